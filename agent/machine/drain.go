@@ -23,8 +23,6 @@ type drain struct {
 	// cordonedBefore is true if the node had been drained when this drain began.
 	cordonedBefore bool
 	announced      bool
-	// answered is true once a request to stop a pod has had an answer.
-	answered bool
 	// waived is true once a working API server has been too slow with the cordon.
 	waived   bool
 	onlyNode bool

@@ -27,24 +27,29 @@ func TestALateArrivalIsDrainedButAReplacementIsNotChased(t *testing.T) {
 	r.want(r.released(), "a release with the replacement still there")
 }
 
-func TestAFewEvictionsGoAheadAndTheRestFollowTheFirstAnswer(t *testing.T) {
-	var pods []*plan.Pod
-	for i := range 80 {
-		pods = append(pods, app(fmt.Sprint("web-", i)))
+func apps(n int) []*plan.Pod {
+	pods := make([]*plan.Pod, n)
+	for i := range pods {
+		pods[i] = app(fmt.Sprint("app-", i))
 	}
-	r := newRig(t, machine.Options{}, pods...)
+	return pods
+}
+
+func TestEvictionsArePacedByTheirAnswersButNotHeldUpByASlowServer(t *testing.T) {
+	r := newRig(t, machine.Options{}, apps(110)...)
 	r.shutDown(time.Minute)
-	ahead := take[machine.Stop](r)
-	r.want(len(ahead) > 0 && len(ahead) < len(pods)/2, "a few evictions at first")
-	r.answer(ahead[:1], machine.Answer{Kind: machine.Accepted})
-	r.want(len(ahead)+len(take[machine.Stop](r)) == len(pods), "all the others at once")
+	stops := take[machine.Stop](r)
+	r.want(len(stops) == 32, "a burst of 32")
+	r.answer(stops[:5], machine.Answer{Kind: machine.Accepted})
+	r.want(len(take[machine.Stop](r)) == 5, "one more for each answer")
+	for range 3 {
+		r.pass(100 * time.Millisecond)
+	}
+	r.want(len(take[machine.Stop](r)) == 110-37, "all the others within 300 ms, with no answer")
 }
 
 func TestPodsUnderOneBudgetAreRetriedOneAtATime(t *testing.T) {
-	var pods []*plan.Pod
-	for i := range 12 {
-		pods = append(pods, app(fmt.Sprint("db-", i)))
-	}
+	pods := apps(20)
 	r := newRig(t, machine.Options{}, pods...)
 	r.shutDown(10 * time.Minute)
 	r.answer(take[machine.Stop](r), closed())
@@ -62,10 +67,7 @@ func TestPodsUnderOneBudgetAreRetriedOneAtATime(t *testing.T) {
 }
 
 func TestProbesOfManyBudgetsStayUnderTenASecond(t *testing.T) {
-	var pods []*plan.Pod
-	for i := range 110 {
-		pods = append(pods, app(fmt.Sprint("db-", i)))
-	}
+	pods := apps(110)
 	r := newRig(t, machine.Options{}, pods...)
 	r.shutDown(10 * time.Minute)
 	requests := -len(pods)

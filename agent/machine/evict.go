@@ -8,12 +8,12 @@ import (
 )
 
 const (
-	// Only a few requests go ahead of the first answer, so that it comes soon. The
-	// rest then go together, before the replacement pods keep the server busy. Both
-	// limits count the requests of one burstTime, so a slow server still gets them all.
-	firstBurst, burst = 16, 100
-	burstTime         = 100 * time.Millisecond
-	mostUnderWay      = 256
+	// A larger burst drains no faster, and can make the API server drop watchers that
+	// fall behind. Only unanswered requests of the last burstTime count towards it,
+	// so a slow server still gets them all.
+	burst        = 32
+	burstTime    = 100 * time.Millisecond
+	mostUnderWay = 256
 
 	// How long a write to the Node, or an eviction past its last safe moment, may
 	// go unanswered before the drain goes on without it.
@@ -57,11 +57,7 @@ func (m *Machine) room(now time.Time) int {
 			}
 		}
 	}
-	limit := firstBurst
-	if m.drain.answered {
-		limit = burst
-	}
-	return max(0, min(limit-recent, mostUnderWay-all))
+	return max(0, min(burst-recent, mostUnderWay-all))
 }
 
 // cordonWaived reports whether a hard deadline makes the drain go on with no cordon.
@@ -162,7 +158,6 @@ func (e Answered) apply(m *Machine, now time.Time) {
 }
 
 func (m *Machine) answered(p *pod, stop Stop, answer Answer, now time.Time) {
-	m.drain.answered = true
 	if answer.Kind == Accepted && !p.gone {
 		m.terminating(p, stop.Grace, now.Add(stop.Grace), now)
 	}
