@@ -15,7 +15,7 @@ import (
 	"k8s.io/client-go/rest"
 )
 
-// errWatchEnded is a watch that expired or was cut off. A new list shows whether anything is wrong.
+// errWatchEnded is a watch that expired, or was cut off before any change. A new list shows whether anything is wrong.
 var errWatchEnded = errors.New("the watch ended early")
 
 // source is a collection, narrowed by selectors.
@@ -36,7 +36,7 @@ func (s source) request(conn *connection) *rest.Request {
 func (c *Client) watch(ctx context.Context, from source, version string, handle func(watch.Event)) error {
 	for {
 		lifetime := 5*time.Minute + rand.N(5*time.Minute)
-		began := time.Now()
+		began, before := time.Now(), version
 		conn, err := c.connect()
 		if err != nil {
 			return err
@@ -45,7 +45,8 @@ func (c *Client) watch(ctx context.Context, from source, version string, handle 
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}
-		if err == nil && time.Since(began) > lifetime-2*time.Second {
+		// A busy server drops a watcher that falls behind. To resume costs it less than a list.
+		if err == nil && (version != before || time.Since(began) > lifetime-2*time.Second) {
 			continue
 		}
 		if err == nil || apierrors.IsResourceExpired(err) || apierrors.IsGone(err) {

@@ -142,6 +142,26 @@ func TestAnExpiredWatchLosesNoPodAndNoExit(t *testing.T) {
 	mustNotSay(t, h.Journal(), "unconfirmed")
 }
 
+func TestADroppedWatchIsResumedWithNoNewList(t *testing.T) {
+	s := scene(t)
+	quick, slow := s.Deploy(lab.Workload{Name: "quick"}), s.Deploy(lab.Workload{Name: "slow", Stop: 5 * time.Second})
+	p := s.Proxy()
+	h := bootNode(s, lab.Settings{"api-server": p.URL})
+
+	h.Reboot()
+	h.WaitJournal(quick[0].Name, "exited")
+	count := func(watch bool) *lab.Rule {
+		return p.Answer(func(r *http.Request) bool { return r.URL.Path == "/api/v1/pods" && r.URL.Query().Has("watch") == watch }, p.Forward)
+	}
+	lists, watches := count(false), count(true)
+	p.DropWatches()
+	h.WaitDown()
+	mustBeEvicted(t, quick, slow)
+	if lists.Hits() != 0 || watches.Hits() != 1 {
+		t.Errorf("%d lists and %d watches of the pods, want one watch", lists.Hits(), watches.Hits())
+	}
+}
+
 // It runs alone, because it kills the real API server.
 func TestAWholeClusterShutsDownWithoutItsAPIServerAndEachNodeReturns(t *testing.T) {
 	s := shared.EmptyScene(t)
