@@ -68,8 +68,13 @@ func (a Agent) Run(ctx context.Context) {
 	a.newLoop().run(ctx, func(machine.Status) bool { return false })
 }
 
-// statusEvery bounds the work of copying every pod's state for the reporter.
-const statusEvery = 100 * time.Millisecond
+// A turn and a status each go over every pod, and a drain has a few events for each
+// pod. The pauses between them grow with the drain, or its cost would be quadratic.
+const (
+	turnPausePerPod   = 20 * time.Microsecond
+	statusPausePerPod = time.Millisecond
+	leastStatusPause  = 100 * time.Millisecond
+)
 
 type loop struct {
 	Agent
@@ -84,6 +89,8 @@ type loop struct {
 	budgets map[string]context.CancelFunc
 	// published is when the reporter last got the status.
 	published time.Time
+	// draining is how many pods that status had in a drain under way.
+	draining int
 }
 
 func (a Agent) newLoop() *loop {
@@ -127,6 +134,7 @@ func (l *loop) run(ctx context.Context, done func(machine.Status) bool) {
 		if timer.Stop(); !wake.IsZero() {
 			timer.Reset(time.Until(wake))
 		}
+		time.Sleep(time.Duration(l.draining) * turnPausePerPod)
 	}
 }
 
@@ -147,9 +155,12 @@ func (l *loop) turn(ctx context.Context) (wake time.Time, status *machine.Status
 	}
 
 	wake = decision.Wake
-	if next := l.published.Add(statusEvery); !now.Before(next) || ctx.Err() != nil || l.urgent(decision.Notes) {
+	next := l.published.Add(max(leastStatusPause, time.Duration(l.draining)*statusPausePerPod))
+	if !now.Before(next) || ctx.Err() != nil || l.urgent(decision.Notes) {
 		status = new(l.machine.Status())
-		l.published = now
+		if l.published, l.draining = now, 0; status.Phase == machine.PhaseDraining {
+			l.draining = len(status.Drain.Pods)
+		}
 		l.Reporter.Status(*status)
 	} else if wake.IsZero() || next.Before(wake) {
 		wake = next

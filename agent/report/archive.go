@@ -9,7 +9,7 @@ import (
 	"bowout/agent/report/history"
 )
 
-// savePause spares the disk during a drain. A crash loses no more than this of the report.
+// savePause spares the disk during a drain. A crash loses about this much of the report.
 const savePause = 250 * time.Millisecond
 
 // chronicle is what this process knows that belongs in the latest report.
