@@ -133,14 +133,21 @@ type Inhibitor struct {
 	UID, PID             uint32
 }
 
-// DelaysShutdown reports whether this is a delay lock on shutdown.
-func (i Inhibitor) DelaysShutdown() bool {
-	return i.Mode == "delay" && slices.Contains(strings.Split(i.What, ":"), "shutdown")
+// Inhibitors is a list of locks.
+type Inhibitors []Inhibitor
+
+// DelayedBy reports whether who holds a delay lock on shutdown. Anyone may take
+// a lock under any name, so only root's and this user's count.
+func (all Inhibitors) DelayedBy(who string) bool {
+	return slices.ContainsFunc(all, func(i Inhibitor) bool {
+		return i.Who == who && i.Mode == "delay" && slices.Contains(strings.Split(i.What, ":"), "shutdown") &&
+			(i.UID == 0 || int(i.UID) == os.Geteuid())
+	})
 }
 
 // Inhibitors lists every lock that logind knows of.
-func (l *Logind) Inhibitors(ctx context.Context) ([]Inhibitor, error) {
-	var all []Inhibitor
+func (l *Logind) Inhibitors(ctx context.Context) (Inhibitors, error) {
+	var all Inhibitors
 	err := l.call(ctx, logindManager+".ListInhibitors").Store(&all)
 	return all, l.explain(ctx, "list the locks", err)
 }

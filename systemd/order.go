@@ -11,11 +11,11 @@ import (
 	"github.com/godbus/dbus/v5"
 )
 
-// Unit is the name under which the agent is installed.
-const Unit = "bowout.service"
+// unitName is the name under which the agent is installed.
+const unitName = "bowout.service"
 
 const (
-	orderDropIn   = "# Written by bowout, so that this unit stops only after a drain.\n[Unit]\nBefore=" + Unit + "\n"
+	orderDropIn   = "# Written by bowout, so that this unit stops only after a drain.\n[Unit]\nBefore=" + unitName + "\n"
 	reloadTimeout = 30 * time.Second
 )
 

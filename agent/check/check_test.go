@@ -9,6 +9,7 @@ import (
 	"bowout/agent/machine"
 	"bowout/agent/report/history"
 	"bowout/agent/trigger"
+	"bowout/agent/trigger/shutdown"
 	"bowout/systemd"
 )
 
@@ -38,13 +39,15 @@ func TestEachFaultIsFoundWithItsFixAndOnlySomeEndProtection(t *testing.T) {
 		"nothing wrong":           {func(*Facts) {}, ""},
 		"agent stopped":           {func(f *Facts) { f.Host.Holder, f.Host.Verdict, f.Host.Locked = "", nil, false }, "agent:failed lock:failed"},
 		"lock held, cannot drain": {func(f *Facts) { f.Host.Verdict = &history.Verdict{Problems: []string{"no kubeconfig"}} }, "agent:failed"},
+		"lock with no agent":      {func(f *Facts) { f.Host.Holder, f.Host.Verdict = "", nil }, "agent:failed"},
+		"idle setting":            {func(f *Facts) { f.Doubts = []string{"it has no effect"} }, "settings:warning"},
 		"logind hangs":            {func(f *Facts) { f.Host.Logind = systemd.ErrNoReply }, "lock:failed"},
 		"limit is short":          {func(f *Facts) { f.Host.Limit = 5 * time.Second }, "limit:warning"},
 		"limit is off":            {func(f *Facts) { f.Host.Limit = 0 }, "limit:failed"},
 		"kubelet's shutdown":      {func(f *Facts) { f.Host.KubeletLock = true }, "kubelet:warning"},
 		"DaemonSet":               {func(f *Facts) { f.Host.Holder = "DaemonSet pod, pid 1" }, "bypass:warning"},
 		"two agents":              {func(f *Facts) { f.Host.Standby = "DaemonSet pod, pid 2" }, "agent:warning"},
-		"scopes unordered":        {func(f *Facts) { f.Host.Verdict.Warnings = []string{"a shutdown that skips logind would; fix"} }, "bypass:warning"},
+		"scopes unordered":        {func(f *Facts) { f.Host.Verdict.Warnings = []string{shutdown.Unordered + "read-only; fix"} }, "bypass:warning"},
 		"another machine's Node":  {func(f *Facts) { f.Cluster.Node.BootID = "b2" }, "node:warning"},
 		"corrupt record":          {func(f *Facts) { f.Cluster.Node.Marks.Record = "{" }, "node:warning"},
 		"only check is cut off":   {func(f *Facts) { f.Cluster = Cluster{Problem: refused} }, "node:warning"},

@@ -94,10 +94,7 @@ func (h *Host) readLogind(ctx context.Context, system systemd.System) error {
 	if err != nil {
 		return err
 	}
-	held := func(who string) bool {
-		return slices.ContainsFunc(locks, func(l systemd.Inhibitor) bool { return l.Who == who && l.DelaysShutdown() })
-	}
-	h.Locked, h.KubeletLock = held(shutdown.Who), held("kubelet")
+	h.Locked, h.KubeletLock = locks.DelayedBy(shutdown.Who), locks.DelayedBy("kubelet")
 	if h.Limit, err = logind.Limit(ctx); err != nil {
 		return err
 	}
@@ -150,7 +147,8 @@ func (j *judge) agent(h Host) {
 	case h.Agents != nil:
 		j.add("agent", Warning, "cannot tell whether an agent runs: "+h.Agents.Error(), "run bowout check as root")
 	case h.Holder == "" && h.Locked:
-		j.add("agent", Warning, "an agent holds the lock, but none uses this run-dir", "give bowout check the agent's run-dir")
+		j.add("agent", Failed, "logind lists bowout's lock, but no agent runs with this run-dir, so nothing may drain",
+			"give bowout check the agent's run-dir; if it has none of its own, "+seeAgentLog)
 	case h.Holder == "":
 		j.add("agent", Failed, "no agent is running on this host", "systemctl enable --now bowout, or install the DaemonSet")
 	case v == nil:
@@ -214,11 +212,11 @@ func (j *judge) bypass(h Host) {
 	}
 	var unordered []string
 	if h.Verdict != nil {
-		unordered = slices.DeleteFunc(slices.Clone(h.Verdict.Warnings), func(w string) bool { return !strings.Contains(w, "skips logind") })
+		unordered = slices.DeleteFunc(slices.Clone(h.Verdict.Warnings), func(w string) bool { return !strings.HasPrefix(w, shutdown.Unordered) })
 	}
 	switch {
 	case h.Holder == "":
-	case !strings.HasPrefix(h.Holder, "systemd unit"):
+	case !strings.HasPrefix(h.Holder, shutdown.UnitKind):
 		j.add("bypass", Warning, paths+"; outside the unit the agent misses those, and its crash releases the lock",
 			"shut down with systemctl reboot or systemctl poweroff, or install the systemd unit instead")
 	case len(unordered) > 0:

@@ -5,6 +5,7 @@ import (
 
 	"bowout/agent/check"
 	"bowout/agent/report/view"
+	"bowout/systemd"
 )
 
 func newCheck() *cobra.Command {
@@ -20,14 +21,14 @@ The exit code is 0 if the host is protected, even with warnings, and 1 if not.`,
   sudo bowout check -o json | jq '.findings[] | select(.level != "ok")'`,
 		Args: atMost(0),
 	}
-	addClusterFlags(cmd, append(planSettings(), "cloud", "metadata-url", "aws-rebalance", "conditions", "state-dir", "run-dir")...)
+	addClusterFlags(cmd, append(planSettings(), "manage-logind", "cloud", "metadata-url", "aws-rebalance", "conditions", "state-dir", "run-dir")...)
 	output := addOutput(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		cfg, err := loadSettings(cmd, nil)
 		if err != nil {
 			return err
 		}
-		bootID, _ := readBootID() // the findings that need it are left out
+		bootID, _ := systemd.BootID() // the findings that need it are left out
 		result := check.Judge(check.Gather(cmd.Context(), cfg, agentClient(cmd, cfg), bootID))
 		if err := show(cmd, output, result, (*view.Page).Check); err != nil || result.Protected {
 			return err

@@ -12,6 +12,7 @@ import (
 	"bowout/agent/config"
 	"bowout/agent/kube"
 	"bowout/agent/report"
+	"bowout/systemd"
 )
 
 // addClusterFlags defines the flags that find the cluster and the node, and those of the named settings.
@@ -42,7 +43,7 @@ func loadSettings(cmd *cobra.Command, args []string) (config.Config, error) {
 // agentOptions find the credentials that the agent would.
 func agentOptions(cfg config.Config) kube.Options {
 	hostname, _ := os.Hostname() // it is only ever a last resort
-	bootID, _ := readBootID()
+	bootID, _ := systemd.BootID()
 	return kube.Options{
 		Kubeconfig: cfg.Kubeconfig, Server: cfg.APIServer, NodeName: cfg.NodeName, Slots: cfg.ConditionSlots,
 		Hostname: hostname, BootID: bootID, UserAgent: "bowout/" + buildVersion(),
@@ -74,12 +75,4 @@ func identify(ctx context.Context, cmd *cobra.Command, client *kube.Client) (kub
 		return identity, usage(cmd, fmt.Errorf("%w: name it, as in '%s NODE'", kube.ErrNoNode, cmd.CommandPath()))
 	}
 	return identity, err
-}
-
-func readBootID() (string, error) {
-	text, err := os.ReadFile("/proc/sys/kernel/random/boot_id")
-	if err != nil {
-		return "", fmt.Errorf("read the boot ID: %w", err)
-	}
-	return strings.TrimSpace(string(text)), nil
 }

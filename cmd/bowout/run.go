@@ -48,7 +48,7 @@ credentials. The systemd unit and the DaemonSet both run this.`,
 }
 
 func run(ctx context.Context, cfg config.Config, notifier *systemd.Notifier, log *logrus.Logger) error {
-	bootID, err := readBootID()
+	bootID, err := systemd.BootID()
 	if err != nil {
 		return err
 	}

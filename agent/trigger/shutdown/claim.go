@@ -21,8 +21,10 @@ const (
 	// restartAllowance is how long a standby leaves the claim free for a unit
 	// that is restarting. Only the unit can release the lock in its store.
 	restartAllowance = 3 * time.Second
-	unitKind         = "systemd unit"
 )
+
+// UnitKind begins the name of an agent that runs as a systemd unit.
+const UnitKind = "systemd unit"
 
 // Claim settles which of the agents on a host drains it. It blocks while
 // another holds the claim, and tells waiting who that is. The claim ends with
@@ -48,7 +50,7 @@ func await(ctx context.Context, claim seat, runDir string, waiting func(string))
 	self, told, lastHeld, standing := identity(), "", time.Now(), false
 	for {
 		holder, held, err := claim.occupant()
-		yield := strings.HasPrefix(holder, unitKind) && !strings.HasPrefix(self, unitKind)
+		yield := strings.HasPrefix(holder, UnitKind) && !strings.HasPrefix(self, UnitKind)
 		switch {
 		case err != nil:
 			return err
@@ -102,7 +104,7 @@ func identity() string {
 	if os.Getenv("KUBERNETES_SERVICE_HOST") != "" {
 		kind = "DaemonSet pod"
 	} else if os.Getenv("INVOCATION_ID") != "" {
-		kind = unitKind
+		kind = UnitKind
 	}
 	return fmt.Sprintf("%s, pid %d", kind, os.Getpid())
 }

@@ -6,12 +6,12 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
 
 	"bowout/agent/trigger"
+	"bowout/systemd"
 )
 
 const noteFile = "shutdown.json"
@@ -86,6 +86,6 @@ func uptime() time.Duration {
 }
 
 func bootID() string {
-	id, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
-	return strings.TrimSpace(string(id))
+	id, _ := systemd.BootID() // The agent does not start without one.
+	return id
 }

@@ -7,6 +7,9 @@ import (
 
 const orderRetry = 30 * time.Second
 
+// Unordered begins the warning that the pods' units could not be ordered.
+const Unordered = "a shutdown that skips logind would stop containers before the drain: "
+
 // podUnits names the units that pods need while they stop. They come and go
 // with the pods, so the agent's unit file cannot list them.
 func podUnits() []string {
@@ -33,8 +36,7 @@ func (t *Trigger) keepOrder(ctx context.Context) {
 		}
 		var warning string
 		if err != nil {
-			warning = "a shutdown that skips logind would stop containers before the drain: " +
-				err.Error() + "; let the unit write to /run/systemd/system"
+			warning = Unordered + err.Error() + "; let the unit write to /run/systemd/system"
 		}
 		t.locked(func() { t.facts.orderWarning = warning })
 		t.publish()

@@ -3,8 +3,6 @@ package shutdown
 import (
 	"context"
 	"errors"
-	"os"
-	"slices"
 	"time"
 
 	"bowout/systemd"
@@ -216,14 +214,8 @@ func (w *watcher) survey(ctx context.Context) (listed bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	holds := func(who string) bool {
-		// Anyone may take a lock under any name, so only root's and our own count.
-		return slices.ContainsFunc(locks, func(i systemd.Inhibitor) bool {
-			return i.Who == who && i.DelaysShutdown() && (i.UID == 0 || int(i.UID) == os.Geteuid())
-		})
-	}
-	w.locked(func() { w.facts.kubelet = holds("kubelet") })
-	return holds(Who), nil
+	w.locked(func() { w.facts.kubelet = locks.DelayedBy("kubelet") })
+	return locks.DelayedBy(Who), nil
 }
 
 // join takes up a shutdown that is pending although its signal was not heard.
