@@ -19,7 +19,7 @@ func (m *Machine) Status() Status {
 		Refused:   m.marker.refused || m.manual.refused,
 		Drain:     m.last,
 	}
-	if c.node != nil {
+	if c.node != nil && !c.elsewhere {
 		status.Node, status.NodeUID = c.node.Name, c.node.UID
 	}
 	for _, f := range m.cloud.feeds {

@@ -8,7 +8,7 @@ import (
 
 // Status is the whole present state. It shares nothing that the machine later changes.
 type Status struct {
-	// Node and NodeUID are empty until the Node has been found.
+	// Node and NodeUID are empty until the Node has been found, and while it is another machine's.
 	Node, NodeUID string
 	Phase         Phase
 	// Protected is true if the lock is held and a drain could run.
