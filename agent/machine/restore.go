@@ -9,14 +9,11 @@ import (
 // back into service. With force it also clears a record that it cannot read, and
 // one of a node that is going down.
 func Restore(node *Node, force bool, now time.Time) (Marks, error) {
-	record, err := ParseRecord(node.Marks.Record)
-	switch {
-	case err != nil && !force:
-		return Marks{}, fmt.Errorf("cannot tell which marks are bowout's: %w; --force uncordons the node and clears them all", err)
-	case err != nil:
-		// kubeadm keeps every control-plane node out of load balancers.
-		record = &Record{Since: now, Marks: Owned{Cordon: true, Exclude: !node.ControlPlane}}
-	case record == nil:
+	record, err := recordToUndo(node, force, now)
+	if err != nil {
+		return Marks{}, err
+	}
+	if record == nil {
 		marks := node.Marks
 		marks.Tainted, marks.Seal, marks.Unreadable = false, "", ""
 		return marks, nil
@@ -37,12 +34,27 @@ func Restore(node *Node, force bool, now time.Time) (Marks, error) {
 }
 
 // Abandon returns the marks that a Node should have once bowout is taken off it:
-// none of bowout's. A cordon that is held, or that may be someone else's, stays.
-func Abandon(node *Node) Marks {
+// none of bowout's. A cordon that is held, or is someone else's, stays.
+func Abandon(node *Node, force bool, now time.Time) (Marks, error) {
+	record, err := recordToUndo(node, force, now)
 	marks := Marks{Cordoned: node.Marks.Cordoned, Excluded: node.Marks.Excluded}
-	if record, _ := ParseRecord(node.Marks.Record); record != nil {
+	if record != nil {
 		marks.Cordoned = marks.Cordoned && (node.Held || !record.Marks.Cordon)
 		marks.Excluded = marks.Excluded && !record.Marks.Exclude
 	}
-	return marks
+	return marks, err
+}
+
+// recordToUndo returns the Node's record, if it has one. With force, one that
+// cannot be read is taken to own every mark.
+func recordToUndo(node *Node, force bool, now time.Time) (*Record, error) {
+	record, err := ParseRecord(node.Marks.Record)
+	switch {
+	case err == nil:
+		return record, nil
+	case !force:
+		return nil, fmt.Errorf("cannot tell which marks are bowout's: %w; --force uncordons the node and clears them all", err)
+	}
+	// kubeadm keeps every control-plane node out of load balancers.
+	return &Record{Since: now, Marks: Owned{Cordon: true, Exclude: !node.ControlPlane}}, nil
 }

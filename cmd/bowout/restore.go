@@ -41,12 +41,11 @@ The exit code is 1 if the annotation bowout.dev/hold keeps the node cordoned.`,
 		if err != nil {
 			return err
 		}
-		client := operatorClient(cmd, cfg)
-		want := func(node *machine.Node) (machine.Marks, error) { return machine.Restore(node, *force, time.Now()) }
+		client, undo := operatorClient(cmd, cfg), machine.Restore
 		if *uninstall {
-			client, *patience = agentClient(cmd, cfg), 0
-			want = func(node *machine.Node) (machine.Marks, error) { return machine.Abandon(node), nil }
+			client, undo, *patience = agentClient(cmd, cfg), machine.Abandon, 0
 		}
+		want := func(node *machine.Node) (machine.Marks, error) { return undo(node, *force, time.Now()) }
 		ctx := cmd.Context()
 		if _, err := identify(ctx, cmd, client); err != nil {
 			return err

@@ -197,6 +197,16 @@ func TestForceDoesNotCallANodeDrainedThatCannotConfirmIt(t *testing.T) {
 	mustFail(t, s.Node.CLI("drain", "--force", "--timeout", "5s"), "still stopping", web[0].Name)
 }
 
+func TestAnUninstallKeepsARecordThatItCannotReadUnlessForced(t *testing.T) {
+	s := scene(t)
+	s.Node.Command(nil, "drain").Succeed()
+	s.Kubectl(t, "annotate", "--overwrite", "node", s.Node.Name, `bowout.dev/drain={"version":9}`)
+
+	mustFail(t, s.Node.CLI("restore", "--uninstall"), "cannot tell which marks", "--force")
+	s.Node.Command(nil, "restore", "--uninstall", "--force").Succeed()
+	lab.Wait(t, "the restore", s.Node.Restored)
+}
+
 func TestRestoreWithAKubeletsCredentialsLiftsAllButTheTaintAndSaysSo(t *testing.T) {
 	s := scene(t)
 	s.Deploy(logShipper())
