@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"bowout/agent/machine"
 	"bowout/agent/plan"
 )
 
@@ -58,13 +59,7 @@ const (
 func (c Concern) Lasting() bool { return c.Fix != "" }
 
 // Summary is the text, a few of the pods, and a count of the rest.
-func (c Concern) Summary() string {
-	const few = 3
-	if len(c.Pods) <= few {
-		return c.Text + " (" + strings.Join(c.Pods, ", ") + ")"
-	}
-	return fmt.Sprintf("%s (%s and %d more)", c.Text, strings.Join(c.Pods[:few], ", "), len(c.Pods)-few)
-}
+func (c Concern) Summary() string { return c.Text + " (" + machine.Few(c.Pods) + ")" }
 
 func concerns(entries []plan.Entry, budgets []Budget, now time.Time) []Concern {
 	covering := make([][]*Budget, len(entries))
@@ -72,7 +67,7 @@ func concerns(entries []plan.Entry, budgets []Budget, now time.Time) []Concern {
 	for i := range entries {
 		pod := entries[i].Pod
 		for j := range budgets {
-			if b := &budgets[j]; entries[i].Unasked() && b.Namespace == pod.Namespace && b.Selects(pod.Labels) {
+			if b := &budgets[j]; entries[i].Unasked() && !pod.Pending && b.Namespace == pod.Namespace && b.Selects(pod.Labels) {
 				covering[i] = append(covering[i], b)
 				here[b]++
 			}

@@ -59,6 +59,7 @@ func podOf(p *corev1.Pod) *plan.Pod {
 		Created: p.CreationTimestamp.Time, PriorityClass: p.Spec.PriorityClassName, HostNetwork: p.Spec.HostNetwork,
 		Grace:         corev1.DefaultTerminationGracePeriodSeconds * time.Second,
 		IgnoresCordon: toleratesCordon(p.Spec.Tolerations) || createdWithNode(p.ManagedFields),
+		Pending:       p.Status.Phase == corev1.PodPending,
 		Finished:      p.Status.Phase == corev1.PodSucceeded || p.Status.Phase == corev1.PodFailed,
 	}
 	for key, value := range p.Annotations {

@@ -34,6 +34,8 @@ type Pod struct {
 	Ready bool
 	// Trouble is why the pod is not ready, in the kubelet's words, if it gave any.
 	Trouble string
+	// Pending is true in the phase of that name, in which no budget protects a pod.
+	Pending bool
 	// Finished is true in the phases Succeeded and Failed.
 	Finished bool
 	// KilledByShutdown is true if the kubelet ended or rejected the pod during a node shutdown.

@@ -88,7 +88,7 @@ func fate(pod dryrun.Pod) string {
 	case plan.Evict:
 		return fmt.Sprintf("evict with %s of grace: %s", span(pod.GraceSeconds), pod.Reason)
 	case plan.Hold:
-		return fmt.Sprintf("wait, then delete with %s of grace: %s", span(pod.GraceSeconds), pod.Reason)
+		return "leave to finish: " + pod.Reason
 	case plan.Wait:
 		return "wait: " + pod.Reason
 	default:

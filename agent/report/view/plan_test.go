@@ -62,9 +62,26 @@ func TestPlanShowsOrderTimesBlockersAndLosses(t *testing.T) {
 func TestPlanSaysWhenABlockedPodWouldNeverBeStopped(t *testing.T) {
 	facts := troubled()
 	facts.Policy.Budgets = plan.Always
-	if text := render(false, func(p *Page) { p.Plan(dryrun.Make(facts, now())) }); strings.Contains(text, "deleted gracefully") || !strings.Contains(text, "graceful stop") {
+	if text := render(false, func(p *Page) { p.Plan(dryrun.Make(facts, now())) }); strings.Contains(text, "delete") || !strings.Contains(text, "graceful stop") {
 		t.Errorf("got:\n%s", text)
 	}
+}
+
+func TestNoBudgetBlocksAPodThatIsStillPending(t *testing.T) {
+	facts := dryrun.Facts{
+		Node: "worker-1", Window: 2 * time.Minute, Budgets: []dryrun.Budget{budget("db", "db", 0, 0, 1, 1)},
+		Pods: []*plan.Pod{pod("shop/db-0", "StatefulSet", func(p *plan.Pod) { p.Ready, p.Pending = false, true })},
+	}
+	if concerns := dryrun.Make(facts, now()).Concerns; len(concerns) > 0 {
+		t.Errorf("got %+v", concerns)
+	}
+}
+
+func TestPlanWarnsOfWhatItCannotPromise(t *testing.T) {
+	expect(t, "plan-doubts", dryrun.Make(dryrun.Facts{
+		Node: "worker-1", Window: 30 * time.Second, Pods: troubled().Pods[:1],
+		KubeletShutdown: true, Unprotected: true, BudgetsUnknown: "these credentials may not list them",
+	}, now()), (*Page).Plan)
 }
 
 func TestPlanShowsClusterTextAsText(t *testing.T) {
