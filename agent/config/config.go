@@ -150,11 +150,16 @@ func resolve(layers ...layer) (Config, error) {
 
 func (g given) fault(name string, err error) error {
 	// A slip of indentation can fold the webhook's URL into another key's value.
-	text := regexp.MustCompile(`://[^\s"]+`).ReplaceAllString(err.Error(), "://...")
+	text := HideURLs(err.Error())
 	if g.source == FromFile {
 		return fmt.Errorf("%s: %s: %s", g.where, name, text)
 	}
 	return fmt.Errorf("%s: %s", g.where, text)
+}
+
+// HideURLs cuts each URL in a message short, since a webhook's is a secret.
+func HideURLs(text string) string {
+	return regexp.MustCompile(`://[^\s"]+`).ReplaceAllString(text, "://...")
 }
 
 func (c Config) doubts() []string {

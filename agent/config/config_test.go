@@ -182,6 +182,7 @@ func TestBadInputNamesThePlaceAndTheFix(t *testing.T) {
 	for want, in := range map[string]input{
 		":2: the line is indented with a tab: use spaces": {file: "conditions:\n\t- A\n"},
 		":3: window is already set on line 1":             {file: "window: 1m\nsettle: 1s\nwindow: 2m\n"},
+		"metadata-url: the URL has a query":               {file: "metadata-url: http://127.0.0.1:1/?a=b\n"},
 		":1: window: 120 has no unit: write 120s":         {file: "window: 120\n"},
 		`:1: unknown key "widnow": did you mean window?`:  {file: "widnow: 1m\n"},
 		`"nodeName": did you mean node-name?`:             {file: "nodeName: a\n"},

@@ -131,10 +131,13 @@ func parseSecretURL(text string) (string, error) {
 	return text, nil
 }
 
-// parseURL is for addresses that appear in logs, and so may hold no password.
+// parseURL is for base addresses. They appear in logs, and so may hold no password.
 func parseURL(text string) (string, error) {
 	if u, err := url.Parse(text); err == nil && u.User != nil {
 		return "", errors.New("the URL holds a user name or password: remove it")
+	}
+	if strings.ContainsAny(text, "?#") {
+		return "", errors.New("the URL has a query or a fragment: remove it")
 	}
 	return parseSecretURL(text)
 }

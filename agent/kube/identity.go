@@ -26,13 +26,10 @@ type Identity struct {
 	Node string
 	// NodeFrom says how the node's name was found.
 	NodeFrom string
-	// User is empty if the server would not say.
-	User string
 	// Kubelet is true for the node's own credentials.
 	Kubelet bool
 	// Source is the file that holds the credentials.
 	Source string
-	Server string
 }
 
 // ErrNoNode is wrapped by an error that a node's name would mend.
@@ -67,20 +64,20 @@ func (c *Client) identify(ctx context.Context) (Identity, error) {
 	if err != nil {
 		return Identity{}, err
 	}
-	id := Identity{Source: conn.source, Server: conn.config.Host, User: certificateUser(conn.config)}
+	id, user := Identity{Source: conn.source}, certificateUser(conn.config)
 	var bound string // the node that the credentials are tied to
-	if id.User == "" {
+	if user == "" {
 		var review authenticationv1.SelfSubjectReview
 		err := c.post(ctx, &authenticationv1.SelfSubjectReview{}, &review, "/apis/authentication.k8s.io/v1/selfsubjectreviews")
 		if kind := answerOf(err).Kind; err != nil && kind != machine.Forbidden && !apierrors.IsNotFound(err) {
 			return id, fmt.Errorf("ask whose credentials %s holds: %w", conn.source, err)
 		}
-		id.User = review.Status.UserInfo.Username
+		user = review.Status.UserInfo.Username
 		if nodes := review.Status.UserInfo.Extra["authentication.kubernetes.io/node-name"]; len(nodes) == 1 {
 			bound = nodes[0]
 		}
 	}
-	if name, ok := strings.CutPrefix(id.User, kubeletPrefix); ok {
+	if name, ok := strings.CutPrefix(user, kubeletPrefix); ok {
 		id.Kubelet, bound = true, name
 	}
 	switch given := c.options.NodeName; {

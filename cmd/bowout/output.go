@@ -7,6 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
+
+	"bowout/agent/report/view"
 )
 
 // format is the value of -o.
@@ -28,6 +30,18 @@ func (f *format) Set(value string) error {
 	}
 	*f = format(value)
 	return nil
+}
+
+// show prints a command's result in the form that -o asks for.
+func show[T any](cmd *cobra.Command, output *format, result T, draw func(*view.Page, T)) error {
+	out := cmd.OutOrStdout()
+	if output.json() {
+		return view.JSON(out, result)
+	}
+	page := view.Page{Color: terminalWidth(out) != nil && os.Getenv("NO_COLOR") == ""}
+	draw(&page, result)
+	_, err := page.WriteTo(out)
+	return err
 }
 
 // terminalWidth returns nil unless out is a terminal that can be redrawn.

@@ -12,6 +12,11 @@ import (
 	"bowout/agent/report/view"
 )
 
+// planSettings are those that change what a drain does with a pod.
+func planSettings() []string {
+	return []string{"window", "budgets", "unmanaged-pods", "emptydir-pods", "control-plane-network", "tier-rules", "settle", "min-hold"}
+}
+
 func newPlan() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "plan [NODE]",

@@ -3,10 +3,11 @@ package main
 import (
 	"fmt"
 	"path/filepath"
-	"regexp"
 	"strings"
 
 	"github.com/spf13/cobra"
+
+	"bowout/agent/config"
 )
 
 func newRoot(program string) *cobra.Command {
@@ -74,8 +75,7 @@ func usage(cmd *cobra.Command, err error) error {
 		code = exitBadSettings
 	}
 	// The error may quote a webhook's URL that a slip has parted from its flag.
-	text := regexp.MustCompile(`://[^\s"]+`).ReplaceAllString(err.Error(), "://...")
-	return &exitError{code, fmt.Errorf("%s\nSee '%s --help'", text, cmd.CommandPath())}
+	return &exitError{code, fmt.Errorf("%s\nSee '%s --help'", config.HideURLs(err.Error()), cmd.CommandPath())}
 }
 
 // atMost allows a command that many arguments.

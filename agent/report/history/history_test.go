@@ -48,12 +48,12 @@ func TestOnlyRecentReportsAreKeptEvenIfTheClockIsSetBack(t *testing.T) {
 		return store.Path(report.Started)
 	}
 	var newest string
-	for i := range 2 * Kept {
+	for i := range 2 * kept {
 		newest = save(i)
 	}
 	early := save(-1000)
 	paths, err := store.list()
-	if _, statErr := os.Stat(foreign); err != nil || statErr != nil || len(paths) != Kept || paths[0] != newest || paths[Kept-1] != early {
+	if _, statErr := os.Stat(foreign); err != nil || statErr != nil || len(paths) != kept || paths[0] != newest || paths[kept-1] != early {
 		t.Errorf("kept %v (%v, %v)", paths, err, statErr)
 	}
 }

@@ -13,8 +13,8 @@ import (
 )
 
 const (
-	// Kept is how many reports are kept.
-	Kept = 20
+	// kept is how many reports are kept.
+	kept = 20
 	// maxFileSize is many times the report of the fullest node.
 	maxFileSize = 16 << 20
 	// nameLayout makes names sort by time.
@@ -83,7 +83,7 @@ func (s Store) Save(report *Report) error {
 	others, err := s.list()
 	// After the clock is set back, the newest report has the oldest name.
 	others = slices.DeleteFunc(others, func(other string) bool { return other == path })
-	for _, old := range others[min(len(others), Kept-1):] {
+	for _, old := range others[min(len(others), kept-1):] {
 		err = errors.Join(err, os.Remove(old))
 	}
 	return err
