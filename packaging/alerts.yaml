@@ -60,11 +60,11 @@ groups:
           summary: The last drain of {{ $labels.instance }} ended with pods left ({{ $labels.outcome }}).
           description: "`bowout report` on the node names them."
 
-      - alert: BowoutSourceUnhealthy
-        expr: bowout_source_healthy == 0
+      - alert: BowoutFeedUnhealthy
+        expr: bowout_feed_healthy == 0
         for: 10m
         labels:
           severity: warning
         annotations:
-          summary: "{{ $labels.instance }} would miss notices from {{ $labels.source }}."
+          summary: "{{ $labels.instance }} would miss notices from {{ $labels.feed }}."
           description: Run `bowout check` on the node.

@@ -21,8 +21,8 @@
 # Eviction destroys a pod with no controller, and emptyDir data: evict or skip.
 #unmanaged-pods: evict
 #emptydir-pods: evict
-# The network tier of a control-plane node: keep or evict.
-#control-plane-network: keep
+# The network tier of a control-plane node: evict or skip.
+#control-plane-network: skip
 # Example. Each rule is TIER:NAMESPACE[:SELECTOR].
 #tier-rules: ["app-support:storage:app=minio"]
 # Time for load balancers: before the first eviction, and before the network goes.

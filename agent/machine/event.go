@@ -88,7 +88,7 @@ type AnswerKind string
 const (
 	Accepted AnswerKind = "accepted"
 	// BudgetClosed is a refusal by a disruption budget.
-	BudgetClosed AnswerKind = "budget"
+	BudgetClosed AnswerKind = "budget-closed"
 	// Overloaded is a 429 that no budget caused.
 	Overloaded AnswerKind = "overloaded"
 	// TwoBudgets is the 500 for a pod that more than one budget selects.

@@ -9,7 +9,7 @@ import (
 func (m *Machine) Status() Status {
 	c := m.cluster
 	status := Status{
-		Phase:     PhaseIdle,
+		Phase:     PhaseInService,
 		Protected: m.health.protected,
 		Problems:  m.health.problems,
 		Reachable: c.heard && c.problem == "",

@@ -39,7 +39,7 @@ type Phase string
 
 // The phases.
 const (
-	PhaseIdle Phase = "idle"
+	PhaseInService Phase = "in-service"
 	// PhaseQueued has a cause that waits for a slot.
 	PhaseQueued   Phase = "queued"
 	PhaseDraining Phase = "draining"

@@ -48,7 +48,7 @@ type nodeState struct {
 
 func (r *Reporter) showConditions() {
 	s := &r.now
-	undecided := !s.Protected && len(s.Problems) == 0 && s.Phase == machine.PhaseIdle
+	undecided := !s.Protected && len(s.Problems) == 0 && s.Phase == machine.PhaseInService
 	if r.opts.Cluster == nil || s.NodeUID == "" || undecided {
 		return
 	}
@@ -86,7 +86,7 @@ func drainConditions(s *machine.Status) (inProgress, drained machine.NodeConditi
 	causes := machine.Describe(s.Causes)
 	draining, empty := s.Phase == machine.PhaseDraining, false
 	switch s.Phase {
-	case machine.PhaseIdle:
+	case machine.PhaseInService:
 	case machine.PhaseQueued:
 		reason, message = "Queued", "A drain for "+causes+" waits for "+s.Waiting
 	case machine.PhaseDraining:

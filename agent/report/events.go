@@ -18,8 +18,12 @@ type event struct {
 	machine.Note
 }
 
-// noteMissed is the one note that comes from this package and not from the agent.
-const noteMissed machine.NoteKind = "missed"
+// These come from this package, and not from the agent.
+const (
+	noteMissed       machine.NoteKind = "missed"
+	noteMetrics      machine.NoteKind = "metrics"
+	noteReportFailed machine.NoteKind = "report-failed"
+)
 
 // eventReason is empty for the notes that get no Event. One for each eviction
 // would double a drain's requests.

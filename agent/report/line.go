@@ -26,7 +26,7 @@ func (r *Reporter) statusLine() string {
 	s := &r.now.Status
 	var line string
 	switch s.Phase {
-	case machine.PhaseIdle:
+	case machine.PhaseInService:
 		return r.protection()
 	case machine.PhaseQueued:
 		line = "Queued to drain for " + machine.Describe(s.Causes)

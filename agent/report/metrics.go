@@ -64,9 +64,9 @@ func (r *Reporter) writeMetrics(out io.Writer) {
 	e.family("previous_shutdown_missed", "1 if the host last went down with no drain.").flag(s.boot.Missed)
 	e.family("first_start_timestamp_seconds", "When the agent first ran in this boot, or 0.").value(seconds(s.boot.Since))
 	e.family("heartbeat_timestamp_seconds", "When the Node's conditions were last written, or 0.").value(seconds(s.heartbeat))
-	feeds := e.family("source_healthy", "1 if a cloud feed can be read.")
+	feeds := e.family("feed_healthy", "1 if a cloud feed can be read.")
 	for _, feed := range s.Feeds {
-		feeds.sample("source", feed.Name, one(feed.Problem == ""))
+		feeds.sample("feed", feed.Name, one(feed.Problem == ""))
 	}
 	e.node(&s)
 	e.totals(&s.counts)
@@ -76,7 +76,7 @@ func (r *Reporter) writeMetrics(out io.Writer) {
 func (e exposition) node(s *state) {
 	phases := e.family("phase", "1 for the node's present phase.")
 	for _, phase := range []machine.Phase{
-		machine.PhaseIdle, machine.PhaseQueued, machine.PhaseDraining, machine.PhaseDrained, machine.PhaseCordoned, machine.PhaseRestoring,
+		machine.PhaseInService, machine.PhaseQueued, machine.PhaseDraining, machine.PhaseDrained, machine.PhaseCordoned, machine.PhaseRestoring,
 	} {
 		phases.sample("phase", string(phase), one(s.Phase == phase))
 	}
@@ -107,7 +107,7 @@ func (e exposition) totals(c *counts) {
 	for i, outcome := range outcomes() {
 		drains.sample("outcome", string(outcome), c.drains[i])
 	}
-	e.family("pods_stopped_total", "Evictions and deletes that were accepted.").value(float64(c.asked))
+	e.family("pods_asked_total", "Evictions and deletes that were accepted.").value(float64(c.asked))
 	refused := e.family("pods_refused_total", "Pods whose eviction was refused, once for each kind of answer.")
 	for i, kind := range refusals() {
 		refused.sample("answer", string(kind), c.refused[i])

@@ -97,7 +97,7 @@ func TestATakenPortIsWaitedForAndReadyMeansProtected(t *testing.T) {
 			t.Errorf("%s: got %d %s", path, response.StatusCode, body)
 		}
 	}
-	g.Status(machine.Status{Phase: machine.PhaseIdle, Problems: []string{"no bus"}})
+	g.Status(machine.Status{Phase: machine.PhaseInService, Problems: []string{"no bus"}})
 	expect("/healthz", http.StatusOK, "ok")
 	expect("/readyz", http.StatusServiceUnavailable, "not protected: no bus")
 	g.Status(protected())

@@ -107,7 +107,7 @@ func (s *state) finishedAs() machine.Outcome {
 // New returns a reporter, which queues what it is told until Run is called.
 func New(opts Options) *Reporter {
 	r := &Reporter{opts: opts, store: history.Store{Dir: opts.StateDir}, drainOver: make(chan struct{}, 1), endRush: func() {}}
-	r.now.Phase = machine.PhaseIdle
+	r.now.Phase = machine.PhaseInService
 	r.logs = newOutlet("log", backlog, 1, r.writeLog)
 	r.line = newOutlet("set the status line", 1, 1, r.writeLine)
 	r.conditions = newOutlet("set the Node's conditions", 1, 0, (&conditionWriter{Reporter: r}).write)

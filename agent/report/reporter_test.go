@@ -49,10 +49,22 @@ func TestTheConditionsFollowADrain(t *testing.T) {
 			s.Phase, s.Causes = machine.PhaseCordoned, []machine.Cause{{Kind: machine.Manual, Done: done}}
 			return s
 		}
+		in := func(phase machine.Phase) machine.Status {
+			s := protected()
+			s.Phase = phase
+			return s
+		}
+		cannotDrain := protected()
+		cannotDrain.Protected, cannotDrain.Problems = false, []string{"no kubeconfig"}
 		for _, step := range []struct {
 			status machine.Status
 			want   string
 		}{
+			{cannotDrain, "False/CannotDrain False/InService False/InService"},
+			{in(machine.PhaseQueued), "True/LockHeld False/Queued False/Queued"},
+			{in(machine.PhaseCordoned), "True/LockHeld False/Cordoned False/Cordoned"},
+			{in(machine.PhaseRestoring), "True/LockHeld False/Restoring False/Restoring"},
+			{ended(draining(time.Now()), machine.OutcomeUnreachable), "False/HostGoingDown False/APIServerUnreachable False/APIServerUnreachable"},
 			{noLock, "False/NoLock False/InService False/InService"},
 			{protected(), "True/LockHeld False/InService False/InService"},
 			{manual(false), "True/LockHeld True/Draining False/Draining"},
@@ -94,6 +106,10 @@ func TestADryRunCanReadTheRealWindowBackFromTheNode(t *testing.T) {
 		node, _ := g.cluster.Node(t.Context())
 		if window, kubelet := Protection(node); window != 90*time.Second || !kubelet {
 			t.Errorf("got %s, %t", window, kubelet)
+		}
+		// A command of another version reads these words.
+		if c := g.cluster.condition(ShutdownProtected); c.Reason != "LockSharedWithKubelet" || c.Message != "A shutdown is held for up to 1m30s; careful" {
+			t.Errorf("got %+v", c)
 		}
 	})
 }
@@ -191,7 +207,7 @@ func TestTheStatusLineSaysWhatIsGoingOn(t *testing.T) {
 		restoring.Phase, restoring.Waiting = machine.PhaseRestoring, "the node to be Ready"
 		drain := draining(time.Now(), pod("a", time.Now(), time.Time{}), pod("b", time.Now(), time.Now()))
 		for _, s := range []machine.Status{
-			{Phase: machine.PhaseIdle}, {Phase: machine.PhaseIdle, Problems: []string{"no bus", "no kubeconfig"}},
+			{Phase: machine.PhaseInService}, {Phase: machine.PhaseInService, Problems: []string{"no bus", "no kubeconfig"}},
 			protected(), protected(), drain, ended(drain, machine.OutcomeDeadline), restoring, held,
 		} {
 			g.Status(s)

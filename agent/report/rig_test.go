@@ -124,7 +124,7 @@ func (g *rig) scrape() string {
 
 func protected() machine.Status {
 	return machine.Status{
-		Node: "worker-1", NodeUID: "uid-1", Phase: machine.PhaseIdle, Protected: true, Reachable: true,
+		Node: "worker-1", NodeUID: "uid-1", Phase: machine.PhaseInService, Protected: true, Reachable: true,
 		Host: trigger.Host{Locked: true, Known: true, Limit: 90 * time.Second},
 	}
 }

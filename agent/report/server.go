@@ -24,7 +24,7 @@ func (r *Reporter) serve(ctx context.Context) {
 		ReadTimeout: sendTimeout, WriteTimeout: sendTimeout, IdleTimeout: 2 * time.Minute,
 	}
 	context.AfterFunc(ctx, func() { _ = server.Close() })
-	logger := r.opts.Log.WithField(fieldEvent, "metrics")
+	logger := r.opts.Log.WithField(fieldEvent, string(noteMetrics))
 	for warned := false; ; warned = true {
 		listener, err := new(net.ListenConfig).Listen(ctx, "tcp", r.opts.MetricsAddress)
 		if err == nil {

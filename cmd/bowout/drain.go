@@ -94,7 +94,7 @@ type drainResult struct {
 	Outcome  string   `json:"outcome"`
 	Error    string   `json:"error,omitempty"`
 	Blockers []string `json:"blockers,omitempty"`
-	Stopped  []string `json:"stopped"`
+	Asked    []string `json:"asked"`
 	Left     []string `json:"left"`
 
 	// remaining explains those of Left that an operator would expect to be gone.
@@ -103,7 +103,7 @@ type drainResult struct {
 
 func drainNode(ctx context.Context, cmd *cobra.Command, client *kube.Client, drain machine.ManualDrain, policy plan.Policy, asJSON bool) (drainResult, error) {
 	identity, err := identify(ctx, cmd, client)
-	result := drainResult{Node: identity.Node, Outcome: "refused", Stopped: []string{}, Left: []string{}}
+	result := drainResult{Node: identity.Node, Outcome: "refused", Asked: []string{}, Left: []string{}}
 	if err != nil {
 		return result, err
 	}
@@ -154,7 +154,7 @@ func drainNode(ctx context.Context, cmd *cobra.Command, client *kube.Client, dra
 		if pod.Verdict == plan.Leave {
 			result.Left = append(result.Left, pod.ID())
 		} else if !pod.Asked.IsZero() {
-			result.Stopped = append(result.Stopped, pod.ID())
+			result.Asked = append(result.Asked, pod.ID())
 		}
 	}
 	return result, err

@@ -36,8 +36,8 @@ func TestWhatDrainAndRestorePrint(t *testing.T) {
 	for _, c := range []struct {
 		outcome string
 		err     error
-	}{{"drained", nil}, {"removed", nil}, {"drained", &undone}, {"drained", &blocked}} {
-		result := drainResult{Node: "worker-1", Outcome: c.outcome, Stopped: []string{"shop/web-1"}, Left: []string{"logs/shipper-1"}}
+	}{{"drained", nil}, {"removed", nil}, {"drained", &undone}, {"drained", &blocked}, {"refused", errors.New("it would destroy emptyDir data")}} {
+		result := drainResult{Node: "worker-1", Outcome: c.outcome, Asked: []string{"shop/web-1"}, Left: []string{"logs/shipper-1"}}
 		if err := result.finish(cmd, c.err, false); err != nil {
 			out.WriteString(err.Error() + "\n")
 		}

@@ -32,6 +32,14 @@ func TestConfigExitsWithTwoAndPrintsNoSettingsIfAnyIsBad(t *testing.T) {
 	}
 }
 
+func TestVersionKeepsItsFields(t *testing.T) {
+	var build map[string]string
+	out, _, code := offline(t, "", "version", "-o", "json")
+	if json.Unmarshal([]byte(out), &build) != nil || code != 0 || build["version"] == "" || build["go"] == "" || build["platform"] == "" {
+		t.Errorf("exit %d, printed %s", code, out)
+	}
+}
+
 func TestASlipOnTheAgentsCommandLineStopsItForGoodAndShowsNoSecret(t *testing.T) {
 	for _, args := range [][]string{{"--windwo=1m"}, {"--window"}, {"--webhook-url=", "https://example.com/s3cret"}} {
 		if _, errs, code := offline(t, "", append([]string{"run"}, args...)...); code != exitBadSettings || strings.Contains(errs, "s3cret") {

@@ -118,6 +118,7 @@ func TestManifestForUnitsGivesBudgetsToKubeletsAndSlotsToAgents(t *testing.T) {
 	s.Node.StartAgent(lab.Settings{"kubeconfig": s.Node.KubeconfigFile(agent), "conditions": "KernelDeadlock"})
 	s.Node.SetCondition("KernelDeadlock", corev1.ConditionTrue)
 	lab.Wait(t, "the drain", s.Pods("mine").On(s.Node).Gone)
+	mustSay(t, s.Kubectl(t, "get", "leases", "--namespace=kube-system", "--selector=bowout.dev/slot"), "bowout-slot-", s.Node.Name)
 	s.Node.SetCondition("KernelDeadlock", corev1.ConditionFalse)
 	lab.Wait(t, "the restore, and the slot to be freed", func() bool {
 		return s.Node.Restored() && !strings.Contains(s.Kubectl(t, "get", "leases", "--namespace=kube-system"), "bowout-slot-")

@@ -75,7 +75,7 @@ func TestARebootLeavesATraceEverywhereThatAnOperatorLooks(t *testing.T) {
 	lab.Wait(t, "the condition", func() bool { return s.Node.State().Condition("ShutdownProtected").Status == corev1.ConditionTrue })
 
 	h.Reboot()
-	awaitPage(t, address, "/metrics", `bowout_phase{phase="draining"} 1`, `bowout_pods_refused_total{answer="budget"} 1`, "bowout_cordoned_since_timestamp_seconds 1")
+	awaitPage(t, address, "/metrics", `bowout_phase{phase="draining"} 1`, `bowout_pods_refused_total{answer="budget-closed"} 1`, "bowout_cordoned_since_timestamp_seconds 1")
 	lab.Wait(t, "the condition", func() bool { return s.Node.State().Condition("DrainInProgress").Status == corev1.ConditionTrue })
 	mustSay(t, unwrapped(s.Node.CLI("status").Stdout), "draining since", "Deadline")
 	h.WaitDown()

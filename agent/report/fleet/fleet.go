@@ -42,7 +42,7 @@ const (
 
 // Node is the state of one node.
 type Node struct {
-	Name  string `json:"name"`
+	Name  string `json:"node"`
 	Ready bool   `json:"ready"`
 
 	Protection      Protection `json:"protection"`
@@ -55,7 +55,7 @@ type Node struct {
 	StateSince time.Time       `json:"stateSince,omitzero"`
 	Causes     []machine.Cause `json:"causes,omitempty"`
 	Deadline   time.Time       `json:"deadline,omitzero"`
-	// Marks names those that bowout set and would remove.
+	// Marks names those that bowout set and would remove, by their keys in the record.
 	Marks []string `json:"marks,omitempty"`
 }
 
@@ -136,7 +136,7 @@ func (n *Node) readRecord(record *machine.Record, node *machine.Node) {
 		set  bool
 		name string
 	}{
-		{record.Marks.Cordon, "cordon"}, {record.Marks.Exclude, "load-balancer label"}, {record.Marks.Taint, "taint"}, {record.Marks.Seal, "seal"},
+		{record.Marks.Cordon, "cordon"}, {record.Marks.Exclude, "excludeFromLoadBalancers"}, {record.Marks.Taint, "taint"}, {record.Marks.Seal, "seal"},
 	} {
 		if mark.set {
 			n.Marks = append(n.Marks, mark.name)

@@ -34,6 +34,16 @@ func TestTheFirstReleasesReportIsReadAndWrittenWithNothingLost(t *testing.T) {
 	}
 }
 
+func TestTheFirstReleasesBootMarkerIsRead(t *testing.T) {
+	store := Store{Dir: t.TempDir()}
+	if err := replaceFile(filepath.Join(store.Dir, "boot.json"), []byte(`{"bootID":"b1","since":"2026-03-04T03:00:00Z","missed":true}`)); err != nil {
+		t.Fatal(err)
+	}
+	if diff := cmp.Diff(Marker{BootID: "b1", Since: time.Date(2026, 3, 4, 3, 0, 0, 0, time.UTC), Missed: true}, store.Marker()); diff != "" {
+		t.Error(diff)
+	}
+}
+
 func TestOnlyRecentReportsAreKeptEvenIfTheClockIsSetBack(t *testing.T) {
 	store, report := Store{Dir: t.TempDir()}, sample(t)
 	foreign := filepath.Join(store.reports(), "notes.json")

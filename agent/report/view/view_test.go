@@ -67,7 +67,7 @@ func TestConfigShowsEachValueAndItsSource(t *testing.T) {
 	if err := flags.Parse([]string{"--config=../../config/testdata/v1.yaml", "--window=5s"}); err != nil {
 		t.Fatal(err)
 	}
-	cfg, err := config.Load(flags, []string{"BOWOUT_CONTROL_PLANE_NETWORK=keep"})
+	cfg, err := config.Load(flags, []string{"BOWOUT_CONTROL_PLANE_NETWORK=skip"})
 	if err != nil {
 		t.Fatal(err)
 	}

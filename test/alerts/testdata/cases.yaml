@@ -88,12 +88,12 @@ tests:
   - name: a cloud feed that stays unreadable
     interval: 1m
     input_series:
-      - {series: 'bowout_source_healthy{instance="a", source="aws-spot"}', values: '1 0x15'}
-      - {series: 'bowout_source_healthy{instance="b", source="aws-spot"}', values: '1 0 1x14'}
+      - {series: 'bowout_feed_healthy{instance="a", feed="aws-spot"}', values: '1 0x15'}
+      - {series: 'bowout_feed_healthy{instance="b", feed="aws-spot"}', values: '1 0 1x14'}
     promql_expr_test:
       - eval_time: 5m
         expr: count by (alertname, instance) (ALERTS{alertstate="firing"})
         exp_samples: []
       - eval_time: 12m
         expr: count by (alertname, instance) (ALERTS{alertstate="firing"})
-        exp_samples: [{labels: '{alertname="BowoutSourceUnhealthy", instance="a"}', value: 1}]
+        exp_samples: [{labels: '{alertname="BowoutFeedUnhealthy", instance="a"}', value: 1}]
