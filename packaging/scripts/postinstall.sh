@@ -15,7 +15,13 @@ fi
 # While an image is being built there is no systemd to tell.
 [ -d /run/systemd/system ] || exit 0
 systemctl daemon-reload
+# The unit starts after the kubelet, which during a boot may be waiting for
+# whatever runs this script, such as cloud-init.
+case $(systemctl is-system-running || true) in
+initializing | starting) set -- --no-block ;;
+*) set -- ;;
+esac
 # A restart keeps the delay lock, which a stop and a start would let go.
-if ! systemctl "$action" bowout.service; then
+if ! systemctl "$@" "$action" bowout.service; then
 	echo "bowout did not start, so this node is not protected. See: journalctl -u bowout" >&2
 fi

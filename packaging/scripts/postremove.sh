@@ -19,6 +19,10 @@ for file in /run/systemd/system/*.d/bowout.conf; do
 	rmdir "${file%/*}" 2>/dev/null || true
 done
 systemctl daemon-reload || true
+# A kubelet that found the limit high enough has written no drop-in of its own.
+if systemd-inhibit --list --no-pager | grep -q '^kubelet '; then
+	exit 0
+fi
 rm -f /run/systemd/logind.conf.d/zz-bowout.conf
 # Before systemd 253 logind has no reload command, only this signal.
 systemctl kill --kill-who=main --signal=HUP systemd-logind.service || true

@@ -107,6 +107,28 @@ func TestTheDebianPackage(t *testing.T) {
 		}
 	})
 
+	t.Run("can be installed during a boot whose kubelet waits for the installer", func(t *testing.T) {
+		s := scene(t)
+		h := s.Node.BareHost(257)
+		h.Copy(s.Env.Extra["deb"], "/root/bowout.deb")
+		h.Write("/etc/systemd/system/provision.service", "[Service]\nType=oneshot\nExecStart=dpkg -i /root/bowout.deb\n")
+		h.Write("/etc/systemd/system/kubelet.service", "[Unit]\nAfter=provision.service\n[Service]\nExecStart=sleep infinity\n")
+		h.Write("/etc/systemd/system/multi-user.target.d/node.conf", "[Unit]\nWants=provision.service kubelet.service\n")
+		h.Boot()
+		h.Must("systemctl", "is-active", "kubelet")
+	})
+
+	t.Run("leaves logind's limit to a kubelet that relies on it", func(t *testing.T) {
+		h := packagedHost(t, scene(t), 247)
+		lab.Wait(t, "the raised limit", func() bool { return h.InhibitDelay() == 2*time.Minute })
+		holdDelayLock(t, h, "kubelet")
+		h.Must("dpkg", "--remove", "bowout")
+		h.Must("test", "-e", "/run/systemd/logind.conf.d/zz-bowout.conf")
+		if limit := h.InhibitDelay(); limit != 2*time.Minute {
+			t.Errorf("the limit is %s", limit)
+		}
+	})
+
 	t.Run("can be removed with no cluster, and says what is left to do", func(t *testing.T) {
 		s := scene(t)
 		h := packagedHost(t, s, 257)
