@@ -76,7 +76,10 @@ settings:
   manage-logind: false
   condition-slots: 3
   conditions: [KernelDeadlock, "Ready=False,10m"]
-  tier-rules: "skip:lab:app in (a, b)"
+  tier-rules:
+    - "skip:lab:app in (a, b)"
+    - {tier: wait, namespace: batch}
+    - {tier: network, selector: app=vip}
 `), 0o644))
 	pod := renderDaemonSet(t, "bowout", "chart", "--values", values).Spec.Template.Spec
 	var environ []string
@@ -85,7 +88,8 @@ settings:
 	}
 	c := loadSettings(t, "", environ...)
 	if c.APIServer != "https://192.0.2.1:6443" || c.MetricsAddress != "0.0.0.0:9000" || c.Window.Seconds() != 90 || c.ManageLogind ||
-		c.ConditionSlots != 3 || len(c.Conditions) != 2 || len(c.Policy.Rules) != 1 {
+		c.ConditionSlots != 3 || len(c.Conditions) != 2 || len(c.Policy.Rules) != 3 ||
+		!c.Policy.Rules[1].Matches("batch", nil) || !c.Policy.Rules[2].Matches("any", map[string]string{"app": "vip"}) {
 		t.Errorf("%q gave %+v", environ, c)
 	}
 	for _, volume := range pod.Volumes {
@@ -101,6 +105,7 @@ func TestTheChartRefusesABadValueByName(t *testing.T) {
 		"settings.window=90":               "window",
 		"settings.budgets=never":           "budgets",
 		"settings.webhook-url=https://a.b": "webhook-url",
+		"settings.tier-rules[0].tier=last": "tier-rules",
 		"apiServer=192.0.2.1":              "apiServer",
 		"sealpolicy=false":                 "sealpolicy",
 	} {

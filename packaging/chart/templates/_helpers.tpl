@@ -21,3 +21,16 @@ app.kubernetes.io/instance: {{ .Release.Name | quote }}
   namespace: {{ .Release.Namespace | quote }}
 {{- end -}}
 {{- end -}}
+
+{{/* A setting as the text of its variable. Only a tier rule can be a map. */}}
+{{- define "bowout.setting" -}}
+{{- $items := list -}}
+{{- range (ternary . (list .) (kindIs "slice" .)) -}}
+{{- if kindIs "map" . -}}
+{{- $items = append $items (printf "%s:%s:%s" .tier (.namespace | default "*") (.selector | default "")) -}}
+{{- else -}}
+{{- $items = append $items . -}}
+{{- end -}}
+{{- end -}}
+{{- join "; " $items -}}
+{{- end -}}

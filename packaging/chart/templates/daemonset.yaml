@@ -72,7 +72,7 @@ spec:
             {{- end }}
             {{- range $key, $value := .Values.settings }}
             - name: BOWOUT_{{ $key | upper | replace "-" "_" }}
-              value: {{ join "; " $value | quote }}
+              value: {{ include "bowout.setting" $value | quote }}
             {{- end }}
           securityContext:
             # logind and systemd go by the caller's user, and ask for no capability.
