@@ -34,22 +34,21 @@ func (b bench) requests(from, to time.Time) int {
 	return len(slices.DeleteFunc(b.Node.Requests(), func(r lab.Request) bool { return r.At.Before(from) || r.At.After(to) }))
 }
 
-func times(pods lab.Pods, of func(lab.History) time.Time) (first, last time.Time) {
-	var all []time.Time
+// times returns one moment of each pod's history, earliest first.
+func times(pods lab.Pods, of func(lab.History) time.Time) (all []time.Time) {
 	for _, pod := range pods {
 		all = append(all, of(pod.History()))
 	}
-	return slices.MinFunc(all, time.Time.Compare), slices.MaxFunc(all, time.Time.Compare)
+	slices.SortFunc(all, time.Time.Compare)
+	return all
 }
 
 func firstAsked(pods lab.Pods) time.Time {
-	first, _ := times(pods, func(h lab.History) time.Time { return h.Asked })
-	return first
+	return times(pods, func(h lab.History) time.Time { return h.Asked })[0]
 }
 
 func lastGone(pods lab.Pods) time.Time {
-	_, last := times(pods, func(h lab.History) time.Time { return h.Gone })
-	return last
+	return times(pods, func(h lab.History) time.Time { return h.Gone })[len(pods)-1]
 }
 
 // remove deletes a Deployment and its pods at once.

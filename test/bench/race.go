@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"bowout/test/lab"
@@ -22,9 +23,9 @@ func (b bench) underBudget() {
 // race has the two tools empty the same node in turn.
 func (b bench) race(workload lab.Workload, budget bool, floor time.Duration) {
 	tools := []*struct {
-		name              string
-		start             func() *lab.Process
-		seconds, requests samples
+		name                    string
+		start                   func() *lab.Process
+		seconds, requests, lags samples
 	}{
 		{name: "kubectl drain", start: func() *lab.Process {
 			return lab.Spawn(b.t, []string{"HOME=" + b.Env.Work}, filepath.Join(b.Env.Kube, "kubectl"),
@@ -48,6 +49,10 @@ func (b bench) race(workload lab.Workload, budget bool, floor time.Duration) {
 			tool.seconds = append(tool.seconds, end.Sub(start).Seconds())
 			tool.requests = append(tool.requests, float64(b.requests(start, end)))
 
+			if budget {
+				tool.lags = append(tool.lags, lags(pods, b.Pods(workload.Name).On(b.Spare))...)
+			}
+
 			b.remove(workload.Name)
 			b.Node.Command(nil, "restore").Succeed()
 			b.Node.SetCordon(false)
@@ -56,8 +61,21 @@ func (b bench) race(workload lab.Workload, budget bool, floor time.Duration) {
 	}
 	for _, tool := range tools {
 		row(tool.name, "%s, %s", tool.seconds.show(2, "s"), tool.requests.show(0, "requests"))
+		if budget {
+			row("  replacement to next eviction", "%s", tool.lags.show(0, "ms"))
+		}
 	}
 	row("floor", "%.2f s", floor.Seconds())
 	ours := tools[1].seconds.median()
 	row("bowout", "%.1f times as fast, %.0f%% above the floor", tools[0].seconds.median()/ours, (ours/floor.Seconds()-1)*100)
+}
+
+// lags are the milliseconds from the start of each replacement to the eviction that it allows.
+func lags(pods, replacements lab.Pods) (all samples) {
+	asked := times(pods, func(h lab.History) time.Time { return h.Asked })
+	running := slices.DeleteFunc(times(replacements, func(h lab.History) time.Time { return h.Running }), time.Time.IsZero)
+	for i, next := range asked[1:] {
+		all = append(all, milliseconds(running[i], next))
+	}
+	return all
 }
