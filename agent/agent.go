@@ -117,7 +117,7 @@ func (l *loop) run(ctx context.Context, done func(machine.Status) bool) {
 	}
 	timer := time.NewTimer(0)
 	defer timer.Stop()
-	for ctx.Err() == nil {
+	for last := false; !last; {
 		select {
 		case <-alive:
 			l.Alive()
@@ -125,8 +125,9 @@ func (l *loop) run(ctx context.Context, done func(machine.Status) bool) {
 		case <-l.inbox.ready:
 		case <-timer.C:
 		case <-ctx.Done():
-			// One more pass, so that a release which ended the process is still reported.
 		}
+		// One more pass, so that a release which ended the process is still reported.
+		last = ctx.Err() != nil
 		wake, status := l.turn(ctx)
 		if status != nil && done(*status) {
 			return

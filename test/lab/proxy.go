@@ -90,20 +90,13 @@ func (p *Proxy) Slow(delay time.Duration) {
 	p.delay = delay
 }
 
-// DropWatches ends every watch, as the API server does with one that falls behind.
-func (p *Proxy) DropWatches() { p.endWatches(nil) }
-
 // ExpireWatches ends every watch, and answers the next attempt to resume each with 410 Gone.
 func (p *Proxy) ExpireWatches() {
-	p.endWatches(map[string]bool{"/api/v1/pods": true, "/api/v1/nodes": true})
-}
-
-func (p *Proxy) endWatches(expired map[string]bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.endWatch()
 	p.watches, p.endWatch = context.WithCancel(context.Background())
-	p.expired = expired
+	p.expired = map[string]bool{"/api/v1/pods": true, "/api/v1/nodes": true}
 }
 
 // Answer answers the requests that match accepts. The oldest such rule wins.
