@@ -15,7 +15,7 @@ import (
 	"k8s.io/client-go/rest"
 )
 
-// errWatchEnded is a watch that expired, or was cut off before any change. A new list shows whether anything is wrong.
+// errWatchEnded is a watch that expired or was cut off. A new list shows whether anything is wrong.
 var errWatchEnded = errors.New("the watch ended early")
 
 // source is a collection, narrowed by selectors.
@@ -49,7 +49,7 @@ func (c *Client) watch(ctx context.Context, from source, version string, handle 
 		if err == nil && (version != before || time.Since(began) > lifetime-2*time.Second) {
 			continue
 		}
-		if err == nil || apierrors.IsResourceExpired(err) || apierrors.IsGone(err) {
+		if err == nil || errors.Is(err, errWatchEnded) || apierrors.IsResourceExpired(err) || apierrors.IsGone(err) {
 			return errWatchEnded
 		}
 		c.failed(conn, err)
@@ -76,7 +76,7 @@ func (conn *connection) stream(ctx context.Context, from source, version *string
 			if err := apierrors.FromObject(event.Object); !apierrors.HasStatusCause(err, "ClientWatchDecoding") {
 				return err
 			}
-			return nil
+			return errWatchEnded
 		}
 		if *version = object.GetResourceVersion(); event.Type != watch.Bookmark {
 			handle(event)

@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"context"
 	"fmt"
 	"net/http"
 	"testing"
@@ -146,15 +147,23 @@ func TestADroppedWatchIsResumedWithNoNewList(t *testing.T) {
 	s := scene(t)
 	quick, slow := s.Deploy(lab.Workload{Name: "quick"}), s.Deploy(lab.Workload{Name: "slow", Stop: 5 * time.Second})
 	p := s.Proxy()
+	ofPods := func(watch bool) func(*http.Request) bool {
+		return func(r *http.Request) bool { return r.URL.Path == "/api/v1/pods" && r.URL.Query().Has("watch") == watch }
+	}
+	dropped, drop := context.WithCancel(t.Context())
+	droppable := p.Answer(ofPods(true), func(w http.ResponseWriter, r *http.Request) {
+		// With no server in its context, the proxy ends the stream cleanly, as the API server does.
+		ctx, cancel := context.WithCancel(context.WithValue(r.Context(), http.ServerContextKey, nil))
+		defer context.AfterFunc(dropped, cancel)()
+		p.Forward(w, r.WithContext(ctx))
+	})
 	h := bootNode(s, lab.Settings{"api-server": p.URL})
 
 	h.Reboot()
 	h.WaitJournal(quick[0].Name, "exited")
-	count := func(watch bool) *lab.Rule {
-		return p.Answer(func(r *http.Request) bool { return r.URL.Path == "/api/v1/pods" && r.URL.Query().Has("watch") == watch }, p.Forward)
-	}
-	lists, watches := count(false), count(true)
-	p.DropWatches()
+	lists, watches := p.Answer(ofPods(false), p.Forward), p.Answer(ofPods(true), p.Forward)
+	droppable.Remove()
+	drop()
 	h.WaitDown()
 	mustBeEvicted(t, quick, slow)
 	if lists.Hits() != 0 || watches.Hits() != 1 {
