@@ -211,7 +211,7 @@ func TestANodeThatAnotherMachinesKubeletReportsOnIsNoProtection(t *testing.T) {
 	r.want(!r.told("unprotected"), "no complaint about a status left by the last boot")
 	r.setCondition("Ready", "True")
 	r.want(r.told("is another machine's"), "a complaint once that status is renewed")
-	r.want(r.m.Status().NodeUID == "", "no Node to write conditions to")
+	r.want(r.m.Status().Foreign, "word of that for the reporter")
 	r.notes = nil
 	r.changeNode(func(n *machine.Node) { n.BootID = "boot-1" })
 	r.want(r.told("is protected"), "protection once the kubelet reports this boot")

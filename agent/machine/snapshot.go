@@ -19,8 +19,8 @@ func (m *Machine) Status() Status {
 		Refused:   m.marker.refused || m.manual.refused,
 		Drain:     m.last,
 	}
-	if c.node != nil && !c.elsewhere {
-		status.Node, status.NodeUID = c.node.Name, c.node.UID
+	if c.node != nil {
+		status.Node, status.NodeUID, status.Foreign = c.node.Name, c.node.UID, c.elsewhere
 	}
 	for _, f := range m.cloud.feeds {
 		status.Feeds = append(status.Feeds, f.Feed)

@@ -8,9 +8,11 @@ import (
 
 // Status is the whole present state. It shares nothing that the machine later changes.
 type Status struct {
-	// Node and NodeUID are empty until the Node has been found, and while it is another machine's.
+	// Node and NodeUID are empty until the Node has been found.
 	Node, NodeUID string
-	Phase         Phase
+	// Foreign is true if that Node has turned out to be another machine's.
+	Foreign bool
+	Phase   Phase
 	// Protected is true if the lock is held and a drain could run.
 	Protected bool
 	// Problems say why it is not, each with its fix. Before the first word from

@@ -52,6 +52,11 @@ func (r *Reporter) showConditions() {
 	if r.opts.Cluster == nil || s.NodeUID == "" || undecided {
 		return
 	}
+	// Another machine's Node gets one more write, to take back the claim that it is protected.
+	if s.Foreign && r.shown.retracted {
+		return
+	}
+	r.shown.retracted = s.Foreign
 	inProgress, drained := drainConditions(&s.Status)
 	want := nodeState{s.NodeUID, [3]machine.NodeCondition{r.protectedCondition(), inProgress, drained}}
 	if want != r.shown.node {

@@ -72,10 +72,11 @@ type Reporter struct {
 	now state
 	// shown is what the outlets that carry levels were last given.
 	shown struct {
-		line    string
-		node    nodeState
-		story   chronicle
-		verdict history.Verdict
+		line      string
+		node      nodeState
+		story     chronicle
+		verdict   history.Verdict
+		retracted bool
 		// goingDown is nil until the host has said.
 		goingDown *bool
 	}

@@ -97,6 +97,21 @@ func TestAStoppedAgentSaysThatTheNodeIsUnprotected(t *testing.T) {
 	})
 }
 
+func TestAnotherMachinesNodeIsLeftAloneOnceTheClaimIsTakenBack(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g, s := start(t, Options{}), protected()
+		g.Status(s)
+		pass(time.Second)
+		s.Foreign, s.Protected, s.Problems = true, false, []string{"it is another machine's"}
+		g.Status(s)
+		pass(3 * Heartbeat)
+		g.stop()
+		if c := g.cluster.condition(ShutdownProtected); c.Reason != "CannotDrain" || g.cluster.requests() != 2 {
+			t.Errorf("%d writes left %+v", g.cluster.requests(), c)
+		}
+	})
+}
+
 func TestADryRunCanReadTheRealWindowBackFromTheNode(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		g, s := start(t, Options{}), protected()
