@@ -105,7 +105,7 @@ func TestTheChartRefusesABadValueByName(t *testing.T) {
 		"settings.window=90":               "window",
 		"settings.budgets=never":           "budgets",
 		"settings.webhook-url=https://a.b": "webhook-url",
-		"settings.tier-rules[0].tier=last": "tier-rules",
+		"settings.tier-rules[0].tier=wait": "tier-rules",
 		"apiServer=192.0.2.1":              "apiServer",
 		"sealpolicy=false":                 "sealpolicy",
 	} {

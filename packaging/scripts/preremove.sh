@@ -17,5 +17,6 @@ systemctl stop bowout.service || true
 if ! systemctl show --value -p Environment bowout.service | xargs -r -n 1 printf '%s\n' |
 	grep -E '^BOWOUT_(CONFIG|KUBECONFIG|NODE_NAME|API_SERVER)=' |
 	xargs -d '\n' sh -c 'exec timeout 30 env "$@" /usr/bin/bowout restore --uninstall' sh; then
-	echo "bowout could not check its Node. If the Node was drained, run elsewhere: bowout restore NODE" >&2
+	echo "bowout's marks may still be on its Node. To take them off, run elsewhere:" >&2
+	echo "  bowout restore NODE --uninstall --kubeconfig FILE" >&2
 fi
