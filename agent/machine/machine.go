@@ -117,16 +117,18 @@ func (m *Machine) tend(now time.Time) {
 
 // hurry tells the cluster's client when every second counts.
 func (m *Machine) hurry(now time.Time) {
-	d := m.drain
-	on := d != nil && (d.hard() || d.outcome == "") || m.restoring()
-	fresh := d != nil && !d.announced
-	if m.Manual != nil || on == m.hurried && !fresh && !m.doubtsSilence(now) {
+	if m.Manual != nil {
 		return
 	}
-	renewed := fresh || on && m.hurried
+	d := m.drain
+	on := d != nil && (d.hard() || d.outcome == "") || m.restoring()
+	relist := d != nil && !d.announced || m.doubtsSilence(now)
+	if on == m.hurried && !relist {
+		return
+	}
 	m.hurried = on
 	m.do(Hurry{On: on})
-	if renewed {
+	if relist {
 		d.announced = true
 		// Until the new connection has answered, a dead one must not look alive.
 		m.cluster.listed = false
