@@ -159,7 +159,8 @@ func (l *loop) turn(ctx context.Context) (wake time.Time, status *machine.Status
 	next := l.published.Add(max(leastStatusPause, time.Duration(l.draining)*statusPausePerPod))
 	if !now.Before(next) || ctx.Err() != nil || l.urgent(decision.Notes) {
 		status = new(l.machine.Status())
-		if l.published, l.draining = now, 0; status.Phase == machine.PhaseDraining {
+		l.published, l.draining = now, 0
+		if status.Phase == machine.PhaseDraining {
 			l.draining = len(status.Drain.Pods)
 		}
 		l.Reporter.Status(*status)

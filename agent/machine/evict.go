@@ -8,9 +8,8 @@ import (
 )
 
 const (
-	// A larger burst drains no faster, and can make the API server drop watchers that
-	// fall behind. Only unanswered requests of the last burstTime count towards it,
-	// so a slow server still gets them all.
+	// A larger burst drains no faster. Only unanswered requests of the last burstTime
+	// count towards it, so a slow server still gets them all.
 	burst        = 32
 	burstTime    = 100 * time.Millisecond
 	mostUnderWay = 256

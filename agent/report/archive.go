@@ -9,7 +9,8 @@ import (
 	"bowout/agent/report/history"
 )
 
-// savePause spares the disk during a drain. A crash loses about this much of the report.
+// savePause spares the disk during a drain. A crash loses this much of the report,
+// and whatever the loop has yet to publish.
 const savePause = 250 * time.Millisecond
 
 // chronicle is what this process knows that belongs in the latest report.
