@@ -204,6 +204,16 @@ func TestAManualDrainFailsOnAnEvictionThatStaysForbidden(t *testing.T) {
 	r.want(r.m.Status().Refused, "a failure")
 }
 
+func TestALockIsNoProtectionUntilTheHostHasStarted(t *testing.T) {
+	r := newRig(t, machine.Options{})
+	r.m, r.notes = machine.New(r.options, r.now), nil
+	r.send(machine.HostSeen{Host: trigger.Host{Locked: true, Known: true, Starting: true}},
+		machine.Identified{Node: "worker-1"}, machine.NodeSeen{Node: new(r.node), Listed: true}, machine.PodsListed{})
+	r.want(!r.m.Status().Protected && !r.told("protected"), "no word either way")
+	r.send(machine.HostSeen{Host: trigger.Host{Locked: true, Known: true}})
+	r.want(r.m.Status().Protected && r.told("is protected"), "protection")
+}
+
 func TestANodeThatAnotherMachinesKubeletReportsOnIsNoProtection(t *testing.T) {
 	r := newRig(t, machine.Options{})
 	r.node.BootID = "boot-0"

@@ -30,7 +30,7 @@ func (m *Machine) judgeHealth(now time.Time) {
 	case len(c.denied) > 0:
 		problems = append(problems, "the credentials may not "+strings.Join(c.denied, " or ")+"; `bowout check` lists what they need")
 	}
-	locked := m.host.Locked || m.shutdown.cause != nil && h.protected
+	locked := m.host.Locked && !m.host.Starting || m.shutdown.cause != nil && h.protected
 	protected := locked && h.clusterHeard && len(problems) == 0
 	switch {
 	case len(problems) > 0 && !slices.EqualFunc(problems, h.problems, sameWords):

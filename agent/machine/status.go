@@ -15,8 +15,8 @@ type Status struct {
 	Phase   Phase
 	// Protected is true if the lock is held and a drain could run.
 	Protected bool
-	// Problems say why it is not, each with its fix. Before the first word from
-	// the host and the cluster, Protected is false with no problems.
+	// Problems say why it is not, each with its fix. While the host is starting,
+	// and before the first word from it and the cluster, Protected is false with no problems.
 	Problems []string
 	// Reachable is true while the API server answers.
 	Reachable bool

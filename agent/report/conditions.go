@@ -48,7 +48,7 @@ type nodeState struct {
 
 func (r *Reporter) showConditions() {
 	s := &r.now
-	undecided := !s.Protected && len(s.Problems) == 0 && s.Phase == machine.PhaseInService
+	undecided := !s.Protected && len(s.Problems) == 0 && (s.Phase == machine.PhaseInService || s.Host.Starting)
 	if r.opts.Cluster == nil || s.NodeUID == "" || undecided {
 		return
 	}

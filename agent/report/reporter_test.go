@@ -56,10 +56,13 @@ func TestTheConditionsFollowADrain(t *testing.T) {
 		}
 		cannotDrain := protected()
 		cannotDrain.Protected, cannotDrain.Problems = false, []string{"no kubeconfig"}
+		starting := in(machine.PhaseRestoring)
+		starting.Protected, starting.Host.Starting = false, true
 		for _, step := range []struct {
 			status machine.Status
 			want   string
 		}{
+			{starting, "/ / /"},
 			{cannotDrain, "False/CannotDrain False/InService False/InService"},
 			{in(machine.PhaseQueued), "True/LockHeld False/Queued False/Queued"},
 			{in(machine.PhaseCordoned), "True/LockHeld False/Cordoned False/Cordoned"},

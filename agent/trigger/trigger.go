@@ -15,6 +15,9 @@ const ReleaseMargin = time.Second
 type Host struct {
 	// Locked is true while the delay lock is held and a signal would be heard.
 	Locked bool
+	// Starting is true from the first lock until raising logind's limit and ordering
+	// the pods' units have each worked or failed. A drain might be cut short until then.
+	Starting bool
 	// Problem says why Locked is false, and what to do about it.
 	Problem string
 	// Warnings weaken protection without ending it. Each names its fix.

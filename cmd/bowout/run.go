@@ -137,8 +137,9 @@ func cloudFinder(cfg config.Config, log *logrus.Logger) func(string) agent.Cloud
 	}
 }
 
-// readyHost tells systemd that the unit has started once the lock has been tried.
-// Waiting for success would hold up the boot of a host whose logind is broken.
+// readyHost tells systemd that the unit has started once all that a shutdown needs
+// of the host has been tried, so that a reboot may follow at once. Waiting for
+// success would hold up the boot of a host whose logind is broken.
 type readyHost struct {
 	*shutdown.Trigger
 	notifier *systemd.Notifier
@@ -148,6 +149,8 @@ func (h readyHost) Run(ctx context.Context, seen func(trigger.Host)) {
 	ready := sync.OnceFunc(h.notifier.Ready)
 	h.Trigger.Run(ctx, func(host trigger.Host) {
 		seen(host)
-		ready()
+		if !host.Starting {
+			ready()
+		}
 	})
 }

@@ -43,6 +43,23 @@ func TestLogindsLimitFollowsTheWindowAndNeverUndercutsAnotherFile(t *testing.T) 
 	})
 }
 
+// As in "apt install bowout && reboot".
+func TestAShutdownStraightAfterTheUnitStartsGetsTheWholeWindow(t *testing.T) {
+	onSystemd(t, everySystemd(), func(t *testing.T, s *lab.Scene, h *lab.Host) {
+		app := s.Deploy(lab.Workload{Name: "app", Stop: moment, Grace: time.Minute})
+		// A reload that takes a while, as it does on a busy host.
+		h.Write("/etc/systemd/logind.conf.d/10-slow.conf", strings.Repeat("# Nothing.\n", 1<<17))
+		lab.Spawn(t, nil, "systemctl", "--root", h.Root, "disable", "bowout").Succeed()
+		h.PowerOn()
+		s.Node.ReportReady(h.BootID)
+		h.Run("sh", "-ec", "systemctl start bowout; systemctl reboot")
+		assertDrainedInOrder(t, h, app)
+		if grace := app[0].History().Grace; grace != time.Minute {
+			t.Errorf("the pod got %s of its minute", grace)
+		}
+	})
+}
+
 func TestADrainFitsALimitThatCannotBeRaised(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct{ path, text, warning string }{

@@ -63,9 +63,8 @@ func TestAShutdownThatSkipsLogindDrainsWhileAllThatPodsNeedIsUp(t *testing.T) {
 		h.Must(append([]string{"systemctl", "start"}, services...)...)
 
 		older := startPodUnits(t, h, "cri-containerd", "older")
-		h.Must("systemctl", "start", "bowout")
+		mustSay(t, h.Must("sh", "-ec", "systemctl start bowout; systemctl show --property=After bowout"), older[0])
 		waitHostProtected(t, h)
-		lab.Wait(t, "the older scope to be ordered", func() bool { return strings.Contains(unitProperty(h, "After"), older[0]) })
 		units := slices.Concat(services, older, []string{"network.target", "dbus.service"},
 			startPodUnits(t, h, "crio", "newer"), startPodUnits(t, h, "docker", "newest"))
 

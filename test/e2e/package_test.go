@@ -44,6 +44,7 @@ func packagedHost(t *testing.T, s *lab.Scene, systemd int) *lab.Host {
 	start := time.Now()
 	h.Must("dpkg", "-i", "/root/bowout.deb")
 	lab.Wait(t, "the delay lock", h.Locked)
+	h.WaitStarted()
 	s.Node.WaitWatched(start)
 	return h
 }

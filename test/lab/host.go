@@ -108,7 +108,15 @@ func (h *Host) Boot() {
 	h.PowerOn()
 	h.Node.ReportReady(h.BootID)
 	Wait(h.t, "bowout's delay lock", h.Locked)
+	h.WaitStarted()
 	h.Node.WaitWatched(start)
+}
+
+// WaitStarted waits for a start of bowout's unit that is under way. The lock comes
+// early in it, before logind allows the whole window.
+func (h *Host) WaitStarted() {
+	h.t.Helper()
+	Wait(h.t, "bowout's unit to start", func() bool { return h.Run("systemctl", "is-active", "bowout").Stdout != "activating\n" })
 }
 
 // PowerOn starts the host and waits for systemd to finish booting. The Node's status is left as it was.

@@ -44,7 +44,7 @@ func (t *Trigger) keepLimit(ctx context.Context, observations <-chan observation
 				continue
 			}
 			warning := l.warning(seen.limit, files.Winner(), err)
-			t.locked(func() { t.facts.limitWarning = warning })
+			t.locked(func() { t.facts.limitWarning, t.facts.limitTried = warning, true })
 			t.publish()
 		}
 	}

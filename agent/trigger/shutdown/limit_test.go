@@ -15,7 +15,12 @@ func TestASlowReloadCostsNeitherTheLockNorTheWindow(t *testing.T) {
 	t.Parallel()
 	host := logindtest.New(t, state{Limit: 5 * time.Second, ReloadTakes: 2 * time.Second})
 	r := start(t, host, Options{Window: 2 * time.Minute, ManageLogind: true})
-	r.await("the new limit", func(h trigger.Host) bool { return h.Limit == 2*time.Minute && len(h.Warnings) == 0 })
+	r.await("the new limit", func(h trigger.Host) bool {
+		if started(h) && h.Limit != 2*time.Minute && len(h.Warnings) == 0 {
+			t.Fatalf("the start ended with no word of the short limit: %+v", h)
+		}
+		return started(h) && h.Limit == 2*time.Minute && len(h.Warnings) == 0
+	})
 	if s := r.shutDown(); s.Deadline.Sub(s.Since) != 2*time.Minute {
 		t.Errorf("got %+v, want two minutes", s)
 	}
@@ -76,8 +81,9 @@ func TestAShortLimitNamesItsCause(t *testing.T) {
 			t.Parallel()
 			host := logindtest.New(t, state{Limit: 5 * time.Second})
 			host.Write(c.path, c.text)
-			if h := start(t, host, Options{Window: time.Minute, ManageLogind: c.manage}).await(c.want, warns(c.want)); !h.Locked {
-				t.Errorf("a short limit cost the lock: %+v", h)
+			r := start(t, host, Options{Window: time.Minute, ManageLogind: c.manage})
+			if h := r.await("the start to end, with the lock", started); !warns(c.want)(h) {
+				t.Errorf("no warning says %q: %+v", c.want, h)
 			}
 		})
 	}

@@ -27,10 +27,13 @@ func podUnits() []string {
 }
 
 // keepOrder sees to it that systemd does not stop the containers while Stop is
-// still draining them.
+// still draining them. Only the unit drains at its stop.
 func (t *Trigger) keepOrder(ctx context.Context) {
-	for t.options.Notifier.Supervised() {
-		err := t.system.StopAfterAgent(ctx, podUnits())
+	for {
+		var err error
+		if t.options.Notifier.Supervised() {
+			err = t.system.StopAfterAgent(ctx, podUnits())
+		}
 		if ctx.Err() != nil {
 			return
 		}
@@ -38,7 +41,7 @@ func (t *Trigger) keepOrder(ctx context.Context) {
 		if err != nil {
 			warning = Unordered + err.Error() + "; let the unit write to /run/systemd/system"
 		}
-		t.locked(func() { t.facts.orderWarning = warning })
+		t.locked(func() { t.facts.orderWarning, t.facts.orderTried = warning, true })
 		t.publish()
 		if err == nil {
 			return

@@ -126,6 +126,7 @@ func (r *rig) staysHeld() {
 }
 
 func locked(h trigger.Host) bool    { return h.Locked && h.Known && h.Shutdown == nil }
+func started(h trigger.Host) bool   { return locked(h) && !h.Starting }
 func goingDown(h trigger.Host) bool { return h.Shutdown != nil }
 
 func warns(text string) func(trigger.Host) bool {

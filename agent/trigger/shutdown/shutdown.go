@@ -60,6 +60,8 @@ type facts struct {
 	// trouble is why the last look at logind failed.
 	trouble                                   error
 	limitWarning, orderWarning, commitWarning string
+	// limitTried and orderTried are true once that chore has had a result, good or bad.
+	limitTried, orderTried bool
 }
 
 // New returns a Trigger, which does nothing until Run.
@@ -159,6 +161,7 @@ func (t *Trigger) snapshot() (trigger.Host, *note) {
 		host.Problem = "the shutdown began before the lock could be taken"
 	default:
 		host.Locked = true
+		host.Starting = current == nil && (!f.limitTried || !f.orderTried)
 	}
 	for _, warning := range []string{f.limitWarning, f.orderWarning, f.commitWarning} {
 		if warning != "" {
