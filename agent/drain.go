@@ -30,9 +30,9 @@ func (e *DrainError) Error() string {
 	if more := len(e.Blockers) - shown; more > 0 {
 		lines = append(lines, fmt.Sprintf("and %d more", more))
 	}
-	for i, line := range lines[1:] {
-		// A blocker quotes the cluster, whose words must not pass for a line of ours.
-		lines[i+1] = strings.ReplaceAll(line, "\n", `\n`)
+	for i, line := range lines {
+		// Each may quote the cluster, whose words must not pass for a line of ours.
+		lines[i] = strings.ReplaceAll(line, "\n", `\n`)
 	}
 	return strings.Join(lines, "\n  ")
 }

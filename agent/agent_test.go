@@ -1,0 +1,54 @@
+package agent_test
+
+import (
+	"context"
+	"errors"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"bowout/agent"
+	"bowout/agent/machine"
+	"bowout/agent/trigger"
+)
+
+// silentCluster never answers, so the loop has nothing else to ask of it.
+type silentCluster struct{ agent.Cluster }
+
+func (silentCluster) Follow(ctx context.Context, _ func(machine.Event)) { <-ctx.Done() }
+
+// scriptedHost is a host that does what its function does.
+type scriptedHost func(report func(trigger.Host))
+
+func (h scriptedHost) Run(_ context.Context, report func(trigger.Host)) { h(report) }
+func (scriptedHost) ReleaseBy(time.Time)                                {}
+
+type reporter struct{ last machine.Status }
+
+func (*reporter) Note(machine.Note)              {}
+func (r *reporter) Status(status machine.Status) { r.last = status }
+
+func TestWhatHappensJustBeforeTheExitIsReported(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx, exit := context.WithCancel(t.Context())
+		defer exit()
+		var told reporter
+		agent.Agent{Cluster: silentCluster{}, Reporter: &told, Host: scriptedHost(func(report func(trigger.Host)) {
+			// The first status has gone out, and the next is not due before the exit.
+			time.Sleep(time.Millisecond)
+			report(trigger.Host{Known: true, Locked: true})
+			time.Sleep(time.Millisecond)
+			exit()
+		})}.Run(ctx)
+		if !told.last.Host.Locked {
+			t.Errorf("the last status is %+v", told.last)
+		}
+	})
+}
+
+func TestTheClustersWordsStartNoLineOfADrainsError(t *testing.T) {
+	err := agent.DrainError{Cause: errors.New("denied\nNode worker-1 is drained"), Blockers: []string{"shop/db-0: no\nand 0 more"}}
+	if got, want := err.Error(), `denied\nNode worker-1 is drained`+"\n  "+`shop/db-0: no\nand 0 more`; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
