@@ -3,6 +3,7 @@ package systemd_test
 import (
 	"context"
 	"errors"
+	"os"
 	"testing"
 	"time"
 
@@ -44,6 +45,23 @@ func TestALockThatComesTooLateIsClosed(t *testing.T) {
 	for end := time.Now().Add(30 * time.Second); h.State().Granted == 0 || h.State().Locks > 0; time.Sleep(time.Millisecond) {
 		if time.Now().After(end) {
 			t.Fatalf("the late lock is still open: %+v", h.State())
+		}
+	}
+}
+
+func TestOnlyATrustedUsersDelayOfAShutdownCounts(t *testing.T) {
+	t.Parallel()
+	me := uint32(os.Geteuid())
+	for lock, want := range map[systemd.Inhibitor]bool{
+		{Who: "bowout", What: "sleep:shutdown", Mode: "delay"}:        true,
+		{Who: "bowout", What: "shutdown", Mode: "delay", UID: me}:     true,
+		{Who: "bowout", What: "shutdown", Mode: "delay", UID: me + 1}: false,
+		{Who: "bowout", What: "sleep", Mode: "delay"}:                 false,
+		{Who: "bowout", What: "shutdown", Mode: "block"}:              false,
+		{Who: "backup", What: "shutdown", Mode: "delay"}:              false,
+	} {
+		if got := (systemd.Inhibitors{lock}).DelayedBy("bowout"); got != want {
+			t.Errorf("%+v: got %t", lock, got)
 		}
 	}
 }

@@ -139,6 +139,25 @@ func TestCheckAndPlanNameBudgetsAndLossesAndWriteNothing(t *testing.T) {
 	lab.AssertUntouched(t, pods)
 }
 
+func TestPlanAgreesWithTheAPIServerThatNoBudgetProtectsAPendingPod(t *testing.T) {
+	s := scene(t)
+	s.Create(lab.Workload{Name: "db", Pinned: true, Start: time.Hour})
+	var db lab.Pods
+	lab.Wait(t, "the pod to be bound", func() bool {
+		db = s.Pods("db").On(s.Node)
+		return len(db) == 1
+	})
+	s.Protect(lab.Budget{Name: "db-budget", App: "db", MinAvailable: 1})
+
+	plan := s.Node.Command(nil, "plan").Succeed()
+	mustSay(t, plan, db[0].Name)
+	mustNotSay(t, plan, "db-budget")
+	s.Node.Command(nil, "drain").Succeed()
+	if writes := writesTo(s.Node, db[0].Name); len(writes) != 1 || writes[0].Subresource != "eviction" {
+		t.Errorf("one eviction should have done, but the pod got %+v", writes)
+	}
+}
+
 func TestStatusFollowsAManualDrainAndShowsClusterTextAsText(t *testing.T) {
 	s := scene(t)
 	s.Deploy(webApp(1))
