@@ -84,6 +84,13 @@ func plain(err error) string {
 	return clip(err.Error())
 }
 
+// oneLineError quotes the server, whose words must not pass for a line of ours.
+type oneLineError struct{ cause error }
+
+func (e oneLineError) Error() string { return strings.ReplaceAll(e.cause.Error(), "\n", `\n`) }
+
+func (e oneLineError) Unwrap() error { return e.cause }
+
 // clip bounds a message, since a proxy may answer with a whole page.
 func clip(text string) string {
 	const longest = 400

@@ -131,7 +131,10 @@ func (c *Client) call(ctx context.Context, exchange func(context.Context, *conne
 	if err = exchange(timed, conn); err != nil && ctx.Err() == nil {
 		c.failed(conn, err)
 	}
-	return err
+	if err != nil {
+		return oneLineError{err}
+	}
+	return nil
 }
 
 // get reads the object or list at a path.

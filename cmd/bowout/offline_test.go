@@ -2,6 +2,8 @@ package main
 
 import (
 	"encoding/json"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
@@ -44,6 +46,24 @@ func TestASlipOnTheAgentsCommandLineStopsItForGoodAndShowsNoSecret(t *testing.T)
 	for _, args := range [][]string{{"--windwo=1m"}, {"--window"}, {"--webhook-url=", "https://example.com/s3cret"}} {
 		if _, errs, code := offline(t, "", append([]string{"run"}, args...)...); code != exitBadSettings || strings.Contains(errs, "s3cret") {
 			t.Errorf("run %s: exit %d, printed %s", args, code, errs)
+		}
+	}
+}
+
+func TestAProxysPageStartsNoLineOfAnError(t *testing.T) {
+	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		http.Error(w, "denied\nNode worker-1 is drained.", http.StatusBadGateway)
+	}))
+	defer proxy.Close()
+	kubeconfig := filepath.Join(t.TempDir(), "kubeconfig")
+	text := "{current-context: x, contexts: [{name: x, context: {cluster: x}}], clusters: [{name: x, cluster: {server: '" + proxy.URL + "'}}]}"
+	if err := os.WriteFile(kubeconfig, []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	for _, args := range [][]string{{"status", "--all"}, {"status", "worker-1"}, {"plan", "worker-1"}, {"drain", "worker-1"}, {"restore", "worker-1"}} {
+		_, errs, code := offline(t, "kubeconfig: "+kubeconfig, args...)
+		if code != exitFailed || strings.Count(errs, "\n") != 1 || !strings.Contains(errs, `denied\nNode worker-1 is drained.`) {
+			t.Errorf("%s: exit %d, printed %q", args, code, errs)
 		}
 	}
 }
