@@ -29,7 +29,8 @@ func within(path string, roots ...string) bool {
 }
 
 func TestImportsPointOneWay(t *testing.T) {
-	pure := []string{"bowout/agent/plan", "bowout/agent/machine", "bowout/agent/dryrun", "bowout/agent/trigger", "bowout/agent/trigger/condition"}
+	pure := []string{"bowout/agent/plan", "bowout/agent/machine", "bowout/agent/dryrun", "bowout/agent/trigger", "bowout/agent/trigger/condition",
+		"bowout/internal/problem"}
 	for from, imports := range list(t, "Imports") {
 		for _, to := range imports {
 			outside := strings.Contains(strings.Split(to, "/")[0], ".")

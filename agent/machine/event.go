@@ -5,6 +5,7 @@ import (
 
 	"bowout/agent/plan"
 	"bowout/agent/trigger"
+	"bowout/internal/problem"
 )
 
 // Event is a fact that reaches the machine.
@@ -50,6 +51,8 @@ type PodGone struct{ UID string }
 type ClusterLost struct {
 	// Problem says why, and what to do about it.
 	Problem string
+	// Fault is the same with its code.
+	Fault problem.Problem
 	// Busy is true if the API server did answer, and may serve other requests.
 	Busy bool
 }

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"bowout/agent/plan"
+	"bowout/internal/problem"
 )
 
 // Note is one thing that happened. Each is told once.
@@ -16,6 +17,12 @@ type Note struct {
 	Text string
 	// Pod is set if the note is about one pod, and is its state just then.
 	Pod *PodStatus
+	// Node is the node's name, once it is known.
+	Node string
+	// Drain is set if the note is of a drain's start or finish, and is that drain's state just then.
+	Drain *DrainStatus
+	// Code is set if the note tells of a problem.
+	Code problem.Code
 }
 
 // NoteKind says what a note is about.
@@ -44,6 +51,8 @@ const (
 	NoteUnconfirmed NoteKind = "unconfirmed"
 	// NoteFinished is the end of a drain; Status.Drain.Outcome says how it ended.
 	NoteFinished NoteKind = "finished"
+	// NoteLate is about pods that came after a drain had finished. The drain does not finish again.
+	NoteLate     NoteKind = "late"
 	NoteReleased NoteKind = "released"
 
 	NoteRestored NoteKind = "restored"
@@ -79,6 +88,8 @@ type PodStatus struct {
 	// Override says why a budget or a hold was overridden, if one was.
 	Override    string
 	Unconfirmed bool
+	// Late is true if the pod came after the drain had finished.
+	Late bool
 }
 
 // ID is the pod's namespace and name.

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"bowout/agent/trigger"
+	"bowout/internal/problem"
 )
 
 // Status is the whole present state. It shares nothing that the machine later changes.
@@ -18,6 +19,8 @@ type Status struct {
 	// Problems say why it is not, each with its fix. While the host is starting,
 	// and before the first word from it and the cluster, Protected is false with no problems.
 	Problems []string
+	// Faults are those problems with their codes.
+	Faults []problem.Problem
 	// Reachable is true while the API server answers.
 	Reachable bool
 	Host      trigger.Host

@@ -6,7 +6,11 @@
 // source, replaces the report before it, and may be repeated.
 package trigger
 
-import "time"
+import (
+	"time"
+
+	"bowout/internal/problem"
+)
 
 // ReleaseMargin is how long before a deadline the host is let go.
 const ReleaseMargin = time.Second
@@ -22,6 +26,8 @@ type Host struct {
 	Problem string
 	// Warnings weaken protection without ending it. Each names its fix.
 	Warnings []string
+	// Faults are Problem and Warnings with their codes, in that order.
+	Faults []problem.Problem
 	// Limit is logind's InhibitDelayMaxSec as last read, or 0 if unknown.
 	Limit time.Duration
 	// KubeletShutdown is true if the kubelet's own graceful shutdown is on.
@@ -53,8 +59,9 @@ type Feed struct {
 	Name string
 	// Notices is all that the endpoint lists. It means nothing if Problem is set.
 	Notices []Notice
-	// Problem says why the endpoint could not be read.
+	// Problem says why the endpoint could not be read, and Code is its code.
 	Problem string
+	Code    problem.Code
 }
 
 // Notice is a cloud's word that the machine will, or may, go down.
