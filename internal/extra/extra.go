@@ -1,0 +1,48 @@
+// Package extra keeps the fields of a JSON object that its Go type does not
+// have, so that rewriting stored data loses nothing that a newer bowout wrote.
+package extra
+
+import (
+	"encoding/json"
+	"maps"
+	"reflect"
+	"strings"
+)
+
+// Fields is a JSON object with sorted keys, or "" if it would be empty. It is
+// text so that a struct which holds it can still be compared.
+type Fields string
+
+// Decode reads data into a struct, and returns the fields that the struct lacks.
+// If T has an UnmarshalJSON method that calls Decode, pass a type defined from T.
+func Decode[T any](data []byte, into *T) (Fields, error) {
+	if err := json.Unmarshal(data, into); err != nil {
+		return "", err
+	}
+	var fields map[string]json.RawMessage
+	if err := json.Unmarshal(data, &fields); err != nil {
+		return "", err
+	}
+	for _, field := range reflect.VisibleFields(reflect.TypeFor[T]()) {
+		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+		// encoding/json ignores case, so any spelling has been read into the struct.
+		maps.DeleteFunc(fields, func(key string, _ json.RawMessage) bool { return strings.EqualFold(key, name) })
+	}
+	if len(fields) == 0 {
+		return "", nil
+	}
+	text, err := json.Marshal(fields)
+	return Fields(text), err
+}
+
+// Encode writes a struct's own fields, and then the given ones.
+func Encode[T any](value T, fields Fields) ([]byte, error) {
+	text, err := json.Marshal(value)
+	switch {
+	case err != nil || fields == "":
+		return text, err
+	case string(text) == "{}":
+		return []byte(fields), nil
+	}
+	return append(append(text[:len(text)-1], ','), fields[1:]...), nil
+}
