@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"bowout/agent/config"
+	"bowout/internal/problem"
 )
 
 // Level is how much a finding matters.
@@ -27,8 +28,10 @@ type Finding struct {
 	// Check is a stable name for the question. Several findings may share it.
 	Check string `json:"check"`
 	Level Level  `json:"level"`
-	Text  string `json:"text"`
-	Fix   string `json:"fix,omitempty"`
+	// Code is set unless the level is OK.
+	Code problem.Code `json:"code,omitempty"`
+	Text string       `json:"text"`
+	Fix  string       `json:"fix,omitempty"`
 }
 
 // Result is every finding, and what they add up to.
@@ -62,7 +65,7 @@ func Gather(ctx context.Context, cfg config.Config, api API, bootID string) Fact
 func Judge(facts Facts) Result {
 	var j judge
 	for _, doubt := range facts.Doubts {
-		j.add("settings", Warning, doubt, "see bowout config")
+		j.add("settings", Warning, problem.SettingIneffective, doubt, "see bowout config")
 	}
 	j.host(facts.Host)
 	j.cluster(facts.Cluster, facts.Host)
@@ -75,8 +78,8 @@ func Judge(facts Facts) Result {
 
 type judge struct{ findings []Finding }
 
-func (j *judge) add(check string, level Level, text, fix string) {
-	j.findings = append(j.findings, Finding{check, level, text, fix})
+func (j *judge) add(check string, level Level, code problem.Code, text, fix string) {
+	j.findings = append(j.findings, Finding{Check: check, Level: level, Code: code, Text: text, Fix: fix})
 }
 
-func (j *judge) ok(check, text string) { j.add(check, OK, text, "") }
+func (j *judge) ok(check, text string) { j.add(check, OK, "", text, "") }

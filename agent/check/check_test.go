@@ -10,6 +10,7 @@ import (
 	"bowout/agent/report/history"
 	"bowout/agent/trigger"
 	"bowout/agent/trigger/shutdown"
+	"bowout/internal/problem"
 	"bowout/systemd"
 )
 
@@ -37,28 +38,41 @@ func TestEachFaultIsFoundWithItsFixAndOnlySomeEndProtection(t *testing.T) {
 		want string
 	}{
 		"nothing wrong":           {func(*Facts) {}, ""},
-		"agent stopped":           {func(f *Facts) { f.Host.Holder, f.Host.Verdict, f.Host.Locked = "", nil, false }, "agent:failed lock:failed"},
-		"lock held, cannot drain": {func(f *Facts) { f.Host.Verdict = &history.Verdict{Problems: []string{"no kubeconfig"}} }, "agent:failed"},
-		"lock with no agent":      {func(f *Facts) { f.Host.Holder, f.Host.Verdict = "", nil }, "agent:failed"},
-		"idle setting":            {func(f *Facts) { f.Doubts = []string{"it has no effect"} }, "settings:warning"},
-		"logind hangs":            {func(f *Facts) { f.Host.Logind = systemd.ErrNoReply }, "lock:failed"},
-		"limit is short":          {func(f *Facts) { f.Host.Limit = 5 * time.Second }, "limit:warning"},
-		"limit is off":            {func(f *Facts) { f.Host.Limit = 0 }, "limit:failed"},
-		"kubelet's shutdown":      {func(f *Facts) { f.Host.KubeletLock = true }, "kubelet:warning"},
-		"DaemonSet":               {func(f *Facts) { f.Host.Holder = "DaemonSet pod, pid 1" }, "bypass:warning"},
-		"two agents":              {func(f *Facts) { f.Host.Standby = "DaemonSet pod, pid 2" }, "agent:warning"},
-		"scopes unordered":        {func(f *Facts) { f.Host.Verdict.Warnings = []string{shutdown.Unordered + "read-only; fix"} }, "bypass:warning"},
-		"another machine's Node":  {func(f *Facts) { f.Cluster.Node.BootID = "b2" }, "node:warning"},
-		"corrupt record":          {func(f *Facts) { f.Cluster.Node.Marks.Record = "{" }, "node:warning"},
-		"only check is cut off":   {func(f *Facts) { f.Cluster = Cluster{Problem: refused} }, "node:warning"},
-		"no word and no cluster":  {func(f *Facts) { f.Host.Verdict, f.Cluster = nil, Cluster{Problem: refused} }, "agent:warning node:failed"},
-		"may not evict":           {func(f *Facts) { f.Cluster.Rights[3].Allowed = false }, "permissions:failed"},
-		"may not record Events":   {func(f *Facts) { f.Cluster.Rights[6].Allowed = false }, "permissions:warning"},
-		"no seal policy":          {func(f *Facts) { f.Cluster.Sealed = false }, "seal:warning"},
-		"seal policy unseen":      {func(f *Facts) { f.Cluster.SealUnknown = refused }, "seal:note"},
+		"agent stopped":           {func(f *Facts) { f.Host.Holder, f.Host.Verdict, f.Host.Locked = "", nil, false }, "agent:failed:no-agent lock:failed:no-lock"},
+		"lock held, cannot drain": {func(f *Facts) { f.Host.Verdict = &history.Verdict{Problems: []string{"no kubeconfig"}} }, "agent:failed:cannot-drain"},
+		"lock with no agent":      {func(f *Facts) { f.Host.Holder, f.Host.Verdict = "", nil }, "agent:failed:agent-elsewhere"},
+		"idle setting":            {func(f *Facts) { f.Doubts = []string{"it has no effect"} }, "settings:warning:setting-ineffective"},
+		"logind hangs":            {func(f *Facts) { f.Host.Logind = systemd.ErrNoReply }, "lock:failed:logind-hung"},
+		"limit is short":          {func(f *Facts) { f.Host.Limit = 5 * time.Second }, "limit:warning:limit-not-loaded"},
+		"limit is off":            {func(f *Facts) { f.Host.Limit = 0 }, "limit:failed:limit-not-loaded"},
+		"kubelet's shutdown":      {func(f *Facts) { f.Host.KubeletLock = true }, "kubelet:warning:kubelet-shutdown"},
+		"DaemonSet":               {func(f *Facts) { f.Host.Holder = "DaemonSet pod, pid 1" }, "bypass:warning:not-a-unit"},
+		"two agents":              {func(f *Facts) { f.Host.Standby = "DaemonSet pod, pid 2" }, "agent:warning:second-agent"},
+		"scopes unordered": {func(f *Facts) {
+			f.Host.Verdict.Warnings = []string{"any words; a fix"}
+			f.Host.Verdict.Faults = []problem.Problem{problem.Warn(problem.UnitsUnordered, "any words", "a fix")}
+		}, "bypass:warning:units-unordered"},
+		"a warning with no code": {func(f *Facts) {
+			f.Host.Verdict.Warnings = []string{shutdown.Unordered + "read-only; fix"}
+		}, "agent:warning:host-warning bypass:note:bypass-unknown"},
+		"the agent's own code": {func(f *Facts) {
+			f.Host.Verdict = &history.Verdict{Problems: []string{"none"}, Faults: []problem.Problem{problem.Fail(problem.KubeconfigMissing, "none", "")}}
+		}, "agent:failed:kubeconfig-missing"},
+		"limit is overridden": {func(f *Facts) {
+			f.Host.Limit, f.Host.LimitFile.Limit = 5*time.Second, 5*time.Second
+			f.Host.Verdict.Faults = []problem.Problem{problem.Warn(problem.LimitOverridden, "short", "raise it")}
+		}, "limit:warning:limit-overridden"},
+		"another machine's Node": {func(f *Facts) { f.Cluster.Node.BootID = "b2" }, "node:warning:node-foreign"},
+		"corrupt record":         {func(f *Facts) { f.Cluster.Node.Marks.Record = "{" }, "node:warning:record-unreadable"},
+		"only check is cut off":  {func(f *Facts) { f.Cluster = Cluster{Problem: refused} }, "node:warning:cluster-lost"},
+		"no word and no cluster": {func(f *Facts) { f.Host.Verdict, f.Cluster = nil, Cluster{Problem: refused} }, "agent:warning:agent-silent node:failed:cluster-lost"},
+		"may not evict":          {func(f *Facts) { f.Cluster.Rights[3].Allowed = false }, "permissions:failed:rights-missing"},
+		"may not record Events":  {func(f *Facts) { f.Cluster.Rights[6].Allowed = false }, "permissions:warning:rights-limited"},
+		"no seal policy":         {func(f *Facts) { f.Cluster.Sealed = false }, "seal:warning:seal-missing"},
+		"seal policy unseen":     {func(f *Facts) { f.Cluster.SealUnknown = refused }, "seal:note:seal-unknown"},
 		"feed down": {func(f *Facts) {
 			f.Cloud = Cloud{Setting: "aws", Provider: "aws", Feeds: []trigger.Feed{{Name: "aws-spot", Problem: "timeout"}}}
-		}, "cloud:warning"},
+		}, "cloud:warning:feed-unreadable"},
 	} {
 		facts := healthy()
 		c.edit(&facts)
@@ -68,7 +82,7 @@ func TestEachFaultIsFoundWithItsFixAndOnlySomeEndProtection(t *testing.T) {
 			if f.Level == OK {
 				continue
 			}
-			if got = append(got, f.Check+":"+string(f.Level)); f.Fix == "" {
+			if got = append(got, f.Check+":"+string(f.Level)+":"+string(f.Code)); f.Fix == "" {
 				t.Errorf("%s: %+v names no fix", name, f)
 			}
 		}

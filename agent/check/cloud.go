@@ -1,11 +1,13 @@
 package check
 
 import (
+	"cmp"
 	"context"
 
 	"bowout/agent/config"
 	"bowout/agent/trigger"
 	"bowout/agent/trigger/cloud"
+	"bowout/internal/problem"
 )
 
 // Cloud is what the metadata service says.
@@ -37,17 +39,17 @@ func (j *judge) cloud(c Cloud) {
 	case c.Provider == "":
 		j.ok("cloud", "no notices are watched: neither the provider ID nor the firmware names a cloud")
 	case c.Problem != nil:
-		j.add("cloud", Warning, c.Problem.Error(), "correct metadata-url")
+		j.add("cloud", Warning, problem.MetadataURLInvalid, c.Problem.Error(), "correct metadata-url")
 	}
 	for _, feed := range c.Feeds {
 		switch {
 		case feed.Problem != "":
-			j.add("cloud", Warning, feed.Name+" cannot be read, so its notices would be missed: "+feed.Problem,
+			j.add("cloud", Warning, cmp.Or(feed.Code, problem.FeedUnreadable), feed.Name+" cannot be read, so its notices would be missed: "+feed.Problem,
 				"let this host reach the metadata service, or set cloud to none")
 		case len(feed.Notices) == 0:
 			j.ok("cloud", feed.Name+" answers, with no notice")
 		default:
-			j.add("cloud", Note, feed.Name+" lists a notice: "+feed.Notices[0].Detail, "")
+			j.add("cloud", Note, problem.NoticeListed, feed.Name+" lists a notice: "+feed.Notices[0].Detail, "")
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package check
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -11,6 +12,7 @@ import (
 	"bowout/agent/kube"
 	"bowout/agent/machine"
 	"bowout/agent/report"
+	"bowout/internal/problem"
 )
 
 // Cluster is what the API server says to this command's credentials.
@@ -70,7 +72,7 @@ func (j *judge) cluster(c Cluster, h Host) {
 		if h.Verdict != nil && h.Verdict.Protected {
 			severe = Warning
 		}
-		j.add("node", severe, "this command cannot read the Node: "+c.Problem.Error(),
+		j.add("node", severe, cmp.Or(kube.CodeOf(c.Problem), problem.ClusterLost), "this command cannot read the Node: "+c.Problem.Error(),
 			"see that the API server is up; if the agent has its own kubeconfig or node-name, give bowout check the same")
 		return
 	}
@@ -83,16 +85,16 @@ func (j *judge) cluster(c Cluster, h Host) {
 func (j *judge) node(c Cluster, h Host) {
 	node := c.Node
 	if node.BootID != "" && h.BootID != "" && node.BootID != h.BootID {
-		j.add("node", Warning, node.Name+" reports another boot ID than this host's: it is another machine, or its kubelet has not reported since the boot",
+		j.add("node", Warning, problem.NodeForeign, node.Name+" reports another boot ID than this host's: it is another machine, or its kubelet has not reported since the boot",
 			"correct node-name, or see that the kubelet runs")
 	} else {
 		j.ok("node", node.Name+", named by "+c.NodeFrom+" and read with "+c.Credentials)
 	}
 	switch record, err := machine.ParseRecord(node.Marks.Record); {
 	case err != nil:
-		j.add("node", Warning, "bowout.dev/drain cannot be read: "+err.Error(), "bowout restore --force")
+		j.add("node", Warning, problem.RecordUnreadable, "bowout.dev/drain cannot be read: "+err.Error(), "bowout restore --force")
 	case record != nil:
-		j.add("node", Note, "bowout has the node out of service", "bowout status says why")
+		j.add("node", Note, problem.OutOfService, "bowout has the node out of service", "bowout status says why")
 	}
 }
 
@@ -100,18 +102,18 @@ func (j *judge) seal(c Cluster) {
 	const without = "evicted DaemonSet pods that tolerate everything start again during the shutdown"
 	switch {
 	case c.SealUnknown != nil:
-		j.add("seal", Note, "these credentials cannot see whether the seal policy is installed; without it, "+without,
+		j.add("seal", Note, problem.SealUnknown, "these credentials cannot see whether the seal policy is installed; without it, "+without,
 			"as an administrator, run kubectl get validatingadmissionpolicybinding bowout-seal")
 	case c.Sealed:
 		j.ok("seal", "the seal policy is installed")
 	default:
-		j.add("seal", Warning, "the seal policy is not installed, so "+without, "kubectl apply -f seal-policy.yaml, from /usr/share/bowout or packaging/kubernetes")
+		j.add("seal", Warning, problem.SealMissing, "the seal policy is not installed, so "+without, "kubectl apply -f seal-policy.yaml, from /usr/share/bowout or packaging/kubernetes")
 	}
 }
 
 func (j *judge) workloads(c Cluster) {
 	if c.PodsUnknown != nil {
-		j.add("pods", Warning, "the pods could not be examined: "+c.PodsUnknown.Error(), "run bowout plan as an administrator")
+		j.add("pods", Warning, problem.PodsUnknown, "the pods could not be examined: "+c.PodsUnknown.Error(), "run bowout plan as an administrator")
 		return
 	}
 	before := len(j.findings)
@@ -121,7 +123,7 @@ func (j *judge) workloads(c Cluster) {
 			name = "budgets"
 		}
 		if concern.Lasting() {
-			j.add(name, Warning, strings.ToLower(concern.Text[:1])+concern.Summary()[1:], concern.Fix)
+			j.add(name, Warning, problem.Code(concern.Kind), strings.ToLower(concern.Text[:1])+concern.Summary()[1:], concern.Fix)
 		}
 	}
 	if len(j.findings) == before {
@@ -129,6 +131,6 @@ func (j *judge) workloads(c Cluster) {
 			len(c.Forecast.Pods), report.Span(seconds(c.Forecast.WindowSeconds))))
 	}
 	if c.Forecast.BudgetsUnknown != "" {
-		j.add("budgets", Note, "not examined, since these credentials cannot list them", "as an administrator, run bowout plan "+c.Node.Name)
+		j.add("budgets", Note, problem.BudgetsUnknown, "not examined, since these credentials cannot list them", "as an administrator, run bowout plan "+c.Node.Name)
 	}
 }

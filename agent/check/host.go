@@ -12,6 +12,7 @@ import (
 	"bowout/agent/report"
 	"bowout/agent/report/history"
 	"bowout/agent/trigger/shutdown"
+	"bowout/internal/problem"
 	"bowout/systemd"
 )
 
@@ -115,29 +116,30 @@ const seeAgentLog = "see journalctl -u bowout, or the log of bowout's pod on thi
 func (j *judge) host(h Host) {
 	j.agent(h)
 	if h.Logind != nil {
-		j.add("lock", Failed, h.Logind.Error(), systemd.Fix(h.Logind))
+		fault := shutdown.LogindProblem(h.Logind)
+		j.add("lock", Failed, fault.Code, fault.Text, fault.Fix)
 		return
 	}
 	switch {
 	case h.Locked:
 		j.ok("lock", "logind lists bowout's delay lock")
 	case h.GoingDown:
-		j.add("lock", Failed, "the host is going down, and bowout is not holding it", "bowout report shows how the drain went")
+		j.add("lock", Failed, problem.HostGoingDown, "the host is going down, and bowout is not holding it", "bowout report shows how the drain went")
 	case h.Holder == "":
-		j.add("lock", Failed, "logind lists no delay lock of bowout's, so a shutdown would not wait", "start the agent")
+		j.add("lock", Failed, problem.NoLock, "logind lists no delay lock of bowout's, so a shutdown would not wait", "start the agent")
 	default:
-		j.add("lock", Failed, "logind lists no delay lock of bowout's, so a shutdown would not wait", seeAgentLog)
+		j.add("lock", Failed, problem.NoLock, "logind lists no delay lock of bowout's, so a shutdown would not wait", seeAgentLog)
 	}
 	j.limit(h)
 	if h.KubeletLock {
-		j.add("kubelet", Warning, "the kubelet's own graceful shutdown is on: it kills pods during the drain, so order and budgets cannot be promised",
+		j.add("kubelet", Warning, problem.KubeletShutdown, "the kubelet's own graceful shutdown is on: it kills pods during the drain, so order and budgets cannot be promised",
 			"set shutdownGracePeriod and shutdownGracePeriodCriticalPods to 0s in the kubelet's config, remove shutdownGracePeriodByPodPriority, and restart it")
 	} else {
 		j.ok("kubelet", "the kubelet's own graceful shutdown is off")
 	}
 	j.bypass(h)
 	if h.Missed {
-		j.add("last-shutdown", Warning, "the previous shutdown was missed: the host crashed, lost power or was forced down, or bowout was not running",
+		j.add("last-shutdown", Warning, problem.ShutdownMissed, "the previous shutdown was missed: the host crashed, lost power or was forced down, or bowout was not running",
 			"journalctl -b -1 -e shows how it went down")
 	}
 }
@@ -145,24 +147,57 @@ func (j *judge) host(h Host) {
 func (j *judge) agent(h Host) {
 	switch v := h.Verdict; {
 	case h.Agents != nil:
-		j.add("agent", Warning, "cannot tell whether an agent runs: "+h.Agents.Error(), "run bowout check as root")
+		j.add("agent", Warning, problem.AgentUnknown, "cannot tell whether an agent runs: "+h.Agents.Error(), "run bowout check as root")
 	case h.Holder == "" && h.Locked:
-		j.add("agent", Failed, "logind lists bowout's lock, but no agent runs with this run-dir, so nothing may drain",
+		j.add("agent", Failed, problem.AgentElsewhere, "logind lists bowout's lock, but no agent runs with this run-dir, so nothing may drain",
 			"give bowout check the agent's run-dir; if it has none of its own, "+seeAgentLog)
 	case h.Holder == "":
-		j.add("agent", Failed, "no agent is running on this host", "systemctl enable --now bowout, or install the DaemonSet")
+		j.add("agent", Failed, problem.NoAgent, "no agent is running on this host", "systemctl enable --now bowout, or install the DaemonSet")
 	case v == nil:
-		j.add("agent", Warning, "the agent ("+h.Holder+") has left no word on whether it can drain", seeAgentLog)
+		j.add("agent", Warning, problem.AgentSilent, "the agent ("+h.Holder+") has left no word on whether it can drain", seeAgentLog)
 	case v.Protected:
 		j.ok("agent", "running ("+h.Holder+"), and ready to drain")
 	case len(v.Problems) == 0:
-		j.add("agent", Failed, "the agent ("+h.Holder+") is not ready to drain", seeAgentLog)
+		j.add("agent", Failed, problem.AgentNotReady, "the agent ("+h.Holder+") is not ready to drain", seeAgentLog)
 	default:
-		j.add("agent", Failed, "the agent ("+h.Holder+") cannot drain: "+strings.Join(v.Problems, "; "), "mend that; the agent keeps trying, and needs a restart only if a setting changes")
+		j.add("agent", Failed, failureCode(v), "the agent ("+h.Holder+") cannot drain: "+strings.Join(v.Problems, "; "), "mend that; the agent keeps trying, and needs a restart only if a setting changes")
+	}
+	for _, warning := range uncodedWarnings(h.Verdict) {
+		j.add("agent", Warning, problem.HostWarning, "the agent warns: "+warning, "do as the warning says")
 	}
 	if h.Standby != "" {
-		j.add("agent", Warning, "a second agent ("+h.Standby+") stands by; only one ever drains", "keep either the unit or the DaemonSet on this node")
+		j.add("agent", Warning, problem.SecondAgent, "a second agent ("+h.Standby+") stands by; only one ever drains", "keep either the unit or the DaemonSet on this node")
 	}
+}
+
+// failureCode is the code of the first reason for which the agent cannot drain.
+func failureCode(v *history.Verdict) problem.Code {
+	for _, fault := range v.Faults {
+		if fault.Severity == problem.Failed {
+			return fault.Code
+		}
+	}
+	return problem.CannotDrain
+}
+
+// uncodedWarnings are the warnings of an agent of the first release, which writes no codes.
+func uncodedWarnings(v *history.Verdict) []string {
+	if v == nil || len(v.Faults) > 0 {
+		return nil
+	}
+	return v.Warnings
+}
+
+// findFault returns the first of the agent's faults that has one of the codes.
+func findFault(v *history.Verdict, codes ...problem.Code) (problem.Problem, bool) {
+	if v != nil {
+		for _, fault := range v.Faults {
+			if slices.Contains(codes, fault.Code) {
+				return fault, true
+			}
+		}
+	}
+	return problem.Problem{}, false
 }
 
 func (j *judge) limit(h Host) {
@@ -184,15 +219,19 @@ func (j *judge) limit(h Host) {
 	}
 	fix := fmt.Sprintf("set InhibitDelayMaxSec=%.0f in a file under /etc/systemd/logind.conf.d whose name sorts last, "+
 		"then run systemctl kill -s HUP systemd-logind", h.Window.Seconds())
+	code := problem.LimitShort
+	if fault, found := findFault(h.Verdict, problem.LimitNotLoaded, problem.LimitNotRaised, problem.LimitOverridden); found {
+		code = fault.Code
+	}
 	switch {
 	case h.Holder == "" && !h.Locked && h.ManageLogind:
 		fix = "start the agent, which raises it"
 	case h.LimitFile.Limit >= h.Window:
-		fix = "run systemctl kill -s HUP systemd-logind"
+		code, fix = problem.LimitNotLoaded, "run systemctl kill -s HUP systemd-logind"
 	case !h.ManageLogind:
 		fix = "set manage-logind to true, or " + fix
 	}
-	j.add("limit", level, text+", so a drain is cut short", fix)
+	j.add("limit", level, code, text+", so a drain is cut short", fix)
 }
 
 func limitText(limit time.Duration) string {
@@ -210,18 +249,17 @@ func (j *judge) bypass(h Host) {
 	if h.Version > 0 {
 		paths = fmt.Sprintf("on systemd %d, %s", h.Version, paths)
 	}
-	var unordered []string
-	if h.Verdict != nil {
-		unordered = slices.DeleteFunc(slices.Clone(h.Verdict.Warnings), func(w string) bool { return !strings.HasPrefix(w, shutdown.Unordered) })
-	}
+	fault, unordered := findFault(h.Verdict, problem.UnitsUnordered)
 	switch {
 	case h.Holder == "":
 	case !strings.HasPrefix(h.Holder, shutdown.UnitKind):
-		j.add("bypass", Warning, paths+"; outside the unit the agent misses those, and its crash releases the lock",
+		j.add("bypass", Warning, problem.NotAUnit, paths+"; outside the unit the agent misses those, and its crash releases the lock",
 			"shut down with systemctl reboot or systemctl poweroff, or install the systemd unit instead")
-	case len(unordered) > 0:
-		text, fix, _ := strings.Cut(unordered[0], "; ")
-		j.add("bypass", Warning, text, fix)
+	case unordered:
+		j.add("bypass", Warning, fault.Code, fault.Text, fault.Fix)
+	case len(uncodedWarnings(h.Verdict)) > 0:
+		j.add("bypass", Note, problem.BypassUnknown, paths+"; the unit drains as it stops, unless a warning of the agent's above says otherwise",
+			"upgrade and restart the agent, so that bowout check can tell")
 	default:
 		j.ok("bypass", paths+"; the unit drains as it stops. Nothing covers reboot -f or a power cut")
 	}

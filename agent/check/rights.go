@@ -4,6 +4,8 @@ import (
 	"context"
 	"slices"
 	"strings"
+
+	"bowout/internal/problem"
 )
 
 // Right is something that the agent asks the API server for.
@@ -67,7 +69,7 @@ const grant = "see unit-rbac.yaml, in /usr/share/bowout or packaging/kubernetes"
 
 func (j *judge) rights(c Cluster) {
 	if c.RightsUnknown != nil {
-		j.add("permissions", Warning, c.RightsUnknown.Error(), "let these credentials create selfsubjectaccessreviews")
+		j.add("permissions", Warning, problem.RightsUnknown, c.RightsUnknown.Error(), "let these credentials create selfsubjectaccessreviews")
 		return
 	}
 	if !slices.ContainsFunc(c.Rights, func(r Right) bool { return !r.Allowed && r.Level == Failed }) {
@@ -75,11 +77,15 @@ func (j *judge) rights(c Cluster) {
 	}
 	for _, right := range c.Rights {
 		if !right.Allowed {
-			j.add("permissions", right.Level, "may not "+right.String()+", so "+right.Lost, grant)
+			code := problem.RightsLimited
+			if right.Level == Failed {
+				code = problem.RightsMissing
+			}
+			j.add("permissions", right.Level, code, "may not "+right.String()+", so "+right.Lost, grant)
 		}
 	}
 	if c.Kubelet {
-		j.add("permissions", Note, "a kubelet may not taint its node, so only the seal policy keeps evicted DaemonSet pods down",
+		j.add("permissions", Note, problem.TaintForbidden, "a kubelet may not taint its node, so only the seal policy keeps evicted DaemonSet pods down",
 			"install the seal policy, or give the agent credentials of its own")
 	}
 }

@@ -9,6 +9,7 @@ import (
 
 	"bowout/agent/machine"
 	"bowout/agent/plan"
+	"bowout/internal/problem"
 )
 
 // Budget is a disruption budget and its last status.
@@ -27,9 +28,11 @@ func (b *Budget) id() string { return b.Namespace + "/" + b.Name }
 
 // Concern is something that would hold pods up, cut them short or destroy data.
 type Concern struct {
-	Kind Kind   `json:"kind"`
-	Text string `json:"text"`
-	Fix  string `json:"fix,omitempty"`
+	Kind Kind `json:"kind"`
+	// Code is Kind as a problem's code.
+	Code problem.Code `json:"code"`
+	Text string       `json:"text"`
+	Fix  string       `json:"fix,omitempty"`
 	// Pods are the namespaces and names of the pods that it is about.
 	Pods []string `json:"pods"`
 	// Blocks is true if the pods would wait. OverrideSeconds is then when the
@@ -43,15 +46,15 @@ type Kind string
 
 // The kinds of concern.
 const (
-	BudgetNeverOpens Kind = "budget-never-opens"
-	TwoBudgets       Kind = "two-budgets"
-	UnreadyProtected Kind = "unready-protected"
-	BudgetClosed     Kind = "budget-closed"
-	BudgetPaces      Kind = "budget-paces"
-	Held             Kind = "held"
-	GraceCut         Kind = "grace-cut"
-	PodLost          Kind = "pod-lost"
-	DataLost         Kind = "data-lost"
+	BudgetNeverOpens Kind = Kind(problem.BudgetNeverOpens)
+	TwoBudgets       Kind = Kind(problem.TwoBudgets)
+	UnreadyProtected Kind = Kind(problem.UnreadyProtected)
+	BudgetClosed     Kind = Kind(problem.BudgetClosed)
+	BudgetPaces      Kind = Kind(problem.BudgetPaces)
+	Held             Kind = Kind(problem.PodsHeld)
+	GraceCut         Kind = Kind(problem.GraceCut)
+	PodLost          Kind = Kind(problem.PodLost)
+	DataLost         Kind = Kind(problem.DataLost)
 )
 
 // Lasting reports whether the concern comes from how things are set up, and so
@@ -94,6 +97,7 @@ func concerns(entries []plan.Entry, budgets []Budget, now time.Time) []Concern {
 func merge(found []Concern, c Concern, entry *plan.Entry, now time.Time) []Concern {
 	i := slices.IndexFunc(found, func(old Concern) bool { return old.Text == c.Text })
 	if i < 0 {
+		c.Code = problem.Code(c.Kind)
 		i, found = len(found), append(found, c)
 	}
 	found[i].Pods = append(found[i].Pods, entry.Pod.ID())

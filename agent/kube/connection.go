@@ -12,6 +12,7 @@ import (
 	"k8s.io/client-go/transport"
 
 	"bowout/agent/machine"
+	"bowout/internal/problem"
 )
 
 // connection is one reading of the credentials, and the transport made from it.
@@ -71,7 +72,7 @@ func (c *Client) connectWith(found credentials, hurried bool) (*connection, erro
 
 	conn := &connection{credentials: found, made: time.Now()}
 	if err := conn.open(hurried); err != nil {
-		return nil, fmt.Errorf("cannot use the credentials in %s: %w", found.source, err)
+		return nil, problem.Wrap(problem.KubeconfigUnusable, fmt.Errorf("cannot use the credentials in %s: %w", found.source, err), "")
 	}
 	return conn, nil
 }

@@ -10,6 +10,8 @@ import (
 
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
+
+	"bowout/internal/problem"
 )
 
 const serviceAccountDir = "/var/run/secrets/kubernetes.io/serviceaccount"
@@ -43,7 +45,7 @@ func findCredentials(o Options) (credentials, error) {
 			return loadKubeconfig(o, rules, rules.Precedence[i])
 		}
 		if list := os.Getenv(clientcmd.RecommendedConfigPathEnvVar); list != "" {
-			return credentials{}, fmt.Errorf("KUBECONFIG names %s, which does not exist", list)
+			return credentials{}, problem.Wrap(problem.KubeconfigMissing, fmt.Errorf("KUBECONFIG names %s, which does not exist", list), "")
 		}
 	}
 	if exists(filepath.Join(o.Root, serviceAccountDir, "token")) {
@@ -51,8 +53,8 @@ func findCredentials(o Options) (credentials, error) {
 	}
 	path := kubeletKubeconfig(o.Root)
 	if path == "" {
-		return credentials{}, fmt.Errorf("found no kubeconfig: set kubeconfig, or wait for the kubelet's to appear at one of %s",
-			strings.Join(kubeletKubeconfigs(), ", "))
+		return credentials{}, problem.Wrap(problem.KubeconfigMissing, errors.New("found no kubeconfig"),
+			"set kubeconfig, or wait for the kubelet's to appear at one of "+strings.Join(kubeletKubeconfigs(), ", "))
 	}
 	return loadKubeconfig(o, &clientcmd.ClientConfigLoadingRules{ExplicitPath: path}, path)
 }
@@ -77,22 +79,22 @@ func loadKubeconfig(o Options, rules *clientcmd.ClientConfigLoadingRules, source
 	if err != nil {
 		var cause *os.PathError
 		if !exists(source) {
-			return credentials{}, fmt.Errorf("the kubeconfig %s does not exist", source)
+			return credentials{}, problem.Wrap(problem.KubeconfigMissing, fmt.Errorf("the kubeconfig %s does not exist", source), "")
 		}
 		if _, err := os.ReadFile(source); errors.As(err, &cause) {
-			return credentials{}, fmt.Errorf("cannot read the kubeconfig %s: %w", source, cause.Err)
+			return credentials{}, problem.Wrap(problem.KubeconfigUnusable, fmt.Errorf("cannot read the kubeconfig %s: %w", source, cause.Err), "")
 		}
 		// A parser's message can quote the file, and with it a key.
-		return credentials{}, fmt.Errorf("the kubeconfig %s cannot be parsed; `kubectl config view` shows where", source)
+		return credentials{}, problem.Wrap(problem.KubeconfigUnusable, fmt.Errorf("the kubeconfig %s cannot be parsed", source), "`kubectl config view` shows where")
 	}
 	overrides := &clientcmd.ConfigOverrides{CurrentContext: o.Context}
 	overrides.ClusterInfo.Server = o.Server
 	config, err := clientcmd.NewNonInteractiveClientConfig(*file, o.Context, overrides, rules).ClientConfig()
 	if clientcmd.IsEmptyConfig(err) {
-		return credentials{}, fmt.Errorf("the kubeconfig %s names no cluster", source)
+		return credentials{}, problem.Wrap(problem.KubeconfigUnusable, fmt.Errorf("the kubeconfig %s names no cluster", source), "")
 	}
 	if err != nil {
-		return credentials{}, fmt.Errorf("cannot use the kubeconfig %s: %w", source, err)
+		return credentials{}, problem.Wrap(problem.KubeconfigUnusable, fmt.Errorf("cannot use the kubeconfig %s: %w", source, err), "")
 	}
 	if config.ExecProvider != nil && !o.Kubectl {
 		config.ExecProvider.StdinUnavailable = true
@@ -113,8 +115,8 @@ func inCluster(o Options) (credentials, error) {
 		}
 	}
 	if server == "" {
-		return credentials{}, errors.New("the API server's own address is not known: set api-server, " +
-			"or mount the kubelet's kubeconfig at /etc/kubernetes/kubelet.conf")
+		return credentials{}, problem.Wrap(problem.APIAddressUnknown, errors.New("the API server's own address is not known"),
+			"set api-server, or mount the kubelet's kubeconfig at /etc/kubernetes/kubelet.conf")
 	}
 	dir := filepath.Join(o.Root, serviceAccountDir)
 	config := &rest.Config{Host: server, BearerTokenFile: filepath.Join(dir, "token")}

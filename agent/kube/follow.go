@@ -8,8 +8,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
 
@@ -37,7 +35,7 @@ func (c *Client) Follow(ctx context.Context, report func(machine.Event)) {
 			failures = 0
 		}
 		if session.Err() == nil && !errors.Is(err, errWatchEnded) {
-			report(lost(err))
+			report(clusterLost(err))
 		}
 		if failures > 0 || !hurried {
 			pause(session, max(answerOf(err).RetryAfter, retryDelay(failures, hurried)))
@@ -61,21 +59,6 @@ func pause(ctx context.Context, d time.Duration) {
 	case <-timer.C:
 	case <-ctx.Done():
 	}
-}
-
-func lost(err error) machine.ClusterLost {
-	var unanswered interface{ Timeout() bool }
-	switch answer := answerOf(err); {
-	case answer.Kind == machine.Forbidden:
-		return machine.ClusterLost{Problem: "the credentials may not " + clip(err.Error()) + "; `bowout check` lists what they need"}
-	case answer.Kind == machine.Overloaded:
-		return machine.ClusterLost{Problem: "the API server is overloaded: " + answer.Detail, Busy: true}
-	case answer.Kind != machine.Unreachable:
-		return machine.ClusterLost{Problem: "the API server fails: " + answer.Detail}
-	case errors.As(err, &unanswered) || apierrors.ReasonForError(err) != metav1.StatusReasonUnknown:
-		return machine.ClusterLost{Problem: "the API server is unreachable: " + answer.Detail}
-	}
-	return machine.ClusterLost{Problem: clip(err.Error())}
 }
 
 // follow is one session: it lists, and then watches until something fails.

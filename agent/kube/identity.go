@@ -17,6 +17,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"bowout/agent/machine"
+	"bowout/internal/problem"
 )
 
 const kubeletPrefix = "system:node:"
@@ -45,7 +46,8 @@ func (c *Client) Identity(ctx context.Context) (Identity, error) {
 		return identity, err
 	}
 	if problems := validation.IsDNS1123Subdomain(identity.Node); len(problems) > 0 {
-		return identity, fmt.Errorf("%q is not a node's name: those have only lower-case letters, digits, '-' and '.'", identity.Node)
+		return identity, problem.Wrap(problem.NodeNameWrong,
+			fmt.Errorf("%q is not a node's name: those have only lower-case letters, digits, '-' and '.'", identity.Node), "")
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -82,7 +84,8 @@ func (c *Client) identify(ctx context.Context) (Identity, error) {
 	}
 	switch given := c.options.NodeName; {
 	case given != "" && id.Kubelet && given != bound:
-		return id, fmt.Errorf("the node is given as %q, but %s holds the credentials of node %s: correct one of them", given, conn.source, bound)
+		return id, problem.Wrap(problem.NodeNameWrong,
+			fmt.Errorf("the node is given as %q, but %s holds the credentials of node %s", given, conn.source, bound), "correct one of them")
 	case given != "":
 		id.Node, id.NodeFrom = given, "the settings"
 	case bound != "":
@@ -116,7 +119,8 @@ func (c *Client) thisHost(ctx context.Context) (string, error) {
 			return "", fmt.Errorf("look for Node %s: %w", name, err)
 		}
 	}
-	return "", fmt.Errorf("%w: the credentials name none, and no Node of this host's name reports its boot ID; set node-name", ErrNoNode)
+	return "", problem.Wrap(problem.NodeNameUnknown,
+		fmt.Errorf("%w: the credentials name none, and no Node of this host's name reports its boot ID", ErrNoNode), "set node-name")
 }
 
 // certificateUser is the user that a client certificate names, or "" with none.

@@ -12,6 +12,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"bowout/agent/machine"
+	"bowout/internal/problem"
 )
 
 const nodesPath = "/api/v1/nodes"
@@ -24,7 +25,7 @@ func (c *Client) Node(ctx context.Context) (*machine.Node, error) {
 	}
 	var node corev1.Node
 	if err := c.get(ctx, &node, nodesPath, name); apierrors.IsNotFound(err) {
-		return nil, fmt.Errorf("the cluster has no Node named %s", name)
+		return nil, problem.Wrap(problem.NodeMissing, fmt.Errorf("the cluster has no Node named %s", name), "")
 	} else if err != nil {
 		return nil, fmt.Errorf("read Node %s: %w", name, err)
 	}

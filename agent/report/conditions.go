@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"bowout/agent/machine"
+	"bowout/internal/problem"
 )
 
 // The Node conditions that the agent keeps.
@@ -25,9 +26,29 @@ const maxMessage = 1024
 const (
 	reasonLockHeld = "LockHeld"
 	// reasonLockShared means that the kubelet's own graceful shutdown is on too.
-	reasonLockShared = "LockSharedWithKubelet"
-	heldFor          = "A shutdown is held for up to "
+	reasonLockShared   = "LockSharedWithKubelet"
+	reasonGoingDown    = "HostGoingDown"
+	reasonAgentStopped = "AgentStopped"
+	reasonNoLock       = "NoLock"
+	reasonCannotDrain  = "CannotDrain"
 )
+
+// heldFor begins the message of a protected node. A condition has no field for
+// the window, and commands of every release read it from here, so it cannot change.
+const heldFor = "A shutdown is held for up to "
+
+// UnprotectedCode is the code for the reason of a ShutdownProtected condition that is not true.
+func UnprotectedCode(c machine.NodeCondition) problem.Code {
+	switch c.Reason {
+	case reasonGoingDown:
+		return problem.HostGoingDown
+	case reasonAgentStopped:
+		return problem.AgentStopped
+	case reasonNoLock:
+		return problem.NoLock
+	}
+	return problem.CannotDrain
+}
 
 // Protection reads back what a Node's agent says of its host, so that a dry run
 // from anywhere plans for the real window. The window is 0 if it says nothing.
@@ -68,9 +89,9 @@ func (r *Reporter) showConditions() {
 func (r *Reporter) protectedCondition() machine.NodeCondition {
 	switch s := &r.now; {
 	case s.Host.Shutdown != nil:
-		return condition(ShutdownProtected, false, "HostGoingDown", "The host is going down")
+		return condition(ShutdownProtected, false, reasonGoingDown, "The host is going down")
 	case s.exiting:
-		return condition(ShutdownProtected, false, "AgentStopped", "bowout was stopped: start it again to protect the node")
+		return condition(ShutdownProtected, false, reasonAgentStopped, "bowout was stopped: start it again to protect the node")
 	case s.Protected:
 		reason := reasonLockHeld
 		if s.Host.KubeletShutdown {
@@ -79,9 +100,9 @@ func (r *Reporter) protectedCondition() machine.NodeCondition {
 		message := append([]string{heldFor + Span(s.window(r.opts.Window))}, s.Host.Warnings...)
 		return condition(ShutdownProtected, true, reason, strings.Join(message, "; "))
 	case !s.Host.Locked:
-		return condition(ShutdownProtected, false, "NoLock", strings.Join(s.Problems, "; "))
+		return condition(ShutdownProtected, false, reasonNoLock, strings.Join(s.Problems, "; "))
 	default:
-		return condition(ShutdownProtected, false, "CannotDrain", strings.Join(s.Problems, "; "))
+		return condition(ShutdownProtected, false, reasonCannotDrain, strings.Join(s.Problems, "; "))
 	}
 }
 

@@ -10,6 +10,9 @@ import (
 
 func (r *Reporter) writeLog(_ context.Context, note machine.Note) error {
 	fields := logrus.Fields{fieldEvent: string(note.Kind)}
+	if note.Code != "" {
+		fields[fieldCode] = string(note.Code)
+	}
 	if pod := note.Pod; pod != nil {
 		fields["pod"], fields["tier"] = pod.ID(), pod.Tier.String()
 		if note.Kind == machine.NoteRefused {

@@ -88,6 +88,9 @@ func withFields(entry *logrus.Entry) string {
 // fieldEvent is for queries. A reader learns the same from the message.
 const fieldEvent = "event"
 
+// fieldCode is the code of the problem that a line tells of.
+const fieldCode = "code"
+
 // journalFormatter sends each entry to the journal and leaves the logger
 // nothing to write, unless the journal refuses it: then it is written as text.
 type journalFormatter struct {

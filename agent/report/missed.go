@@ -7,6 +7,7 @@ import (
 
 	"bowout/agent/machine"
 	"bowout/agent/report/history"
+	"bowout/internal/problem"
 )
 
 const missed = "the previous shutdown was missed: the host went down with no drain. " +
@@ -49,7 +50,7 @@ func (w *bootWatcher) review() error {
 		}
 		found = history.Marker{BootID: w.opts.BootID, Since: time.Now(), Missed: found.BootID != ""}
 		if found.Missed {
-			w.Note(machine.Note{At: time.Now(), Kind: noteMissed, Warning: true, Text: missed})
+			w.Note(machine.Note{At: time.Now(), Kind: noteMissed, Warning: true, Code: problem.ShutdownMissed, Text: missed})
 		}
 	}
 	w.current = found

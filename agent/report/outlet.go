@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/sirupsen/logrus"
+
+	"bowout/internal/problem"
 )
 
 const (
@@ -96,7 +98,8 @@ func (o *outlet[T]) run(ctx context.Context, log logrus.FieldLogger) {
 		for try, pause := 1, firstRetry; ; try, pause = try+1, min(2*pause, lastRetry) {
 			err := o.send(ctx, item)
 			if err != nil && !failing && ctx.Err() == nil {
-				log.WithField(fieldEvent, string(noteReportFailed)).Warnf("could not %s; drains are not affected: %v", o.what, err)
+				log.WithField(fieldEvent, string(noteReportFailed)).WithField(fieldCode, string(problem.ReportFailed)).
+					Warnf("could not %s; drains are not affected: %v", o.what, err)
 			}
 			if failing = err != nil; !failing || try == o.tries || !o.backOff(ctx, pause) {
 				break

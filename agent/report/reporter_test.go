@@ -14,6 +14,7 @@ import (
 	"bowout/agent/machine"
 	"bowout/agent/report/history"
 	"bowout/agent/trigger"
+	"bowout/internal/problem"
 	"bowout/test/golden"
 )
 
@@ -268,4 +269,25 @@ func TestTheReferenceListsEveryMetric(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestCodesReachTheVerdictTheLogAndTheWebhook(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		dir := t.TempDir()
+		g, s := start(t, Options{RunDir: dir}), protected()
+		noLock, short := problem.Fail(problem.BusMissing, "no bus", "start it"), problem.Warn(problem.LimitShort, "short", "raise it")
+		s.Faults, s.Host.Faults = []problem.Problem{noLock}, []problem.Problem{noLock, short}
+		g.Status(s)
+		g.Note(machine.Note{Kind: machine.NoteUnprotected, Code: noLock.Code, Text: "unprotected"})
+		g.Note(note(machine.NoteProtected, "all is well"))
+		g.stop()
+		if verdict, err := history.ReadVerdict(dir); err != nil || !slices.Equal(verdict.Faults, s.Host.Faults) {
+			t.Errorf("got %+v, %v", verdict, err)
+		}
+		mustContain(t, g.log.String(), "unprotected code=bus-missing\n", "all is well\n")
+	})
+	r := New(Options{WebhookURL: "http://127.0.0.1:1"}) // never run, so nothing is sent
+	r.Note(machine.Note{Kind: machine.NoteFinished, Code: problem.APIUnreachable})
+	body, _ := r.webhook.queue[0].encode("json")
+	mustContain(t, string(body), `"code":"api-unreachable"`)
 }

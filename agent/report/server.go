@@ -9,6 +9,8 @@ import (
 	"net/http"
 	"strings"
 	"time"
+
+	"bowout/internal/problem"
 )
 
 // listenRetry is short because the port's holder is often this agent's predecessor.
@@ -32,7 +34,8 @@ func (r *Reporter) serve(ctx context.Context) {
 			err = server.Serve(listener)
 		}
 		if !warned && ctx.Err() == nil {
-			logger.Warnf("no metrics or probes until the address is free; drains are not affected: %v; set metrics-address to another, or to off", err)
+			logger.WithField(fieldCode, string(problem.MetricsUnavailable)).
+				Warnf("no metrics or probes until the address is free; drains are not affected: %v; set metrics-address to another, or to off", err)
 		}
 		select {
 		case <-time.After(listenRetry):

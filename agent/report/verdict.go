@@ -3,13 +3,22 @@ package report
 import (
 	"context"
 	"reflect"
+	"slices"
 
 	"bowout/agent/report/history"
+	"bowout/internal/problem"
 )
 
 func (r *Reporter) showVerdict() {
 	s := &r.now.Status
 	verdict := history.Verdict{Protected: s.Protected, Problems: s.Problems, Warnings: s.Host.Warnings, WindowSeconds: r.opts.Window.Seconds()}
+	verdict.Faults = slices.Clone(s.Faults)
+	for _, fault := range s.Host.Faults {
+		// The lock's own problem is among the status's, if it matters now.
+		if fault.Severity == problem.Warning {
+			verdict.Faults = append(verdict.Faults, fault)
+		}
+	}
 	if r.opts.RunDir != "" && !reflect.DeepEqual(verdict, r.shown.verdict) {
 		r.shown.verdict = verdict
 		r.verdict.put(verdict)

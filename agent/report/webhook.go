@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"bowout/agent/machine"
+	"bowout/internal/problem"
 )
 
 const (
@@ -28,6 +29,7 @@ type message struct {
 	Node    string           `json:"node"`
 	Time    time.Time        `json:"time"`
 	Warning bool             `json:"warning"`
+	Code    problem.Code     `json:"code,omitempty"`
 	Text    string           `json:"text"`
 	Causes  []machine.Cause  `json:"causes,omitempty"`
 	Outcome machine.Outcome  `json:"outcome,omitempty"`
@@ -44,7 +46,7 @@ func (r *Reporter) showMessage(note machine.Note) {
 	if !wanted || r.opts.WebhookURL == "" {
 		return
 	}
-	m := message{Version: 1, Event: note.Kind, Node: r.now.Node, Time: note.At.UTC(), Warning: note.Warning, Text: clip(note.Text)}
+	m := message{Version: 1, Event: note.Kind, Node: r.now.Node, Time: note.At.UTC(), Warning: note.Warning, Code: note.Code, Text: clip(note.Text)}
 	if drain := r.now.Drain; drain != nil && note.Kind != machine.NoteRestored {
 		m.Causes = drain.Causes
 	}

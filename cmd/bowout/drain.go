@@ -21,6 +21,7 @@ import (
 	"bowout/agent/report"
 	"bowout/agent/report/progress"
 	"bowout/agent/report/view"
+	"bowout/internal/problem"
 )
 
 func newDrain() *cobra.Command {
@@ -59,7 +60,8 @@ then 1, or 3 if the node could not be put back into service.`,
 		defer stop()
 		if *timeout > 0 {
 			drain.Deadline = time.Now().Add(*timeout)
-			ctx, stop = context.WithDeadlineCause(ctx, drain.Deadline, fmt.Errorf("the drain timed out after %s", *timeout))
+			timedOut := problem.Wrap(problem.DrainTimedOut, fmt.Errorf("the drain timed out after %s", *timeout), "")
+			ctx, stop = context.WithDeadlineCause(ctx, drain.Deadline, timedOut)
 			defer stop()
 		}
 		drain.Daemons = drain.Daemons || drain.Remove
@@ -79,7 +81,7 @@ func interruptible(parent context.Context) (context.Context, context.CancelFunc)
 	go func() {
 		select {
 		case <-signals:
-			cancel(errors.New("interrupted"))
+			cancel(problem.Wrap(problem.DrainInterrupted, errors.New("interrupted"), ""))
 		case <-ctx.Done():
 		}
 		signal.Reset(os.Interrupt, syscall.SIGTERM)
@@ -91,11 +93,12 @@ func interruptible(parent context.Context) (context.Context, context.CancelFunc)
 type drainResult struct {
 	Node string `json:"node"`
 	// Outcome is drained, removed, refused (nothing was changed), undone or stranded.
-	Outcome  string   `json:"outcome"`
-	Error    string   `json:"error,omitempty"`
-	Blockers []string `json:"blockers,omitempty"`
-	Asked    []string `json:"asked"`
-	Left     []string `json:"left"`
+	Outcome  string       `json:"outcome"`
+	Code     problem.Code `json:"code,omitempty"`
+	Error    string       `json:"error,omitempty"`
+	Blockers []string     `json:"blockers,omitempty"`
+	Asked    []string     `json:"asked"`
+	Left     []string     `json:"left"`
 
 	// remaining explains those of Left that an operator would expect to be gone.
 	remaining []string
@@ -108,7 +111,7 @@ func drainNode(ctx context.Context, cmd *cobra.Command, client *kube.Client, dra
 		return result, err
 	}
 	if drain.Remove && identity.Kubelet {
-		return result, errors.New("a kubelet's credentials may not delete a Node: give --kubeconfig an administrator's")
+		return result, problem.Wrap(problem.RightsMissing, errors.New("a kubelet's credentials may not delete a Node"), "give --kubeconfig an administrator's")
 	}
 	node, err := client.Node(ctx)
 	if err != nil {
@@ -118,7 +121,7 @@ func drainNode(ctx context.Context, cmd *cobra.Command, client *kube.Client, dra
 	if err != nil {
 		return result, err
 	}
-	if err := drain.Objection(node, pods, policy, time.Now()); err != nil {
+	if err := objection(drain, node, pods, policy); err != nil {
 		return result, err
 	}
 	// A pod that arrives after that objection must not lose its data either.
@@ -137,7 +140,7 @@ func drainNode(ctx context.Context, cmd *cobra.Command, client *kube.Client, dra
 		remove = func(ctx context.Context) error {
 			// Deleting the Node would destroy such a late pod after all.
 			pods, err := client.Pods(ctx)
-			if err = cmp.Or(err, drain.Objection(node, pods, policy, time.Now())); err != nil {
+			if err = cmp.Or(err, objection(drain, node, pods, policy)); err != nil {
 				return err
 			}
 			return client.DeleteNode(ctx, node.UID)
@@ -160,10 +163,22 @@ func drainNode(ctx context.Context, cmd *cobra.Command, client *kube.Client, dra
 	return result, err
 }
 
+// objection is why the drain must not go ahead, with its code, or nil.
+func objection(drain machine.ManualDrain, node *machine.Node, pods []*plan.Pod, policy plan.Policy) error {
+	switch err := drain.Objection(node, pods, policy, time.Now()); {
+	case err == nil:
+		return nil
+	case drain.Remove && !node.Ready():
+		return problem.Wrap(problem.NodeNotReady, err, "")
+	default:
+		return problem.Wrap(problem.WouldDestroy, err, "")
+	}
+}
+
 // finish prints the result, and returns the command's error.
 func (r drainResult) finish(cmd *cobra.Command, err error, asJSON bool) error {
 	if err != nil {
-		r.Error = err.Error()
+		r.Code, r.Error = cmp.Or(kube.CodeOf(err), problem.DrainFailed), err.Error()
 	}
 	if failure, ok := errors.AsType[*agent.DrainError](err); ok {
 		r.Outcome, r.Error, r.Blockers = "undone", failure.Cause.Error(), failure.Blockers

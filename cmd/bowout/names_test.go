@@ -10,6 +10,7 @@ import (
 
 	"bowout/agent"
 	"bowout/agent/report/view"
+	"bowout/internal/problem"
 	"bowout/test/golden"
 )
 
@@ -30,7 +31,8 @@ func TestWhatDrainAndRestorePrint(t *testing.T) {
 	var out strings.Builder
 	cmd := &cobra.Command{}
 	cmd.SetOut(&out)
-	blocked := agent.DrainError{Cause: errors.New("the drain timed out after 10m0s"), Blockers: []string{"shop/db-0: disruption budget db allows no disruption"}}
+	timedOut := problem.Wrap(problem.DrainTimedOut, errors.New("the drain timed out after 10m0s"), "")
+	blocked := agent.DrainError{Cause: timedOut, Blockers: []string{"shop/db-0: disruption budget db allows no disruption"}}
 	undone := blocked
 	undone.Undone = true
 	for _, c := range []struct {
@@ -45,7 +47,9 @@ func TestWhatDrainAndRestorePrint(t *testing.T) {
 			t.Errorf("with JSON the error is %v, want %v", err, c.err)
 		}
 	}
-	if err := view.JSON(&out, restoreResult{Node: "worker-1", Changed: true, Warnings: []string{"its slot is still taken"}}); err != nil {
+	restored := restoreResult{Node: "worker-1", Changed: true}
+	restored.warn(problem.SlotFailed, "its slot is still taken")
+	if err := view.JSON(&out, restored); err != nil {
 		t.Fatal(err)
 	}
 	golden.Equal(t, "drain.txt", out.String())

@@ -2,6 +2,7 @@ package main
 
 import (
 	"encoding/json"
+	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -10,6 +11,7 @@ import (
 	"testing"
 
 	"bowout/agent/report/history"
+	"bowout/internal/problem"
 )
 
 // offline runs a command that needs no cluster, with a settings file of its own.
@@ -55,11 +57,7 @@ func TestAProxysPageStartsNoLineOfAnError(t *testing.T) {
 		http.Error(w, "denied\nNode worker-1 is drained.", http.StatusBadGateway)
 	}))
 	defer proxy.Close()
-	kubeconfig := filepath.Join(t.TempDir(), "kubeconfig")
-	text := "{current-context: x, contexts: [{name: x, context: {cluster: x}}], clusters: [{name: x, cluster: {server: '" + proxy.URL + "'}}]}"
-	if err := os.WriteFile(kubeconfig, []byte(text), 0o600); err != nil {
-		t.Fatal(err)
-	}
+	kubeconfig := kubeconfigFor(t, proxy.URL)
 	for _, args := range [][]string{{"status", "--all"}, {"status", "worker-1"}, {"plan", "worker-1"}, {"drain", "worker-1"}, {"restore", "worker-1"}} {
 		_, errs, code := offline(t, "kubeconfig: "+kubeconfig, args...)
 		if code != exitFailed || strings.Count(errs, "\n") != 1 || !strings.Contains(errs, `denied\nNode worker-1 is drained.`) {
@@ -89,4 +87,47 @@ func TestATornReportCostsOnlyItself(t *testing.T) {
 	expect(exitFailed, "the oldest is 2", "3")
 	expect(exitUsage, "run this on that node", "worker-2")
 	expect(exitFailed, "run this there", "2", "--node-name=worker-2")
+}
+
+func TestARefusedDrainOrRestoreGivesItsCode(t *testing.T) {
+	const goingDown = `{"version":1,"since":"2026-03-04T03:00:00Z","causes":[{"kind":"shutdown","goingDown":true,"since":"2026-03-04T03:00:00Z","deadline":"2999-01-01T00:00:00Z"}]}`
+	for _, c := range []struct {
+		line, record string
+		want         problem.Code
+	}{
+		{"drain worker-1", "", problem.WouldDestroy},
+		{"drain worker-1 --remove", "", problem.NodeNotReady},
+		{"drain worker-2", "", problem.NodeMissing},
+		{"restore worker-2", "", problem.NodeMissing},
+		{"restore worker-1", "{", problem.RecordUnreadable},
+		{"restore worker-1", goingDown, problem.HostGoingDown},
+	} {
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			w.Header().Set("Content-Type", "application/json")
+			switch r.URL.Path {
+			case "/api/v1/nodes/worker-1":
+				fmt.Fprintf(w, `{"apiVersion":"v1","kind":"Node","metadata":{"name":"worker-1","annotations":{"bowout.dev/drain":%q}}}`, c.record)
+			case "/api/v1/pods":
+				fmt.Fprint(w, `{"kind":"PodList","items":[{"metadata":{"namespace":"shop","name":"bare"},"spec":{"nodeName":"worker-1"}}]}`)
+			default:
+				http.NotFound(w, r)
+			}
+		}))
+		defer server.Close()
+		out, _, exit := offline(t, "kubeconfig: "+kubeconfigFor(t, server.URL), strings.Fields(c.line+" -o json")...)
+		var got struct{ Code problem.Code }
+		if json.Unmarshal([]byte(out), &got) != nil || got.Code != c.want || exit != exitFailed {
+			t.Errorf("%s: exit %d, printed %s; want %s", c.line, exit, out, c.want)
+		}
+	}
+}
+
+func kubeconfigFor(t *testing.T, server string) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "kubeconfig")
+	text := "{current-context: x, contexts: [{name: x, context: {cluster: x}}], clusters: [{name: x, cluster: {server: '" + server + "'}}]}"
+	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return path
 }

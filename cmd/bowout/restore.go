@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,6 +15,7 @@ import (
 	"bowout/agent/machine"
 	"bowout/agent/report"
 	"bowout/agent/report/view"
+	"bowout/internal/problem"
 )
 
 func newRestore() *cobra.Command {
@@ -45,21 +47,28 @@ The exit code is 1 if the annotation bowout.dev/hold keeps the node cordoned.`,
 		if *uninstall {
 			client, undo, *patience = agentClient(cmd, cfg), machine.Abandon, 0
 		}
-		want := func(node *machine.Node) (machine.Marks, error) { return undo(node, *force, time.Now()) }
 		ctx := cmd.Context()
-		if _, err := identify(ctx, cmd, client); err != nil {
-			return err
+		identity, err := identify(ctx, cmd, client)
+		var restored agent.Restored
+		if err == nil {
+			restored, err = agent.Restore(ctx, client, func(node *machine.Node) (machine.Marks, error) {
+				marks, err := undo(node, *force, time.Now())
+				return marks, restoreRefusal(node, err)
+			})
 		}
-		restored, err := agent.Restore(ctx, client, want)
 		if err == nil && *uninstall {
 			err = client.RemoveConditions(ctx, report.ShutdownProtected, report.DrainInProgress, report.Drained)
 		}
-		if err != nil {
-			return err
+		if err == nil && restored.TaintLeft {
+			err = problem.Wrap(problem.TaintForbidden, errors.New("these credentials may not lift the taint bowout.dev/draining, which keeps pods off the node"),
+				"run 'bowout restore "+restored.Node.Name+"' as an administrator")
 		}
-		if restored.TaintLeft {
-			return fmt.Errorf("these credentials may not lift the taint bowout.dev/draining, which keeps pods off the node: "+
-				"run 'bowout restore %s' as an administrator", restored.Node.Name)
+		if err != nil {
+			if output.json() {
+				// The failure matters more than an error in printing it.
+				_ = view.JSON(cmd.OutOrStdout(), restoreFailure{identity.Node, cmp.Or(kube.CodeOf(err), problem.RestoreFailed), err.Error()})
+			}
+			return err
 		}
 		result := describeRestore(ctx, client, restored, *patience)
 		if output.json() {
@@ -75,15 +84,41 @@ The exit code is 1 if the annotation bowout.dev/hold keeps the node cordoned.`,
 	return cmd
 }
 
+// restoreRefusal adds a code to the error, if any, of machine.Restore or machine.Abandon.
+func restoreRefusal(node *machine.Node, err error) error {
+	if err == nil {
+		return nil
+	}
+	if _, unreadable := machine.ParseRecord(node.Marks.Record); unreadable != nil {
+		return problem.Wrap(problem.RecordUnreadable, err, "")
+	}
+	return problem.Wrap(problem.HostGoingDown, err, "")
+}
+
+// restoreFailure is the JSON output of a restore that failed. It leaves out the Node's state, which may not be known.
+type restoreFailure struct {
+	Node  string       `json:"node"`
+	Code  problem.Code `json:"code"`
+	Error string       `json:"error"`
+}
+
 // restoreResult is the output of restore.
 type restoreResult struct {
-	Node     string   `json:"node"`
-	Changed  bool     `json:"changed"`
-	Cordoned bool     `json:"cordoned"`
-	Held     bool     `json:"held"`
-	Warnings []string `json:"warnings,omitempty"`
+	Node     string `json:"node"`
+	Changed  bool   `json:"changed"`
+	Cordoned bool   `json:"cordoned"`
+	Held     bool   `json:"held"`
+	// Code is set if a hold keeps the node cordoned.
+	Code     problem.Code `json:"code,omitempty"`
+	Warnings []string     `json:"warnings,omitempty"`
+	// Faults are Warnings with their codes.
+	Faults []problem.Problem `json:"faults,omitempty"`
 
 	lines []string
+}
+
+func (r *restoreResult) warn(code problem.Code, text string) {
+	r.Warnings, r.Faults = append(r.Warnings, text), append(r.Faults, problem.Warn(code, text, ""))
 }
 
 func describeRestore(ctx context.Context, client *kube.Client, restored agent.Restored, patience time.Duration) restoreResult {
@@ -91,6 +126,7 @@ func describeRestore(ctx context.Context, client *kube.Client, restored agent.Re
 	result := restoreResult{Node: node.Name, Changed: restored.Changed, Cordoned: node.Marks.Cordoned, Held: node.Held && node.Marks.Cordoned}
 	switch {
 	case result.Held:
+		result.Code = problem.NodeHeld
 		result.lines = []string{"Node " + node.Name + " stays cordoned."}
 	case result.Cordoned:
 		result.lines = []string{"Node " + node.Name + " has no marks of bowout's now.",
@@ -101,18 +137,18 @@ func describeRestore(ctx context.Context, client *kube.Client, restored agent.Re
 		result.lines = []string{"Node " + node.Name + " is in service already."}
 	}
 	if restored.SlotProblem != "" {
-		result.Warnings = append(result.Warnings, "its slot is still taken: "+restored.SlotProblem)
+		result.warn(problem.SlotFailed, "its slot is still taken: "+restored.SlotProblem)
 	}
 	if record := restored.Record; record != nil && len(record.PerNode) > 0 && patience > 0 {
 		roll, missing, err := agent.AwaitReturns(ctx, client, record, patience)
 		if err != nil {
-			result.Warnings = append(result.Warnings, "cannot tell whether its per-node pods came back: "+err.Error())
+			result.warn(problem.PodsUnknown, "cannot tell whether its per-node pods came back: "+err.Error())
 		}
 		if len(roll.Back) > 0 {
 			result.lines = append(result.lines, report.Clean(roll.String()))
 		}
 		for _, absence := range missing {
-			result.Warnings = append(result.Warnings, absence.String())
+			result.warn(problem.PerNodePodMissing, absence.String())
 		}
 	}
 	for _, warning := range result.Warnings {

@@ -20,6 +20,7 @@ import (
 	"bowout/agent/trigger"
 	"bowout/agent/trigger/cloud"
 	"bowout/agent/trigger/shutdown"
+	"bowout/internal/problem"
 	"bowout/systemd"
 )
 
@@ -58,7 +59,7 @@ func run(ctx context.Context, cfg config.Config, notifier *systemd.Notifier, log
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE, syscall.SIGHUP)
 
 	for _, warning := range cfg.Warnings {
-		log.Warn(warning)
+		log.WithField("code", string(problem.SettingIneffective)).Warn(warning)
 	}
 	release := claimHost(stopping, cfg.RunDir, notifier, log)
 	defer release()
@@ -110,13 +111,13 @@ func claimHost(ctx context.Context, runDir string, notifier *systemd.Notifier, l
 		notifier.DropLock()
 		notifier.Ready()
 		notifier.Status("Standing by: another agent drains this host (" + holder + ")")
-		log.Warnf("standing by, because another agent drains this host (%s); remove one of the two", holder)
+		log.WithField("code", string(problem.SecondAgent)).Warnf("standing by, because another agent drains this host (%s); remove one of the two", holder)
 	})
 	if err == nil {
 		return release
 	}
 	if ctx.Err() == nil {
-		log.Warnf("cannot make sure that this is the host's only agent: %v", err)
+		log.WithField("code", string(problem.AgentUnknown)).Warnf("cannot make sure that this is the host's only agent: %v", err)
 	}
 	return func() {}
 }
@@ -130,7 +131,7 @@ func cloudFinder(cfg config.Config, log *logrus.Logger) func(string) agent.Cloud
 		source, err := cloud.New(cloud.Options{Provider: provider, MetadataURL: cfg.MetadataURL, Rebalance: cfg.AWSRebalance})
 		if err != nil {
 			// The loop calls this, and must not wait for a log.
-			go log.Errorf("cloud notices will be missed: %v", err)
+			go log.WithField("code", string(problem.MetadataURLInvalid)).Errorf("cloud notices will be missed: %v", err)
 			return nil
 		}
 		return source

@@ -9,6 +9,7 @@ import (
 
 	"bowout/agent/machine"
 	"bowout/agent/report"
+	"bowout/internal/problem"
 )
 
 // staleAfter forgives one lost heartbeat and some skew between clocks.
@@ -45,10 +46,12 @@ type Node struct {
 	Name  string `json:"node"`
 	Ready bool   `json:"ready"`
 
-	Protection      Protection `json:"protection"`
-	ProtectionWhy   string     `json:"protectionWhy"`
-	ProtectionSince time.Time  `json:"protectionSince,omitzero"`
-	Heartbeat       time.Time  `json:"heartbeat,omitzero"`
+	Protection Protection `json:"protection"`
+	// Code is set unless the node is protected. It is only as exact as the condition's reason.
+	Code            problem.Code `json:"code,omitempty"`
+	ProtectionWhy   string       `json:"protectionWhy"`
+	ProtectionSince time.Time    `json:"protectionSince,omitzero"`
+	Heartbeat       time.Time    `json:"heartbeat,omitzero"`
 
 	State      State           `json:"state"`
 	StateWhy   string          `json:"stateWhy,omitempty"`
@@ -76,10 +79,11 @@ func (n *Node) readProtection(c machine.NodeCondition, now time.Time) {
 	switch {
 	case c.Type == "":
 		n.Protection, n.ProtectionWhy = NoAgent, "No agent has reported on this node: install bowout there, or run bowout check on it"
+		n.Code = problem.NoAgent
 	case c.Status != "True":
-		n.Protection = Unprotected
+		n.Protection, n.Code = Unprotected, report.UnprotectedCode(c)
 	case now.Sub(c.Heartbeat) > staleAfter:
-		n.Protection, n.ProtectionSince = Stale, n.Heartbeat
+		n.Protection, n.Code, n.ProtectionSince = Stale, problem.AgentSilent, n.Heartbeat
 		n.ProtectionWhy = "The agent has stopped reporting: run bowout check on the node"
 	default:
 		n.Protection = Protected

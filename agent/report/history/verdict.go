@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"path/filepath"
+
+	"bowout/internal/problem"
 )
 
 // Verdict is the running agent's own word on whether the host is protected. It
@@ -14,6 +16,8 @@ type Verdict struct {
 	// Problems is empty, with Protected false, while the agent starts.
 	Problems []string `json:"problems,omitempty"`
 	Warnings []string `json:"warnings,omitempty"`
+	// Faults are Problems and then Warnings, with their codes. The first release writes none.
+	Faults []problem.Problem `json:"faults,omitempty"`
 	// WindowSeconds is the agent's window setting.
 	WindowSeconds float64 `json:"windowSeconds"`
 }

@@ -33,9 +33,11 @@ func TestStatusSaysWhichNodesNeedAttentionWhyAndSinceWhen(t *testing.T) {
 		node("fine", "True", held, time.Minute, nil),
 		node("bare", "", "", 0, nil),
 		node("ip-10-120-130-140.ap-southeast-2.compute.internal", "True", held, 3*time.Hour, nil),
-		node("no-bus", "False", "the system bus is not there: "+hostile, time.Minute, nil),
-		node("a-rebooting", "False", "The host is going down", time.Second,
-			record(`"causes":[{"kind":"shutdown","detail":"reboot","since":"2026-03-04T02:59:20Z"}],"deadline":"2026-03-04T03:01:20Z"`)),
+		node("no-bus", "False", "the system bus is not there: "+hostile, time.Minute, func(n *machine.Node) { n.Conditions[1].Reason = "NoLock" }),
+		node("a-rebooting", "False", "The host is going down", time.Second, func(n *machine.Node) {
+			record(`"causes":[{"kind":"shutdown","detail":"reboot","since":"2026-03-04T02:59:20Z"}],"deadline":"2026-03-04T03:01:20Z"`)(n)
+			n.Conditions[1].Reason = "HostGoingDown"
+		}),
 		node("sick", "True", held, time.Minute,
 			record(`"causes":[{"kind":"condition","detail":"KernelDeadlock","since":"2026-03-04T02:59:20Z"}],"ended":"2026-03-04T02:59:30Z"`)),
 		node("sick-too", "True", held, time.Minute, func(n *machine.Node) {

@@ -12,6 +12,8 @@ import (
 	"net/url"
 	"strings"
 	"time"
+
+	"bowout/internal/problem"
 )
 
 const (
@@ -101,10 +103,10 @@ func (c *client) do(ctx context.Context, r request) (reply, error) {
 // The local port in Go's own message would make every retry look like a change.
 func (c *client) unreachable(ctx context.Context, err error) error {
 	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
-		return fmt.Errorf("%s did not answer in time", c.base)
+		return problem.Wrap(problem.FeedUnreachable, fmt.Errorf("%s did not answer in time", c.base), "")
 	}
 	if op, ok := errors.AsType[*net.OpError](err); ok {
 		err = op.Err
 	}
-	return fmt.Errorf("cannot read from %s: %w", c.base, err)
+	return problem.Wrap(problem.FeedUnreachable, fmt.Errorf("cannot read from %s: %w", c.base, err), "")
 }

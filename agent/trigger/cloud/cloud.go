@@ -4,6 +4,7 @@
 package cloud
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 	"time"
 
 	"bowout/agent/trigger"
+	"bowout/internal/problem"
 )
 
 const (
@@ -172,7 +174,7 @@ func (r reading) state(name string, before []trigger.Notice) trigger.Feed {
 		return !slices.ContainsFunc(before, func(b trigger.Notice) bool { return sameNotice(n, b) })
 	})
 	if !news {
-		return trigger.Feed{Name: name, Problem: r.err.Error()}
+		return trigger.Feed{Name: name, Problem: r.err.Error(), Code: codeOf(r.err)}
 	}
 	notices := slices.Clone(r.notices)
 	for _, b := range before {
@@ -181,6 +183,16 @@ func (r reading) state(name string, before []trigger.Notice) trigger.Feed {
 		}
 	}
 	return trigger.Feed{Name: name, Notices: notices}
+}
+
+func codeOf(err error) problem.Code {
+	switch {
+	case errors.Is(err, errThrottled):
+		return problem.FeedThrottled
+	case errors.As(err, new(statusError)):
+		return problem.FeedRefused
+	}
+	return cmp.Or(problem.CodeOf(err), problem.FeedUnreadable)
 }
 
 func sameState(a, b trigger.Feed) bool {

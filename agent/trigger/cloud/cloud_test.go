@@ -13,6 +13,7 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"bowout/agent/trigger"
+	"bowout/internal/problem"
 	"bowout/test/cloudmock"
 )
 
@@ -253,11 +254,26 @@ func TestProbeReadsEveryFeed(t *testing.T) {
 	r := newRig(t, "gce")
 	r.Break(cloudmock.GCEPreempted, cloudmock.Status(http.StatusServiceUnavailable))
 	want := []trigger.Feed{
-		{Name: "gce-preemption", Problem: "the metadata service answered HTTP 503 Service Unavailable"},
+		{Name: "gce-preemption", Problem: "the metadata service answered HTTP 503 Service Unavailable", Code: problem.FeedRefused},
 		{Name: "gce-maintenance"},
 	}
 	if diff := cmp.Diff(want, r.source.Probe(t.Context())); diff != "" {
 		t.Error(diff)
+	}
+}
+
+func TestEachFailureOfAFeedHasItsCode(t *testing.T) {
+	for want, fault := range map[problem.Code]http.HandlerFunc{
+		problem.FeedThrottled:   cloudmock.Status(http.StatusTooManyRequests),
+		problem.FeedRefused:     cloudmock.Status(http.StatusForbidden),
+		problem.FeedUnreadable:  func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write([]byte("MAYBE")) },
+		problem.FeedUnreachable: func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) },
+	} {
+		r := newRig(t, "gce")
+		r.Break(cloudmock.GCEPreempted, fault)
+		if got := r.source.Probe(t.Context())[0]; got.Code != want {
+			t.Errorf("got %+v, want %s", got, want)
+		}
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"bowout/internal/problem"
 	"bowout/systemd"
 )
 
@@ -78,24 +79,25 @@ func (l *limiter) adjust(ctx context.Context, seen observation) (systemd.LimitFi
 	return files, nil
 }
 
-func (l *limiter) warning(limit time.Duration, winner systemd.LimitFile, err error) string {
+func (l *limiter) warning(limit time.Duration, winner systemd.LimitFile, err error) problem.Problem {
 	if limit >= l.options.Window {
-		return ""
+		return problem.Problem{}
 	}
 	source := "its default"
 	if winner.Path != "" {
 		source = "set in " + winner.Path
 	}
 	short := fmt.Sprintf("logind holds a shutdown for only %s of the %s window", limit, l.options.Window)
+	const reload = "run systemctl kill -s HUP systemd-logind"
 	switch {
 	case winner.Limit != limit && err != nil:
-		return fmt.Sprintf("%s: %v; run systemctl kill -s HUP systemd-logind", short, err)
+		return problem.Warn(problem.LimitNotLoaded, fmt.Sprintf("%s: %v", short, err), reload)
 	case winner.Limit != limit:
-		return fmt.Sprintf("%s, although its files say %s (%s); run systemctl kill -s HUP systemd-logind", short, winner.Limit, source)
+		return problem.Warn(problem.LimitNotLoaded, fmt.Sprintf("%s, although its files say %s (%s)", short, winner.Limit, source), reload)
 	case err != nil:
-		return fmt.Sprintf("%s (%s), and raising that failed: %v; raise InhibitDelayMaxSec yourself", short, source, err)
+		return problem.Warn(problem.LimitNotRaised, fmt.Sprintf("%s (%s), and raising that failed: %v", short, source, err), "raise InhibitDelayMaxSec yourself")
 	case !l.options.ManageLogind:
-		return fmt.Sprintf("%s (%s); raise InhibitDelayMaxSec or turn manage-logind on", short, source)
+		return problem.Warn(problem.LimitShort, fmt.Sprintf("%s (%s)", short, source), "raise InhibitDelayMaxSec or turn manage-logind on")
 	}
-	return fmt.Sprintf("%s (%s, which overrides bowout's drop-in); raise or remove InhibitDelayMaxSec there", short, source)
+	return problem.Warn(problem.LimitOverridden, fmt.Sprintf("%s (%s, which overrides bowout's drop-in)", short, source), "raise or remove InhibitDelayMaxSec there")
 }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"bowout/agent/trigger"
+	"bowout/internal/problem"
 	"bowout/systemd"
 	"bowout/systemd/logindtest"
 )
@@ -71,19 +72,20 @@ func TestAShortLimitNamesItsCause(t *testing.T) {
 	for name, c := range map[string]struct {
 		path, text, want string
 		manage           bool
+		code             problem.Code
 	}{
-		"a later file":     {"/etc/systemd/logind.conf.d/zzz.conf", setting("5"), "zzz.conf, which overrides", true},
-		"not managed":      {"/usr/lib/systemd/logind.conf.d/u.conf", setting("5"), "u.conf); raise", false},
-		"cannot write":     {"/run/systemd/logind.conf.d", "not a directory", "(its default), and raising that failed", true},
-		"not yet reloaded": {"/etc/systemd/logind.conf", setting("90"), "its files say 1m30s", false},
+		"a later file":     {"/etc/systemd/logind.conf.d/zzz.conf", setting("5"), "zzz.conf, which overrides", true, problem.LimitOverridden},
+		"not managed":      {"/usr/lib/systemd/logind.conf.d/u.conf", setting("5"), "u.conf); raise", false, problem.LimitShort},
+		"cannot write":     {"/run/systemd/logind.conf.d", "not a directory", "(its default), and raising that failed", true, problem.LimitNotRaised},
+		"not yet reloaded": {"/etc/systemd/logind.conf", setting("90"), "its files say 1m30s", false, problem.LimitNotLoaded},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			host := logindtest.New(t, state{Limit: 5 * time.Second})
 			host.Write(c.path, c.text)
 			r := start(t, host, Options{Window: time.Minute, ManageLogind: c.manage})
-			if h := r.await("the start to end, with the lock", started); !warns(c.want)(h) {
-				t.Errorf("no warning says %q: %+v", c.want, h)
+			if h := r.await("the start to end, with the lock", started); !warns(c.want)(h) || h.Faults[0].Code != c.code {
+				t.Errorf("no warning says %q with the code %s: %+v", c.want, c.code, h)
 			}
 		})
 	}

@@ -3,11 +3,14 @@ package shutdown
 import (
 	"context"
 	"time"
+
+	"bowout/internal/problem"
 )
 
 const orderRetry = 30 * time.Second
 
 // Unordered begins the warning that the pods' units could not be ordered.
+// To recognise that warning, use its code, units-unordered.
 const Unordered = "a shutdown that skips logind would stop containers before the drain: "
 
 // podUnits names the units that pods need while they stop. They come and go
@@ -37,9 +40,9 @@ func (t *Trigger) keepOrder(ctx context.Context) {
 		if ctx.Err() != nil {
 			return
 		}
-		var warning string
+		var warning problem.Problem
 		if err != nil {
-			warning = Unordered + err.Error() + "; let the unit write to /run/systemd/system"
+			warning = problem.Warn(problem.UnitsUnordered, Unordered+err.Error(), "let the unit write to /run/systemd/system")
 		}
 		t.locked(func() { t.facts.orderWarning, t.facts.orderTried = warning, true })
 		t.publish()

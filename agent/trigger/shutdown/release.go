@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"bowout/agent/trigger"
+	"bowout/internal/problem"
 )
 
 // exitAllowance is the time that the agent gets to exit after a release.
@@ -134,7 +135,7 @@ func (t *Trigger) Stop(ctx context.Context) {
 func (t *Trigger) commit(ctx context.Context) {
 	if err := t.system.CommitShutdown(ctx); err != nil && ctx.Err() == nil {
 		t.locked(func() {
-			t.facts.commitWarning = err.Error() + "; if the host stays up with its services stopped, reset it"
+			t.facts.commitWarning = problem.Warn(problem.ShutdownUncommitted, err.Error(), "if the host stays up with its services stopped, reset it")
 		})
 		t.publish()
 	}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"bowout/agent/trigger"
+	"bowout/internal/problem"
 	"bowout/systemd"
 	"bowout/systemd/logindtest"
 )
@@ -134,7 +135,12 @@ func warns(text string) func(trigger.Host) bool {
 }
 
 func suffers(cause error) func(trigger.Host) bool {
+	code := map[error]problem.Code{
+		systemd.ErrNoBus: problem.BusMissing, systemd.ErrBusHung: problem.BusHung, systemd.ErrDenied: problem.BusDenied,
+		systemd.ErrNoLogind: problem.LogindMissing, systemd.ErrNoReply: problem.LogindHung, systemd.ErrShuttingDown: problem.HostGoingDown,
+	}[cause]
 	return func(h trigger.Host) bool {
-		return !h.Locked && strings.HasPrefix(h.Problem, cause.Error()) && strings.HasSuffix(h.Problem, systemd.Fix(cause))
+		worded := strings.HasPrefix(h.Problem, cause.Error()) && strings.HasSuffix(h.Problem, systemd.Fix(cause))
+		return !h.Locked && worded && h.Faults[0].Code == code && h.Faults[0].Severity == problem.Failed
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"bowout/agent/trigger"
+	"bowout/internal/problem"
 	"bowout/systemd"
 )
 
@@ -59,7 +60,7 @@ type facts struct {
 	kubelet bool
 	// trouble is why the last look at logind failed.
 	trouble                                   error
-	limitWarning, orderWarning, commitWarning string
+	limitWarning, orderWarning, commitWarning problem.Problem
 	// limitTried and orderTried are true once that chore has had a result, good or bad.
 	limitTried, orderTried bool
 }
@@ -133,8 +134,8 @@ func (t *Trigger) publish() {
 		t.saved, t.saveErr = current, writeNote(t.options.RunDir, current)
 	}
 	if current != nil && t.saveErr != nil {
-		host.Warnings = append(host.Warnings, "a crash would forget this shutdown's deadline: "+
-			t.saveErr.Error()+"; make run-dir writable")
+		addFault(&host, problem.Warn(problem.DeadlineUnsaved,
+			"a crash would forget this shutdown's deadline: "+t.saveErr.Error(), "make run-dir writable"))
 	}
 	if !reflect.DeepEqual(host, t.reported) {
 		t.reported = host
@@ -154,23 +155,22 @@ func (t *Trigger) snapshot() (trigger.Host, *note) {
 	}
 	switch {
 	case current != nil && current.Released:
-		host.Problem = "the lock has been released for the shutdown"
+		addFault(&host, problem.Fail(problem.HostGoingDown, "the lock has been released for the shutdown", ""))
 	case f.trouble != nil:
-		host.Problem = f.trouble.Error() + "; " + systemd.Fix(f.trouble)
+		addFault(&host, LogindProblem(f.trouble))
 	case t.lock == nil:
-		host.Problem = "the shutdown began before the lock could be taken"
+		addFault(&host, problem.Fail(problem.HostGoingDown, "the shutdown began before the lock could be taken", ""))
 	default:
 		host.Locked = true
 		host.Starting = current == nil && (!f.limitTried || !f.orderTried)
 	}
-	for _, warning := range []string{f.limitWarning, f.orderWarning, f.commitWarning} {
-		if warning != "" {
-			host.Warnings = append(host.Warnings, warning)
-		}
+	for _, warning := range []problem.Problem{f.limitWarning, f.orderWarning, f.commitWarning} {
+		addFault(&host, warning)
 	}
 	if f.kubelet {
-		host.Warnings = append(host.Warnings, "the kubelet's own graceful shutdown is on, so the order of a drain "+
-			"cannot be promised; set shutdownGracePeriod and shutdownGracePeriodCriticalPods to 0s in its config")
+		addFault(&host, problem.Warn(problem.KubeletShutdown,
+			"the kubelet's own graceful shutdown is on, so the order of a drain cannot be promised",
+			"set shutdownGracePeriod and shutdownGracePeriodCriticalPods to 0s in its config"))
 	}
 	return host, current
 }
