@@ -2,6 +2,7 @@ package report
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"time"
 
@@ -62,6 +63,17 @@ func (r *Reporter) showDrain() {
 	}
 }
 
+// showFinish saves how a drain really ended when the next began in the same pass.
+// No status showed that end, so the drain was taken to be cancelled.
+func (r *Reporter) showFinish(note machine.Note) {
+	story := &r.shown.story
+	if note.Kind != machine.NoteFinished || note.Drain == nil || story.drain == nil || note.Drain.Started.Equal(story.drain.Started) {
+		return
+	}
+	story.before = note.Drain
+	r.reports.put(*story)
+}
+
 func (r *Reporter) showRestore(note machine.Note) {
 	story := &r.shown.story
 	switch {
@@ -78,8 +90,8 @@ func (r *Reporter) showRestore(note machine.Note) {
 // archivist writes reports, adding what an earlier process saved of the same drain.
 type archivist struct {
 	*Reporter
-	started time.Time
-	earlier *history.Report
+	// earlier is what each report's file held before this process first wrote it, by path.
+	earlier map[string]*history.Report
 	closed  *machine.DrainStatus
 }
 
@@ -93,6 +105,9 @@ func (a *archivist) write(ctx context.Context, story chronicle) error {
 	if err := a.save(story); err != nil {
 		return err
 	}
+	maps.DeleteFunc(a.earlier, func(path string, _ *history.Report) bool {
+		return !a.isPathOf(story.drain, path) && !a.isPathOf(story.before, path)
+	})
 	if story.drain != nil && story.drain.Outcome == "" {
 		select {
 		case <-time.After(savePause):
@@ -101,6 +116,10 @@ func (a *archivist) write(ctx context.Context, story chronicle) error {
 		}
 	}
 	return nil
+}
+
+func (a *archivist) isPathOf(drain *machine.DrainStatus, path string) bool {
+	return drain != nil && a.store.Path(drain.Started) == path
 }
 
 func (a *archivist) save(story chronicle) error {
@@ -124,12 +143,12 @@ func (a *archivist) compose(story chronicle) *history.Report {
 		}
 	} else {
 		report = history.FromDrain(story.node, a.opts.BootID, story.drain)
-		if !a.started.Equal(report.Started) && a.opts.StateDir != "" {
-			a.started = report.Started
-			a.earlier, _ = history.Read(a.store.Path(report.Started)) // a torn one costs only its own pods
+		path := a.store.Path(report.Started)
+		if _, read := a.earlier[path]; !read && a.opts.StateDir != "" {
+			a.earlier[path], _ = history.Read(path) // if it is corrupt, only the earlier process's pods are lost
 		}
-		if a.earlier != nil {
-			report.Inherit(a.earlier)
+		if earlier := a.earlier[path]; earlier != nil {
+			report.Inherit(earlier)
 		}
 	}
 	report.Restored, report.Missing = story.restored, story.missing

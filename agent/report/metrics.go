@@ -45,7 +45,7 @@ func (s *state) count(note machine.Note) {
 		}
 	case machine.NoteFinished:
 		for i, outcome := range outcomes() {
-			s.counts.drains[i] += one(s.finishedAs() == outcome)
+			s.counts.drains[i] += one(s.outcomeOf(note) == outcome)
 		}
 	default:
 	}

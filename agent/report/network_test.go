@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"bowout/agent/machine"
+	"bowout/agent/report/history"
 	"bowout/test/golden"
 )
 
@@ -104,4 +105,31 @@ func TestATakenPortIsWaitedForAndReadyMeansProtected(t *testing.T) {
 	expect("/readyz", http.StatusOK, "ok")
 	expect("/metrics", http.StatusOK, "bowout_protected 1")
 	expect("/metrics", http.StatusOK, "\ngo_gc_heap_live_bytes ")
+}
+
+func TestADrainThatEndsAsTheNextBeginsIsReportedWithItsOwnFacts(t *testing.T) {
+	var bodies safeBuffer
+	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { _, _ = io.Copy(&bodies, r.Body) }))
+	defer server.Close()
+	store := history.Store{Dir: t.TempDir()}
+	saved := func(s machine.Status, outcome machine.Outcome) func() bool {
+		return func() bool {
+			r, err := history.Read(store.Path(s.Drain.Started))
+			return err == nil && r.Outcome == outcome
+		}
+	}
+	g, first, second := start(t, Options{WebhookURL: server.URL, StateDir: store.Dir}), draining(time.Now().Add(-time.Minute)), draining(time.Now())
+	first.Drain.Causes = []machine.Cause{{Kind: machine.Notice, Detail: "spot"}}
+	g.Status(first)
+	g.Status(second)
+	eventually(t, "the second drain's report", saved(second, ""))
+	g.Note(machine.Note{Kind: machine.NoteFinished, Node: "its-own", Drain: ended(first, machine.OutcomeDeadline).Drain})
+
+	mustContain(t, g.scrape(), `bowout_drains_total{outcome="deadline"} 1`, `bowout_drains_total{outcome="cancelled"} 0`)
+	eventually(t, "the call", func() bool { return strings.HasSuffix(bodies.String(), "}") })
+	mustContain(t, bodies.String(), `"node":"its-own"`, `"detail":"spot"`, `"outcome":"deadline"`)
+	eventually(t, "the first drain's outcome", saved(first, machine.OutcomeDeadline))
+
+	g.Note(note(machine.NoteFinished, "with no drain of its own"))
+	mustContain(t, g.scrape(), `bowout_drains_total{outcome="cancelled"} 1`)
 }

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"time"
@@ -96,13 +97,17 @@ type state struct {
 	exiting   bool
 }
 
-// finishedAs is the outcome of the drain that a note has just said is over. If
-// the status has none, that drain has already made way for another.
-func (s *state) finishedAs() machine.Outcome {
-	if s.Drain == nil || s.Drain.Outcome == "" {
-		return machine.OutcomeCancelled
+// drainOf is the drain that a note is about, or nil. The latest status may already
+// be of the next drain, so it serves only for a note that carries none.
+func (s *state) drainOf(note machine.Note) *machine.DrainStatus { return cmp.Or(note.Drain, s.Drain) }
+
+// outcomeOf is the outcome of the drain that a note says has finished. A drain
+// with no outcome is the next one, which cancelled it.
+func (s *state) outcomeOf(note machine.Note) machine.Outcome {
+	if drain := s.drainOf(note); drain != nil && drain.Outcome != "" {
+		return drain.Outcome
 	}
-	return s.Drain.Outcome
+	return machine.OutcomeCancelled
 }
 
 // New returns a reporter, which queues what it is told until Run is called.
@@ -114,7 +119,7 @@ func New(opts Options) *Reporter {
 	r.conditions = newOutlet("set the Node's conditions", 1, 0, (&conditionWriter{Reporter: r}).write)
 	r.events = newOutlet("record an Event", eventBacklog, eventTries, r.writeEvent)
 	r.webhook = newOutlet("call the webhook", webhookBacklog, webhookTries, r.post)
-	r.reports = newOutlet("keep the report", 1, 0, (&archivist{Reporter: r}).write)
+	r.reports = newOutlet("keep the report", 1, 0, (&archivist{Reporter: r, earlier: map[string]*history.Report{}}).write)
 	r.marker = newOutlet("keep track of missed shutdowns", 1, 0, (&bootWatcher{Reporter: r}).write)
 	r.verdict = newOutlet("leave a verdict for bowout check", 1, 0, r.writeVerdict)
 	r.outlets = []runner{r.logs, r.line, r.verdict, r.marker, r.reports, r.conditions, r.events, r.webhook}
@@ -193,6 +198,7 @@ func (r *Reporter) Note(note machine.Note) {
 	r.now.count(note)
 	r.showEvent(note)
 	r.showMessage(note)
+	r.showFinish(note)
 	r.showRestore(note)
 }
 

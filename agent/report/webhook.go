@@ -2,6 +2,7 @@ package report
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/tls"
 	"encoding/json"
@@ -46,12 +47,15 @@ func (r *Reporter) showMessage(note machine.Note) {
 	if !wanted || r.opts.WebhookURL == "" {
 		return
 	}
-	m := message{Version: 1, Event: note.Kind, Node: r.now.Node, Time: note.At.UTC(), Warning: note.Warning, Code: note.Code, Text: clip(note.Text)}
-	if drain := r.now.Drain; drain != nil && note.Kind != machine.NoteRestored {
+	m := message{
+		Version: 1, Event: note.Kind, Node: cmp.Or(note.Node, r.now.Node), Time: note.At.UTC(),
+		Warning: note.Warning, Code: note.Code, Text: clip(note.Text),
+	}
+	if drain := r.now.drainOf(note); drain != nil && note.Kind != machine.NoteRestored {
 		m.Causes = drain.Causes
 	}
 	if note.Kind == machine.NoteFinished {
-		m.Outcome = r.now.finishedAs()
+		m.Outcome = r.now.outcomeOf(note)
 	}
 	r.webhook.put(m)
 }
