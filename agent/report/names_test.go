@@ -15,7 +15,7 @@ func TestTheNamesOfLogEventsAndOfKubernetesEvents(t *testing.T) {
 	for _, kind := range []machine.NoteKind{
 		machine.NoteProtected, machine.NoteUnprotected, machine.NoteHealth, machine.NoteCause, machine.NoteMarks,
 		machine.NoteStarted, machine.NoteTier, machine.NoteWaiting, machine.NoteAsked, machine.NoteRefused,
-		machine.NoteOverridden, machine.NoteExited, machine.NoteUnconfirmed, machine.NoteFinished, machine.NoteReleased,
+		machine.NoteOverridden, machine.NoteExited, machine.NoteUnconfirmed, machine.NoteFinished, machine.NoteLate, machine.NoteReleased,
 		machine.NoteRestored, machine.NoteReturned, machine.NoteMissing, machine.NoteCleared, noteMissed, noteMetrics, noteReportFailed,
 	} {
 		fmt.Fprintln(&names, strings.TrimSpace(string(kind)+" "+eventReason(kind)))

@@ -291,3 +291,11 @@ func TestCodesReachTheVerdictTheLogAndTheWebhook(t *testing.T) {
 	body, _ := r.webhook.queue[0].encode("json")
 	mustContain(t, string(body), `"code":"api-unreachable"`)
 }
+
+func TestLatePodsAreOnlyLogged(t *testing.T) {
+	r := New(Options{WebhookURL: "http://127.0.0.1:1", Cluster: &fakeCluster{}}) // never run, so nothing is sent
+	r.Note(note(machine.NoteLate, "1 pod came late"))
+	if len(r.logs.queue) != 1 || len(r.events.queue)+len(r.webhook.queue) != 0 || r.now.counts != (counts{}) {
+		t.Errorf("logs %v, Events %v, calls %v, counts %v", r.logs.queue, r.events.queue, r.webhook.queue, r.now.counts)
+	}
+}

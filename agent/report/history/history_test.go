@@ -123,3 +123,26 @@ func TestARestartAfterADrainDoesNotRewriteHowItEnded(t *testing.T) {
 		t.Errorf("got %+v", later)
 	}
 }
+
+func TestALatePodIsStoppingUntilItExitsOrTheHostIsReleased(t *testing.T) {
+	now := time.Now()
+	drain := machine.DrainStatus{Started: now, Ended: now, Outcome: machine.OutcomeDrained}
+	gone := FromDrain("n", "b", &drain)
+	drain.Pods = []machine.PodStatus{{UID: "a", Verdict: plan.Evict, Asked: now}}
+	found := FromDrain("n", "b", &drain)
+	drain.Pods[0].Late = true
+	earlier := FromDrain("n", "b", &drain)
+	if pod := earlier.Pods[0]; !pod.Late || pod.Result != Stopping {
+		t.Errorf("while it stops: %+v", pod)
+	}
+	if gone.Inherit(earlier); gone.Pods[0].Result != Exited {
+		t.Errorf("gone after a restart: %+v", gone.Pods)
+	}
+	if found.Inherit(earlier); !found.Pods[0].Late {
+		t.Errorf("still there after a restart: %+v", found.Pods)
+	}
+	drain.Released = now
+	if pod := FromDrain("n", "b", &drain).Pods[0]; pod.Result != Unconfirmed {
+		t.Errorf("after the release: %+v", pod)
+	}
+}

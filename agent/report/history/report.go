@@ -52,6 +52,8 @@ type Pod struct {
 	Blocker      string    `json:"blocker,omitempty"`
 	Budget       string    `json:"budget,omitempty"`
 	Override     string    `json:"override,omitempty"`
+	// Late is true if the pod came after the drain had finished.
+	Late bool `json:"late,omitempty"`
 }
 
 // ID is the pod's namespace and name.
@@ -64,7 +66,7 @@ type Result string
 const (
 	// Exited was seen to be gone, or was found gone after the agent's restart.
 	Exited Result = "exited"
-	// Stopping was asked to stop in a drain that has not ended.
+	// Stopping was asked to stop in a drain that has not ended, or is late and still awaited.
 	Stopping Result = "stopping"
 	// Unconfirmed was asked to stop, and was not seen to.
 	Unconfirmed Result = "unconfirmed"
@@ -112,15 +114,17 @@ func FromDrain(node, bootID string, drain *machine.DrainStatus) *Report {
 	for i, pod := range drain.Pods {
 		r.Pods[i] = Pod{
 			UID: pod.UID, Namespace: pod.Namespace, Name: pod.Name, Tier: pod.Tier,
-			Result: resultOf(pod, drain.Outcome != ""), Reason: pod.Reason,
+			Result: resultOf(pod, drain), Reason: pod.Reason,
 			Asked: stamp(pod.Asked), GraceSeconds: int64(pod.Grace / time.Second), Exited: stamp(pod.Exited),
-			Blocker: pod.Blocker, Budget: pod.Budget, Override: pod.Override,
+			Blocker: pod.Blocker, Budget: pod.Budget, Override: pod.Override, Late: pod.Late,
 		}
 	}
 	return r
 }
 
-func resultOf(pod machine.PodStatus, ended bool) Result {
+func resultOf(pod machine.PodStatus, drain *machine.DrainStatus) Result {
+	// A late pod is stopped after the drain's end, and is watched until the host is released.
+	ended := drain.Outcome != "" && (!pod.Late || !drain.Released.IsZero())
 	switch {
 	case pod.Verdict == plan.Leave && pod.Asked.IsZero():
 		return Left
@@ -150,7 +154,7 @@ func (r *Report) Inherit(earlier *Report) {
 		switch {
 		case listed:
 			r.Pods[i].inherit(old)
-		case old.Result == Left || earlier.Outcome != "":
+		case old.Result == Left || earlier.Outcome != "" && old.Result != Stopping:
 			r.Pods = append(r.Pods, old)
 		default:
 			old.Result, old.Blocker = Exited, ""
@@ -180,6 +184,7 @@ func (p *Pod) inherit(old Pod) {
 	if old.Result == Exited {
 		p.Result, p.Exited = Exited, old.Exited
 	}
+	p.Late = p.Late || old.Late
 	p.Budget, p.Override = cmp.Or(p.Budget, old.Budget), cmp.Or(old.Override, p.Override)
 }
 

@@ -15,6 +15,7 @@ import (
 const (
 	podSize     = 38
 	timelineRow = "%7s%6s%7s  "
+	cameLate    = "it came after the drain had finished"
 )
 
 // Report shows a drain pod by pod, as a timeline.
@@ -49,6 +50,9 @@ func (p *Page) Report(r *history.Report) {
 	}
 	for _, pod := range left {
 		p.para(2, pod.ID()+": "+pod.Reason)
+		if pod.Late {
+			p.hang(wary, "    late: ", cameLate)
+		}
 	}
 	if len(r.Missing) > 0 {
 		p.heading("Not back after the restore")
@@ -113,6 +117,15 @@ func tally(r *history.Report) string {
 	if n := r.Overrides(); n > 0 {
 		text += "; " + count(n, "override")
 	}
+	late := 0
+	for _, pod := range r.Pods {
+		if pod.Late {
+			late++
+		}
+	}
+	if late > 0 {
+		text += fmt.Sprintf("; %d came late", late)
+	}
 	return text
 }
 
@@ -132,6 +145,9 @@ func (p *Page) timeline(r *history.Report, pod history.Pod, bars scale) {
 	}
 	p.newline()
 
+	if pod.Late {
+		p.hang(wary, "    late: ", cameLate)
+	}
 	switch {
 	case pod.Override != "" && pod.Budget != "" && !strings.Contains(pod.Override, pod.Budget):
 		p.hang(wary, "    overridden: ", "budget "+pod.Budget+": "+pod.Override)

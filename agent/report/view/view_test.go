@@ -13,6 +13,8 @@ import (
 	"github.com/spf13/pflag"
 
 	"bowout/agent/config"
+	"bowout/agent/machine"
+	"bowout/agent/plan"
 	"bowout/agent/report/history"
 	"bowout/test/golden"
 )
@@ -87,6 +89,18 @@ func TestReportShowsEachPodOnATimeline(t *testing.T) {
 	cut.Missing, cut.Pods = nil, []history.Pod{{Namespace: "shop", Name: hostile, Result: history.Stopping, Asked: now(), GraceSeconds: 30}}
 	expect(t, "report-unfinished", &cut, (*Page).Report)
 	golden.Equal(t, "reports.txt", render(false, func(p *Page) { p.Reports([]*history.Report{&cut, nil, r}) }))
+}
+
+func TestReportShowsLatePodsAsLate(t *testing.T) {
+	at := func(seconds time.Duration) time.Time { return now().Add(seconds * time.Second) }
+	expect(t, "report-late", history.FromDrain("worker-1", "b1", &machine.DrainStatus{
+		Started: now(), Ended: at(5), Outcome: machine.OutcomeDrained, Causes: []machine.Cause{{Kind: machine.Condition, Detail: "KernelDeadlock", Since: now()}},
+		Pods: []machine.PodStatus{
+			{Namespace: "shop", Name: "web-1", Verdict: plan.Evict, Asked: now(), Grace: 30 * time.Second, Exited: at(5)},
+			{Namespace: "shop", Name: "web-2", Verdict: plan.Evict, Asked: at(10), Grace: 30 * time.Second, Exited: at(20), Late: true},
+			{Namespace: "shop", Name: "debug", Verdict: plan.Leave, Reason: "labelled bowout.dev/tier=skip", Late: true},
+		},
+	}), (*Page).Report)
 }
 
 func FuzzAnyReportThatIsReadCanBeShown(f *testing.F) {
