@@ -132,7 +132,7 @@ func drainNode(ctx context.Context, cmd *cobra.Command, client *kube.Client, dra
 	if asJSON {
 		out = cmd.ErrOrStderr()
 	}
-	display := progress.New(out, terminalWidth(out), time.Now())
+	display := progress.NewQueue(progress.New(out, terminalWidth(out), time.Now()))
 	defer display.Close()
 	var remove func(context.Context) error
 	if result.Outcome = "drained"; drain.Remove {

@@ -20,7 +20,8 @@ const (
 	plainEvery = time.Second
 )
 
-// Display takes the notes and the status of one drain. It is not safe for concurrent use.
+// Display takes the notes and the status of one drain. It is not safe for concurrent use,
+// and its methods wait for their output: the loop must use it through a Queue.
 type Display struct {
 	out io.Writer
 	// width is nil unless out is a terminal.
@@ -40,10 +41,14 @@ func New(out io.Writer, width func() int, began time.Time) *Display {
 
 // Note prints what happened, unless the live part already shows it.
 func (d *Display) Note(note machine.Note) {
-	if d.width != nil && note.Pod != nil && note.Kind != machine.NoteUnconfirmed {
-		return
+	if d.prints(note) {
+		d.draw(d.stamped(note.At, note.Text))
 	}
-	d.draw(d.stamped(note.At, note.Text))
+}
+
+// prints reports whether a note gets a line. Any goroutine may call it.
+func (d *Display) prints(note machine.Note) bool {
+	return d.width == nil || note.Pod == nil || note.Kind == machine.NoteUnconfirmed
 }
 
 // Status shows the pods left in each tier, and what blocks them.
