@@ -132,3 +132,37 @@ func TestADrainThatMakesWayForAnotherIsSavedAsCancelled(t *testing.T) {
 		}
 	})
 }
+
+func TestRewritingAFileKeepsTheFieldsOfANewerRelease(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		store, began := history.Store{Dir: t.TempDir()}, time.Now()
+		report, marker := store.Path(began), filepath.Join(store.Dir, "boot.json")
+		if err := os.Mkdir(filepath.Dir(report), 0o700); err != nil {
+			t.Fatal(err)
+		}
+		for path, text := range map[string]string{
+			report: `{"version":1,"started":"` + began.Format(time.RFC3339) + `","turn":7,"pods":[{"uid":"here","method":"cri"},{"uid":"gone","hook":"ran"}]}`,
+			marker: `{"bootID":"boot-1","since":"2000-01-01T00:00:00Z","clean":true}`,
+		} {
+			if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+				t.Fatal(err)
+			}
+		}
+		read := func(path string) string {
+			text, _ := os.ReadFile(path)
+			return string(text)
+		}
+
+		resumed := start(t, Options{StateDir: store.Dir, BootID: "boot-1"})
+		resumed.Status(protected())
+		synctest.Wait()
+		mustContain(t, read(marker), `"clean":true}`+"\n")
+		resumed.Status(ended(draining(began, pod("here", began, began)), machine.OutcomeDrained))
+		resumed.stop()
+
+		rebooted := start(t, Options{StateDir: store.Dir, BootID: "boot-2"})
+		rebooted.Note(note(machine.NoteRestored, "restored"))
+		rebooted.stop()
+		mustContain(t, read(report), `"outcome": "drained"`, `"restored"`, `"turn": 7`, `"method": "cri"`, `"hook": "ran"`)
+	})
+}

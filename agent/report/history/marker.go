@@ -8,6 +8,8 @@ import (
 	"os"
 	"path/filepath"
 	"time"
+
+	"bowout/internal/extra"
 )
 
 // Marker is on disk while the host is up, and is removed when bowout sees it
@@ -19,6 +21,8 @@ type Marker struct {
 	Since time.Time `json:"since"`
 	// Missed is true if the shutdown before that boot was missed.
 	Missed bool `json:"missed,omitempty"`
+	// Extra holds the fields that a newer bowout wrote, so that a rewrite keeps them.
+	Extra extra.Fields `json:"-"`
 }
 
 func (s Store) marker() string { return filepath.Join(s.Dir, "boot.json") }

@@ -13,6 +13,7 @@ import (
 
 	"bowout/agent/machine"
 	"bowout/agent/plan"
+	"bowout/internal/extra"
 )
 
 // version changes only when an older reader would misread a report. New fields do not change it.
@@ -36,6 +37,8 @@ type Report struct {
 	// Missing explains each per-node workload that did not come back after the restore.
 	Missing []string `json:"missing,omitempty"`
 	Pods    []Pod    `json:"pods"`
+	// Extra holds the fields that a newer bowout wrote, so that a rewrite keeps them.
+	Extra extra.Fields `json:"-"`
 }
 
 // Pod is one pod's part in a drain.
@@ -54,6 +57,8 @@ type Pod struct {
 	Override     string    `json:"override,omitempty"`
 	// Late is true if the pod came after the drain had finished.
 	Late bool `json:"late,omitempty"`
+	// Extra holds the fields that a newer bowout wrote, so that a rewrite keeps them.
+	Extra extra.Fields `json:"-"`
 }
 
 // ID is the pod's namespace and name.
@@ -143,6 +148,7 @@ func stamp(t time.Time) time.Time { return t.UTC().Truncate(time.Millisecond) }
 
 // Inherit adds what an earlier process saved of the same drain.
 func (r *Report) Inherit(earlier *Report) {
+	r.Extra = cmp.Or(r.Extra, earlier.Extra)
 	index := make(map[string]int, len(r.Pods))
 	idle := true // whether this process has found nothing left to do
 	for i, pod := range r.Pods {
@@ -184,7 +190,7 @@ func (p *Pod) inherit(old Pod) {
 	if old.Result == Exited {
 		p.Result, p.Exited = Exited, old.Exited
 	}
-	p.Late = p.Late || old.Late
+	p.Late, p.Extra = p.Late || old.Late, cmp.Or(p.Extra, old.Extra)
 	p.Budget, p.Override = cmp.Or(p.Budget, old.Budget), cmp.Or(old.Override, p.Override)
 }
 

@@ -1,7 +1,6 @@
 package shutdown
 
 import (
-	"encoding/json"
 	"errors"
 	"io/fs"
 	"os"
@@ -11,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"bowout/agent/trigger"
+	"bowout/internal/extra"
 	"bowout/systemd"
 )
 
@@ -31,6 +31,9 @@ type note struct {
 	Limit  time.Duration `json:"limit"`
 	BootID string        `json:"bootID"`
 	Logind string        `json:"logind,omitempty"`
+
+	// Extra holds the fields that a newer bowout wrote, so that a rewrite keeps them.
+	Extra extra.Fields `json:"-"`
 }
 
 func newNote(since time.Time, hold, limit time.Duration) note {
@@ -48,7 +51,10 @@ func (n *note) expired() bool { return uptime()-n.Uptime-startAllowance > n.Limi
 func readNote(dir string) *note {
 	var n note
 	text, err := os.ReadFile(filepath.Join(dir, noteFile))
-	if err != nil || json.Unmarshal(text, &n) != nil || n.BootID != bootID() || n.Since.IsZero() {
+	if err == nil {
+		n.Extra, err = extra.Decode(text, &n)
+	}
+	if err != nil || n.BootID != bootID() || n.Since.IsZero() {
 		return nil
 	}
 	now := time.Now()
@@ -69,7 +75,7 @@ func writeNote(dir string, n *note) error {
 		}
 		return nil
 	}
-	text, err := json.Marshal(n)
+	text, err := extra.Encode(n, n.Extra)
 	if err != nil {
 		return err
 	}
