@@ -10,7 +10,7 @@ import (
 )
 
 // host is the machine and its logind. Unlike the real lock it has no timer of
-// its own, so only the agent's word lets a shutdown go on.
+// its own, so a shutdown proceeds only when the agent releases it.
 type host struct {
 	up              bool
 	boots           int
@@ -92,6 +92,8 @@ func (w *world) shutDown() {
 	shutdown := &trigger.Shutdown{Action: "reboot", Since: time.Now(), Deadline: time.Now().Add(w.options.Window)}
 	w.logf("shutdown")
 	w.host.shutdown = shutdown
+	w.evidence.shutdowns++
+	w.expectLabel(func() bool { return w.host.shutdown == shutdown })
 	w.evidence.changedAt = time.Now()
 	w.noteOverlaps()
 	w.after(w.options.Window, func() {
@@ -119,6 +121,7 @@ func (w *world) releaseBy(by *process, at time.Time) {
 		}
 		w.logf("released")
 		w.checkRelease()
+		w.checkGatesAtRelease()
 		w.goDown(w.chance(0.15))
 	})
 }
@@ -149,48 +152,4 @@ func (w *world) noteOverlaps() {
 			w.seen["notice and "+name] = true
 		}
 	}
-}
-
-// cloud is one metadata feed.
-type cloud struct{ notice *trigger.Notice }
-
-func (c *cloud) announce(w *world) {
-	notice := &trigger.Notice{ID: "event", Advice: w.chance(0.15), Acknowledgeable: w.chance(0.3)}
-	lead := w.between(4, 40).Truncate(time.Second)
-	if !notice.Advice && w.chance(0.8) {
-		notice.At = time.Now().Add(lead)
-	}
-	w.logf("notice %+v", *notice)
-	c.notice, w.evidence.changedAt, w.evidence.noticed = notice, time.Now(), !notice.Advice
-	w.evidence.noticeAt = span{time.Now(), notice.At}
-	w.noteOverlaps()
-	c.tell(w)
-	if notice.Advice || w.chance(0.2) {
-		return // the machine outlives it
-	}
-	boot := w.host.boots
-	w.after(lead-w.between(0, 4), func() {
-		if c.notice == notice && w.host.boots == boot {
-			w.shutDown()
-		}
-	})
-}
-
-func (c *cloud) withdraw(w *world) {
-	if c.notice != nil {
-		w.logf("the notice is withdrawn")
-		c.notice, w.evidence.changedAt = nil, time.Now()
-		c.tell(w)
-	}
-}
-
-func (c *cloud) tell(w *world) {
-	if w.agent == nil || w.agent.feed == nil {
-		return
-	}
-	feed := trigger.Feed{Name: "spot"}
-	if c.notice != nil {
-		feed.Notices = []trigger.Notice{*c.notice}
-	}
-	w.agent.feed(feed)
 }

@@ -24,7 +24,7 @@ func (n *node) register(w *world) {
 		w.evidence.meddled = true
 	}
 	*n = node{Node: machine.Node{Name: nodeName, UID: fmt.Sprint("node-", n.Version), Version: n.Version, BootID: n.BootID,
-		Conditions: n.Conditions}, slotFreeAt: w.began.Add(oneOf(&w.engine, 0, 0, 15*time.Second))}
+		Conditions: n.Conditions, VolumesInUse: n.VolumesInUse}, slotFreeAt: w.began.Add(oneOf(&w.engine, 0, 0, 15*time.Second))}
 	if n.Version == 0 {
 		n.foreignCordon, n.foreignLabel = w.chance(0.1), w.chance(0.1)
 		n.Marks.Cordoned, n.Marks.Excluded = n.foreignCordon, n.foreignLabel
@@ -68,6 +68,27 @@ func (n *node) uncordon(w *world) {
 	}
 }
 
+// setLabel is an operator setting the load-balancer label. While the record claims
+// that label, the Node cannot show who set it, so it still counts as bowout's.
+func (n *node) setLabel(w *world) {
+	if n.Marks.Excluded {
+		return
+	}
+	w.logf("an operator sets the load-balancer label")
+	record, _ := machine.ParseRecord(n.Marks.Record)
+	n.Marks.Excluded, n.foreignLabel = true, record == nil || !record.Marks.Exclude
+	w.see("operator's label", n.foreignLabel)
+	n.changed(w)
+}
+
+func (n *node) removeLabel(w *world) {
+	if n.Marks.Excluded {
+		w.logf("an operator removes the load-balancer label")
+		n.Marks.Excluded, n.foreignLabel, w.evidence.labelRemovedAt = false, false, time.Now()
+		n.changed(w)
+	}
+}
+
 func (n *node) hold(w *world) {
 	w.logf("an operator sets the hold")
 	n.Held = true
@@ -86,7 +107,10 @@ func (n *node) write(w *world, by *process, mark machine.Mark) machine.Marked {
 	switch {
 	case mark.From.UID != n.UID || mark.From.Marks != n.Marks || uncordons && n.Held:
 		result.Answer.Kind = machine.Replaced
-	case w.api.kubelet && by.manual == nil && mark.To.Tainted != n.Marks.Tainted:
+	case w.api.kubelet && by.isAgent() && mark.To.Tainted != n.Marks.Tainted:
+		return machine.Marked{Mark: mark, Answer: machine.Answer{Kind: machine.Forbidden}}
+	case w.api.labelsForbidden && by.isAgent() && (mark.To.Seal != n.Marks.Seal || mark.To.Excluded != n.Marks.Excluded):
+		w.see("forbidden label", true)
 		return machine.Marked{Mark: mark, Answer: machine.Answer{Kind: machine.Forbidden}}
 	default:
 		w.logf("%s marks: %+v", by.name, mark.To)

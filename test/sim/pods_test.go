@@ -11,17 +11,27 @@ import (
 // pod is a pod object, and the truth about its containers.
 type pod struct {
 	plan.Pod
-	// tier and untouchable are what the pod was built to be, and owe nothing to the planner.
+	// tier and untouchable are what the pod was built to be, independently of the planner.
 	tier        plan.Tier
 	untouchable bool
 	held        bool
 	budget      *budget
+	csi         bool
+	// volume is the name under which the Node lists the pod's volume, if it has one.
+	volume string
+	// clearable is a dead pod that clear-dead-pods should delete.
+	clearable bool
+	// refusal is the answer to every eviction, if one is set. A delete still works.
+	refusal machine.AnswerKind
+	// late is true if the pod landed after a drain had finished.
+	late bool
 	// stops is how long the containers need, and reports is false if the kubelet never says so.
 	stops   time.Duration
 	reports bool
 
 	replacement, replaced bool
 	asked                 time.Time
+	stoppedBy             *process
 	// overridden is true once the agent has told of an override.
 	overridden bool
 	gone       bool
@@ -32,27 +42,54 @@ type budget struct {
 	allowed int
 	// recovers is how long a replacement takes to be ready elsewhere, or 0 if none ever is.
 	recovers time.Duration
+	deleted  bool
 }
 
 func (w *world) drawPods() {
 	for i := range w.rand.IntN(3) {
-		w.budgets = append(w.budgets, &budget{fmt.Sprint("budget-", i), w.rand.IntN(2), oneOf(&w.engine, 0, time.Second, 6*time.Second)})
+		w.budgets = append(w.budgets, &budget{name: fmt.Sprint("budget-", i), allowed: w.rand.IntN(2),
+			recovers: oneOf(&w.engine, 0, time.Second, 6*time.Second)})
 	}
-	for i := range w.rand.IntN(10) {
-		p := &pod{stops: w.between(0, 8), reports: !w.chance(0.07)}
-		p.Pod = plan.Pod{UID: fmt.Sprint("uid-", i), Namespace: "default", Node: nodeName, Ready: true, Created: w.began.Add(-time.Hour),
-			Grace: time.Duration(oneOf(&w.engine, 0, 2, 5, 10, 30, 3600)) * time.Second,
-			Owner: plan.Owner{APIVersion: "apps/v1", Kind: "ReplicaSet", Name: fmt.Sprint("owner-", i), UID: fmt.Sprint("owner-", i)}}
-		kind := oneOf(&w.engine, "app", "app", "app", "app", "dns", "bouncer", "logs", "logs", "csi", "cni",
-			"mirror", "skipped", "bowout", "elsewhere", "finished", "bare", "batch")
-		p.Name = fmt.Sprint(kind, "-", i)
-		p.become(kind)
-		if len(w.budgets) > 0 && !p.PerNode() && w.chance(0.5) {
-			p.budget = oneOf(&w.engine, w.budgets...)
-		}
-		w.pods = append(w.pods, p)
-		w.logf("pod %s: grace %s, stops in %s, reports %t, budget %v", p.Name, p.Grace, p.stops, p.reports, p.budget)
+	var kinds []string
+	if w.chance(0.25) {
+		kinds = append(kinds, "stateful", "csi")
 	}
+	for range w.rand.IntN(10) {
+		kinds = append(kinds, oneOf(&w.engine, "app", "app", "app", "app", "stateful", "dns", "bouncer", "logs", "logs", "csi", "cni", "cni",
+			"mirror", "skipped", "bowout", "elsewhere", "finished", "bare", "batch", "dead", "dead-job", "denied", "closing"))
+	}
+	for _, kind := range kinds {
+		w.addPod(kind)
+	}
+}
+
+func (w *world) addPod(kind string) *pod {
+	i := len(w.pods)
+	p := &pod{stops: w.between(0, 8), reports: !w.chance(0.07)}
+	p.Pod = plan.Pod{UID: fmt.Sprint("uid-", i), Namespace: "default", Node: nodeName, Ready: true, Created: w.began.Add(-time.Hour),
+		Grace: time.Duration(oneOf(&w.engine, 0, 2, 5, 10, 30, 3600)) * time.Second,
+		Owner: plan.Owner{APIVersion: "apps/v1", Kind: "ReplicaSet", Name: fmt.Sprint("owner-", i), UID: fmt.Sprint("owner-", i)}}
+	p.Name = fmt.Sprint(kind, "-", i)
+	p.become(kind)
+	if kind == "stateful" {
+		w.attachVolume(p)
+	}
+	if len(w.budgets) > 0 && !p.PerNode() && !p.late && p.refusal == "" && w.chance(0.5) {
+		p.budget = oneOf(&w.engine, w.budgets...)
+	}
+	w.pods = append(w.pods, p)
+	w.logf("pod %s: grace %s, stops in %s, reports %t, budget %v", p.Name, p.Grace, p.stops, p.reports, p.budget)
+	return p
+}
+
+// landLatePod puts a pod that names its node on a node that is already drained.
+func (w *world) landLatePod() {
+	if !w.host.up || w.api.down || !w.node.Marks.Cordoned {
+		return
+	}
+	p := w.addPod("late")
+	p.Created = time.Now().Truncate(time.Second)
+	w.broadcast(machine.PodSeen{Pod: new(p.Pod)})
 }
 
 func (p *pod) become(kind string) {
@@ -64,6 +101,7 @@ func (p *pod) become(kind string) {
 	case "logs":
 		p.tier, p.Owner.Kind = plan.Daemons, "DaemonSet"
 	case "csi":
+		p.csi = true
 		p.tier, p.Owner.Kind, p.HostPaths = plan.NodeCritical, "DaemonSet", []string{"/var/lib/kubelet/plugins_registry"}
 	case "cni":
 		p.tier, p.Owner.Kind, p.HostPaths, p.HostNetwork = plan.Network, "DaemonSet", []string{"/etc/cni/net.d"}, true
@@ -77,6 +115,16 @@ func (p *pod) become(kind string) {
 		p.untouchable, p.Node = true, "worker-10"
 	case "finished":
 		p.untouchable, p.Finished = true, true
+	case "dead":
+		p.untouchable, p.clearable, p.Finished, p.KilledByShutdown = true, true, true, true
+	case "dead-job":
+		p.untouchable, p.Finished, p.KilledByShutdown, p.Owner.Kind = true, true, true, "Job"
+	case "denied": // by an admission webhook
+		p.refusal = machine.Forbidden
+	case "closing":
+		p.refusal, p.Namespace = machine.NamespaceTerminating, "closing"
+	case "late":
+		p.tier, p.IgnoresCordon, p.late = plan.AppSupport, true, true
 	case "bare":
 		p.Owner, p.HostNetwork = plan.Owner{}, true
 	case "batch":
@@ -94,22 +142,31 @@ func (w *world) pod(uid string) *pod {
 }
 
 // stop is the API server's side of an eviction or a delete.
-func (w *world) stop(stop machine.Stop) machine.Answer {
+func (w *world) stop(by *process, stop machine.Stop) machine.Answer {
 	p := w.pod(stop.UID)
 	switch {
 	case p == nil || p.gone:
 		return machine.Answer{Kind: oneOf(&w.engine, machine.NotFound, machine.Replaced)}
 	case p.Terminating():
 		return machine.Answer{Kind: machine.Accepted}
+	case p.Finished:
+		w.see("dead pod cleared", true)
+		w.removePod(p)
+		return machine.Answer{Kind: machine.Accepted}
+	case p.refusal != "" && !stop.Delete:
+		w.see("eviction refused: "+string(p.refusal), true)
+		return machine.Answer{Kind: p.refusal}
 	case p.budget != nil && !stop.Delete && p.budget.allowed == 0:
 		return machine.Answer{Kind: machine.BudgetClosed, Budget: p.budget.name, RetryAfter: oneOf(&w.engine, 0, 0, 0, 0, 10*time.Second)}
 	case p.budget != nil && !stop.Delete:
 		w.adjust(p.budget, -1)
-		if p.budget.recovers > 0 {
-			w.after(p.budget.recovers, func() { w.adjust(p.budget, 1) })
+		if b := p.budget; b.recovers > 0 {
+			w.after(b.recovers, func() { w.adjust(b, 1) })
 		}
 	}
 	w.logf("%s terminates, with %s of grace", p.Name, stop.Grace)
+	w.see("late pod stopped", p.late)
+	p.stoppedBy = by
 	p.asked, p.Granted, p.GraceEnds = time.Now(), stop.Grace, time.Now().Add(stop.Grace)
 	w.broadcast(machine.PodSeen{Pod: new(p.Pod)})
 	if p.reports {
@@ -122,9 +179,21 @@ func (w *world) adjust(b *budget, by int) {
 	b.allowed += by
 	for _, p := range w.processes {
 		if p.budgets != nil {
-			p.deliver(machine.BudgetSeen{Namespace: "default", Name: b.name, Open: b.allowed > 0})
+			p.deliver(machine.BudgetSeen{Namespace: "default", Name: b.name, Open: b.allowed > 0, Deleted: b.deleted})
 		}
 	}
+}
+
+func (w *world) deleteBudget(b *budget) {
+	w.logf("%s is deleted", b.name)
+	b.deleted = true
+	for _, p := range w.pods {
+		if p.budget == b {
+			w.see("budget deleted in a drain", w.node.Marks.Cordoned && !p.Terminating())
+			p.budget = nil
+		}
+	}
+	w.adjust(b, 0)
 }
 
 func (w *world) reportExit(p *pod) {
@@ -133,14 +202,21 @@ func (w *world) reportExit(p *pod) {
 	case w.api.down:
 		w.after(time.Second, func() { w.reportExit(p) })
 	default:
-		w.logf("%s is gone", p.Name)
-		p.gone = true
-		w.broadcast(machine.PodGone{UID: p.UID})
-		w.recreatePods()
+		w.removePod(p)
 	}
 }
 
-// recreatePods is the controllers whose pods a cordon does not keep away.
+func (w *world) removePod(p *pod) {
+	w.logf("%s is gone", p.Name)
+	p.gone = true
+	w.broadcast(machine.PodGone{UID: p.UID})
+	if p.volume != "" {
+		w.after(w.between(0, 5), func() { w.unmount(p) })
+	}
+	w.recreatePods()
+}
+
+// recreatePods models the controllers whose pods tolerate a cordon.
 func (w *world) recreatePods() {
 	marks := w.node.Marks
 	if marks.Tainted || w.api.sealPolicy && marks.Seal != "" && marks.Seal == w.node.BootID {
@@ -151,7 +227,7 @@ func (w *world) recreatePods() {
 			continue
 		}
 		old.replaced = true
-		p := &pod{Pod: old.Pod, tier: old.tier, stops: old.stops, reports: old.reports, replacement: true}
+		p := &pod{Pod: old.Pod, tier: old.tier, csi: old.csi, stops: old.stops, reports: old.reports, replacement: true}
 		p.UID, p.Name, p.Created = old.UID+"r", old.Name+"r", time.Now().Truncate(time.Second)
 		p.GraceEnds, p.Granted = time.Time{}, 0
 		w.pods = append(w.pods, p)

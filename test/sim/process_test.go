@@ -2,7 +2,6 @@ package sim
 
 import (
 	"context"
-	"fmt"
 	"time"
 
 	"bowout/agent/machine"
@@ -10,21 +9,22 @@ import (
 	"bowout/agent/trigger"
 )
 
-// api is the API server's temper, and what the credentials allow.
+// api is the API server's health, and what the credentials allow.
 type api struct {
 	kubelet, onlyNode, sealPolicy bool
-	down                          bool
+	down, labelsForbidden         bool
 	// errors is the share of requests that fail, and latency the most seconds that one way takes.
 	errors, latency float64
 }
 
 // process is one run of the agent or of a command: its connection to the model.
 type process struct {
-	w      *world
-	name   string
-	manual *machine.ManualDrain
-	cancel context.CancelFunc
-	dead   bool
+	w       *world
+	name    string
+	manual  *machine.ManualDrain
+	restore bool
+	cancel  context.CancelFunc
+	dead    bool
 
 	report  func(machine.Event)
 	budgets func(machine.Event)
@@ -34,11 +34,19 @@ type process struct {
 	session   int
 	watching  bool
 	lastEvent time.Time
+
+	// toldOf is when each pod first reached the process, by UID.
+	toldOf  map[string]time.Time
+	streaks map[string]streak
+	// drainedAt is the end of the last drain that it reported as drained. Only its loop uses it.
+	drainedAt time.Time
 }
+
+func (p *process) isAgent() bool { return p.manual == nil && !p.restore }
 
 func (w *world) newProcess(name string) (*process, context.Context) {
 	ctx, cancel := context.WithCancel(context.Background())
-	p := &process{w: w, name: name, cancel: cancel}
+	p := &process{w: w, name: name, cancel: cancel, toldOf: map[string]time.Time{}, streaks: map[string]streak{}}
 	w.processes = append(w.processes, p)
 	return p, ctx
 }
@@ -87,9 +95,25 @@ func (p *process) deliver(event machine.Event) {
 	}
 	p.w.after(time.Until(p.lastEvent), func() {
 		if p.session == session && !p.dead {
+			p.notePods(event)
 			p.report(event)
 		}
 	})
+}
+
+func (p *process) notePods(event machine.Event) {
+	var pods []*plan.Pod
+	switch e := event.(type) {
+	case machine.PodsListed:
+		pods = e.Pods
+	case machine.PodSeen:
+		pods = append(pods, e.Pod)
+	}
+	for _, pod := range pods {
+		if p.toldOf[pod.UID].IsZero() {
+			p.toldOf[pod.UID] = time.Now()
+		}
+	}
 }
 
 func (p *process) relist() {
@@ -144,9 +168,23 @@ func request[T any](ctx context.Context, p *process, key string, sent func(), se
 					result = failed(machine.Unreachable)
 				}
 			}
+			w.checkBackoff(p, key, answerKind(result))
 			w.after(w.delay(), func() { reply(result) })
 		})
 	})
+}
+
+// answerKind is empty for the requests that are not retried until they succeed.
+func answerKind(result any) machine.AnswerKind {
+	switch r := result.(type) {
+	case machine.Answer:
+		return r.Kind
+	case machine.Marked:
+		return r.Answer.Kind
+	case machine.SlotAnswered:
+		return machine.AnswerKind(r.Problem)
+	}
+	return ""
 }
 
 func (p *process) Follow(ctx context.Context, report func(machine.Event)) {
@@ -161,7 +199,7 @@ func (p *process) Hurry(bool) { p.submit("hurry", p.relist) }
 
 func (p *process) Stop(ctx context.Context, stop machine.Stop) machine.Answer {
 	return request(ctx, p, "stop"+stop.UID, func() { p.w.checkStop(p, stop) },
-		func() machine.Answer { return p.w.stop(stop) },
+		func() machine.Answer { return p.w.stop(p, stop) },
 		func(kind machine.AnswerKind) machine.Answer { return machine.Answer{Kind: kind} })
 }
 
@@ -214,16 +252,24 @@ func slotFailed(kind machine.AnswerKind) machine.SlotAnswered {
 	return machine.SlotAnswered{Problem: string(kind)}
 }
 
-// The model has no volumes and no jobs. The state machine's own tests cover those.
-func (p *process) ResolveVolumes(_ context.Context, pod machine.ResolveVolumes) machine.VolumesResolved {
-	return machine.VolumesResolved{UID: pod.UID}
-}
-
 func (p *process) Survey(ctx context.Context, _ machine.Survey) machine.Surveyed {
 	return ask(ctx, &p.w.engine, "survey", func(reply func(machine.Surveyed)) { reply(machine.Surveyed{}) })
 }
 
-func (p *process) Status(machine.Status) {}
+func (p *process) Status(status machine.Status) {
+	drain := status.Drain
+	if drain == nil || drain.Outcome != machine.OutcomeDrained || drain.Ended.Equal(p.drainedAt) {
+		return
+	}
+	p.drainedAt = drain.Ended
+	p.submit(" status", func() {
+		w := p.w
+		w.checkDrained(p, drain)
+		if w.chance(0.25) {
+			w.after(w.between(0, 3), w.landLatePod)
+		}
+	})
+}
 
 func (p *process) Note(note machine.Note) {
 	if !p.w.tracing && note.Kind != machine.NoteOverridden {
@@ -248,29 +294,4 @@ func (l lock) Run(ctx context.Context, report func(trigger.Host)) {
 
 func (l lock) ReleaseBy(at time.Time) {
 	l.submit("release", func() { l.w.releaseBy(l.process, at) })
-}
-
-type metadata struct{ *process }
-
-func (metadata) Feeds() []string { return []string{"spot"} }
-
-func (m metadata) Run(ctx context.Context, report func(trigger.Feed)) {
-	m.submit("feed", func() {
-		m.feed = report
-		m.w.cloud.tell(m.w)
-	})
-	<-ctx.Done()
-}
-
-func (m metadata) Acknowledge(ctx context.Context, id string) error {
-	return ask(ctx, &m.w.engine, "acknowledge", func(reply func(error)) {
-		if m.w.chance(0.3) {
-			reply(fmt.Errorf("event %s: no answer", id))
-			return
-		}
-		reply(nil)
-		if !m.dead && m.w.cloud.notice != nil {
-			m.w.after(time.Second, m.w.shutDown)
-		}
-	})
 }

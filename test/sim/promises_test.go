@@ -15,24 +15,26 @@ const slack = 1500 * time.Millisecond
 type evidence struct {
 	// calm is true if the API server answers every request, and soon.
 	calm bool
-	// meddled is true once an operator has lifted the cordon or replaced the Node.
+	// meddled is true once an operator has lifted the cordon, run a restore or replaced the Node.
 	meddled bool
 	// These are true once such a cause has arisen, or the slot been taken.
 	noticed, manual, slotted bool
 	noticeAt                 span
 	// changedAt is when a shutdown or a notice last came or went.
-	changedAt, crashedAt, bootedAt time.Time
-	soft                           bool
+	changedAt, crashedAt, bootedAt        time.Time
+	labelRemovedAt                        time.Time
+	soft, feedFailed, labelsWereForbidden bool
+	shutdowns                             int
 }
 
 type span struct{ from, to time.Time }
 
-// running lists the pods that the drain is there for and that are still on the node.
+// running lists the pods that a drain must stop in order, and that are still on the node.
 func (w *world) running() []*pod {
-	return slices.DeleteFunc(slices.Clone(w.pods), func(p *pod) bool { return p.gone || p.untouchable || p.replacement })
+	return slices.DeleteFunc(slices.Clone(w.pods), func(p *pod) bool { return p.gone || p.untouchable || p.replacement || p.late })
 }
 
-// onlyShutdown is the shutdown, if no notice has a say in the deadline.
+// onlyShutdown is the shutdown, unless a notice may have changed the deadline.
 func (w *world) onlyShutdown() *span {
 	if s := w.host.shutdown; s != nil && !w.evidence.noticed {
 		return &span{s.Since, s.Deadline}
@@ -44,6 +46,9 @@ func (w *world) onlyShutdown() *span {
 func (w *world) checkStop(by *process, stop machine.Stop) {
 	w.logf("%s sends %+v", by.name, stop)
 	p, now := w.pod(stop.UID), time.Now()
+	if p != nil && p.clearable && w.options.ClearDeadPods && by.isAgent() && stop.Delete {
+		return
+	}
 	if p == nil || p.untouchable {
 		w.fail(4, "%s must never be touched", stop.Name)
 		return
@@ -70,7 +75,8 @@ func (w *world) checkStop(by *process, stop machine.Stop) {
 	if w.evidence.calm {
 		w.checkOrder(by, p, hard)
 	}
-	if stop.Delete || p.held {
+	w.checkGates(by, p, hard)
+	if stop.Delete && p.refusal != machine.NamespaceTerminating || p.held {
 		w.checkOverride(p, hard)
 	}
 }
@@ -83,7 +89,7 @@ func (w *world) checkOrder(by *process, p *pod, hard bool) {
 		case !hard && earlier.Unmanaged() && (by.manual == nil || !by.manual.Force):
 		case !hard:
 			w.fail(2, "%s is stopped while %s runs, with no deadline", p.Name, earlier.Name)
-		case w.evidence.noticed && w.onlyShutdown() == nil && (w.host.shutdown != nil || w.cloud.notice == nil):
+		case w.evidence.noticed && w.onlyShutdown() == nil && (w.host.shutdown != nil || w.cloud.notice == nil || w.evidence.feedFailed):
 			// Whose deadline counts depends on when the agent heard of each.
 		case !earlier.Terminating() && w.options.Policy.Budgets != plan.Always && w.timeLeft() > 3*time.Second && earlier.tier == plan.Apps:
 			w.fail(2, "%s is stopped before %s has been asked", p.Name, earlier.Name)
@@ -122,7 +128,7 @@ func (w *world) checkRelease() {
 	shutdown, now, e := w.host.shutdown, time.Now(), w.evidence
 	deadline := shutdown.Deadline
 	if at := e.noticeAt.to; e.noticed && w.cloud.notice != nil && !at.IsZero() && at.Before(deadline) && at.After(shutdown.Since.Add(2*time.Second)) &&
-		e.calm && w.host.boots == 1 && !e.meddled && e.crashedAt.IsZero() && now.After(at) {
+		e.calm && w.host.boots == 1 && !e.meddled && !e.feedFailed && e.crashedAt.IsZero() && now.After(at) {
 		w.fail(1, "the shutdown is held past the time of the notice")
 	}
 	early := deadline.Sub(now) > time.Second && !e.noticed
@@ -140,16 +146,31 @@ func (w *world) checkRelease() {
 
 // checkIntent judges a write as it is sent, by what the agent has been told.
 func (w *world) checkIntent(by *process, mark machine.Mark) {
+	if by.isAgent() && w.host.shutdown != nil && mark.From.Marks.Excluded && !mark.To.Excluded {
+		w.fail(2, "the load-balancer label is removed while the node is going down")
+	}
 	if by.manual != nil || !mark.From.Marks.Cordoned || mark.To.Cordoned {
 		return
 	}
-	// The first heartbeat after a soft reboot is needed only if the agent can know that there was one.
 	record, _ := machine.ParseRecord(mark.From.Marks.Record)
+	recorded := func(kind machine.CauseKind) bool {
+		return record != nil && slices.ContainsFunc(record.Causes, func(c machine.Cause) bool { return c.Kind == kind })
+	}
+	firstBoot := w.host.boots == 1
+	if by.restore {
+		if firstBoot && w.firstShutdown() != nil && recorded(machine.Shutdown) {
+			w.fail(5, "bowout restore uncordons a node that is going down")
+		}
+		return
+	}
+	// The first heartbeat after a soft reboot is needed only if the agent can know that there was one.
 	knowable := !w.evidence.soft || record != nil && record.After == machine.Shutdown && !record.Ended.IsZero() &&
 		record.Ended.Truncate(time.Second).After(mark.From.Condition("Ready").Heartbeat) && w.evidence.bootedAt.After(w.evidence.changedAt)
 	switch {
 	case w.host.shutdown != nil:
 		w.fail(5, "the node is uncordoned while it is going down")
+	case firstBoot && w.cloud.notice != nil && w.evidence.noticed && !w.evidence.meddled && w.cloud.delivered == w.agent:
+		w.fail(5, "the node is uncordoned while a notice stands")
 	case !w.host.kubeletReported && knowable:
 		w.fail(5, "the node is uncordoned on a Ready status from before the boot")
 	}
@@ -176,6 +197,9 @@ func (w *world) checkBackInService() {
 		w.fail(5, "the node still holds its slot")
 	}
 	for _, p := range w.pods {
+		if p.clearable && w.options.ClearDeadPods && !p.gone {
+			w.fail(5, "the dead pod %s was never cleared", p.Name)
+		}
 		if p.PerNode() && p.gone && !p.replaced {
 			w.fail(5, "%s has not come back", p.Name)
 		}

@@ -60,11 +60,15 @@ func TestThePromisesHold(t *testing.T) {
 			})
 		}
 	})
-	// A simulation that never reaches the hard cases would pass for nothing.
+	// A simulation that never reaches the hard cases would pass and prove nothing.
 	for _, what := range []string{
 		"override", "release when drained", "release at the deadline", "crash in a shutdown", "cancelled shutdown",
 		"soft reboot", "notice and shutdown", "condition and shutdown", "manual drain and shutdown", "notice and condition",
 		"manual drain undone", "manual drain done", "lifted cordon", "outage in a shutdown", "notice listed after the boot",
+		"wait for an unmount", "late pod stopped", "dead pod cleared", "forbidden label", "eviction refused: forbidden",
+		"eviction refused: namespace-terminating", "operator's label", "budget deleted in a drain", "feed fails during a notice",
+		"bowout restore", "many retries", "stop after the seal", "stop after settle", "release after min-hold",
+		"drained with an unconfirmed pod",
 	} {
 		if t.Logf("%7d seeds: %s", seen[what], what); seen[what] == 0 && *seeds >= 500 && !t.Failed() {
 			t.Errorf("no seed had: %s", what)

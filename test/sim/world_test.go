@@ -1,12 +1,10 @@
 package sim
 
 import (
-	"context"
 	"fmt"
 	"math/rand/v2"
 	"time"
 
-	"bowout/agent"
 	"bowout/agent/machine"
 	"bowout/agent/plan"
 	"bowout/agent/trigger/condition"
@@ -31,7 +29,7 @@ type world struct {
 
 	evidence evidence
 	seen     map[string]bool
-	// broken is the first promise that was.
+	// broken describes the first promise that was broken.
 	broken string
 }
 
@@ -43,10 +41,12 @@ func newWorld(seed uint64, trace bool) *world {
 		Policy:     plan.Policy{Budgets: oneOf(&w.engine, plan.UntilDeadline, plan.UntilDeadline, plan.UntilDeadline, plan.Always, plan.Ignore)},
 		Conditions: []condition.Rule{{Type: "KernelDeadlock", Status: "True", For: oneOf(&w.engine, 0, 2*time.Second)}},
 	}
-	if w.chance(0.15) {
+	w.options.ClearDeadPods = w.chance(0.5)
+	if w.chance(0.2) {
 		w.options.Policy.Settle, w.options.Policy.MinHold = w.between(0, 20), w.between(0, 40)
 	}
-	w.api = api{kubelet: w.chance(0.5), onlyNode: w.chance(0.1), sealPolicy: w.chance(0.5), latency: 0.03}
+	w.api = api{kubelet: w.chance(0.5), onlyNode: w.chance(0.1), sealPolicy: w.chance(0.5), labelsForbidden: w.chance(0.07), latency: 0.03}
+	w.evidence.labelsWereForbidden = w.api.labelsForbidden
 	w.node.register(w)
 	w.drawPods()
 	w.logf("window %s, policy %+v, api %+v", w.options.Window, w.options.Policy, w.api)
@@ -57,11 +57,13 @@ func newWorld(seed uint64, trace bool) *world {
 func (w *world) play() {
 	w.boot(false)
 	w.drawCauses()
+	w.drawOperator()
 	w.drawFaults()
 	w.runFor(60*time.Second, func() bool { return w.broken != "" })
 
 	w.logf("all causes and faults end")
-	w.api.errors, w.api.latency = 0, 0.03
+	w.api.errors, w.api.latency, w.api.labelsForbidden = 0, 0.03, false
+	w.cloud.setFailing(w, false)
 	w.node.setCondition(w, "False")
 	w.cloud.withdraw(w)
 	w.runFor(5*time.Minute, func() bool { return w.broken != "" || w.host.steady() && w.commands == 0 && !w.api.down })
@@ -99,24 +101,16 @@ func (w *world) drawCauses() {
 		at += w.between(0, 12)
 		w.after(at, func() { w.node.setCondition(w, "False") })
 	}
-	if w.chance(0.25) {
-		w.after(w.between(1, 25), w.drainByHand)
-	}
-	switch w.rand.IntN(10) {
-	case 0:
-		w.after(w.between(0, 20), func() { w.node.cordon(w) })
-	case 1:
-		w.after(w.between(2, 35), func() { w.node.uncordon(w) })
-	case 2:
-		w.after(w.between(0, 35), func() { w.node.hold(w) })
-	case 3:
-		w.after(w.between(2, 35), func() { w.node.register(w) })
-	}
 }
 
 func (w *world) drawFaults() {
 	for w.chance(0.3) {
 		w.after(w.between(1, 45), w.crash)
+	}
+	if w.chance(0.15) {
+		at := w.between(0, 30)
+		w.after(at, func() { w.cloud.setFailing(w, true) })
+		w.after(at+w.between(0, 20), func() { w.cloud.setFailing(w, false) })
 	}
 	if w.evidence.calm = w.chance(0.55); w.evidence.calm {
 		return
@@ -130,50 +124,20 @@ func (w *world) drawFaults() {
 	}
 }
 
-// drainByHand runs the engine of `bowout drain` beside the agent.
-func (w *world) drainByHand() {
-	timeout := w.between(2, 20)
-	drain := machine.ManualDrain{Deadline: time.Now().Add(timeout), Daemons: !w.api.kubelet && w.chance(0.3), Force: w.chance(0.5)}
-	w.logf("bowout drain %+v", drain)
-	p, ctx := w.newProcess("command")
-	p.manual = &drain
-	ctx, cancel := context.WithTimeout(ctx, timeout)
-	w.commands++
-	w.evidence.manual = true
-	command := agent.Agent{Machine: machine.Options{Policy: w.options.Policy, Manual: &drain}, Cluster: p, Reporter: p}
-	go func() {
-		defer cancel()
-		_, err := command.Drain(ctx, nil)
-		w.submit("exit", func() {
-			w.logf("bowout drain ended: %v", err)
-			w.commands--
-			w.seen[map[bool]string{true: "manual drain done", false: "manual drain undone"}[err == nil]] = true
-			p.kill()
-		})
-	}()
-}
-
-// restoreManualDrain is the one piece of help that a node may need: a manual drain stands until it is restored.
-func (w *world) restoreManualDrain() {
-	record, _ := machine.ParseRecord(w.node.Marks.Record)
-	for i := 0; record != nil && i < len(record.Causes); i++ {
-		if record.Causes[i].Done {
-			marks, err := machine.Restore(&w.node.Node, true, time.Now())
-			if err != nil {
-				w.fail(5, "bowout restore failed: %v", err)
-			}
-			w.logf("bowout restore")
-			w.checkMarks(marks)
-			w.node.Marks = marks
-			w.node.changed(w)
-			return
-		}
+// see records that the run has reached a case that some seed must reach.
+func (w *world) see(what string, happened bool) {
+	if happened {
+		w.seen[what] = true
 	}
 }
 
 func (w *world) fail(promise int, format string, args ...any) {
+	w.breakRule(fmt.Sprint("promise ", promise), format, args...)
+}
+
+func (w *world) breakRule(rule, format string, args ...any) {
 	if w.broken == "" {
-		w.broken = fmt.Sprintf("promise %d is broken at %.3f s: ", promise, time.Since(w.began).Seconds()) + fmt.Sprintf(format, args...)
+		w.broken = fmt.Sprintf("%s is broken at %.3f s: ", rule, time.Since(w.began).Seconds()) + fmt.Sprintf(format, args...)
 		w.logf("%s", w.broken)
 	}
 }

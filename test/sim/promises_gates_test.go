@@ -1,0 +1,103 @@
+package sim
+
+import (
+	"time"
+
+	"bowout/agent/plan"
+	"bowout/agent/trigger"
+)
+
+// This file judges what must come before a stop or the release: the load-balancer
+// label, settle, the seal, the unmounts and min-hold. All are part of promise 2.
+
+// firstShutdown is the shutdown, if it alone decides when the node began to go down.
+func (w *world) firstShutdown() *span {
+	if w.evidence.shutdowns == 1 {
+		return w.onlyShutdown()
+	}
+	return nil
+}
+
+// lastThird is the earliest time at which a later tier may stop waiting for anything.
+func (s span) lastThird() time.Time {
+	release := s.to.Add(-trigger.ReleaseMargin)
+	return release.Add(-release.Sub(s.from) / 3)
+}
+
+// marksExpected reports whether nothing has kept the marks off the Node.
+func (w *world) marksExpected() bool {
+	return w.evidence.calm && !w.evidence.meddled && !w.evidence.labelsWereForbidden
+}
+
+func (w *world) checkGates(by *process, p *pod, hard bool) {
+	now, shutdown := time.Now(), w.firstShutdown()
+	unhurried := !hard || shutdown != nil && shutdown.to.Sub(now) > 3*time.Second
+	if p.PerNode() && unhurried && w.marksExpected() {
+		w.see("stop after the seal", true)
+		if w.node.Marks.Seal == "" {
+			w.fail(2, "%s is stopped before the seal", p.Name)
+		}
+	}
+	if p.csi && w.evidence.calm && (!hard || shutdown != nil && now.Before(shutdown.lastThird())) {
+		w.checkUnmounted(by, p.Name+" is stopped")
+	}
+	if !hard || shutdown == nil {
+		return
+	}
+	policy := w.options.Policy
+	settled := shutdown.from.Add(policy.Settle)
+	if fits := settled.Add(2 * time.Second).Before(shutdown.lastThird()); fits && policy.Settle > 0 {
+		w.see("stop after settle", true)
+		if now.Before(settled) {
+			w.fail(2, "%s is stopped %s before settle has passed", p.Name, settled.Sub(now))
+		}
+	}
+	if p.tier == plan.Network && now.Before(shutdown.from.Add(policy.MinHold)) && now.Before(shutdown.lastThird()) {
+		w.fail(2, "%s is stopped before min-hold has passed", p.Name)
+	}
+}
+
+// checkUnmounted fails if a pod that the process stopped still has its volume mounted.
+func (w *world) checkUnmounted(by *process, what string) {
+	for _, p := range w.pods {
+		if p.volume == "" || p.stoppedBy != by || p.asked.Before(w.evidence.changedAt) {
+			continue
+		}
+		w.see("wait for an unmount", true)
+		if w.mounted(p) && p.gone {
+			w.fail(2, "%s while the volume of %s is mounted", what, p.Name)
+		}
+	}
+}
+
+// checkGatesAtRelease allows a release at the deadline, whatever is still awaited.
+func (w *world) checkGatesAtRelease() {
+	now, shutdown := time.Now(), w.firstShutdown()
+	if shutdown == nil || !w.evidence.calm || shutdown.to.Sub(now) <= trigger.ReleaseMargin {
+		return
+	}
+	w.see("release after min-hold", w.options.Policy.MinHold > 0)
+	if now.Before(shutdown.from.Add(w.options.Policy.MinHold)) {
+		w.fail(2, "the host is released before min-hold has passed")
+	}
+	w.checkUnmounted(w.agent, "the host is released early")
+	w.checkLabel()
+}
+
+// expectLabel checks the label again and again, for as long as the node is going down.
+func (w *world) expectLabel(goingDown func() bool) {
+	w.after(slack, func() {
+		if goingDown() {
+			w.checkLabel()
+			w.expectLabel(goingDown)
+		}
+	})
+}
+
+func (w *world) checkLabel() {
+	e := w.evidence
+	hadTime := time.Since(e.crashedAt) > slack && time.Since(e.labelRemovedAt) > slack
+	if w.marksExpected() && hadTime && !w.node.Marks.Excluded {
+		w.fail(2, "the node is going down without the load-balancer label")
+	}
+}
