@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// BootID returns the kernel's name for this boot, as the kubelet reports it.
+// BootID returns the kernel's boot ID, which the kubelet also reports.
 func BootID() (string, error) {
 	text, err := os.ReadFile("/proc/sys/kernel/random/boot_id")
 	if err != nil {

@@ -19,7 +19,7 @@ const DropIn = "/run/systemd/logind.conf.d/zz-bowout.conf"
 // defaultLimit applies when no file sets InhibitDelayMaxSec.
 const defaultLimit = 5 * time.Second
 
-// configDirs lists where logind looks, with the one that wins a name first.
+// configDirs lists where logind looks, highest priority first.
 func configDirs() []string {
 	return []string{"/etc/systemd", "/run/systemd", "/usr/local/lib/systemd", "/usr/lib/systemd", "/lib/systemd"}
 }
@@ -53,7 +53,7 @@ func (files LimitFiles) Own() time.Duration {
 }
 
 // Needed is what DropIn must say for the limit to be at least floor, or 0 if
-// the other files see to that. DropIn overrides them, so it never says less
+// the other files already ensure that. DropIn overrides them, so it never says less
 // than any of them.
 func (files LimitFiles) Needed(floor time.Duration) time.Duration {
 	others := slices.DeleteFunc(slices.Clone(files), func(f LimitFile) bool { return f.Path == DropIn })

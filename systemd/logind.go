@@ -94,25 +94,25 @@ func (l *Logind) Inhibit(ctx context.Context, who, why string) (*os.File, error)
 	select {
 	case <-call.Done:
 		if err := call.Store(&fd); err != nil {
-			return nil, l.explain(ctx, "take the delay lock", err)
+			return nil, l.diagnose(ctx, "take the delay lock", err)
 		}
 		return os.NewFile(uintptr(fd), "delay lock"), nil
 	case <-wait.Done():
-		// A late reply still carries a lock, which nobody would ever release.
+		// A reply after the time-out still carries a lock, which would otherwise leak.
 		go func() {
 			if (<-call.Done).Store(&fd) == nil {
 				_ = os.NewFile(uintptr(fd), "late delay lock").Close()
 			}
 		}()
-		return nil, l.explain(ctx, "take the delay lock", wait.Err())
+		return nil, l.diagnose(ctx, "take the delay lock", wait.Err())
 	}
 }
 
-// Limit reads InhibitDelayMaxSec. logind calls it constant, yet it changes on reload.
+// Limit reads InhibitDelayMaxSec. logind declares the property constant, but it changes on reload.
 func (l *Logind) Limit(ctx context.Context) (time.Duration, error) {
 	var micros uint64
 	if err := l.call(ctx, getProperty, logindManager, "InhibitDelayMaxUSec").Store(&micros); err != nil {
-		return 0, l.explain(ctx, "read InhibitDelayMaxUSec", err)
+		return 0, l.diagnose(ctx, "read InhibitDelayMaxUSec", err)
 	}
 	if micros > uint64(Forever/time.Microsecond) {
 		return Forever, nil
@@ -124,7 +124,7 @@ func (l *Logind) Limit(ctx context.Context) (time.Duration, error) {
 func (l *Logind) Preparing(ctx context.Context) (bool, error) {
 	var preparing bool
 	err := l.call(ctx, getProperty, logindManager, "PreparingForShutdown").Store(&preparing)
-	return preparing, l.explain(ctx, "read PreparingForShutdown", err)
+	return preparing, l.diagnose(ctx, "read PreparingForShutdown", err)
 }
 
 // Inhibitor is a lock that some process holds.
@@ -149,7 +149,7 @@ func (all Inhibitors) DelayedBy(who string) bool {
 func (l *Logind) Inhibitors(ctx context.Context) (Inhibitors, error) {
 	var all Inhibitors
 	err := l.call(ctx, logindManager+".ListInhibitors").Store(&all)
-	return all, l.explain(ctx, "list the locks", err)
+	return all, l.diagnose(ctx, "list the locks", err)
 }
 
 // object addresses logind by its unique name, so that an answer never comes
@@ -168,8 +168,8 @@ func (l *Logind) callBus(ctx context.Context, method string, args ...any) *dbus.
 	return l.conn.BusObject().CallWithContext(ctx, busName+"."+method, 0, args...)
 }
 
-// explain tells a silent logind, whose signal would still arrive, from a silent bus.
-func (l *Logind) explain(ctx context.Context, action string, err error) error {
+// diagnose finds out whether logind or the bus timed out. If only logind did, its signal would still arrive.
+func (l *Logind) diagnose(ctx context.Context, action string, err error) error {
 	err = classify(action, err, ErrNoReply)
 	if errors.Is(err, ErrNoReply) && ctx.Err() == nil && l.callBus(ctx, "GetId").Err != nil {
 		return fmt.Errorf("%w (%s)", ErrBusHung, action)

@@ -37,17 +37,17 @@ func (s System) withManager(ctx context.Context, timeout time.Duration, use func
 	}
 	defer func() { _ = conn.Close() }()
 	m := manager{conn}
-	if err := m.greet(ctx); err != nil {
+	if err := m.pingUntilAnswered(ctx); err != nil {
 		return err
 	}
 	return use(ctx, m)
 }
 
-// greet pings until one ping is answered. If systemd reads a first message
+// pingUntilAnswered works around a race. If systemd reads a first message
 // along with the end of the handshake, it leaves it unread until more arrives.
-func (m manager) greet(ctx context.Context) error {
-	for patience := 10 * time.Millisecond; ; patience *= 2 {
-		try, cancel := context.WithTimeout(ctx, patience)
+func (m manager) pingUntilAnswered(ctx context.Context) error {
+	for timeout := 10 * time.Millisecond; ; timeout *= 2 {
+		try, cancel := context.WithTimeout(ctx, timeout)
 		err := m.conn.Object(managerName, managerPath).CallWithContext(try, ping, 0).Err
 		late := try.Err() != nil && ctx.Err() == nil
 		cancel()

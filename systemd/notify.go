@@ -24,7 +24,7 @@ type Notifier struct {
 	interval  time.Duration
 	inherited atomic.Pointer[os.File]
 
-	// Of these only the newest matters, so they cannot crowd out the queue.
+	// Only the newest of each is kept, so they cannot fill the queue.
 	status, watchdog chan notice
 	queue            chan notice
 }
@@ -165,7 +165,7 @@ func (n *Notifier) deliver() {
 }
 
 // send exists because daemon.SdNotify cannot pass a descriptor, and needs the
-// variable that children must not see. A failure has nobody to be told to.
+// variable that children must not see. Errors are dropped, since no caller waits for them.
 func (n *Notifier) send(message notice) {
 	var rights []byte
 	if message.file != nil {

@@ -31,7 +31,7 @@ func (s System) StopAfterAgent(ctx context.Context, units []string) error {
 		}
 	}
 	// A new unit reads its drop-ins by itself. A reload stalls PID 1 and applies
-	// every container's device rules afresh, so only older units are worth one.
+	// every container's device rules afresh, so reload only for units that already exist.
 	err := s.withManager(ctx, reloadTimeout, func(ctx context.Context, m manager) error {
 		ordered, err := m.allOrdered(ctx, patterns)
 		if err != nil || ordered {

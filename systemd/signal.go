@@ -8,7 +8,7 @@ import (
 	"github.com/godbus/dbus/v5"
 )
 
-// Signal is logind's word that a shutdown has begun or has failed.
+// Signal is logind's announcement that a shutdown has begun or has failed.
 type Signal struct {
 	Preparing bool
 	// Action is "reboot", "poweroff" and so on. It is empty before systemd 255.

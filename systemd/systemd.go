@@ -20,7 +20,7 @@ import (
 	"github.com/godbus/dbus/v5"
 )
 
-// The ways in which logind can be out of reach. Each has a different fix.
+// The reasons why logind can be unreachable. Each has a different fix.
 var (
 	ErrNoBus    = errors.New("the system bus is not there")
 	ErrBusHung  = errors.New("the system bus does not reply")
@@ -112,9 +112,9 @@ const (
 	ping        = busName + ".Peer.Ping"
 )
 
-// classify wraps the error of an action in its cause. silence is the cause to
-// give when nothing came back.
-func classify(action string, err, silence error) error {
+// classify wraps the error of an action in its cause. timeoutCause is the
+// cause to use if there was no reply.
+func classify(action string, err, timeoutCause error) error {
 	if err == nil {
 		return nil
 	}
@@ -124,7 +124,7 @@ func classify(action string, err, silence error) error {
 	switch name := strings.TrimPrefix(refusal.Name, busName+".Error."); {
 	case errors.Is(err, context.DeadlineExceeded), name == "NoReply":
 		// The text of a time-out varies, and would read as a new problem each time.
-		return fmt.Errorf("%w (%s)", silence, action)
+		return fmt.Errorf("%w (%s)", timeoutCause, action)
 	case errors.Is(err, fs.ErrPermission), name == "AccessDenied", name == "InteractiveAuthorizationRequired":
 		cause = ErrDenied
 	case name == "ServiceUnknown", name == "NameHasNoOwner":
@@ -149,13 +149,13 @@ func writeIfChanged(path, text string) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		return err
 	}
-	draft := path + ".new"
-	err := os.WriteFile(draft, []byte(text), 0o644)
+	temporary := path + ".new"
+	err := os.WriteFile(temporary, []byte(text), 0o644)
 	if err == nil {
-		err = os.Rename(draft, path)
+		err = os.Rename(temporary, path)
 	}
 	if err != nil {
-		_ = os.Remove(draft)
+		_ = os.Remove(temporary)
 	}
 	return err
 }

@@ -80,17 +80,17 @@ type Value struct {
 	Where string `json:"where,omitempty"`
 }
 
-// given is a setting's text as one source gave it.
-type given struct {
+// rawValue is a setting's unparsed text, with the source that it came from.
+type rawValue struct {
 	text   string
 	source Source
 	where  string
 }
 
-// layer is what one source gave, by setting name.
-type layer map[string]given
+// layer holds one source's values, by setting name.
+type layer map[string]rawValue
 
-// Load returns the settings, or an error that lists every fault. The flags may
+// Load returns the settings, or an error that lists every mistake. The flags may
 // hold any subset of those that AddFlags defines.
 func Load(flags *pflag.FlagSet, environ []string) (Config, error) {
 	return load(flags, environ, DefaultFile)
@@ -118,7 +118,7 @@ func load(flags *pflag.FlagSet, environ []string, defaultFile string) (Config, e
 		return Config{}, err
 	}
 	cfg.File = path
-	cfg.Warnings = slices.Concat(warnings, cfg.doubts())
+	cfg.Warnings = slices.Concat(warnings, cfg.warnings())
 	return cfg, nil
 }
 
@@ -126,30 +126,30 @@ func load(flags *pflag.FlagSet, environ []string, defaultFile string) (Config, e
 // too, or it would stop the agent on the day that the override is removed.
 func resolve(layers ...layer) (Config, error) {
 	var cfg Config
-	var faults []error
+	var errs []error
 	for _, s := range settings() {
-		winner := given{text: s.fallback, source: FromDefault}
-		faults = append(faults, s.apply(&cfg, winner.text))
+		effective := rawValue{text: s.defaultText, source: FromDefault}
+		errs = append(errs, s.apply(&cfg, effective.text))
 		for _, l := range layers {
 			g, ok := l[s.name]
 			if !ok {
 				continue
 			}
-			winner = g
+			effective = g
 			if err := s.apply(&cfg, g.text); err != nil {
-				faults = append(faults, g.fault(s.name, err))
+				errs = append(errs, g.errorAt(s.name, err))
 			}
 		}
-		if s.secret && winner.text != "" {
-			winner.text = "(secret)"
+		if s.secret && effective.text != "" {
+			effective.text = "(secret)"
 		}
-		cfg.Values = append(cfg.Values, Value{Name: s.name, Value: winner.text, Source: winner.source, Where: winner.where})
+		cfg.Values = append(cfg.Values, Value{Name: s.name, Value: effective.text, Source: effective.source, Where: effective.where})
 	}
-	return cfg, errors.Join(faults...)
+	return cfg, errors.Join(errs...)
 }
 
-func (g given) fault(name string, err error) error {
-	// A slip of indentation can fold the webhook's URL into another key's value.
+func (g rawValue) errorAt(name string, err error) error {
+	// An indentation mistake can fold the webhook's URL into another key's value.
 	text := HideURLs(err.Error())
 	if g.source == FromFile {
 		return fmt.Errorf("%s: %s: %s", g.where, name, text)
@@ -162,16 +162,16 @@ func HideURLs(text string) string {
 	return regexp.MustCompile(`://[^\s"]+`).ReplaceAllString(text, "://...")
 }
 
-func (c Config) doubts() []string {
-	var doubts []string
-	doubt := func(holds bool, text string) {
+func (c Config) warnings() []string {
+	var warnings []string
+	warnIf := func(holds bool, text string) {
 		if holds {
-			doubts = append(doubts, text)
+			warnings = append(warnings, text)
 		}
 	}
-	doubt(c.Policy.Settle >= c.Window, "settle is not shorter than window, so it will be cut short: lower it or raise window")
-	doubt(c.Policy.MinHold >= c.Window, "min-hold is not shorter than window, so it will be cut short: lower it or raise window")
-	doubt(c.MetadataURL != "" && c.Cloud == "none", "metadata-url has no effect with cloud: none")
-	doubt(c.AWSRebalance && c.Cloud != "auto" && c.Cloud != "aws", "aws-rebalance has no effect with cloud: "+c.Cloud)
-	return doubts
+	warnIf(c.Policy.Settle >= c.Window, "settle is not shorter than window, so it will be cut short: lower it or raise window")
+	warnIf(c.Policy.MinHold >= c.Window, "min-hold is not shorter than window, so it will be cut short: lower it or raise window")
+	warnIf(c.MetadataURL != "" && c.Cloud == "none", "metadata-url has no effect with cloud: none")
+	warnIf(c.AWSRebalance && c.Cloud != "auto" && c.Cloud != "aws", "aws-rebalance has no effect with cloud: "+c.Cloud)
+	return warnings
 }

@@ -30,7 +30,7 @@ func table() string {
 			values = code("true", "false")
 		default:
 		}
-		fmt.Fprintf(&out, "| `%s` | %s | %s | %s |\n", s.name, code(s.fallback), values, s.help)
+		fmt.Fprintf(&out, "| `%s` | %s | %s | %s |\n", s.name, code(s.defaultText), values, s.help)
 	}
 	return out.String()
 }

@@ -12,7 +12,7 @@ import (
 const serviceLink = `_(SERVICE_HOST|SERVICE_PORT(_\w+)?|PORT|PORT_\d+_(TCP|UDP|SCTP)(_PROTO|_PORT|_ADDR)?)$`
 
 // readEnvironment treats an empty variable as unset, since templates leave
-// many. An unknown one that looks like a slip is an error. Any other is only a
+// many. An unknown one that looks like a typo is an error. Any other is only a
 // warning: it may be another program's, and must not leave a node unprotected.
 func readEnvironment(environ []string) (found layer, warnings []string, err error) {
 	names := map[string]string{variable(fileSetting): fileSetting}
@@ -26,13 +26,13 @@ func readEnvironment(environ []string) (found layer, warnings []string, err erro
 			continue
 		}
 		if name, ok := names[key]; ok {
-			found[name] = given{text: text, source: FromEnvironment, where: key}
+			found[name] = rawValue{text: text, source: FromEnvironment, where: key}
 			continue
 		}
 		if regexp.MustCompile(serviceLink).MatchString(key) {
 			continue
 		}
-		if name, slip := nearest(strings.TrimPrefix(key, variablePrefix)); slip {
+		if name, typo := closestSetting(strings.TrimPrefix(key, variablePrefix)); typo {
 			err = errors.Join(err, fmt.Errorf("unknown variable %q: did you mean %s?", keyWord(key), variable(name)))
 		} else {
 			warnings = append(warnings, fmt.Sprintf("the variable %q is not a setting and is ignored: bowout config lists the settings", keyWord(key)))

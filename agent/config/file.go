@@ -16,7 +16,7 @@ import (
 
 const maxFileSize = 1 << 20
 
-// lineError is a fault in the file. Line 0 means that the place is unknown.
+// lineError is a mistake in the file. Line 0 means that the place is unknown.
 type lineError struct {
 	line int
 	text string
@@ -24,7 +24,7 @@ type lineError struct {
 
 func (e lineError) Error() string { return e.text }
 
-func faultAt(node *yaml.Node, format string, args ...any) error {
+func lineErrorAt(node *yaml.Node, format string, args ...any) error {
 	return lineError{node.Line, fmt.Sprintf(format, args...)}
 }
 
@@ -63,24 +63,24 @@ func parseFile(path string, data []byte) (layer, error) {
 	if err != nil {
 		return nil, locate(path, err)
 	}
-	const maxFaults = 10
-	var faults []error
+	const maxErrors = 10
+	var errs []error
 	found, seen := layer{}, map[string]int{}
-	for i := 0; i+1 < len(root.Content) && len(faults) < maxFaults; i += 2 {
+	for i := 0; i+1 < len(root.Content) && len(errs) < maxErrors; i += 2 {
 		key, value := root.Content[i], root.Content[i+1]
 		text, err := entryText(key, value)
 		if first, repeated := seen[key.Value]; err == nil && repeated {
-			err = faultAt(key, "%s is already set on line %d: keep one of the two", key.Value, first)
+			err = lineErrorAt(key, "%s is already set on line %d: keep one of the two", key.Value, first)
 		}
 		seen[key.Value] = key.Line
 		switch {
 		case err != nil:
-			faults = append(faults, locate(path, err))
+			errs = append(errs, locate(path, err))
 		case text != "":
-			found[key.Value] = given{text: text, source: FromFile, where: place(path, key.Line)}
+			found[key.Value] = rawValue{text: text, source: FromFile, where: place(path, key.Line)}
 		}
 	}
-	return found, errors.Join(faults...)
+	return found, errors.Join(errs...)
 }
 
 // parseDocument returns the file's one mapping, which is empty if the file is.
@@ -106,9 +106,9 @@ func parseDocument(data []byte) (*yaml.Node, error) {
 		switch top := document.Content[0]; {
 		case top.Kind == yaml.ScalarNode && scalarText(top) == "":
 		case root != nil:
-			return nil, faultAt(&document, "a second document starts here: remove the --- and keep the settings together")
+			return nil, lineErrorAt(&document, "a second document starts here: remove the --- and keep the settings together")
 		case top.Kind != yaml.MappingNode:
-			return nil, faultAt(top, "expected a key, a colon, a space and a value, as in window: 2m")
+			return nil, lineErrorAt(top, "expected a key, a colon, a space and a value, as in window: 2m")
 		default:
 			root = top
 		}
@@ -117,7 +117,7 @@ func parseDocument(data []byte) (*yaml.Node, error) {
 
 func refuseAliases(node *yaml.Node) error {
 	if node.Kind == yaml.AliasNode {
-		return faultAt(node, "YAML aliases are not supported: write the value out")
+		return lineErrorAt(node, "YAML aliases are not supported: write the value out")
 	}
 	for _, child := range node.Content {
 		if err := refuseAliases(child); err != nil {
@@ -127,18 +127,18 @@ func refuseAliases(node *yaml.Node) error {
 	return nil
 }
 
-// explainSyntax prefers the line of a common slip to the parser's own, which
-// is where it gave up and is often another.
+// explainSyntax looks for common typos and reports their line. The parser
+// reports the line where it gave up, which is often a different one.
 func explainSyntax(data []byte, err error) error {
 	if !bytes.HasPrefix(bytes.TrimLeft(data, "\ufeff \t\r\n"), []byte("{")) {
-		for _, slip := range []struct{ pattern, text string }{
+		for _, typo := range []struct{ pattern, text string }{
 			{`(?m)^ *\t`, "the line is indented with a tab: use spaces"},
 			{`(?m)^[\w-]+(:\S| *=)`, "expected a colon and a plain space after the key, as in window: 2m"},
 			{`(?m)^[ \w-]+: +\*`, `a value that starts with * needs quotes, as in "*"`},
 			{"(?m)^```", "this is a Markdown fence: remove it"},
 		} {
-			if at := regexp.MustCompile(slip.pattern).FindIndex(data); at != nil {
-				return lineError{1 + bytes.Count(data[:at[0]], []byte("\n")), slip.text}
+			if at := regexp.MustCompile(typo.pattern).FindIndex(data); at != nil {
+				return lineError{1 + bytes.Count(data[:at[0]], []byte("\n")), typo.text}
 			}
 		}
 	}
@@ -155,17 +155,17 @@ func entryText(key, value *yaml.Node) (string, error) {
 	s, ok := settingNamed(key.Value)
 	switch {
 	case !ok:
-		name, slip := nearest(key.Value)
-		if slip {
-			return "", faultAt(key, "unknown key %q: did you mean %s?", keyWord(key.Value), name)
+		name, typo := closestSetting(key.Value)
+		if typo {
+			return "", lineErrorAt(key, "unknown key %q: did you mean %s?", keyWord(key.Value), name)
 		}
-		return "", faultAt(key, "unknown key %q: the nearest is %s, and bowout config --help lists them all", keyWord(key.Value), name)
+		return "", lineErrorAt(key, "unknown key %q: the nearest is %s, and bowout config --help lists them all", keyWord(key.Value), name)
 	case value.Kind == yaml.ScalarNode:
 		return scalarText(value), nil
 	case s.kind != kindRules:
-		return "", faultAt(key, "%s takes one value, not a list or a map", s.name)
+		return "", lineErrorAt(key, "%s takes one value, not a list or a map", s.name)
 	case value.Kind != yaml.SequenceNode:
-		return "", faultAt(key, "%s takes a list: start each item with a dash", s.name)
+		return "", lineErrorAt(key, "%s takes a list: start each item with a dash", s.name)
 	}
 	var items []string
 	for _, item := range value.Content {
@@ -187,9 +187,9 @@ func itemText(name string, item *yaml.Node) (string, error) {
 	case item.Kind == yaml.MappingNode && name == tierRules:
 		return tierRuleText(item)
 	case name == tierRules:
-		return "", faultAt(item, "each of %s is a map of tier, namespace and selector", name)
+		return "", lineErrorAt(item, "each of %s is a map of tier, namespace and selector", name)
 	}
-	return "", faultAt(item, "each of %s is one line of text, as in - Ready=False,10m", name)
+	return "", lineErrorAt(item, "each of %s is one line of text, as in - Ready=False,10m", name)
 }
 
 func scalarText(node *yaml.Node) string {

@@ -36,8 +36,8 @@ func (s setting) addFlag(flags *pflag.FlagSet) {
 	default:
 	}
 	flag := flags.VarPF(&flagValue{kind: s.kind}, s.name, "", help)
-	if s.fallback != "false" && s.fallback != "0s" {
-		flag.DefValue = s.fallback
+	if s.defaultText != "false" && s.defaultText != "0s" {
+		flag.DefValue = s.defaultText
 	}
 	if s.kind == kindSwitch {
 		flag.NoOptDefVal = "true"
@@ -67,7 +67,7 @@ func readFlags(flags *pflag.FlagSet) layer {
 	found := layer{}
 	flags.VisitAll(func(flag *pflag.Flag) {
 		if flag.Changed {
-			found[flag.Name] = given{text: flag.Value.String(), source: FromFlag, where: "--" + flag.Name}
+			found[flag.Name] = rawValue{text: flag.Value.String(), source: FromFlag, where: "--" + flag.Name}
 		}
 	})
 	return found

@@ -18,9 +18,9 @@ func keyWord(key string) string {
 	return key
 }
 
-// nearest returns the setting that is spelled most like word, and whether the
-// two are so alike that word must be a slip.
-func nearest(word string) (name string, slip bool) {
+// closestSetting returns the setting that is spelled most like word, and whether the
+// two are so alike that word must be a typo.
+func closestSetting(word string) (name string, typo bool) {
 	fold := strings.NewReplacer("-", "", "_", "", ".", "", " ", "")
 	word = fold.Replace(strings.ToLower(keyWord(word)))
 	const slipDistance, partDistance = 2, 3

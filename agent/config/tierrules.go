@@ -17,7 +17,7 @@ const (
 )
 
 // parseTierRules reads rules of the form TIER:NAMESPACE[:SELECTOR], separated
-// by semicolons. Neither mark can occur in a namespace or a label selector.
+// by semicolons. Neither separator can occur in a namespace or a label selector.
 func parseTierRules(text string) ([]plan.Rule, error) {
 	var rules []plan.Rule
 	for item := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == ';' || r == '\n' }) {
@@ -66,11 +66,11 @@ func tierRuleText(rule *yaml.Node) (string, error) {
 		_, repeated := fields[key.Value]
 		switch {
 		case key.Value != "tier" && key.Value != "namespace" && key.Value != "selector":
-			return "", faultAt(key, "a rule has no key %q: use tier, namespace and selector", keyWord(key.Value))
+			return "", lineErrorAt(key, "a rule has no key %q: use tier, namespace and selector", keyWord(key.Value))
 		case repeated:
-			return "", faultAt(key, "the rule has %s twice: start each rule with a dash", key.Value)
+			return "", lineErrorAt(key, "the rule has %s twice: start each rule with a dash", key.Value)
 		case value.Kind != yaml.ScalarNode || strings.ContainsAny(strings.TrimSpace(value.Value), ":;\n"):
-			return "", faultAt(key, "%s takes one value, as in tier: skip, namespace: storage or selector: app=db,role!=cache", key.Value)
+			return "", lineErrorAt(key, "%s takes one value, as in tier: skip, namespace: storage or selector: app=db,role!=cache", key.Value)
 		}
 		fields[key.Value] = scalarText(value)
 	}

@@ -18,7 +18,7 @@ import (
 )
 
 const (
-	// minWindow leaves the pods one second, the shortest grace that there is.
+	// minWindow leaves the pods one second, the shortest possible grace period.
 	minWindow   = trigger.ReleaseMargin + time.Second
 	maxDuration = 24 * time.Hour
 	maxSlots    = 1000

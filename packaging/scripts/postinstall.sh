@@ -21,7 +21,7 @@ case $(systemctl is-system-running || true) in
 initializing | starting) set -- --no-block ;;
 *) set -- ;;
 esac
-# A restart keeps the delay lock, which a stop and a start would let go.
+# A restart keeps the delay lock. A stop followed by a start would release it.
 if ! systemctl "$@" "$action" bowout.service; then
 	echo "bowout did not start, so this node is not protected. See: journalctl -u bowout" >&2
 fi

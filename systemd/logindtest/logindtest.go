@@ -1,4 +1,4 @@
-// Package logindtest plays the system bus, logind and PID 1 for tests that
+// Package logindtest fakes the system bus, logind and PID 1 for tests that
 // need faults which the real ones cannot show on demand.
 package logindtest
 
@@ -37,7 +37,7 @@ const (
 	Denied
 )
 
-// State is what the host says of itself.
+// State is what the fake host reports.
 type State struct {
 	Fault               Fault
 	Preparing, Stopping bool
@@ -234,7 +234,7 @@ func (s *State) read(member string) []any {
 	return nil
 }
 
-// inhibit hands out a pipe, which like logind's ends with its last writer.
+// inhibit returns a pipe as the lock. As with logind, the lock ends when its last copy is closed.
 func (h *Host) inhibit(reply func(...any)) {
 	ours, theirs, err := os.Pipe()
 	if err != nil {

@@ -13,8 +13,8 @@ import (
 	"bowout/test/lab"
 )
 
-// lingering outlasts the connections that a drain replaces, and their timers.
-const lingering = 35 * time.Second
+// connectionExpiry is long enough for the connections that a drain replaces, and their timers, to expire.
+const connectionExpiry = 35 * time.Second
 
 // leaks drains for a node condition, which is the one cause that can come and go many times a second.
 func (b bench) leaks() {
@@ -30,7 +30,7 @@ func (b bench) leaks() {
 	for round := 1; round <= rounds; round++ {
 		measured := round == warm || round == rounds
 		if measured {
-			time.Sleep(lingering) // the collection that follows this round's restore then finds only what is kept
+			time.Sleep(connectionExpiry) // the collection that follows this round's restore then finds only what is kept
 		}
 		pod := b.Deploy(lab.Workload{Name: fmt.Sprint("pod-", round), Kind: lab.BarePod, Edit: owned})
 		b.Node.SetCondition("Faulty", corev1.ConditionTrue)
@@ -41,7 +41,7 @@ func (b bench) leaks() {
 		if !measured {
 			continue
 		}
-		time.Sleep(lingering)
+		time.Sleep(connectionExpiry)
 		descriptors, err := os.ReadDir(fmt.Sprintf("/proc/%d/fd", process.PID()))
 		lab.Must(b.t, err)
 		metrics := b.get("http://" + address + "/metrics")

@@ -1,5 +1,5 @@
 // Bench measures bowout's speed and footprint in the lab, beside kubectl drain.
-// It prints figures and judges none: they depend on the machine.
+// It prints figures and asserts nothing, since they depend on the machine.
 package main
 
 import (

@@ -12,8 +12,8 @@ import (
 	"bowout/test/lab"
 )
 
-// quiet lets the control plane finish with the set-up before a measurement starts.
-const quiet = 2 * time.Second
+// quietPeriod lets the control plane finish with the set-up before a measurement starts.
+const quietPeriod = 2 * time.Second
 
 type samples []float64
 

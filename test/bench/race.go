@@ -23,9 +23,9 @@ func (b bench) underBudget() {
 // race has the two tools empty the same node in turn.
 func (b bench) race(workload lab.Workload, budget bool, floor time.Duration) {
 	tools := []*struct {
-		name                    string
-		start                   func() *lab.Process
-		seconds, requests, lags samples
+		name                            string
+		start                           func() *lab.Process
+		seconds, requests, evictionLags samples
 	}{
 		{name: "kubectl drain", start: func() *lab.Process {
 			return lab.Spawn(b.t, []string{"HOME=" + b.Env.Work}, filepath.Join(b.Env.Kube, "kubectl"),
@@ -40,7 +40,7 @@ func (b bench) race(workload lab.Workload, budget bool, floor time.Duration) {
 			if budget {
 				b.Protect(lab.Budget{Name: workload.Name, App: workload.Name, MaxUnavailable: 1})
 			}
-			time.Sleep(quiet)
+			time.Sleep(quietPeriod)
 			start := time.Now()
 			tool.start().Succeed()
 			end := time.Now()
@@ -50,7 +50,7 @@ func (b bench) race(workload lab.Workload, budget bool, floor time.Duration) {
 			tool.requests = append(tool.requests, float64(b.requests(start, end)))
 
 			if budget {
-				tool.lags = append(tool.lags, lags(pods, b.Pods(workload.Name).On(b.Spare))...)
+				tool.evictionLags = append(tool.evictionLags, evictionLags(pods, b.Pods(workload.Name).On(b.Spare))...)
 			}
 
 			b.remove(workload.Name)
@@ -62,7 +62,7 @@ func (b bench) race(workload lab.Workload, budget bool, floor time.Duration) {
 	for _, tool := range tools {
 		row(tool.name, "%s, %s", tool.seconds.show(2, "s"), tool.requests.show(0, "requests"))
 		if budget {
-			row("  replacement to next eviction", "%s", tool.lags.show(0, "ms"))
+			row("  replacement to next eviction", "%s", tool.evictionLags.show(0, "ms"))
 		}
 	}
 	row("floor", "%.2f s", floor.Seconds())
@@ -70,8 +70,8 @@ func (b bench) race(workload lab.Workload, budget bool, floor time.Duration) {
 	row("bowout", "%.1f times as fast, %.0f%% above the floor", tools[0].seconds.median()/ours, (ours/floor.Seconds()-1)*100)
 }
 
-// lags are the milliseconds from the start of each replacement to the eviction that it allows.
-func lags(pods, replacements lab.Pods) (all samples) {
+// evictionLags are the milliseconds from the start of each replacement to the eviction that it allows.
+func evictionLags(pods, replacements lab.Pods) (all samples) {
 	asked := times(pods, func(h lab.History) time.Time { return h.Asked })
 	running := slices.DeleteFunc(times(replacements, func(h lab.History) time.Time { return h.Running }), time.Time.IsZero)
 	for i, next := range asked[1:] {

@@ -33,7 +33,7 @@ func (b bench) latency() {
 				return len(tiers[i]) == max(workload.Replicas, 1)
 			})
 		}
-		time.Sleep(quiet)
+		time.Sleep(quietPeriod)
 		released := awaitRelease(host)
 		start := host.Reboot()
 		host.WaitDown()
@@ -88,9 +88,9 @@ func (a agent) reboot(pods, daemon lab.Pods) cost {
 func (b bench) footprint() {
 	const idle = time.Minute
 	pods := b.Deploy(lab.Workload{Name: "web", Replicas: 110, Stop: 1200 * time.Millisecond})
-	last := b.Deploy(lab.Workload{Name: "logs", Kind: lab.DaemonSet, Stop: quiet})
+	last := b.Deploy(lab.Workload{Name: "logs", Kind: lab.DaemonSet, Stop: quietPeriod})
 	agent := b.boot(b.Node.Host(systemd))
-	time.Sleep(2 * quiet)
+	time.Sleep(2 * quietPeriod)
 	start, before := time.Now(), agent.cpu()
 	time.Sleep(idle)
 	row("idle for a minute", "%.1f MiB resident, %d requests, %.3f%% of a core",

@@ -11,12 +11,12 @@ import (
 )
 
 func (b bench) scale() {
-	b.Deploy(lab.Workload{Name: "logs", Kind: lab.DaemonSet, Stop: quiet})
+	b.Deploy(lab.Workload{Name: "logs", Kind: lab.DaemonSet, Stop: quietPeriod})
 	host := b.Node.Host(systemd)
 	for _, count := range []int{110, 1100} {
 		agent, name := b.boot(host), fmt.Sprint("large-", count)
-		pods := b.Deploy(lab.Workload{Name: name, Replicas: count, Stop: 1200 * time.Millisecond, Edit: enlarge})
-		time.Sleep(quiet)
+		pods := b.Deploy(lab.Workload{Name: name, Replicas: count, Stop: 1200 * time.Millisecond, Edit: padPodSpec})
+		time.Sleep(quietPeriod)
 		idle := agent.mebibytes("VmRSS")
 		cost := agent.reboot(pods, b.Pods("logs").Where((*lab.Pod).Running))
 		row(fmt.Sprint(count, " pods"), "drained in %.1f s with %.2f s of CPU; %.1f MiB idle, %.1f at the peak",
@@ -25,8 +25,8 @@ func (b bench) scale() {
 	}
 }
 
-// enlarge makes a pod of some 15 kB, as one with sidecars, settings and a saved manifest is.
-func enlarge(pod *corev1.PodTemplateSpec) {
+// padPodSpec makes a pod of some 15 kB, as one with sidecars, settings and a saved manifest is.
+func padPodSpec(pod *corev1.PodTemplateSpec) {
 	pod.Annotations["example.com/manifest"] = strings.Repeat("setting: value\n", 270)
 	for i := range 8 {
 		pod.Labels[fmt.Sprint("example.com/label-", i)] = "a-value-of-the-usual-length"

@@ -47,14 +47,14 @@ type Mock struct {
 // New returns a mock of a machine that is not going down.
 func New() *Mock {
 	return &Mock{
-		bodies:   quiet(),
+		bodies:   noNotices(),
 		faults:   map[Endpoint]http.HandlerFunc{},
 		requests: map[Endpoint]int{},
 		changed:  make(chan struct{}),
 	}
 }
 
-func quiet() map[Endpoint]string {
+func noNotices() map[Endpoint]string {
 	return map[Endpoint]string{
 		AWSMaintenance: "[]",
 		GCEPreempted:   "FALSE",
@@ -68,7 +68,7 @@ func quiet() map[Endpoint]string {
 func (m *Mock) Set(e Endpoint, body string) { m.change(func() { m.bodies[e] = body }) }
 
 // Withdraw takes back every notice.
-func (m *Mock) Withdraw() { m.change(func() { m.bodies = quiet() }) }
+func (m *Mock) Withdraw() { m.change(func() { m.bodies = noNotices() }) }
 
 // Break has fault answer for an endpoint, until it is called again with nil.
 func (m *Mock) Break(e Endpoint, fault http.HandlerFunc) { m.change(func() { m.faults[e] = fault }) }

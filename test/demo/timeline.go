@@ -9,7 +9,7 @@ import (
 	"bowout/test/lab"
 )
 
-// timeline prints what the lab sees from outside. It takes nothing on bowout's word.
+// timeline prints what the lab sees from outside. It does not use bowout's own reports.
 type timeline struct {
 	scene *lab.Scene
 	tiers []tier

@@ -12,7 +12,7 @@ import (
 
 func TestAClosedBudgetHoldsUntilTheLastSafeMomentAndBlocksNoOtherPod(t *testing.T) {
 	s := scene(t)
-	db, web, shipper := guardedDB(s), s.Deploy(webApp(3)), s.Deploy(logShipper())
+	db, web, shipper := deployDBWithClosedBudget(s), s.Deploy(webApp(3)), s.Deploy(logShipper())
 	h := bootNode(s, lab.Settings{"window": "19s"})
 
 	start := rebootNode(h)
@@ -29,7 +29,7 @@ func TestAClosedBudgetHoldsUntilTheLastSafeMomentAndBlocksNoOtherPod(t *testing.
 func TestABudgetThatOpensIsNeverOverridden(t *testing.T) {
 	s := scene(t)
 	app := webApp(3)
-	app.Start = moment
+	app.Start = stopTime
 	web := s.Deploy(app)
 	s.Protect(lab.Budget{Name: "web-budget", App: "web", MaxUnavailable: 1})
 	h := bootNode(s, nil)
@@ -52,7 +52,7 @@ func TestABudgetThatTheCordonItselfClosesIsOverriddenAndDoesNotDelayTheRestore(t
 	var osds lab.Pods
 	for _, name := range []string{"osd-0", "osd-1"} {
 		osds = append(osds, s.Deploy(lab.Workload{
-			Name: name, Pinned: true, Stop: moment, Grace: 4 * time.Second, Labels: map[string]string{"role": "osd"},
+			Name: name, Pinned: true, Stop: stopTime, Grace: 4 * time.Second, Labels: map[string]string{"role": "osd"},
 		})...)
 	}
 	s.Protect(lab.Budget{Name: "osds", Selector: map[string]string{"role": "osd"}, MaxUnavailable: 1})
@@ -72,7 +72,7 @@ func TestABudgetThatTheCordonItselfClosesIsOverriddenAndDoesNotDelayTheRestore(t
 
 func TestAnUnreadyPodUnderItsOwnBudgetIsExplained(t *testing.T) {
 	s := scene(t)
-	crashing := s.Deploy(lab.Workload{Name: "crashing", Replicas: 2, Unready: true, Stop: moment, Grace: 4 * time.Second})
+	crashing := s.Deploy(lab.Workload{Name: "crashing", Replicas: 2, Unready: true, Stop: stopTime, Grace: 4 * time.Second})
 	s.Protect(lab.Budget{Name: "crashing", App: "crashing", MaxUnavailable: 1})
 	h := bootNode(s, lab.Settings{"window": "10s"})
 
@@ -83,7 +83,7 @@ func TestAnUnreadyPodUnderItsOwnBudgetIsExplained(t *testing.T) {
 
 func TestAPodUnderTwoBudgetsStillGetsAGracefulStop(t *testing.T) {
 	s := scene(t)
-	twice := s.Deploy(lab.Workload{Name: "twice", Stop: moment, Grace: 4 * time.Second})
+	twice := s.Deploy(lab.Workload{Name: "twice", Stop: stopTime, Grace: 4 * time.Second})
 	web := s.Deploy(webApp(5))
 	s.Protect(lab.Budget{Name: "first", App: "twice", MaxUnavailable: 1})
 	s.Protect(lab.Budget{Name: "second", App: "twice", MaxUnavailable: 1})
@@ -98,7 +98,7 @@ func TestAPodUnderTwoBudgetsStillGetsAGracefulStop(t *testing.T) {
 
 func TestBudgetsSetToAlwaysAreNeverOverridden(t *testing.T) {
 	s := scene(t)
-	db, shipper := guardedDB(s), s.Deploy(logShipper())
+	db, shipper := deployDBWithClosedBudget(s), s.Deploy(logShipper())
 	h := bootNode(s, lab.Settings{"window": "12s", "budgets": "always"})
 
 	rebootNode(h)
@@ -109,7 +109,7 @@ func TestBudgetsSetToAlwaysAreNeverOverridden(t *testing.T) {
 
 func TestBudgetsSetToIgnoreAreOverriddenAtOnceAndOnRecord(t *testing.T) {
 	s := scene(t)
-	db := guardedDB(s)
+	db := deployDBWithClosedBudget(s)
 	h := bootNode(s, lab.Settings{"budgets": "ignore"})
 
 	rebootNode(h)
@@ -121,7 +121,7 @@ func TestBudgetsSetToIgnoreAreOverriddenAtOnceAndOnRecord(t *testing.T) {
 func TestAClustersOnlyNodeDoesNotWaitForBudgets(t *testing.T) {
 	s := shared.EmptyScene(t)
 	s.Node = s.AddNode("only")
-	db := guardedDB(s)
+	db := deployDBWithClosedBudget(s)
 	h := bootNodeAsOperator(s, nil)
 
 	rebootNode(h)

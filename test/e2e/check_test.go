@@ -32,8 +32,8 @@ func findings(t *testing.T, h *lab.Host, args ...string) (lines string, code int
 	return text.String(), result.Code
 }
 
-// unwrapped is a command's output as one line.
-func unwrapped(text string) string { return strings.Join(strings.Fields(text), " ") }
+// oneLine is a command's output as one line.
+func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }
 
 func TestCheckPassesWithNoSettingsAndFailsOnceTheAgentIsStopped(t *testing.T) {
 	s := scene(t)
@@ -60,7 +60,7 @@ func TestCheckPassesWithNoSettingsAndFailsOnceTheAgentIsStopped(t *testing.T) {
 	}
 	mustSay(t, lines, "failed agent", "systemctl enable --now bowout")
 	lab.Wait(t, "the Node to say so", func() bool { return s.Node.State().Condition("ShutdownProtected").Reason == "AgentStopped" })
-	mustSay(t, unwrapped(s.Node.CLI("status").Stdout), "unprotected since", "bowout was stopped")
+	mustSay(t, oneLine(s.Node.CLI("status").Stdout), "unprotected since", "bowout was stopped")
 }
 
 func TestCheckFailsWhenTheAgentHoldsItsLockAndCannotDrain(t *testing.T) {
@@ -100,12 +100,12 @@ func TestCheckAndPlanKnowWhatWeakensTheHost(t *testing.T) {
 	lab.Wait(t, "the Node to tell of the kubelet", func() bool {
 		return s.Node.State().Condition("ShutdownProtected").Reason == "LockSharedWithKubelet"
 	})
-	mustSay(t, unwrapped(s.Node.CLI("plan").Stdout), "for 29s at most", "order cannot be promised")
+	mustSay(t, oneLine(s.Node.CLI("plan").Stdout), "for 29s at most", "order cannot be promised")
 }
 
 func TestCheckAndPlanNameBudgetsAndLossesAndWriteNothing(t *testing.T) {
 	s := scene(t)
-	db := guardedDB(s)
+	db := deployDBWithClosedBudget(s)
 	both := s.Deploy(lab.Workload{Name: "both"})
 	s.Protect(lab.Budget{Name: "first", App: "both", MaxUnavailable: 1})
 	s.Protect(lab.Budget{Name: "second", App: "both", MaxUnavailable: 1})
@@ -119,11 +119,11 @@ func TestCheckAndPlanNameBudgetsAndLossesAndWriteNothing(t *testing.T) {
 	for _, pod := range pods {
 		mustSay(t, plan, pod.Name)
 	}
-	mustSay(t, unwrapped(plan), "db-budget can never open", "mirror of a static pod", "no agent reports this node as protected")
+	mustSay(t, oneLine(plan), "db-budget can never open", "mirror of a static pod", "no agent reports this node as protected")
 	kubelet := lab.Settings{"kubeconfig": s.Node.KubeconfigFile(s.Node.Kubelet())}
-	mustSay(t, unwrapped(s.Node.Command(kubelet, "plan").Succeed()), db[0].Name, "Blockers are not known")
+	mustSay(t, oneLine(s.Node.Command(kubelet, "plan").Succeed()), db[0].Name, "Blockers are not known")
 
-	warnings := unwrapped(s.Node.CLI("check").Stdout)
+	warnings := oneLine(s.Node.CLI("check").Stdout)
 	for _, words := range [][]string{
 		{"db-budget can never open"}, {"/first and", "/second select the same pods"}, {"unhealthyPodEvictionPolicy"},
 		{"nothing recreates them (" + s.Namespace + "/" + bare[0].Name}, {"would keep (" + s.Namespace + "/" + scratch[0].Name},
@@ -164,7 +164,7 @@ func TestStatusFollowsAManualDrainAndShowsClusterTextAsText(t *testing.T) {
 	s.Node.StartAgent(nil)
 	s.Node.Command(nil, "drain").Succeed()
 	lab.Wait(t, "the Drained condition", func() bool { return s.Node.State().Condition("Drained").Status == corev1.ConditionTrue })
-	mustSay(t, unwrapped(s.Node.CLI("status").Stdout), "drained since", "bowout drain", "Marks cordon")
+	mustSay(t, oneLine(s.Node.CLI("status").Stdout), "drained since", "bowout drain", "Marks cordon")
 
 	s.Spare.Patch(`{"status":{"conditions":[{"type":"ShutdownProtected","status":"False","message":"a\u001b[2J\nforged\u009b\u202e"}]}}`, "status")
 	for _, format := range []string{"text", "json"} {

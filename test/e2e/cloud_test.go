@@ -23,8 +23,8 @@ func metadata(t *testing.T, provider string) (*cloudmock.Mock, lab.Settings) {
 	return mock, lab.Settings{"cloud": provider, "metadata-url": server.URL}
 }
 
-// polled waits until the agent has read an endpoint and come back for more, so it has had its chance to react.
-func polled(t *testing.T, mock *cloudmock.Mock, endpoint cloudmock.Endpoint) {
+// awaitPoll waits until the agent has read an endpoint and come back for more, so it has had its chance to react.
+func awaitPoll(t *testing.T, mock *cloudmock.Mock, endpoint cloudmock.Endpoint) {
 	t.Helper()
 	goal := mock.Requests(endpoint) + 3
 	lab.Wait(t, "more polls of "+string(endpoint), func() bool { return mock.Requests(endpoint) >= goal })
@@ -83,7 +83,7 @@ func TestCloudEventsThatLeaveTheNodeUpDoNotDrain(t *testing.T) {
 		cloudmock.AzureEvent("theirs", "Preempt", soon, cloudmock.VM+"0"),
 		cloudmock.AzureEvent("later", "Reboot", soon.Add(48*time.Hour), cloudmock.VM)))
 	s.Node.StartAgent(settings)
-	polled(t, mock, cloudmock.AzureEvents)
+	awaitPoll(t, mock, cloudmock.AzureEvents)
 	neverCordoned(t, s.Node.States(), "for a freeze, another VM's event or one that is days away")
 	lab.AssertUntouched(t, web)
 	if got := mock.Acknowledged(); len(got) > 0 {
@@ -103,7 +103,7 @@ func TestCloudFaultIsNeitherANoticeNorAWithdrawal(t *testing.T) {
 	mock.Set(cloudmock.AWSSpot, cloudmock.Spot(time.Now().Add(2*time.Minute)))
 	lab.Wait(t, "the cordon", s.Node.Cordoned)
 	mock.Break(cloudmock.AWSSpot, cloudmock.Status(503))
-	polled(t, mock, cloudmock.AWSSpot)
+	awaitPoll(t, mock, cloudmock.AWSSpot)
 	if !s.Node.Cordoned() {
 		t.Error("an error was taken for a withdrawal")
 	}
@@ -120,7 +120,7 @@ func TestCloudEventIsAcknowledgedOnAzureOnceEveryTierHasGone(t *testing.T) {
 	lab.Wait(t, "the acknowledgement", func() bool { return len(mock.Acknowledged()) > 0 })
 	lab.AssertClean(t, web, shipper)
 	lab.AssertOrder(t, web, shipper)
-	polled(t, mock, cloudmock.AzureEvents)
+	awaitPoll(t, mock, cloudmock.AzureEvents)
 	if got := mock.Acknowledged(); !slices.Equal(got, []string{"restart"}) {
 		t.Errorf("acknowledged %v, want the event once", got)
 	}
@@ -146,7 +146,7 @@ func TestCloudEventStillListedAfterTheRebootDoesNotDrainAgain(t *testing.T) {
 
 	since := len(s.Node.States())
 	h.Must("systemctl", "restart", "bowout")
-	polled(t, mock, cloudmock.AWSMaintenance)
+	awaitPoll(t, mock, cloudmock.AWSMaintenance)
 	neverCordoned(t, s.Node.States()[since:], "again for an event that had already happened")
 
 	mock.Set(cloudmock.AWSMaintenance, cloudmock.AWSList(first, event("second")))

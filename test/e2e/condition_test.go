@@ -34,7 +34,7 @@ func TestBadConditionsDrainTheWorkloadsUntilAllHaveCleared(t *testing.T) {
 		return lab.HasLine(n.Annotations[lab.RecordAnnotation], deadlock, "DiskOK")
 	})
 	s.Node.SetCondition(deadlock, corev1.ConditionFalse)
-	lab.Consistently(t, quiet, "the other condition keeps the cordon", s.Node.Cordoned)
+	lab.Consistently(t, quietPeriod, "the other condition keeps the cordon", s.Node.Cordoned)
 	if marks := s.Node.State().Marks(); len(marks) != 1 {
 		t.Errorf("a node that stays up needs only the record, and has %v", marks)
 	}
@@ -60,7 +60,7 @@ func TestAConditionsDurationIsTimedWithNoFurtherUpdate(t *testing.T) {
 
 func TestAConditionNeverOverridesABudgetAndItsDrainStopsWhenItClears(t *testing.T) {
 	s := scene(t)
-	db := guardedDB(s)
+	db := deployDBWithClosedBudget(s)
 	s.Node.StartAgent(lab.Settings{"conditions": deadlock, "condition-slots": "50", "window": "5s", "budgets": "ignore"})
 
 	s.Node.SetCondition(deadlock, corev1.ConditionTrue)
@@ -69,7 +69,7 @@ func TestAConditionNeverOverridesABudgetAndItsDrainStopsWhenItClears(t *testing.
 	s.Node.SetCondition(deadlock, corev1.ConditionFalse)
 	awaitRestore(t, s.Node)
 	s.Unprotect("db-budget")
-	lab.Consistently(t, quiet, "the drain has stopped", db.Untouched)
+	lab.Consistently(t, quietPeriod, "the drain has stopped", db.Untouched)
 }
 
 func TestAConditionThatRelapsesKeepsTheCordonForLonger(t *testing.T) {
@@ -85,7 +85,7 @@ func TestAConditionThatRelapsesKeepsTheCordonForLonger(t *testing.T) {
 	awaitRestore(t, s.Node)
 	flap()
 	agent.WaitOutput("the cordon stays for")
-	lab.Consistently(t, quiet, "the node is cordoned", s.Node.Cordoned)
+	lab.Consistently(t, quietPeriod, "the node is cordoned", s.Node.Cordoned)
 }
 
 func TestACordonFromBeforeTheConditionStays(t *testing.T) {
@@ -113,7 +113,7 @@ func TestLiftingTheCordonDismissesAConditionUntilItNextArises(t *testing.T) {
 	awaitRestore(t, s.Node)
 	agent.Kill()
 	watchConditions(s.Node, deadlock)
-	lab.Consistently(t, quiet, "the decision outlives the agent", s.Node.Restored)
+	lab.Consistently(t, quietPeriod, "the decision outlives the agent", s.Node.Restored)
 	s.Node.SetCondition(deadlock, corev1.ConditionFalse)
 	lab.Wait(t, "the agent to see it clear", func() bool { return s.Node.State().Annotations["bowout.dev/handled"] == "" })
 	s.Node.SetCondition(deadlock, corev1.ConditionTrue)
@@ -145,7 +145,7 @@ func TestCredentialsThatCannotTakeASlotDrainForAShutdownButNotForACondition(t *t
 
 	s.Node.SetCondition(deadlock, corev1.ConditionTrue)
 	h.WaitJournal("cannot take a slot", "credentials")
-	lab.Consistently(t, quiet, "the node is in service", func() bool { return s.Node.Restored() && web.Untouched() })
+	lab.Consistently(t, quietPeriod, "the node is in service", func() bool { return s.Node.Restored() && web.Untouched() })
 	rebootNode(h)
 	mustBeEvicted(t, web)
 }
@@ -181,14 +181,14 @@ func TestAFaultOnFiftyNodesTakesOutOnlyAsManyAsThereAreSlots(t *testing.T) {
 			agent.WaitOutput("waits for a slot held by", "fleet-")
 		}
 	}
-	// A slot is not freed by its holder's silence, only by its restore or its deletion.
+	// A slot stays taken when its holder stops responding. Only a restore or the Node's deletion frees it.
 	agents[out[0]].Kill()
 	out[1].SetCondition(deadlock, corev1.ConditionFalse)
 	awaitRestore(t, out[1])
 	awaitOut()
 	out[0].Delete()
 	awaitOut()
-	lab.Consistently(t, quiet, "no more nodes go out", func() bool { return mostOutAtOnce(fleet) == slots })
+	lab.Consistently(t, quietPeriod, "no more nodes go out", func() bool { return mostOutAtOnce(fleet) == slots })
 }
 
 func isOut(state lab.NodeState) bool { return state.Spec.Unschedulable && !state.Deleted }

@@ -46,7 +46,7 @@ func TestDrainEmptiesTheNodeOfWorkloadsAndRestoreUndoesIt(t *testing.T) {
 		mustBeEvicted(t, web)
 		mustNotSay(t, drain.Output(), "\x1b")
 		lab.Wait(t, "the cordon", s.Node.Cordoned)
-		lab.Consistently(t, quiet, "the drain stands", func() bool { return s.Node.Cordoned() && shipper.Untouched() })
+		lab.Consistently(t, quietPeriod, "the drain stands", func() bool { return s.Node.Cordoned() && shipper.Untouched() })
 
 		// Both commands can be repeated.
 		for _, command := range []string{"drain", "restore", "restore"} {
@@ -62,7 +62,7 @@ func TestDrainWithDaemonSetsKeepsThemDownUntilTheRestore(t *testing.T) {
 
 		s.Node.Command(nil, "drain", "--daemonsets").Succeed()
 		lab.AssertOrder(t, web, shipper, wires)
-		lab.Consistently(t, quiet, "the DaemonSet stays down", func() bool { return len(s.Pods("shipper")) == 1 })
+		lab.Consistently(t, quietPeriod, "the DaemonSet stays down", func() bool { return len(s.Pods("shipper")) == 1 })
 		s.Node.Command(nil, "restore").Succeed()
 		awaitReturn(t, s, "shipper", "wires")
 	})
@@ -70,7 +70,7 @@ func TestDrainWithDaemonSetsKeepsThemDownUntilTheRestore(t *testing.T) {
 
 func TestADrainThatTimesOutNamesTheBudgetAndIsUndone(t *testing.T) {
 	withAndWithoutAgent(t, func(t *testing.T, s *lab.Scene) {
-		db, shipper := guardedDB(s), s.Deploy(logShipper())
+		db, shipper := deployDBWithClosedBudget(s), s.Deploy(logShipper())
 
 		mustFail(t, s.Node.CLI("drain", "--remove", "--timeout", "5s"), "db-budget")
 		s.Node.First("the cordon", func(n lab.NodeState) bool { return n.Spec.Unschedulable })
@@ -89,7 +89,7 @@ func TestAnInterruptedDrainIsUndone(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := scene(t)
-			db := guardedDB(s)
+			db := deployDBWithClosedBudget(s)
 			drain := s.Node.Command(nil, "drain")
 			drain.WaitOutput(db[0].Name, "db-budget")
 			lab.Wait(t, "the cordon", s.Node.Cordoned)
@@ -104,7 +104,7 @@ func TestAnInterruptedDrainIsUndone(t *testing.T) {
 
 func TestTheAgentUndoesADrainWhoseCommandWasKilled(t *testing.T) {
 	s := scene(t)
-	guardedDB(s)
+	deployDBWithClosedBudget(s)
 	s.Node.StartAgent(nil)
 	drain := s.Node.Command(nil, "drain", "--timeout", "5s")
 	lab.Wait(t, "the cordon", s.Node.Cordoned)
@@ -145,7 +145,7 @@ func TestRemoveDeletesTheNodeOnlyAfterItsDaemonSetsAndVolumes(t *testing.T) {
 
 		drain := s.Node.Command(nil, "drain", "--remove")
 		lab.Wait(t, "the pod to go", db.Gone)
-		lab.Consistently(t, quiet, "the CSI plugin waits for the volume", disks.Untouched)
+		lab.Consistently(t, quietPeriod, "the CSI plugin waits for the volume", disks.Untouched)
 		reportVolumesInUse(t, s.Node)
 		drain.Succeed()
 		mustBeEvicted(t, db, disks)
@@ -230,7 +230,7 @@ func TestADrainMadeOnTheNodeOutlivesAReboot(t *testing.T) {
 	mustBeEvicted(t, web, shipper)
 	h.Boot()
 	lab.Wait(t, "the shutdown's own marks to go", func() bool { return len(s.Node.State().Marks()) == 1 })
-	lab.Consistently(t, quiet, "the node is cordoned", s.Node.Cordoned)
+	lab.Consistently(t, quietPeriod, "the node is cordoned", s.Node.Cordoned)
 	h.Must("bowout", "restore")
 	awaitRestore(t, s.Node)
 }
@@ -262,7 +262,7 @@ func TestRestoreNeedsForceForARecordThatItCannotRead(t *testing.T) {
 
 func TestRestoreRefusesANodeThatIsGoingDown(t *testing.T) {
 	s := scene(t)
-	db := guardedDB(s)
+	db := deployDBWithClosedBudget(s)
 	h := bootNode(s, nil)
 	h.Reboot()
 	awaitRefusal(t, s.Node, db[0])
@@ -283,7 +283,7 @@ func TestDrainingANodeThatDoesNotExistFailsAtOnce(t *testing.T) {
 func TestTheBinaryWorksAsAKubectlPluginWithKubectlsConventions(t *testing.T) {
 	s := scene(t)
 	web := s.Deploy(webApp(1))
-	// The current context leads nowhere, so only --context can make this work.
+	// The current context points at no server, so only --context can make this work.
 	good := s.Kubeconfig(t, s.Server, s.Node.Operator())
 	first := s.WriteFile("first.conf", strings.ReplaceAll(s.Kubeconfig(t, "https://127.0.0.1:1", s.Node.Operator()), ": lab\n", ": other\n"))
 	dir := filepath.Dir(first)

@@ -53,7 +53,7 @@ func TestAPodThatMayNeverBeEvictedIsDeletedInTime(t *testing.T) {
 	s := scene(t)
 	p := s.Proxy()
 	p.Answer(lab.Evictions("denied"), lab.Failure(403, metav1.StatusReasonForbidden, "a webhook denied it"))
-	denied := s.Deploy(lab.Workload{Name: "denied", Stop: moment, Grace: 4 * time.Second})
+	denied := s.Deploy(lab.Workload{Name: "denied", Stop: stopTime, Grace: 4 * time.Second})
 	h := bootNode(s, lab.Settings{"api-server": p.URL, "window": "10s"})
 
 	rebootNode(h)

@@ -106,7 +106,7 @@ func TestBadSettingsLeaveNoLockThatNobodyWouldRelease(t *testing.T) {
 	h.WaitJournal("window", "soon")
 }
 
-// The plugin does what the aws CLI does, and fails if it sees what is the agent's alone.
+// The plugin does what the aws CLI does, and fails if it inherits what only the agent should have.
 const credentialPlugin = `#!/bin/sh -e
 test -z "$NOTIFY_SOCKET$LISTEN_FDS$WATCHDOG_USEC"
 if ls -l /proc/$$/fd/ | grep -q inhibit; then exit 1; fi

@@ -85,7 +85,7 @@ func (c caller) assertConfined(s *lab.Scene) {
 		"delete another node's pod":  {c.remove(theirs), "own node"},
 		"take a foreign Lease":       {c.lease("kube-scheduler"), "bowout-slot-N"},
 		"read Secrets":               {secrets, "forbidden"},
-		// The security page owns up to this one. If it is ever refused, that page can say more.
+		// The security page lists this as a known gap. If it is ever refused, update that page.
 		"evict another node's pod": {c.evict(theirs), ""},
 	} {
 		if (try.err == nil) != (try.refusal == "") || !strings.Contains(fmt.Sprint(try.err), try.refusal) {

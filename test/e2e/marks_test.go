@@ -32,9 +32,9 @@ func TestTheRestoreLiftsTheTaintFirstAndUncordonsOnlyOnReadyFromTheNewBoot(t *te
 	lab.Wait(t, "only the cordon and its record to be left", func() bool {
 		return slices.Equal(s.Node.State().Marks(), []string{lab.RecordAnnotation})
 	})
-	lab.Consistently(t, quiet, "the last boot's Ready keeps the cordon", s.Node.Cordoned)
+	lab.Consistently(t, quietPeriod, "the last boot's Ready keeps the cordon", s.Node.Cordoned)
 	s.Node.Patch(fmt.Sprintf(`{"status":{"nodeInfo":{"bootID":%q},"conditions":[{"type":"Ready","status":"False"}]}}`, h.BootID), "status")
-	lab.Consistently(t, quiet, "NotReady keeps the cordon", s.Node.Cordoned)
+	lab.Consistently(t, quietPeriod, "NotReady keeps the cordon", s.Node.Cordoned)
 	s.Node.ReportReady(h.BootID)
 	awaitRestore(t, s.Node)
 }
@@ -64,7 +64,7 @@ func TestAHoldSetWhileTheNodeIsOffKeepsItCordonedUntilItIsRemoved(t *testing.T) 
 	h.Boot()
 	h.WaitJournal("waits for", "bowout.dev/hold")
 	lab.Wait(t, "the load-balancer label to go", func() bool { return !s.Node.State().Has(lab.BalancerLabel) })
-	lab.Consistently(t, quiet, "the node is cordoned", s.Node.Cordoned)
+	lab.Consistently(t, quietPeriod, "the node is cordoned", s.Node.Cordoned)
 	s.Node.Patch(`{"metadata":{"annotations":{"bowout.dev/hold":null}}}`)
 	awaitRestore(t, s.Node)
 }
@@ -78,7 +78,7 @@ func TestANodeThatIsGoingDownIsCordonedAgain(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := scene(t)
-			db := guardedDB(s)
+			db := deployDBWithClosedBudget(s)
 			h := bootNode(s, nil)
 			h.Reboot()
 			awaitRefusal(t, s.Node, db[0])
@@ -107,7 +107,7 @@ func TestANodeThatIsRegisteredAfreshWhileItIsOffGetsNoStaleMarks(t *testing.T) {
 	h.WaitJournal("no Node named")
 	s.Node.Register()
 	s.Node.ReportReady(h.BootID)
-	lab.Consistently(t, quiet, "the new Node is unmarked", s.Node.Restored)
+	lab.Consistently(t, quietPeriod, "the new Node is unmarked", s.Node.Restored)
 	web := s.Deploy(webApp(1))
 	rebootNode(h)
 	mustBeEvicted(t, web)

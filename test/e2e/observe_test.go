@@ -53,7 +53,7 @@ func awaitEvent(t *testing.T, s *lab.Scene, object, reason string, words ...stri
 
 func TestARebootLeavesATraceEverywhereThatAnOperatorLooks(t *testing.T) {
 	s := scene(t)
-	db, web, shipper := guardedDB(s), s.Deploy(webApp(2)), s.Deploy(logShipper())
+	db, web, shipper := deployDBWithClosedBudget(s), s.Deploy(webApp(2)), s.Deploy(logShipper())
 	stuck := s.Deploy(lab.Workload{Name: "stuck", Stop: lab.Never})
 	var mu sync.Mutex
 	var calls string
@@ -77,7 +77,7 @@ func TestARebootLeavesATraceEverywhereThatAnOperatorLooks(t *testing.T) {
 	h.Reboot()
 	awaitPage(t, address, "/metrics", `bowout_phase{phase="draining"} 1`, `bowout_pods_refused_total{answer="budget-closed"} 1`, "bowout_cordoned_since_timestamp_seconds 1")
 	lab.Wait(t, "the condition", func() bool { return s.Node.State().Condition("DrainInProgress").Status == corev1.ConditionTrue })
-	mustSay(t, unwrapped(s.Node.CLI("status").Stdout), "draining since", "Deadline")
+	mustSay(t, oneLine(s.Node.CLI("status").Stdout), "draining since", "Deadline")
 	h.WaitDown()
 	lab.Wait(t, "the last conditions", func() bool { return s.Node.State().Condition("Drained").Reason == "DeadlineReached" })
 	awaitEvent(t, s, s.Node.Name, "DrainStarted", "shutdown")
@@ -93,7 +93,7 @@ func TestARebootLeavesATraceEverywhereThatAnOperatorLooks(t *testing.T) {
 	for _, pod := range slices.Concat(db, web, shipper, stuck) {
 		mustSay(t, report, pod.Name)
 	}
-	mustSay(t, unwrapped(report), "ran out of time", "overridden:", "db-budget", "unconfirmed:")
+	mustSay(t, oneLine(report), "ran out of time", "overridden:", "db-budget", "unconfirmed:")
 	lab.Wait(t, "three calls to the webhook", func() bool {
 		mu.Lock()
 		defer mu.Unlock()
@@ -160,7 +160,7 @@ func TestTheReportOfADrainThatWasResumedListsEveryPod(t *testing.T) {
 	h.Must("systemctl", "kill", "--signal=KILL", "bowout")
 	h.WaitDown()
 	h.Boot()
-	mustSay(t, unwrapped(h.Must("bowout", "report")), "resumed", "drained after", "2 exited", quick[0].Name, slow[0].Name)
+	mustSay(t, oneLine(h.Must("bowout", "report")), "resumed", "drained after", "2 exited", quick[0].Name, slow[0].Name)
 	mustNotSay(t, h.Journal(), "missed")
 }
 

@@ -18,9 +18,9 @@ func TestLabelsAnnotationsAndRulesMoveAPodToAnotherTier(t *testing.T) {
 	early.Name, early.Labels = "early", map[string]string{"bowout.dev/tier": "apps"}
 	tiers := []lab.Pods{
 		s.Deploy(early),
-		s.Deploy(lab.Workload{Name: "ruled", Stop: moment}),
+		s.Deploy(lab.Workload{Name: "ruled", Stop: stopTime}),
 		s.Deploy(logShipper()),
-		s.Deploy(lab.Workload{Name: "last", Stop: moment, Annotations: map[string]string{"bowout.dev/tier": "network"}}),
+		s.Deploy(lab.Workload{Name: "last", Stop: stopTime, Annotations: map[string]string{"bowout.dev/tier": "network"}}),
 	}
 	h := bootNode(s, lab.Settings{"tier-rules": "app-support:" + s.Namespace + ":app=ruled"})
 
@@ -53,7 +53,7 @@ func TestEveryWayToSayWaitHoldsAPodUntilTheLastSafeMoment(t *testing.T) {
 		{Name: "capi", Labels: map[string]string{"cluster.x-k8s.io/drain": "wait-completed"}},
 		{Name: "karpenter", Annotations: map[string]string{"karpenter.sh/do-not-disrupt": "true"}},
 	} {
-		w.Stop, w.Grace = moment, 4*time.Second
+		w.Stop, w.Grace = stopTime, 4*time.Second
 		held = append(held, s.Deploy(w)...)
 	}
 	h := bootNode(s, lab.Settings{"window": "15s"})
@@ -95,9 +95,9 @@ func TestAStorageEngineStopsAfterItsConsumersAndBeforeItsManager(t *testing.T) {
 			s := scene(t)
 			consumer := s.Deploy(lab.Workload{Name: "consumer", Stop: time.Second, Grace: 3 * time.Second})
 			engine := s.Deploy(lab.Workload{
-				Name: "engine", Stop: moment, Labels: map[string]string{"longhorn.io/component": "instance-manager"},
+				Name: "engine", Stop: stopTime, Labels: map[string]string{"longhorn.io/component": "instance-manager"},
 			})
-			manager := s.Deploy(lab.Workload{Kind: lab.DaemonSet, Name: "manager", Stop: moment})
+			manager := s.Deploy(lab.Workload{Kind: lab.DaemonSet, Name: "manager", Stop: stopTime})
 			s.Protect(lab.Budget{Name: "engine", App: "engine", MinAvailable: 1})
 			h := bootNode(s, lab.Settings{"window": map[bool]string{true: "2m", false: "15s"}[opens]})
 
@@ -120,8 +120,8 @@ func TestPodsThatWouldLandHereAgainAreStoppedOnceAndLate(t *testing.T) {
 	s := scene(t)
 	web := s.Deploy(webApp(1))
 	bouncers := slices.Concat(
-		s.Deploy(lab.Workload{Name: "tolerant", Stop: moment, TolerateAll: true, Pinned: true}),
-		s.Deploy(lab.Workload{Name: "bound", Stop: moment, Edit: func(p *corev1.PodTemplateSpec) { p.Spec.NodeName = s.Node.Name }}),
+		s.Deploy(lab.Workload{Name: "tolerant", Stop: stopTime, TolerateAll: true, Pinned: true}),
+		s.Deploy(lab.Workload{Name: "bound", Stop: stopTime, Edit: func(p *corev1.PodTemplateSpec) { p.Spec.NodeName = s.Node.Name }}),
 	)
 	shipper := s.Deploy(logShipper())
 	h := bootNode(s, nil)
@@ -139,7 +139,7 @@ func TestPodsThatWouldLandHereAgainAreStoppedOnceAndLate(t *testing.T) {
 
 func TestAReplacementWithTheSameNameIsNotEvicted(t *testing.T) {
 	s := scene(t)
-	db := s.Deploy(lab.Workload{Kind: lab.StatefulSet, Name: "db", Stop: moment})
+	db := s.Deploy(lab.Workload{Kind: lab.StatefulSet, Name: "db", Stop: stopTime})
 	s.Protect(lab.Budget{Name: "db-budget", App: "db", MinAvailable: 1})
 	h := bootNode(s, nil)
 

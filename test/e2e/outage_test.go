@@ -52,7 +52,7 @@ func TestADrainOutlastsAShortOutage(t *testing.T) {
 				if !midway {
 					h.Reboot()
 				}
-				lab.Consistently(t, quiet, "the host is held", h.Up)
+				lab.Consistently(t, quietPeriod, "the host is held", h.Up)
 				end()
 				h.WaitDown()
 				mustBeEvicted(t, web, shipper)

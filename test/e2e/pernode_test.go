@@ -18,13 +18,13 @@ import (
 )
 
 func tolerantDaemon() lab.Workload {
-	return lab.Workload{Kind: lab.DaemonSet, Name: "tolerant", Stop: moment, TolerateAll: true}
+	return lab.Workload{Kind: lab.DaemonSet, Name: "tolerant", Stop: stopTime, TolerateAll: true}
 }
 
 // slowNetwork keeps the host up for long enough that earlier tiers could be recreated.
 func slowNetwork() lab.Workload {
 	w := cniPlugin()
-	w.Stop = quiet
+	w.Stop = quietPeriod
 	return w
 }
 
@@ -132,7 +132,7 @@ spec:
 }
 
 func ownedPod(name string, owner metav1.OwnerReference) lab.Workload {
-	return lab.Workload{Kind: lab.BarePod, Name: name, Stop: moment, Edit: func(p *corev1.PodTemplateSpec) {
+	return lab.Workload{Kind: lab.BarePod, Name: name, Stop: stopTime, Edit: func(p *corev1.PodTemplateSpec) {
 		p.OwnerReferences = []metav1.OwnerReference{owner}
 	}}
 }
@@ -188,9 +188,9 @@ spec:
 	fail(web[1], "Evicted", "The node was low on resource: memory.")
 
 	agent := s.Node.StartAgent(nil)
-	lab.Consistently(t, quiet, "dead pods stay by default", web.Untouched)
+	lab.Consistently(t, quietPeriod, "dead pods stay by default", web.Untouched)
 	agent.Kill()
 	s.Node.StartAgent(lab.Settings{"clear-dead-pods": "true"})
 	lab.Wait(t, "the dead pod to go", web[:1].Gone)
-	lab.Consistently(t, quiet, "the others stay", slices.Concat(web[1:], job, bare).Untouched)
+	lab.Consistently(t, quietPeriod, "the others stay", slices.Concat(web[1:], job, bare).Untouched)
 }

@@ -16,7 +16,7 @@ func TestARebootDrainsFiveTiersInOrderAndTheNodeReturns(t *testing.T) {
 	s := scene(t)
 	tiers := []lab.Pods{
 		s.Deploy(webApp(6)),
-		s.Deploy(lab.Workload{Name: "dns", Stop: moment, PriorityClass: "system-cluster-critical"}),
+		s.Deploy(lab.Workload{Name: "dns", Stop: stopTime, PriorityClass: "system-cluster-critical"}),
 		s.Deploy(logShipper()),
 		s.Deploy(csiPlugin()),
 		s.Deploy(cniPlugin()),
@@ -114,14 +114,14 @@ func TestAFinalizerDoesNotHoldUpTheShutdown(t *testing.T) {
 
 func TestALateArrivalIsDrainedToo(t *testing.T) {
 	s := scene(t)
-	db := s.Deploy(lab.Workload{Name: "db", Stop: moment})
+	db := s.Deploy(lab.Workload{Name: "db", Stop: stopTime})
 	s.Protect(lab.Budget{Name: "db-budget", App: "db", MinAvailable: 1})
 	shipper := s.Deploy(logShipper())
 	h := bootNode(s, nil)
 
 	h.Reboot()
 	awaitRefusal(t, s.Node, db[0])
-	s.Create(lab.Workload{Kind: lab.BarePod, Name: "late", Stop: moment})
+	s.Create(lab.Workload{Kind: lab.BarePod, Name: "late", Stop: stopTime})
 	lab.Wait(t, "the late pod to be drained", func() bool { return len(s.Pods("late")) == 1 && s.Pods("late").Gone() })
 	s.Unprotect("db-budget")
 	h.WaitDown()
@@ -154,10 +154,10 @@ func TestPodsThatEvictionWouldDestroyCanBeSkippedAndKeepTheirNetwork(t *testing.
 	lab.AssertUntouched(t, bare, scratch, wires)
 }
 
-func barePod() lab.Workload { return lab.Workload{Kind: lab.BarePod, Name: "bare", Stop: moment} }
+func barePod() lab.Workload { return lab.Workload{Kind: lab.BarePod, Name: "bare", Stop: stopTime} }
 
 func emptyDirApp() lab.Workload {
-	return lab.Workload{Name: "scratch", Stop: moment, Edit: func(p *corev1.PodTemplateSpec) {
+	return lab.Workload{Name: "scratch", Stop: stopTime, Edit: func(p *corev1.PodTemplateSpec) {
 		p.Spec.Volumes = []corev1.Volume{{Name: "cache", VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}}}
 	}}
 }

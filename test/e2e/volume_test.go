@@ -51,7 +51,7 @@ func reportVolumesInUse(t *testing.T, node *lab.Node, names ...string) {
 // deployWithVolume deploys a StatefulSet pod whose volume stays in use until the test says otherwise.
 func deployWithVolume(t *testing.T, s *lab.Scene) lab.Pods {
 	t.Helper()
-	app := lab.Workload{Kind: lab.StatefulSet, Name: "db", Stop: moment}
+	app := lab.Workload{Kind: lab.StatefulSet, Name: "db", Stop: stopTime}
 	reportVolumesInUse(t, s.Node, withVolume(t, s, &app))
 	return s.Deploy(app)
 }
@@ -63,7 +63,7 @@ func TestTheCSIPluginAndTheHostStayUntilVolumesAreUnmounted(t *testing.T) {
 
 	h.Reboot()
 	lab.Wait(t, "the pod to go", db.Gone)
-	lab.Consistently(t, quiet, "the CSI plugin and the host run", func() bool { return disks.Untouched() && h.Up() })
+	lab.Consistently(t, quietPeriod, "the CSI plugin and the host run", func() bool { return disks.Untouched() && h.Up() })
 	reportVolumesInUse(t, s.Node)
 	h.WaitDown()
 	lab.AssertClean(t, db, disks)
@@ -72,12 +72,12 @@ func TestTheCSIPluginAndTheHostStayUntilVolumesAreUnmounted(t *testing.T) {
 func TestAStorageServerStaysUntilItsClientHasUnmounted(t *testing.T) {
 	s := scene(t)
 	client := deployWithVolume(t, s)
-	server := s.Deploy(lab.Workload{Name: "nfs", Stop: moment, Labels: map[string]string{"bowout.dev/tier": "app-support"}})
+	server := s.Deploy(lab.Workload{Name: "nfs", Stop: stopTime, Labels: map[string]string{"bowout.dev/tier": "app-support"}})
 	h := bootNode(s, nil)
 
 	h.Reboot()
 	lab.Wait(t, "the client to go", client.Gone)
-	lab.Consistently(t, quiet, "the server runs", server.Untouched)
+	lab.Consistently(t, quietPeriod, "the server runs", server.Untouched)
 	reportVolumesInUse(t, s.Node)
 	h.WaitDown()
 	lab.AssertClean(t, client, server)

@@ -158,7 +158,7 @@ func (c *Cluster) hasServiceAccount(namespace string) bool {
 
 func (c *Cluster) run(program string, extra []string, args ...string) {
 	args = append(append([]string{filepath.Join(c.Env.Kube, program)}, args...), extra...)
-	// The control plane shares its cores with what is under test, and memory is the cheaper of the two.
+	// Trade memory for CPU: the control plane shares its cores with the code under test.
 	c.running = append(c.running, Spawn(c.owner, []string{"GOGC=300"}, args...))
 }
 

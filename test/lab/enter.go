@@ -44,7 +44,7 @@ type Env struct {
 
 // Enter installs what is needed, builds bowout, and runs this program again, as root, in
 // private network, mount and PID namespaces with an empty /run. It returns only there, so
-// call it first in main or TestMain. Labs that share a cache take turns.
+// call it first in main or TestMain. Labs that share a cache run one at a time.
 func Enter(needs Needs) *Env {
 	var code int
 	var err error

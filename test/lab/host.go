@@ -149,12 +149,12 @@ func (h *Host) PowerOn() {
 		if !nspawn.Running() {
 			h.t.Fatalf("systemd-nspawn exited:\n%s", nspawn.Output())
 		}
-		_, err := os.Lstat(h.live("/run/systemd/units/invocation:systemd-user-sessions.service"))
+		_, err := os.Lstat(h.runningPath("/run/systemd/units/invocation:systemd-user-sessions.service"))
 		return err == nil
 	})
 	// logind starts along with that unit; a test may also have masked it on purpose.
 	h.Run("systemctl", "start", "systemd-logind")
-	bootID, err := os.ReadFile(h.live("/proc/sys/kernel/random/boot_id"))
+	bootID, err := os.ReadFile(h.runningPath("/proc/sys/kernel/random/boot_id"))
 	Must(h.t, err)
 	h.BootID = strings.TrimSpace(string(bootID))
 }
@@ -220,7 +220,7 @@ func (h *Host) Must(args ...string) string {
 
 // Locked reports whether logind has a lock in bowout's name. It reads logind's files, so it needs no bus.
 func (h *Host) Locked() bool {
-	paths, _ := filepath.Glob(h.live("/run/systemd/inhibit/*[0-9]"))
+	paths, _ := filepath.Glob(h.runningPath("/run/systemd/inhibit/*[0-9]"))
 	for _, path := range paths {
 		if text, _ := os.ReadFile(path); strings.Contains(string(text), "\nWHO=bowout\n") {
 			return true
@@ -250,13 +250,13 @@ func (h *Host) Journal() string {
 func (h *Host) WaitJournal(words ...string) {
 	h.t.Helper()
 	Wait(h.t, "a journal line with "+strings.Join(words, " and "), func() bool {
-		// Each look starts a process, so it pays to look seldom.
+		// Each poll starts a process, so poll slowly.
 		return sleep(h.t.Context(), 200*time.Millisecond) && HasLine(h.Journal(), words...)
 	})
 }
 
-// live is a path as the running host sees it, with its /run and /proc.
-func (h *Host) live(path string) string {
+// runningPath maps a path into the running host's mount namespace, which has its /run and /proc.
+func (h *Host) runningPath(path string) string {
 	return fmt.Sprintf("/proc/%d/root%s", h.initPID(), path)
 }
 

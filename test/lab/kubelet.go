@@ -32,7 +32,7 @@ type Behaviour struct {
 	Unready bool
 }
 
-// kubelet plays the kubelet of every lab node, and keeps each pod's history.
+// kubelet simulates the kubelet of every lab node, and keeps each pod's history.
 type kubelet struct {
 	client *Client
 
@@ -53,7 +53,7 @@ func startKubelet(ctx context.Context, client *Client) *kubelet {
 	return k
 }
 
-// follow hands over every change. An informer would back off for too long after a test kills the API server.
+// follow lists and watches, and passes on every change. An informer would back off for too long after a test kills the API server.
 func follow[O metav1.Object](
 	ctx context.Context, open func(context.Context, metav1.ListOptions) (watch.Interface, error), handle func(O, bool),
 ) {
@@ -105,7 +105,7 @@ func (k *kubelet) onPod(ctx context.Context, object *corev1.Pod, gone bool) {
 	pod.record(func(h *History) {
 		if h.Node == "" && node != nil {
 			h.Node = node.Name
-			go k.live(ctx, pod, node)
+			go k.runPod(ctx, pod, node)
 		}
 		if h.Running.IsZero() && object.Status.Phase == corev1.PodRunning {
 			h.Running = now
@@ -124,20 +124,20 @@ func (k *kubelet) onPod(ctx context.Context, object *corev1.Pod, gone bool) {
 	})
 }
 
-// live takes a pod from its binding to its removal.
-func (k *kubelet) live(ctx context.Context, pod *Pod, node *Node) {
-	acts := pod.behaviour
+// runPod takes a pod from its binding to its removal.
+func (k *kubelet) runPod(ctx context.Context, pod *Pod, node *Node) {
+	behaviour := pod.behaviour
 	select {
 	case <-pod.asked:
-	case <-time.After(acts.Start):
-		k.tell(ctx, node, func() error { return k.setPhase(ctx, pod, corev1.PodRunning, !acts.Unready) })
+	case <-time.After(behaviour.Start):
+		k.retryWhileUp(ctx, node, func() error { return k.setPhase(ctx, pod, corev1.PodRunning, !behaviour.Unready) })
 	}
 	select {
 	case <-pod.asked:
 	case <-ctx.Done():
 		return
 	}
-	if acts.Stop == Never {
+	if behaviour.Stop == Never {
 		return
 	}
 
@@ -145,14 +145,14 @@ func (k *kubelet) live(ctx context.Context, pod *Pod, node *Node) {
 	grace := pod.History().Grace
 	select {
 	case <-node.power().off:
-	case <-time.After(min(acts.Stop, grace)):
+	case <-time.After(min(behaviour.Stop, grace)):
 		if node.isUp() {
-			pod.record(func(h *History) { h.Exited, h.Clean = time.Now(), acts.Stop <= grace })
+			pod.record(func(h *History) { h.Exited, h.Clean = time.Now(), behaviour.Stop <= grace })
 		}
-		sleep(ctx, acts.Report)
+		sleep(ctx, behaviour.Report)
 	}
-	k.tell(ctx, node, func() error { return k.setPhase(ctx, pod, corev1.PodSucceeded, false) })
-	k.tell(ctx, node, func() error {
+	k.retryWhileUp(ctx, node, func() error { return k.setPhase(ctx, pod, corev1.PodSucceeded, false) })
+	k.retryWhileUp(ctx, node, func() error {
 		return k.client.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, metav1.DeleteOptions{
 			GracePeriodSeconds: new(int64(0)), Preconditions: metav1.NewUIDPreconditions(string(pod.UID)),
 		})
@@ -171,8 +171,8 @@ func (k *kubelet) setPhase(ctx context.Context, pod *Pod, phase corev1.PodPhase,
 	return err
 }
 
-// tell makes a call once the node is up, and repeats it until the API server has it or the pod is gone.
-func (k *kubelet) tell(ctx context.Context, node *Node, call func() error) {
+// retryWhileUp makes a call once the node is up, and repeats it until the API server has it or the pod is gone.
+func (k *kubelet) retryWhileUp(ctx context.Context, node *Node, call func() error) {
 	for {
 		select {
 		case <-node.power().on:

@@ -45,7 +45,7 @@ type NodeState struct {
 	Deleted bool
 }
 
-// powerState has exactly one of its channels closed.
+// powerState says whether the node is on or off: exactly one of its channels is closed.
 type powerState struct{ on, off chan struct{} }
 
 // Marks lists the marks of bowout's that this version carries, the cordon aside.

@@ -21,13 +21,13 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// Proxy stands between one agent and the API server, and fails on demand without troubling
+// Proxy stands between one agent and the API server, and fails on demand without affecting
 // other tests. Give its URL as the "api-server" setting. Clients keep their identity.
 type Proxy struct {
 	URL string
 
-	cluster *Cluster
-	wire    *wire
+	cluster        *Cluster
+	faultyListener *faultyListener
 
 	mu        sync.Mutex
 	delay     time.Duration
@@ -60,8 +60,8 @@ func (s *Scene) Proxy() *Proxy {
 	serving, err := s.ca.issueTLS(Identity{User: "proxy"}, net.IPv4(127, 0, 0, 1))
 	Must(s.t, err)
 	server := httptest.NewUnstartedServer(http.HandlerFunc(p.serve))
-	p.wire = &wire{Listener: server.Listener}
-	server.Listener, server.EnableHTTP2 = p.wire, true
+	p.faultyListener = &faultyListener{Listener: server.Listener}
+	server.Listener, server.EnableHTTP2 = p.faultyListener, true
 	server.TLS = &tls.Config{Certificates: serving, ClientAuth: tls.RequestClientCert}
 	server.Config.ErrorLog = log.New(io.Discard, "", 0)
 	server.StartTLS()
@@ -74,14 +74,14 @@ func (s *Scene) Proxy() *Proxy {
 }
 
 // Down drops every connection, and each new one at once.
-func (p *Proxy) Down() { p.wire.set(wireDown) }
+func (p *Proxy) Down() { p.faultyListener.set(linkDown) }
 
 // Blackhole makes every connection, open or new, swallow what it is sent. Those
 // connections stay dead after [Proxy.Heal], as when a firewall has lost their state.
-func (p *Proxy) Blackhole() { p.wire.set(wireSilent) }
+func (p *Proxy) Blackhole() { p.faultyListener.set(linkBlackholed) }
 
 // Heal ends [Proxy.Down] and [Proxy.Blackhole].
-func (p *Proxy) Heal() { p.wire.set(wireUp) }
+func (p *Proxy) Heal() { p.faultyListener.set(linkUp) }
 
 // Slow delays every request.
 func (p *Proxy) Slow(delay time.Duration) {

@@ -15,7 +15,7 @@ import (
 
 const exitInterrupted = 130
 
-// supervise is process 1 of the lab. It runs the program proper as its child, reaps
+// supervise is process 1 of the lab. It runs the main program as its child, reaps
 // orphans, and at the end kills whatever is left in the PID namespace.
 func supervise() (int, error) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)

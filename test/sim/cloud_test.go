@@ -21,7 +21,7 @@ func (c *cloud) setFailing(w *world, failing bool) {
 		return
 	}
 	w.logf("the feed fails: %t", failing)
-	c.failing, w.evidence.feedFailed = failing, true
+	c.failing, w.history.feedFailed = failing, true
 	w.see("feed fails during a notice", c.notice != nil)
 	c.tell(w)
 }
@@ -33,12 +33,12 @@ func (c *cloud) announce(w *world) {
 		notice.At = time.Now().Add(lead)
 	}
 	w.logf("notice %+v", *notice)
-	c.notice, w.evidence.changedAt, w.evidence.noticed = notice, time.Now(), !notice.Advice
-	w.evidence.noticeAt = span{time.Now(), notice.At}
+	c.notice, w.history.changedAt, w.history.hadNotice = notice, time.Now(), !notice.Advice
+	w.history.noticeAt = span{time.Now(), notice.At}
 	w.noteOverlaps()
 	c.tell(w)
 	if !notice.Advice {
-		w.expectLabel(func() bool { return c.notice == notice && w.host.up && w.host.boots == 1 && !w.evidence.feedFailed })
+		w.expectLabel(func() bool { return c.notice == notice && w.host.up && w.host.boots == 1 && !w.history.feedFailed })
 	}
 	if notice.Advice || w.chance(0.2) {
 		return // the machine outlives it
@@ -54,7 +54,7 @@ func (c *cloud) announce(w *world) {
 func (c *cloud) withdraw(w *world) {
 	if c.notice != nil {
 		w.logf("the notice is withdrawn")
-		c.notice, w.evidence.changedAt = nil, time.Now()
+		c.notice, w.history.changedAt = nil, time.Now()
 		c.tell(w)
 	}
 }
@@ -86,7 +86,7 @@ func (m metadata) Run(ctx context.Context, report func(trigger.Feed)) {
 }
 
 func (m metadata) Acknowledge(ctx context.Context, id string) error {
-	return ask(ctx, &m.w.engine, "acknowledge", func(reply func(error)) {
+	return blockingCall(ctx, &m.w.engine, "acknowledge", func(reply func(error)) {
 		if m.w.chance(0.3) {
 			reply(fmt.Errorf("event %s: no answer", id))
 			return

@@ -24,7 +24,7 @@ type engine struct {
 	mu sync.Mutex
 	// calls have been made by the agent's goroutines, and not yet been looked at.
 	calls []call
-	poke  chan struct{}
+	wake  chan struct{}
 }
 
 type step struct {
@@ -52,13 +52,13 @@ func (e *engine) submit(key string, begin func()) {
 	e.calls = append(e.calls, call{key, begin})
 	e.mu.Unlock()
 	select {
-	case e.poke <- struct{}{}:
+	case e.wake <- struct{}{}:
 	default:
 	}
 }
 
-// ask is a call that blocks until the model replies, or ctx ends.
-func ask[T any](ctx context.Context, e *engine, key string, begin func(reply func(T))) T {
+// blockingCall is a call that blocks until the model replies, or ctx ends.
+func blockingCall[T any](ctx context.Context, e *engine, key string, begin func(reply func(T))) T {
 	replies := make(chan T, 1)
 	e.submit(key, func() { begin(func(result T) { replies <- result }) })
 	var result T
@@ -69,8 +69,8 @@ func ask[T any](ctx context.Context, e *engine, key string, begin func(reply fun
 	return result
 }
 
-// settle waits for the agent, and begins the calls that it has made.
-func (e *engine) settle() {
+// dispatchCalls waits for the agent, and begins the calls that it has made.
+func (e *engine) dispatchCalls() {
 	for {
 		synctest.Wait()
 		e.mu.Lock()
@@ -93,7 +93,7 @@ func (e *engine) runFor(d time.Duration, done func() bool) {
 	end := time.Now().Add(d)
 	timer := time.NewTimer(d)
 	defer timer.Stop()
-	for e.settle(); !done() && time.Now().Before(end); e.settle() {
+	for e.dispatchCalls(); !done() && time.Now().Before(end); e.dispatchCalls() {
 		next := end
 		if len(e.steps) > 0 && e.steps[0].at.Before(end) {
 			next = e.steps[0].at
@@ -107,7 +107,7 @@ func (e *engine) runFor(d time.Duration, done func() bool) {
 		timer.Reset(time.Until(next))
 		select {
 		case <-timer.C:
-		case <-e.poke:
+		case <-e.wake:
 		}
 	}
 }

@@ -28,7 +28,7 @@ func (w *world) boot(soft bool) {
 	}
 	h.up, h.kubeletReported, h.shutdown = true, false, nil
 	w.logf("the host boots as %s", h.bootID)
-	w.evidence.bootedAt, w.evidence.soft = time.Now(), soft
+	w.history.bootedAt, w.history.soft = time.Now(), soft
 	w.seen["notice listed after the boot"] = w.seen["notice listed after the boot"] || w.cloud.notice != nil
 	w.startAgent()
 	boot := h.boots
@@ -43,7 +43,7 @@ func (w *world) boot(soft bool) {
 			h.kubeletReported, w.node.BootID = true, h.bootID
 			w.node.set(w, "Ready", "True")
 			for _, p := range w.pods {
-				if p.Terminating() && p.asked.Before(w.evidence.bootedAt) {
+				if p.Terminating() && p.asked.Before(w.history.bootedAt) {
 					w.reportExit(p)
 				}
 			}
@@ -73,7 +73,7 @@ func (w *world) crash() {
 	}
 	w.logf("the agent is killed")
 	w.seen["crash in a shutdown"] = w.seen["crash in a shutdown"] || w.host.shutdown != nil
-	w.evidence.crashedAt = time.Now()
+	w.history.crashedAt = time.Now()
 	w.agent.kill()
 	w.agent = nil
 	w.after(250*time.Millisecond, w.startAgent)
@@ -92,9 +92,9 @@ func (w *world) shutDown() {
 	shutdown := &trigger.Shutdown{Action: "reboot", Since: time.Now(), Deadline: time.Now().Add(w.options.Window)}
 	w.logf("shutdown")
 	w.host.shutdown = shutdown
-	w.evidence.shutdowns++
+	w.history.shutdowns++
 	w.expectLabel(func() bool { return w.host.shutdown == shutdown })
-	w.evidence.changedAt = time.Now()
+	w.history.changedAt = time.Now()
 	w.noteOverlaps()
 	w.after(w.options.Window, func() {
 		if w.host.shutdown == shutdown {
@@ -108,7 +108,7 @@ func (w *world) cancelShutdown() {
 	if w.host.shutdown != nil {
 		w.logf("the shutdown is cancelled")
 		w.host.shutdown, w.seen["cancelled shutdown"] = nil, true
-		w.evidence.changedAt = time.Now()
+		w.history.changedAt = time.Now()
 		w.tellHost()
 	}
 }

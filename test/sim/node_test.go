@@ -8,7 +8,7 @@ import (
 	"bowout/agent/machine"
 )
 
-// node is the Node object, and the truth about who set its marks.
+// node is the Node object, and who really set its marks.
 type node struct {
 	machine.Node
 	foreignCordon, foreignLabel bool
@@ -21,7 +21,7 @@ type node struct {
 func (n *node) register(w *world) {
 	w.logf("the Node is registered")
 	if n.UID != "" {
-		w.evidence.meddled = true
+		w.history.operatorInterfered = true
 	}
 	*n = node{Node: machine.Node{Name: nodeName, UID: fmt.Sprint("node-", n.Version), Version: n.Version, BootID: n.BootID,
 		Conditions: n.Conditions, VolumesInUse: n.VolumesInUse}, slotFreeAt: w.began.Add(oneOf(&w.engine, 0, 0, 15*time.Second))}
@@ -63,7 +63,7 @@ func (n *node) uncordon(w *world) {
 	if n.Marks.Cordoned {
 		w.logf("an operator uncordons")
 		n.Marks.Cordoned, n.foreignCordon = false, false
-		w.evidence.meddled, w.seen["lifted cordon"] = true, true
+		w.history.operatorInterfered, w.seen["lifted cordon"] = true, true
 		n.changed(w)
 	}
 }
@@ -84,7 +84,7 @@ func (n *node) setLabel(w *world) {
 func (n *node) removeLabel(w *world) {
 	if n.Marks.Excluded {
 		w.logf("an operator removes the load-balancer label")
-		n.Marks.Excluded, n.foreignLabel, w.evidence.labelRemovedAt = false, false, time.Now()
+		n.Marks.Excluded, n.foreignLabel, w.history.labelRemovedAt = false, false, time.Now()
 		n.changed(w)
 	}
 }

@@ -14,7 +14,7 @@ import (
 // drawOperator schedules what an operator does during the run.
 func (w *world) drawOperator() {
 	if w.chance(0.25) {
-		w.after(w.between(1, 25), w.drainByHand)
+		w.after(w.between(1, 25), w.runDrainCommand)
 	}
 	switch w.rand.IntN(12) {
 	case 0:
@@ -26,7 +26,7 @@ func (w *world) drawOperator() {
 	case 3:
 		w.after(w.between(2, 35), func() { w.node.register(w) })
 	case 4:
-		w.after(w.between(2, 35), func() { w.restoreByHand(false) })
+		w.after(w.between(2, 35), func() { w.runRestoreCommand(false) })
 	case 5:
 		w.after(w.between(0, 35), func() { w.node.setLabel(w) })
 	case 6:
@@ -39,8 +39,8 @@ func (w *world) drawOperator() {
 	}
 }
 
-// drainByHand runs the engine of `bowout drain` beside the agent.
-func (w *world) drainByHand() {
+// runDrainCommand runs the engine of `bowout drain` beside the agent.
+func (w *world) runDrainCommand() {
 	timeout := w.between(2, 20)
 	drain := machine.ManualDrain{Deadline: time.Now().Add(timeout), Daemons: !w.api.kubelet && w.chance(0.3), Force: w.chance(0.5)}
 	w.logf("bowout drain %+v", drain)
@@ -48,7 +48,7 @@ func (w *world) drainByHand() {
 	p.manual = &drain
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	w.commands++
-	w.evidence.manual = true
+	w.history.manual = true
 	command := agent.Agent{Machine: machine.Options{Policy: w.options.Policy, Manual: &drain}, Cluster: p, Reporter: p}
 	go func() {
 		defer cancel()
@@ -62,13 +62,13 @@ func (w *world) drainByHand() {
 	}()
 }
 
-// restoreByHand runs the engine of `bowout restore`. Unless it is forced, it may refuse or fail.
-func (w *world) restoreByHand(force bool) {
+// runRestoreCommand runs the engine of `bowout restore`. Unless it is forced, it may refuse or fail.
+func (w *world) runRestoreCommand(force bool) {
 	w.logf("bowout restore, force %t", force)
 	p, ctx := w.newProcess("restore")
 	p.restore = true
 	w.commands++
-	w.evidence.meddled = true
+	w.history.operatorInterfered = true
 	go func() {
 		restored, err := agent.Restore(ctx, p, func(node *machine.Node) (machine.Marks, error) {
 			return machine.Restore(node, force, time.Now())
@@ -89,7 +89,7 @@ func (w *world) restoreByHand(force bool) {
 func (w *world) restoreManualDrain() {
 	record, _ := machine.ParseRecord(w.node.Marks.Record)
 	if record != nil && slices.ContainsFunc(record.Causes, func(c machine.Cause) bool { return c.Done }) {
-		w.restoreByHand(true)
+		w.runRestoreCommand(true)
 	}
 }
 

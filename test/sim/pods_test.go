@@ -8,15 +8,15 @@ import (
 	"bowout/agent/plan"
 )
 
-// pod is a pod object, and the truth about its containers.
+// pod is a pod object, and the real state of its containers.
 type pod struct {
 	plan.Pod
-	// tier and untouchable are what the pod was built to be, independently of the planner.
-	tier        plan.Tier
-	untouchable bool
-	held        bool
-	budget      *budget
-	csi         bool
+	// tier and exempt are what the pod was built to be, independently of the planner.
+	tier   plan.Tier
+	exempt bool
+	held   bool
+	budget *budget
+	csi    bool
 	// volume is the name under which the Node lists the pod's volume, if it has one.
 	volume string
 	// clearable is a dead pod that clear-dead-pods should delete.
@@ -25,14 +25,14 @@ type pod struct {
 	refusal machine.AnswerKind
 	// late is true if the pod landed after a drain had finished.
 	late bool
-	// stops is how long the containers need, and reports is false if the kubelet never says so.
-	stops   time.Duration
-	reports bool
+	// stopTime is how long the containers take to exit. reportsExit is false if the kubelet never confirms it.
+	stopTime    time.Duration
+	reportsExit bool
 
 	replacement, replaced bool
 	asked                 time.Time
 	stoppedBy             *process
-	// overridden is true once the agent has told of an override.
+	// overridden is true once the agent has reported an override.
 	overridden bool
 	gone       bool
 }
@@ -40,22 +40,22 @@ type pod struct {
 type budget struct {
 	name    string
 	allowed int
-	// recovers is how long a replacement takes to be ready elsewhere, or 0 if none ever is.
-	recovers time.Duration
-	deleted  bool
+	// recoveryTime is how long a replacement takes to be ready elsewhere, or 0 if none ever is.
+	recoveryTime time.Duration
+	deleted      bool
 }
 
 func (w *world) drawPods() {
 	for i := range w.rand.IntN(3) {
 		w.budgets = append(w.budgets, &budget{name: fmt.Sprint("budget-", i), allowed: w.rand.IntN(2),
-			recovers: oneOf(&w.engine, 0, time.Second, 6*time.Second)})
+			recoveryTime: oneOf(&w.engine, 0, time.Second, 6*time.Second)})
 	}
 	var kinds []string
 	if w.chance(0.25) {
 		kinds = append(kinds, "stateful", "csi")
 	}
 	for range w.rand.IntN(10) {
-		kinds = append(kinds, oneOf(&w.engine, "app", "app", "app", "app", "stateful", "dns", "bouncer", "logs", "logs", "csi", "cni", "cni",
+		kinds = append(kinds, oneOf(&w.engine, "app", "app", "app", "app", "stateful", "dns", "tolerant", "logs", "logs", "csi", "cni", "cni",
 			"mirror", "skipped", "bowout", "elsewhere", "finished", "bare", "batch", "dead", "dead-job", "denied", "closing"))
 	}
 	for _, kind := range kinds {
@@ -65,12 +65,12 @@ func (w *world) drawPods() {
 
 func (w *world) addPod(kind string) *pod {
 	i := len(w.pods)
-	p := &pod{stops: w.between(0, 8), reports: !w.chance(0.07)}
+	p := &pod{stopTime: w.between(0, 8), reportsExit: !w.chance(0.07)}
 	p.Pod = plan.Pod{UID: fmt.Sprint("uid-", i), Namespace: "default", Node: nodeName, Ready: true, Created: w.began.Add(-time.Hour),
 		Grace: time.Duration(oneOf(&w.engine, 0, 2, 5, 10, 30, 3600)) * time.Second,
 		Owner: plan.Owner{APIVersion: "apps/v1", Kind: "ReplicaSet", Name: fmt.Sprint("owner-", i), UID: fmt.Sprint("owner-", i)}}
 	p.Name = fmt.Sprint(kind, "-", i)
-	p.become(kind)
+	p.setKind(kind)
 	if kind == "stateful" {
 		w.attachVolume(p)
 	}
@@ -78,7 +78,7 @@ func (w *world) addPod(kind string) *pod {
 		p.budget = oneOf(&w.engine, w.budgets...)
 	}
 	w.pods = append(w.pods, p)
-	w.logf("pod %s: grace %s, stops in %s, reports %t, budget %v", p.Name, p.Grace, p.stops, p.reports, p.budget)
+	w.logf("pod %s: grace %s, stops in %s, reports %t, budget %v", p.Name, p.Grace, p.stopTime, p.reportsExit, p.budget)
 	return p
 }
 
@@ -92,11 +92,11 @@ func (w *world) landLatePod() {
 	w.broadcast(machine.PodSeen{Pod: new(p.Pod)})
 }
 
-func (p *pod) become(kind string) {
+func (p *pod) setKind(kind string) {
 	switch kind {
 	case "dns":
 		p.tier, p.PriorityClass = plan.AppSupport, "system-cluster-critical"
-	case "bouncer":
+	case "tolerant":
 		p.tier, p.IgnoresCordon = plan.AppSupport, true
 	case "logs":
 		p.tier, p.Owner.Kind = plan.Daemons, "DaemonSet"
@@ -106,19 +106,19 @@ func (p *pod) become(kind string) {
 	case "cni":
 		p.tier, p.Owner.Kind, p.HostPaths, p.HostNetwork = plan.Network, "DaemonSet", []string{"/etc/cni/net.d"}, true
 	case "mirror":
-		p.untouchable, p.Annotations = true, map[string]string{"kubernetes.io/config.mirror": ""}
+		p.exempt, p.Annotations = true, map[string]string{"kubernetes.io/config.mirror": ""}
 	case "skipped":
-		p.untouchable, p.HostNetwork, p.Labels = true, true, map[string]string{"bowout.dev/tier": "skip"}
+		p.exempt, p.HostNetwork, p.Labels = true, true, map[string]string{"bowout.dev/tier": "skip"}
 	case "bowout":
-		p.untouchable, p.Owner.Kind, p.Labels = true, "DaemonSet", map[string]string{"app.kubernetes.io/name": "bowout"}
+		p.exempt, p.Owner.Kind, p.Labels = true, "DaemonSet", map[string]string{"app.kubernetes.io/name": "bowout"}
 	case "elsewhere": // as if a server had ignored the selector
-		p.untouchable, p.Node = true, "worker-10"
+		p.exempt, p.Node = true, "worker-10"
 	case "finished":
-		p.untouchable, p.Finished = true, true
+		p.exempt, p.Finished = true, true
 	case "dead":
-		p.untouchable, p.clearable, p.Finished, p.KilledByShutdown = true, true, true, true
+		p.exempt, p.clearable, p.Finished, p.KilledByShutdown = true, true, true, true
 	case "dead-job":
-		p.untouchable, p.Finished, p.KilledByShutdown, p.Owner.Kind = true, true, true, "Job"
+		p.exempt, p.Finished, p.KilledByShutdown, p.Owner.Kind = true, true, true, "Job"
 	case "denied": // by an admission webhook
 		p.refusal = machine.Forbidden
 	case "closing":
@@ -160,8 +160,8 @@ func (w *world) stop(by *process, stop machine.Stop) machine.Answer {
 		return machine.Answer{Kind: machine.BudgetClosed, Budget: p.budget.name, RetryAfter: oneOf(&w.engine, 0, 0, 0, 0, 10*time.Second)}
 	case p.budget != nil && !stop.Delete:
 		w.adjust(p.budget, -1)
-		if b := p.budget; b.recovers > 0 {
-			w.after(b.recovers, func() { w.adjust(b, 1) })
+		if b := p.budget; b.recoveryTime > 0 {
+			w.after(b.recoveryTime, func() { w.adjust(b, 1) })
 		}
 	}
 	w.logf("%s terminates, with %s of grace", p.Name, stop.Grace)
@@ -169,8 +169,8 @@ func (w *world) stop(by *process, stop machine.Stop) machine.Answer {
 	p.stoppedBy = by
 	p.asked, p.Granted, p.GraceEnds = time.Now(), stop.Grace, time.Now().Add(stop.Grace)
 	w.broadcast(machine.PodSeen{Pod: new(p.Pod)})
-	if p.reports {
-		w.after(min(p.stops, stop.Grace), func() { w.reportExit(p) })
+	if p.reportsExit {
+		w.after(min(p.stopTime, stop.Grace), func() { w.reportExit(p) })
 	}
 	return machine.Answer{Kind: machine.Accepted}
 }
@@ -227,7 +227,7 @@ func (w *world) recreatePods() {
 			continue
 		}
 		old.replaced = true
-		p := &pod{Pod: old.Pod, tier: old.tier, csi: old.csi, stops: old.stops, reports: old.reports, replacement: true}
+		p := &pod{Pod: old.Pod, tier: old.tier, csi: old.csi, stopTime: old.stopTime, reportsExit: old.reportsExit, replacement: true}
 		p.UID, p.Name, p.Created = old.UID+"r", old.Name+"r", time.Now().Truncate(time.Second)
 		p.GraceEnds, p.Granted = time.Time{}, 0
 		w.pods = append(w.pods, p)

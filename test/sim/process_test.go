@@ -30,7 +30,7 @@ type process struct {
 	budgets func(machine.Event)
 	host    func(trigger.Host)
 	feed    func(trigger.Feed)
-	// session counts the watches. Events of an earlier one are lost with it.
+	// session counts the watches. Events still queued for an earlier watch are dropped.
 	session   int
 	watching  bool
 	lastEvent time.Time
@@ -149,7 +149,7 @@ func (p *process) relist() {
 // request is one round trip. It can fail on the way there, at the server, or on the way back.
 func request[T any](ctx context.Context, p *process, key string, sent func(), serve func() T, failed func(machine.AnswerKind) T) T {
 	w := p.w
-	return ask(ctx, &w.engine, p.name+key, func(reply func(T)) {
+	return blockingCall(ctx, &w.engine, p.name+key, func(reply func(T)) {
 		if p.dead {
 			return
 		}
@@ -204,7 +204,7 @@ func (p *process) Stop(ctx context.Context, stop machine.Stop) machine.Answer {
 }
 
 func (p *process) Mark(ctx context.Context, mark machine.Mark) machine.Marked {
-	return request(ctx, p, "mark", func() { p.w.checkIntent(p, mark) },
+	return request(ctx, p, "mark", func() { p.w.checkMarkRequest(p, mark) },
 		func() machine.Marked { return p.w.node.write(p.w, p, mark) },
 		func(kind machine.AnswerKind) machine.Marked {
 			return machine.Marked{Mark: mark, Answer: machine.Answer{Kind: kind}}
@@ -236,7 +236,7 @@ func (p *process) TakeSlot(ctx context.Context, take machine.TakeSlot) machine.S
 		case !n.slot && time.Now().Before(n.slotFreeAt):
 			return machine.SlotAnswered{Holders: []string{"worker-10"}}
 		}
-		n.slot, p.w.evidence.slotted = true, true
+		n.slot, p.w.history.tookSlot = true, true
 		return machine.SlotAnswered{Held: true}
 	}, slotFailed)
 }
@@ -253,7 +253,7 @@ func slotFailed(kind machine.AnswerKind) machine.SlotAnswered {
 }
 
 func (p *process) Survey(ctx context.Context, _ machine.Survey) machine.Surveyed {
-	return ask(ctx, &p.w.engine, "survey", func(reply func(machine.Surveyed)) { reply(machine.Surveyed{}) })
+	return blockingCall(ctx, &p.w.engine, "survey", func(reply func(machine.Surveyed)) { reply(machine.Surveyed{}) })
 }
 
 func (p *process) Status(status machine.Status) {

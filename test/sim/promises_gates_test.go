@@ -12,7 +12,7 @@ import (
 
 // firstShutdown is the shutdown, if it alone decides when the node began to go down.
 func (w *world) firstShutdown() *span {
-	if w.evidence.shutdowns == 1 {
+	if w.history.shutdowns == 1 {
 		return w.onlyShutdown()
 	}
 	return nil
@@ -26,7 +26,7 @@ func (s span) lastThird() time.Time {
 
 // marksExpected reports whether nothing has kept the marks off the Node.
 func (w *world) marksExpected() bool {
-	return w.evidence.calm && !w.evidence.meddled && !w.evidence.labelsWereForbidden
+	return w.history.healthyAPI && !w.history.operatorInterfered && !w.history.labelsWereForbidden
 }
 
 func (w *world) checkGates(by *process, p *pod, hard bool) {
@@ -38,7 +38,7 @@ func (w *world) checkGates(by *process, p *pod, hard bool) {
 			w.fail(2, "%s is stopped before the seal", p.Name)
 		}
 	}
-	if p.csi && w.evidence.calm && (!hard || shutdown != nil && now.Before(shutdown.lastThird())) {
+	if p.csi && w.history.healthyAPI && (!hard || shutdown != nil && now.Before(shutdown.lastThird())) {
 		w.checkUnmounted(by, p.Name+" is stopped")
 	}
 	if !hard || shutdown == nil {
@@ -60,7 +60,7 @@ func (w *world) checkGates(by *process, p *pod, hard bool) {
 // checkUnmounted fails if a pod that the process stopped still has its volume mounted.
 func (w *world) checkUnmounted(by *process, what string) {
 	for _, p := range w.pods {
-		if p.volume == "" || p.stoppedBy != by || p.asked.Before(w.evidence.changedAt) {
+		if p.volume == "" || p.stoppedBy != by || p.asked.Before(w.history.changedAt) {
 			continue
 		}
 		w.see("wait for an unmount", true)
@@ -73,7 +73,7 @@ func (w *world) checkUnmounted(by *process, what string) {
 // checkGatesAtRelease allows a release at the deadline, whatever is still awaited.
 func (w *world) checkGatesAtRelease() {
 	now, shutdown := time.Now(), w.firstShutdown()
-	if shutdown == nil || !w.evidence.calm || shutdown.to.Sub(now) <= trigger.ReleaseMargin {
+	if shutdown == nil || !w.history.healthyAPI || shutdown.to.Sub(now) <= trigger.ReleaseMargin {
 		return
 	}
 	w.see("release after min-hold", w.options.Policy.MinHold > 0)
@@ -95,7 +95,7 @@ func (w *world) expectLabel(goingDown func() bool) {
 }
 
 func (w *world) checkLabel() {
-	e := w.evidence
+	e := w.history
 	hadTime := time.Since(e.crashedAt) > slack && time.Since(e.labelRemovedAt) > slack
 	if w.marksExpected() && hadTime && !w.node.Marks.Excluded {
 		w.fail(2, "the node is going down without the load-balancer label")

@@ -15,7 +15,7 @@ const inboxDelay = 50 * time.Millisecond
 func (w *world) checkDrained(by *process, drain *machine.DrainStatus) {
 	stopsPerNode := !drain.Deadline.IsZero() || by.manual != nil && by.manual.Daemons
 	for _, p := range w.pods {
-		if p.gone || p.untouchable || p.replacement || p.PerNode() && !stopsPerNode {
+		if p.gone || p.exempt || p.replacement || p.PerNode() && !stopsPerNode {
 			continue
 		}
 		// Only a pod that has just landed can be unknown: the others are in every list.

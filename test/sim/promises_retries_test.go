@@ -35,7 +35,7 @@ func (w *world) checkBackoff(by *process, key string, answer machine.AnswerKind)
 	}
 	s, now := by.streaks[key], time.Now()
 	// When a shutdown or a notice comes or goes, the request is a new one and starts a new backoff.
-	if s.least != least || s.times[0].Before(w.evidence.changedAt) {
+	if s.least != least || s.times[0].Before(w.history.changedAt) {
 		s = streak{least: least}
 	}
 	s.times = append(s.times, now)

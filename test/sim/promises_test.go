@@ -8,18 +8,18 @@ import (
 	"bowout/agent/plan"
 )
 
-// slack covers the rounding of graces to seconds and a few round trips of a calm API server.
+// slack covers the rounding of graces to seconds and a few round trips of a healthy API server.
 const slack = 1500 * time.Millisecond
 
-// evidence is what the checks need to know of the run so far.
-type evidence struct {
-	// calm is true if the API server answers every request, and soon.
-	calm bool
-	// meddled is true once an operator has lifted the cordon, run a restore or replaced the Node.
-	meddled bool
+// history is what the checks need to know of the run so far.
+type history struct {
+	// healthyAPI is true if the API server answers every request, and soon.
+	healthyAPI bool
+	// operatorInterfered is true once an operator has lifted the cordon, run a restore or replaced the Node.
+	operatorInterfered bool
 	// These are true once such a cause has arisen, or the slot been taken.
-	noticed, manual, slotted bool
-	noticeAt                 span
+	hadNotice, manual, tookSlot bool
+	noticeAt                    span
 	// changedAt is when a shutdown or a notice last came or went.
 	changedAt, crashedAt, bootedAt        time.Time
 	labelRemovedAt                        time.Time
@@ -31,12 +31,12 @@ type span struct{ from, to time.Time }
 
 // running lists the pods that a drain must stop in order, and that are still on the node.
 func (w *world) running() []*pod {
-	return slices.DeleteFunc(slices.Clone(w.pods), func(p *pod) bool { return p.gone || p.untouchable || p.replacement || p.late })
+	return slices.DeleteFunc(slices.Clone(w.pods), func(p *pod) bool { return p.gone || p.exempt || p.replacement || p.late })
 }
 
 // onlyShutdown is the shutdown, unless a notice may have changed the deadline.
 func (w *world) onlyShutdown() *span {
-	if s := w.host.shutdown; s != nil && !w.evidence.noticed {
+	if s := w.host.shutdown; s != nil && !w.history.hadNotice {
 		return &span{s.Since, s.Deadline}
 	}
 	return nil
@@ -49,14 +49,14 @@ func (w *world) checkStop(by *process, stop machine.Stop) {
 	if p != nil && p.clearable && w.options.ClearDeadPods && by.isAgent() && stop.Delete {
 		return
 	}
-	if p == nil || p.untouchable {
+	if p == nil || p.exempt {
 		w.fail(4, "%s must never be touched", stop.Name)
 		return
 	}
-	hard := by.manual == nil && (w.host.shutdown != nil || w.evidence.noticed)
+	hard := by.manual == nil && (w.host.shutdown != nil || w.history.hadNotice)
 	own := max(p.Grace, time.Second)
 	switch shutdown := w.onlyShutdown(); {
-	case by.manual == nil && !hard && !w.evidence.slotted && w.evidence.noticeAt.from.IsZero():
+	case by.manual == nil && !hard && !w.history.tookSlot && w.history.noticeAt.from.IsZero():
 		w.fail(4, "%s is stopped with no cause, or for a condition with no slot", p.Name)
 	case p.PerNode() && !hard && (by.manual == nil || !by.manual.Daemons):
 		w.fail(2, "%s is stopped although the node stays up", p.Name)
@@ -69,10 +69,10 @@ func (w *world) checkStop(by *process, stop machine.Stop) {
 	case hard && shutdown != nil && p.tier == plan.Apps &&
 		stop.Grace < min(own, shutdown.to.Sub(now)-shutdown.to.Sub(shutdown.from)/3-2*time.Second):
 		w.fail(2, "%s gets only %s of grace", p.Name, stop.Grace)
-	case w.evidence.calm && !w.evidence.meddled && !w.node.Marks.Cordoned:
+	case w.history.healthyAPI && !w.history.operatorInterfered && !w.node.Marks.Cordoned:
 		w.fail(2, "%s is stopped before the cordon", p.Name)
 	}
-	if w.evidence.calm {
+	if w.history.healthyAPI {
 		w.checkOrder(by, p, hard)
 	}
 	w.checkGates(by, p, hard)
@@ -89,11 +89,11 @@ func (w *world) checkOrder(by *process, p *pod, hard bool) {
 		case !hard && earlier.Unmanaged() && (by.manual == nil || !by.manual.Force):
 		case !hard:
 			w.fail(2, "%s is stopped while %s runs, with no deadline", p.Name, earlier.Name)
-		case w.evidence.noticed && w.onlyShutdown() == nil && (w.host.shutdown != nil || w.cloud.notice == nil || w.evidence.feedFailed):
+		case w.history.hadNotice && w.onlyShutdown() == nil && (w.host.shutdown != nil || w.cloud.notice == nil || w.history.feedFailed):
 			// Whose deadline counts depends on when the agent heard of each.
 		case !earlier.Terminating() && w.options.Policy.Budgets != plan.Always && w.timeLeft() > 3*time.Second && earlier.tier == plan.Apps:
 			w.fail(2, "%s is stopped before %s has been asked", p.Name, earlier.Name)
-		case earlier.Terminating() && earlier.asked.After(w.evidence.changedAt.Add(slack)) && !w.evidence.manual &&
+		case earlier.Terminating() && earlier.asked.After(w.history.changedAt.Add(slack)) && !w.history.manual &&
 			earlier.tier == plan.Apps && w.options.Policy.Budgets != plan.Always && earlier.GraceEnds.After(now.Add(slack)):
 			w.fail(2, "%s is stopped while %s is within its grace", p.Name, earlier.Name)
 		}
@@ -105,47 +105,47 @@ func (w *world) timeLeft() time.Duration {
 	if s := w.host.shutdown; s != nil {
 		return time.Until(s.Deadline)
 	}
-	return max(0, time.Until(w.evidence.noticeAt.to))
+	return max(0, time.Until(w.history.noticeAt.to))
 }
 
 func (w *world) checkOverride(p *pod, hard bool) {
 	w.seen["override"] = true
 	policy := w.options.Policy.Budgets
-	patient := policy == plan.UntilDeadline && (!w.api.onlyNode || p.held)
+	honoursBudget := policy == plan.UntilDeadline && (!w.api.onlyNode || p.held)
 	switch shutdown := w.onlyShutdown(); {
 	case !hard || policy == plan.Always:
 		w.fail(3, "what holds %s is overridden, though it must always hold", p.Name)
 	case !p.overridden:
 		w.fail(3, "the override of %s is not recorded", p.Name)
-	case patient && shutdown != nil && time.Until(shutdown.to) > max(p.Grace, time.Second)+shutdown.to.Sub(shutdown.from)/3+slack:
+	case honoursBudget && shutdown != nil && time.Until(shutdown.to) > max(p.Grace, time.Second)+shutdown.to.Sub(shutdown.from)/3+slack:
 		w.fail(3, "what holds %s is overridden with %s still left", p.Name, time.Until(shutdown.to))
-	case patient && shutdown != nil && p.tier == plan.Apps && time.Since(shutdown.from) < (shutdown.to.Sub(shutdown.from)-time.Second)*2/9:
+	case honoursBudget && shutdown != nil && p.tier == plan.Apps && time.Since(shutdown.from) < (shutdown.to.Sub(shutdown.from)-time.Second)*2/9:
 		w.fail(3, "what holds %s is overridden before a third of its tier's time", p.Name)
 	}
 }
 
 func (w *world) checkRelease() {
-	shutdown, now, e := w.host.shutdown, time.Now(), w.evidence
+	shutdown, now, e := w.host.shutdown, time.Now(), w.history
 	deadline := shutdown.Deadline
-	if at := e.noticeAt.to; e.noticed && w.cloud.notice != nil && !at.IsZero() && at.Before(deadline) && at.After(shutdown.Since.Add(2*time.Second)) &&
-		e.calm && w.host.boots == 1 && !e.meddled && !e.feedFailed && e.crashedAt.IsZero() && now.After(at) {
+	if at := e.noticeAt.to; e.hadNotice && w.cloud.notice != nil && !at.IsZero() && at.Before(deadline) && at.After(shutdown.Since.Add(2*time.Second)) &&
+		e.healthyAPI && w.host.boots == 1 && !e.operatorInterfered && !e.feedFailed && e.crashedAt.IsZero() && now.After(at) {
 		w.fail(1, "the shutdown is held past the time of the notice")
 	}
-	early := deadline.Sub(now) > time.Second && !e.noticed
+	early := deadline.Sub(now) > time.Second && !e.hadNotice
 	w.seen[map[bool]string{true: "release when drained", false: "release at the deadline"}[early]] = true
 	for _, p := range w.running() {
 		switch {
-		case early && e.calm && p.Terminating() && p.GraceEnds.After(now):
+		case early && e.healthyAPI && p.Terminating() && p.GraceEnds.After(now):
 			w.fail(2, "the host is let go early, while %s is within its grace", p.Name)
-		case p.Terminating() || !e.calm || e.noticed:
+		case p.Terminating() || !e.healthyAPI || e.hadNotice:
 		case early, w.options.Policy.Budgets != plan.Always && e.crashedAt.Before(shutdown.Since) && w.options.Window > 5*time.Second:
 			w.fail(2, "the host is let go, and %s was never asked to stop", p.Name)
 		}
 	}
 }
 
-// checkIntent judges a write as it is sent, by what the agent has been told.
-func (w *world) checkIntent(by *process, mark machine.Mark) {
+// checkMarkRequest judges a write as it is sent, by what the agent has been told.
+func (w *world) checkMarkRequest(by *process, mark machine.Mark) {
 	if by.isAgent() && w.host.shutdown != nil && mark.From.Marks.Excluded && !mark.To.Excluded {
 		w.fail(2, "the load-balancer label is removed while the node is going down")
 	}
@@ -164,14 +164,14 @@ func (w *world) checkIntent(by *process, mark machine.Mark) {
 		return
 	}
 	// The first heartbeat after a soft reboot is needed only if the agent can know that there was one.
-	knowable := !w.evidence.soft || record != nil && record.After == machine.Shutdown && !record.Ended.IsZero() &&
-		record.Ended.Truncate(time.Second).After(mark.From.Condition("Ready").Heartbeat) && w.evidence.bootedAt.After(w.evidence.changedAt)
+	rebootDetectable := !w.history.soft || record != nil && record.After == machine.Shutdown && !record.Ended.IsZero() &&
+		record.Ended.Truncate(time.Second).After(mark.From.Condition("Ready").Heartbeat) && w.history.bootedAt.After(w.history.changedAt)
 	switch {
 	case w.host.shutdown != nil:
 		w.fail(5, "the node is uncordoned while it is going down")
-	case firstBoot && w.cloud.notice != nil && w.evidence.noticed && !w.evidence.meddled && w.cloud.delivered == w.agent:
+	case firstBoot && w.cloud.notice != nil && w.history.hadNotice && !w.history.operatorInterfered && w.cloud.delivered == w.agent:
 		w.fail(5, "the node is uncordoned while a notice stands")
-	case !w.host.kubeletReported && knowable:
+	case !w.host.kubeletReported && rebootDetectable:
 		w.fail(5, "the node is uncordoned on a Ready status from before the boot")
 	}
 }

@@ -22,7 +22,7 @@ func simulate(t *testing.T, seed uint64, trace bool) *world {
 	var w *world
 	synctest.Test(t, func(*testing.T) {
 		w = newWorld(seed, trace)
-		w.play()
+		w.run()
 	})
 	return w
 }

@@ -12,7 +12,7 @@ import (
 
 const nodeName = "worker-1"
 
-// world is one node and all that surrounds it.
+// world is one node with its cluster, host and cloud.
 type world struct {
 	engine
 	options machine.Options
@@ -27,15 +27,15 @@ type world struct {
 	processes []*process
 	commands  int
 
-	evidence evidence
-	seen     map[string]bool
+	history history
+	seen    map[string]bool
 	// broken describes the first promise that was broken.
 	broken string
 }
 
 func newWorld(seed uint64, trace bool) *world {
 	w := &world{seen: map[string]bool{}}
-	w.rand, w.began, w.tracing, w.poke = rand.New(rand.NewPCG(seed, 0)), time.Now(), trace, make(chan struct{}, 1)
+	w.rand, w.began, w.tracing, w.wake = rand.New(rand.NewPCG(seed, 0)), time.Now(), trace, make(chan struct{}, 1)
 	w.options = machine.Options{
 		Window:     time.Duration(oneOf(&w.engine, 5, 12, 20, 30, 45)) * time.Second,
 		Policy:     plan.Policy{Budgets: oneOf(&w.engine, plan.UntilDeadline, plan.UntilDeadline, plan.UntilDeadline, plan.Always, plan.Ignore)},
@@ -46,15 +46,15 @@ func newWorld(seed uint64, trace bool) *world {
 		w.options.Policy.Settle, w.options.Policy.MinHold = w.between(0, 20), w.between(0, 40)
 	}
 	w.api = api{kubelet: w.chance(0.5), onlyNode: w.chance(0.1), sealPolicy: w.chance(0.5), labelsForbidden: w.chance(0.07), latency: 0.03}
-	w.evidence.labelsWereForbidden = w.api.labelsForbidden
+	w.history.labelsWereForbidden = w.api.labelsForbidden
 	w.node.register(w)
 	w.drawPods()
 	w.logf("window %s, policy %+v, api %+v", w.options.Window, w.options.Policy, w.api)
 	return w
 }
 
-// play runs a minute or two of trouble, and then gives the node time to recover.
-func (w *world) play() {
+// run runs a minute or two of causes and faults, and then gives the node time to recover.
+func (w *world) run() {
 	w.boot(false)
 	w.drawCauses()
 	w.drawOperator()
@@ -112,7 +112,7 @@ func (w *world) drawFaults() {
 		w.after(at, func() { w.cloud.setFailing(w, true) })
 		w.after(at+w.between(0, 20), func() { w.cloud.setFailing(w, false) })
 	}
-	if w.evidence.calm = w.chance(0.55); w.evidence.calm {
+	if w.history.healthyAPI = w.chance(0.55); w.history.healthyAPI {
 		return
 	}
 	w.api.errors, w.api.latency = oneOf(&w.engine, 0, 0.1, 0.4), oneOf(&w.engine, 0.03, 0.3, 3)

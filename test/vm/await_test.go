@@ -10,26 +10,26 @@ import (
 	"time"
 )
 
-// patience bounds every wait. It is set for an emulated CPU on a busy machine: these tests assert order, not speed.
-const patience = 5 * time.Minute
+// waitTimeout bounds every wait. It is set for an emulated CPU on a busy machine: these tests assert order, not speed.
+const waitTimeout = 5 * time.Minute
 
 // await polls until check returns nil. Its last error says what was missing.
 func await(t *testing.T, what string, check func() error) {
 	t.Helper()
-	deadline := time.Now().Add(patience)
+	deadline := time.Now().Add(waitTimeout)
 	for tick := time.Tick(time.Second); ; <-tick {
 		err := check()
 		if err == nil {
 			return
 		}
 		if time.Now().After(deadline) {
-			t.Fatalf("after %s, still waiting for %s: %v", patience, what, err)
+			t.Fatalf("after %s, still waiting for %s: %v", waitTimeout, what, err)
 		}
 	}
 }
 
-// unless is the error of a check that does not hold.
-func unless(holds bool, format string, args ...any) error {
+// errorUnless returns an error if the check does not hold.
+func errorUnless(holds bool, format string, args ...any) error {
 	if holds {
 		return nil
 	}

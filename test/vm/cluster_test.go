@@ -127,9 +127,9 @@ func (c *cluster) enableKubeletShutdown(t *testing.T, n *node) {
 	c.awaitWorkloads(t)
 }
 
-// tidy saves the nodes' journals, bowout's pod logs and the cluster's objects. After a failure it also puts the
-// nodes back in service, so that the next scenario has its chance.
-func (c *cluster) tidy(t *testing.T) {
+// saveLogsAndRecover saves the nodes' journals, bowout's pod logs and the cluster's objects. After a failure it also puts the
+// nodes back in service, so that the next scenario can run.
+func (c *cluster) saveLogsAndRecover(t *testing.T) {
 	t.Helper()
 	if !t.Failed() && os.Getenv("LAB_VERBOSE") == "" {
 		return
@@ -144,12 +144,12 @@ func (c *cluster) tidy(t *testing.T) {
 	save("events.txt", c.Kubectl(t, "get", "events", "-A", "--sort-by=.lastTimestamp"))
 	for _, n := range c.nodes {
 		if _, err := n.try("systemctl is-active ssh", nil); err != nil {
-			// It is off, or stuck on its way down.
+			// The node is off, or stuck in its shutdown.
 			_ = exec.CommandContext(t.Context(), "virsh", "destroy", n.name).Run()
 			n.powerOn(t)
 		}
 		n.connect(t)
-		// Whatever part of this can be had is worth having.
+		// Best effort: partial output is still useful.
 		out, _ := n.try("cat /var/log/pods/*_bowout-*/*/*.log; journalctl -o short-precise --since -10min", nil)
 		save(n.name+".log", out)
 		c.setCordon(t, n, false)

@@ -18,7 +18,7 @@ import (
 // measured: the figures are the result, whatever they are.
 func TestCompare(t *testing.T) {
 	c := startCluster(t)
-	// The kubelet orders a shutdown by priority alone, so the shipper runs both ways for it to show what it can do.
+	// The kubelet orders a shutdown by priority alone, so it is measured with the shipper at each priority.
 	c.deployShipper(t, shipper, "")
 	c.deployShipper(t, criticalShipper, "system-node-critical")
 	c.deployApps(t)
@@ -39,14 +39,14 @@ func TestCompare(t *testing.T) {
 		{"bowout", func(t *testing.T) { t.Helper(); new(deb).install(t, c, settings{}) }},
 	} {
 		t.Run(way.name, func(t *testing.T) {
-			defer c.tidy(t)
+			defer c.saveLogsAndRecover(t)
 			c.awaitWorkloads(t)
 			c.place(t, web, n, 2)
 			c.place(t, worker, n, 1)
 			way.enable(t)
 
 			s := c.shutDown(t, n, func() { n.reboot(t, "systemctl reboot") })
-			await(t, "the cluster to hear how every pod ended", func() error { return c.settled(t) })
+			await(t, "the cluster to hear how every pod ended", func() error { return c.checkPodsReadyOrDead(t) })
 			s.after = c.witnesses.all()[len(s.before):]
 			table = append(table, s.row(way.name, len(c.deadPods(t))))
 			c.removeDeadPods(t)
@@ -57,7 +57,7 @@ func TestCompare(t *testing.T) {
 
 func (s shutdown) row(name string, dead int) string {
 	everything := []string{web, worker, shipper, criticalShipper, network}
-	pods := len(s.victims(everything...))
+	pods := len(s.podsOnNode(everything...))
 	fewest, _ := s.availability(web)
 	_, recovered := s.availability(web, worker)
 	return fmt.Sprintf("| %s | %d of %d | %s | %s | %d of %d | %s | %d |", name,
@@ -67,14 +67,14 @@ func (s shutdown) row(name string, dead int) string {
 
 // lostLines counts last lines that a shipper never sent, and those that it sent only after the boot.
 func (s shutdown) lostLines(app string) string {
-	shipped, boot := s.after.ofApps(app), s.victims(app)[0].Boot
+	shipped, boot := s.after.ofApps(app), s.podsOnNode(app)[0].Boot
 	lost := len(s.unshipped(shipped))
 	late := len(s.unshipped(shipped.inBoot(boot))) - lost
-	return fmt.Sprintf("%d (%d) of %d", lost, late, len(s.victims(web, worker)))
+	return fmt.Sprintf("%d (%d) of %d", lost, late, len(s.podsOnNode(web, worker)))
 }
 
-// settled reports a pod that is neither ready nor dead.
-func (c *cluster) settled(t *testing.T) error {
+// checkPodsReadyOrDead returns an error for a pod that is neither ready nor dead.
+func (c *cluster) checkPodsReadyOrDead(t *testing.T) error {
 	t.Helper()
 	for _, pod := range c.pods(t) {
 		if !isReady(pod) && !isDead(pod) {

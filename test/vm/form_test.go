@@ -82,7 +82,7 @@ func (h *chart) install(t *testing.T, c *cluster, s settings) {
 			args = append(args, "--set-string", "settings."+key+"="+value)
 		}
 		c.helm(t, args...)
-		c.Kubectl(t, "-n", "kube-system", "rollout", "status", "daemonset/bowout", "--timeout", patience.String())
+		c.Kubectl(t, "-n", "kube-system", "rollout", "status", "daemonset/bowout", "--timeout", waitTimeout.String())
 	}
 	h.current = &s
 	for _, n := range c.nodes {

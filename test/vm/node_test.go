@@ -51,9 +51,9 @@ func (n *node) connect(t *testing.T) {
 
 // try runs a shell command with the given input, and returns all that it printed.
 func (n *node) try(command string, input []byte) (string, error) {
-	// A VM that is reset closes no connection.
+	// A VM that is reset does not close its connections, so time out.
 	link := n.link
-	defer time.AfterFunc(patience, func() { _ = link.Close() }).Stop()
+	defer time.AfterFunc(waitTimeout, func() { _ = link.Close() }).Stop()
 
 	session, err := link.NewSession()
 	if err != nil {
@@ -85,7 +85,7 @@ func (n *node) write(t *testing.T, path string, content []byte) {
 	n.feed(t, "install -D -m 600 /dev/stdin "+path, content)
 }
 
-// awaitLock waits until logind lists an inhibitor lock of who's.
+// awaitLock waits until logind lists an inhibitor lock held by who.
 func (n *node) awaitLock(t *testing.T, who string) {
 	t.Helper()
 	await(t, who+"'s lock on "+n.name, func() error {
@@ -111,7 +111,7 @@ func (n *node) awaitAgent(t *testing.T) {
 			return err
 		}
 		defer func() { _ = reply.Body.Close() }()
-		return unless(reply.StatusCode == http.StatusOK, "/readyz answers %s", reply.Status)
+		return errorUnless(reply.StatusCode == http.StatusOK, "/readyz answers %s", reply.Status)
 	})
 	n.awaitLock(t, "bowout")
 }
@@ -121,7 +121,7 @@ func (n *node) serve(t *testing.T, address string, handler http.Handler) {
 	t.Helper()
 	listener, err := n.link.Listen("tcp", address)
 	lab.Must(t, err)
-	server := http.Server{Handler: handler, ReadHeaderTimeout: patience}
+	server := http.Server{Handler: handler, ReadHeaderTimeout: waitTimeout}
 	go func() { _ = server.Serve(listener) }()
 	t.Cleanup(func() { _ = server.Close() })
 }
@@ -136,7 +136,7 @@ func (n *node) powerOn(t *testing.T) {
 	t.Helper()
 	await(t, n.name+" to power off", func() error {
 		state := command(t, "virsh", "domstate", n.name)
-		return unless(state == "shut off", "it is %s", state)
+		return errorUnless(state == "shut off", "it is %s", state)
 	})
 	command(t, "virsh", "start", n.name)
 }
@@ -150,7 +150,7 @@ func (n *node) goDown(t *testing.T, command string) {
 }
 
 // reboot runs a command that resets the VM. The reset ends QEMU and a new one takes over, because an emulator that
-// has a previous boot's code to forget needs most of a minute just to load the kernel.
+// must discard the previous boot's translated code needs most of a minute to load the kernel.
 func (n *node) reboot(t *testing.T, command string) {
 	t.Helper()
 	n.goDown(t, command)

@@ -32,7 +32,7 @@ func TestShutdown(t *testing.T) {
 	button := scenario{name: "power-button", run: powerButton}
 	graceful := scenario{name: "kubelet-graceful", run: besideKubeletShutdown}
 	t.Run("deb", func(t *testing.T) {
-		c.play(t, &deb{},
+		c.runScenarios(t, &deb{},
 			// Starting the target directly tells logind nothing, on any version of systemd.
 			scenario{name: "bypass", run: rebootWith("systemctl start --no-block reboot.target")},
 			scenario{name: "reboot", run: rebootWith("systemctl reboot")},
@@ -40,17 +40,17 @@ func TestShutdown(t *testing.T) {
 			button, graceful, spot)
 	})
 	t.Run("chart", func(t *testing.T) {
-		c.play(t, &chart{}, scenario{name: "reboot", run: rebootAfterBusRestart}, button, graceful, spot)
+		c.runScenarios(t, &chart{}, scenario{name: "reboot", run: rebootAfterBusRestart}, button, graceful, spot)
 	})
 }
 
-func (c *cluster) play(t *testing.T, f form, scenarios ...scenario) {
+func (c *cluster) runScenarios(t *testing.T, f form, scenarios ...scenario) {
 	t.Helper()
 	defer f.uninstall(t, c)
 	for _, s := range scenarios {
 		t.Run(s.name, func(t *testing.T) {
-			defer c.tidy(t)
-			n := c.gather(t)
+			defer c.saveLogsAndRecover(t)
+			n := c.moveAppsToOneNode(t)
 			start := time.Now()
 			f.install(t, c, s.settings)
 			stopped := c.witnesses.all().since(start).where(func(r record.Record) bool { return r.Event == record.SIGTERM })
@@ -59,7 +59,7 @@ func (c *cluster) play(t *testing.T, f form, scenarios ...scenario) {
 			}
 			trip := s.run(t, c, n)
 			if f.seals() {
-				trip.expectNoComeback(t)
+				trip.expectNoNewPods(t)
 			}
 			c.expectInService(t, n)
 		})
@@ -87,7 +87,7 @@ func powerButton(t *testing.T, c *cluster, n *node) shutdown {
 
 func kexecReboot(t *testing.T, c *cluster, n *node) shutdown {
 	t.Helper()
-	// The firmware's boot has no such word on its command line.
+	// A boot through the firmware would not have this word on the kernel command line.
 	const proof = "bowout.kexec=1"
 	n.run(t, "kexec --load /boot/vmlinuz --initrd /boot/initrd --reuse-cmdline --append "+proof)
 	s := c.shutDown(t, n, func() { n.goDown(t, "systemctl kexec") })
@@ -104,7 +104,7 @@ func rebootAfterBusRestart(t *testing.T, c *cluster, n *node) shutdown {
 	n.run(t, "grep -q 'cri-containerd.apparmor.d (enforce)' /sys/kernel/security/apparmor/profiles")
 	agent := c.agentPod(t, n)
 	logFootprint(t, n, agent)
-	// logind does not find its way back to a restarted bus.
+	// logind does not reconnect to a restarted bus.
 	n.run(t, "systemctl restart dbus.socket dbus.service systemd-logind.service")
 	n.awaitAgent(t)
 	if now := c.agentPod(t, n); now.Status.ContainerStatuses[0].ContainerID != agent.Status.ContainerStatuses[0].ContainerID {
@@ -120,13 +120,13 @@ func spotNotice(t *testing.T, c *cluster, n *node) shutdown {
 	cloud := cloudmock.New()
 	n.serve(t, metadataAddress, cloud)
 	await(t, "bowout to poll the mock", func() error {
-		return unless(cloud.Requests(cloudmock.AWSSpot) > 0, "it has not asked for a spot notice")
+		return errorUnless(cloud.Requests(cloudmock.AWSSpot) > 0, "it has not asked for a spot notice")
 	})
 	s := c.shutDown(t, n, func() {
 		// EC2 gives two minutes, which an emulated CPU could spend on starting the replacements.
 		cloud.Set(cloudmock.AWSSpot, cloudmock.Spot(time.Now().Add(window)))
 		await(t, "the notice alone to stop the worker", func() error {
-			return unless(len(c.witnesses.all().serving().ofApps(worker).on(n)) == 0, "it is still serving")
+			return errorUnless(len(c.witnesses.all().serving().ofApps(worker).on(n)) == 0, "it is still serving")
 		})
 		n.pressPowerButton(t)
 		n.powerOn(t)

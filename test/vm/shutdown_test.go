@@ -30,27 +30,27 @@ func (c *cluster) shutDown(t *testing.T, n *node, how func()) shutdown {
 	how()
 
 	await(t, n.name+" to report a new boot", func() error {
-		return unless(c.object(t, n).Status.NodeInfo.BootID != boot, "it still reports %s", boot)
+		return errorUnless(c.object(t, n).Status.NodeInfo.BootID != boot, "it still reports %s", boot)
 	})
 	n.connect(t)
 	await(t, "a pod to start on "+n.name, func() error {
 		fresh := c.witnesses.all().since(s.start).on(n).where(func(r record.Record) bool { return r.Boot != boot })
-		return unless(len(fresh) > 0, "none has reported from the new boot")
+		return errorUnless(len(fresh) > 0, "none has reported from the new boot")
 	})
 	c.awaitWorkloads(t)
 	s.after = c.witnesses.all()[len(s.before):]
 	return s
 }
 
-// victims are the pods of these workloads that were serving on the node when the shutdown began.
-func (s shutdown) victims(apps ...string) records {
+// podsOnNode are the pods of these workloads that were serving on the node when the shutdown began.
+func (s shutdown) podsOnNode(apps ...string) records {
 	return s.before.serving().ofApps(apps...).on(s.node)
 }
 
-// unclean names the victims that were not left to finish their work.
+// unclean names the node's pods that were killed before they finished their work.
 func (s shutdown) unclean(apps ...string) []string {
 	var names []string
-	for _, pod := range s.victims(apps...) {
+	for _, pod := range s.podsOnNode(apps...) {
 		if _, ok := s.after.find(pod, record.Exit); !ok {
 			names = append(names, pod.Pod)
 		}
@@ -61,7 +61,7 @@ func (s shutdown) unclean(apps ...string) []string {
 // unshipped names the application pods whose last line is in none of these records.
 func (s shutdown) unshipped(shipped records) []string {
 	var names []string
-	for _, pod := range s.victims(web, worker) {
+	for _, pod := range s.podsOnNode(web, worker) {
 		if !slices.ContainsFunc(shipped, func(r record.Record) bool { return r.Text == record.LastLine(pod.Pod) }) {
 			names = append(names, pod.Pod)
 		}
@@ -69,10 +69,10 @@ func (s shutdown) unshipped(shipped records) []string {
 	return names
 }
 
-// byVictim keeps what the victim of that DaemonSet reported, leaving out its replacements and its next life.
-func (s shutdown) byVictim(app string) records {
+// reportedByOldPod keeps the records of the DaemonSet's original pod, without its replacements or its restart after the boot.
+func (s shutdown) reportedByOldPod(app string) records {
 	return s.after.where(func(r record.Record) bool {
-		return slices.ContainsFunc(s.victims(app), func(v record.Record) bool { return v.Pod == r.Pod && v.Boot == r.Boot })
+		return slices.ContainsFunc(s.podsOnNode(app), func(v record.Record) bool { return v.Pod == r.Pod && v.Boot == r.Boot })
 	})
 }
 
@@ -95,7 +95,7 @@ func (s shutdown) availability(apps ...string) (fewest int, recovered time.Durat
 func (s shutdown) expectCleanExits(t *testing.T, apps ...string) {
 	t.Helper()
 	for _, app := range apps {
-		if len(s.victims(app)) == 0 {
+		if len(s.podsOnNode(app)) == 0 {
 			t.Errorf("no %s pod was running on %s", app, s.node.name)
 		}
 	}
@@ -107,9 +107,9 @@ func (s shutdown) expectCleanExits(t *testing.T, apps ...string) {
 // expectOrder checks that no pod of the later workload had SIGTERM before all of the earlier ones had exited.
 func (s shutdown) expectOrder(t *testing.T, earlier []string, later string) {
 	t.Helper()
-	for _, second := range s.victims(later) {
+	for _, second := range s.podsOnNode(later) {
 		signal, signalled := s.after.find(second, record.SIGTERM)
-		for _, first := range s.victims(earlier...) {
+		for _, first := range s.podsOnNode(earlier...) {
 			if exit, exited := s.after.find(first, record.Exit); signalled && (!exited || signal.At.Before(exit.At)) {
 				t.Errorf("%s had SIGTERM while %s was still running", second.Pod, first.Pod)
 			}
@@ -117,18 +117,18 @@ func (s shutdown) expectOrder(t *testing.T, earlier []string, later string) {
 	}
 }
 
-// expectDrain checks all that bowout promises of a shutdown that it has to itself.
+// expectDrain checks all that bowout promises when the kubelet's own graceful shutdown is off.
 func (s shutdown) expectDrain(t *testing.T) {
 	t.Helper()
 	s.expectCleanExits(t, web, worker, shipper, network)
 	s.expectOrder(t, []string{web, worker}, shipper)
 	s.expectOrder(t, []string{web, worker, shipper}, network)
-	if names := s.unshipped(s.byVictim(shipper)); len(names) > 0 {
+	if names := s.unshipped(s.reportedByOldPod(shipper)); len(names) > 0 {
 		t.Errorf("the log shipper stopped without the last line of %v", names)
 	}
 	s.expectConfirmed(t)
 	// Every replica began on this node, so the budget can only have held by waiting for replacements.
-	replicas := len(s.victims(web))
+	replicas := len(s.podsOnNode(web))
 	if fewest, _ := s.availability(web); fewest < replicas-1 {
 		t.Errorf("%d of %d web replicas were serving at one point; the budget allows one to be missing", fewest, replicas)
 	}
@@ -140,12 +140,12 @@ func (s shutdown) expectDrain(t *testing.T) {
 func (s shutdown) expectConfirmed(t *testing.T) {
 	t.Helper()
 	var last time.Time
-	for _, pod := range s.victims(web, worker) {
+	for _, pod := range s.podsOnNode(web, worker) {
 		if signal, ok := s.after.find(pod, record.SIGTERM); ok && signal.At.After(last) {
 			last = signal.At
 		}
 	}
-	for _, pod := range s.victims(shipper) {
+	for _, pod := range s.podsOnNode(shipper) {
 		if signal, ok := s.after.find(pod, record.SIGTERM); ok && signal.At.Sub(last) > grace {
 			t.Errorf("%s had SIGTERM only after the applications' grace: the kubelet could not report them gone", pod.Pod)
 		}
@@ -161,10 +161,10 @@ func (s shutdown) expectMoved(t *testing.T) {
 	}
 }
 
-// expectNoComeback checks that no pod started on the node while it was going down.
-func (s shutdown) expectNoComeback(t *testing.T) {
+// expectNoNewPods checks that no pod started on the node while it was going down.
+func (s shutdown) expectNoNewPods(t *testing.T) {
 	t.Helper()
-	boot := s.victims(network)[0].Boot
+	boot := s.podsOnNode(network)[0].Boot
 	for _, r := range s.after {
 		if r.Event == record.Ready && r.Boot == boot {
 			t.Errorf("%s started on a sealed node", r.Pod)
@@ -178,9 +178,9 @@ func (c *cluster) expectInService(t *testing.T, n *node) {
 	await(t, n.name+" to be back in service", func() error {
 		object, dead := lab.NodeState{Node: c.object(t, n)}, c.deadPods(t)
 		return errors.Join(
-			unless(!object.Spec.Unschedulable, "it is cordoned"),
-			unless(len(object.Spec.Taints) == 0, "it has taints: %v", object.Spec.Taints),
-			unless(len(object.Marks()) == 0, "it has marks: %v", object.Marks()),
-			unless(len(dead) == 0, "there are dead pods: %v", dead))
+			errorUnless(!object.Spec.Unschedulable, "it is cordoned"),
+			errorUnless(len(object.Spec.Taints) == 0, "it has taints: %v", object.Spec.Taints),
+			errorUnless(len(object.Marks()) == 0, "it has marks: %v", object.Marks()),
+			errorUnless(len(dead) == 0, "there are dead pods: %v", dead))
 	})
 }

@@ -149,10 +149,10 @@ func (c *cluster) awaitWorkloads(t *testing.T) {
 			ready := serving.ofApps(app).where(func(r record.Record) bool {
 				return slices.ContainsFunc(pods, func(p corev1.Pod) bool { return p.Name == r.Pod && isReady(p) })
 			})
-			short = append(short, unless(len(ready) == want, "%s has %d of %d", app, len(ready), want))
+			short = append(short, errorUnless(len(ready) == want, "%s has %d of %d", app, len(ready), want))
 		}
 		for _, pod := range pods {
-			short = append(short, unless(pod.DeletionTimestamp == nil, "%s is terminating", pod.Name))
+			short = append(short, errorUnless(pod.DeletionTimestamp == nil, "%s is terminating", pod.Name))
 		}
 		return errors.Join(short...)
 	})
@@ -176,9 +176,9 @@ func (c *cluster) place(t *testing.T, app string, n *node, want int) {
 	c.awaitWorkloads(t)
 }
 
-// gather puts every application pod on one node, and returns it. That is the node which has most of them already,
+// moveAppsToOneNode puts every application pod on one node, and returns it. That is the node which has most of them already,
 // so after a drain nothing has to move: the nodes take turns.
-func (c *cluster) gather(t *testing.T) *node {
+func (c *cluster) moveAppsToOneNode(t *testing.T) *node {
 	t.Helper()
 	c.awaitWorkloads(t)
 	n, apps := c.nodes[0], c.witnesses.all().serving().ofApps(web, worker)

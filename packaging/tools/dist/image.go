@@ -16,7 +16,7 @@ import (
 )
 
 // imageName names no registry, so a node that lacks the image fails to pull it
-// and never runs a stranger's.
+// and never runs someone else's image of that name.
 const imageName = "localhost/bowout"
 
 // writeImage writes an OCI archive of one image for all architectures. It is
@@ -62,7 +62,7 @@ func (r release) image(arch string) (v1.Image, error) {
 	}
 	var root bytes.Buffer
 	if err := r.writeTar(&root, []file{
-		{name: "etc/ssl/certs/ca-certificates.crt", data: authorities()},
+		{name: "etc/ssl/certs/ca-certificates.crt", data: rootCertificates()},
 		{name: "usr/bin/bowout", data: binary, executable: true},
 	}); err != nil {
 		return nil, err
@@ -95,9 +95,9 @@ func (r release) image(arch string) (v1.Image, error) {
 	return mutate.AppendLayers(base, layer)
 }
 
-// authorities returns Mozilla's root certificates, for an HTTPS webhook. A PEM
+// rootCertificates returns Mozilla's root certificates, for an HTTPS webhook. A PEM
 // file cannot say that a root is trusted only in part, so those are left out.
-func authorities() []byte {
+func rootCertificates() []byte {
 	var text []byte
 	for root := range bundle.Roots() {
 		if root.Constraint == nil {

@@ -6,29 +6,29 @@ import (
 	"sync/atomic"
 )
 
-type wireState int
+type linkState int
 
 const (
-	wireUp wireState = iota
-	wireDown
-	wireSilent
+	linkUp linkState = iota
+	linkDown
+	linkBlackholed
 )
 
-// wire is a listener whose connections can be cut or silenced, below TLS.
-type wire struct {
+// faultyListener is a listener whose connections can be dropped or blackholed, below TLS.
+type faultyListener struct {
 	net.Listener
 
 	mu    sync.Mutex
-	state wireState
-	conns []*wireConn
+	state linkState
+	conns []*faultyConn
 }
 
-func (w *wire) Accept() (net.Conn, error) {
+func (w *faultyListener) Accept() (net.Conn, error) {
 	inner, err := w.Listener.Accept()
 	if err != nil {
 		return nil, err
 	}
-	conn := &wireConn{Conn: inner}
+	conn := &faultyConn{Conn: inner}
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.conns = append(w.conns, conn)
@@ -36,7 +36,7 @@ func (w *wire) Accept() (net.Conn, error) {
 	return conn, nil
 }
 
-func (w *wire) set(state wireState) {
+func (w *faultyListener) set(state linkState) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.state = state
@@ -45,23 +45,23 @@ func (w *wire) set(state wireState) {
 	}
 }
 
-type wireConn struct {
+type faultyConn struct {
 	net.Conn
 
 	silent atomic.Bool
 }
 
-func (c *wireConn) enter(state wireState) {
+func (c *faultyConn) enter(state linkState) {
 	switch state {
-	case wireDown:
+	case linkDown:
 		_ = c.Close()
-	case wireSilent:
+	case linkBlackholed:
 		c.silent.Store(true)
-	case wireUp:
+	case linkUp:
 	}
 }
 
-func (c *wireConn) Read(p []byte) (int, error) {
+func (c *faultyConn) Read(p []byte) (int, error) {
 	for {
 		n, err := c.Conn.Read(p)
 		if !c.silent.Load() {
@@ -73,7 +73,7 @@ func (c *wireConn) Read(p []byte) (int, error) {
 	}
 }
 
-func (c *wireConn) Write(p []byte) (int, error) {
+func (c *faultyConn) Write(p []byte) (int, error) {
 	if c.silent.Load() {
 		return len(p), nil
 	}

@@ -12,37 +12,37 @@ import (
 	"bowout/test/lab"
 )
 
-// moment is how long most pods take to stop: long enough for a wrong order to show.
-const moment = 500 * time.Millisecond
+// stopTime is how long most pods take to stop: long enough for a wrong order to show.
+const stopTime = 500 * time.Millisecond
 
-// quiet is how long a test watches for something that must not happen.
-const quiet = 2 * time.Second
+// quietPeriod is how long a test watches for something that must not happen.
+const quietPeriod = 2 * time.Second
 
 func webApp(replicas int) lab.Workload {
-	return lab.Workload{Name: "web", Replicas: replicas, Stop: moment}
+	return lab.Workload{Name: "web", Replicas: replicas, Stop: stopTime}
 }
 
 func logShipper() lab.Workload {
-	return lab.Workload{Kind: lab.DaemonSet, Name: "shipper", Stop: moment}
+	return lab.Workload{Kind: lab.DaemonSet, Name: "shipper", Stop: stopTime}
 }
 
 func csiPlugin() lab.Workload {
 	return lab.Workload{
-		Kind: lab.DaemonSet, Name: "disks", Stop: moment,
+		Kind: lab.DaemonSet, Name: "disks", Stop: stopTime,
 		PriorityClass: "system-node-critical", HostNetwork: true, HostPath: "/var/lib/kubelet/plugins_registry",
 	}
 }
 
 func cniPlugin() lab.Workload {
 	return lab.Workload{
-		Kind: lab.DaemonSet, Name: "wires", Stop: moment,
+		Kind: lab.DaemonSet, Name: "wires", Stop: stopTime,
 		PriorityClass: "system-node-critical", HostNetwork: true, HostPath: "/etc/cni/net.d",
 	}
 }
 
-// guardedDB deploys one pod under the budget "db-budget", which lets it go only if it is deleted.
-func guardedDB(s *lab.Scene) lab.Pods {
-	db := s.Deploy(lab.Workload{Name: "db", Stop: moment, Grace: 4 * time.Second})
+// deployDBWithClosedBudget deploys one pod under the budget "db-budget", which lets it go only if it is deleted.
+func deployDBWithClosedBudget(s *lab.Scene) lab.Pods {
+	db := s.Deploy(lab.Workload{Name: "db", Stop: stopTime, Grace: 4 * time.Second})
 	s.Protect(lab.Budget{Name: "db-budget", App: "db", MinAvailable: 1})
 	return db
 }
