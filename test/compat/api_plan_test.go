@@ -126,8 +126,8 @@ var (
 	_ = is[func(plan.Tier) ([]byte, error)](plan.Tier.MarshalText)
 	_ = is[func(plan.Tier) string](plan.Tier.String)
 	_ = is[func(*plan.Tier, []byte) error]((*plan.Tier).UnmarshalText)
-	_ = is[fmt.Stringer](*new(plan.Tier))
-	_ = is[encoding.TextMarshaler](*new(plan.Tier))
+	_ = is[fmt.Stringer](plan.Tier(0))
+	_ = is[encoding.TextMarshaler](plan.Tier(0))
 	_ = is[encoding.TextUnmarshaler](new(plan.Tier))
 
 	_ = (*string)(new(plan.Verdict))
