@@ -40,7 +40,7 @@ type Result struct {
 	Findings  []Finding `json:"findings"`
 }
 
-// Facts is all that a judgement rests on.
+// Facts is the whole input of Judge.
 type Facts struct {
 	Host    Host
 	Cluster Cluster

@@ -26,7 +26,8 @@ func readCloud(ctx context.Context, cfg config.Config, providerID string) Cloud 
 		return c
 	}
 	source, err := cloud.New(cloud.Options{Provider: c.Provider, MetadataURL: cfg.MetadataURL, Rebalance: cfg.AWSRebalance})
-	if c.Problem = err; err == nil {
+	c.Problem = err
+	if err == nil {
 		c.Feeds = source.Probe(ctx)
 	}
 	return c

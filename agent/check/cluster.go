@@ -67,12 +67,12 @@ func readCluster(ctx context.Context, api API, cfg config.Config, h Host) Cluste
 
 func (j *judge) cluster(c Cluster, h Host) {
 	if c.Problem != nil {
-		// An agent that says it follows the Node has other credentials than this command.
-		severe := Failed
+		// If the agent is protected, it can read the Node: only this command's credentials fail.
+		level := Failed
 		if h.Verdict != nil && h.Verdict.Protected {
-			severe = Warning
+			level = Warning
 		}
-		j.add("node", severe, cmp.Or(kube.CodeOf(c.Problem), problem.ClusterLost), "this command cannot read the Node: "+c.Problem.Error(),
+		j.add("node", level, cmp.Or(kube.CodeOf(c.Problem), problem.ClusterLost), "this command cannot read the Node: "+c.Problem.Error(),
 			"see that the API server is up; if the agent has its own kubeconfig or node-name, give bowout check the same")
 		return
 	}

@@ -16,8 +16,8 @@ import (
 	"bowout/systemd"
 )
 
-// honestReboot is the first systemd whose reboot(8) tells logind when root runs it.
-const honestReboot = 251
+// rebootUsesLogindSince is the first systemd whose reboot(8) tells logind when root runs it.
+const rebootUsesLogindSince = 251
 
 // Host is what logind, systemd and the running agent say.
 type Host struct {
@@ -66,8 +66,8 @@ func readHost(ctx context.Context, cfg config.Config, bootID string) Host {
 // awaitVerdict gives an agent that has just started time to reach the cluster,
 // so that a check straight after an install does not fail.
 func awaitVerdict(ctx context.Context, runDir string) *history.Verdict {
-	const patience, poll = 3 * time.Second, 50 * time.Millisecond
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	const timeout, poll = 3 * time.Second, 50 * time.Millisecond
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	for {
 		verdict, err := history.ReadVerdict(runDir)
@@ -243,7 +243,7 @@ func limitText(limit time.Duration) string {
 
 func (j *judge) bypass(h Host) {
 	paths := "systemctl start reboot.target and Ctrl-Alt-Del skip logind"
-	if h.Version > 0 && h.Version < honestReboot {
+	if h.Version > 0 && h.Version < rebootUsesLogindSince {
 		paths = "root's reboot, poweroff and shutdown now skip logind, as does Ctrl-Alt-Del"
 	}
 	if h.Version > 0 {

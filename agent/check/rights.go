@@ -65,7 +65,7 @@ func readRights(ctx context.Context, api API, needs []Need) ([]Right, error) {
 	return rights, nil
 }
 
-const grant = "see unit-rbac.yaml, in /usr/share/bowout or packaging/kubernetes"
+const grantFix = "see unit-rbac.yaml, in /usr/share/bowout or packaging/kubernetes"
 
 func (j *judge) rights(c Cluster) {
 	if c.RightsUnknown != nil {
@@ -81,7 +81,7 @@ func (j *judge) rights(c Cluster) {
 			if right.Level == Failed {
 				code = problem.RightsMissing
 			}
-			j.add("permissions", right.Level, code, "may not "+right.String()+", so "+right.Lost, grant)
+			j.add("permissions", right.Level, code, "may not "+right.String()+", so "+right.Lost, grantFix)
 		}
 	}
 	if c.Kubelet {

@@ -20,7 +20,7 @@ type Budget struct {
 	Allowed, Expected, Healthy, Needed int
 	// FreesUnready is true under the policy AlwaysAllow.
 	FreesUnready bool
-	// Fault is the controller's word on why it cannot work the budget out.
+	// Fault is the controller's message if it cannot compute the budget's status.
 	Fault string
 }
 
@@ -66,13 +66,13 @@ func (c Concern) Summary() string { return c.Text + " (" + machine.Few(c.Pods) +
 
 func concerns(entries []plan.Entry, budgets []Budget, now time.Time) []Concern {
 	covering := make([][]*Budget, len(entries))
-	here := map[*Budget]int{}
+	podsOnNode := map[*Budget]int{}
 	for i := range entries {
 		pod := entries[i].Pod
 		for j := range budgets {
 			if b := &budgets[j]; entries[i].Unasked() && !pod.Pending && b.Namespace == pod.Namespace && b.Selects(pod.Labels) {
 				covering[i] = append(covering[i], b)
-				here[b]++
+				podsOnNode[b]++
 			}
 		}
 	}
@@ -82,7 +82,7 @@ func concerns(entries []plan.Entry, budgets []Budget, now time.Time) []Concern {
 		if !entry.Unasked() {
 			continue
 		}
-		for _, c := range append(harms(entry), blocker(entry, covering[i], here)) {
+		for _, c := range append(losses(entry), blocker(entry, covering[i], podsOnNode)) {
 			if c.Kind != "" {
 				found = merge(found, c, entry, now)
 			}
@@ -108,7 +108,7 @@ func merge(found []Concern, c Concern, entry *plan.Entry, now time.Time) []Conce
 }
 
 // blocker follows the API server's rules for an eviction.
-func blocker(entry *plan.Entry, budgets []*Budget, here map[*Budget]int) Concern {
+func blocker(entry *plan.Entry, budgets []*Budget, podsOnNode map[*Budget]int) Concern {
 	block := func(kind Kind, text, fix string) Concern {
 		return Concern{Kind: kind, Text: text, Fix: fix, Blocks: true}
 	}
@@ -126,7 +126,7 @@ func blocker(entry *plan.Entry, budgets []*Budget, here map[*Budget]int) Concern
 			"narrow their selectors until each pod has one budget")
 	}
 	switch b := budgets[0]; {
-	case !entry.Pod.Ready && (b.FreesUnready || b.Healthy >= b.Needed && b.Needed > 0), b.Allowed >= here[b]:
+	case !entry.Pod.Ready && (b.FreesUnready || b.Healthy >= b.Needed && b.Needed > 0), b.Allowed >= podsOnNode[b]:
 		return Concern{}
 	case b.Allowed > 0:
 		return block(BudgetPaces, fmt.Sprintf("The budget %s lets %d go at a time", b.id(), b.Allowed), "")
@@ -144,7 +144,7 @@ func blocker(entry *plan.Entry, budgets []*Budget, here map[*Budget]int) Concern
 	}
 }
 
-func harms(entry *plan.Entry) []Concern {
+func losses(entry *plan.Entry) []Concern {
 	var found []Concern
 	if entry.Grace < entry.Pod.Grace {
 		found = append(found, Concern{

@@ -23,7 +23,7 @@ func answerOf(err error) machine.Answer {
 	}
 	var refusal apierrors.APIStatus
 	if !errors.As(err, &refusal) {
-		return machine.Answer{Kind: machine.Unreachable, Detail: plain(err)}
+		return machine.Answer{Kind: machine.Unreachable, Detail: errorText(err)}
 	}
 	status := refusal.Status()
 	answer := machine.Answer{Kind: machine.ServerError, Detail: clip(status.Message)}
@@ -34,7 +34,7 @@ func answerOf(err error) machine.Answer {
 	answer.RetryAfter = time.Duration(details.RetryAfterSeconds) * time.Second
 
 	budget, byBudget := apierrors.StatusCause(err, policyv1.DisruptionBudgetCause)
-	// What does not come as a Status is from a proxy, which knows nothing of pods.
+	// An answer that is not a Status comes from a proxy, so its 404 does not mean that the pod is gone.
 	fromProxy := apierrors.IsUnexpectedServerError(err)
 	switch code := int(status.Code); {
 	case byBudget:
@@ -73,8 +73,8 @@ func budgetName(message string) string {
 	return name
 }
 
-// plain is an error's text without the request's URL, which only adds length.
-func plain(err error) string {
+// errorText is an error's text without the request's URL, which only adds length.
+func errorText(err error) string {
 	var request *url.Error
 	if errors.As(err, &request) {
 		if address, parseErr := url.Parse(request.URL); parseErr == nil {
@@ -84,7 +84,7 @@ func plain(err error) string {
 	return clip(err.Error())
 }
 
-// oneLineError quotes the server, whose words must not pass for a line of ours.
+// oneLineError escapes line breaks, so that the server's text cannot look like a line of bowout's output.
 type oneLineError struct{ cause error }
 
 func (e oneLineError) Error() string { return strings.ReplaceAll(e.cause.Error(), "\n", `\n`) }

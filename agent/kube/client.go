@@ -25,7 +25,7 @@ const (
 	// requestTimeout outlasts the ten seconds for which the server itself retries an eviction.
 	requestTimeout = 15 * time.Second
 	// A connection is replaced after this much unanswered silence.
-	hurriedSilence, idleSilence = 3 * time.Second, 45 * time.Second
+	hurriedSilenceLimit, idleSilenceLimit = 3 * time.Second, 45 * time.Second
 )
 
 // Options say how to find the cluster and the node.
@@ -57,15 +57,15 @@ type Client struct {
 	// connecting lets one caller at a time read the credentials. It is apart from
 	// mu so that a slow disk cannot block Hurry.
 	connecting sync.Mutex
-	// usable is the last reading of the credentials that made a connection. connecting guards it.
-	usable *credentials
+	// lastGood is the last reading of the credentials that made a connection. connecting guards it.
+	lastGood *credentials
 
 	mu       sync.Mutex
 	conn     *connection
 	identity *Identity
 	hurried  bool
-	// interrupt ends the present session of Follow.
-	interrupt context.CancelFunc
+	// cancelSession ends the present session of Follow.
+	cancelSession context.CancelFunc
 }
 
 // New returns a client, which reads no file and opens no connection until it is used.
@@ -97,9 +97,9 @@ func (c *Client) Hurry(on bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.hurried = on
-	c.retire()
-	if c.interrupt != nil {
-		c.interrupt()
+	c.dropConnection()
+	if c.cancelSession != nil {
+		c.cancelSession()
 	}
 }
 
@@ -129,7 +129,7 @@ func (c *Client) call(ctx context.Context, exchange func(context.Context, *conne
 	timed, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	if err = exchange(timed, conn); err != nil && ctx.Err() == nil {
-		c.failed(conn, err)
+		c.reconnectAfter(conn, err)
 	}
 	if err != nil {
 		return oneLineError{err}

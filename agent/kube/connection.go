@@ -53,10 +53,10 @@ func (c *Client) newConnection(hurried bool) (*connection, error) {
 	}
 	switch {
 	case err == nil:
-		c.usable = &found
-	case c.usable != nil:
-		// A file that is being rewritten must not cost the drain.
-		return c.connectWith(*c.usable, hurried)
+		c.lastGood = &found
+	case c.lastGood != nil:
+		// The kubeconfig may be in mid-rewrite. Use the last good credentials, so that a drain goes on.
+		return c.connectWith(*c.lastGood, hurried)
 	}
 	return conn, err
 }
@@ -88,13 +88,13 @@ func (conn *connection) open(hurried bool) error {
 	if err != nil {
 		return err
 	}
-	silence := idleSilence
+	silence := idleSilenceLimit
 	if hurried {
-		silence = hurriedSilence
+		silence = hurriedSilenceLimit
 	}
 	dialer := &net.Dialer{
 		Timeout: min(silence, requestTimeout/2),
-		// Behind a proxy that speaks only HTTP/1 there are no pings, and this is all there is.
+		// Behind a proxy that speaks only HTTP/1 there are no pings, so only TCP keep-alives find a dead connection.
 		KeepAliveConfig: net.KeepAliveConfig{Enable: true, Idle: silence / 3, Interval: silence / 3, Count: 2},
 	}
 	conn.transport = &http.Transport{
@@ -119,8 +119,8 @@ func (conn *connection) open(hurried bool) error {
 	return err
 }
 
-// retire lets requests that are under way finish. c.mu must be held.
-func (c *Client) retire() {
+// dropConnection makes the next call reconnect, and lets requests under way finish. c.mu must be held.
+func (c *Client) dropConnection() {
 	if c.conn != nil {
 		// Closing a TLS connection writes to it, which can block.
 		go c.conn.transport.CloseIdleConnections()
@@ -128,17 +128,17 @@ func (c *Client) retire() {
 	}
 }
 
-// failed has the credentials read again if they, or the connection, may be at fault.
-func (c *Client) failed(conn *connection, err error) {
+// reconnectAfter has the credentials read again if they, or the connection, may be at fault.
+func (c *Client) reconnectAfter(conn *connection, err error) {
 	switch kind := answerOf(err).Kind; {
 	case kind == machine.Unreachable:
-	case (kind == machine.Forbidden || kind == machine.ServerError) && time.Since(conn.made) > hurriedSilence:
+	case (kind == machine.Forbidden || kind == machine.ServerError) && time.Since(conn.made) > hurriedSilenceLimit:
 	default:
 		return
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.conn == conn {
-		c.retire()
+		c.dropConnection()
 	}
 }

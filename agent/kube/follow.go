@@ -21,9 +21,9 @@ import (
 func (c *Client) Follow(ctx context.Context, report func(machine.Event)) {
 	failures, everListed := 0, false
 	for ctx.Err() == nil {
-		session, interrupt := context.WithCancel(ctx)
+		session, cancelSession := context.WithCancel(ctx)
 		c.mu.Lock()
-		c.interrupt = interrupt
+		c.cancelSession = cancelSession
 		// Until the Node has been read, there may be a restore to do.
 		hurried := c.hurried || !everListed
 		c.mu.Unlock()
@@ -31,7 +31,8 @@ func (c *Client) Follow(ctx context.Context, report func(machine.Event)) {
 		began := time.Now()
 		listed, err := c.follow(session, report)
 		everListed = everListed || listed
-		if failures++; session.Err() != nil || listed && time.Since(began) > time.Second {
+		failures++
+		if session.Err() != nil || listed && time.Since(began) > time.Second {
 			failures = 0
 		}
 		if session.Err() == nil && !errors.Is(err, errWatchEnded) {
@@ -40,7 +41,7 @@ func (c *Client) Follow(ctx context.Context, report func(machine.Event)) {
 		if failures > 0 || !hurried {
 			pause(session, max(answerOf(err).RetryAfter, retryDelay(failures, hurried)))
 		}
-		interrupt()
+		cancelSession()
 	}
 }
 
@@ -135,7 +136,8 @@ func (c *Client) reviewRights(ctx context.Context, report func(machine.Event)) {
 				seen.Missing = append(seen.Missing, right[0]+" "+right[1])
 			}
 		}
-		if report(seen); len(seen.Missing) == 0 {
+		report(seen)
+		if len(seen.Missing) == 0 {
 			return
 		}
 	}

@@ -33,7 +33,7 @@ type Identity struct {
 	Source string
 }
 
-// ErrNoNode is wrapped by an error that a node's name would mend.
+// ErrNoNode is wrapped by an error that giving the node's name would fix.
 var ErrNoNode = errors.New("cannot tell which node is meant")
 
 // Identity finds out who the client is. The node, once found, never changes.
@@ -91,15 +91,15 @@ func (c *Client) identify(ctx context.Context) (Identity, error) {
 	case bound != "":
 		id.Node, id.NodeFrom = bound, "the credentials"
 	default:
-		id.Node, err = c.thisHost(ctx)
+		id.Node, err = c.nodeOfThisHost(ctx)
 		id.NodeFrom = "this host's boot ID"
 	}
 	return id, err
 }
 
-// thisHost tries the kubelet's name and the hostname, and takes one only if that
+// nodeOfThisHost tries the kubelet's name and the hostname, and takes one only if that
 // Node reports this very boot: the credentials could be for any cluster.
-func (c *Client) thisHost(ctx context.Context) (string, error) {
+func (c *Client) nodeOfThisHost(ctx context.Context) (string, error) {
 	names := []string{strings.ToLower(c.options.Hostname)}
 	if path := kubeletKubeconfig(c.options.Root); path != "" {
 		if kubelet, err := loadKubeconfig(Options{}, &clientcmd.ClientConfigLoadingRules{ExplicitPath: path}, path); err == nil {

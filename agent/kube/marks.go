@@ -52,7 +52,7 @@ func (c *Client) Mark(ctx context.Context, mark machine.Mark) machine.Marked {
 	return result
 }
 
-// patchFor tests only what the change rests on. A test of the resource version
+// patchFor tests only the fields that the change depends on. A test of the resource version
 // would fail on every unrelated write, and could starve the cordon of a busy Node.
 func patchFor(mark machine.Mark) []byte {
 	from, to, shape := mark.From.Marks, mark.To, mark.From.Shape

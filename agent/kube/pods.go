@@ -33,15 +33,15 @@ func (c *Client) Stop(ctx context.Context, stop machine.Stop) machine.Answer {
 		eviction := &policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Namespace: stop.Namespace, Name: stop.Name}, DeleteOptions: options}
 		answer = answerOf(c.post(ctx, eviction, nil, append(path, "eviction")...))
 	}
-	if answer.Kind == machine.NotFound && c.stillThere(ctx, stop) {
+	if answer.Kind == machine.NotFound && c.podStillExists(ctx, stop) {
 		return machine.Answer{Kind: machine.ServerError, Detail: "it has not yet heard of this pod"}
 	}
 	return answer
 }
 
-// stillThere checks a 404. A kubelet's requests are admitted from a cache, which
+// podStillExists checks a 404. A kubelet's requests are admitted from a cache, which
 // lacks a pod that is new, and every pod just after the API server has started.
-func (c *Client) stillThere(ctx context.Context, stop machine.Stop) bool {
+func (c *Client) podStillExists(ctx context.Context, stop machine.Stop) bool {
 	identity := c.knownIdentity()
 	if identity == nil || !identity.Kubelet {
 		return false

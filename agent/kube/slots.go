@@ -16,7 +16,7 @@ import (
 	"bowout/agent/machine"
 )
 
-// A slot is a Lease that exists while it is held. Creating it settles who gets
+// A slot is a Lease that exists while it is held. Creating it decides who gets
 // it, and its Node owns it, so that the garbage collector frees it with the Node.
 const (
 	leasesPath = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases"
@@ -121,5 +121,5 @@ func slotProblem(err error) machine.SlotAnswered {
 		return machine.SlotAnswered{Denied: true, Problem: "the credentials may not manage Leases in kube-system, and a kubelet's never can; " +
 			"give the agent credentials of its own with the RBAC in unit-rbac.yaml, or run it as the DaemonSet"}
 	}
-	return machine.SlotAnswered{Problem: plain(err)}
+	return machine.SlotAnswered{Problem: errorText(err)}
 }

@@ -32,7 +32,7 @@ func (s source) request(conn *connection) *rest.Request {
 	return request
 }
 
-// watch hands over each change after version, until it can no longer promise that none is missed.
+// watch calls handle for each change after version. It returns when changes may have been missed, and the caller must relist.
 func (c *Client) watch(ctx context.Context, from source, version string, handle func(watch.Event)) error {
 	for {
 		lifetime := 5*time.Minute + rand.N(5*time.Minute)
@@ -52,7 +52,7 @@ func (c *Client) watch(ctx context.Context, from source, version string, handle 
 		if err == nil || errors.Is(err, errWatchEnded) || apierrors.IsResourceExpired(err) || apierrors.IsGone(err) {
 			return errWatchEnded
 		}
-		c.failed(conn, err)
+		c.reconnectAfter(conn, err)
 		return fmt.Errorf("watch %s: %w", from.path, err)
 	}
 }
@@ -78,7 +78,8 @@ func (conn *connection) stream(ctx context.Context, from source, version *string
 			}
 			return errWatchEnded
 		}
-		if *version = object.GetResourceVersion(); event.Type != watch.Bookmark {
+		*version = object.GetResourceVersion()
+		if event.Type != watch.Bookmark {
 			handle(event)
 		}
 	}

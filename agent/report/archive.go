@@ -10,148 +10,150 @@ import (
 	"bowout/agent/report/history"
 )
 
-// savePause spares the disk during a drain. A crash loses this much of the report,
-// and whatever the loop has yet to publish.
+// savePause limits how often the report is written during a drain. A crash loses
+// this much of the report, and whatever the loop has yet to publish.
 const savePause = 250 * time.Millisecond
 
-// chronicle is what this process knows that belongs in the latest report.
-type chronicle struct {
+// reportDraft is what this process will write into the latest report.
+type reportDraft struct {
 	node string
 	// drain is nil if the drain was in an earlier boot.
 	drain *machine.DrainStatus
-	// before is the drain that this one followed, which may not have been saved in its last state.
-	before   *machine.DrainStatus
+	// previous is the drain before this one. Its final state may not have been saved yet.
+	previous *machine.DrainStatus
 	restored time.Time
 	missing  []string
 }
 
-// summary is what the metrics say of a drain that has ended.
-type summary struct {
+// drainSummary is what the metrics say of a drain that has ended.
+type drainSummary struct {
 	started, ended         time.Time
 	outcome                machine.Outcome
 	overrides, unconfirmed int
 }
 
-func (r *Reporter) showDrain() {
-	drain, story := r.now.Drain, &r.shown.story
+func (r *Reporter) queueReport() {
+	drain, draft := r.now.Drain, &r.queued.draft
 	if drain == nil {
 		return
 	}
-	old := story.drain
+	old := draft.drain
 	switch {
 	case old == nil:
-		*story = chronicle{}
+		*draft = reportDraft{}
 	case !old.Started.Equal(drain.Started):
-		before := *old
-		if before.Outcome == "" {
-			before.Ended, before.Outcome = drain.Started, machine.OutcomeCancelled
+		previous := *old
+		if previous.Outcome == "" {
+			previous.Ended, previous.Outcome = drain.Started, machine.OutcomeCancelled
 		}
-		restored := !story.restored.IsZero()
-		if *story = (chronicle{}); !restored {
-			story.before = &before
+		restored := !draft.restored.IsZero()
+		*draft = reportDraft{}
+		if !restored {
+			draft.previous = &previous
 		}
 	case drain.Outcome != "" && old.Ended.Equal(drain.Ended) && old.Released.Equal(drain.Released) && slices.Equal(old.Pods, drain.Pods):
 		return
 	}
-	story.node, story.drain = r.now.Node, drain
-	r.reports.put(*story)
+	draft.node, draft.drain = r.now.Node, drain
+	r.reports.put(*draft)
 	if drain.Outcome != "" {
 		select {
-		case r.drainOver <- struct{}{}:
+		case r.saveNow <- struct{}{}:
 		default:
 		}
 	}
 }
 
-// showFinish saves how a drain really ended when the next began in the same pass.
+// queuePreviousReport saves how a drain really ended when the next began in the same pass.
 // No status showed that end, so the drain was taken to be cancelled.
-func (r *Reporter) showFinish(note machine.Note) {
-	story := &r.shown.story
-	if note.Kind != machine.NoteFinished || note.Drain == nil || story.drain == nil || note.Drain.Started.Equal(story.drain.Started) {
+func (r *Reporter) queuePreviousReport(note machine.Note) {
+	draft := &r.queued.draft
+	if note.Kind != machine.NoteFinished || note.Drain == nil || draft.drain == nil || note.Drain.Started.Equal(draft.drain.Started) {
 		return
 	}
-	story.before = note.Drain
-	r.reports.put(*story)
+	draft.previous = note.Drain
+	r.reports.put(*draft)
 }
 
-func (r *Reporter) showRestore(note machine.Note) {
-	story := &r.shown.story
+func (r *Reporter) queueRestore(note machine.Note) {
+	draft := &r.queued.draft
 	switch {
-	case note.Kind == machine.NoteRestored && story.restored.IsZero():
-		story.restored = note.At.UTC().Truncate(time.Millisecond)
-	case note.Kind == machine.NoteMissing && !slices.Contains(story.missing, note.Text):
-		story.missing = append(story.missing, note.Text)
+	case note.Kind == machine.NoteRestored && draft.restored.IsZero():
+		draft.restored = note.At.UTC().Truncate(time.Millisecond)
+	case note.Kind == machine.NoteMissing && !slices.Contains(draft.missing, note.Text):
+		draft.missing = append(draft.missing, note.Text)
 	default:
 		return
 	}
-	r.reports.put(*story)
+	r.reports.put(*draft)
 }
 
-// archivist writes reports, adding what an earlier process saved of the same drain.
-type archivist struct {
+// reportWriter writes reports, adding what an earlier process saved of the same drain.
+type reportWriter struct {
 	*Reporter
 	// earlier is what each report's file held before this process first wrote it, by path.
-	earlier map[string]*history.Report
-	closed  *machine.DrainStatus
+	earlier       map[string]*history.Report
+	savedPrevious *machine.DrainStatus
 }
 
-func (a *archivist) write(ctx context.Context, story chronicle) error {
-	if story.before != nil && story.before != a.closed {
-		if err := a.save(chronicle{node: story.node, drain: story.before}); err != nil {
+func (w *reportWriter) write(ctx context.Context, draft reportDraft) error {
+	if draft.previous != nil && draft.previous != w.savedPrevious {
+		if err := w.save(reportDraft{node: draft.node, drain: draft.previous}); err != nil {
 			return err
 		}
-		a.closed = story.before
+		w.savedPrevious = draft.previous
 	}
-	if err := a.save(story); err != nil {
+	if err := w.save(draft); err != nil {
 		return err
 	}
-	maps.DeleteFunc(a.earlier, func(path string, _ *history.Report) bool {
-		return !a.isPathOf(story.drain, path) && !a.isPathOf(story.before, path)
+	maps.DeleteFunc(w.earlier, func(path string, _ *history.Report) bool {
+		return !w.isPathOf(draft.drain, path) && !w.isPathOf(draft.previous, path)
 	})
-	if story.drain != nil && story.drain.Outcome == "" {
+	if draft.drain != nil && draft.drain.Outcome == "" {
 		select {
 		case <-time.After(savePause):
-		case <-a.drainOver:
+		case <-w.saveNow:
 		case <-ctx.Done():
 		}
 	}
 	return nil
 }
 
-func (a *archivist) isPathOf(drain *machine.DrainStatus, path string) bool {
-	return drain != nil && a.store.Path(drain.Started) == path
+func (w *reportWriter) isPathOf(drain *machine.DrainStatus, path string) bool {
+	return drain != nil && w.store.Path(drain.Started) == path
 }
 
-func (a *archivist) save(story chronicle) error {
-	report := a.compose(story)
+func (w *reportWriter) save(draft reportDraft) error {
+	report := w.buildReport(draft)
 	if report == nil {
 		return nil
 	}
-	if a.recall(report); a.opts.StateDir == "" {
+	w.setLastDrain(report)
+	if w.opts.StateDir == "" {
 		return nil
 	}
-	return a.store.Save(report)
+	return w.store.Save(report)
 }
 
-func (a *archivist) compose(story chronicle) *history.Report {
+func (w *reportWriter) buildReport(draft reportDraft) *history.Report {
 	var report *history.Report
-	if story.drain == nil {
-		// A restore that the latest report already has means that this one ends
-		// a drain with no report, such as one by bowout drain.
-		if report = a.latest(); report == nil || !report.Restored.IsZero() && !report.Restored.Equal(story.restored) {
+	if draft.drain == nil {
+		// If the latest report already records another restore, this restore is of
+		// a drain that left no report, such as one by bowout drain.
+		if report = w.latest(); report == nil || !report.Restored.IsZero() && !report.Restored.Equal(draft.restored) {
 			return nil
 		}
 	} else {
-		report = history.FromDrain(story.node, a.opts.BootID, story.drain)
-		path := a.store.Path(report.Started)
-		if _, read := a.earlier[path]; !read && a.opts.StateDir != "" {
-			a.earlier[path], _ = history.Read(path) // if it is corrupt, only the earlier process's pods are lost
+		report = history.FromDrain(draft.node, w.opts.BootID, draft.drain)
+		path := w.store.Path(report.Started)
+		if _, read := w.earlier[path]; !read && w.opts.StateDir != "" {
+			w.earlier[path], _ = history.Read(path) // if it is corrupt, only the earlier process's pods are lost
 		}
-		if earlier := a.earlier[path]; earlier != nil {
+		if earlier := w.earlier[path]; earlier != nil {
 			report.Inherit(earlier)
 		}
 	}
-	report.Restored, report.Missing = story.restored, story.missing
+	report.Restored, report.Missing = draft.restored, draft.missing
 	return report
 }
 
@@ -163,9 +165,9 @@ func (r *Reporter) latest() *history.Report {
 	return report
 }
 
-// recallLastDrain lets a monitor learn after the boot how the drain before it
-// ended. The host was gone before it could be scraped.
-func (r *Reporter) recallLastDrain() {
+// loadLastDrain fills the last_drain metrics from the saved report, because a host
+// goes down before Prometheus can scrape how its drain ended.
+func (r *Reporter) loadLastDrain() {
 	report := r.latest()
 	if report == nil {
 		return
@@ -174,11 +176,11 @@ func (r *Reporter) recallLastDrain() {
 		// The host went down in mid-drain, so its real deadline came first.
 		report.Outcome, report.Ended = machine.OutcomeDeadline, report.Started
 	}
-	r.recall(report)
+	r.setLastDrain(report)
 }
 
-func (r *Reporter) recall(report *history.Report) {
-	last := summary{report.Started, report.Ended, report.Outcome, report.Overrides(), report.Count(history.Unconfirmed)}
+func (r *Reporter) setLastDrain(report *history.Report) {
+	last := drainSummary{report.Started, report.Ended, report.Outcome, report.Overrides(), report.Count(history.Unconfirmed)}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if last.outcome != "" && !last.started.Before(r.now.last.started) {

@@ -61,27 +61,27 @@ func Protection(node *machine.Node) (window time.Duration, kubeletShutdown bool)
 	return max(window, 0), c.Reason == reasonLockShared
 }
 
-// nodeState is the conditions that a Node should have, without their times.
-type nodeState struct {
+// desiredConditions is the conditions that a Node should have, without their times.
+type desiredConditions struct {
 	uid        string
 	conditions [3]machine.NodeCondition
 }
 
-func (r *Reporter) showConditions() {
+func (r *Reporter) queueConditions() {
 	s := &r.now
 	undecided := !s.Protected && len(s.Problems) == 0 && (s.Phase == machine.PhaseInService || s.Host.Starting)
 	if r.opts.Cluster == nil || s.NodeUID == "" || undecided {
 		return
 	}
 	// Another machine's Node gets one more write, to take back the claim that it is protected.
-	if s.Foreign && r.shown.retracted {
+	if s.Foreign && r.queued.retracted {
 		return
 	}
-	r.shown.retracted = s.Foreign
+	r.queued.retracted = s.Foreign
 	inProgress, drained := drainConditions(&s.Status)
-	want := nodeState{s.NodeUID, [3]machine.NodeCondition{r.protectedCondition(), inProgress, drained}}
-	if want != r.shown.node {
-		r.shown.node = want
+	want := desiredConditions{s.NodeUID, [3]machine.NodeCondition{r.protectedCondition(), inProgress, drained}}
+	if want != r.queued.node {
+		r.queued.node = want
 		r.conditions.put(want)
 	}
 }
@@ -164,8 +164,8 @@ type conditionWriter struct {
 	node machine.Node
 }
 
-func (w *conditionWriter) write(ctx context.Context, want nodeState) error {
-	w.yield(ctx)
+func (w *conditionWriter) write(ctx context.Context, want desiredConditions) error {
+	w.awaitHeadStart(ctx)
 	ctx, cancel := context.WithTimeout(ctx, sendTimeout)
 	defer cancel()
 	if w.node.UID != want.uid {

@@ -18,7 +18,7 @@ type event struct {
 	machine.Note
 }
 
-// These come from this package, and not from the agent.
+// The kinds of note that this package raises itself.
 const (
 	noteMissed       machine.NoteKind = "missed"
 	noteMetrics      machine.NoteKind = "metrics"
@@ -38,7 +38,7 @@ func eventReason(kind machine.NoteKind) string {
 	}[kind]
 }
 
-func (r *Reporter) showEvent(note machine.Note) {
+func (r *Reporter) queueEvent(note machine.Note) {
 	if reason := eventReason(note.Kind); reason != "" && r.opts.Cluster != nil {
 		note.Text = clip(note.Text)
 		r.events.put(event{reason, note})
@@ -46,7 +46,7 @@ func (r *Reporter) showEvent(note machine.Note) {
 }
 
 func (r *Reporter) writeEvent(ctx context.Context, e event) error {
-	r.yield(ctx)
+	r.awaitHeadStart(ctx)
 	ctx, cancel := context.WithTimeout(ctx, sendTimeout)
 	defer cancel()
 	return r.opts.Cluster.Event(ctx, e.reason, e.Note)

@@ -10,9 +10,9 @@ import (
 	"bowout/agent/plan"
 )
 
-func (r *Reporter) showLine() {
-	if line := r.statusLine(); r.opts.StatusLine != nil && line != r.shown.line {
-		r.shown.line = line
+func (r *Reporter) queueStatusLine() {
+	if line := r.statusLine(); r.opts.StatusLine != nil && line != r.queued.line {
+		r.queued.line = line
 		r.line.put(line)
 	}
 }
@@ -33,7 +33,7 @@ func (r *Reporter) statusLine() string {
 	case machine.PhaseDraining:
 		line = "Draining for " + machine.Describe(s.Causes) + progress(s.Drain)
 	case machine.PhaseDrained:
-		line = "Drain ended" + ending(s.Drain) + "; out of service for " + machine.Describe(s.Causes)
+		line = "Drain ended" + outcomeSuffix(s.Drain) + "; out of service for " + machine.Describe(s.Causes)
 	case machine.PhaseCordoned:
 		line = strings.TrimSuffix("Cordoned for "+machine.Describe(s.Causes), " for ")
 	case machine.PhaseRestoring:
@@ -84,7 +84,7 @@ func progress(drain *machine.DrainStatus) string {
 	return text
 }
 
-func ending(drain *machine.DrainStatus) string {
+func outcomeSuffix(drain *machine.DrainStatus) string {
 	if drain == nil || drain.Outcome == "" {
 		return ""
 	}

@@ -85,7 +85,7 @@ func withFields(entry *logrus.Entry) string {
 	return line.String()
 }
 
-// fieldEvent is for queries. A reader learns the same from the message.
+// fieldEvent is for queries. Text logs omit it, since the message says the same.
 const fieldEvent = "event"
 
 // fieldCode is the code of the problem that a line tells of.

@@ -41,11 +41,11 @@ func (s *state) count(note machine.Note) {
 		s.counts.unconfirmed++
 	case machine.NoteRefused:
 		for i, kind := range refusals() {
-			s.counts.refused[i] += one(note.Pod != nil && note.Pod.Answer == kind)
+			s.counts.refused[i] += boolToInt(note.Pod != nil && note.Pod.Answer == kind)
 		}
 	case machine.NoteFinished:
 		for i, outcome := range outcomes() {
-			s.counts.drains[i] += one(s.outcomeOf(note) == outcome)
+			s.counts.drains[i] += boolToInt(s.outcomeOf(note) == outcome)
 		}
 	default:
 	}
@@ -66,7 +66,7 @@ func (r *Reporter) writeMetrics(out io.Writer) {
 	e.family("heartbeat_timestamp_seconds", "When the Node's conditions were last written, or 0.").value(seconds(s.heartbeat))
 	feeds := e.family("feed_healthy", "1 if a cloud feed can be read.")
 	for _, feed := range s.Feeds {
-		feeds.sample("feed", feed.Name, one(feed.Problem == ""))
+		feeds.sample("feed", feed.Name, boolToInt(feed.Problem == ""))
 	}
 	e.node(&s)
 	e.totals(&s.counts)
@@ -78,13 +78,13 @@ func (e exposition) node(s *state) {
 	for _, phase := range []machine.Phase{
 		machine.PhaseInService, machine.PhaseQueued, machine.PhaseDraining, machine.PhaseDrained, machine.PhaseCordoned, machine.PhaseRestoring,
 	} {
-		phases.sample("phase", string(phase), one(s.Phase == phase))
+		phases.sample("phase", string(phase), boolToInt(s.Phase == phase))
 	}
 	causes := e.family("causes", "Reasons for which the node is out of service.")
 	for _, kind := range []machine.CauseKind{machine.Shutdown, machine.Notice, machine.Advice, machine.Condition, machine.Manual} {
 		n := 0
 		for _, cause := range s.Causes {
-			n += one(cause.Kind == kind)
+			n += boolToInt(cause.Kind == kind)
 		}
 		causes.sample("kind", string(kind), n)
 	}
@@ -116,10 +116,10 @@ func (e exposition) totals(c *counts) {
 	e.family("pods_unconfirmed_total", "Pods that were asked to stop and were not seen to.").value(float64(c.unconfirmed))
 }
 
-func (e exposition) lastDrain(last *summary) {
+func (e exposition) lastDrain(last *drainSummary) {
 	ended := e.family("last_drain_outcome", "1 for the outcome of the last drain, also from before a reboot.")
 	for _, outcome := range outcomes() {
-		ended.sample("outcome", string(outcome), one(last.outcome == outcome))
+		ended.sample("outcome", string(outcome), boolToInt(last.outcome == outcome))
 	}
 	e.family("last_drain_end_timestamp_seconds", "When the last drain ended, or 0.").value(seconds(last.ended))
 	e.family("last_drain_duration_seconds", "How long the last drain took.").value(last.ended.Sub(last.started).Seconds())
@@ -160,14 +160,14 @@ func (f family) value(v float64) {
 	_, _ = fmt.Fprintln(f.out, f.name, strconv.FormatFloat(v, 'f', -1, 64))
 }
 
-func (f family) flag(holds bool) { f.value(float64(one(holds))) }
+func (f family) flag(holds bool) { f.value(float64(boolToInt(holds))) }
 
 // sample can quote as Go does because clean text needs only \\ and \" escaped.
 func (f family) sample(label, value string, n int) {
 	_, _ = fmt.Fprintf(f.out, "%s{%s=%s} %d\n", f.name, label, strconv.QuoteToGraphic(Clean(value)), n)
 }
 
-func one(holds bool) int {
+func boolToInt(holds bool) int {
 	if holds {
 		return 1
 	}

@@ -13,25 +13,25 @@ import (
 const missed = "the previous shutdown was missed: the host went down with no drain. " +
 	"It crashed, lost power or was forced down, or bowout was not running; journalctl -b -1 -e shows its last moments"
 
-func (r *Reporter) showHost() {
+func (r *Reporter) queueBootMarker() {
 	s := &r.now.Status
 	// After a cloud's notice the machine may be switched off with no shutdown.
 	goingDown := s.Host.Shutdown != nil || slices.ContainsFunc(s.Causes, func(c machine.Cause) bool { return c.Kind == machine.Notice })
-	if r.opts.StateDir != "" && r.opts.BootID != "" && (r.shown.goingDown == nil || *r.shown.goingDown != goingDown) {
-		r.shown.goingDown = &goingDown
+	if r.opts.StateDir != "" && r.opts.BootID != "" && (r.queued.goingDown == nil || *r.queued.goingDown != goingDown) {
+		r.queued.goingDown = &goingDown
 		r.marker.put(goingDown)
 	}
 }
 
-// bootWatcher keeps the marker, and reports one that an earlier boot left.
-type bootWatcher struct {
+// bootMarkerWriter writes and removes the boot marker, and reports a missed shutdown if an earlier boot left one.
+type bootMarkerWriter struct {
 	*Reporter
 	current history.Marker
 }
 
-func (w *bootWatcher) write(_ context.Context, goingDown bool) error {
+func (w *bootMarkerWriter) write(_ context.Context, goingDown bool) error {
 	if w.current.BootID == "" {
-		if err := w.review(); err != nil {
+		if err := w.checkPreviousBoot(); err != nil {
 			return err
 		}
 	}
@@ -41,10 +41,10 @@ func (w *bootWatcher) write(_ context.Context, goingDown bool) error {
 	return w.store.SetMarker(w.current)
 }
 
-func (w *bootWatcher) review() error {
+func (w *bootMarkerWriter) checkPreviousBoot() error {
 	found := w.store.Marker()
 	if found.BootID != w.opts.BootID {
-		// If a marker cannot be removed, its being there proves nothing.
+		// Remove it first: on a read-only disk the marker survives a clean shutdown too.
 		if err := w.store.ClearMarker(); err != nil {
 			return err
 		}

@@ -50,40 +50,40 @@ type Options struct {
 	Window  time.Duration
 }
 
-// Reporter fans what the agent does out to every destination.
+// Reporter sends the agent's notes and status to every destination.
 type Reporter struct {
 	opts  Options
 	store history.Store
 
-	logs       *outlet[machine.Note]
-	line       *outlet[string]
-	conditions *outlet[nodeState]
-	events     *outlet[event]
-	webhook    *outlet[message]
-	reports    *outlet[chronicle]
-	marker     *outlet[bool]
-	verdict    *outlet[history.Verdict]
-	outlets    []runner
-	// drainOver cuts the pause between saves short, since the host is about to go.
-	drainOver chan struct{}
-	flushed   sync.Once
+	logs       *sendQueue[machine.Note]
+	line       *sendQueue[string]
+	conditions *sendQueue[desiredConditions]
+	events     *sendQueue[event]
+	webhook    *sendQueue[message]
+	reports    *sendQueue[reportDraft]
+	marker     *sendQueue[bool]
+	verdict    *sendQueue[history.Verdict]
+	queues     []runner
+	// saveNow cuts the pause between saves short, since the host is about to go.
+	saveNow chan struct{}
+	flushed sync.Once
 
 	// mu is only ever held for work in memory.
 	mu  sync.Mutex
 	now state
-	// shown is what the outlets that carry levels were last given.
-	shown struct {
+	// queued is the last value put on each latest-only queue, so that an unchanged one is not sent again.
+	queued struct {
 		line      string
-		node      nodeState
-		story     chronicle
+		node      desiredConditions
+		draft     reportDraft
 		verdict   history.Verdict
 		retracted bool
 		// goingDown is nil until the host has said.
 		goingDown *bool
 	}
-	// calm is closed unless a drain has its head start.
-	calm    <-chan struct{}
-	endRush context.CancelFunc
+	// headStartOver is nil or closed, except during the first headStart of a drain.
+	headStartOver <-chan struct{}
+	endHeadStart  context.CancelFunc
 }
 
 // state is all that the metrics and the probes are made from.
@@ -91,7 +91,7 @@ type state struct {
 	machine.Status
 	counts counts
 	// last sums up the latest drain that has ended, which may be from an earlier boot.
-	last      summary
+	last      drainSummary
 	boot      history.Marker
 	heartbeat time.Time
 	exiting   bool
@@ -112,29 +112,29 @@ func (s *state) outcomeOf(note machine.Note) machine.Outcome {
 
 // New returns a reporter, which queues what it is told until Run is called.
 func New(opts Options) *Reporter {
-	r := &Reporter{opts: opts, store: history.Store{Dir: opts.StateDir}, drainOver: make(chan struct{}, 1), endRush: func() {}}
+	r := &Reporter{opts: opts, store: history.Store{Dir: opts.StateDir}, saveNow: make(chan struct{}, 1), endHeadStart: func() {}}
 	r.now.Phase = machine.PhaseInService
-	r.logs = newOutlet("log", backlog, 1, r.writeLog)
-	r.line = newOutlet("set the status line", 1, 1, r.writeLine)
-	r.conditions = newOutlet("set the Node's conditions", 1, 0, (&conditionWriter{Reporter: r}).write)
-	r.events = newOutlet("record an Event", eventBacklog, eventTries, r.writeEvent)
-	r.webhook = newOutlet("call the webhook", webhookBacklog, webhookTries, r.post)
-	r.reports = newOutlet("keep the report", 1, 0, (&archivist{Reporter: r, earlier: map[string]*history.Report{}}).write)
-	r.marker = newOutlet("keep track of missed shutdowns", 1, 0, (&bootWatcher{Reporter: r}).write)
-	r.verdict = newOutlet("leave a verdict for bowout check", 1, 0, r.writeVerdict)
-	r.outlets = []runner{r.logs, r.line, r.verdict, r.marker, r.reports, r.conditions, r.events, r.webhook}
+	r.logs = newSendQueue("log", backlog, 1, r.writeLog)
+	r.line = newSendQueue("set the status line", 1, 1, r.writeLine)
+	r.conditions = newSendQueue("set the Node's conditions", 1, 0, (&conditionWriter{Reporter: r}).write)
+	r.events = newSendQueue("record an Event", eventBacklog, eventTries, r.writeEvent)
+	r.webhook = newSendQueue("call the webhook", webhookBacklog, webhookTries, r.post)
+	r.reports = newSendQueue("keep the report", 1, 0, (&reportWriter{Reporter: r, earlier: map[string]*history.Report{}}).write)
+	r.marker = newSendQueue("keep track of missed shutdowns", 1, 0, (&bootMarkerWriter{Reporter: r}).write)
+	r.verdict = newSendQueue("leave a verdict for bowout check", 1, 0, r.writeVerdict)
+	r.queues = []runner{r.logs, r.line, r.verdict, r.marker, r.reports, r.conditions, r.events, r.webhook}
 	return r
 }
 
 // Run delivers reports until ctx ends, and then flushes them.
 func (r *Reporter) Run(ctx context.Context) {
-	// Nothing waits for the outlets to return: a write to a dead disk cannot be interrupted.
+	// Nothing waits for the queues' goroutines: a write to a dead disk cannot be interrupted.
 	sending, stop := context.WithCancel(context.WithoutCancel(ctx))
 	defer stop()
-	for _, o := range r.outlets {
+	for _, o := range r.queues {
 		go o.run(sending, r.opts.Log)
 	}
-	go r.recallLastDrain()
+	go r.loadLastDrain()
 	go r.serve(sending)
 
 	heartbeat := time.NewTicker(Heartbeat)
@@ -143,8 +143,8 @@ func (r *Reporter) Run(ctx context.Context) {
 		select {
 		case <-heartbeat.C:
 			r.mu.Lock()
-			r.shown.node = nodeState{}
-			r.showConditions()
+			r.queued.node = desiredConditions{}
+			r.queueConditions()
 			r.mu.Unlock()
 		case <-ctx.Done():
 			r.Flush(sending)
@@ -159,13 +159,13 @@ func (r *Reporter) Flush(ctx context.Context) {
 	r.flushed.Do(func() {
 		r.mu.Lock()
 		r.now.exiting = true
-		r.endRush()
-		r.showConditions()
+		r.endHeadStart()
+		r.queueConditions()
 		r.mu.Unlock()
 
 		ctx, cancel := context.WithTimeout(ctx, flushLimit)
 		defer cancel()
-		for _, o := range r.outlets {
+		for _, o := range r.queues {
 			o.wait(ctx)
 		}
 	})
@@ -176,18 +176,18 @@ func (r *Reporter) Status(status machine.Status) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if status.Phase == machine.PhaseDraining && r.now.Phase != machine.PhaseDraining {
-		r.endRush()
-		rush, end := context.WithTimeout(context.Background(), headStart)
-		r.calm, r.endRush = rush.Done(), end
+		r.endHeadStart()
+		headStartCtx, end := context.WithTimeout(context.Background(), headStart)
+		r.headStartOver, r.endHeadStart = headStartCtx.Done(), end
 	} else if status.Phase != machine.PhaseDraining {
-		r.endRush()
+		r.endHeadStart()
 	}
 	r.now.Status = status
-	r.showLine()
-	r.showConditions()
-	r.showDrain()
-	r.showHost()
-	r.showVerdict()
+	r.queueStatusLine()
+	r.queueConditions()
+	r.queueReport()
+	r.queueBootMarker()
+	r.queueVerdict()
 }
 
 // Note takes one thing that happened. It does not block.
@@ -196,20 +196,20 @@ func (r *Reporter) Note(note machine.Note) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.now.count(note)
-	r.showEvent(note)
-	r.showMessage(note)
-	r.showFinish(note)
-	r.showRestore(note)
+	r.queueEvent(note)
+	r.queueWebhook(note)
+	r.queuePreviousReport(note)
+	r.queueRestore(note)
 }
 
-// yield lets a drain that has just begun go first.
-func (r *Reporter) yield(ctx context.Context) {
+// awaitHeadStart blocks while a new drain's first evictions go out.
+func (r *Reporter) awaitHeadStart(ctx context.Context) {
 	r.mu.Lock()
-	calm := r.calm
+	headStartOver := r.headStartOver
 	r.mu.Unlock()
-	if calm != nil {
+	if headStartOver != nil {
 		select {
-		case <-calm:
+		case <-headStartOver:
 		case <-ctx.Done():
 		}
 	}

@@ -9,7 +9,7 @@ import (
 	"bowout/internal/problem"
 )
 
-func (r *Reporter) showVerdict() {
+func (r *Reporter) queueVerdict() {
 	s := &r.now.Status
 	verdict := history.Verdict{Protected: s.Protected, Problems: s.Problems, Warnings: s.Host.Warnings, WindowSeconds: r.opts.Window.Seconds()}
 	verdict.Faults = slices.Clone(s.Faults)
@@ -19,8 +19,8 @@ func (r *Reporter) showVerdict() {
 			verdict.Faults = append(verdict.Faults, fault)
 		}
 	}
-	if r.opts.RunDir != "" && !reflect.DeepEqual(verdict, r.shown.verdict) {
-		r.shown.verdict = verdict
+	if r.opts.RunDir != "" && !reflect.DeepEqual(verdict, r.queued.verdict) {
+		r.queued.verdict = verdict
 		r.verdict.put(verdict)
 	}
 }

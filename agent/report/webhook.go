@@ -42,7 +42,7 @@ type slackMessage struct {
 	UnfurlLinks bool   `json:"unfurl_links"`
 }
 
-func (r *Reporter) showMessage(note machine.Note) {
+func (r *Reporter) queueWebhook(note machine.Note) {
 	wanted := note.Kind == machine.NoteStarted || note.Kind == machine.NoteFinished || note.Kind == machine.NoteRestored
 	if !wanted || r.opts.WebhookURL == "" {
 		return
@@ -74,7 +74,7 @@ func (r *Reporter) post(ctx context.Context, m message) error {
 	if err != nil {
 		return err
 	}
-	r.yield(ctx)
+	r.awaitHeadStart(ctx)
 	ctx, cancel := context.WithTimeout(ctx, sendTimeout)
 	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, r.opts.WebhookURL, bytes.NewReader(body))
@@ -97,7 +97,7 @@ func (r *Reporter) post(ctx context.Context, m message) error {
 	return nil
 }
 
-// withoutAddress retells an error, since those of net/http quote the URL or its host.
+// withoutAddress rewords an error, since those of net/http quote the secret URL or its host.
 func withoutAddress(err error) error {
 	if errno, ok := errors.AsType[syscall.Errno](err); ok {
 		return errno

@@ -48,7 +48,7 @@ type Shutdown struct {
 	Deadline time.Time
 	// Bypass is true if logind was skipped and the unit's stop holds the host.
 	Bypass bool
-	// Guessed is true if the shutdown was found pending with no note of when it
+	// Guessed is true if the shutdown was found pending with no record of when it
 	// began, so that the true deadline may be earlier.
 	Guessed bool
 }
@@ -64,7 +64,7 @@ type Feed struct {
 	Code    problem.Code
 }
 
-// Notice is a cloud's word that the machine will, or may, go down.
+// Notice is a cloud's announcement that the machine will, or may, go down.
 type Notice struct {
 	// ID is the same for as long as the feed lists the event, even across a
 	// reboot and if its time moves.

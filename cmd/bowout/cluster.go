@@ -50,7 +50,7 @@ func agentOptions(cfg config.Config) kube.Options {
 	}
 }
 
-// agentClient is for a command that stands in for the agent.
+// agentClient is for a command that must use the agent's credentials.
 func agentClient(cmd *cobra.Command, cfg config.Config) *kube.Client {
 	return commandClient(cmd, agentOptions(cfg))
 }
@@ -63,12 +63,12 @@ func operatorClient(cmd *cobra.Command, cfg config.Config) *kube.Client {
 }
 
 func commandClient(cmd *cobra.Command, options kube.Options) *kube.Client {
-	report.NewLogger("error", "text", cmd.ErrOrStderr()) // it takes client-go's own logging in hand
+	report.NewLogger("error", "text", cmd.ErrOrStderr()) // for its side effect of silencing klog
 	options.Context, _ = cmd.Flags().GetString("context")
 	return kube.New(options)
 }
 
-// identify settles which node a command is about.
+// identify finds out which node a command is about.
 func identify(ctx context.Context, cmd *cobra.Command, client *kube.Client) (kube.Identity, error) {
 	identity, err := client.Identity(ctx)
 	if errors.Is(err, kube.ErrNoNode) {

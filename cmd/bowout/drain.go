@@ -124,9 +124,9 @@ func drainNode(ctx context.Context, cmd *cobra.Command, client *kube.Client, dra
 	if err := objection(drain, node, pods, policy); err != nil {
 		return result, err
 	}
-	// A pod that arrives after that objection must not lose its data either.
-	careful := policy
-	careful.SkipEmptyDir = policy.SkipEmptyDir || !drain.Force
+	// A pod that arrives after that check must not lose its emptyDir data either.
+	keepingData := policy
+	keepingData.SkipEmptyDir = policy.SkipEmptyDir || !drain.Force
 
 	out := cmd.OutOrStdout()
 	if asJSON {
@@ -135,10 +135,11 @@ func drainNode(ctx context.Context, cmd *cobra.Command, client *kube.Client, dra
 	display := progress.NewQueue(progress.New(out, terminalWidth(out), time.Now()))
 	defer display.Close()
 	var remove func(context.Context) error
-	if result.Outcome = "drained"; drain.Remove {
+	result.Outcome = "drained"
+	if drain.Remove {
 		result.Outcome = "removed"
 		remove = func(ctx context.Context) error {
-			// Deleting the Node would destroy such a late pod after all.
+			// Check again: deleting the Node destroys any pod that arrived during the drain.
 			pods, err := client.Pods(ctx)
 			if err = cmp.Or(err, objection(drain, node, pods, policy)); err != nil {
 				return err
@@ -147,7 +148,7 @@ func drainNode(ctx context.Context, cmd *cobra.Command, client *kube.Client, dra
 		}
 	}
 	done, err := agent.Agent{
-		Machine: machine.Options{Policy: careful, Manual: &drain, Seed: rand.Uint64()},
+		Machine: machine.Options{Policy: keepingData, Manual: &drain, Seed: rand.Uint64()},
 		Cluster: client, Reporter: display,
 	}.Drain(ctx, remove)
 	for _, pod := range done.Pods {

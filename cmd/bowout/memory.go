@@ -8,13 +8,14 @@ import (
 	"bowout/agent/machine"
 )
 
-// thrifty hands the garbage of a list of pods back to the kernel once the agent
-// has come to rest. An idle agent allocates so little that the runtime would
+// freeMemoryWhenIdle returns the memory used by a list of pods to the kernel once the agent
+// is idle. An idle agent allocates so little that the runtime would
 // otherwise keep those megabytes for minutes, on every node.
-type thrifty struct{ agent.Reporter }
+type freeMemoryWhenIdle struct{ agent.Reporter }
 
-func (t thrifty) Note(note machine.Note) {
-	if t.Reporter.Note(note); note.Kind == machine.NoteProtected || note.Kind == machine.NoteRestored {
+func (f freeMemoryWhenIdle) Note(note machine.Note) {
+	f.Reporter.Note(note)
+	if note.Kind == machine.NoteProtected || note.Kind == machine.NoteRestored {
 		time.AfterFunc(3*time.Second, debug.FreeOSMemory)
 	}
 }

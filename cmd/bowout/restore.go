@@ -35,7 +35,7 @@ The exit code is 1 if the annotation bowout.dev/hold keeps the node cordoned.`,
 	flags := cmd.Flags()
 	force := flags.Bool("force", false, "also if the record cannot be read, or says that the node is going down")
 	uninstall := flags.Bool("uninstall", false, "with the agent's credentials, remove every trace of bowout from the Node")
-	patience := flags.Duration("wait", 15*time.Second, "how long evicted DaemonSet pods may take to come back")
+	wait := flags.Duration("wait", 15*time.Second, "how long evicted DaemonSet pods may take to come back")
 	output := addOutput(cmd)
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -45,7 +45,7 @@ The exit code is 1 if the annotation bowout.dev/hold keeps the node cordoned.`,
 		}
 		client, undo := operatorClient(cmd, cfg), machine.Restore
 		if *uninstall {
-			client, undo, *patience = agentClient(cmd, cfg), machine.Abandon, 0
+			client, undo, *wait = agentClient(cmd, cfg), machine.Abandon, 0
 		}
 		ctx := cmd.Context()
 		identity, err := identify(ctx, cmd, client)
@@ -70,7 +70,7 @@ The exit code is 1 if the annotation bowout.dev/hold keeps the node cordoned.`,
 			}
 			return err
 		}
-		result := describeRestore(ctx, client, restored, *patience)
+		result := describeRestore(ctx, client, restored, *wait)
 		if output.json() {
 			err = view.JSON(cmd.OutOrStdout(), result)
 		} else {
@@ -121,7 +121,7 @@ func (r *restoreResult) warn(code problem.Code, text string) {
 	r.Warnings, r.Faults = append(r.Warnings, text), append(r.Faults, problem.Warn(code, text, ""))
 }
 
-func describeRestore(ctx context.Context, client *kube.Client, restored agent.Restored, patience time.Duration) restoreResult {
+func describeRestore(ctx context.Context, client *kube.Client, restored agent.Restored, wait time.Duration) restoreResult {
 	node := restored.Node
 	result := restoreResult{Node: node.Name, Changed: restored.Changed, Cordoned: node.Marks.Cordoned, Held: node.Held && node.Marks.Cordoned}
 	switch {
@@ -139,8 +139,8 @@ func describeRestore(ctx context.Context, client *kube.Client, restored agent.Re
 	if restored.SlotProblem != "" {
 		result.warn(problem.SlotFailed, "its slot is still taken: "+restored.SlotProblem)
 	}
-	if record := restored.Record; record != nil && len(record.PerNode) > 0 && patience > 0 {
-		roll, missing, err := agent.AwaitReturns(ctx, client, record, patience)
+	if record := restored.Record; record != nil && len(record.PerNode) > 0 && wait > 0 {
+		roll, missing, err := agent.AwaitReturns(ctx, client, record, wait)
 		if err != nil {
 			result.warn(problem.PodsUnknown, "cannot tell whether its per-node pods came back: "+err.Error())
 		}

@@ -74,7 +74,7 @@ func usage(cmd *cobra.Command, err error) error {
 	if cmd.Name() == "run" {
 		code = exitBadSettings
 	}
-	// The error may quote a webhook's URL that a slip has parted from its flag.
+	// The error may quote a webhook's URL that a typo separated from its flag.
 	return &exitError{code, fmt.Errorf("%s\nSee '%s --help'", config.HideURLs(err.Error()), cmd.CommandPath())}
 }
 

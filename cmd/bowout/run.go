@@ -89,7 +89,7 @@ func run(ctx context.Context, cfg config.Config, notifier *systemd.Notifier, log
 			Policy: cfg.Policy, Window: cfg.Window, BootID: bootID, Conditions: cfg.Conditions,
 			ClearDeadPods: cfg.ClearDeadPods, Seed: rand.Uint64(),
 		},
-		Cluster: cluster, Host: readyHost{host, notifier}, Reporter: thrifty{reporter}, FindCloud: cloudFinder(cfg, log),
+		Cluster: cluster, Host: readyHost{host, notifier}, Reporter: freeMemoryWhenIdle{reporter}, FindCloud: cloudFinder(cfg, log),
 		Alive: notifier.Watchdog, AliveEvery: notifier.WatchdogInterval(),
 	}.Run(running)
 	reporter.Flush(ctx)
@@ -98,11 +98,11 @@ func run(ctx context.Context, cfg config.Config, notifier *systemd.Notifier, log
 
 // claimHost waits until no other agent drains this host, or ctx ends.
 func claimHost(ctx context.Context, runDir string, notifier *systemd.Notifier, log *logrus.Logger) (release func()) {
-	standing, claimed := context.WithCancel(ctx)
+	standingBy, claimed := context.WithCancel(ctx)
 	defer claimed()
 	if every := notifier.WatchdogInterval(); every > 0 {
 		go func() {
-			for tick := time.Tick(every); standing.Err() == nil; <-tick {
+			for tick := time.Tick(every); standingBy.Err() == nil; <-tick {
 				notifier.Watchdog()
 			}
 		}()

@@ -12,7 +12,7 @@ import (
 	"bowout/internal/problem"
 )
 
-// staleAfter forgives one lost heartbeat and some skew between clocks.
+// staleAfter allows for one lost heartbeat and some skew between clocks.
 const staleAfter = 2*report.Heartbeat + time.Minute
 
 // Protection is what a node's agent last said of it.

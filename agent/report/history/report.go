@@ -181,8 +181,8 @@ func (r *Report) Inherit(earlier *Report) {
 	}
 }
 
-// inherit prefers the word of the process that made the request: its successor
-// found only a pod that was already terminating.
+// inherit prefers the values of the process that evicted the pod. A later process
+// only saw a pod that was already terminating.
 func (p *Pod) inherit(old Pod) {
 	if !old.Asked.IsZero() {
 		p.Asked, p.GraceSeconds, p.Reason = old.Asked, old.GraceSeconds, old.Reason

@@ -8,7 +8,7 @@ import (
 	"bowout/internal/problem"
 )
 
-// Verdict is the running agent's own word on whether the host is protected. It
+// Verdict is the running agent's own judgement of whether the host is protected. It
 // is left in the run directory for bowout check, whose credentials and settings
 // may differ from the agent's.
 type Verdict struct {

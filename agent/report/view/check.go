@@ -5,7 +5,7 @@ import "bowout/agent/check"
 // Check shows each finding with its fix, and last of all the answer.
 func (p *Page) Check(result check.Result) {
 	const levelSize, nameSize = 8, 14
-	styles := map[check.Level]style{check.OK: good, check.Note: accent, check.Warning: wary, check.Failed: bad}
+	styles := map[check.Level]style{check.OK: good, check.Note: accent, check.Warning: caution, check.Failed: bad}
 	levels := map[check.Level]int{}
 	for _, f := range result.Findings {
 		levels[f.Level]++
@@ -13,9 +13,9 @@ func (p *Page) Check(result check.Result) {
 		if f.Level == check.Failed {
 			word = "FAILED"
 		}
-		p.hang(styles[f.Level], pad(word, levelSize)+pad(f.Check, nameSize), f.Text)
+		p.hangingIndent(styles[f.Level], pad(word, levelSize)+pad(f.Check, nameSize), f.Text)
 		if f.Fix != "" {
-			p.hang(bold, spaces(levelSize+nameSize)+"Fix: ", f.Fix)
+			p.hangingIndent(bold, spaces(levelSize+nameSize)+"Fix: ", f.Fix)
 		}
 	}
 	p.newline()

@@ -38,7 +38,7 @@ func (p *Page) Config(cfg config.Listing) {
 	}
 	p.newline()
 	for _, warning := range cfg.Warnings {
-		p.hang(wary, "Warning: ", warning)
+		p.hangingIndent(caution, "Warning: ", warning)
 	}
 	if cfg.File == "" {
 		p.para(0, "The settings are valid. There is no "+config.DefaultFile+".")

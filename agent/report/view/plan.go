@@ -23,10 +23,10 @@ func (p *Page) Plan(f dryrun.Forecast) {
 	p.para(0, fmt.Sprintf("A shutdown of %s now would stop %s and leave %d. It would be held until they exit, or for %s at most.",
 		f.Node, count(len(f.Pods)-len(left), "pod"), len(left), span(f.ReleaseSeconds)))
 	if f.Unprotected {
-		p.hang(bad, "Warning: ", "no agent reports this node as protected, so none of this would happen. Run bowout check on it.")
+		p.hangingIndent(bad, "Warning: ", "no agent reports this node as protected, so none of this would happen. Run bowout check on it.")
 	}
 	if f.KubeletShutdown {
-		p.hang(wary, "Warning: ", "the kubelet's own graceful shutdown is on, so this order cannot be promised.")
+		p.hangingIndent(caution, "Warning: ", "the kubelet's own graceful shutdown is on, so this order cannot be promised.")
 	}
 	p.timeBars(f)
 	for tier, pods := range byTier {
@@ -38,7 +38,7 @@ func (p *Page) Plan(f dryrun.Forecast) {
 	p.concerns("Lost", f.Concerns, func(c dryrun.Concern) bool { return !c.Blocks && c.Kind != dryrun.GraceCut })
 	if f.BudgetsUnknown != "" {
 		p.newline()
-		p.hang(wary, "Blockers are not known: ", f.BudgetsUnknown)
+		p.hangingIndent(caution, "Blockers are not known: ", f.BudgetsUnknown)
 	}
 }
 
@@ -68,22 +68,22 @@ func (p *Page) podGroups(title string, pods []dryrun.Pod) {
 		return
 	}
 	p.heading(title)
-	var fates []string
+	var verdicts []string
 	members := map[string][]string{}
 	for _, pod := range pods {
-		key := fate(pod)
+		key := verdictText(pod)
 		if members[key] == nil {
-			fates = append(fates, key)
+			verdicts = append(verdicts, key)
 		}
 		members[key] = append(members[key], pod.Namespace+"/"+pod.Name)
 	}
-	for _, key := range fates {
+	for _, key := range verdicts {
 		p.para(2, key)
 		p.names(members[key])
 	}
 }
 
-func fate(pod dryrun.Pod) string {
+func verdictText(pod dryrun.Pod) string {
 	switch pod.Verdict {
 	case plan.Evict:
 		return fmt.Sprintf("evict with %s of grace: %s", span(pod.GraceSeconds), pod.Reason)
@@ -104,7 +104,7 @@ func (p *Page) names(ids []string) {
 		for ; len(ids) > 0 && strings.HasPrefix(ids[0], namespace+"/"); ids = ids[1:] {
 			names = append(names, strings.TrimPrefix(ids[0], namespace+"/"))
 		}
-		p.hang(plain, "    "+namespace+": ", strings.Join(names, " "))
+		p.hangingIndent(plain, "    "+namespace+": ", strings.Join(names, " "))
 	}
 }
 
@@ -124,9 +124,9 @@ func (p *Page) concerns(title string, all []dryrun.Concern, wanted func(dryrun.C
 		case c.Blocks:
 			text += " Those still held at " + span(*c.OverrideSeconds) + " are deleted gracefully."
 		}
-		p.hang(wary, "  - ", text)
+		p.hangingIndent(caution, "  - ", text)
 		if c.Fix != "" {
-			p.hang(plain, "    Fix: ", c.Fix)
+			p.hangingIndent(plain, "    Fix: ", c.Fix)
 		}
 	}
 }

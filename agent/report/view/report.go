@@ -51,20 +51,20 @@ func (p *Page) Report(r *history.Report) {
 	for _, pod := range left {
 		p.para(2, pod.ID()+": "+pod.Reason)
 		if pod.Late {
-			p.hang(wary, "    late: ", cameLate)
+			p.hangingIndent(caution, "    late: ", cameLate)
 		}
 	}
 	if len(r.Missing) > 0 {
 		p.heading("Not back after the restore")
 	}
 	for _, text := range r.Missing {
-		p.hang(wary, "  - ", text)
+		p.hangingIndent(caution, "  - ", text)
 	}
 }
 
 func (p *Page) reportHead(r *history.Report) {
 	const labelSize = 10
-	row := func(s style, label, text string) { p.hang(s, pad(label, labelSize), text) }
+	row := func(s style, label, text string) { p.hangingIndent(s, pad(label, labelSize), text) }
 	row(bold, "Node", r.Node)
 	row(bold, "Cause", machine.Describe(r.Causes))
 	started := clock(r.Started)
@@ -76,7 +76,7 @@ func (p *Page) reportHead(r *history.Report) {
 	}
 	row(bold, "Started", started)
 	row(outcomeStyle(r), "Outcome", outcome(r))
-	row(bold, "Pods", tally(r))
+	row(bold, "Pods", podCounts(r))
 	if !r.Released.IsZero() {
 		row(bold, "Released", "after "+offset(r, r.Released))
 	}
@@ -103,10 +103,10 @@ func outcomeStyle(r *history.Report) style {
 	if r.Outcome == machine.OutcomeDrained {
 		return good
 	}
-	return wary
+	return caution
 }
 
-func tally(r *history.Report) string {
+func podCounts(r *history.Report) string {
 	var parts []string
 	for _, result := range history.Results() {
 		if n := r.Count(result); n > 0 {
@@ -137,7 +137,7 @@ func (p *Page) timeline(r *history.Report, pod history.Pod, bars scale) {
 	p.cell("  "+pod.ID(), podSize)
 	p.put(plain, fmt.Sprintf(timelineRow, offset(r, pod.Asked), grace, offset(r, pod.Exited)))
 	if !pod.Asked.IsZero() {
-		start, end, mark, s := min(bars.cell(pod.Asked.Sub(r.Started).Seconds()), bars.cells-1), bars.cells, "?", wary
+		start, end, mark, s := min(bars.cell(pod.Asked.Sub(r.Started).Seconds()), bars.cells-1), bars.cells, "?", caution
 		if !pod.Exited.IsZero() {
 			end, mark, s = bars.cell(pod.Exited.Sub(r.Started).Seconds()), "=", accent
 		}
@@ -146,23 +146,23 @@ func (p *Page) timeline(r *history.Report, pod history.Pod, bars scale) {
 	p.newline()
 
 	if pod.Late {
-		p.hang(wary, "    late: ", cameLate)
+		p.hangingIndent(caution, "    late: ", cameLate)
 	}
 	switch {
 	case pod.Override != "" && pod.Budget != "" && !strings.Contains(pod.Override, pod.Budget):
-		p.hang(wary, "    overridden: ", "budget "+pod.Budget+": "+pod.Override)
+		p.hangingIndent(caution, "    overridden: ", "budget "+pod.Budget+": "+pod.Override)
 	case pod.Override != "":
-		p.hang(wary, "    overridden: ", pod.Override)
+		p.hangingIndent(caution, "    overridden: ", pod.Override)
 	case pod.Budget != "" && !pod.Asked.IsZero():
-		p.hang(plain, "    waited for: ", "budget "+pod.Budget)
+		p.hangingIndent(plain, "    waited for: ", "budget "+pod.Budget)
 	}
 	switch {
 	case pod.Result == history.Unconfirmed:
-		p.hang(bad, "    unconfirmed: ", "the kubelet did not report its exit before the drain ended")
+		p.hangingIndent(bad, "    unconfirmed: ", "the kubelet did not report its exit before the drain ended")
 	case pod.Result == history.NotAsked:
-		p.hang(bad, "    not asked: ", cmp.Or(pod.Blocker, "its turn had not come"))
+		p.hangingIndent(bad, "    not asked: ", cmp.Or(pod.Blocker, "its turn had not come"))
 	case pod.Result == history.Exited && pod.Exited.IsZero():
-		p.hang(plain, "    exited: ", "while the agent was being restarted")
+		p.hangingIndent(plain, "    exited: ", "while the agent was being restarted")
 	}
 }
 
@@ -187,10 +187,10 @@ func (p *Page) Reports(reports []*history.Report) {
 	p.newline()
 	for i, r := range reports {
 		if r == nil {
-			p.hang(bad, fmt.Sprintf(row, i+1, "-", "unreadable", "-"), "-")
+			p.hangingIndent(bad, fmt.Sprintf(row, i+1, "-", "unreadable", "-"), "-")
 			continue
 		}
 		lead := fmt.Sprintf(row, i+1, clock(r.Started), cmp.Or(r.Outcome, "not finished"), len(r.Pods)-r.Count(history.Left))
-		p.hang(plain, lead, machine.Describe(r.Causes))
+		p.hangingIndent(plain, lead, machine.Describe(r.Causes))
 	}
 }

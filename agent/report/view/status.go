@@ -29,7 +29,7 @@ func (p *Page) Status(n fleet.Node, now time.Time) {
 	row("Node", plain, n.Name+ready, time.Time{}, "")
 	row("Protection", protectionStyle(n), string(n.Protection), n.ProtectionSince, n.ProtectionWhy)
 	if !n.Heartbeat.IsZero() {
-		p.hang(bold, pad("Heartbeat", labelSize), age(now.Sub(n.Heartbeat))+" ago")
+		p.hangingIndent(bold, pad("Heartbeat", labelSize), age(now.Sub(n.Heartbeat))+" ago")
 	}
 	row("State", stateStyle(n), string(n.State), n.StateSince, n.StateWhy)
 	if !n.Deadline.IsZero() {
@@ -37,10 +37,10 @@ func (p *Page) Status(n fleet.Node, now time.Time) {
 		if n.Deadline.After(now) {
 			left = "in " + span(n.Deadline.Sub(now).Seconds())
 		}
-		p.hang(bold, pad("Deadline", labelSize), clock(n.Deadline)+" ("+left+")")
+		p.hangingIndent(bold, pad("Deadline", labelSize), clock(n.Deadline)+" ("+left+")")
 	}
 	if len(n.Marks) > 0 {
-		p.hang(bold, pad("Marks", labelSize), strings.Join(n.Marks, ", "))
+		p.hangingIndent(bold, pad("Marks", labelSize), strings.Join(n.Marks, ", "))
 	}
 }
 
@@ -96,7 +96,7 @@ func stateStyle(n fleet.Node) style {
 	if n.State == fleet.InService {
 		return plain
 	}
-	return wary
+	return caution
 }
 
 // age is in its largest unit that gives two or more.

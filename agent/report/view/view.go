@@ -32,12 +32,12 @@ func (p *Page) WriteTo(out io.Writer) (int64, error) { return p.text.WriteTo(out
 type style string
 
 const (
-	plain  style = ""
-	bold   style = "1"
-	good   style = "32"
-	wary   style = "33"
-	bad    style = "31"
-	accent style = "36"
+	plain   style = ""
+	bold    style = "1"
+	good    style = "32"
+	caution style = "33"
+	bad     style = "31"
+	accent  style = "36"
 )
 
 func (p *Page) put(s style, text string) {
@@ -52,9 +52,9 @@ func (p *Page) newline() {
 	p.text.WriteByte('\n')
 }
 
-// hang writes a lead, then text that wraps under its own start. A word is never
+// hangingIndent writes a lead, then text that wraps under its own start. A word is never
 // broken, so that a name can be searched for and copied.
-func (p *Page) hang(s style, lead, text string) {
+func (p *Page) hangingIndent(s style, lead, text string) {
 	p.put(s, lead)
 	indent := columns(lead)
 	at := indent
@@ -75,7 +75,7 @@ func (p *Page) hang(s style, lead, text string) {
 	p.newline()
 }
 
-func (p *Page) para(indent int, text string) { p.hang(plain, spaces(indent), text) }
+func (p *Page) para(indent int, text string) { p.hangingIndent(plain, spaces(indent), text) }
 
 func (p *Page) heading(text string) {
 	p.newline()

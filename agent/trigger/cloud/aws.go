@@ -95,7 +95,7 @@ func parseAWSSpot(body []byte) reading {
 	if json.Unmarshal(body, &spot) != nil || !slices.Contains([]string{"terminate", "stop", "hibernate"}, spot.Action) {
 		return reading{err: garbled("spot notice", body)}
 	}
-	return one(trigger.Notice{ID: "spot", Detail: "spot interruption (" + spot.Action + ")", At: spot.Time})
+	return singleNotice(trigger.Notice{ID: "spot", Detail: "spot interruption (" + spot.Action + ")", At: spot.Time})
 }
 
 func parseAWSRebalance(body []byte) reading {
@@ -106,13 +106,13 @@ func parseAWSRebalance(body []byte) reading {
 	if json.Unmarshal(body, &advice) != nil || advice.Issued.IsZero() {
 		return reading{err: garbled("rebalance advice", body)}
 	}
-	return one(trigger.Notice{ID: "rebalance", Detail: "rebalance recommendation", Advice: true})
+	return singleNotice(trigger.Notice{ID: "rebalance", Detail: "rebalance recommendation", Advice: true})
 }
 
 func parseAWSLifecycle(body []byte) reading {
 	switch state := string(body); state {
 	case "Terminated", "Warmed:Terminated", "Warmed:Stopped", "Warmed:Hibernated":
-		return one(trigger.Notice{ID: state, Detail: "Auto Scaling target state " + state})
+		return singleNotice(trigger.Notice{ID: state, Detail: "Auto Scaling target state " + state})
 	case "InService", "Standby", "Detached", "Warmed:Running":
 		return reading{}
 	}
@@ -146,5 +146,5 @@ func parseAWSEvent(entry []byte) reading {
 	if err != nil || !isName(event.ID) || !slices.Contains(codes, event.Code) {
 		return reading{err: garbled("event", entry)}
 	}
-	return one(trigger.Notice{ID: event.ID, Detail: "scheduled " + event.Code, At: at})
+	return singleNotice(trigger.Notice{ID: event.ID, Detail: "scheduled " + event.Code, At: at})
 }

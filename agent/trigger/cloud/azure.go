@@ -121,5 +121,5 @@ func parseAzureEvent(entry []byte, vm string) reading {
 		}
 		notice.At = at
 	}
-	return one(notice)
+	return singleNotice(notice)
 }

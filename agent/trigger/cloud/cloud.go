@@ -89,14 +89,14 @@ func (s *Source) Feeds() []string {
 // then only changes. Calls to report never overlap.
 func (s *Source) Run(ctx context.Context, report func(trigger.Feed)) {
 	var (
-		turn sync.Mutex
-		wg   sync.WaitGroup
+		reporting sync.Mutex
+		wg        sync.WaitGroup
 	)
 	for _, f := range s.feeds {
 		wg.Go(func() {
 			s.follow(ctx, f, func(state trigger.Feed) {
-				turn.Lock()
-				defer turn.Unlock()
+				reporting.Lock()
+				defer reporting.Unlock()
 				report(state)
 			})
 		})
@@ -167,13 +167,13 @@ func (r reading) state(name string, before []trigger.Notice) trigger.Feed {
 	if r.err == nil {
 		return trigger.Feed{Name: name, Notices: r.notices}
 	}
-	// A report is either notices or a problem. The garbled entry may be any of
-	// the earlier notices, so none of those is withdrawn; and news beside it is
-	// reported first, which leaves the problem to the next reading.
-	news := slices.ContainsFunc(r.notices, func(n trigger.Notice) bool {
+	// A report holds either notices or a problem. If a new notice came with a garbled
+	// entry, report the notice now and the problem at the next reading. The garbled
+	// entry may be any of the earlier notices, so none of those is withdrawn.
+	hasNewNotice := slices.ContainsFunc(r.notices, func(n trigger.Notice) bool {
 		return !slices.ContainsFunc(before, func(b trigger.Notice) bool { return sameNotice(n, b) })
 	})
-	if !news {
+	if !hasNewNotice {
 		return trigger.Feed{Name: name, Problem: r.err.Error(), Code: codeOf(r.err)}
 	}
 	notices := slices.Clone(r.notices)

@@ -30,7 +30,7 @@ func detect(providerID, dmiDir string) string {
 			return scheme
 		}
 	}
-	// Any other provider ID settles nothing: k3s writes its own on every cloud.
+	// Any other provider ID proves nothing: k3s writes its own on every cloud.
 	dmi := func(name string) string {
 		// A table that cannot be read names no cloud.
 		text, _ := os.ReadFile(filepath.Join(dmiDir, name))

@@ -50,7 +50,7 @@ func gceRequest(key, etag string) request {
 func parseGCEPreempted(body []byte) reading {
 	switch string(body) {
 	case "TRUE":
-		return one(trigger.Notice{ID: "preempted", Detail: "preemption"})
+		return singleNotice(trigger.Notice{ID: "preempted", Detail: "preemption"})
 	case "FALSE":
 		return reading{}
 	}
@@ -61,7 +61,7 @@ func parseGCEMaintenance(body []byte) reading {
 	switch string(body) {
 	// Google's manual has the first spelling and its sample code the second.
 	case "TERMINATE_ON_HOST_MAINTENANCE", "SHUTDOWN_ON_HOST_MAINTENANCE":
-		return one(trigger.Notice{ID: "maintenance", Detail: "host maintenance that stops the VM"})
+		return singleNotice(trigger.Notice{ID: "maintenance", Detail: "host maintenance that stops the VM"})
 	case "NONE", "MIGRATE_ON_HOST_MAINTENANCE":
 		return reading{}
 	}

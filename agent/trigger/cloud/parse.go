@@ -13,7 +13,7 @@ func garbled(what string, text []byte) error {
 	return fmt.Errorf("unreadable %s: %.120q", what, text)
 }
 
-func one(n trigger.Notice) reading { return reading{notices: []trigger.Notice{n}} }
+func singleNotice(n trigger.Notice) reading { return reading{notices: []trigger.Notice{n}} }
 
 // parseEntries reads a list entry by entry, so that a garbled one costs only
 // itself. parse returns no notice for an entry that is sound but of no concern.

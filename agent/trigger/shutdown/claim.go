@@ -23,14 +23,15 @@ const (
 	restartAllowance = 3 * time.Second
 )
 
-// UnitKind begins the name of an agent that runs as a systemd unit.
+// UnitKind begins the name of an agent that runs as a systemd unit. Agents of
+// different releases read it from the lock file, so it cannot change.
 const UnitKind = "systemd unit"
 
-// Claim settles which of the agents on a host drains it. It blocks while
+// Claim decides which of the agents on a host drains it. It blocks while
 // another holds the claim, and tells waiting who that is. The claim ends with
 // release, or with the process.
 func Claim(ctx context.Context, runDir string, waiting func(holder string)) (release func(), err error) {
-	claim, err := openSeat(runDir, holderFile)
+	claim, err := openLockFile(runDir, holderFile)
 	if err != nil {
 		return nil, fmt.Errorf("claim this host: %w", err)
 	}
@@ -41,30 +42,30 @@ func Claim(ctx context.Context, runDir string, waiting func(holder string)) (rel
 	return func() { _ = claim.Close() }, nil
 }
 
-func await(ctx context.Context, claim seat, runDir string, waiting func(string)) error {
-	standby, err := openSeat(runDir, standbyFile)
+func await(ctx context.Context, claim lockFile, runDir string, waiting func(string)) error {
+	standby, err := openLockFile(runDir, standbyFile)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = standby.Close() }()
-	self, told, lastHeld, standing := identity(), "", time.Now(), false
+	self, reported, lastHeld, standingBy := identity(), "", time.Now(), false
 	for {
-		holder, held, err := claim.occupant()
-		yield := strings.HasPrefix(holder, UnitKind) && !strings.HasPrefix(self, UnitKind)
+		holder, held, err := claim.holder()
+		unitRestarting := strings.HasPrefix(holder, UnitKind) && !strings.HasPrefix(self, UnitKind)
 		switch {
 		case err != nil:
 			return err
 		case held:
 			lastHeld = time.Now()
-			if !standing {
-				standing, _ = standby.take(self) // Only for Agents to read.
+			if !standingBy {
+				standingBy, _ = standby.tryLock(self) // Only for Agents to read.
 			}
-			if holder != told {
-				told = holder
+			if holder != reported {
+				reported = holder
 				waiting(holder)
 			}
-		case !yield || time.Since(lastHeld) > restartAllowance:
-			if taken, err := claim.take(self); taken || err != nil {
+		case !unitRestarting || time.Since(lastHeld) > restartAllowance:
+			if taken, err := claim.tryLock(self); taken || err != nil {
 				return err
 			}
 		}
@@ -79,7 +80,7 @@ func await(ctx context.Context, claim seat, runDir string, waiting func(string))
 // Agents says who holds the claim on this host and who stands by for it, as in
 // "systemd unit, pid 412". Each is empty if there is none. It writes nothing.
 func Agents(runDir string) (holder, standby string, err error) {
-	look := func(name string) (string, error) {
+	holderOf := func(name string) (string, error) {
 		file, err := os.Open(filepath.Join(runDir, name))
 		if errors.Is(err, fs.ErrNotExist) {
 			return "", nil
@@ -87,14 +88,14 @@ func Agents(runDir string) (holder, standby string, err error) {
 			return "", fmt.Errorf("look for running agents: %w", err)
 		}
 		defer func() { _ = file.Close() }()
-		who, held, err := seat{file}.occupant()
+		who, held, err := lockFile{file}.holder()
 		if !held {
 			who = ""
 		}
 		return who, err
 	}
-	if holder, err = look(holderFile); err == nil {
-		standby, err = look(standbyFile)
+	if holder, err = holderOf(holderFile); err == nil {
+		standby, err = holderOf(standbyFile)
 	}
 	return holder, standby, err
 }
@@ -109,39 +110,39 @@ func identity() string {
 	return fmt.Sprintf("%s, pid %d", kind, os.Getpid())
 }
 
-// seat is a file that one process at a time locks and signs. The lock is an
+// lockFile is a file that one process at a time locks and writes its name in. The lock is an
 // open file description lock, which unlike flock can be tested without taking it.
-type seat struct{ *os.File }
+type lockFile struct{ *os.File }
 
-func openSeat(dir, name string) (seat, error) {
+func openLockFile(dir, name string) (lockFile, error) {
 	if err := os.MkdirAll(dir, 0o755); err != nil {
-		return seat{}, err
+		return lockFile{}, err
 	}
 	// Whoever can read the file can lock it, and so keep every agent waiting.
 	file, err := os.OpenFile(filepath.Join(dir, name), os.O_RDWR|os.O_CREATE, 0o600)
-	return seat{file}, err
+	return lockFile{file}, err
 }
 
-func (s seat) take(who string) (bool, error) {
-	err := unix.FcntlFlock(s.Fd(), unix.F_OFD_SETLK, &unix.Flock_t{Type: unix.F_WRLCK})
+func (f lockFile) tryLock(who string) (bool, error) {
+	err := unix.FcntlFlock(f.Fd(), unix.F_OFD_SETLK, &unix.Flock_t{Type: unix.F_WRLCK})
 	if errors.Is(err, unix.EAGAIN) || errors.Is(err, unix.EACCES) {
 		return false, nil
 	} else if err != nil {
-		return false, fmt.Errorf("lock %s: %w", s.Name(), err)
+		return false, fmt.Errorf("lock %s: %w", f.Name(), err)
 	}
-	// On a full disk the claim stands unsigned.
-	_, _ = s.WriteAt([]byte(who+"\n"), 0)
-	_ = s.Truncate(int64(len(who) + 1))
+	// On a full disk the lock is still held, without the holder's name.
+	_, _ = f.WriteAt([]byte(who+"\n"), 0)
+	_ = f.Truncate(int64(len(who) + 1))
 	return true, nil
 }
 
-// occupant returns who signed last, and whether the seat is taken now.
-func (s seat) occupant() (who string, held bool, err error) {
+// holder returns the name last written, and whether the file is locked now.
+func (f lockFile) holder() (who string, held bool, err error) {
 	lock := unix.Flock_t{Type: unix.F_WRLCK}
-	if err := unix.FcntlFlock(s.Fd(), unix.F_OFD_GETLK, &lock); err != nil {
-		return "", false, fmt.Errorf("test the lock on %s: %w", s.Name(), err)
+	if err := unix.FcntlFlock(f.Fd(), unix.F_OFD_GETLK, &lock); err != nil {
+		return "", false, fmt.Errorf("test the lock on %s: %w", f.Name(), err)
 	}
-	text, _ := io.ReadAll(io.NewSectionReader(s, 0, 128))
+	text, _ := io.ReadAll(io.NewSectionReader(f, 0, 128))
 	if who, _, _ = strings.Cut(string(text), "\n"); who == "" {
 		who = "another agent"
 	}

@@ -36,15 +36,15 @@ func TestAStandbyLetsTheUnitRestartAndTakesOverWhenItStops(t *testing.T) {
 	release := claimAs(t, "INVOCATION_ID", dir)
 
 	t.Setenv("KUBERNETES_SERVICE_HOST", "set")
-	told, claimed := make(chan string, 8), make(chan func())
+	reported, claimed := make(chan string, 8), make(chan func())
 	go func() {
-		release, err := Claim(t.Context(), dir, func(holder string) { told <- holder })
+		release, err := Claim(t.Context(), dir, func(holder string) { reported <- holder })
 		if err != nil {
 			t.Error(err)
 		}
 		claimed <- release
 	}()
-	if holder := <-told; holder != unit {
+	if holder := <-reported; holder != unit {
 		t.Errorf("waiting for %q, want %q", holder, unit)
 	}
 	assertAgents(t, dir, unit, pod)

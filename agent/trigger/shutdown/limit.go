@@ -10,10 +10,10 @@ import (
 )
 
 const (
-	// logind reloads in its own time, so its limit is read again and again.
-	reloadPoll, reloadPatience = 50 * time.Millisecond, 3 * time.Second
-	// reloadAgain spaces out reloads that bring no result.
-	reloadAgain = time.Minute
+	// logind reloads asynchronously, so its limit is polled after a reload.
+	reloadPoll, reloadTimeout = 50 * time.Millisecond, 3 * time.Second
+	// reloadRetry is the pause before repeating a reload that had no effect.
+	reloadRetry = time.Minute
 )
 
 // observation is what logind last said.
@@ -25,14 +25,14 @@ type observation struct {
 // limiter keeps logind's limit at or above the window.
 type limiter struct {
 	*Trigger
-	// asked is the limit that the last reload was to bring, and reloaded its time.
-	asked    time.Duration
-	reloaded time.Time
-	// owed is true from a change of the drop-in until a reload has been sent.
-	owed bool
+	// requested is the limit that the last reload should have set, and reloaded is when it was sent.
+	requested time.Duration
+	reloaded  time.Time
+	// reloadPending is true from a change of the drop-in until a reload has been sent.
+	reloadPending bool
 }
 
-func (t *Trigger) keepLimit(ctx context.Context, observations <-chan observation) {
+func (t *Trigger) reconcileLimit(ctx context.Context, observations <-chan observation) {
 	l := limiter{Trigger: t}
 	for {
 		select {
@@ -40,8 +40,8 @@ func (t *Trigger) keepLimit(ctx context.Context, observations <-chan observation
 			return
 		case seen := <-observations:
 			files, err := l.adjust(ctx, seen)
-			if err == nil && seen.limit != l.asked && time.Since(l.reloaded) < reloadPatience {
-				time.AfterFunc(reloadPoll, t.lookSoon)
+			if err == nil && seen.limit != l.requested && time.Since(l.reloaded) < reloadTimeout {
+				time.AfterFunc(reloadPoll, t.reconcileSoon)
 				continue
 			}
 			warning := l.warning(seen.limit, files.Winner(), err)
@@ -59,22 +59,22 @@ func (l *limiter) adjust(ctx context.Context, seen observation) (systemd.LimitFi
 	}
 	if seen.kubelet {
 		// A kubelet that found the limit high enough wrote no file of its own, so
-		// it may be leaning on all of ours.
+		// it may depend on our drop-in. Do not lower it.
 		floor = max(floor, files.Own())
 	}
 	if needed := files.Needed(floor); needed != files.Own() {
 		if err := l.system.WriteLimit(needed); err != nil {
 			return files, err
 		}
-		files, l.owed = l.system.LimitFiles(), true
+		files, l.reloadPending = l.system.LimitFiles(), true
 	}
 	want := files.Winner().Limit
-	behind := seen.limit < floor && seen.limit < want && (want != l.asked || time.Since(l.reloaded) > reloadAgain)
-	if l.owed || behind {
+	limitStale := seen.limit < floor && seen.limit < want && (want != l.requested || time.Since(l.reloaded) > reloadRetry)
+	if l.reloadPending || limitStale {
 		if err := l.system.ReloadLogind(ctx); err != nil {
 			return files, err
 		}
-		l.asked, l.reloaded, l.owed = want, time.Now(), false
+		l.requested, l.reloaded, l.reloadPending = want, time.Now(), false
 	}
 	return files, nil
 }

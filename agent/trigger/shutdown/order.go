@@ -29,9 +29,9 @@ func podUnits() []string {
 	}
 }
 
-// keepOrder sees to it that systemd does not stop the containers while Stop is
+// ensureStopOrder keeps systemd from stopping the containers while Stop is
 // still draining them. Only the unit drains at its stop.
-func (t *Trigger) keepOrder(ctx context.Context) {
+func (t *Trigger) ensureStopOrder(ctx context.Context) {
 	for {
 		var err error
 		if t.options.Notifier.Supervised() {

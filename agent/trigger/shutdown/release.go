@@ -15,7 +15,7 @@ const exitAllowance = 10 * time.Second
 
 // pending is a shutdown that is under way.
 type pending struct {
-	note
+	savedShutdown
 	releaseAt time.Time
 	timer     *time.Timer
 	// over is closed, by finish, once the host is no longer held.
@@ -25,13 +25,13 @@ type pending struct {
 
 // begin arms the release of a shutdown, unless one is already under way. The
 // caller publishes afterwards.
-func (t *Trigger) begin(n note) {
+func (t *Trigger) begin(n savedShutdown) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.pending != nil || !t.running {
 		return
 	}
-	p := &pending{note: n, releaseAt: n.Deadline.Add(-trigger.ReleaseMargin), over: make(chan struct{})}
+	p := &pending{savedShutdown: n, releaseAt: n.Deadline.Add(-trigger.ReleaseMargin), over: make(chan struct{})}
 	p.finish = sync.OnceFunc(func() { close(p.over) })
 	if n.Released {
 		p.releaseAt = time.Now()
@@ -54,7 +54,7 @@ func (t *Trigger) ReleaseBy(at time.Time) {
 
 func (t *Trigger) release(p *pending) {
 	t.locked(func() {
-		// A timer that fired as its shutdown was cancelled must spare the new lock.
+		// A timer that fired as its shutdown was cancelled must not release the new lock.
 		if t.pending == p {
 			t.setLock(nil)
 			p.Released = true
@@ -103,15 +103,15 @@ func (t *Trigger) Stop(ctx context.Context) {
 		return
 	}
 	select {
-	case <-t.settled:
+	case <-t.reconciledOnce:
 	case <-ctx.Done():
 		return
 	}
 	if t.current() == nil && t.options.Notifier.Supervised() {
 		since := time.Now()
-		// In doubt it is an ordinary stop, which must never drain.
+		// If systemd cannot be asked, assume an ordinary stop, which must never drain.
 		if stopping, action, _ := t.system.Stopping(ctx); stopping {
-			n := newNote(since, t.options.Window, t.options.Window)
+			n := newSavedShutdown(since, t.options.Window, t.options.Window)
 			n.Action, n.Bypass = action, true
 			t.begin(n)
 		}
@@ -131,7 +131,7 @@ func (t *Trigger) Stop(ctx context.Context) {
 	}
 }
 
-// commit keeps a pod that starts during the drain from derailing the shutdown.
+// commit keeps a pod that starts during the drain from cancelling the shutdown.
 func (t *Trigger) commit(ctx context.Context) {
 	if err := t.system.CommitShutdown(ctx); err != nil && ctx.Err() == nil {
 		t.locked(func() {

@@ -113,7 +113,7 @@ func (r *rig) shutDown() trigger.Shutdown {
 
 func (r *rig) fail(fault logindtest.Fault) {
 	r.host.Set(func(s *state) { s.Fault = fault })
-	r.lookSoon()
+	r.reconcileSoon()
 }
 
 // staysHeld fails if the shutdown is withdrawn or released during several polls.
@@ -134,7 +134,7 @@ func warns(text string) func(trigger.Host) bool {
 	return func(h trigger.Host) bool { return strings.Contains(strings.Join(h.Warnings, "\n"), text) }
 }
 
-func suffers(cause error) func(trigger.Host) bool {
+func failsWith(cause error) func(trigger.Host) bool {
 	code := map[error]problem.Code{
 		systemd.ErrNoBus: problem.BusMissing, systemd.ErrBusHung: problem.BusHung, systemd.ErrDenied: problem.BusDenied,
 		systemd.ErrNoLogind: problem.LogindMissing, systemd.ErrNoReply: problem.LogindHung, systemd.ErrShuttingDown: problem.HostGoingDown,

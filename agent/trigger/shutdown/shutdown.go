@@ -24,7 +24,7 @@ type Options struct {
 	Window time.Duration
 	// ManageLogind allows raising logind's limit to Window.
 	ManageLogind bool
-	// RunDir keeps the note from which a drain resumes after a crash.
+	// RunDir keeps the file from which a drain resumes after a crash.
 	RunDir   string
 	Notifier *systemd.Notifier
 }
@@ -33,10 +33,10 @@ type Options struct {
 type Trigger struct {
 	options Options
 	system  systemd.System
-	// wake asks for an early look at logind.
+	// wake asks for a reconcile before the next poll.
 	wake chan struct{}
-	// settled is closed once Run has had its first look.
-	settled chan struct{}
+	// reconciledOnce is closed after Run's first reconcile.
+	reconciledOnce chan struct{}
 
 	// mu is never held across anything that can block: the release needs it.
 	mu      sync.Mutex
@@ -45,11 +45,11 @@ type Trigger struct {
 	pending *pending
 	facts   facts
 
-	// publishing keeps reports, and writes of the note, in order.
+	// publishing keeps reports, and writes of the saved shutdown, in order.
 	publishing sync.Mutex
 	report     func(trigger.Host)
 	reported   trigger.Host
-	saved      *note
+	saved      *savedShutdown
 	saveErr    error
 }
 
@@ -58,16 +58,16 @@ type facts struct {
 	known   bool
 	limit   time.Duration
 	kubelet bool
-	// trouble is why the last look at logind failed.
-	trouble                                   error
+	// logindErr is why the last reconcile failed.
+	logindErr                                 error
 	limitWarning, orderWarning, commitWarning problem.Problem
-	// limitTried and orderTried are true once that chore has had a result, good or bad.
+	// limitTried and orderTried are true once that task has succeeded or failed.
 	limitTried, orderTried bool
 }
 
 // New returns a Trigger, which does nothing until Run.
 func New(options Options) *Trigger {
-	return &Trigger{options: options, wake: make(chan struct{}, 1), settled: make(chan struct{})}
+	return &Trigger{options: options, wake: make(chan struct{}, 1), reconciledOnce: make(chan struct{})}
 }
 
 // Run holds the lock and calls report, which must not block, with the whole
@@ -77,19 +77,19 @@ func (t *Trigger) Run(ctx context.Context, report func(trigger.Host)) {
 	t.setReport(report)
 	t.locked(func() { t.running, t.lock = true, t.options.Notifier.InheritedLock() })
 
-	// Whatever waits for PID 1 or a disk runs beside the watcher, so that it
-	// never stands between a signal and its report.
-	var chores sync.WaitGroup
+	// Whatever waits for PID 1 or a disk runs in its own goroutine, so that it
+	// never delays the report of a signal.
+	var background sync.WaitGroup
 	limits := make(chan observation, 1)
-	w := &watcher{Trigger: t, limits: limits, earlier: readNote(t.options.RunDir)}
-	w.look(ctx)
-	close(t.settled)
-	chores.Go(func() { t.keepLimit(ctx, limits) })
-	chores.Go(func() { t.keepOrder(ctx) })
-	// Without inotify, the regular look finds the same changes later.
-	chores.Go(func() { _ = t.system.WatchLogind(ctx, t.lookSoon) })
+	w := &watcher{Trigger: t, limits: limits, earlier: readSavedShutdown(t.options.RunDir)}
+	w.reconcile(ctx)
+	close(t.reconciledOnce)
+	background.Go(func() { t.reconcileLimit(ctx, limits) })
+	background.Go(func() { t.ensureStopOrder(ctx) })
+	// Without inotify, the regular poll finds the same changes later.
+	background.Go(func() { _ = t.system.WatchLogind(ctx, t.reconcileSoon) })
 	w.watch(ctx)
-	chores.Wait()
+	background.Wait()
 
 	t.setReport(nil)
 	t.locked(func() {
@@ -102,7 +102,7 @@ func (t *Trigger) Run(ctx context.Context, report func(trigger.Host)) {
 	})
 }
 
-func (t *Trigger) lookSoon() {
+func (t *Trigger) reconcileSoon() {
 	select {
 	case t.wake <- struct{}{}:
 	default:
@@ -121,7 +121,7 @@ func (t *Trigger) setReport(report func(trigger.Host)) {
 	t.report = report
 }
 
-// publish brings the note and the agent up to date, in that order: a crash
+// publish saves the shutdown and then reports to the agent, in that order: a crash
 // must not forget a deadline that the agent has acted on.
 func (t *Trigger) publish() {
 	t.publishing.Lock()
@@ -131,7 +131,7 @@ func (t *Trigger) publish() {
 	}
 	host, current := t.snapshot()
 	if !reflect.DeepEqual(current, t.saved) {
-		t.saved, t.saveErr = current, writeNote(t.options.RunDir, current)
+		t.saved, t.saveErr = current, writeSavedShutdown(t.options.RunDir, current)
 	}
 	if current != nil && t.saveErr != nil {
 		addFault(&host, problem.Warn(problem.DeadlineUnsaved,
@@ -143,21 +143,21 @@ func (t *Trigger) publish() {
 	}
 }
 
-func (t *Trigger) snapshot() (trigger.Host, *note) {
+func (t *Trigger) snapshot() (trigger.Host, *savedShutdown) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	f := t.facts
 	host := trigger.Host{Known: f.known, Limit: f.limit, KubeletShutdown: f.kubelet}
-	var current *note
+	var current *savedShutdown
 	if t.pending != nil {
-		copied := t.pending.note
+		copied := t.pending.savedShutdown
 		current, host.Shutdown = &copied, copied.shutdown()
 	}
 	switch {
 	case current != nil && current.Released:
 		addFault(&host, problem.Fail(problem.HostGoingDown, "the lock has been released for the shutdown", ""))
-	case f.trouble != nil:
-		addFault(&host, LogindProblem(f.trouble))
+	case f.logindErr != nil:
+		addFault(&host, LogindProblem(f.logindErr))
 	case t.lock == nil:
 		addFault(&host, problem.Fail(problem.HostGoingDown, "the shutdown began before the lock could be taken", ""))
 	default:

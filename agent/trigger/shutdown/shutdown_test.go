@@ -21,7 +21,7 @@ func TestEachFaultHasItsOwnMessageAndPassesWithNoRestart(t *testing.T) {
 			t.Parallel()
 			r := protected(t, time.Minute, nil)
 			r.fail(fault)
-			r.await("the cause", suffers(cause))
+			r.await("the cause", failsWith(cause))
 			if fault == logindtest.LogindHung {
 				r.awaitLocks(1) // Its signal would still be heard.
 			} else {
@@ -82,7 +82,7 @@ func TestACancellationBySignalKeepsTheLockAndRemovesTheNote(t *testing.T) {
 	r.host.Signal(logindtest.Owner, false)
 	r.await("the cancellation", locked)
 	r.awaitLocks(1)
-	if n := readNote(r.options.RunDir); n != nil {
+	if n := readSavedShutdown(r.options.RunDir); n != nil {
 		t.Errorf("the note is still there: %+v", n)
 	}
 }
@@ -126,20 +126,20 @@ func TestARestartResumesUnderTheFirstDeadline(t *testing.T) {
 
 func TestAPendingShutdownWithNoUsableNoteIsAGuess(t *testing.T) {
 	t.Parallel()
-	for name, spoil := range map[string]func(*note){
-		"another boot":   func(n *note) { n.BootID = "earlier" },
-		"another logind": func(n *note) { n.Logind = "before a soft reboot" },
-		"expired":        func(n *note) { n.Uptime -= 2 * time.Hour },
-		"empty":          func(n *note) { *n = note{} },
+	for name, spoil := range map[string]func(*savedShutdown){
+		"another boot":   func(n *savedShutdown) { n.BootID = "earlier" },
+		"another logind": func(n *savedShutdown) { n.Logind = "before a soft reboot" },
+		"expired":        func(n *savedShutdown) { n.Uptime -= 2 * time.Hour },
+		"empty":          func(n *savedShutdown) { *n = savedShutdown{} },
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			r := protected(t, time.Minute, nil)
 			first := r.shutDown()
 			r.end()
-			n := readNote(r.options.RunDir)
+			n := readSavedShutdown(r.options.RunDir)
 			spoil(n)
-			if err := writeNote(r.options.RunDir, n); err != nil {
+			if err := writeSavedShutdown(r.options.RunDir, n); err != nil {
 				t.Fatal(err)
 			}
 			again := start(t, r.host, Options{Window: time.Minute}).await("the shutdown", goingDown).Shutdown
@@ -159,19 +159,19 @@ func TestANoteOfAShutdownThatIsOverRaisesNothing(t *testing.T) {
 	again := start(t, r.host, Options{Window: time.Minute})
 	again.await("the lock", locked)
 	again.end()
-	if first := again.seen[0]; !locked(first) || readNote(r.options.RunDir) != nil {
-		t.Errorf("the first report is %+v and the note %+v", first, readNote(r.options.RunDir))
+	if first := again.seen[0]; !locked(first) || readSavedShutdown(r.options.RunDir) != nil {
+		t.Errorf("the first report is %+v and the note %+v", first, readSavedShutdown(r.options.RunDir))
 	}
 }
 
 func TestSettingTheClockDoesNotMoveAResumedDeadline(t *testing.T) {
 	t.Parallel()
-	dir, n := t.TempDir(), newNote(time.Now(), time.Minute, time.Minute)
+	dir, n := t.TempDir(), newSavedShutdown(time.Now(), time.Minute, time.Minute)
 	n.Since, n.Deadline = n.Since.Add(time.Hour), n.Deadline.Add(time.Hour)
-	if err := writeNote(dir, &n); err != nil {
+	if err := writeSavedShutdown(dir, &n); err != nil {
 		t.Fatal(err)
 	}
-	if left := time.Until(readNote(dir).Deadline); left > time.Minute || left < time.Minute-patience {
+	if left := time.Until(readSavedShutdown(dir).Deadline); left > time.Minute || left < time.Minute-patience {
 		t.Errorf("%s are left of a minute", left)
 	}
 }
@@ -179,7 +179,7 @@ func TestSettingTheClockDoesNotMoveAResumedDeadline(t *testing.T) {
 func TestANoteThatCannotBeWrittenCostsOnlyAWarning(t *testing.T) {
 	t.Parallel()
 	r := protected(t, time.Minute, nil)
-	if err := os.Mkdir(filepath.Join(r.options.RunDir, noteFile), 0o755); err != nil {
+	if err := os.Mkdir(filepath.Join(r.options.RunDir, savedShutdownFile), 0o755); err != nil {
 		t.Fatal(err)
 	}
 	r.shutDown()
@@ -190,7 +190,7 @@ func TestAnOrdinaryStopRaisesNothing(t *testing.T) {
 	r := protected(t, time.Hour, asUnit(t))
 	r.Stop(t.Context())
 	if p := r.current(); p != nil {
-		t.Errorf("raised %+v", p.note)
+		t.Errorf("raised %+v", p.savedShutdown)
 	}
 }
 
@@ -200,7 +200,7 @@ func TestAPodDoesNotDrainAtItsStop(t *testing.T) {
 	r.host.Set(func(s *state) { s.Stopping = true })
 	r.Stop(t.Context())
 	if p := r.current(); p != nil {
-		t.Errorf("raised %+v", p.note)
+		t.Errorf("raised %+v", p.savedShutdown)
 	}
 }
 

@@ -11,12 +11,12 @@ import (
 const (
 	// idleInterval bounds how long a hung bus goes unnoticed.
 	idleInterval = 10 * time.Second
-	// pendingInterval bounds how long a cancellation does: most send no signal.
+	// pendingInterval bounds how long a cancelled shutdown goes unnoticed: most cancellations send no signal.
 	pendingInterval = 250 * time.Millisecond
 	// Retries start fast, since a restart of logind takes a moment, and slow down.
 	firstRetry, lastRetry = 50 * time.Millisecond, 2 * time.Second
-	// signalPatience is how long fresh facts may keep a signal from its report.
-	signalPatience = 250 * time.Millisecond
+	// signalReadTimeout bounds how long rereading logind's limit may delay the report of a signal.
+	signalReadTimeout = 250 * time.Millisecond
 	// startAllowance is the time that logind gets, after its limit, to start the shutdown.
 	startAllowance = 5 * time.Second
 )
@@ -25,10 +25,10 @@ const (
 type watcher struct {
 	*Trigger
 	logind *systemd.Logind
-	// vouched is true if this run of logind granted the lock that is held.
-	vouched bool
-	// earlier is the note of a previous run, until it is resumed or found stale.
-	earlier *note
+	// lockGranted is true if this run of logind granted the lock that is held.
+	lockGranted bool
+	// earlier is the shutdown that a previous run saved, until it is resumed or found stale.
+	earlier *savedShutdown
 	limits  chan observation
 	retry   time.Duration
 }
@@ -45,14 +45,14 @@ func (w *watcher) watch(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		case signal := <-signals:
-			w.hear(ctx, signal)
+			w.handleSignal(ctx, signal)
 		case <-gone:
-			w.hearQueued(ctx)
+			w.handleQueuedSignals(ctx)
 			w.disconnect()
 		case <-w.wake:
 		case <-time.After(w.interval()):
 		}
-		w.look(ctx)
+		w.reconcile(ctx)
 	}
 }
 
@@ -70,60 +70,60 @@ func (w *watcher) disconnect() {
 	if w.logind != nil {
 		w.logind.Close()
 	}
-	w.logind, w.vouched = nil, false
+	w.logind, w.lockGranted = nil, false
 }
 
-// hear acts on a signal that a shutdown has begun. The opposite signal needs
-// nothing but the look that follows.
-func (w *watcher) hear(ctx context.Context, signal systemd.Signal) {
+// handleSignal acts on a signal that a shutdown has begun. A cancellation is left
+// to the reconcile that follows.
+func (w *watcher) handleSignal(ctx context.Context, signal systemd.Signal) {
 	if !signal.Preparing || w.current() != nil {
 		return
 	}
-	ctx, cancel := context.WithTimeout(ctx, signalPatience)
+	ctx, cancel := context.WithTimeout(ctx, signalReadTimeout)
 	defer cancel()
-	_, _ = w.survey(ctx) // The last survey stands in for one that fails.
-	n := w.noteFrom(signal.At)
+	_, _ = w.readLimitAndLocks(ctx) // On failure, the values last read are used.
+	n := w.shutdownSince(signal.At)
 	n.Action = signal.Action
 	w.earlier = nil
 	w.begin(n)
 	w.publish()
 }
 
-func (w *watcher) hearQueued(ctx context.Context) {
+func (w *watcher) handleQueuedSignals(ctx context.Context) {
 	for w.logind != nil && len(w.logind.Signals()) > 0 {
-		w.hear(ctx, <-w.logind.Signals())
+		w.handleSignal(ctx, <-w.logind.Signals())
 	}
 }
 
-func (w *watcher) noteFrom(since time.Time) note {
+func (w *watcher) shutdownSince(since time.Time) savedShutdown {
 	limit := w.options.Window
 	w.locked(func() {
-		if w.facts.limit > 0 || w.facts.trouble == nil && w.facts.known {
+		if w.facts.limit > 0 || w.facts.logindErr == nil && w.facts.known {
 			limit = w.facts.limit
 		}
 	})
-	n := newNote(since, min(w.options.Window, limit), limit)
+	n := newSavedShutdown(since, min(w.options.Window, limit), limit)
 	n.Logind = w.logind.ID()
 	return n
 }
 
-// look brings everything in line with what logind says now.
-func (w *watcher) look(ctx context.Context) {
-	err := w.consult(ctx)
+// reconcile updates the lock and the shutdown from logind's present state, and publishes them.
+func (w *watcher) reconcile(ctx context.Context) {
+	err := w.syncWithLogind(ctx)
 	if ctx.Err() != nil {
-		return // A call that was cut short says nothing, and must not cost the stored lock.
+		return // A cancelled call is not logind's failure, and must not drop the stored lock.
 	}
 	if err == nil {
 		w.retry = 0
 	} else {
 		w.retry = min(max(2*w.retry, firstRetry), lastRetry)
-		w.cope(ctx, err)
+		w.handleLogindError(ctx, err)
 	}
-	w.locked(func() { w.facts.trouble = err })
+	w.locked(func() { w.facts.logindErr = err })
 	w.publish()
 }
 
-func (w *watcher) consult(ctx context.Context) (err error) {
+func (w *watcher) syncWithLogind(ctx context.Context) (err error) {
 	if w.logind == nil {
 		if w.logind, err = w.system.Logind(ctx); err != nil {
 			return err
@@ -134,41 +134,41 @@ func (w *watcher) consult(ctx context.Context) (err error) {
 		return err
 	}
 	if preparing {
-		// The signal, which tells the true start, may be waiting behind this look.
-		w.hearQueued(ctx)
-		return w.join(ctx)
+		// The signal has the true start time, and may have been queued during this call.
+		w.handleQueuedSignals(ctx)
+		return w.adoptPendingShutdown(ctx)
 	}
 	if p := w.current(); p != nil {
-		if !w.calledOff(ctx, p.Deadline) {
+		if !w.shutdownCancelled(ctx, p.Deadline) {
 			return nil
 		}
 		w.cancel(p)
-		w.vouched = false
+		w.lockGranted = false
 	}
 	if w.earlier != nil && w.resumeIfStopping(ctx) {
 		return nil
 	}
 	w.forgetEarlier()
 	w.locked(func() { w.facts.known = true })
-	return w.protect(ctx)
+	return w.ensureLock(ctx)
 }
 
-// calledOff confirms that a shutdown which logind does not know is over: one
+// shutdownCancelled asks systemd whether a shutdown that logind does not list is over. One
 // that skipped logind, or outlived it, is still going on. If systemd cannot
 // be asked, logind is believed once the deadline has passed.
-func (w *watcher) calledOff(ctx context.Context, deadline time.Time) bool {
+func (w *watcher) shutdownCancelled(ctx context.Context, deadline time.Time) bool {
 	stopping, _, err := w.system.Stopping(ctx)
 	return !stopping && ctx.Err() == nil && (err == nil || time.Now().After(deadline))
 }
 
-// protect makes sure of the lock while no shutdown is pending.
-func (w *watcher) protect(ctx context.Context) error {
-	if !w.vouched {
+// ensureLock takes the lock, unless it is held and listed, while no shutdown is pending.
+func (w *watcher) ensureLock(ctx context.Context) error {
+	if !w.lockGranted {
 		if err := w.takeLock(ctx); err != nil {
 			return err
 		}
 	}
-	listed, err := w.survey(ctx)
+	listed, err := w.readLimitAndLocks(ctx)
 	if err != nil {
 		return err
 	}
@@ -189,7 +189,8 @@ func (w *watcher) protect(ctx context.Context) error {
 
 func (w *watcher) takeLock(ctx context.Context) error {
 	lock, err := w.logind.Inhibit(ctx, Who, "Drain the node before it goes down")
-	if w.vouched = err == nil; err != nil {
+	w.lockGranted = err == nil
+	if err != nil {
 		return err
 	}
 	w.locked(func() {
@@ -203,8 +204,8 @@ func (w *watcher) takeLock(ctx context.Context) error {
 	return nil
 }
 
-// survey reads the limit and the locks, and reports whether ours is among them.
-func (w *watcher) survey(ctx context.Context) (listed bool, err error) {
+// readLimitAndLocks reads the limit and the locks, and reports whether ours is among them.
+func (w *watcher) readLimitAndLocks(ctx context.Context) (listed bool, err error) {
 	limit, err := w.logind.Limit(ctx)
 	if err != nil {
 		return false, err
@@ -218,18 +219,18 @@ func (w *watcher) survey(ctx context.Context) (listed bool, err error) {
 	return locks.DelayedBy(Who), nil
 }
 
-// join takes up a shutdown that is pending although its signal was not heard.
-func (w *watcher) join(ctx context.Context) error {
+// adoptPendingShutdown handles a shutdown that is pending although its signal was not received.
+func (w *watcher) adoptPendingShutdown(ctx context.Context) error {
 	if w.current() != nil {
 		return nil
 	}
-	_, err := w.survey(ctx)
+	_, err := w.readLimitAndLocks(ctx)
 	switch n := w.earlier; {
 	case n != nil && !n.expired() && (n.Logind == w.logind.ID() || w.holding()):
 		w.resume()
 	case n != nil && w.resumeIfStopping(ctx):
 	default:
-		guess := w.noteFrom(time.Now())
+		guess := w.shutdownSince(time.Now())
 		guess.Guessed = true
 		w.earlier = nil
 		w.begin(guess)
@@ -237,34 +238,34 @@ func (w *watcher) join(ctx context.Context) error {
 	return err
 }
 
-// cope does what can be done without logind.
-func (w *watcher) cope(ctx context.Context, trouble error) {
-	w.hearQueued(ctx)
-	if errors.Is(trouble, systemd.ErrShuttingDown) {
-		return // The next look finds the shutdown.
+// handleLogindError falls back on systemd and the saved shutdown, and drops a useless lock.
+func (w *watcher) handleLogindError(ctx context.Context, logindErr error) {
+	w.handleQueuedSignals(ctx)
+	if errors.Is(logindErr, systemd.ErrShuttingDown) {
+		return // The next reconcile finds the shutdown.
 	}
-	// A logind that is merely slow would still be heard on this connection.
-	deaf := !errors.Is(trouble, systemd.ErrNoReply)
-	if deaf {
+	// If logind is only slow, its signals still arrive on this connection.
+	signalsLost := !errors.Is(logindErr, systemd.ErrNoReply)
+	if signalsLost {
 		w.disconnect()
 	}
-	// The store loses its lock when the unit stops, so a note that comes with
-	// one is not left over from before a soft reboot.
+	// systemd empties the descriptor store when the unit stops. So if a lock was
+	// inherited, the saved shutdown is not left over from before a soft reboot.
 	if w.earlier != nil && !w.earlier.expired() && w.holding() {
 		w.resume()
 	}
 	w.askSystemd(ctx)
 	w.locked(func() {
-		// A lock whose signal nobody can hear only makes a shutdown wait out the
+		// With no way to receive the signal, the lock only makes a shutdown wait out the
 		// whole limit. Without it, the unit's stop gets to drain at once.
-		if deaf && w.pending == nil && ctx.Err() == nil {
+		if signalsLost && w.pending == nil && ctx.Err() == nil {
 			w.setLock(nil)
 		}
 	})
 }
 
-// askSystemd settles whether the host is going down, where systemd alone can:
-// at any time that logind cannot still be delaying a shutdown.
+// askSystemd finds out whether the host is going down without logind. systemd does not
+// know of a shutdown that logind is still delaying, so it is not asked during one.
 func (w *watcher) askSystemd(ctx context.Context) {
 	p := w.current()
 	var known bool
@@ -305,6 +306,6 @@ func (w *watcher) resumeIfStopping(ctx context.Context) bool {
 func (w *watcher) forgetEarlier() {
 	if w.earlier != nil {
 		w.earlier = nil
-		_ = writeNote(w.options.RunDir, nil) // A note that stays is found stale again.
+		_ = writeSavedShutdown(w.options.RunDir, nil) // If the file stays, the next run finds it stale again.
 	}
 }

@@ -14,10 +14,10 @@ import (
 	"bowout/systemd"
 )
 
-const noteFile = "shutdown.json"
+const savedShutdownFile = "shutdown.json"
 
-// note is what a later run needs in order to take up the same shutdown.
-type note struct {
+// savedShutdown is what a later run needs in order to resume the same shutdown.
+type savedShutdown struct {
 	Action   string    `json:"action,omitempty"`
 	Since    time.Time `json:"since"`
 	Deadline time.Time `json:"deadline"`
@@ -36,21 +36,21 @@ type note struct {
 	Extra extra.Fields `json:"-"`
 }
 
-func newNote(since time.Time, hold, limit time.Duration) note {
-	return note{Since: since, Deadline: since.Add(hold), Uptime: uptime() - time.Since(since), Limit: limit, BootID: bootID()}
+func newSavedShutdown(since time.Time, hold, limit time.Duration) savedShutdown {
+	return savedShutdown{Since: since, Deadline: since.Add(hold), Uptime: uptime() - time.Since(since), Limit: limit, BootID: bootID()}
 }
 
-func (n *note) shutdown() *trigger.Shutdown {
+func (n *savedShutdown) shutdown() *trigger.Shutdown {
 	return &trigger.Shutdown{Action: n.Action, Since: n.Since, Deadline: n.Deadline, Bypass: n.Bypass, Guessed: n.Guessed}
 }
 
 // expired reports whether logind must have stopped delaying this shutdown.
-func (n *note) expired() bool { return uptime()-n.Uptime-startAllowance > n.Limit }
+func (n *savedShutdown) expired() bool { return uptime()-n.Uptime-startAllowance > n.Limit }
 
-// readNote returns nil unless there is a whole note from this boot.
-func readNote(dir string) *note {
-	var n note
-	text, err := os.ReadFile(filepath.Join(dir, noteFile))
+// readSavedShutdown returns nil unless there is a complete file from this boot.
+func readSavedShutdown(dir string) *savedShutdown {
+	var n savedShutdown
+	text, err := os.ReadFile(filepath.Join(dir, savedShutdownFile))
 	if err == nil {
 		n.Extra, err = extra.Decode(text, &n)
 	}
@@ -59,16 +59,16 @@ func readNote(dir string) *note {
 	}
 	now := time.Now()
 	left := n.Deadline.Sub(now)
-	if truly := n.Deadline.Sub(n.Since) - (uptime() - n.Uptime); (left - truly).Abs() > 100*time.Millisecond {
-		left = truly // The wall clock has been set since.
+	if leftByUptime := n.Deadline.Sub(n.Since) - (uptime() - n.Uptime); (left - leftByUptime).Abs() > 100*time.Millisecond {
+		left = leftByUptime // The wall clock has been set since.
 	}
 	n.Deadline = now.Add(left)
 	return &n
 }
 
-// writeNote replaces the note, or removes it if n is nil.
-func writeNote(dir string, n *note) error {
-	path := filepath.Join(dir, noteFile)
+// writeSavedShutdown replaces the file, or removes it if n is nil.
+func writeSavedShutdown(dir string, n *savedShutdown) error {
+	path := filepath.Join(dir, savedShutdownFile)
 	if n == nil {
 		if err := os.Remove(path); !errors.Is(err, fs.ErrNotExist) {
 			return err
