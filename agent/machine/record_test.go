@@ -35,7 +35,7 @@ func TestARecordThatCannotBeReadIsReportedAndKept(t *testing.T) {
 		`{"version":1,"cau`:        "corrupt",
 		`{}`:                       "no version",
 		`{"version":2,"causes":7}`: "version 2",
-		`{"version":1,"causes":[{"kind":"meteor"}]}`: "meteor",
+		`{"version":1,"causes":7}`: "corrupt",
 	} {
 		r := newRig(t, machine.Options{}, app("web"))
 		marks := machine.Marks{Cordoned: true, Record: text}

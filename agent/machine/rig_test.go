@@ -1,6 +1,7 @@
 package machine_test
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -11,10 +12,11 @@ import (
 	"bowout/agent/trigger"
 )
 
-const s = time.Second
+const s, ms = time.Second, time.Millisecond
 
-// rig drives a machine by hand. It accepts every write to the Node and grants
-// every slot; all other effects are kept for the test to look at.
+// rig drives a machine by hand. Unless told to hold them, it answers every write
+// to the Node, relist and request for a slot. All other effects are kept for the
+// test to look at.
 type rig struct {
 	*testing.T
 	options machine.Options
@@ -25,6 +27,13 @@ type rig struct {
 	pods    []*plan.Pod
 	effects []machine.Effect
 	notes   []machine.Note
+
+	holdWrites, holdLists, holdSlots bool
+	// refuse fails the writes for which it returns an answer.
+	refuse func(machine.Mark) machine.Answer
+	// writes counts the answered writes, failed ones included.
+	writes  int
+	hurries []bool
 }
 
 func newRig(t *testing.T, options machine.Options, pods ...*plan.Pod) *rig {
@@ -41,50 +50,141 @@ func newRig(t *testing.T, options machine.Options, pods ...*plan.Pod) *rig {
 	return r
 }
 
+// start replaces the machine with one that knows nothing.
+func (r *rig) start() { r.m, r.effects, r.hurries = machine.New(r.options, r.now), nil, nil }
+
 // restart replaces the machine with one that knows only the Node, its pods and the host.
 func (r *rig) restart(shutdown *trigger.Shutdown) {
-	r.m, r.effects = machine.New(r.options, r.now), nil
-	r.send(machine.HostSeen{Host: trigger.Host{Locked: true, Known: true, Shutdown: shutdown}}, machine.FeedsChosen{Names: []string{"spot"}})
+	r.start()
+	held := r.holdLists
+	r.holdLists = true // no list comes before the client knows its node
+	r.send(host(shutdown), machine.FeedsChosen{Names: []string{"spot"}})
+	r.holdLists = held
+	r.connect()
+}
+
+func host(shutdown *trigger.Shutdown) machine.HostSeen {
+	return machine.HostSeen{Host: trigger.Host{Locked: true, Known: true, Shutdown: shutdown}}
+}
+
+func (r *rig) connect() {
 	r.send(machine.Identified{Node: "worker-1"}, machine.NodeSeen{Node: new(r.node), Listed: true}, machine.PodsListed{Pods: r.pods})
 }
 
+// reboot starts the agent of a new boot, whose kubelet has not reported yet.
+func (r *rig) reboot() {
+	r.options.BootID = "boot-2"
+	r.restart(nil)
+}
+
+// command starts `bowout drain` in place of the agent.
+func (r *rig) command(drain machine.ManualDrain) {
+	r.options.Manual = &drain
+	r.start()
+	r.options.Manual = nil
+	r.connect()
+}
+
 func (r *rig) send(events ...machine.Event) {
-	for more := true; more; more = len(events) > 0 {
+	r.Helper()
+	for passes := 0; passes == 0 || len(events) > 0; passes++ {
+		r.want(passes < 50, "the machine to come to rest")
 		for _, event := range events {
 			r.m.Apply(event, r.now)
 		}
 		decision := r.m.Decide(r.now)
 		r.wake, r.notes, events = decision.Wake, append(r.notes, decision.Notes...), nil
+		r.want(r.wake.IsZero() || r.wake.After(r.now), "no wake in the past")
 		for _, effect := range decision.Effects {
-			switch e := effect.(type) {
-			case machine.Mark:
-				r.node.Marks = e.To
-				events = append(events, machine.Marked{Mark: e, Node: new(r.node), Answer: machine.Answer{Kind: machine.Accepted}})
-			case machine.Hurry:
-				events = append(events, machine.PodsListed{Pods: r.pods})
-			case machine.TakeSlot:
-				events = append(events, machine.SlotAnswered{Held: true})
-			case machine.FreeSlot:
-				events = append(events, machine.SlotAnswered{})
-			default:
+			if answer := r.serve(effect); answer != nil {
+				events = append(events, answer)
+			} else {
 				r.effects = append(r.effects, effect)
 			}
 		}
 	}
 }
 
+// serve returns the answer to an effect, or nil if that is left to the test.
+func (r *rig) serve(effect machine.Effect) machine.Event {
+	switch e := effect.(type) {
+	case machine.Mark:
+		if !r.holdWrites {
+			return r.write(e)
+		}
+	case machine.Hurry:
+		r.hurries = append(r.hurries, e.On)
+		if e.On && !r.holdLists {
+			return machine.PodsListed{Pods: r.pods}
+		}
+	case machine.TakeSlot:
+		if !r.holdSlots {
+			return machine.SlotAnswered{Held: true}
+		}
+	case machine.FreeSlot:
+		if !r.holdSlots {
+			return machine.SlotAnswered{}
+		}
+	}
+	return nil
+}
+
+// write does with a write to the Node what the API server would.
+func (r *rig) write(mark machine.Mark) machine.Marked {
+	r.writes++
+	if r.refuse != nil {
+		if answer := r.refuse(mark); answer.Kind != "" {
+			return machine.Marked{Mark: mark, Answer: answer}
+		}
+	}
+	if mark.From.Marks != r.node.Marks {
+		return machine.Marked{Mark: mark, Node: new(r.node), Answer: machine.Answer{Kind: machine.Replaced}}
+	}
+	r.node.Marks = mark.To
+	r.node.Version++
+	return machine.Marked{Mark: mark, Node: new(r.node), Answer: machine.Answer{Kind: machine.Accepted}}
+}
+
+func (r *rig) failWrites(kind machine.AnswerKind) {
+	r.refuse = func(machine.Mark) machine.Answer { return machine.Answer{Kind: kind} }
+}
+
+// finishWrite answers the one write that was held, and holds no more.
+func (r *rig) finishWrite() {
+	r.Helper()
+	marks := take[machine.Mark](r)
+	r.want(len(marks) == 1, "one write under way")
+	r.holdWrites = false
+	r.send(r.write(marks[0]))
+}
+
 // pass lets time go by, and wakes the machine only when it asked to be.
 func (r *rig) pass(d time.Duration) {
+	r.Helper()
 	end := r.now.Add(d)
-	for !r.wake.IsZero() && !r.wake.After(end) {
+	for wakes := 0; !r.wake.IsZero() && !r.wake.After(end); wakes++ {
+		r.want(wakes < 2000, "the machine to sleep")
 		r.now = r.wake
 		r.send()
 	}
 	r.now = end
 }
 
+// next lets time go by until the machine asks for an effect of one type, and says how long that took.
+func next[E machine.Effect](r *rig) ([]E, time.Duration) {
+	r.Helper()
+	for from, wakes := r.now, 0; ; wakes++ {
+		if taken := take[E](r); len(taken) > 0 {
+			return taken, r.now.Sub(from)
+		}
+		r.want(!r.wake.IsZero() && wakes < 100, fmt.Sprintf("a %T", *new(E)))
+		r.pass(r.wake.Sub(r.now))
+	}
+}
+
 func (r *rig) changeNode(change func(*machine.Node)) {
 	change(&r.node)
+	r.node.Version++
 	r.send(machine.NodeSeen{Node: new(r.node)})
 }
 
@@ -97,7 +197,7 @@ func (r *rig) setCondition(kind, status string) {
 
 func (r *rig) shutDown(window time.Duration) *trigger.Shutdown {
 	shutdown := &trigger.Shutdown{Action: "reboot", Since: r.now, Deadline: r.now.Add(window)}
-	r.send(machine.HostSeen{Host: trigger.Host{Locked: true, Known: true, Shutdown: shutdown}})
+	r.send(host(shutdown))
 	return shutdown
 }
 
@@ -140,12 +240,40 @@ func (r *rig) answer(stops []machine.Stop, answer machine.Answer) {
 	r.send(events...)
 }
 
+// accept grants the requests, and shows their pods terminating.
+func (r *rig) accept(stops []machine.Stop) {
+	var events []machine.Event
+	for _, stop := range stops {
+		events = append(events, machine.Answered{Stop: stop, Answer: machine.Answer{Kind: machine.Accepted}},
+			r.changePod(stop.UID, r.terminate(stop.Grace)))
+	}
+	r.send(events...)
+}
+
+func (r *rig) terminate(grace time.Duration) func(*plan.Pod) {
+	return func(p *plan.Pod) { p.GraceEnds, p.Granted = r.now.Add(grace), grace }
+}
+
+// changePod changes a pod in the cluster, and returns the event that would tell of it.
+func (r *rig) changePod(uid string, change func(*plan.Pod)) machine.PodSeen {
+	r.pods = slices.Clone(r.pods)
+	i := slices.IndexFunc(r.pods, func(p *plan.Pod) bool { return p.UID == uid })
+	r.pods[i] = new(*r.pods[i])
+	change(r.pods[i])
+	return machine.PodSeen{Pod: r.pods[i]}
+}
+
+// removePod removes a pod from the cluster, and returns the event that would tell of it.
+func (r *rig) removePod(uid string) machine.PodGone {
+	r.pods = slices.DeleteFunc(slices.Clone(r.pods), func(p *plan.Pod) bool { return p.UID == uid })
+	return machine.PodGone{UID: uid}
+}
+
 // exit accepts the requests, and has their pods exit.
 func (r *rig) exit(stops []machine.Stop) {
-	r.answer(stops, machine.Answer{Kind: machine.Accepted})
+	r.accept(stops)
 	for _, stop := range stops {
-		r.pods = slices.DeleteFunc(slices.Clone(r.pods), func(p *plan.Pod) bool { return p.UID == stop.UID })
-		r.send(machine.PodGone{UID: stop.UID})
+		r.send(r.removePod(stop.UID))
 	}
 }
 
@@ -154,11 +282,65 @@ func (r *rig) arrive(p *plan.Pod) {
 	r.send(machine.PodSeen{Pod: p})
 }
 
-func (r *rig) told(text string) bool {
-	return slices.ContainsFunc(r.notes, func(n machine.Note) bool { return strings.Contains(n.Text, text) })
+func (r *rig) countNotes(matches func(machine.Note) bool) (n int) {
+	for _, note := range r.notes {
+		if matches(note) {
+			n++
+		}
+	}
+	return n
 }
 
-func (r *rig) released() bool { return r.told("released the host") }
+func (r *rig) noted(kind machine.NoteKind) int {
+	return r.countNotes(func(n machine.Note) bool { return n.Kind == kind })
+}
+
+func (r *rig) said(text string) int {
+	return r.countNotes(func(n machine.Note) bool { return strings.Contains(n.Text, text) })
+}
+
+func (r *rig) warned(kind machine.NoteKind) int {
+	return r.countNotes(func(n machine.Note) bool { return n.Kind == kind && n.Warning })
+}
+
+func (r *rig) told(text string) bool { return r.said(text) > 0 }
+
+func (r *rig) released() bool { return r.noted(machine.NoteReleased) > 0 }
+
+func (r *rig) inService() bool { return !r.node.Marks.Cordoned && r.node.Marks.Record == "" }
+
+func (r *rig) drain() *machine.DrainStatus {
+	r.Helper()
+	drain := r.m.Status().Drain
+	r.want(drain != nil, "a drain")
+	return drain
+}
+
+// pod is a pod's part in the drain.
+func (r *rig) pod(name string) machine.PodStatus {
+	r.Helper()
+	pods := r.drain().Pods
+	i := slices.IndexFunc(pods, func(p machine.PodStatus) bool { return p.Name == name })
+	r.want(i >= 0, name+" in the status")
+	return pods[i]
+}
+
+func (r *rig) record() *machine.Record {
+	r.Helper()
+	record, err := machine.ParseRecord(r.node.Marks.Record)
+	r.want(record != nil && err == nil, "a record")
+	return record
+}
+
+// wantPhase checks the phase, and a phrase of what is waited for.
+func (r *rig) wantPhase(phase machine.Phase, waiting string) {
+	r.Helper()
+	got := r.m.Status()
+	r.want(got.Phase == phase && strings.Contains(got.Waiting, waiting) && (waiting != "" || got.Waiting == ""),
+		fmt.Sprintf("%s, waiting for %q, not %s, waiting for %q", phase, waiting, got.Phase, got.Waiting))
+}
+
+func uncordon(n *machine.Node) { n.Marks.Cordoned = false }
 
 func (r *rig) want(holds bool, what string) {
 	r.Helper()
@@ -179,4 +361,13 @@ func daemon(name string, hostPaths ...string) *plan.Pod {
 	p := app(name)
 	p.Owner.Kind, p.HostPaths = "DaemonSet", hostPaths
 	return p
+}
+
+func with(p *plan.Pod, change func(*plan.Pod)) *plan.Pod {
+	change(p)
+	return p
+}
+
+func tier(wish string) func(*plan.Pod) {
+	return func(p *plan.Pod) { p.Labels = map[string]string{"bowout.dev/tier": wish} }
 }

@@ -1,6 +1,7 @@
 package plan_test
 
 import (
+	"encoding/json"
 	"strings"
 	"testing"
 	"time"
@@ -68,6 +69,12 @@ func TestEveryPodGetsATierAVerdictAndAReason(t *testing.T) {
 		{pod("web"), plan.Apps, plan.Evict, "workload"},
 		{pod("bare", bare), plan.Apps, plan.Evict, "workload"},
 		{pod("dns", critical), plan.AppSupport, plan.Evict, "system-critical"},
+		{pod("metrics", func(p *plan.Pod) { p.PriorityClass = "system-cluster-critical" }), plan.AppSupport, plan.Evict, "system-critical"},
+		{pod("share", label("longhorn.io/component", "share-manager")), plan.AppSupport, plan.Evict, "storage"},
+		{pod("pinned", bare, func(p *plan.Pod) { p.IgnoresCordon = true }), plan.Apps, plan.Evict, "workload"},
+		{pod("namesake", owner("example.com/v1", "BroadcastJob")), plan.Apps, plan.Evict, "workload"},
+		{pod("not a daemon", annotation("cluster-autoscaler.kubernetes.io/enable-ds-eviction", "false")), plan.Apps, plan.Evict, "workload"},
+		{pod("gke", daemon, func(p *plan.Pod) { p.HostPaths = []string{"/var/lib/cni-network"} }), plan.Network, plan.Evict, "CNI"},
 		{pod("longhorn", owner("longhorn.io/v1beta2", "InstanceManager")), plan.AppSupport, plan.Evict, "storage"},
 		{pod("osd", label("app", "rook-ceph-osd")), plan.AppSupport, plan.Evict, "storage"},
 		{pod("bouncer", func(p *plan.Pod) { p.IgnoresCordon = true }), plan.AppSupport, plan.Evict, "land here again"},
@@ -127,16 +134,19 @@ func TestWhatIsLeftDependsOnTheDrain(t *testing.T) {
 		drain  plan.Drain
 		want   string
 	}{
-		"no deadline":             {[]*plan.Pod{pod("bare", bare), pod("cache", scratch)}, policy(), plan.Drain{Node: "worker-1"}, "bare disks wires"},
-		"no deadline, forced":     {[]*plan.Pod{pod("bare", bare)}, policy(), plan.Drain{Node: "worker-1", Force: true}, "disks wires"},
-		"a deadline":              {[]*plan.Pod{pod("bare", bare), pod("cache", scratch)}, policy(), hard, ""},
-		"unmanaged pods skipped":  {[]*plan.Pod{pod("bare", bare), pod("cache", scratch)}, plan.Policy{SkipUnmanaged: true}, hard, "bare wires"},
-		"emptyDir pods skipped":   {[]*plan.Pod{pod("bare", bare), pod("cache", scratch)}, plan.Policy{SkipEmptyDir: true}, hard, "cache wires"},
-		"a volume is needed":      {[]*plan.Pod{pod("db", skip, claim, hostNetwork)}, policy(), hard, "db disks wires"},
-		"nothing is needed":       {[]*plan.Pod{pod("agent", skip, hostNetwork)}, policy(), hard, "agent"},
-		"a mirror pod keeps none": {[]*plan.Pod{pod("static", annotation("kubernetes.io/config.mirror", "1"))}, policy(), hard, "static"},
-		"a control plane":         {nil, policy(), controlPlane, "wires"},
-		"one told otherwise":      {nil, plan.Policy{EvictControlPlaneNetwork: true}, controlPlane, ""},
+		"no deadline":                 {[]*plan.Pod{pod("bare", bare), pod("cache", scratch)}, policy(), plan.Drain{Node: "worker-1"}, "bare disks wires"},
+		"no deadline, forced":         {[]*plan.Pod{pod("bare", bare)}, policy(), plan.Drain{Node: "worker-1", Force: true}, "disks wires"},
+		"a deadline":                  {[]*plan.Pod{pod("bare", bare), pod("cache", scratch)}, policy(), hard, ""},
+		"unmanaged pods skipped":      {[]*plan.Pod{pod("bare", bare), pod("cache", scratch)}, plan.Policy{SkipUnmanaged: true}, hard, "bare wires"},
+		"emptyDir pods skipped":       {[]*plan.Pod{pod("bare", bare), pod("cache", scratch)}, plan.Policy{SkipEmptyDir: true}, hard, "cache wires"},
+		"a volume is needed":          {[]*plan.Pod{pod("db", skip, claim, hostNetwork)}, policy(), hard, "db disks wires"},
+		"nothing is needed":           {[]*plan.Pod{pod("agent", skip, hostNetwork)}, policy(), hard, "agent"},
+		"a mirror pod keeps none":     {[]*plan.Pod{pod("static", annotation("kubernetes.io/config.mirror", "1"))}, policy(), hard, "static"},
+		"an inline volume":            {[]*plan.Pod{pod("db", skip, func(p *plan.Pod) { p.InlineCSI = true }), pod("logs", daemon)}, policy(), hard, "db disks wires"},
+		"too late to keep":            {[]*plan.Pod{pod("db", skip, claim), pod("stopping", csi, terminating(5*s))}, policy(), hard, "db disks wires"},
+		"a hold that a deadline ends": {[]*plan.Pod{pod("job", bare, label("bowout.dev/tier", "wait"))}, plan.Policy{SkipUnmanaged: true}, hard, "job wires"},
+		"a control plane":             {nil, policy(), controlPlane, "wires"},
+		"one told otherwise":          {nil, plan.Policy{EvictControlPlaneNetwork: true}, controlPlane, ""},
 	} {
 		if got := left(plan.Make(append(c.pods, pod("disks", csi), pod("wires", cni)), c.policy, c.drain, t0())); got != c.want {
 			t.Errorf("%s: left %q, want %q", name, got, c.want)
@@ -240,5 +250,21 @@ func TestWorkloadsGoAtOnceWhenTheKubeletIsKillingThem(t *testing.T) {
 	made := plan.Make([]*plan.Pod{pod("web"), pod("dns", critical), pod("logs", daemon)}, plan.Policy{Settle: 10 * s}, drain, t0())
 	if !made.Stages[plan.Apps].Open || !made.Stages[plan.AppSupport].Open || made.Stages[plan.Daemons].Open {
 		t.Errorf("got %+v", made.Stages)
+	}
+}
+
+func TestAnOrdinaryPodsReasonHasNoRemark(t *testing.T) {
+	if got := plan.Make([]*plan.Pod{pod("web")}, policy(), shutdown(120*s), t0()).Entries[0].Reason; got != "workload" {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestATierIsStoredByItsName(t *testing.T) {
+	var tier plan.Tier
+	if err := json.Unmarshal([]byte(`"network"`), &tier); err != nil || tier != plan.Network {
+		t.Errorf("got %s, %v", tier, err)
+	}
+	if json.Unmarshal([]byte(`"skip"`), &tier) == nil {
+		t.Error("skip reads as a tier")
 	}
 }

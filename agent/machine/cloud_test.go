@@ -1,0 +1,214 @@
+package machine_test
+
+import (
+	"testing"
+	"time"
+
+	"bowout/agent/machine"
+	"bowout/agent/trigger"
+)
+
+func TestANoticeStartsFifteenMinutesAheadAndKeepsDaemonSetsUntilTheirReserve(t *testing.T) {
+	r := newRig(t, machine.Options{}, app("web"), daemon("logs"))
+	r.list(trigger.Notice{ID: "maintenance", At: r.now.Add(time.Hour)})
+	r.pass(45*time.Minute - s)
+	r.want(r.inService(), "no drain yet")
+	r.pass(s)
+	r.exit(r.wantStops("web"))
+	r.pass(15*time.Minute - 12*s)
+	r.wantStops("")
+	r.pass(s)
+	r.exit(r.wantStops("logs"))
+	r.want(r.node.Marks.Tainted && r.node.Marks.Seal == "boot-1" && r.node.Marks.Excluded, "every mark")
+
+	r.pass(5*time.Minute + 11*s)
+	marks := r.node.Marks
+	r.want(marks.Cordoned && !marks.Tainted && marks.Seal == "" && !marks.Excluded, "only the cordon once the host has outlived the notice")
+	r.list()
+	r.want(r.inService(), "a restore on withdrawal")
+}
+
+func TestACloudThatWaitsIsToldOnceTheNodeIsEmpty(t *testing.T) {
+	r := newRig(t, machine.Options{}, app("web"), daemon("logs"))
+	r.list(trigger.Notice{ID: "reboot", At: r.now.Add(10 * time.Minute), Acknowledgeable: true})
+	r.exit(r.wantStops("web"))
+	r.want(len(take[machine.Acknowledge](r)) == 0, "no word to the cloud yet")
+	r.exit(r.wantStops("logs"))
+	r.want(len(take[machine.Acknowledge](r)) == 1, "an acknowledgement")
+	r.send(machine.Acknowledged{ID: "reboot", Problem: "500"})
+	r.pass(s)
+	r.want(len(take[machine.Acknowledge](r)) == 1, "another after a failure")
+}
+
+func TestAFeedThatFailsWithdrawsNothingEvenAcrossARestart(t *testing.T) {
+	r := newRig(t, machine.Options{})
+	r.list(trigger.Notice{ID: "spot", At: r.now.Add(2 * time.Minute)})
+	failure := machine.FeedSeen{Feed: trigger.Feed{Name: "spot", Problem: "time-out"}}
+	r.send(failure)
+	r.restart(nil)
+	r.send(failure)
+	r.want(r.node.Marks.Cordoned && r.node.Marks.Excluded, "the node still going down")
+}
+
+func TestANoticeStillListedAfterTheBootDrainsAgainOnlyOnceItHasEnded(t *testing.T) {
+	r := newRig(t, machine.Options{})
+	notice := trigger.Notice{ID: "spot"}
+	r.list(notice)
+	r.pass(2 * time.Minute)
+	r.options.BootID, r.node.BootID = "boot-2", "boot-2"
+	for range 2 {
+		r.restart(nil)
+		r.list(notice)
+		r.want(r.inService(), "no second drain")
+	}
+	r.list()
+	r.want(r.node.Marks == machine.Marks{}, "no mark at all")
+	r.list(notice)
+	r.want(r.node.Marks.Cordoned, "a drain for the new event")
+}
+
+func TestAShutdownAfterAnOutlivedNoticeGetsAWholeWindow(t *testing.T) {
+	r := newRig(t, machine.Options{})
+	r.list(trigger.Notice{ID: "spot", At: r.now.Add(30 * s)})
+	r.pass(time.Minute)
+	r.arrive(app("late"))
+	r.shutDown(time.Minute)
+	r.want(r.wantStops("late")[0].Grace == 10*s && !r.released(), "a graceful stop")
+}
+
+func TestAFailingFeedIsWarnedOfOnceAndItsRecoveryIsTold(t *testing.T) {
+	r := newRig(t, machine.Options{})
+	r.list()
+	r.want(r.noted(machine.NoteHealth) == 0, "no word of a feed that works")
+	for range 2 {
+		r.send(machine.FeedSeen{Feed: trigger.Feed{Name: "spot", Problem: "time-out"}})
+	}
+	r.want(r.noted(machine.NoteHealth) == 1 && r.warned(machine.NoteHealth) == 1, "one warning")
+	r.want(r.m.Status().Feeds[0].Problem == "time-out", "the problem in the status")
+	r.list()
+	r.want(r.noted(machine.NoteHealth) == 2 && r.warned(machine.NoteHealth) == 1, "word of the recovery")
+}
+
+func TestAFeedThatWasNotChosenIsIgnored(t *testing.T) {
+	r := newRig(t, machine.Options{})
+	r.send(machine.FeedSeen{Feed: trigger.Feed{Name: "other", Notices: []trigger.Notice{{ID: "x"}}}})
+	r.want(r.inService(), "no drain")
+}
+
+func TestADistantNoticeIsAnnouncedOnce(t *testing.T) {
+	r := newRig(t, machine.Options{})
+	notice := trigger.Notice{ID: "maintenance", At: r.now.Add(time.Hour)}
+	r.list(notice)
+	r.list(notice)
+	r.want(r.noted(machine.NoteCause) == 1 && r.inService(), "one note and no drain")
+}
+
+func TestANoticesDeadline(t *testing.T) {
+	for name, c := range map[string]struct{ lead, want time.Duration }{
+		"is its time":                    {90 * s, 90 * s},
+		"is a window if that has passed": {-time.Hour, time.Minute},
+		"or leaves no second of grace":   {2 * s, time.Minute},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, machine.Options{}, app("web"))
+			want := r.now.Add(c.want)
+			r.list(trigger.Notice{ID: "spot", At: r.now.Add(c.lead)})
+			r.pass(s)
+			r.send()
+			r.want(r.drain().Deadline.Equal(want), "a deadline in "+c.want.String())
+		})
+	}
+}
+
+func TestANoticeThatIsBroughtForwardTightensTheDrain(t *testing.T) {
+	r := newRig(t, machine.Options{}, app("web"), daemon("logs"))
+	r.list(trigger.Notice{ID: "spot", At: r.now.Add(10 * time.Minute)})
+	r.wantStops("web")
+	r.pass(s)
+	r.list(trigger.Notice{ID: "spot", At: r.now.Add(61 * s)})
+	r.want(r.drain().Deadline.Equal(r.now.Add(61*s)) && r.noted(machine.NoteStarted) == 1, "the same drain, with the new deadline")
+	stops, after := next[machine.Stop](r)
+	r.want(stops[0].Delete && after == 40*s, "a last safe moment that follows from the new deadline")
+}
+
+func TestANoticeThatIsPutOffEndsTheDrain(t *testing.T) {
+	r := newRig(t, machine.Options{}, app("web"))
+	r.list(trigger.Notice{ID: "spot", At: r.now.Add(10 * time.Minute)})
+	r.list(trigger.Notice{ID: "spot", At: r.now.Add(24 * time.Hour)})
+	r.want(r.inService() && r.drain().Outcome == machine.OutcomeCancelled, "a restore")
+}
+
+func TestWithdrawingTheEarlierOfTwoNoticesBeginsADrainForTheLater(t *testing.T) {
+	r := newRig(t, machine.Options{}, app("web"))
+	soon, late := trigger.Notice{ID: "a", At: r.now.Add(time.Minute)}, trigger.Notice{ID: "b", At: r.now.Add(10 * time.Minute)}
+	r.list(soon, late)
+	r.want(r.drain().Deadline.Equal(soon.At) && len(r.drain().Causes) == 2, "one drain, under the earlier deadline")
+	r.pass(5 * s)
+	r.list(late)
+	r.want(r.drain().Deadline.Equal(late.At) && r.drain().Started.Equal(r.now) && !r.drain().Resumed, "a new drain")
+}
+
+func TestAdviceDrainsWorkloadsWithNoDeadline(t *testing.T) {
+	r := newRig(t, machine.Options{}, app("web"), daemon("logs"))
+	advice := trigger.Notice{ID: "rebalance", Advice: true, At: r.now.Add(time.Minute), Acknowledgeable: true}
+	r.list(advice)
+	r.exit(r.wantStops("web"))
+	r.pass(time.Hour)
+	r.wantStops("")
+	r.want(r.drain().Deadline.IsZero() && r.record().Causes[0].Deadline.IsZero() && !r.node.Marks.Excluded, "a node that is not going down")
+	r.want(len(take[machine.Acknowledge](r)) == 0 && r.warned(machine.NoteCause) == 0, "no word to the cloud, and no warning")
+	r.options.BootID, r.node.BootID = "boot-2", "boot-2"
+	r.restart(nil)
+	r.want(r.node.Marks.Cordoned, "the cordon kept across a boot, while the feed is unread")
+	r.list()
+	r.want(r.inService(), "a restore on withdrawal")
+}
+
+func TestALiftedCordonDismissesANoticeOnlyOnceTheHostHasOutlivedIt(t *testing.T) {
+	r := newRig(t, machine.Options{})
+	r.list(trigger.Notice{ID: "spot"})
+	r.changeNode(uncordon)
+	r.want(r.node.Marks.Cordoned && r.node.Marks.Handled == "", "the cordon put back")
+	r.pass(10 * time.Minute)
+	r.want(r.warned(machine.NoteCause) == 1 && r.drain().Deadline.IsZero(), "one warning that the host is still up, and no deadline")
+	r.changeNode(uncordon)
+	r.want(r.inService() && r.said("was lifted") == 1, "the operator's decision to stand")
+}
+
+func TestANoticeDrainsOnlyOnceTheNodeHasBeenRead(t *testing.T) {
+	r := newRig(t, machine.Options{}, app("web"))
+	r.start()
+	r.send(host(nil), machine.FeedsChosen{Names: []string{"spot"}})
+	r.list(trigger.Notice{ID: "spot"})
+	r.want(r.noted(machine.NoteStarted) == 0, "no drain, since the notice may have been handled before the boot")
+	r.connect()
+	r.wantStops("web")
+}
+
+func TestARecordedNoticeStandsUntilItsFeedIsKnownToBeOff(t *testing.T) {
+	r := newRig(t, machine.Options{})
+	r.list(trigger.Notice{ID: "spot"})
+	r.start()
+	r.connect()
+	r.want(r.node.Marks.Cordoned, "the cordon kept while the feeds are being chosen")
+	r.send(machine.FeedsChosen{})
+	r.want(r.inService(), "a restore")
+}
+
+func TestTheCloudIsToldOnlyOnceTheRecordIsWrittenAndUntilItHears(t *testing.T) {
+	r := newRig(t, machine.Options{}, app("web"))
+	r.list(trigger.Notice{ID: "a", At: r.now.Add(10 * time.Minute), Acknowledgeable: true},
+		trigger.Notice{ID: "b", At: r.now.Add(10 * time.Minute), Acknowledgeable: true}, trigger.Notice{ID: "c", At: r.now.Add(10 * time.Minute)})
+	r.holdWrites = true
+	r.exit(r.wantStops("web"))
+	r.want(len(take[machine.Acknowledge](r)) == 0, "no word before the record")
+	r.finishWrite()
+	r.want(len(take[machine.Acknowledge](r)) == 2, "word of the two events that can be told")
+	r.send(machine.Acknowledged{ID: "a"})
+	for range 3 {
+		r.send(machine.Acknowledged{ID: "b", Problem: "500"})
+		told, after := next[machine.Acknowledge](r)
+		r.want(len(told) == 1 && told[0].ID == "b" && after >= 500*ms && after <= 3*s, "a retry of the one that failed, after a wait")
+	}
+	r.want(r.warned(machine.NoteCause) == 1 && r.said("told the cloud") == 1, "one note for each")
+}

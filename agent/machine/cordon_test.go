@@ -1,0 +1,113 @@
+package machine_test
+
+import (
+	"testing"
+	"time"
+
+	"bowout/agent/machine"
+	"bowout/agent/trigger"
+)
+
+func TestEvictionsWaitForTheCordon(t *testing.T) {
+	r := newRig(t, watching(0), app("web"))
+	r.holdWrites = true
+	r.setCondition("A", "True")
+	r.pass(time.Hour)
+	r.wantStops("")
+	r.wantPhase(machine.PhaseDraining, "")
+	r.finishWrite()
+	r.wantStops("web")
+}
+
+func TestAnEmptyNodeIsDrainedOnlyOnceItIsCordonedAndListed(t *testing.T) {
+	r := newRig(t, watching(0))
+	r.holdWrites = true
+	r.setCondition("A", "True")
+	r.want(r.drain().Outcome == "" && !r.m.AtRest(), "a wait for the cordon")
+	r.send(machine.ClusterLost{Problem: "connection refused"})
+	r.finishWrite()
+	r.want(r.drain().Outcome == "" && !r.m.AtRest(), "a wait for the list")
+	r.connect()
+	r.send(machine.ClusterLost{Problem: "connection refused"})
+	r.want(r.drain().Outcome == machine.OutcomeDrained && r.m.AtRest(), "a drain that stays done")
+}
+
+func TestAShutdownGoesOnWithoutItsCordon(t *testing.T) {
+	for name, c := range map[string]struct {
+		spoil func(*rig)
+		wait  time.Duration
+	}{
+		"that is slow":      {func(r *rig) { r.holdWrites = true }, 2 * s},
+		"that fails":        {func(r *rig) { r.failWrites(machine.Unreachable) }, 2 * s},
+		"that is forbidden": {func(r *rig) { r.failWrites(machine.Forbidden) }, 0},
+		"with no Node":      {func(r *rig) { r.send(machine.NodeSeen{}) }, 0},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, machine.Options{}, app("web"), daemon("logs"))
+			c.spoil(r)
+			r.shutDown(time.Minute)
+			stops, after := next[machine.Stop](r)
+			r.want(after == c.wait, "an eviction after "+c.wait.String())
+			r.exit(stops)
+			stops, after = next[machine.Stop](r)
+			r.want(after == c.wait/2, "half of that for the seal")
+			r.exit(stops)
+			r.want(r.drain().Outcome == machine.OutcomeDrained, "a drained node")
+		})
+	}
+}
+
+func TestTheCordonGetsItsHeadStartAgainAfterAnOutage(t *testing.T) {
+	r := newRig(t, machine.Options{}, app("web"))
+	r.holdLists = true
+	r.failWrites(machine.Unreachable)
+	r.send(machine.ClusterLost{Problem: "connection refused"})
+	r.shutDown(time.Minute)
+	r.pass(5 * s)
+	r.wantStops("")
+	r.holdWrites = true
+	r.connect()
+	_, after := next[machine.Stop](r)
+	r.want(after == 2*s, "an eviction after 2 s")
+}
+
+func TestASlowCordonIsWaitedForOnlyOnce(t *testing.T) {
+	r := newRig(t, machine.Options{}, app("web"))
+	r.holdWrites = true
+	r.shutDown(time.Minute)
+	r.pass(2 * s)
+	r.wantStops("web")
+	r.send(machine.ClusterLost{Problem: "too many requests", Busy: true})
+	r.connect()
+	r.arrive(app("late"))
+	r.wantStops("late")
+}
+
+func TestACordonThatIsBeingLiftedIsNotReliedOn(t *testing.T) {
+	r := newRig(t, watching(0))
+	r.setCondition("A", "True")
+	r.holdWrites = true
+	r.setCondition("A", "False")
+	r.arrive(app("web"))
+	r.shutDown(time.Minute)
+	r.wantStops("")
+	r.send(machine.Marked{Mark: take[machine.Mark](r)[0], Answer: machine.Answer{Kind: machine.Unreachable}})
+	r.pass(s)
+	r.wantStops("")
+	r.finishWrite()
+	r.wantStops("web")
+}
+
+func TestPerNodePodsWaitForTheSealAndNoLongerThanThat(t *testing.T) {
+	r := newRig(t, machine.Options{}, app("web"), daemon("logs"), daemon("wires", "/etc/cni/net.d"))
+	r.shutDown(time.Minute)
+	r.want(!r.node.Marks.Tainted && r.node.Marks.Seal == "", "no seal while workloads stop")
+	r.holdWrites = true
+	r.exit(r.wantStops("web"))
+	r.wantStops("")
+	r.finishWrite()
+	r.holdWrites = true
+	r.list(trigger.Notice{ID: "spot"})
+	r.exit(r.wantStops("logs"))
+	r.wantStops("wires")
+}

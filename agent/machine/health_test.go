@@ -1,0 +1,123 @@
+package machine_test
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"bowout/agent/machine"
+	"bowout/agent/trigger"
+)
+
+func TestALockIsNoProtectionUntilTheHostHasStarted(t *testing.T) {
+	r := newRig(t, machine.Options{})
+	r.m, r.notes = machine.New(r.options, r.now), nil
+	r.send(machine.HostSeen{Host: trigger.Host{Locked: true, Known: true, Starting: true}},
+		machine.Identified{Node: "worker-1"}, machine.NodeSeen{Node: new(r.node), Listed: true}, machine.PodsListed{})
+	r.want(!r.m.Status().Protected && !r.told("protected"), "no word either way")
+	r.send(machine.HostSeen{Host: trigger.Host{Locked: true, Known: true}})
+	r.want(r.m.Status().Protected && r.told("is protected"), "protection")
+}
+
+func TestANodeThatAnotherMachinesKubeletReportsOnIsNoProtection(t *testing.T) {
+	r := newRig(t, machine.Options{})
+	r.node.BootID = "boot-0"
+	r.restart(nil)
+	r.want(!r.told("unprotected"), "no complaint about a status left by the last boot")
+	r.setCondition("Ready", "True")
+	r.want(r.told("is another machine's"), "a complaint once that status is renewed")
+	r.want(r.m.Status().Foreign, "word of that for the reporter")
+	r.notes = nil
+	r.changeNode(func(n *machine.Node) { n.BootID = "boot-1" })
+	r.want(r.told("is protected"), "protection once the kubelet reports this boot")
+}
+
+func TestAShutdownLeavesAnotherMachinesNodeAlone(t *testing.T) {
+	r := newRig(t, machine.Options{}, app("web"))
+	r.node.BootID = "theirs"
+	r.restart(nil)
+	r.setCondition("Ready", "True")
+	r.shutDown(time.Minute)
+	r.wantStops("")
+	r.send()
+	r.want(r.inService() && len(take[machine.Release](r)) == 1, "a release and no mark")
+}
+
+func TestWhatLeavesTheNodeUnprotectedIsWarnedOfOnce(t *testing.T) {
+	for phrase, event := range map[string]machine.Event{
+		"no logind":          machine.HostSeen{Host: trigger.Host{Known: true, Problem: "no logind"}},
+		"connection refused": machine.ClusterLost{Problem: "connection refused"},
+		"no Node named":      machine.NodeSeen{},
+		"evict pods":         machine.RightsSeen{Missing: []string{"evict pods"}},
+	} {
+		t.Run(phrase, func(t *testing.T) {
+			r := newRig(t, machine.Options{})
+			r.send(event)
+			r.send(event)
+			status := r.m.Status()
+			r.want(!status.Protected && len(status.Problems) == 1 && strings.Contains(status.Problems[0], phrase), "the problem in the status")
+			r.want(status.Reachable == (phrase != "connection refused"), "the API server blamed only for its own fault")
+			r.want(r.warned(machine.NoteUnprotected) == 1 && r.told(phrase), "one warning")
+			r.send(host(nil), machine.RightsSeen{})
+			r.connect()
+			r.want(r.m.Status().Protected && r.noted(machine.NoteProtected) == 2 && r.noted(machine.NoteHealth) == 0, "protection again")
+		})
+	}
+}
+
+func TestProtectionIsUnknownUntilTheClusterHasAnswered(t *testing.T) {
+	r := newRig(t, machine.Options{})
+	r.start()
+	r.send(host(nil))
+	status := r.m.Status()
+	r.want(!status.Protected && !status.Reachable && len(status.Problems) == 0, "no word either way")
+}
+
+func TestALockThatIsLetGoForAShutdownHasDoneItsJob(t *testing.T) {
+	r := newRig(t, machine.Options{})
+	unlocked := machine.HostSeen{Host: trigger.Host{Known: true, Problem: "no lock", Shutdown: r.shutDown(time.Minute)}}
+	r.send(unlocked)
+	r.want(r.m.Status().Protected && r.noted(machine.NoteUnprotected) == 0, "no complaint")
+	r.start()
+	r.send(unlocked)
+	r.connect()
+	r.want(!r.m.Status().Protected, "no claim of protection from an agent that never had the lock")
+}
+
+func TestALockThatIsNotHeldYetIsNoProblem(t *testing.T) {
+	r := newRig(t, machine.Options{})
+	r.send(machine.HostSeen{Host: trigger.Host{Known: true}})
+	r.want(!r.m.Status().Protected && len(r.m.Status().Problems) == 0, "no word either way")
+}
+
+func TestEachWarningAboutTheHostIsToldOnce(t *testing.T) {
+	r := newRig(t, machine.Options{})
+	for range 2 {
+		r.send(machine.HostSeen{Host: trigger.Host{Locked: true, Known: true, Warnings: []string{"a short limit"}}})
+	}
+	r.want(r.warned(machine.NoteHealth) == 1 && r.m.Status().Protected, "one warning, and protection")
+}
+
+func TestOnlyAnAdvancingReadyHeartbeatMakesANodeAnotherMachines(t *testing.T) {
+	for name, c := range map[string]struct {
+		before, after, ready, uid string
+		beat                      time.Duration
+	}{
+		"an old status":            {"boot-0", "boot-0", "True", "node", 0},
+		"a node that is not Ready": {"boot-0", "boot-0", "Unknown", "node", s},
+		"no boot ID":               {"", "", "True", "node", s},
+		"a change of boot":         {"boot-0", "other", "True", "node", s},
+		"a new Node":               {"boot-0", "boot-0", "True", "again", s},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, machine.Options{})
+			r.node.BootID = c.before
+			r.restart(nil)
+			r.changeNode(func(n *machine.Node) {
+				n.BootID, n.UID = c.after, c.uid
+				n.Conditions = []machine.NodeCondition{{Type: "Ready", Status: c.ready, Heartbeat: n.Conditions[0].Heartbeat.Add(c.beat)}}
+			})
+			r.want(!r.m.Status().Foreign, "the Node taken for this host's")
+		})
+	}
+}

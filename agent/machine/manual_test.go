@@ -1,0 +1,278 @@
+package machine_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"bowout/agent/machine"
+	"bowout/agent/plan"
+)
+
+func TestTheAgentUndoesAManualDrainWhoseCommandDied(t *testing.T) {
+	r := newRig(t, machine.Options{}, app("db"))
+	r.options.Manual = &machine.ManualDrain{Deadline: r.now.Add(time.Minute)}
+	r.restart(nil)
+	r.wantStops("db")
+	r.options.Manual = nil
+	r.restart(nil)
+	r.pass(time.Minute)
+	r.wantStops("")
+	r.want(r.node.Marks.Cordoned, "the drain left to its command")
+	r.pass(10 * s)
+	r.want(r.inService(), "the drain undone")
+}
+
+func TestAFailedManualDrainLeavesAnEarlierOneStanding(t *testing.T) {
+	r := newRig(t, machine.Options{Manual: &machine.ManualDrain{}}, daemon("logs"))
+	drained := r.node.Marks
+	r.options.Manual = &machine.ManualDrain{Daemons: true, Remove: true}
+	r.restart(nil)
+	r.wantStops("logs")
+	r.send(machine.Withdrawn{})
+	r.want(r.node.Marks.Cordoned == drained.Cordoned && drained.Cordoned && !r.node.Marks.Tainted && !r.node.Marks.Excluded, "the first drain's marks")
+}
+
+func TestAManualDrainLeavesTheMarksOfAShutdownToTheAgent(t *testing.T) {
+	r := newRig(t, machine.Options{}, daemon("logs"))
+	r.send(machine.Identified{Node: "worker-1", Kubelet: true})
+	r.shutDown(time.Minute)
+	r.exit(r.wantStops("logs"))
+	tryByHand := func() {
+		r.options.Manual = &machine.ManualDrain{}
+		r.restart(nil)
+		r.send(machine.Withdrawn{})
+		r.options.Manual = nil
+	}
+	tryByHand()
+	r.want(!r.node.Marks.Tainted, "no taint, which the kubelet's credentials could not lift")
+	r.options.BootID = "boot-2"
+	r.restart(nil)
+	tryByHand()
+	r.want(r.node.Marks.Cordoned, "the cordon kept until the node is Ready")
+}
+
+func TestAManualDrainWaitsForAHeldPodWhateverItWouldLose(t *testing.T) {
+	job := app("job")
+	job.EmptyDirs, job.Labels = []string{"scratch"}, map[string]string{"bowout.dev/tier": "wait"}
+	r := newRig(t, machine.Options{Policy: plan.Policy{SkipEmptyDir: true}, Manual: &machine.ManualDrain{Daemons: true, Remove: true}}, job)
+	r.wantStops("")
+	r.want(r.m.Status().Phase == machine.PhaseDraining, "the drain still under way")
+}
+
+func TestAManualDrainFailsOnAnEvictionThatStaysForbidden(t *testing.T) {
+	r := newRig(t, machine.Options{Manual: &machine.ManualDrain{}}, app("web"))
+	for second := range 20 {
+		r.want(second > 5 || !r.m.Status().Refused, "patience with a passing refusal")
+		r.answer(take[machine.Stop](r), machine.Answer{Kind: machine.Forbidden})
+		r.pass(s)
+	}
+	r.want(r.m.Status().Refused, "a failure")
+}
+
+func TestAManualDrainStandsOnceItHasSucceeded(t *testing.T) {
+	r := newRig(t, machine.Options{}, app("web"), daemon("logs"))
+	r.notes = nil
+	r.command(machine.ManualDrain{Deadline: r.now.Add(time.Minute)})
+	r.want(!r.m.AtRest() && len(r.m.Status().Causes) == 1, "a drain under way, for one cause")
+	r.exit(r.wantStops("web"))
+	r.wantStops("")
+	r.want(r.m.AtRest() && r.record().Causes[0].Done && r.record().Ended.Equal(r.now) && !r.node.Marks.Excluded, "a record of success")
+	r.want(r.noted(machine.NoteCause) == 0 && len(r.hurries) == 0, "none of the agent's work")
+
+	r.restart(nil)
+	r.pass(time.Hour)
+	r.wantPhase(machine.PhaseCordoned, "")
+	r.want(len(r.m.Status().Causes) == 1 && len(r.hurries) == 0, "the agent to show the cause, and be in no hurry")
+	r.changeNode(uncordon)
+	r.want(r.node.Marks == machine.Marks{}, "the record removed with the cordon")
+}
+
+func TestAManualDrainWithNoTimeOutIsNeverUndoneByTheAgent(t *testing.T) {
+	r := newRig(t, machine.Options{}, app("web"))
+	r.command(machine.ManualDrain{})
+	r.restart(nil)
+	r.pass(time.Hour)
+	r.want(r.node.Marks.Cordoned, "the cordon kept")
+}
+
+func TestAManualDrainEndsWhenSomeoneUndoesIt(t *testing.T) {
+	for name, undo := range map[string]func(*rig){
+		"Ctrl-C":         func(r *rig) { r.send(machine.Withdrawn{}) },
+		"an uncordon":    func(r *rig) { r.changeNode(uncordon) },
+		"a lost record":  func(r *rig) { r.changeNode(func(n *machine.Node) { n.Marks.Record = "" }) },
+		"a deleted Node": func(r *rig) { r.node.Marks = machine.Marks{}; r.send(machine.NodeSeen{}) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, machine.Options{}, app("web"))
+			r.command(machine.ManualDrain{})
+			undo(r)
+			r.want(r.drain().Outcome == machine.OutcomeCancelled && r.node.Marks.Record == "", "a cancelled drain")
+			r.want(r.noted(machine.NoteCause)+r.noted(machine.NoteRestored) == 0, "none of the agent's notes")
+		})
+	}
+}
+
+func TestAManualDrainWritesNothingUntilItKnowsThePods(t *testing.T) {
+	r := wentDown(t)
+	marks := r.node.Marks
+	r.options.Manual = &machine.ManualDrain{}
+	r.start()
+	r.send(machine.PodsListed{})
+	r.send(machine.ClusterLost{Problem: "time-out"}, machine.NodeSeen{Node: new(r.node)})
+	r.send(machine.Withdrawn{}, machine.PodsListed{})
+	r.want(r.node.Marks == marks && r.m.Status().Drain == nil, "no drain")
+}
+
+func TestAManualDrainEvictsOnlyUnderACordonOfItsOwn(t *testing.T) {
+	r := newRig(t, machine.Options{}, app("web"))
+	r.node.Marks.Cordoned, r.holdWrites = true, true
+	r.command(machine.ManualDrain{})
+	r.wantStops("")
+	r.finishWrite()
+	r.wantStops("web")
+}
+
+func TestAManualDrainOfDaemonSetsWaitsForItsSeal(t *testing.T) {
+	r := newRig(t, machine.Options{}, app("web"), daemon("logs"))
+	r.command(machine.ManualDrain{Daemons: true})
+	r.holdWrites = true
+	r.exit(r.wantStops("web"))
+	r.pass(time.Minute)
+	r.wantStops("")
+	r.finishWrite()
+	r.exit(r.wantStops("logs"))
+	r.want(r.node.Marks.Tainted && r.node.Marks.Seal == "boot-1", "the taint and the seal")
+	r.reboot()
+	r.want(r.node.Marks.Tainted && r.node.Marks.Seal == "boot-1", "the agent to keep them")
+}
+
+func TestASuccessfulManualDrainReplacesAnEarlierOneThatDidNoMore(t *testing.T) {
+	for name, c := range map[string]struct {
+		first, second bool
+		causes        int
+	}{"alike": {false, false, 1}, "both of daemons": {true, true, 1}, "the first did more": {true, false, 2}} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, machine.Options{})
+			for _, daemons := range []bool{c.first, c.second} {
+				r.pass(s)
+				r.pods = []*plan.Pod{daemon("logs")}
+				r.command(machine.ManualDrain{Daemons: daemons})
+				r.exit(take[machine.Stop](r))
+			}
+			r.want(len(r.record().Causes) == c.causes && r.node.Marks.Tainted == c.first, fmt.Sprint(c.causes, " causes"))
+		})
+	}
+}
+
+func TestAManualDrainLeavesTheAgentsCausesAndTimesAlone(t *testing.T) {
+	r := newRig(t, watching(0))
+	r.setCondition("A", "True")
+	r.changeNode(uncordon)
+	r.shutDown(time.Minute)
+	before, handled := r.record(), r.node.Marks.Handled
+	r.pass(s)
+	r.options.Conditions, r.options.BootID = nil, "laptop"
+	r.command(machine.ManualDrain{})
+	after := r.record()
+	r.want(len(after.Causes) == 2 && after.Deadline.Equal(before.Deadline) && after.Ended.Equal(before.Ended) && after.BootID == "boot-1",
+		"the shutdown's record, with one more cause")
+	r.want(r.node.Marks.Handled == handled && len(r.m.Status().Causes) == 1, "the dismissal kept")
+	r.setCondition("Ready", "True")
+	r.want(!r.m.Status().Foreign, "no doubt about whose Node it is")
+	r.changeNode(uncordon)
+	r.want(r.node.Marks.Cordoned && len(r.record().Causes) == 1, "the shutdown to outlast an uncordon")
+}
+
+func TestAManualDrainTakesOverANodeWhoseCordonWasLifted(t *testing.T) {
+	r := newRig(t, watching(0), app("web"))
+	r.setCondition("A", "True")
+	r.node.Marks.Cordoned, r.options.Conditions = false, nil
+	r.command(machine.ManualDrain{})
+	r.want(len(r.record().Causes) == 1 && r.record().Causes[0].Kind == machine.Manual, "the dismissed cause not revived")
+}
+
+func TestAManualDrainOutlastsAnUncordonDuringAShutdown(t *testing.T) {
+	r := newRig(t, machine.Options{})
+	r.command(machine.ManualDrain{})
+	r.restart(nil)
+	r.shutDown(time.Minute)
+	r.changeNode(uncordon)
+	r.send(host(nil))
+	r.wantPhase(machine.PhaseCordoned, "")
+}
+
+func TestARemovalLeavesLoadBalancersAndIsNeverRecordedAsDone(t *testing.T) {
+	r := newRig(t, machine.Options{})
+	r.command(machine.ManualDrain{Remove: true})
+	cause := r.record().Causes[0]
+	r.want(r.m.AtRest() && r.node.Marks.Excluded && !cause.Done && strings.Contains(cause.Detail, "--remove"), "a cause that the agent can still undo")
+}
+
+func TestOnlyAForcedRemovalOfADeadNodeWaitsForNoKubelet(t *testing.T) {
+	for name, c := range map[string]struct {
+		drain machine.ManualDrain
+		ready string
+		done  bool
+	}{
+		"forced":        {machine.ManualDrain{Remove: true, Force: true, Daemons: true}, "Unknown", true},
+		"a live node":   {machine.ManualDrain{Remove: true, Force: true}, "True", false},
+		"not a removal": {machine.ManualDrain{Force: true}, "Unknown", false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, machine.Options{}, claiming(app("db")))
+			r.setCondition("Ready", c.ready)
+			r.node.VolumesInUse = []string{"db"}
+			r.command(c.drain)
+			r.accept(r.wantStops("db"))
+			r.want(r.m.AtRest() == c.done, fmt.Sprint("done: ", c.done))
+		})
+	}
+}
+
+func TestAManualDrainOutlastsRefusalsThatPass(t *testing.T) {
+	r := newRig(t, machine.Options{Manual: &machine.ManualDrain{}}, app("web"))
+	for range 10 {
+		for _, kind := range []machine.AnswerKind{machine.Forbidden, machine.BudgetClosed} {
+			stops, _ := next[machine.Stop](r)
+			r.answer(stops, machine.Answer{Kind: kind})
+		}
+	}
+	r.want(!r.m.Status().Refused, "no failure")
+}
+
+func TestAManualDrainTellsOfAnOutageButNotOfProtection(t *testing.T) {
+	r := newRig(t, machine.Options{}, app("web"))
+	r.command(machine.ManualDrain{})
+	r.send(machine.ClusterLost{Problem: "connection refused"})
+	r.send()
+	r.connect()
+	r.want(r.warned(machine.NoteHealth) == 1 && r.noted(machine.NoteHealth) == 2 && r.noted(machine.NoteUnprotected) == 0, "a warning, and word of its end")
+}
+
+func TestAManualDrainObjectsToWhatCannotBeUndone(t *testing.T) {
+	bare := with(app("bare"), func(p *plan.Pod) { p.Owner = plan.Owner{} })
+	cache := with(app("cache"), func(p *plan.Pod) { p.EmptyDirs = []string{"tmp"} })
+	skips := plan.Policy{SkipUnmanaged: true, SkipEmptyDir: true}
+	for name, c := range map[string]struct {
+		drain       machine.ManualDrain
+		policy      plan.Policy
+		pod         *plan.Pod
+		ready, want string
+	}{
+		"nothing is lost":         {pod: app("web")},
+		"no controller":           {pod: bare, want: "default/bare"},
+		"emptyDir data":           {pod: cache, want: "default/cache"},
+		"forced":                  {drain: machine.ManualDrain{Force: true}, pod: bare},
+		"skipped":                 {policy: skips, pod: bare},
+		"skipped, but removed":    {drain: machine.ManualDrain{Remove: true}, policy: skips, pod: cache, ready: "True", want: "default/cache"},
+		"removed while not Ready": {drain: machine.ManualDrain{Remove: true}, pod: app("web"), want: "not Ready"},
+	} {
+		node := &machine.Node{Name: "worker-1", Conditions: []machine.NodeCondition{{Type: "Ready", Status: c.ready}}}
+		err := c.drain.Objection(node, []*plan.Pod{c.pod}, c.policy, time.Unix(1e9, 0))
+		if (err == nil) != (c.want == "") || err != nil && !strings.Contains(err.Error(), c.want) {
+			t.Errorf("%s: got %v, want %q", name, err, c.want)
+		}
+	}
+}

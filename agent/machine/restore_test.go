@@ -1,0 +1,64 @@
+package machine_test
+
+import (
+	"testing"
+	"time"
+
+	"bowout/agent/machine"
+	"bowout/agent/trigger"
+)
+
+func TestRestoreAndAbandonRemoveOnlyBowoutsMarks(t *testing.T) {
+	const (
+		ours   = `{"version":1,"causes":[{"kind":"manual"}],"marks":{"cordon":true,"excludeFromLoadBalancers":true}}`
+		theirs = `{"version":1,"causes":[{"kind":"manual"}],"marks":{}}`
+	)
+	for name, c := range map[string]struct {
+		record       string
+		controlPlane bool
+		want         machine.Marks
+	}{
+		"all are bowout's":               {record: ours},
+		"some were there before":         {record: theirs, want: machine.Marks{Cordoned: true, Excluded: true}},
+		"no record":                      {want: machine.Marks{Cordoned: true, Excluded: true}},
+		"unreadable":                     {record: "{"},
+		"unreadable, on a control plane": {record: "{", controlPlane: true, want: machine.Marks{Excluded: true}},
+	} {
+		for verb, undo := range map[string]func(*machine.Node, bool, time.Time) (machine.Marks, error){"restore": machine.Restore, "abandon": machine.Abandon} {
+			node := &machine.Node{ControlPlane: c.controlPlane,
+				Marks: machine.Marks{Cordoned: true, Excluded: true, Tainted: true, Seal: "boot-1", Unreadable: "old", Record: c.record}}
+			if got, err := undo(node, c.record == "{", time.Unix(1e9, 0)); err != nil || got != c.want {
+				t.Errorf("%s, %s: got %+v, %v; want %+v", verb, name, got, err, c.want)
+			}
+		}
+	}
+}
+
+func TestRestoreAndAbandonKeepAHeldCordon(t *testing.T) {
+	r := wentDown(t)
+	r.node.Held = true
+	restored, err := machine.Restore(&r.node, true, r.now)
+	r.want(err == nil && restored.Cordoned && restored.Record != "" && !restored.Excluded, "the cordon and its record")
+	abandoned, err := machine.Abandon(&r.node, false, r.now)
+	r.want(err == nil && abandoned == machine.Marks{Cordoned: true}, "the cordon alone")
+}
+
+func TestRestoreNeedsNoForceOnceTheNodeIsNotGoingDown(t *testing.T) {
+	r := wentDown(t)
+	marks, err := machine.Restore(&r.node, false, r.now.Add(time.Minute))
+	r.want(err == nil && marks == machine.Marks{}, "a restore past the deadline")
+
+	r = newRig(t, machine.Options{})
+	r.command(machine.ManualDrain{Remove: true, Deadline: r.now.Add(time.Minute)})
+	marks, err = machine.Restore(&r.node, false, r.now)
+	r.want(err == nil && marks == machine.Marks{}, "a restore of a removal")
+}
+
+func TestTheAgentDoesNotDrainAgainForWhatAnOperatorRestored(t *testing.T) {
+	r := newRig(t, watching(0))
+	r.setCondition("A", "True")
+	r.list(trigger.Notice{ID: "rebalance", Advice: true})
+	marks, err := machine.Restore(&r.node, false, r.now)
+	r.changeNode(func(n *machine.Node) { n.Marks = marks })
+	r.want(err == nil && r.inService() && r.noted(machine.NoteRestored) == 1, "the node in service")
+}

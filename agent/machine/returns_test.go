@@ -1,0 +1,84 @@
+package machine_test
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"bowout/agent/machine"
+	"bowout/agent/plan"
+	"bowout/agent/trigger"
+)
+
+func TestPerNodePodsThatComeBackAreNamedOnce(t *testing.T) {
+	r := wentDown(t)
+	r.send(host(nil))
+	r.arrive(with(daemon("logs"), func(p *plan.Pod) { p.UID = "again" }))
+	surveys, after := next[machine.Survey](r)
+	r.want(after == 5*s && len(surveys[0].Present) == 1 && len(surveys[0].Absent) == 0, "a survey once controllers have had time to act")
+	r.pass(time.Minute)
+	r.send()
+	r.want(r.noted(machine.NoteReturned) == 1 && r.told("1 of 1 per-node workload came back: default/logs"), "one note")
+}
+
+func TestPerNodePodsThatStayAwayAreWarnedOfAfterThirtySeconds(t *testing.T) {
+	r := wentDown(t, daemon("metrics"))
+	r.send(host(nil))
+	r.arrive(with(daemon("logs"), func(p *plan.Pod) { p.UID, p.Ready, p.Trouble = "again", false, "ImagePullBackOff" }))
+	surveys, after := next[machine.Survey](r)
+	r.want(after == 30*s && len(surveys[0].Absent) == 1 && r.told("ImagePullBackOff"), "a reason for one, and a survey for the other")
+	r.send(machine.Surveyed{Missing: []machine.Absence{{Workload: surveys[0].Absent[0], Reason: "a taint"}}})
+	r.want(r.warned(machine.NoteMissing) == 2 && r.noted(machine.NoteReturned) == 0, "two warnings")
+}
+
+func TestReturnsAreNotJudgedOnStaleFacts(t *testing.T) {
+	r := wentDown(t)
+	r.send(host(nil))
+	r.send(machine.ClusterLost{Problem: "connection refused"})
+	r.pass(time.Minute)
+	r.send()
+	r.want(len(take[machine.Survey](r)) == 0, "no survey during an outage")
+	r.connect()
+	r.want(len(take[machine.Survey](r)) == 1, "one after it")
+}
+
+func TestAnotherDrainCallsOffTheRoll(t *testing.T) {
+	r := wentDown(t)
+	r.send(host(nil))
+	r.list(trigger.Notice{ID: "rebalance", Advice: true})
+	r.changeNode(func(n *machine.Node) { n.Held = true })
+	r.list()
+	r.pass(time.Minute)
+	r.want(len(take[machine.Survey](r)) == 0, "no survey of a node that is out of service")
+}
+
+func TestTheRollCountsAWorkloadAsBackByItsBestPod(t *testing.T) {
+	unready := with(daemon("logs"), func(p *plan.Pod) { p.Ready = false })
+	finished := func(p *plan.Pod) { p.Ready, p.Finished = false, true }
+	job := func(change func(*plan.Pod)) *plan.Pod {
+		p := with(daemon("logs"), change)
+		p.Owner.APIVersion, p.Owner.Kind = "apps.kruise.io/v1alpha1", "BroadcastJob"
+		return p
+	}
+	for name, c := range map[string]struct {
+		pods []*plan.Pod
+		back bool
+	}{
+		"a ready pod first":           {[]*plan.Pod{daemon("logs"), unready}, true},
+		"a ready pod last":            {[]*plan.Pod{unready, daemon("logs")}, true},
+		"the old pod, still stopping": {[]*plan.Pod{with(daemon("logs"), func(p *plan.Pod) { p.GraceEnds = time.Unix(1e9, 0) })}, false},
+		"a daemon that has ended":     {[]*plan.Pod{with(daemon("logs"), finished)}, false},
+		"a job that has ended":        {[]*plan.Pod{job(finished)}, true},
+	} {
+		record := &machine.Record{PerNode: []machine.Workload{{Kind: c.pods[0].Owner.Kind, Namespace: "default", Name: "logs"}}}
+		if roll := machine.CallRoll(record, c.pods); roll.Complete() != c.back || (len(roll.Back) == 1) != c.back {
+			t.Errorf("%s: got %+v", name, roll)
+		}
+	}
+}
+
+func TestOnlyEvictedPerNodeWorkloadsAreExpectedBack(t *testing.T) {
+	r := newRig(t, machine.Options{}, daemon("logs"), with(daemon("stays"), func(p *plan.Pod) { tier("skip")(p); p.HostNetwork = true }), with(app("web"), tier("daemons")))
+	r.shutDown(time.Minute)
+	r.want(slices.Equal(r.record().PerNode, []machine.Workload{{Kind: "DaemonSet", Namespace: "default", Name: "logs"}}), "one workload in the record")
+}

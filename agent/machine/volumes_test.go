@@ -1,0 +1,135 @@
+package machine_test
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"bowout/agent/machine"
+	"bowout/agent/plan"
+)
+
+func TestTheCSIPluginStaysUntilTheVolumesOfStoppedPodsAreFree(t *testing.T) {
+	for name, resolve := range map[string]bool{"claims resolved": true, "claims unreadable": false} {
+		t.Run(name, func(t *testing.T) {
+			db, stays := app("db"), daemon("stays")
+			db.Claims, stays.Claims = []string{"data"}, []string{"cache"}
+			stays.Labels = map[string]string{"app.kubernetes.io/name": "bowout"}
+			r := newRig(t, machine.Options{}, db, stays, daemon("disks", "/var/lib/kubelet/plugins_registry"))
+			r.changeNode(func(n *machine.Node) { n.VolumesInUse = []string{"data", "cache"} })
+			for _, ask := range take[machine.ResolveVolumes](r) {
+				if resolve {
+					r.send(machine.VolumesResolved{UID: ask.UID, Volumes: ask.Claims})
+				}
+			}
+			r.shutDown(time.Minute)
+			r.exit(r.wantStops("db"))
+			r.pass(8 * s)
+			r.wantStops("")
+			r.changeNode(func(n *machine.Node) { n.VolumesInUse = []string{"cache"} })
+			r.exit(r.wantStops("disks"))
+			r.want(r.released(), "a release although a pod that stays has a volume")
+		})
+	}
+}
+
+// claiming gives a pod one claim, of its own name.
+func claiming(p *plan.Pod) *plan.Pod {
+	p.Claims = []string{p.Name}
+	return p
+}
+
+func (r *rig) mount(volumes ...string) {
+	r.changeNode(func(n *machine.Node) { n.VolumesInUse = volumes })
+}
+
+// resolve binds each claim that was asked about to a volume of the same name.
+func (r *rig) resolve() {
+	for _, ask := range take[machine.ResolveVolumes](r) {
+		r.send(machine.VolumesResolved{UID: ask.UID, Volumes: ask.Claims})
+	}
+}
+
+func TestClaimsAreLookedUpOnceAndOnlyWhereVolumesAreInUse(t *testing.T) {
+	r := newRig(t, machine.Options{}, claiming(app("db")), app("web"), claiming(dead("done")))
+	lookUps := func() int { return len(take[machine.ResolveVolumes](r)) }
+	r.want(lookUps() == 0, "none with no volume in use")
+	r.mount("db")
+	r.send()
+	r.want(lookUps() == 1, "one, for the running pod")
+	r.command(machine.ManualDrain{})
+	r.want(lookUps() == 0, "none by a command that leaves the CSI plugin")
+	r.command(machine.ManualDrain{Daemons: true})
+	r.want(lookUps() == 1, "one by a command that stops it")
+	r.send(machine.VolumesResolved{UID: "a pod that has gone"})
+}
+
+func TestAClaimThatLedNowhereIsLookedUpAgainWhenItsPodBecomesReady(t *testing.T) {
+	r := newRig(t, machine.Options{}, claiming(app("db")))
+	r.mount("db")
+	take[machine.ResolveVolumes](r)
+	becomeReady := func() int {
+		r.send(r.changePod("db", func(p *plan.Pod) { p.Ready = false }))
+		r.send(r.changePod("db", func(p *plan.Pod) { p.Ready = true }))
+		return len(take[machine.ResolveVolumes](r))
+	}
+	r.want(becomeReady() == 0, "no look-up while one is under way")
+	r.send(machine.VolumesResolved{UID: "db", Unknown: 1})
+	r.connect()
+	r.want(len(take[machine.ResolveVolumes](r)) == 0, "none while nothing changes")
+	r.want(becomeReady() == 1, "a look-up")
+	r.send(machine.VolumesResolved{UID: "db", Volumes: []string{"db"}})
+	r.want(becomeReady() == 0, "none once the volume is known")
+}
+
+func TestTheReleaseWaitsOnlyForVolumesThatStoppedPodsGiveUp(t *testing.T) {
+	stays := func(claim string) *plan.Pod {
+		return with(app("stays"), func(p *plan.Pod) { tier("skip")(p); p.Claims = []string{claim} })
+	}
+	for name, c := range map[string]struct {
+		other   *plan.Pod
+		mounted string
+		waits   bool
+	}{
+		"its own":                         {app("web"), "db", true},
+		"one that no pod ever claimed":    {app("web"), "stray", false},
+		"one shared with a pod that runs": {stays("db"), "db", false},
+		"or that is left to terminate":    {with(stays("own"), func(p *plan.Pod) { p.GraceEnds = time.Unix(2e9, 0) }), "own", false},
+		"one shared with a finished pod":  {with(dead("done"), func(p *plan.Pod) { p.Claims = []string{"db"} }), "db", true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, machine.Options{}, claiming(app("db")), c.other)
+			r.mount(c.mounted)
+			r.resolve()
+			r.shutDown(time.Minute)
+			r.exit(take[machine.Stop](r))
+			r.want(r.released() != c.waits, fmt.Sprint("a wait: ", c.waits))
+			if c.waits {
+				r.send()
+				r.wantPhase(machine.PhaseDraining, "volumes")
+				r.pass(time.Minute)
+				r.wantPhase(machine.PhaseDrained, "")
+				r.want(r.noted(machine.NoteWaiting) == 1 && r.told("in use: db"), "one note of the wait, and the volume named at the deadline")
+			}
+		})
+	}
+}
+
+func TestVolumesOfPodsThatAnEarlierDrainStoppedAreWaitedFor(t *testing.T) {
+	for name, crash := range map[string]bool{"a condition's": false, "a dead agent's": true} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, watching(0), claiming(app("db")))
+			r.mount("db")
+			r.resolve()
+			r.setCondition("A", "True")
+			r.exit(r.wantStops("db"))
+			r.wantPhase(machine.PhaseDrained, "")
+			if shutdown := r.shutDown(time.Minute); crash {
+				r.restart(shutdown)
+			}
+			r.wantPhase(machine.PhaseDraining, "volumes")
+			r.mount()
+			r.want(r.released(), "a release")
+		})
+	}
+}
