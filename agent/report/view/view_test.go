@@ -92,7 +92,7 @@ func TestReportShowsEachPodOnATimeline(t *testing.T) {
 }
 
 func TestReportShowsLatePodsAsLate(t *testing.T) {
-	at := func(seconds time.Duration) time.Time { return now().Add(seconds * time.Second) }
+	at := func(seconds int) time.Time { return now().Add(time.Duration(seconds) * time.Second) }
 	expect(t, "report-late", history.FromDrain("worker-1", "b1", &machine.DrainStatus{
 		Started: now(), Ended: at(5), Outcome: machine.OutcomeDrained, Causes: []machine.Cause{{Kind: machine.Condition, Detail: "KernelDeadlock", Since: now()}},
 		Pods: []machine.PodStatus{
