@@ -5,11 +5,11 @@ package agent
 
 import (
 	"context"
-	"sync"
 	"time"
 
 	"bowout/agent/machine"
 	"bowout/agent/trigger"
+	"bowout/internal/task"
 )
 
 // Cluster is the API server, as far as one node needs it. Every method returns
@@ -68,25 +68,28 @@ func (a Agent) Run(ctx context.Context) {
 	a.newLoop().run(ctx, func(machine.Status) bool { return false })
 }
 
-// A turn and a status each go over every pod, and a drain has a few events for each
-// pod. The pauses between them grow with the drain, or its cost would be quadratic.
+// A pass and a status each go over every pod, and a drain has a few events for each
+// pod. So the pauses between them grow with the number of pods, or the cost would be quadratic.
 const (
-	turnPausePerPod   = 20 * time.Microsecond
+	passPausePerPod   = 20 * time.Microsecond
 	statusPausePerPod = time.Millisecond
 	leastStatusPause  = 100 * time.Millisecond
 )
+
+// exitPatience is how long an exit waits for a task that ignores its context.
+const exitPatience = time.Second / 2
 
 type loop struct {
 	Agent
 	machine *machine.Machine
 	inbox   inbox
-	tasks   sync.WaitGroup
+	tasks   task.Runner
 
 	cloud Cloud
 	// providerID is the last one for which a cloud was sought; nil before the Node is read.
 	providerID *string
-	// budgets ends the watch on each namespace's budgets.
-	budgets map[string]context.CancelFunc
+	// watched lists the namespaces whose budgets are watched.
+	watched []string
 	// published is when the reporter last got the status.
 	published time.Time
 	// draining is how many pods that status had in a drain under way.
@@ -94,20 +97,22 @@ type loop struct {
 }
 
 func (a Agent) newLoop() *loop {
-	return &loop{Agent: a, machine: machine.New(a.Machine, time.Now()), inbox: newInbox(), budgets: map[string]context.CancelFunc{}}
+	return &loop{Agent: a, machine: machine.New(a.Machine, time.Now()), inbox: newInbox()}
 }
 
-// run turns the loop until ctx ends or done, which sees each published status, says so.
+// run makes passes until ctx ends or done, which sees each published status, says so.
 func (l *loop) run(ctx context.Context, done func(machine.Status) bool) {
 	ctx, cancel := context.WithCancel(ctx)
-	defer l.awaitTasks()
+	defer l.tasks.Wait(exitPatience)
 	defer cancel()
 
 	if l.Host != nil {
-		l.tasks.Go(func() { l.Host.Run(ctx, func(host trigger.Host) { l.inbox.put(machine.HostSeen{Host: host}) }) })
+		l.tasks.Go(ctx, task.Key{Kind: "host"}, func(ctx context.Context) {
+			l.Host.Run(ctx, func(host trigger.Host) { l.inbox.put(machine.HostSeen{Host: host}) })
+		})
 	}
 	l.seekCloud(ctx, "")
-	l.tasks.Go(func() { l.Cluster.Follow(ctx, l.inbox.put) })
+	l.tasks.Go(ctx, task.Key{Kind: "cluster"}, func(ctx context.Context) { l.Cluster.Follow(ctx, l.inbox.put) })
 
 	var alive <-chan time.Time
 	if l.AliveEvery > 0 {
@@ -128,20 +133,21 @@ func (l *loop) run(ctx context.Context, done func(machine.Status) bool) {
 		}
 		// One more pass, so that a release which ended the process is still reported.
 		last = ctx.Err() != nil
-		wake, status := l.turn(ctx)
+		wake, status := l.pass(ctx)
 		if status != nil && done(*status) {
 			return
 		}
-		if timer.Stop(); !wake.IsZero() {
+		timer.Stop()
+		if !wake.IsZero() {
 			timer.Reset(time.Until(wake))
 		}
-		time.Sleep(time.Duration(l.draining) * turnPausePerPod)
+		time.Sleep(time.Duration(l.draining) * passPausePerPod)
 	}
 }
 
-// turn takes in all that has arrived and makes one decision. It returns when the
-// next turn is due, and the status if it published one.
-func (l *loop) turn(ctx context.Context) (wake time.Time, status *machine.Status) {
+// pass takes in all that has arrived and makes one decision. It returns when the
+// next pass is due, and the status if it published one.
+func (l *loop) pass(ctx context.Context) (wake time.Time, status *machine.Status) {
 	events := l.inbox.take()
 	now := time.Now()
 	for _, event := range events {
@@ -178,7 +184,7 @@ func (l *loop) turn(ctx context.Context) (wake time.Time, status *machine.Status
 func (l *loop) urgent(notes []machine.Note) bool {
 	for _, note := range notes {
 		switch note.Kind {
-		case machine.NoteStarted, machine.NoteFinished, machine.NoteReleased, machine.NoteRestored,
+		case machine.NoteStarted, machine.NoteFinished, machine.NoteLate, machine.NoteReleased, machine.NoteRestored,
 			machine.NoteProtected, machine.NoteUnprotected:
 			return true
 		default:
@@ -187,25 +193,13 @@ func (l *loop) urgent(notes []machine.Note) bool {
 	return l.Machine.Manual != nil && l.machine.AtRest()
 }
 
-// awaitTasks gives up on a task that ignores its context, as a credential plugin can.
-func (l *loop) awaitTasks() {
-	done := make(chan struct{})
-	go func() {
-		l.tasks.Wait()
-		close(done)
-	}()
-	select {
-	case <-done:
-	case <-time.After(time.Second / 2):
-	}
-}
-
 func (l *loop) followProvider(ctx context.Context, providerID string) {
 	if l.cloud != nil || l.providerID != nil && *l.providerID == providerID {
 		return
 	}
 	l.providerID = &providerID
-	if l.seekCloud(ctx, providerID); l.cloud == nil {
+	l.seekCloud(ctx, providerID)
+	if l.cloud == nil {
 		l.machine.Apply(machine.FeedsChosen{}, time.Now())
 	}
 }
@@ -220,5 +214,7 @@ func (l *loop) seekCloud(ctx context.Context, providerID string) {
 	}
 	l.cloud = cloud
 	l.machine.Apply(machine.FeedsChosen{Names: cloud.Feeds()}, time.Now())
-	l.tasks.Go(func() { cloud.Run(ctx, func(feed trigger.Feed) { l.inbox.put(machine.FeedSeen{Feed: feed}) }) })
+	l.tasks.Go(ctx, task.Key{Kind: "cloud"}, func(ctx context.Context) {
+		cloud.Run(ctx, func(feed trigger.Feed) { l.inbox.put(machine.FeedSeen{Feed: feed}) })
+	})
 }

@@ -2,18 +2,19 @@ package agent
 
 import (
 	"context"
-	"maps"
+	"fmt"
 	"slices"
 
 	"bowout/agent/machine"
+	"bowout/internal/task"
 )
 
 // start begins an effect. Its result comes back through the inbox.
 func (l *loop) start(ctx context.Context, effect machine.Effect) {
-	ask := func(call func() machine.Event) {
-		l.tasks.Go(func() {
-			// A call that the exit cut short has no result worth reporting.
-			if result := call(); ctx.Err() == nil {
+	ask := func(kind, id string, call func(context.Context) machine.Event) {
+		l.tasks.Go(ctx, task.Key{Kind: kind, ID: id}, func(ctx context.Context) {
+			// A call that was replaced, or that the exit cut short, has no result worth reporting.
+			if result := call(ctx); ctx.Err() == nil {
 				l.inbox.put(result)
 			}
 		})
@@ -24,22 +25,25 @@ func (l *loop) start(ctx context.Context, effect machine.Effect) {
 	case machine.Hurry:
 		l.Cluster.Hurry(e.On)
 	case machine.Stop:
-		ask(func() machine.Event { return machine.Answered{Stop: e, Answer: l.Cluster.Stop(ctx, e)} })
+		// Only the very same request replaces one: the answer to any other may still say that the pod is stopping.
+		ask("stop", fmt.Sprint(e), func(ctx context.Context) machine.Event {
+			return machine.Answered{Stop: e, Answer: l.Cluster.Stop(ctx, e)}
+		})
 	case machine.Mark:
-		ask(func() machine.Event { return l.Cluster.Mark(ctx, e) })
+		ask("mark", "", func(ctx context.Context) machine.Event { return l.Cluster.Mark(ctx, e) })
 	case machine.CountNodes:
-		ask(func() machine.Event { return machine.NodesCounted{Only: l.Cluster.OnlyNode(ctx)} })
+		ask("count", "", func(ctx context.Context) machine.Event { return machine.NodesCounted{Only: l.Cluster.OnlyNode(ctx)} })
 	case machine.ResolveVolumes:
-		ask(func() machine.Event { return l.Cluster.ResolveVolumes(ctx, e) })
+		ask("volumes", e.UID, func(ctx context.Context) machine.Event { return l.Cluster.ResolveVolumes(ctx, e) })
 	case machine.TakeSlot:
-		ask(func() machine.Event { return l.Cluster.TakeSlot(ctx, e) })
+		ask("slot", "", func(ctx context.Context) machine.Event { return l.Cluster.TakeSlot(ctx, e) })
 	case machine.FreeSlot:
-		ask(func() machine.Event { return l.Cluster.FreeSlot(ctx) })
+		ask("slot", "", func(ctx context.Context) machine.Event { return l.Cluster.FreeSlot(ctx) })
 	case machine.Survey:
-		ask(func() machine.Event { return l.Cluster.Survey(ctx, e) })
+		ask("survey", "", func(ctx context.Context) machine.Event { return l.Cluster.Survey(ctx, e) })
 	case machine.Acknowledge:
 		cloud := l.cloud
-		ask(func() machine.Event {
+		ask("acknowledge", e.ID, func(ctx context.Context) machine.Event {
 			if err := cloud.Acknowledge(ctx, e.ID); err != nil {
 				return machine.Acknowledged{ID: e.ID, Problem: err.Error()}
 			}
@@ -51,18 +55,16 @@ func (l *loop) start(ctx context.Context, effect machine.Effect) {
 }
 
 func (l *loop) watchBudgets(ctx context.Context, namespaces []string) {
-	maps.DeleteFunc(l.budgets, func(namespace string, end context.CancelFunc) bool {
-		unwanted := !slices.Contains(namespaces, namespace)
-		if unwanted {
-			end()
-		}
-		return unwanted
-	})
-	for _, namespace := range namespaces {
-		if l.budgets[namespace] == nil {
-			watch, end := context.WithCancel(ctx)
-			l.budgets[namespace] = end
-			l.tasks.Go(func() { l.Cluster.WatchBudgets(watch, namespace, l.inbox.put) })
+	key := func(namespace string) task.Key { return task.Key{Kind: "budgets", ID: namespace} }
+	for _, namespace := range l.watched {
+		if !slices.Contains(namespaces, namespace) {
+			l.tasks.Cancel(key(namespace))
 		}
 	}
+	for _, namespace := range namespaces {
+		if !slices.Contains(l.watched, namespace) {
+			l.tasks.Go(ctx, key(namespace), func(ctx context.Context) { l.Cluster.WatchBudgets(ctx, namespace, l.inbox.put) })
+		}
+	}
+	l.watched = namespaces
 }

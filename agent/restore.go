@@ -3,11 +3,14 @@ package agent
 import (
 	"context"
 	"errors"
-	"slices"
+	"math/rand/v2"
 	"time"
 
 	"bowout/agent/machine"
 	"bowout/agent/plan"
+	"bowout/internal/marks"
+	"bowout/internal/node"
+	"bowout/internal/pass"
 )
 
 // Restorer is the API server, as far as an operator's restore needs it.
@@ -35,36 +38,56 @@ type Restored struct {
 
 // Restore gives a Node the marks that want returns for it, and frees its slot.
 func Restore(ctx context.Context, cluster Restorer, want func(*machine.Node) (machine.Marks, error)) (Restored, error) {
-	node, err := cluster.Node(ctx)
+	current, err := cluster.Node(ctx)
 	if err != nil {
 		return Restored{}, err
 	}
-	result := Restored{Node: node}
-	result.Record, _ = machine.ParseRecord(node.Marks.Record) // want rules on one that cannot be read
-	const attempts = 10
-	for attempt := 1; !result.Changed; attempt++ {
-		marks, err := want(result.Node)
-		if err != nil {
-			return result, err
-		}
-		if marks.Tainted = marks.Tainted || result.TaintLeft && result.Node.Marks.Tainted; marks == result.Node.Marks {
-			break
-		}
-		marked := cluster.Mark(ctx, machine.Mark{From: *result.Node, To: marks})
-		if marked.Answer.Kind == machine.Forbidden && marks.Tainted != result.Node.Marks.Tainted && !result.TaintLeft {
-			result.TaintLeft = true
-			continue
-		}
-		if kind := marked.Answer.Kind; kind != machine.Accepted && (kind != machine.Replaced || attempt == attempts) {
-			return result, errors.New("cannot write to Node " + node.Name + ": " + marked.Answer.Detail)
-		}
-		result.Node, result.Changed = marked.Node, marked.Answer.Kind == machine.Accepted
+	result := Restored{Node: current}
+	result.Record, _ = node.ParseRecord(current.Marks.Record) // want decides about one that cannot be read
+	if err := result.write(ctx, cluster, want); err != nil {
+		return result, err
 	}
-	if record := result.Record; record != nil && result.Node.Marks.Record == "" &&
-		(record.After == machine.Condition || slices.ContainsFunc(record.Causes, func(c machine.Cause) bool { return c.Kind == machine.Condition })) {
+	if result.Node.Marks.Record == "" && node.Involves(result.Record, func(t node.Traits) bool { return t.TakesSlot }) {
 		result.SlotProblem = cluster.FreeSlot(ctx).Problem
 	}
 	return result, nil
+}
+
+// write drives the agent's writer until the Node has its marks. An operator is
+// waiting, so it gives up at once on anything but a conflict or a forbidden taint.
+func (r *Restored) write(ctx context.Context, cluster Restorer, want func(*machine.Node) (machine.Marks, error)) error {
+	const mostConflicts = 10
+	var writer marks.Writer
+	p := pass.New(rand.Uint64(), time.Now())
+	for conflicts := 0; !r.Changed; {
+		to, err := want(r.Node)
+		if err != nil {
+			return err
+		}
+		to.Tainted = to.Tainted || r.TaintLeft && r.Node.Marks.Tainted
+		p.Now = time.Now()
+		if writer.Write(p, r.Node, to) {
+			return nil
+		}
+		decision := p.End(r.Node.Name)
+		if len(decision.Effects) == 0 {
+			time.Sleep(time.Until(decision.Wake))
+			continue
+		}
+		marked := cluster.Mark(ctx, decision.Effects[0].(pass.Mark))
+		switch result := writer.Answered(p, marked); {
+		case result == marks.Written, result == marks.Mutated:
+			r.Node, r.Changed = marked.Node, true
+		case result == marks.TaintDenied && !r.TaintLeft:
+			r.TaintLeft = true
+		case result == marks.Conflict && conflicts < mostConflicts:
+			r.Node = marked.Node
+			conflicts++
+		default:
+			return errors.New("cannot write to Node " + r.Node.Name + ": " + marked.Answer.Detail)
+		}
+	}
+	return nil
 }
 
 // AwaitReturns waits for the per-node pods that a drain evicted to be ready

@@ -12,7 +12,7 @@ import (
 func list(t *testing.T, field string) map[string][]string {
 	t.Helper()
 	output, err := exec.CommandContext(t.Context(), "go", "list", "-f", `{{.ImportPath}} {{join .`+field+` " "}}`,
-		"bowout/cmd/...", "bowout/agent/...", "bowout/systemd/...").Output()
+		"bowout/cmd/...", "bowout/agent/...", "bowout/internal/...", "bowout/systemd/...").Output()
 	if err != nil {
 		t.Fatalf("go list: %v", err)
 	}
@@ -28,9 +28,19 @@ func within(path string, roots ...string) bool {
 	return slices.ContainsFunc(roots, func(root string) bool { return path == root || strings.HasPrefix(path, root+"/") })
 }
 
+func under(folder string, names ...string) (paths []string) {
+	for _, name := range names {
+		paths = append(paths, "bowout/"+folder+"/"+name)
+	}
+	return paths
+}
+
 func TestImportsPointOneWay(t *testing.T) {
-	pure := []string{"bowout/agent/plan", "bowout/agent/machine", "bowout/agent/dryrun", "bowout/agent/trigger", "bowout/agent/trigger/condition",
-		"bowout/internal/problem"}
+	// parts each own some of the engine's state. Only the machine puts them together.
+	parts := under("internal", "cause", "cluster", "drain", "health", "marks", "recovery")
+	pure := slices.Concat(parts,
+		under("internal", "extra", "gate", "node", "pass", "problem", "tier", "when", "words"),
+		under("agent", "plan", "machine", "dryrun", "trigger", "trigger/condition"))
 	for from, imports := range list(t, "Imports") {
 		for _, to := range imports {
 			outside := strings.Contains(strings.Split(to, "/")[0], ".")
@@ -41,7 +51,11 @@ func TestImportsPointOneWay(t *testing.T) {
 			}{
 				{slices.Contains(pure, from) && (ours || outside || within(to, "os", "net", "sync", "syscall")),
 					"a pure package is handed its facts, so that tests and dry runs can hand it any"},
-				{from == "bowout/agent" && (ours || outside), "the loop knows its adapters only as interfaces, so that the simulation can stand in for them"},
+				{within(from, "bowout/internal") && (to == "bowout/agent" || to == "bowout/agent/machine"), "a part is handed values, never the machine"},
+				// A restore has no loop, and drives the agent's writer itself.
+				{within(to, parts...) && from != "bowout/agent/machine" && (from != "bowout/agent" || to != "bowout/internal/marks"),
+					"only the machine knows the parts, which speak to each other in the values of internal/pass"},
+				{from == "bowout/agent" && (ours && to != "bowout/internal/task" || outside), "the loop knows its adapters only as interfaces, so that the simulation can stand in for them"},
 				{within(to, "k8s.io/client-go", "k8s.io/api") && from != "bowout/agent/kube", "one package speaks to the API server, so that no call lacks a time-out"},
 				{within(to, "github.com/godbus") && !within(from, "bowout/systemd"), "one package speaks to the bus"},
 				{from == "bowout/systemd" && within(to, "bowout", "k8s.io"), "the host side knows nothing of Kubernetes"},

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"bowout/internal/tier"
 )
 
 // judge gives a pod its tier and verdict from the pod alone. Times, and what
@@ -13,8 +15,8 @@ func judge(pod *Pod, policy Policy, drain Drain, now time.Time) Entry {
 	entry := Entry{Pod: pod, Verdict: Evict}
 	entry.Tier, entry.Reason = naturalTier(pod)
 	wish, source := wishOf(pod, policy.Rules)
-	if tier, ok := tierNamed(string(wish)); ok {
-		entry.Tier, entry.Reason = tier, source
+	if named, ok := tier.Named(string(wish)); ok {
+		entry.Tier, entry.Reason = named, source
 	} else if wish == "" && source != "" {
 		entry.Reason += "; " + source
 	}

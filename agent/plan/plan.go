@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"bowout/agent/trigger"
+	"bowout/internal/node"
+	"bowout/internal/when"
 )
 
 // unconfirmedAfter is how far past its grace a pod may be before it is given up on.
@@ -15,7 +17,9 @@ const unconfirmedAfter = 10 * time.Second
 
 // Drain is the situation to plan for.
 type Drain struct {
-	Node         string
+	Node string
+	// Object is the Node as last seen, for the gates. It may be nil.
+	Object       *node.Node
 	ControlPlane bool
 	// OnlyNode is true if no other node could take a pod.
 	OnlyNode bool
@@ -170,7 +174,7 @@ func (p *planner) count() {
 			p.changesAt(entry.lapses)
 		case Wait:
 			stage.Pending++
-			stage.graceEnds = later(stage.graceEnds, entry.Pod.GraceEnds)
+			stage.graceEnds = when.Later(stage.graceEnds, entry.Pod.GraceEnds)
 			p.changesAt(entry.Pod.GraceEnds.Add(unconfirmedAfter))
 		case Unconfirmed:
 			// With time to spare, a pod that may still be running is worth waiting for.
@@ -183,7 +187,7 @@ func (p *planner) count() {
 }
 
 func (p *planner) changesAt(t time.Time) {
-	if t.After(p.now) && (p.Next.IsZero() || t.Before(p.Next)) {
-		p.Next = t
+	if t.After(p.now) {
+		p.Next = when.Soonest(p.Next, t)
 	}
 }

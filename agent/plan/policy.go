@@ -2,50 +2,26 @@ package plan
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 	"time"
+
+	"bowout/internal/tier"
 )
 
 // Tier is a group of pods that are stopped together. Lower tiers go first.
-type Tier int
+type Tier = tier.Tier
 
 // The tiers, in the order in which they are stopped.
 const (
-	Apps Tier = iota
-	AppSupport
-	Daemons
-	NodeCritical
-	Network
+	Apps         = tier.Apps
+	AppSupport   = tier.AppSupport
+	Daemons      = tier.Daemons
+	NodeCritical = tier.NodeCritical
+	Network      = tier.Network
 
 	// TierCount is the number of tiers.
-	TierCount Tier = iota
+	TierCount = tier.Count
 )
-
-func tierNames() [TierCount]string {
-	return [TierCount]string{"apps", "app-support", "daemons", "node-critical", "network"}
-}
-
-func (t Tier) String() string { return tierNames()[t] }
-
-// MarshalText writes the tier's name.
-func (t Tier) MarshalText() ([]byte, error) { return []byte(t.String()), nil }
-
-// UnmarshalText reads a tier's name.
-func (t *Tier) UnmarshalText(text []byte) error {
-	tier, ok := tierNamed(string(text))
-	if !ok {
-		return fmt.Errorf("unknown tier %q", text)
-	}
-	*t = tier
-	return nil
-}
-
-func tierNamed(name string) (Tier, bool) {
-	names := tierNames()
-	i := slices.Index(names[:], name)
-	return Tier(max(i, 0)), i >= 0
-}
 
 // Wish is a value of the tier label or of a rule: a tier's name, "skip" or "wait".
 type Wish string
@@ -58,11 +34,10 @@ const (
 // ParseWish checks a wish, and lists the allowed ones if it is not one of them.
 func ParseWish(text string) (Wish, error) {
 	wish := Wish(text)
-	if _, ok := tierNamed(text); ok || wish == wishSkip || wish == wishWait {
+	if _, ok := tier.Named(text); ok || wish == wishSkip || wish == wishWait {
 		return wish, nil
 	}
-	names := tierNames()
-	return "", fmt.Errorf("%q is not a tier: use %s, skip or wait", text, strings.Join(names[:], ", "))
+	return "", fmt.Errorf("%q is not a tier: use %s, skip or wait", text, strings.Join(tier.Names(), ", "))
 }
 
 // Rule gives a wish to the pods that it matches.

@@ -13,6 +13,8 @@ const (
 	MarksForbidden   Code = "marks-forbidden"
 	MarksFailed      Code = "marks-failed"
 
+	SlotForbidden     Code = "slot-forbidden"
+	NoticeOutlived    Code = "notice-outlived"
 	AcknowledgeFailed Code = "acknowledge-failed"
 	DeadPodRemains    Code = "dead-pod-remains"
 )

@@ -1,0 +1,185 @@
+package cause
+
+import (
+	"slices"
+	"time"
+
+	"bowout/agent/trigger"
+	"bowout/agent/trigger/condition"
+	"bowout/internal/node"
+	"bowout/internal/pass"
+	"bowout/internal/when"
+)
+
+// abandonAfter is how long past its time-out a manual drain is left to undo
+// itself before the agent takes its command for dead.
+const abandonAfter = 10 * time.Second
+
+// Options are the settings of the agent's sources.
+type Options struct {
+	BootID string
+	// Window is the time that a notice with no time of its own is given.
+	Window     time.Duration
+	Conditions []condition.Rule
+}
+
+// Agent is the causes of the node's agent.
+type Agent struct {
+	bootID   string
+	shutdown shutdown
+	all      []source
+	// demand is that of the last pass.
+	demand pass.Demand
+	// handled are the causes that must not drain again until they have ended.
+	// Those in unwritten are still to be written to bowout.dev/handled.
+	handled, unwritten []node.Key
+}
+
+// NewAgent returns an agent's causes, of which there are none yet.
+func NewAgent(options Options) *Agent {
+	a := &Agent{bootID: options.BootID}
+	a.all = a.sources(options)
+	return a
+}
+
+// owner returns the source of a cause, or nil if the cause is another writer's.
+func (a *Agent) owner(cause node.Cause) source {
+	for _, s := range a.all {
+		if s.owns(cause) {
+			return s
+		}
+	}
+	return nil
+}
+
+func (a *Agent) owns(cause node.Cause) bool { return a.owner(cause) != nil }
+
+func (a *Agent) causes() []node.Cause { return slices.Concat(a.demand.Active, a.demand.Passive) }
+
+// Apply implements Set.
+func (a *Agent) Apply(p *pass.Pass, event pass.Event) {
+	if inherited, ok := event.(pass.RecordInherited); ok {
+		a.inherit(p, inherited.Record)
+	}
+	for _, s := range a.all {
+		s.apply(p, event)
+	}
+}
+
+// inherit takes over the causes that an earlier agent left on the Node.
+func (a *Agent) inherit(p *pass.Pass, record *node.Record) {
+	for _, cause := range record.Causes {
+		cause.Since, cause.Deadline = when.Monotonic(cause.Since, p.Now), when.Monotonic(cause.Deadline, p.Now)
+		switch source, traits := a.owner(cause), node.TraitsOf(cause.Kind); {
+		case source == nil:
+		case record.BootID == a.bootID || traits.SurvivesBoot:
+			a.demand.Sealed = when.Later(a.demand.Sealed, cause.Sealed)
+			source.resume(cause)
+		case traits.DismissedByUncordon:
+			// The boot has dealt with it, though its source may go on listing it.
+			a.unwritten = append(a.unwritten, node.KeyOf(cause))
+		}
+	}
+}
+
+// Demand implements Set.
+func (a *Agent) Demand(p *pass.Pass, view pass.View) pass.Demand {
+	a.reconcileHandled(p, view)
+	before := a.causes()
+	a.demand = pass.Demand{DownSince: a.demand.DownSince, Sealed: a.demand.Sealed}
+	for _, s := range a.all {
+		s.demand(p, input{view, a.handled}, &a.demand)
+	}
+	causes := a.causes()
+	for _, cause := range without(causes, func(c node.Cause) bool { return node.Has(before, c) }) {
+		p.Tell(pass.NoteCause, "the node must leave service: %s", cause)
+	}
+	for _, cause := range without(before, func(c node.Cause) bool { return node.Has(causes, c) }) {
+		p.Tell(pass.NoteCause, "no longer a reason to drain: %s", cause)
+	}
+	a.applyTraits()
+	a.followGoingDown(causes, p.Now)
+	return a.demand
+}
+
+// applyTraits sets the deadline, and whether per-node pods are stopped.
+func (a *Agent) applyTraits() {
+	d := &a.demand
+	for _, cause := range without(d.Active, func(c node.Cause) bool { return !c.GoingDown }) {
+		traits := node.TraitsOf(cause.Kind)
+		// A host that outlived a notice's time gets a whole window for its shutdown.
+		outlived := !traits.HoldsHost && !d.Signal.Before(cause.Deadline.Add(-trigger.ReleaseMargin))
+		if traits.HardDeadline && !outlived {
+			d.Deadline = when.Soonest(d.Deadline, cause.Deadline)
+		}
+		d.Daemons = d.Daemons || traits.PerNodePods
+	}
+}
+
+// followGoingDown keeps DownSince and Sealed for as long as the node is going down, which can span drains.
+func (a *Agent) followGoingDown(causes []node.Cause, now time.Time) {
+	d := &a.demand
+	down := without(causes, func(c node.Cause) bool { return !c.GoingDown })
+	switch {
+	case len(down) == 0:
+		d.DownSince, d.Sealed = time.Time{}, time.Time{}
+	case d.DownSince.IsZero():
+		d.DownSince = now
+		for _, cause := range down {
+			d.DownSince = when.Earlier(d.DownSince, cause.Since)
+		}
+	}
+}
+
+// Desired implements Set.
+func (a *Agent) Desired(p *pass.Pass, progress pass.Progress, view pass.View) *node.Desired {
+	a.demand.Sealed = sealTime(a.demand.Sealed, progress, p.Now)
+	if view.Node == nil {
+		return nil
+	}
+	desired := &node.Desired{Handled: a.handled, Uncordon: true, PerNode: progress.PerNode}
+	for _, cause := range a.causes() {
+		cause.Sealed = time.Time{}
+		if cause.GoingDown {
+			cause.Sealed = a.demand.Sealed
+		}
+		desired.Causes, desired.BootID = append(desired.Causes, cause), a.bootID
+	}
+	// An uncordon ends the causes of other writers, unless the host is going down.
+	if !view.CordonLifted() || slices.ContainsFunc(desired.Causes, node.TakesHostDown) {
+		others := without(view.Recorded(), func(c node.Cause) bool { return a.owns(c) || abandoned(p, c) })
+		desired.Causes = append(desired.Causes, others...)
+	}
+	if progress.HasDrain {
+		desired.Times = &node.Times{Deadline: progress.Deadline, Ended: progress.Ended}
+	}
+	return desired
+}
+
+// abandoned reports whether a cause is that of a command which died before it could undo its drain.
+func abandoned(p *pass.Pass, cause node.Cause) bool {
+	underWay := node.TraitsOf(cause.Kind).Writer == node.Command && !cause.Done
+	return underWay && !cause.Deadline.IsZero() && p.WaitUntil(cause.Deadline.Add(abandonAfter))
+}
+
+// Finish implements Set.
+func (a *Agent) Finish(p *pass.Pass, progress pass.Progress, marks pass.Marks, view pass.View) pass.Demand {
+	for _, s := range a.all {
+		s.finish(p, progress, marks, view)
+	}
+	a.demand.Released = a.shutdown.released
+	return a.demand
+}
+
+// ReleaseWithoutDrain implements Set.
+func (a *Agent) ReleaseWithoutDrain(p *pass.Pass, view pass.View) {
+	a.shutdown.releaseWithoutDrain(p, view.Name)
+}
+
+// Describe implements Set.
+func (a *Agent) Describe(status *pass.Status, view pass.View) {
+	status.Causes = slices.Concat(a.causes(), without(view.Recorded(), a.owns))
+	for _, s := range a.all {
+		s.describe(status)
+	}
+}

@@ -1,0 +1,80 @@
+package cause
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"bowout/agent/trigger"
+	"bowout/internal/node"
+	"bowout/internal/pass"
+	"bowout/internal/problem"
+)
+
+// feeds is what the cloud's feeds list.
+type feeds struct {
+	// chosen is true once it is known which feeds there are.
+	chosen bool
+	all    []*feed
+}
+
+type feed struct {
+	trigger.Feed
+	// heard is true once the feed has been read. Notices then holds the last
+	// good reading, so that an error neither raises nor withdraws anything.
+	heard bool
+}
+
+func (f *feeds) choose(names []string) {
+	*f = feeds{chosen: true}
+	for _, name := range names {
+		f.all = append(f.all, &feed{Feed: trigger.Feed{Name: name}})
+	}
+}
+
+func (f *feeds) named(name string) *feed {
+	if i := slices.IndexFunc(f.all, func(f *feed) bool { return f.Name == name }); i >= 0 {
+		return f.all[i]
+	}
+	return nil
+}
+
+// unlisted reports whether a notice is known not to be listed.
+func (f *feeds) unlisted(cause node.Cause) bool {
+	name, _, _ := strings.Cut(cause.ID, "/")
+	feed := f.named(name)
+	if feed == nil {
+		return f.chosen
+	}
+	return feed.heard && !slices.ContainsFunc(feed.Notices, func(n trigger.Notice) bool { return node.KeyOf(feed.cause(n)) == node.KeyOf(cause) })
+}
+
+func (f *feed) see(p *pass.Pass, seen trigger.Feed) {
+	if seen.Problem != "" {
+		code := cmp.Or(seen.Code, problem.FeedUnreadable)
+		if code != f.Code {
+			p.Warn(pass.NoteHealth, problem.Warn(code, "cannot read the cloud feed "+f.Name+": "+seen.Problem, ""))
+		}
+		f.Problem, f.Code = seen.Problem, code
+		return
+	}
+	if f.Problem != "" {
+		p.Tell(pass.NoteHealth, "the cloud feed %s can be read again", f.Name)
+	}
+	for _, listed := range seen.Notices {
+		if listed.At.Sub(p.Now) > noticeLead && !slices.Contains(f.Notices, listed) {
+			p.Tell(pass.NoteCause, "the cloud plans %s for %s; the drain starts %s before",
+				listed.Detail, listed.At.UTC().Format(time.RFC3339), noticeLead)
+		}
+	}
+	f.Feed, f.heard = seen, true
+}
+
+func (f *feed) cause(listed trigger.Notice) node.Cause {
+	cause := node.Cause{Kind: node.Notice, ID: f.Name + "/" + listed.ID, Detail: listed.Detail}
+	if listed.Advice {
+		cause.Kind = node.Advice
+	}
+	return cause
+}

@@ -1,0 +1,95 @@
+package cause
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"bowout/internal/node"
+	"bowout/internal/pass"
+	"bowout/internal/problem"
+)
+
+type slotState int
+
+const (
+	// slotUnknown means that a Lease may exist, as after a crash or a lost answer.
+	slotUnknown slotState = iota
+	slotNotHeld
+	slotHeld
+)
+
+// slot is this node's share in the limit on drains for conditions.
+type slot struct {
+	state slotState
+	// asking is true while a request is under way.
+	asking bool
+	// full lists the holders for the next request to wait on. holders keeps them between requests.
+	full, holders []string
+	problem       problem.Problem
+	retry         pass.Retry
+}
+
+func (s *slot) take(p *pass.Pass, nodeUID string) {
+	if p.WaitUntil(s.retry.At) {
+		s.asking = true
+		p.Do(pass.TakeSlot{NodeUID: nodeUID, Full: s.full})
+	}
+}
+
+func (s *slot) free(p *pass.Pass) {
+	if p.WaitUntil(s.retry.At) {
+		// From here on the Lease may be gone, whatever the answer.
+		s.asking, s.state = true, slotUnknown
+		p.Do(pass.FreeSlot{})
+	}
+}
+
+func (s *slot) leaveQueue() { s.full, s.holders = nil, nil }
+
+func (s *slot) answered(p *pass.Pass, e pass.SlotAnswered, due []node.Cause) {
+	waited := s.full != nil
+	s.asking, s.full = false, e.Holders
+	if e.Problem != "" {
+		s.failed(p, e)
+		return
+	}
+	s.retry.Failures, s.problem, s.state = 0, problem.Problem{}, slotNotHeld
+	if e.Held {
+		s.state = slotHeld
+	}
+	if waited {
+		s.retry.Spread(p, time.Second/2) // every waiting node wakes at the same moment
+		return
+	}
+	if len(e.Holders) > 0 && !slices.Equal(s.holders, e.Holders) {
+		p.Tell(pass.NoteCause, "%s calls for a drain, which waits for a slot held by %s", node.Describe(due), strings.Join(e.Holders, ", "))
+	}
+	s.holders = e.Holders
+}
+
+func (s *slot) failed(p *pass.Pass, e pass.SlotAnswered) {
+	found := problem.Warn(problem.SlotFailed, e.Problem, "")
+	if e.Denied {
+		s.state, found.Code = slotNotHeld, problem.SlotForbidden
+		s.retry.Fail(p, time.Second, time.Minute)
+	} else {
+		s.state = slotUnknown
+		s.retry.Fail(p, time.Second/4, pass.MaxBackoff)
+	}
+	if found.Code != s.problem.Code {
+		p.Warn(pass.NoteCause, problem.Warn(found.Code, "cannot take a slot, so node conditions will not drain this node: "+e.Problem, ""))
+	}
+	s.problem = found
+}
+
+// waiting completes "waiting for ...".
+func (s *slot) waiting() string {
+	switch {
+	case s.problem.Code != "":
+		return "a slot that cannot be taken: " + s.problem.Text
+	case len(s.holders) > 0:
+		return "a slot held by " + strings.Join(s.holders, ", ")
+	}
+	return "a slot"
+}

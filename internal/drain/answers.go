@@ -1,0 +1,100 @@
+package drain
+
+import (
+	"cmp"
+	"time"
+
+	"bowout/agent/plan"
+	"bowout/internal/pass"
+	"bowout/internal/when"
+)
+
+// refusalPatience is how long a pod's eviction may be forbidden before waiting is taken to be no use.
+const refusalPatience = 5 * time.Second
+
+// answered takes in the answer to a request, which an earlier drain may have sent.
+func (d *Drainer) answered(p *pass.Pass, pod *pod, e pass.Answered) {
+	how, answer := methodOf(e.Stop), e.Answer
+	if answer.Kind == pass.Accepted {
+		d.pods.terminating(p, pod, e.Stop.Grace, p.Now.Add(e.Stop.Grace))
+	}
+	if how == eviction && !pod.requests.sent.IsZero() {
+		d.run.budgets.answered(p, pod, answer, !d.run.signal.IsZero())
+	}
+	if pod.state == requested && how == pod.requests.method {
+		d.refused(p, pod, answer)
+	}
+}
+
+// refused takes in that the request under way has not stopped the pod.
+func (d *Drainer) refused(p *pass.Pass, pod *pod, answer pass.Answer) {
+	status := &pod.status
+	news := answer.Kind != status.Answer || answer.Budget != "" && answer.Budget != status.Budget
+	pod.state, status.Answer, status.Budget = retrying, answer.Kind, cmp.Or(answer.Budget, status.Budget)
+	if answer.Kind == pass.NotFound || answer.Kind == pass.Replaced {
+		pod.tell(p, pass.NoteRefused, "needs no eviction: "+explain(pod, answer))
+		d.pods.remove(p, pod)
+		return
+	}
+	status.Blocker = explain(pod, answer)
+	if news {
+		pod.tell(p, pass.NoteRefused, "cannot be stopped yet: "+status.Blocker)
+	}
+	pod.requests.backOff(p, answer)
+
+	r := d.run
+	if since := pod.requests.forbiddenSince; !since.IsZero() && p.Now.Sub(since) >= refusalPatience {
+		r.forbidden = true
+	}
+	// On a cluster's only node no budget will open, so there is no point in waiting for one.
+	waitsForBudget := pod.requests.budget != nil && r.hard() && d.options.Policy.Budgets == plan.UntilDeadline
+	if waitsForBudget && !r.counted {
+		r.counted = true
+		p.Do(pass.CountNodes{})
+	}
+}
+
+func (r *requests) backOff(p *pass.Pass, answer pass.Answer) {
+	r.failed(answer.Kind)
+	if answer.Kind == pass.BudgetClosed {
+		r.retry = pass.Retry{Failures: r.retry.Failures + 1} // the budget does the backing off
+	} else {
+		r.retry.Fail(p, 200*time.Millisecond, pass.MaxBackoff)
+	}
+	r.retry.At = when.Later(r.retry.At, p.Now.Add(answer.RetryAfter))
+	if answer.Kind == pass.Forbidden {
+		r.forbiddenSince = cmp.Or(r.forbiddenSince, p.Now)
+	} else {
+		r.forbiddenSince = time.Time{}
+	}
+}
+
+func explain(pod *pod, answer pass.Answer) string {
+	switch answer.Kind {
+	case pass.BudgetClosed:
+		text := "a disruption budget allows no disruption"
+		if answer.Budget != "" {
+			text = "disruption budget " + answer.Budget + " allows no disruption"
+		}
+		if !pod.Ready {
+			text += ", although the pod is not ready (unhealthyPodEvictionPolicy: AlwaysAllow would let it go)"
+		}
+		return text
+	case pass.Overloaded:
+		return "the API server is overloaded (429): " + answer.Detail
+	case pass.TwoBudgets:
+		return "more than one disruption budget selects it, which forbids any eviction (500); make their selectors disjoint"
+	case pass.NamespaceTerminating:
+		return "its namespace is terminating, which forbids an eviction (403), so it gets a graceful delete"
+	case pass.Forbidden:
+		return "the request is forbidden: " + answer.Detail
+	case pass.NotFound:
+		return "it is already gone (404)"
+	case pass.Replaced:
+		return "it is gone, and another pod has its name (409)"
+	case pass.Unreachable:
+		return "the API server is unreachable: " + answer.Detail
+	default:
+		return "the API server failed: " + answer.Detail
+	}
+}

@@ -1,0 +1,99 @@
+// Package drain owns the pods on the node, and each one's way to a stop. It is
+// told what is demanded, has the planner say what is due, and asks for the
+// evictions and deletes. It decides no cause, and writes nothing to the Node.
+package drain
+
+import (
+	"bowout/agent/plan"
+	"bowout/internal/pass"
+)
+
+// Options are the settings of a Drainer.
+type Options struct {
+	Policy plan.Policy
+	// Command is true for a command, whose drain never continues an earlier process's.
+	Command bool
+}
+
+// Drainer empties the node whenever that is demanded. A pass calls Plan and then Stop.
+type Drainer struct {
+	options Options
+	pods    podSet
+	// run is nil unless there is an active cause.
+	run *run
+	// last is the drain before that, or nil.
+	last *pass.DrainStatus
+	// lookUps counts the look-ups of volumes that are under way.
+	lookUps int
+}
+
+// New returns a Drainer that knows no pods.
+func New(options Options) *Drainer {
+	return &Drainer{options: options, pods: podSet{byUID: map[string]*pod{}, evicted: map[string]bool{}}}
+}
+
+// input is what the other parts say in one pass.
+type input struct {
+	demand pass.Demand
+	view   pass.View
+	marks  pass.Marks
+}
+
+// Apply takes in an event.
+func (d *Drainer) Apply(p *pass.Pass, event pass.Event) {
+	switch e := event.(type) {
+	case pass.PodsListed:
+		d.pods.list(p, e.Pods)
+	case pass.PodSeen:
+		d.pods.see(p, e.Pod, false)
+	case pass.PodGone:
+		if pod := d.pods.byUID[e.UID]; pod != nil {
+			d.pods.remove(p, pod)
+		}
+	case pass.Answered:
+		if pod := d.pods.byUID[e.Stop.UID]; pod != nil {
+			d.answered(p, pod, e)
+		}
+	case pass.VolumesResolved:
+		d.resolved(e)
+	case pass.BudgetSeen:
+		if d.run != nil {
+			d.run.budgets.see(e, d.pods.live)
+		}
+	case pass.NodesCounted:
+		if d.run != nil {
+			d.run.onlyNode = e.Only
+		}
+	}
+}
+
+// Plan begins, tightens or ends the drain as demanded, and works out which pods are due.
+func (d *Drainer) Plan(p *pass.Pass, demand pass.Demand, view pass.View, marks pass.Marks) pass.Progress {
+	in := input{demand, view, marks}
+	d.pods.compact()
+	fresh := d.follow(p, in)
+	r := d.run
+	if r == nil {
+		return pass.Progress{Pods: d.pods.facts}
+	}
+	d.plan(p, in)
+	return pass.Progress{
+		HasDrain: true, Fresh: fresh, Deadline: r.deadline, Outcome: r.outcome, Ended: r.ended, PerNode: r.perNode, Pods: d.pods.facts,
+	}
+}
+
+// Stop sends the requests that the pods which are due need now, as far as the marks allow.
+func (d *Drainer) Stop(p *pass.Pass, demand pass.Demand, view pass.View, marks pass.Marks) {
+	in := input{demand, view, marks}
+	if d.run != nil {
+		d.stopDue(p, in)
+	}
+	d.lookUpVolumes(p, in)
+}
+
+// Released records when the host was let go, if it has been.
+func (d *Drainer) Released(demand pass.Demand) {
+	if d.run != nil {
+		d.run.released = demand.Released
+	}
+}

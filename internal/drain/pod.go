@@ -1,0 +1,167 @@
+package drain
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"bowout/agent/plan"
+	"bowout/internal/pass"
+	"bowout/internal/words"
+)
+
+// state is how far a pod's stop has come. docs/architecture.md draws the transitions.
+type state int
+
+const (
+	// running has not been asked to stop.
+	running state = iota
+	// requested has a request under way.
+	requested
+	// retrying had its last request refused or lost.
+	retrying
+	// stopping is terminating, at anyone's request.
+	stopping
+	// unconfirmed should have exited by now, and the kubelet has not said so.
+	unconfirmed
+	// exited has no container left, but a finalizer keeps its object.
+	exited
+	// gone has no object left.
+	gone
+)
+
+// method is how a pod is asked to stop.
+type method int
+
+const (
+	eviction method = iota
+	// deletion is a graceful delete, which no budget can refuse.
+	deletion
+)
+
+func (m method) pastTense() string { return [...]string{eviction: "evicted", deletion: "deleted"}[m] }
+
+func methodOf(stop pass.Stop) method {
+	if stop.Delete {
+		return deletion
+	}
+	return eviction
+}
+
+// pod is one pod on the node, followed by UID.
+type pod struct {
+	plan.Pod
+	state   state
+	volumes volumes
+	// status and requests are of the present drain.
+	status   pass.PodStatus
+	requests requests
+}
+
+// requests is what one drain has asked of a pod, and been told.
+type requests struct {
+	// method, grace and sent are those of the latest request.
+	method method
+	grace  time.Duration
+	sent   time.Time
+	// failures holds each way in which a request has failed, once.
+	failures []pass.AnswerKind
+	retry    pass.Retry
+	// forbiddenSince is when the present run of Forbidden answers began.
+	forbiddenSince time.Time
+	// budget is set while a refusal that is unlikely to pass soon holds the pod.
+	budget *budget
+	// probed is the budget that waits for the answer to this pod's eviction.
+	probed *budget
+}
+
+func (r *requests) failed(kind pass.AnswerKind) {
+	if !slices.Contains(r.failures, kind) {
+		r.failures = append(r.failures, kind)
+	}
+}
+
+// everRefused reports whether the server has turned a request down, for any reason.
+func (r *requests) everRefused() bool {
+	return slices.ContainsFunc(r.failures, func(kind pass.AnswerKind) bool { return kind != pass.Unreachable })
+}
+
+// mayHaveBeenAsked reports whether a request of this drain could have taken effect unseen.
+func (pod *pod) mayHaveBeenAsked() bool {
+	failures := pod.requests.failures
+	return pod.state == requested || slices.Contains(failures, pass.Unreachable) || slices.Contains(failures, pass.ServerError)
+}
+
+// inDrain reports whether the drain stops the pod, or waits for it.
+func (pod *pod) inDrain() bool { return pod.status.Verdict != "" && pod.status.Verdict != plan.Leave }
+
+// awaited reports whether the drain waits for the pod to exit.
+func (pod *pod) awaited() bool {
+	return (pod.state == stopping || pod.state == unconfirmed) && pod.inDrain()
+}
+
+// toRequested sends a request, in place of any that is under way.
+func (pod *pod) toRequested(p *pass.Pass, how method, grace time.Duration) {
+	r := &pod.requests
+	if pod.state == requested {
+		r.failed(pass.Unreachable)
+	}
+	pod.state, r.method, r.grace, r.sent = requested, how, grace, p.Now
+	p.Do(pass.Stop{UID: pod.UID, Namespace: pod.Namespace, Name: pod.Name, Grace: grace, Delete: how == deletion})
+}
+
+// toStopping takes in that the pod is terminating, and reports whether this drain made it so.
+func (pod *pod) toStopping(p *pass.Pass, grace time.Duration, ends time.Time) (ours bool) {
+	if pod.state >= stopping {
+		return false
+	}
+	ours = pod.mayHaveBeenAsked()
+	pod.state, pod.GraceEnds, pod.Granted = stopping, ends, grace
+	pod.status.Asked, pod.status.Grace, pod.status.Blocker = ends.Add(-grace), grace, ""
+	if ours {
+		pod.status.Answer = pass.Accepted
+		pod.tell(p, pass.NoteAsked, fmt.Sprintf("%s, with %s of grace", pod.requests.method.pastTense(), grace))
+	}
+	return ours
+}
+
+func (pod *pod) toUnconfirmed(p *pass.Pass) {
+	if pod.state != stopping {
+		return
+	}
+	pod.state, pod.status.Unconfirmed, pod.status.Blocker = unconfirmed, true, "the kubelet has not confirmed that it stopped"
+	pod.tell(p, pass.NoteUnconfirmed, fmt.Sprintf("is unconfirmed: it was asked to stop %s ago, with %s of grace, and is still there",
+		words.Brief(p.Now.Sub(pod.status.Asked)), pod.status.Grace))
+}
+
+func (pod *pod) toExited(p *pass.Pass) {
+	pod.state = exited
+	if !pod.inDrain() || !pod.status.Exited.IsZero() {
+		return
+	}
+	pod.status.Exited, pod.status.Blocker, pod.status.Unconfirmed = p.Now, "", false
+	text := "is gone"
+	if !pod.status.Asked.IsZero() {
+		text = fmt.Sprintf("exited after %s", words.Brief(p.Now.Sub(pod.status.Asked)))
+	}
+	pod.tell(p, pass.NoteExited, text)
+}
+
+// forgetDrain keeps only what is true of the pod whichever drain asked.
+func (pod *pod) forgetDrain() {
+	switch pod.state {
+	case requested, retrying:
+		pod.state = running
+	case unconfirmed:
+		pod.state = stopping
+	default:
+	}
+	pod.status, pod.requests, pod.Replacement = pass.PodStatus{}, requests{}, false
+	pod.volumes.retry()
+}
+
+// tell takes a text that follows the pod's name.
+func (pod *pod) tell(p *pass.Pass, kind pass.NoteKind, text string) {
+	warning := kind == pass.NoteOverridden || kind == pass.NoteUnconfirmed || kind == pass.NoteRefused && pass.IsFault(pod.status.Answer)
+	p.Add(pass.Note{Kind: kind, Text: pod.ID() + " " + text, Pod: new(pod.status), Warning: warning})
+}

@@ -1,0 +1,144 @@
+package drain
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"bowout/agent/plan"
+	"bowout/agent/trigger"
+	"bowout/internal/node"
+	"bowout/internal/pass"
+	"bowout/internal/problem"
+	"bowout/internal/when"
+	"bowout/internal/words"
+)
+
+// run is one emptying of the node. It lasts while it has causes, and its
+// deadline only tightens: where that would have to loosen, a new run begins.
+type run struct {
+	started time.Time
+	causes  []node.Cause
+	// signal is the start of the shutdown that has joined the run, if one has.
+	signal time.Time
+	// start is when deadline was set. Both are zero with no hard deadline.
+	start, deadline time.Time
+	opened          [plan.TierCount]plan.Window
+	// resumed is true if an earlier process may have evicted pods.
+	resumed bool
+	// cordonedBefore is true if the node had been drained when this run began.
+	cordonedBefore bool
+	// cordonWaived is true once a working API server has been too slow with the cordon.
+	cordonWaived bool
+	// counted is true once the cluster has been asked whether this is its only node.
+	counted, onlyNode bool
+	// forbidden is true once an eviction has been forbidden for too long.
+	forbidden bool
+	perNode   []node.Workload
+	budgets   budgets
+
+	// situation and due are what the planner was told, and said, in this pass.
+	situation plan.Drain
+	due       []due
+	// waiting is what a gate holds a tier or the end for, and requestsWaiting what one holds a request for.
+	waiting, requestsWaiting string
+
+	outcome pass.Outcome
+	// finished is true once an outcome has been told. It stays true while late pods are stopped.
+	finished        bool
+	ended, released time.Time
+}
+
+func (r *run) hard() bool { return !r.deadline.IsZero() }
+
+func (r *run) release() time.Time { return r.deadline.Add(-trigger.ReleaseMargin) }
+
+// serves reports whether the run can go on for a demand.
+func (r *run) serves(demand pass.Demand) bool {
+	if !r.signal.IsZero() {
+		// The same shutdown's start can move back, when an earlier process's record is read.
+		return !demand.Signal.IsZero() && !demand.Signal.After(r.signal)
+	}
+	sameSort := r.hard() == !demand.Deadline.IsZero()
+	return len(demand.Active) > 0 && sameSort && !demand.Deadline.After(r.deadline)
+}
+
+// follow begins, tightens or ends the run as the causes change. It reports whether one began, or a shutdown joined it.
+func (d *Drainer) follow(p *pass.Pass, in input) (fresh bool) {
+	demand := in.demand
+	if d.run != nil && !d.run.serves(demand) {
+		d.end(p)
+	}
+	if len(demand.Active) == 0 {
+		return false
+	}
+	if d.run == nil {
+		d.begin(p, in)
+		fresh = true
+	}
+	r := d.run
+	// A notice may have begun the run long before its shutdown comes.
+	fresh = fresh || r.signal.IsZero() && !demand.Signal.IsZero()
+	r.signal = demand.Signal
+	if demand.Deadline.Before(r.deadline) {
+		// The shares of the old deadline mean nothing now.
+		r.start, r.deadline, r.opened = p.Now, demand.Deadline, [plan.TierCount]plan.Window{}
+		p.Tell(pass.NoteCause, "the deadline is now %s away", words.Brief(r.deadline.Sub(p.Now)))
+	}
+	for _, cause := range demand.Active {
+		if !node.Has(r.causes, cause) {
+			r.causes = append(r.causes, cause)
+		}
+	}
+	// A shutdown can begin the run before the Node has been read, so this is asked in every pass.
+	if d.mayResume() && !in.marks.Tried && in.view.Record != nil {
+		r.resume(in.view.Record, slices.Concat(demand.Active, demand.Passive))
+	}
+	return fresh
+}
+
+// mayResume reports whether the run could be one that an earlier process began.
+func (d *Drainer) mayResume() bool { return d.last == nil && !d.options.Command }
+
+func (d *Drainer) begin(p *pass.Pass, in input) {
+	demand := in.demand
+	r := &run{started: p.Now, deadline: demand.Deadline, causes: slices.Clone(demand.Active), cordonedBefore: in.view.Record != nil}
+	d.run = r
+	for _, cause := range r.causes {
+		// A process that takes over from a dead one goes by the first one's times.
+		if d.mayResume() && cause.Deadline.Equal(r.deadline) {
+			r.started = when.Earlier(r.started, cause.Since)
+		}
+	}
+	text := "draining for " + node.Describe(r.causes) + ", with no deadline"
+	if r.hard() {
+		r.start = r.started
+		text = fmt.Sprintf("draining for %s, with %s until the deadline", node.Describe(r.causes), words.Brief(r.deadline.Sub(p.Now)))
+	}
+	p.Add(pass.Note{Kind: pass.NoteStarted, Text: text, Drain: d.status()})
+	if demand.KubeletShutdown {
+		p.Warn(pass.NoteCause, problem.Warn(problem.KubeletShutdown,
+			"the kubelet's own graceful shutdown is on: workloads are evicted at once, and their order is not assured", ""))
+	}
+}
+
+// resume recognises a record that this process did not write as that of the same drain.
+func (r *run) resume(record *node.Record, causes []node.Cause) {
+	r.cordonedBefore = true
+	for _, old := range record.Causes {
+		cause, ok := node.Find(causes, old)
+		if ok && cause.Since.Sub(old.Since).Abs() < time.Second && old.GoingDown == r.hard() {
+			r.resumed, r.started = true, when.Earlier(r.started, cause.Since)
+		}
+	}
+}
+
+func (d *Drainer) end(p *pass.Pass) {
+	r := d.run
+	if r.outcome == "" {
+		d.finish(p, pass.OutcomeCancelled, fmt.Sprintf("the drain for %s stopped after %s", node.Describe(r.causes), words.Brief(p.Now.Sub(r.started))))
+	}
+	r.budgets.stopWatching(p)
+	d.last, d.run = d.status(), nil
+	d.pods.forgetDrain()
+}

@@ -1,0 +1,46 @@
+package drain
+
+import (
+	"cmp"
+	"slices"
+
+	"bowout/internal/pass"
+)
+
+// Describe adds the drain to a status, and the phase that it implies.
+func (d *Drainer) Describe(status *pass.Status, marks pass.Marks) {
+	r := d.run
+	if r == nil {
+		status.Drain = d.last
+		return
+	}
+	status.Drain, status.Refused = d.status(), status.Refused || r.forbidden
+	status.Phase, status.Waiting = pass.PhaseDraining, cmp.Or(r.waiting, r.requestsWaiting)
+	if r.outcome != "" {
+		status.Phase = pass.PhaseDrained
+	} else if !marks.Cordoned && marks.Problem.Code != "" {
+		status.Waiting = "the cordon: " + marks.Problem.String()
+	}
+}
+
+// status describes the run, and shares nothing that later changes.
+func (d *Drainer) status() *pass.DrainStatus {
+	r := d.run
+	status := &pass.DrainStatus{
+		Started: r.started, Resumed: r.resumed, Causes: slices.Clone(r.causes), Deadline: r.deadline,
+		Ended: r.ended, Outcome: r.outcome, Released: r.released,
+		Pods: make([]pass.PodStatus, 0, len(d.pods.live)+len(d.pods.exited)),
+	}
+	for _, pod := range d.pods.live {
+		if pod.status.Verdict != "" && pod.state != gone {
+			status.Pods = append(status.Pods, pod.status)
+		}
+	}
+	for _, pod := range d.pods.exited {
+		status.Pods = append(status.Pods, pod.status)
+	}
+	slices.SortFunc(status.Pods, func(a, b pass.PodStatus) int {
+		return cmp.Or(cmp.Compare(a.Tier, b.Tier), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name), cmp.Compare(a.UID, b.UID))
+	})
+	return status
+}

@@ -1,0 +1,148 @@
+package drain
+
+import (
+	"cmp"
+	"time"
+
+	"bowout/agent/plan"
+	"bowout/internal/gate"
+	"bowout/internal/pass"
+	"bowout/internal/when"
+)
+
+const (
+	// A larger burst drains no faster. Only unanswered requests of the last burstTime
+	// count towards it, so a slow server still gets them all.
+	burst        = 32
+	burstTime    = 100 * time.Millisecond
+	mostUnderWay = 256
+
+	// How long the cordon, or an eviction past its last safe moment, may go
+	// unanswered before the drain goes on without it.
+	cordonPatience   = 2 * time.Second
+	evictionPatience = 2 * time.Second
+)
+
+// stopDue sends each pod whose turn has come the request that it needs now, if any.
+func (d *Drainer) stopDue(p *pass.Pass, in input) {
+	r := d.run
+	r.requestsWaiting = ""
+	if len(r.due) == 0 || !r.awaitCordon(p, in) {
+		return
+	}
+	facts := plan.GateFacts(d.options.Policy, r.situation)
+	if sealUnderWay(in) {
+		facts.SealAsked = cmp.Or(in.demand.Sealed, p.Now)
+	}
+	room := d.room(p.Now)
+	var behindBudgets []due
+	for _, pod := range r.due {
+		if !r.awaitGates(p, facts, pod) || pod.awaitHold(p) {
+			continue
+		}
+		switch how, ok := pod.nextRequest(p); {
+		case !ok:
+		case how == eviction && pod.requests.budget != nil:
+			behindBudgets = append(behindBudgets, pod)
+		case room == 0:
+			p.WakeAt(p.Now.Add(burstTime))
+		default:
+			room--
+			pod.send(p, how)
+		}
+	}
+	r.budgets.probe(p, behindBudgets)
+}
+
+// awaitCordon reports whether the node is cordoned, or a hard deadline makes the run go on without that.
+func (r *run) awaitCordon(p *pass.Pass, in input) bool {
+	view, marks := in.view, in.marks
+	switch {
+	case marks.Cordoned:
+		return true
+	case !r.hard() || !view.Heard:
+		return false
+	case r.cordonWaived || view.Node == nil || marks.Refused:
+		return true
+	case view.Lost.Code != "" && marks.Unanswered:
+		return false // after an outage the cordon gets its head start again
+	}
+	patience := min(cordonPatience, r.release().Sub(r.start)/6)
+	waived := p.WaitUntil(when.Later(r.start, view.Regained).Add(patience))
+	r.cordonWaived = waived && view.Listed
+	return waived
+}
+
+// sealUnderWay reports whether the Node lacks the seal, and a write may yet bring it.
+func sealUnderWay(in input) bool {
+	return in.view.Node != nil && in.view.Node.Marks.Seal == "" && !in.marks.Settled && !in.marks.Refused
+}
+
+// awaitGates reports whether the gates let a pod's request go.
+func (r *run) awaitGates(p *pass.Pass, facts gate.Facts, pod due) bool {
+	step := gate.Step{Point: gate.BeforeRequest, Tier: pod.entry.Tier, PerNode: pod.PerNode()}
+	if window := r.opened[step.Tier]; r.hard() {
+		step.Start, step.End = window.Start, window.End
+	}
+	result := gate.Check(facts, step, p.Now)
+	p.WakeAt(result.Next)
+	r.requestsWaiting = cmp.Or(r.requestsWaiting, result.Waiting)
+	return result.Waiting == ""
+}
+
+// room is how many more requests may be sent now.
+func (d *Drainer) room(now time.Time) int {
+	var recent, all int
+	for _, pod := range d.pods.live {
+		if pod.state != requested {
+			continue
+		}
+		all++
+		if now.Sub(pod.requests.sent) < burstTime {
+			recent++
+		}
+	}
+	return max(0, min(burst-recent, mostUnderWay-all))
+}
+
+// pastLastSafeMoment reports whether a budget or a hold no longer counts.
+func (pod due) pastLastSafeMoment(now time.Time) bool {
+	return !pod.entry.Override.IsZero() && !now.Before(pod.entry.Override)
+}
+
+// awaitHold reports whether the pod is left to finish by itself, and says so once.
+func (pod due) awaitHold(p *pass.Pass) bool {
+	held := pod.entry.Verdict == plan.Hold && !pod.pastLastSafeMoment(p.Now)
+	if held && pod.status.Blocker == "" {
+		pod.status.Blocker = "left to finish: " + pod.entry.Reason
+		pod.tell(p, pass.NoteWaiting, "is "+pod.status.Blocker)
+	}
+	return held
+}
+
+// nextRequest returns the method of the request that the pod needs now, if it needs one.
+func (pod due) nextRequest(p *pass.Pass) (method, bool) {
+	r, underWay := &pod.requests, pod.state == requested
+	if r.method == deletion {
+		return deletion, !underWay && p.WaitUntil(r.retry.At)
+	}
+	overridden := pod.pastLastSafeMoment(p.Now) && (r.everRefused() || underWay && p.WaitUntil(r.sent.Add(evictionPatience)))
+	if overridden || pod.status.Answer == pass.NamespaceTerminating {
+		return deletion, true
+	}
+	// A budget paces the retries of its own pods.
+	return eviction, !underWay && (r.budget != nil || p.WaitUntil(r.retry.At))
+}
+
+func (pod due) send(p *pass.Pass, how method) {
+	// An override is told before it is tried, since its answer may never come.
+	switch status := &pod.status; {
+	case how != pod.requests.method && status.Answer != pass.NamespaceTerminating:
+		status.Override = cmp.Or(status.Blocker, "its eviction has had no answer") + "; " + pod.entry.OverrideReason
+		pod.tell(p, pass.NoteOverridden, "is deleted gracefully, overriding what holds it: "+status.Override)
+	case pod.entry.Verdict == plan.Hold && status.Override == "":
+		status.Override, status.Blocker = pod.entry.Reason+"; "+pod.entry.OverrideReason, ""
+		pod.tell(p, pass.NoteOverridden, "is no longer left to finish: "+status.Override)
+	}
+	pod.toRequested(p, how, pod.entry.Grace)
+}

@@ -1,0 +1,94 @@
+package node
+
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+	"time"
+
+	"bowout/internal/extra"
+)
+
+// Cause is one reason to drain.
+type Cause struct {
+	Kind Kind `json:"kind"`
+	// ID tells causes of one kind apart: a condition's type, or a feed and its event.
+	ID     string    `json:"id,omitempty"`
+	Detail string    `json:"detail,omitempty"`
+	Since  time.Time `json:"since"`
+	// Deadline is hard for a shutdown or a notice. A manual drain that is still
+	// under way then is undone.
+	Deadline time.Time `json:"deadline,omitzero"`
+	// GoingDown is true while the cause needs the load-balancer label.
+	GoingDown bool `json:"goingDown,omitempty"`
+	// Sealed is when the cause came to need the taint and the seal.
+	Sealed time.Time `json:"sealed,omitzero"`
+	// Done is true once a manual drain has succeeded.
+	Done bool `json:"done,omitempty"`
+	// Extra holds the fields that a newer bowout wrote.
+	Extra extra.Fields `json:"-"`
+}
+
+func (c Cause) String() string {
+	if c.Detail == "" {
+		return string(c.Kind)
+	}
+	return string(c.Kind) + " (" + c.Detail + ")"
+}
+
+// Describe lists causes for a person to read.
+func Describe(causes []Cause) string {
+	words := make([]string, len(causes))
+	for i, cause := range causes {
+		words[i] = cause.String()
+	}
+	return strings.Join(words, ", ")
+}
+
+// TakesHostDown reports whether the host is still expected to go down for a cause.
+func TakesHostDown(c Cause) bool { return TraitsOf(c.Kind).GoingDown && c.GoingDown }
+
+// Key identifies a cause, in the record and in bowout.dev/handled.
+type Key string
+
+// KeyOf returns a cause's key.
+func KeyOf(c Cause) Key { return Key(string(c.Kind) + "/" + c.ID) }
+
+// Cause returns a cause that has this key, and nothing else set.
+func (k Key) Cause() Cause {
+	kind, id, _ := strings.Cut(string(k), "/")
+	return Cause{Kind: Kind(kind), ID: id}
+}
+
+// Find returns the cause in a list that has the same key as like.
+func Find(causes []Cause, like Cause) (Cause, bool) {
+	for _, cause := range causes {
+		if KeyOf(cause) == KeyOf(like) {
+			return cause, true
+		}
+	}
+	return Cause{}, false
+}
+
+// Has reports whether a cause in a list has the same key as like.
+func Has(causes []Cause, like Cause) bool {
+	_, found := Find(causes, like)
+	return found
+}
+
+// Handled returns the keys in a Node's bowout.dev/handled, or none if that cannot be read.
+func Handled(n *Node) []Key {
+	var keys []Key
+	if n == nil || json.Unmarshal([]byte(n.Marks.Handled), &keys) != nil {
+		return nil
+	}
+	return keys
+}
+
+func encodeKeys(keys []Key) string {
+	if len(keys) == 0 {
+		return ""
+	}
+	text, _ := json.Marshal(slices.Compact(slices.Sorted(slices.Values(keys)))) // strings always encode
+	return string(text)
+}

@@ -1,0 +1,74 @@
+// Package node is the Node object as bowout knows it: its marks, the record that
+// says why they are there, and the marks that follow from a record. It holds no
+// state, and reads no clock and no cluster.
+package node
+
+import "time"
+
+// Node is what bowout knows of its Node object.
+type Node struct {
+	Name string
+	UID  string
+	// Version orders observations of one Node.
+	Version      uint64
+	ProviderID   string
+	ControlPlane bool
+	// Held is true if an operator has set bowout.dev/hold.
+	Held  bool
+	Marks Marks
+	// Shape is what a writer must know to change the marks in place.
+	Shape Shape
+
+	BootID       string
+	Conditions   []StatusCondition
+	VolumesInUse []string
+}
+
+// Marks are the parts of a Node that bowout writes, whoever set them.
+type Marks struct {
+	Cordoned bool
+	// Record is the text of bowout.dev/drain.
+	Record string
+	// Tainted is true if the taint bowout.dev/draining is there.
+	Tainted bool
+	// Seal is the value of bowout.dev/sealed.
+	Seal string
+	// Excluded is true if the load-balancer label is there, with any value.
+	Excluded bool
+	// Handled is the text of bowout.dev/handled: causes that must not drain
+	// again until they have ended.
+	Handled string
+	// Unreadable is the text of bowout.dev/unreadable-drain: a record that could
+	// not be read and had to make way.
+	Unreadable string
+}
+
+// Shape describes the collections that hold a Node's marks.
+type Shape struct {
+	HasLabels, HasAnnotations bool
+	TaintKeys                 []string
+	// Blank lists the keys of marks that are there with an empty value.
+	Blank []string
+}
+
+// StatusCondition is one of a Node's status conditions.
+type StatusCondition struct {
+	Type, Status    string
+	Reason, Message string
+	Heartbeat       time.Time
+	// Since is the time of the last transition.
+	Since time.Time
+}
+
+// Condition returns the condition of a type, or a zero one.
+func (n *Node) Condition(kind string) StatusCondition {
+	for _, condition := range n.Conditions {
+		if condition.Type == kind {
+			return condition
+		}
+	}
+	return StatusCondition{}
+}
+
+// Ready reports whether the Node's last status says Ready, whichever boot it is from.
+func (n *Node) Ready() bool { return n.Condition("Ready").Status == "True" }

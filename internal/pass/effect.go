@@ -1,0 +1,80 @@
+package pass
+
+import (
+	"time"
+
+	"bowout/internal/node"
+)
+
+// Effect is something that the machine wants done.
+type Effect interface{ effect() }
+
+// Stop asks one pod to stop.
+type Stop struct {
+	UID, Namespace, Name string
+	Grace                time.Duration
+	// Delete is true for a graceful delete, which no budget can refuse, and
+	// false for an eviction.
+	Delete bool
+}
+
+// Mark changes the Node's marks, provided that they still are as in From.
+type Mark struct {
+	From node.Node
+	To   node.Marks
+}
+
+// Release lets the host go at a time, whatever happens after.
+type Release struct{ At time.Time }
+
+// Hurry says whether there is a drain or a restore to do. On each change to true
+// the credentials are read again and the pods are listed afresh.
+type Hurry struct{ On bool }
+
+// CountNodes asks whether this is the cluster's only node.
+type CountNodes struct{}
+
+// WatchBudgets starts, or with no namespaces ends, the reports on disruption budgets.
+type WatchBudgets struct{ Namespaces []string }
+
+// ResolveVolumes asks which volumes a pod's claims are bound to.
+type ResolveVolumes struct {
+	UID, Namespace string
+	Claims         []string
+}
+
+// TakeSlot asks for one of the cluster's slots for draining on a condition.
+type TakeSlot struct {
+	NodeUID string
+	// Full lists the holders last seen. If it is set, the answer waits until
+	// they change, and no slot is taken.
+	Full []string
+}
+
+// FreeSlot gives back any slot that the node holds.
+type FreeSlot struct{}
+
+// Acknowledge tells the cloud to go ahead with an event.
+type Acknowledge struct{ ID string }
+
+// Survey asks why per-node workloads have no pod on the node.
+type Survey struct {
+	// Absent had a pod evicted and have none now.
+	Absent []node.Workload
+	// Present have a pod on the node.
+	Present []node.Workload
+	// Since is when the node was cordoned. Per-node jobs created from then on may have passed it over.
+	Since time.Time
+}
+
+func (Stop) effect()           {}
+func (Mark) effect()           {}
+func (Release) effect()        {}
+func (Hurry) effect()          {}
+func (CountNodes) effect()     {}
+func (WatchBudgets) effect()   {}
+func (ResolveVolumes) effect() {}
+func (TakeSlot) effect()       {}
+func (FreeSlot) effect()       {}
+func (Acknowledge) effect()    {}
+func (Survey) effect()         {}
