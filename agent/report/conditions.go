@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"bowout/agent/machine"
+	"bowout/internal/node"
 	"bowout/internal/problem"
 )
 
@@ -52,8 +53,8 @@ func UnprotectedCode(c machine.NodeCondition) problem.Code {
 
 // Protection reads back what a Node's agent says of its host, so that a dry run
 // from anywhere plans for the real window. The window is 0 if it says nothing.
-func Protection(node *machine.Node) (window time.Duration, kubeletShutdown bool) {
-	c := node.Condition(ShutdownProtected)
+func Protection(n *machine.Node) (window time.Duration, kubeletShutdown bool) {
+	c := n.Condition(ShutdownProtected)
 	if text, ok := strings.CutPrefix(c.Message, heldFor); ok && c.Status == "True" {
 		text, _, _ = strings.Cut(text, ";")
 		window, _ = time.ParseDuration(text)
@@ -128,7 +129,8 @@ func drainConditions(s *machine.Status) (inProgress, drained machine.NodeConditi
 		}
 	case machine.PhaseCordoned:
 		// bowout drain does its own work, and the agent sees it only in the record.
-		switch manual := slices.DeleteFunc(slices.Clone(s.Causes), func(c machine.Cause) bool { return c.Kind != machine.Manual }); {
+		manual := slices.DeleteFunc(slices.Clone(s.Causes), func(c machine.Cause) bool { return node.TraitsOf(c.Kind).Writer != node.Command })
+		switch {
 		case len(manual) == 0:
 			reason, message = "Cordoned", strings.TrimSuffix("Cordoned for "+causes, " for ")
 		case slices.ContainsFunc(manual, func(c machine.Cause) bool { return !c.Done }):
@@ -169,11 +171,11 @@ func (w *conditionWriter) write(ctx context.Context, want desiredConditions) err
 	ctx, cancel := context.WithTimeout(ctx, sendTimeout)
 	defer cancel()
 	if w.node.UID != want.uid {
-		node, err := w.opts.Cluster.Node(ctx)
+		current, err := w.opts.Cluster.Node(ctx)
 		if err != nil {
 			return err
 		}
-		w.node = machine.Node{UID: want.uid, Conditions: node.Conditions}
+		w.node = machine.Node{UID: want.uid, Conditions: current.Conditions}
 	}
 	now := time.Now()
 	conditions := want.conditions[:]

@@ -11,6 +11,7 @@ import (
 
 	"bowout/agent/machine"
 	"bowout/agent/plan"
+	"bowout/internal/node"
 )
 
 func outcomes() [4]machine.Outcome {
@@ -81,7 +82,7 @@ func (e exposition) node(s *state) {
 		phases.sample("phase", string(phase), boolToInt(s.Phase == phase))
 	}
 	causes := e.family("causes", "Reasons for which the node is out of service.")
-	for _, kind := range []machine.CauseKind{machine.Shutdown, machine.Notice, machine.Advice, machine.Condition, machine.Manual} {
+	for _, kind := range node.Kinds() {
 		n := 0
 		for _, cause := range s.Causes {
 			n += boolToInt(cause.Kind == kind)

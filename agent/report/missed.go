@@ -7,6 +7,7 @@ import (
 
 	"bowout/agent/machine"
 	"bowout/agent/report/history"
+	"bowout/internal/node"
 	"bowout/internal/problem"
 )
 
@@ -15,12 +16,19 @@ const missed = "the previous shutdown was missed: the host went down with no dra
 
 func (r *Reporter) queueBootMarker() {
 	s := &r.now.Status
-	// After a cloud's notice the machine may be switched off with no shutdown.
-	goingDown := s.Host.Shutdown != nil || slices.ContainsFunc(s.Causes, func(c machine.Cause) bool { return c.Kind == machine.Notice })
+	goingDown := s.Host.Shutdown != nil || slices.ContainsFunc(s.Causes, mayPowerOff)
 	if r.opts.StateDir != "" && r.opts.BootID != "" && (r.queued.goingDown == nil || *r.queued.goingDown != goingDown) {
 		r.queued.goingDown = &goingDown
 		r.marker.put(goingDown)
 	}
+}
+
+// mayPowerOff reports whether the machine may be switched off for a cause with no
+// shutdown, as after a cloud's notice. A cause that holds the host is not counted:
+// it stays in the record after the boot, and the host itself reports a real one.
+func mayPowerOff(c machine.Cause) bool {
+	traits := node.TraitsOf(c.Kind)
+	return traits.GoingDown && !traits.HoldsHost
 }
 
 // bootMarkerWriter writes and removes the boot marker, and reports a missed shutdown if an earlier boot left one.

@@ -9,6 +9,7 @@ import (
 
 	"bowout/agent/machine"
 	"bowout/agent/report"
+	"bowout/internal/node"
 	"bowout/internal/problem"
 )
 
@@ -65,10 +66,10 @@ type Node struct {
 // Describe returns the state of each node, by name.
 func Describe(nodes []*machine.Node, now time.Time) []Node {
 	described := make([]Node, len(nodes))
-	for i, node := range nodes {
-		described[i] = Node{Name: node.Name, Ready: node.Ready()}
-		described[i].readProtection(node.Condition(report.ShutdownProtected), now)
-		described[i].readState(node)
+	for i, object := range nodes {
+		described[i] = Node{Name: object.Name, Ready: object.Ready()}
+		described[i].readProtection(object.Condition(report.ShutdownProtected), now)
+		described[i].readState(object)
 	}
 	slices.SortFunc(described, func(a, b Node) int { return cmp.Compare(a.Name, b.Name) })
 	return described
@@ -92,20 +93,20 @@ func (n *Node) readProtection(c machine.NodeCondition, now time.Time) {
 
 const taintLeft = "The taint is still on: run bowout restore as an administrator"
 
-func (n *Node) readState(node *machine.Node) {
-	record, err := machine.ParseRecord(node.Marks.Record)
-	progress := node.Condition(report.DrainInProgress)
+func (n *Node) readState(object *machine.Node) {
+	record, err := machine.ParseRecord(object.Marks.Record)
+	progress := object.Condition(report.DrainInProgress)
 	switch {
 	case err != nil:
 		n.State, n.StateWhy = InService, "bowout.dev/drain cannot be read ("+err.Error()+"): run bowout restore --force"
-		if node.Marks.Cordoned {
+		if object.Marks.Cordoned {
 			n.State = Cordoned
 		}
 	case record != nil:
-		n.readRecord(record, node)
-	case node.Marks.Tainted:
+		n.readRecord(record, object)
+	case object.Marks.Tainted:
 		n.State, n.StateWhy = Cordoned, taintLeft
-	case node.Marks.Cordoned:
+	case object.Marks.Cordoned:
 		n.State, n.StateWhy = Cordoned, "Not by bowout, which will leave it so: kubectl uncordon lifts it"
 	case progress.Reason == "Queued" && n.Protection != Stale:
 		n.State, n.StateWhy = Queued, progress.Message
@@ -114,10 +115,10 @@ func (n *Node) readState(node *machine.Node) {
 	}
 }
 
-func (n *Node) readRecord(record *machine.Record, node *machine.Node) {
+func (n *Node) readRecord(record *machine.Record, object *machine.Node) {
 	n.Causes, n.StateSince = record.Causes, record.Since
 	underWay := func(c machine.Cause) bool {
-		if c.Kind == machine.Manual {
+		if node.TraitsOf(c.Kind).Writer == node.Command {
 			return !c.Done
 		}
 		return record.Ended.IsZero()
@@ -127,11 +128,11 @@ func (n *Node) readRecord(record *machine.Record, node *machine.Node) {
 		n.State, n.StateWhy, n.Deadline = Draining, "For "+machine.Describe(record.Causes), record.Deadline
 	case len(record.Causes) > 0:
 		n.State, n.StateWhy = Drained, "For "+machine.Describe(record.Causes)
-	case node.Marks.Tainted:
+	case object.Marks.Tainted:
 		n.State, n.StateWhy = Cordoned, taintLeft
-	case node.Held:
+	case object.Held:
 		n.State, n.StateWhy = Cordoned, "Held: remove the annotation bowout.dev/hold to let it back"
-	case !n.Ready || record.After == machine.Shutdown && record.BootID == node.BootID:
+	case !n.Ready || node.TraitsOf(record.After).HoldsHost && record.BootID == object.BootID:
 		n.State, n.StateWhy = Cordoned, "Waiting for the kubelet to report Ready"
 	default:
 		n.State, n.StateWhy = Cordoned, "No cause is left: the agent lets it back, or bowout restore does now"
