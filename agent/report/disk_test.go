@@ -141,7 +141,8 @@ func TestRewritingAFileKeepsTheFieldsOfANewerRelease(t *testing.T) {
 			t.Fatal(err)
 		}
 		for path, text := range map[string]string{
-			report: `{"version":1,"started":"` + began.Format(time.RFC3339) + `","turn":7,"pods":[{"uid":"here","method":"cri"},{"uid":"gone","hook":"ran"}]}`,
+			report: `{"version":1,"started":"` + began.Format(time.RFC3339) + `","turn":7,` +
+				`"causes":[{"kind":"shutdown","by":"ups"}],"pods":[{"uid":"here","method":"cri"},{"uid":"gone","hook":"ran"}]}`,
 			marker: `{"bootID":"boot-1","since":"2000-01-01T00:00:00Z","clean":true}`,
 		} {
 			if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
@@ -163,6 +164,6 @@ func TestRewritingAFileKeepsTheFieldsOfANewerRelease(t *testing.T) {
 		rebooted := start(t, Options{StateDir: store.Dir, BootID: "boot-2"})
 		rebooted.Note(note(machine.NoteRestored, "restored"))
 		rebooted.stop()
-		mustContain(t, read(report), `"outcome": "drained"`, `"restored"`, `"turn": 7`, `"method": "cri"`, `"hook": "ran"`)
+		mustContain(t, read(report), `"outcome": "drained"`, `"restored"`, `"turn": 7`, `"method": "cri"`, `"hook": "ran"`, `"by": "ups"`)
 	})
 }

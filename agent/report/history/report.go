@@ -171,7 +171,9 @@ func (r *Report) Inherit(earlier *Report) {
 		return cmp.Or(cmp.Compare(a.Tier, b.Tier), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 	})
 	for _, old := range earlier.Causes {
-		if !slices.ContainsFunc(r.Causes, func(c machine.Cause) bool { return c.Kind == old.Kind && c.ID == old.ID }) {
+		if i := slices.IndexFunc(r.Causes, func(c machine.Cause) bool { return c.Kind == old.Kind && c.ID == old.ID }); i >= 0 {
+			r.Causes[i].Extra = cmp.Or(r.Causes[i].Extra, old.Extra)
+		} else {
 			r.Causes = append(r.Causes, old)
 		}
 	}
