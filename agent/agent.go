@@ -88,6 +88,8 @@ type loop struct {
 	cloud Cloud
 	// providerID is the last one for which a cloud was sought; nil before the Node is read.
 	providerID *string
+	// stops counts the requests to stop a pod.
+	stops int
 	// watched lists the namespaces whose budgets are watched.
 	watched []string
 	// published is when the reporter last got the status.

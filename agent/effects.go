@@ -2,8 +2,8 @@ package agent
 
 import (
 	"context"
-	"fmt"
 	"slices"
+	"strconv"
 
 	"bowout/agent/machine"
 	"bowout/internal/task"
@@ -25,8 +25,9 @@ func (l *loop) start(ctx context.Context, effect machine.Effect) {
 	case machine.Hurry:
 		l.Cluster.Hurry(e.On)
 	case machine.Stop:
-		// Only the very same request replaces one: the answer to any other may still say that the pod is stopping.
-		ask("stop", fmt.Sprint(e), func(ctx context.Context) machine.Event {
+		// No request replaces another, whose answer may still say that the pod is stopping.
+		l.stops++
+		ask("stop", strconv.Itoa(l.stops), func(ctx context.Context) machine.Event {
 			return machine.Answered{Stop: e, Answer: l.Cluster.Stop(ctx, e)}
 		})
 	case machine.Mark:

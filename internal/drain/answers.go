@@ -15,7 +15,8 @@ const refusalPatience = 5 * time.Second
 // answered takes in the answer to a request, which an earlier drain may have sent.
 func (d *Drainer) answered(p *pass.Pass, pod *pod, e pass.Answered) {
 	how, answer := methodOf(e.Stop), e.Answer
-	if answer.Kind == pass.Accepted {
+	// A pod that had already finished, and that no drain asked, is a dead one being cleared.
+	if answer.Kind == pass.Accepted && (!pod.Finished || pod.state == requested) {
 		d.pods.terminating(p, pod, e.Stop.Grace, p.Now.Add(e.Stop.Grace))
 	}
 	if how == eviction && !pod.requests.sent.IsZero() {
