@@ -128,7 +128,7 @@ func TestABudgetThatOpensLetsItsPodsGoOneAtATime(t *testing.T) {
 	r := newRig(t, watching(0), app("a"), app("b"))
 	r.setCondition("A", "True")
 	r.answer(r.wantStops("a b"), machine.Answer{Kind: machine.BudgetClosed, Budget: "db", RetryAfter: 10 * s})
-	r.send(machine.BudgetSeen{Namespace: "default", Name: "other", Deleted: true})
+	r.send(machine.BudgetSeen{Namespace: "default", Name: "other", Deleted: true}, machine.BudgetSeen{Namespace: "default", Name: "db"})
 	r.wantStops("")
 	open := machine.BudgetSeen{Namespace: "default", Name: "db", Open: true}
 	r.send(open)
@@ -166,7 +166,7 @@ func TestBudgetsAreWatchedInAFewNamespacesForAsLongAsTheDrain(t *testing.T) {
 func TestARefusalNamesItsBudgetAndTheWayOutForAnUnreadyPod(t *testing.T) {
 	r := newRig(t, watching(0), with(app("db"), func(p *plan.Pod) { p.Ready = false }))
 	r.setCondition("A", "True")
-	for _, budget := range []string{"first", "second", ""} {
+	for _, budget := range []string{"first", "first", "second", ""} {
 		stops, _ := next[machine.Stop](r)
 		r.answer(stops, machine.Answer{Kind: machine.BudgetClosed, Budget: budget})
 	}
@@ -200,4 +200,15 @@ func TestABudgetOnTheOnlyNodeIsOverriddenAtOnce(t *testing.T) {
 	r.answer(r.wantStops("db"), machine.Answer{Kind: machine.BudgetClosed, Budget: "db", RetryAfter: s})
 	r.send(machine.NodesCounted{Only: true})
 	r.wantStops("delete:db")
+}
+
+func TestOnePodsEvictionDoesNotOverruleAnothersRetryAfter(t *testing.T) {
+	r := newRig(t, watching(0), app("a"), app("b"))
+	r.setCondition("A", "True")
+	stops := r.wantStops("a b")
+	r.answer(stops[1:], machine.Answer{Kind: machine.BudgetClosed, Budget: "db", RetryAfter: 10 * s})
+	r.answer(stops[:1], closed())
+	r.accept(r.wantStops("a"))
+	_, after := next[machine.Stop](r)
+	r.want(after == 10*s, "the wait that the server asked for")
 }

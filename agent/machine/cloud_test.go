@@ -156,6 +156,7 @@ func TestAdviceDrainsWorkloadsWithNoDeadline(t *testing.T) {
 	r.pass(time.Hour)
 	r.wantStops("")
 	r.want(r.drain().Deadline.IsZero() && r.record().Causes[0].Deadline.IsZero() && !r.node.Marks.Excluded, "a node that is not going down")
+	r.want(r.told("no deadline"), "word of that")
 	r.want(len(take[machine.Acknowledge](r)) == 0 && r.warned(machine.NoteCause) == 0, "no word to the cloud, and no warning")
 	r.options.BootID, r.node.BootID = "boot-2", "boot-2"
 	r.restart(nil)
@@ -211,4 +212,21 @@ func TestTheCloudIsToldOnlyOnceTheRecordIsWrittenAndUntilItHears(t *testing.T) {
 		r.want(len(told) == 1 && told[0].ID == "b" && after >= 500*ms && after <= 3*s, "a retry of the one that failed, after a wait")
 	}
 	r.want(r.warned(machine.NoteCause) == 1 && r.said("told the cloud") == 1, "one note for each")
+}
+
+func TestALiftedCordonDismissesAdviceWhoseFeedIsUnread(t *testing.T) {
+	r := newRig(t, machine.Options{})
+	r.list(trigger.Notice{ID: "rebalance", Advice: true})
+	r.restart(nil)
+	r.changeNode(uncordon)
+	r.want(r.inService(), "the operator's decision to stand")
+}
+
+func TestWithdrawingANoticeLeavesAConditionADrainWithNoDeadline(t *testing.T) {
+	r := newRig(t, watching(0), app("web"))
+	r.list(trigger.Notice{ID: "spot"})
+	r.setCondition("A", "True")
+	r.pass(s)
+	r.list()
+	r.want(r.drain().Deadline.IsZero() && r.drain().Started.Equal(r.now) && !r.told("deadline is now"), "a new drain")
 }

@@ -37,10 +37,14 @@ func TestAShutdownGoesOnWithoutItsCordon(t *testing.T) {
 		spoil func(*rig)
 		wait  time.Duration
 	}{
-		"that is slow":      {func(r *rig) { r.holdWrites = true }, 2 * s},
-		"that fails":        {func(r *rig) { r.failWrites(machine.Unreachable) }, 2 * s},
+		"that is slow": {func(r *rig) { r.holdWrites = true }, 2 * s},
+		"that fails":   {func(r *rig) { r.failWrites(machine.Unreachable) }, 2 * s},
+		"on a busy server": {func(r *rig) {
+			r.holdWrites, r.holdLists = true, true
+			r.send(machine.ClusterLost{Problem: "too many requests", Busy: true})
+		}, 2 * s},
 		"that is forbidden": {func(r *rig) { r.failWrites(machine.Forbidden) }, 0},
-		"with no Node":      {func(r *rig) { r.send(machine.NodeSeen{}) }, 0},
+		"with no Node":      {func(r *rig) { r.send(machine.NodeSeen{Listed: true}) }, 0},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, machine.Options{}, app("web"), daemon("logs"))
@@ -52,6 +56,8 @@ func TestAShutdownGoesOnWithoutItsCordon(t *testing.T) {
 			stops, after = next[machine.Stop](r)
 			r.want(after == c.wait/2, "half of that for the seal")
 			r.exit(stops)
+			r.send(machine.PodsListed{})
+			r.pass(c.wait)
 			r.want(r.drain().Outcome == machine.OutcomeDrained, "a drained node")
 		})
 	}
@@ -110,4 +116,22 @@ func TestPerNodePodsWaitForTheSealAndNoLongerThanThat(t *testing.T) {
 	r.list(trigger.Notice{ID: "spot"})
 	r.exit(r.wantStops("logs"))
 	r.wantStops("wires")
+}
+
+func TestNothingIsEvictedBeforeTheNodeHasBeenRead(t *testing.T) {
+	r := newRig(t, machine.Options{}, app("web"))
+	r.start()
+	r.send(machine.Identified{Node: "worker-1"})
+	r.shutDown(time.Minute)
+	r.wantStops("")
+	r.connect()
+	r.wantStops("web")
+}
+
+func TestASecondShutdownSealsOnlyWhenItComesToPerNodePods(t *testing.T) {
+	r := wentDown(t)
+	r.send(host(nil))
+	r.arrive(app("web"))
+	r.shutDown(time.Minute)
+	r.want(!r.node.Marks.Tainted && r.node.Marks.Seal == "", "no seal yet")
 }

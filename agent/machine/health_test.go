@@ -86,8 +86,9 @@ func TestALockThatIsLetGoForAShutdownHasDoneItsJob(t *testing.T) {
 
 func TestALockThatIsNotHeldYetIsNoProblem(t *testing.T) {
 	r := newRig(t, machine.Options{})
+	r.send(machine.HostSeen{Host: trigger.Host{Known: true, Problem: "no logind"}})
 	r.send(machine.HostSeen{Host: trigger.Host{Known: true}})
-	r.want(!r.m.Status().Protected && len(r.m.Status().Problems) == 0, "no word either way")
+	r.want(r.noted(machine.NoteHealth) == 0 && !r.m.Status().Protected && len(r.m.Status().Problems) == 0, "no word either way")
 }
 
 func TestEachWarningAboutTheHostIsToldOnce(t *testing.T) {

@@ -8,6 +8,7 @@ import (
 
 	"bowout/agent/machine"
 	"bowout/agent/plan"
+	"bowout/agent/trigger"
 )
 
 func TestTheAgentUndoesAManualDrainWhoseCommandDied(t *testing.T) {
@@ -116,8 +117,9 @@ func TestAManualDrainEndsWhenSomeoneUndoesIt(t *testing.T) {
 
 func TestAManualDrainWritesNothingUntilItKnowsThePods(t *testing.T) {
 	r := wentDown(t)
+	r.reboot()
 	marks := r.node.Marks
-	r.options.Manual = &machine.ManualDrain{}
+	r.options.Manual, r.options.BootID = &machine.ManualDrain{}, r.node.BootID
 	r.start()
 	r.send(machine.PodsListed{})
 	r.send(machine.ClusterLost{Problem: "time-out"}, machine.NodeSeen{Node: new(r.node)})
@@ -275,4 +277,67 @@ func TestAManualDrainObjectsToWhatCannotBeUndone(t *testing.T) {
 			t.Errorf("%s: got %v, want %q", name, err, c.want)
 		}
 	}
+}
+
+func TestAManualDrainWaitsForTheNodeIfThePodsComeFirst(t *testing.T) {
+	r := newRig(t, machine.Options{Manual: &machine.ManualDrain{}}, app("web"))
+	r.start()
+	r.send(machine.PodsListed{Pods: r.pods})
+	r.connect()
+	r.wantStops("web")
+}
+
+func TestAManualDrainDoesNotTakeALiftedCordonForTheEndOfAShutdown(t *testing.T) {
+	r := wentDown(t)
+	r.node.Marks.Cordoned = false
+	r.command(machine.ManualDrain{})
+	r.want(len(r.record().Causes) == 2 && r.node.Marks.Excluded, "the shutdown kept")
+}
+
+func TestAManualDrainThatSawAShutdownLeavesTheUncordonToTheAgent(t *testing.T) {
+	r := wentDown(t)
+	agent := r.m
+	r.pods = apps(1)
+	r.command(machine.ManualDrain{})
+	command := r.m
+	r.m = agent
+	r.send(machine.NodeSeen{Node: new(r.node)}, host(nil))
+	r.m = command
+	r.send(machine.NodeSeen{Node: new(r.node)}, machine.Withdrawn{})
+	r.want(r.node.Marks.Cordoned && len(r.record().Causes) == 0 && !r.told("restore waits"), "the cordon kept")
+}
+
+func TestAManualDrainsTaintIsItsOwn(t *testing.T) {
+	r := newRig(t, machine.Options{}, daemon("logs"))
+	r.send(machine.Identified{Node: "worker-1", Kubelet: true})
+	r.shutDown(time.Minute)
+	r.command(machine.ManualDrain{Daemons: true})
+	r.want(r.node.Marks.Tainted, "the taint")
+	r.send(machine.Withdrawn{})
+	r.want(!r.node.Marks.Tainted, "none left for a shutdown, whose credentials could not lift it")
+}
+
+func TestAManualDrainLeavesTheTaintOfAShutdownOn(t *testing.T) {
+	r := wentDown(t)
+	r.command(machine.ManualDrain{})
+	r.want(r.node.Marks.Tainted, "the taint")
+}
+
+func TestAManualDrainsSealLapsesAtTheNextBootWhateverElseArises(t *testing.T) {
+	r := newRig(t, machine.Options{}, daemon("logs"))
+	r.command(machine.ManualDrain{Daemons: true})
+	r.exit(r.wantStops("logs"))
+	r.reboot()
+	r.list(trigger.Notice{ID: "rebalance", Advice: true})
+	r.want(r.node.Marks.Seal == "boot-1", "the seal not renewed")
+}
+
+func TestAnUncordonEndsAManualDrainOnAHostThatOutlivedANotice(t *testing.T) {
+	r := newRig(t, machine.Options{})
+	r.command(machine.ManualDrain{})
+	r.restart(nil)
+	r.list(trigger.Notice{ID: "spot"})
+	r.pass(10 * time.Minute)
+	r.changeNode(uncordon)
+	r.want(r.inService(), "the operator's decision to stand")
 }

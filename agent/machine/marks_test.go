@@ -36,6 +36,7 @@ func TestTheCordonGoesOnlyOnAReadyStatusFromThisBoot(t *testing.T) {
 	r.reboot()
 	r.wantPhase(machine.PhaseRestoring, "this boot")
 	r.want(r.record().Marks == machine.Owned{Cordon: true} && r.record().After == machine.Shutdown, "only the cordon")
+	r.want(r.record().BootID == "boot-1", "the record to name the boot that was drained")
 	r.node.BootID = "boot-2"
 	r.setCondition("Ready", "False")
 	r.send()

@@ -30,6 +30,7 @@ func TestTheStatusFollowsEachPodThroughTheDrain(t *testing.T) {
 	r.send(r.removePod("earlier"))
 	start := r.shutDown(time.Minute).Since
 	r.accept(r.wantStops("web"))
+	r.want(!r.pod("done").Remains && r.pod("logs").Asked.IsZero(), "a finished pod not counted as left running")
 	r.pass(3 * s)
 	r.send(r.changePod("web", func(p *plan.Pod) { p.Ready = false }), r.removePod("done"))
 	r.send(r.removePod("web"))

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"bowout/agent/machine"
+	"bowout/agent/trigger"
 )
 
 func storedRecord(tb testing.TB) string {
@@ -47,6 +48,9 @@ func TestARecordThatCannotBeReadIsReportedAndKept(t *testing.T) {
 		r.shutDown(time.Minute)
 		r.wantStops("web")
 		r.want(r.node.Marks.Unreadable == text, "the old record kept")
+		r.send(host(nil))
+		r.shutDown(time.Minute)
+		r.want(r.node.Marks.Unreadable == text && r.said("moved the old record") == 1, "it to outlast the drain")
 	}
 }
 
@@ -76,4 +80,38 @@ func FuzzRecord(f *testing.F) {
 			t.Errorf("got %+v, %v", r.node.Marks, err)
 		}
 	})
+}
+
+func TestTheRecordIsWrittenInUTCAndToTheMillisecond(t *testing.T) {
+	r := newRig(t, machine.Options{})
+	r.now = r.now.Add(1234567 * time.Nanosecond).In(time.FixedZone("", 3600))
+	r.shutDown(time.Minute)
+	r.want(strings.Count(r.node.Marks.Record, `.001Z"`) == 5, "five such times")
+}
+
+func TestWhateverACloudSaysTheRecordCanBeRead(t *testing.T) {
+	r := newRig(t, machine.Options{})
+	r.list(trigger.Notice{ID: "spot", Detail: "\xff"})
+	r.want(r.record().Causes[0].Detail == "?", "valid text")
+	r.shutDown(time.Minute)
+	r.send(host(&trigger.Shutdown{Since: r.now.Add(s), Deadline: r.now.AddDate(9000, 0, 0)}))
+	r.want(len(r.record().Causes) == 2, "both causes, although one has a year that cannot be written")
+}
+
+func TestTheRecordKeepsTheGravestCauseWhileNoneIsLeft(t *testing.T) {
+	r := newRig(t, machine.Options{})
+	r.changeNode(func(n *machine.Node) { n.Held = true })
+	advice := trigger.Notice{ID: "rebalance", Advice: true}
+	r.list(advice)
+	r.shutDown(time.Minute)
+	r.send(host(nil), machine.FeedSeen{Feed: trigger.Feed{Name: "spot"}})
+	r.want(r.record().After == machine.Shutdown && strings.Contains(r.node.Marks.Record, `"causes":[]`), "the shutdown remembered")
+	r.list(advice)
+	r.want(r.record().After == "", "it forgotten once there is a cause")
+}
+
+func TestCausesAreDescribedByKindAndDetail(t *testing.T) {
+	if got := machine.Describe([]machine.Cause{{Kind: machine.Shutdown}, {Kind: machine.Condition, Detail: "A=True"}}); got != "shutdown, condition (A=True)" {
+		t.Errorf("got %q", got)
+	}
 }

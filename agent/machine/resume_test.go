@@ -123,9 +123,8 @@ func TestAShutdownAfterARestartIsNotTheConditionsDrainResumed(t *testing.T) {
 	r.setCondition("A", "True")
 	r.pass(time.Hour)
 	r.start()
-	r.holdLists = true
-	shutdown := r.shutDown(time.Minute)
-	r.connect()
+	shutdown := &trigger.Shutdown{Since: r.now, Deadline: r.now.Add(time.Minute)}
+	r.send(host(shutdown), machine.Identified{Node: "worker-1"}, machine.NodeSeen{Node: new(r.node)})
 	r.want(!r.drain().Resumed && r.drain().Started.Equal(shutdown.Since), "a drain from the signal")
 }
 
@@ -151,4 +150,13 @@ func TestOnlyAShutdownOfThisBootNeedsANewHeartbeat(t *testing.T) {
 	r.node.BootID = "boot-2"
 	r.reboot()
 	r.want(r.inService(), "a restore after a boot, whatever the clock says")
+}
+
+func TestAStepOfTheWallClockCannotMoveARecordedDeadline(t *testing.T) {
+	r := newRig(t, machine.Options{}, app("web"))
+	r.now = time.Now()
+	r.list(trigger.Notice{ID: "spot"})
+	r.restart(nil)
+	monotonic := func(at time.Time) bool { return at != at.Round(0) }
+	r.want(monotonic(r.drain().Deadline) && monotonic(r.drain().Started), "times on the monotonic clock")
 }

@@ -129,4 +129,23 @@ func TestANodeThatRegistersAgainNeedsANewSlot(t *testing.T) {
 	asked := take[machine.TakeSlot](r)
 	r.want(len(asked) == 1 && asked[0].NodeUID == "again" && r.inService(), "a request, since the Lease went with the old Node")
 	r.want(r.noted(machine.NoteRestored) == 0, "no word of a restore")
+	r.send(machine.SlotAnswered{Held: true})
+	r.setCondition("A", "False")
+	r.want(r.inService(), "no relapse counted against the new Node")
+}
+
+func TestNoSlotIsFreedBeforeTheNodeHasBeenRead(t *testing.T) {
+	r := newRig(t, watching(0))
+	r.setCondition("A", "True")
+	r.holdSlots = true
+	r.restart(nil)
+	r.want(len(take[machine.FreeSlot](r)) == 0, "the slot kept across a restart")
+}
+
+func TestASlotThatIsBeingFreedIsNotDrainedOn(t *testing.T) {
+	r := queued(t)
+	r.send(machine.SlotAnswered{Held: true})
+	r.setCondition("A", "False")
+	r.setCondition("A", "True")
+	r.want(r.inService() && len(take[machine.FreeSlot](r)) == 1, "a wait for a new slot")
 }

@@ -133,3 +133,13 @@ func TestVolumesOfPodsThatAnEarlierDrainStoppedAreWaitedFor(t *testing.T) {
 		})
 	}
 }
+
+func TestTheVolumeOfAnUnconfirmedPodIsStillWaitedFor(t *testing.T) {
+	r := newRig(t, machine.Options{}, claiming(app("db")))
+	r.mount("db")
+	r.resolve()
+	r.shutDown(time.Minute)
+	r.accept(r.wantStops("db"))
+	r.pass(30 * s)
+	r.wantPhase(machine.PhaseDraining, "volumes")
+}
