@@ -9,6 +9,7 @@ import (
 
 	"bowout/agent/machine"
 	"bowout/agent/plan"
+	"bowout/internal/problem"
 )
 
 // undoPatience is how long a failed drain keeps trying to take its marks off.
@@ -62,15 +63,16 @@ func (a Agent) Drain(ctx context.Context, finish func(context.Context) error) (m
 		}
 		switch {
 		case ctx.Err() == nil && begun && ended:
-			fail(errors.New("someone else uncordoned, restored or deleted the node"))
+			fail(problem.Wrap(problem.DrainOvertaken, errors.New("someone else uncordoned, restored or deleted the node"), ""))
 		case ctx.Err() == nil && status.Refused:
-			fail(errors.New("the API server forbids the drain"))
+			fail(problem.Wrap(problem.DrainForbidden, errors.New("the API server forbids the drain"), ""))
 		case ctx.Err() == nil && status.Phase == machine.PhaseDrained && status.Settled:
 			var err error
 			if finish != nil {
 				err = finish(ctx)
 			}
-			if succeeded = err == nil; !succeeded {
+			succeeded = err == nil
+			if !succeeded {
 				fail(err)
 			}
 		}

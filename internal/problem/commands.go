@@ -32,6 +32,8 @@ const (
 	NodeNotReady      Code = "node-not-ready"
 	DrainTimedOut     Code = "drain-timed-out"
 	DrainInterrupted  Code = "drain-interrupted"
+	DrainForbidden    Code = "drain-forbidden"
+	DrainOvertaken    Code = "drain-overtaken"
 	DrainFailed       Code = "drain-failed"
 	NodeHeld          Code = "node-held"
 	PerNodePodMissing Code = "per-node-pod-missing"

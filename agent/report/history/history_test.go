@@ -124,9 +124,9 @@ func TestARestartAfterADrainDoesNotRewriteHowItEnded(t *testing.T) {
 	}
 }
 
-func TestALatePodIsStoppingUntilItExitsOrTheHostIsReleased(t *testing.T) {
+func TestALatePodIsStoppingUntilItExitsOrTimeIsUp(t *testing.T) {
 	now := time.Now()
-	drain := machine.DrainStatus{Started: now, Ended: now, Outcome: machine.OutcomeDrained}
+	drain := machine.DrainStatus{Started: now}
 	gone := FromDrain("n", "b", &drain)
 	drain.Pods = []machine.PodStatus{{UID: "a", Verdict: plan.Evict, Asked: now}}
 	found := FromDrain("n", "b", &drain)
@@ -141,8 +141,8 @@ func TestALatePodIsStoppingUntilItExitsOrTheHostIsReleased(t *testing.T) {
 	if found.Inherit(earlier); !found.Pods[0].Late {
 		t.Errorf("still there after a restart: %+v", found.Pods)
 	}
-	drain.Released = now
+	drain.Outcome = machine.OutcomeDeadline
 	if pod := FromDrain("n", "b", &drain).Pods[0]; pod.Result != Unconfirmed {
-		t.Errorf("after the release: %+v", pod)
+		t.Errorf("once time is up: %+v", pod)
 	}
 }

@@ -71,7 +71,7 @@ type Result string
 const (
 	// Exited was seen to be gone, or was found gone after the agent's restart.
 	Exited Result = "exited"
-	// Stopping was asked to stop in a drain that has not ended, or is late and still awaited.
+	// Stopping was asked to stop in a drain that has not ended.
 	Stopping Result = "stopping"
 	// Unconfirmed was asked to stop, and was not seen to.
 	Unconfirmed Result = "unconfirmed"
@@ -128,8 +128,7 @@ func FromDrain(node, bootID string, drain *machine.DrainStatus) *Report {
 }
 
 func resultOf(pod machine.PodStatus, drain *machine.DrainStatus) Result {
-	// A late pod is stopped after the drain's end, and is watched until the host is released.
-	ended := drain.Outcome != "" && (!pod.Late || !drain.Released.IsZero())
+	ended := drain.Outcome != ""
 	switch {
 	case pod.Verdict == plan.Leave && pod.Asked.IsZero():
 		return Left
