@@ -23,13 +23,13 @@ type Drainer struct {
 	run *run
 	// last is the drain before that, or nil.
 	last *pass.DrainStatus
-	// lookUps counts the look-ups of volumes that are under way.
-	lookUps int
+	// lookUps holds the UIDs of the pods, present or gone, whose volumes are being looked up.
+	lookUps map[string]bool
 }
 
 // New returns a Drainer that knows no pods.
 func New(options Options) *Drainer {
-	return &Drainer{options: options, pods: podSet{byUID: map[string]*pod{}, evicted: map[string]bool{}}}
+	return &Drainer{options: options, lookUps: map[string]bool{}, pods: podSet{byUID: map[string]*pod{}, evicted: map[string]bool{}}}
 }
 
 // input is what the other parts say in one pass.

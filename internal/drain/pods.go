@@ -71,6 +71,10 @@ func (s *podSet) list(p *pass.Pass, pods []*plan.Pod) {
 func (s *podSet) see(p *pass.Pass, seen *plan.Pod, listed bool) {
 	known := s.byUID[seen.UID]
 	if known == nil {
+		// Every pass compacts, but there are none while the Node is another machine's.
+		if len(s.live) > 2*len(s.byUID) {
+			s.compact()
+		}
 		known = &pod{Pod: plan.Pod{Replacement: s.evicted[seen.Owner.UID]}}
 		s.byUID[seen.UID], s.live = known, append(s.live, known)
 	}

@@ -12,26 +12,17 @@ const mostLookUps = 4
 
 // volumes is what is known of the volumes behind a pod's claims.
 type volumes struct {
-	lookUp lookUpState
-	// resolved is true once any look-up has been answered.
-	resolved bool
-	names    []string
+	// resolved is true once any look-up has been answered, and current until another is needed.
+	resolved, current bool
+	names             []string
 	// unknown counts the claims that led nowhere.
 	unknown int
 }
 
-type lookUpState int
-
-const (
-	wanted lookUpState = iota
-	asked
-	answered
-)
-
 // retry has claims looked up again if some led nowhere, as an unbound one does.
 func (v *volumes) retry() {
-	if v.lookUp == answered && v.unknown > 0 {
-		v.lookUp = wanted
+	if v.unknown > 0 {
+		v.current = false
 	}
 }
 
@@ -43,18 +34,18 @@ func (d *Drainer) lookUpVolumes(p *pass.Pass, in input) {
 		return
 	}
 	for _, pod := range d.pods.live {
-		if len(pod.Claims) > 0 && pod.volumes.lookUp == wanted && !pod.Finished && d.lookUps < mostLookUps {
-			pod.volumes.lookUp = asked
-			d.lookUps++
+		wanted := len(pod.Claims) > 0 && !pod.volumes.current && !pod.Finished
+		if wanted && !d.lookUps[pod.UID] && len(d.lookUps) < mostLookUps {
+			d.lookUps[pod.UID] = true
 			p.Do(pass.ResolveVolumes{UID: pod.UID, Namespace: pod.Namespace, Claims: pod.Claims})
 		}
 	}
 }
 
 func (d *Drainer) resolved(e pass.VolumesResolved) {
-	d.lookUps--
+	delete(d.lookUps, e.UID)
 	if pod := d.pods.byUID[e.UID]; pod != nil {
-		pod.volumes = volumes{lookUp: answered, resolved: true, names: e.Volumes, unknown: e.Unknown}
+		pod.volumes = volumes{resolved: true, current: true, names: e.Volumes, unknown: e.Unknown}
 	}
 }
 
