@@ -1,0 +1,45 @@
+package health_test
+
+import (
+	"testing"
+	"time"
+
+	"bowout/agent/trigger"
+	"bowout/internal/health"
+	"bowout/internal/node"
+	"bowout/internal/pass"
+	"bowout/internal/problem"
+)
+
+func TestEachChangeOfVerdictIsToldOnceByItsCode(t *testing.T) {
+	well := pass.View{Heard: true, EverListed: true, Node: &node.Node{}}
+	lost := func(text string) pass.View { return pass.View{Lost: problem.Fail(problem.ClusterLost, text, "")} }
+	locked := trigger.Host{Locked: true}
+	h, p := health.New(false), pass.New(1, time.Unix(1e9, 0))
+	for i, step := range []struct {
+		host      trigger.Host
+		view      pass.View
+		protected bool
+		told      pass.NoteKind
+		code      problem.Code
+	}{
+		{locked, pass.View{}, false, "", ""},
+		{locked, well, true, pass.NoteProtected, ""},
+		{locked, lost("refused"), false, pass.NoteUnprotected, problem.ClusterLost},
+		{locked, lost("timed out"), false, "", ""},
+		{locked, pass.View{Heard: true}, false, pass.NoteUnprotected, problem.NodeMissing},
+		{trigger.Host{Problem: "no logind"}, well, false, pass.NoteUnprotected, problem.NoLock},
+		{locked, well, true, pass.NoteProtected, ""},
+		{trigger.Host{Locked: true, Warnings: []string{"short limit"}}, well, true, pass.NoteHealth, problem.HostWarning},
+		{trigger.Host{Problem: "let go", Shutdown: &trigger.Shutdown{}}, well, true, "", ""},
+	} {
+		h.Apply(p, pass.HostSeen{Host: step.host})
+		h.Judge(p, step.view)
+		var status pass.Status
+		h.Describe(&status)
+		notes := append(p.End("").Notes, pass.Note{})
+		if status.Protected != step.protected || len(notes) > 2 || notes[0].Kind != step.told || notes[0].Code != step.code {
+			t.Errorf("step %d: protected is %t, with notes %+v", i, status.Protected, notes)
+		}
+	}
+}
