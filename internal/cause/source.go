@@ -22,7 +22,11 @@ type source interface {
 	owns(cause node.Cause) bool
 	// demand adds the causes that stand now.
 	demand(p *pass.Pass, in input, demand *pass.Demand)
+	optional
+}
 
+// optional is the part of a source that defaults supplies.
+type optional interface {
 	// apply takes in an event.
 	apply(p *pass.Pass, event pass.Event)
 	// resume takes over one of its causes from the record of an earlier process.

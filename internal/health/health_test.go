@@ -37,7 +37,8 @@ func TestEachChangeOfVerdictIsToldOnceByItsCode(t *testing.T) {
 		h.Judge(p, step.view)
 		var status pass.Status
 		h.Describe(&status)
-		notes := append(p.End("").Notes, pass.Note{})
+		notes := p.End("").Notes
+		notes = append(notes, pass.Note{}) // so that there is a first
 		if status.Protected != step.protected || len(notes) > 2 || notes[0].Kind != step.told || notes[0].Code != step.code {
 			t.Errorf("step %d: protected is %t, with notes %+v", i, status.Protected, notes)
 		}
