@@ -230,3 +230,11 @@ func TestWithdrawingANoticeLeavesAConditionADrainWithNoDeadline(t *testing.T) {
 	r.list()
 	r.want(r.drain().Deadline.IsZero() && r.drain().Started.Equal(r.now) && !r.told("deadline is now"), "a new drain")
 }
+
+func TestACloudThatNoLongerWaitsIsNotTold(t *testing.T) {
+	r := newRig(t, machine.Options{}, app("web"))
+	r.list(trigger.Notice{ID: "reboot", Acknowledgeable: true})
+	r.list(trigger.Notice{ID: "reboot"})
+	r.exit(r.wantStops("web"))
+	r.want(len(take[machine.Acknowledge](r)) == 0, "no word to the cloud")
+}

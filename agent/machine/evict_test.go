@@ -153,6 +153,7 @@ func TestAPodThatIsGoneNeedsNoEviction(t *testing.T) {
 func TestAPodLeftToFinishIsEvictedAtTheLastSafeMoment(t *testing.T) {
 	r := newRig(t, machine.Options{}, with(app("job"), tier("wait")))
 	r.shutDown(61 * s)
+	r.send()
 	r.want(r.noted(machine.NoteWaiting) == 1 && r.pod("job").Blocker != "", "word of the wait")
 	stops, after := next[machine.Stop](r)
 	r.want(after == 50*s && !stops[0].Delete && r.pod("job").Override != "" && r.pod("job").Blocker == "", "a recorded eviction")

@@ -341,3 +341,27 @@ func TestAnUncordonEndsAManualDrainOnAHostThatOutlivedANotice(t *testing.T) {
 	r.changeNode(uncordon)
 	r.want(r.inService(), "the operator's decision to stand")
 }
+
+func TestAManualDrainFailsOnAForbiddenCordon(t *testing.T) {
+	r := newRig(t, machine.Options{}, app("web"))
+	r.failWrites(machine.Forbidden)
+	r.command(machine.ManualDrain{})
+	r.wantStops("")
+	r.want(r.m.Status().Refused, "a failure")
+}
+
+func TestARemovalLetsLoadBalancersSettle(t *testing.T) {
+	r := newRig(t, machine.Options{Policy: plan.Policy{Settle: 10 * s}}, app("web"))
+	r.command(machine.ManualDrain{Remove: true})
+	_, after := next[machine.Stop](r)
+	r.want(after == 10*s, "the first eviction after 10 s")
+}
+
+func TestASuccessfulManualDrainLeavesOneThatIsStillUnderWay(t *testing.T) {
+	r := newRig(t, machine.Options{}, app("web"))
+	r.command(machine.ManualDrain{})
+	r.pass(s)
+	r.command(machine.ManualDrain{})
+	r.exit(r.wantStops("web"))
+	r.want(len(r.record().Causes) == 2, "both causes")
+}

@@ -123,6 +123,7 @@ func TestAFailedWriteIsRetriedWithBackoffAndWarnedOfOnce(t *testing.T) {
 	r.refuse = nil
 	r.pass(3 * s)
 	r.wantStops("web")
+	r.want(r.m.Status().Settled, "settled marks")
 	r.failWrites(machine.ServerError)
 	r.writes = 0
 	r.setCondition("B", "True")

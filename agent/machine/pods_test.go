@@ -42,6 +42,8 @@ func TestTheStatusFollowsEachPodThroughTheDrain(t *testing.T) {
 	drain := r.drain()
 	r.want(drain.Outcome == machine.OutcomeDrained && drain.Started.Equal(start) && drain.Ended.Equal(r.now) && drain.Released.Equal(r.now), "the drain's times")
 	r.want(r.noted(machine.NoteStarted) == 1 && r.noted(machine.NoteTier) == 2 && r.said("1 pod, within") == 2 && r.noted(machine.NoteFinished) == 1, "one note of each stage")
+	last := r.notes[len(r.notes)-1]
+	r.want(last.At.Equal(r.now) && last.Node == "worker-1", "a note to carry its time and its node")
 	r.send(host(nil))
 	r.want(reflect.DeepEqual(r.drain(), drain) && r.noted(machine.NoteFinished) == 1, "the last drain kept in the status")
 }
@@ -85,9 +87,13 @@ func TestAPodWithNoControllerReplacesNothing(t *testing.T) {
 func TestAPodThatLandsOnADrainedNodeIsDrainedToo(t *testing.T) {
 	r := newRig(t, watching(0))
 	r.setCondition("A", "True")
+	r.arrive(dead("done"))
 	r.arrive(app("late"))
+	r.send()
 	r.exit(r.wantStops("late"))
 	r.wantPhase(machine.PhaseDrained, "")
+	r.want(r.noted(machine.NoteFinished) == 1 && r.said("drained in") == 1, "one finish")
+	r.want(r.pod("late").Late && !r.pod("done").Late && r.noted(machine.NoteLate) == 2, "word of the late pod, and of its end")
 }
 
 func TestAPodThatOnlyAFinalizerKeepsHasExited(t *testing.T) {

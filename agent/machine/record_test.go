@@ -115,3 +115,13 @@ func TestCausesAreDescribedByKindAndDetail(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 }
+
+func TestWhatANewerBowoutAddedToACauseOutlastsARewrite(t *testing.T) {
+	r := newRig(t, machine.Options{}, app("web"))
+	r.shutDown(time.Minute)
+	r.changeNode(func(n *machine.Node) {
+		n.Marks.Record = strings.Replace(n.Marks.Record, `"kind":`, `"reason":"kernel","kind":`, 1)
+	})
+	r.exit(r.wantStops("web"))
+	r.want(!r.record().Ended.IsZero() && strings.Contains(r.node.Marks.Record, `"reason":"kernel"`), "the field kept")
+}

@@ -165,7 +165,7 @@ func TestAShutdownThatJoinsANoticeRelistsAndStopsDaemonSetsAtOnce(t *testing.T) 
 	r.wantPhase(machine.PhaseDraining, "the shutdown")
 	r.shutDown(time.Minute)
 	r.wantStops("logs")
-	r.want(r.drain().Deadline.Equal(notice.At) && r.noted(machine.NoteStarted) == 1, "the same drain")
+	r.want(r.drain().Deadline.Equal(notice.At) && r.noted(machine.NoteStarted) == 1 && len(r.drain().Causes) == 2, "the same drain, for both causes")
 	r.want(slices.Equal(r.hurries, []bool{true, true}), "a relist for each")
 }
 

@@ -143,3 +143,16 @@ func TestTheVolumeOfAnUnconfirmedPodIsStillWaitedFor(t *testing.T) {
 	r.pass(30 * s)
 	r.wantPhase(machine.PhaseDraining, "volumes")
 }
+
+func TestAtMostFourLookUpsAreUnderWay(t *testing.T) {
+	pods := apps(6)
+	for _, p := range pods {
+		claiming(p)
+	}
+	r := newRig(t, machine.Options{}, pods...)
+	r.mount("app-0")
+	asked := take[machine.ResolveVolumes](r)
+	r.want(len(asked) == 4, "four look-ups")
+	r.send(machine.VolumesResolved{UID: asked[0].UID})
+	r.want(len(take[machine.ResolveVolumes](r)) == 1, "one more for an answer")
+}
