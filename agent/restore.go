@@ -11,6 +11,7 @@ import (
 	"bowout/internal/marks"
 	"bowout/internal/node"
 	"bowout/internal/pass"
+	"bowout/internal/problem"
 )
 
 // Restorer is the API server, as far as an operator's restore needs it.
@@ -71,13 +72,20 @@ func (r *Restored) write(ctx context.Context, cluster Restorer, want func(*machi
 		}
 		decision := p.End(r.Node.Name)
 		if len(decision.Effects) == 0 {
-			time.Sleep(time.Until(decision.Wake))
+			select {
+			case <-time.After(time.Until(decision.Wake)):
+			case <-ctx.Done():
+				return context.Cause(ctx)
+			}
 			continue
 		}
 		marked := cluster.Mark(ctx, decision.Effects[0].(pass.Mark))
 		switch result := writer.Answered(p, marked); {
-		case result == marks.Written, result == marks.Mutated:
+		case result == marks.Written:
 			r.Node, r.Changed = marked.Node, true
+		case result == marks.Mutated:
+			return problem.Wrap(problem.MarksMutated, errors.New("an admission webhook changed the marks that were written to Node "+r.Node.Name),
+				"see which are left with kubectl get node "+r.Node.Name+" -o yaml")
 		case result == marks.TaintDenied && !r.TaintLeft:
 			r.TaintLeft = true
 		case result == marks.Conflict && conflicts < mostConflicts:

@@ -168,3 +168,18 @@ func TestAShutdownGivesAConditionsDrainADeadlineAndItsCancellationTakesItAway(t 
 	marks := r.node.Marks
 	r.want(r.drain().Deadline.IsZero() && marks.Cordoned && !marks.Tainted && !marks.Excluded, "only the cordon")
 }
+
+func TestARestartDoesNotStartOrFinishAFinishedDrainAgain(t *testing.T) {
+	r := newRig(t, watching(0), app("web"))
+	r.setCondition("A", "True")
+	r.exit(r.wantStops("web"))
+	marks := r.node.Marks
+	r.pass(time.Hour)
+	r.notes = nil
+	r.restart(nil)
+	r.want(!r.told("draining for") && !r.told("drained in"), "no second start or finish")
+	r.want(r.node.Marks == marks && r.m.Status().Phase == machine.PhaseDrained, "the record as it was")
+	r.arrive(app("late"))
+	r.wantStops("late")
+	r.want(r.told("is late"), "a late pod")
+}

@@ -47,7 +47,7 @@ func (b *budgets) named(key string) *budget {
 
 func (b *budgets) see(e pass.BudgetSeen, pods []*pod) {
 	seen := b.named(e.Namespace + "/" + e.Name)
-	seen.open, seen.watched = e.Open || e.Deleted, true
+	seen.open, seen.watched = e.Open, true
 	for _, pod := range pods {
 		if r := &pod.requests; e.Deleted && r.budget == seen {
 			r.budget, r.retry.At = nil, time.Time{}

@@ -90,10 +90,7 @@ func (d *Drainer) follow(p *pass.Pass, in input) (fresh bool) {
 			r.causes = append(r.causes, cause)
 		}
 	}
-	// A shutdown can begin the run before the Node has been read, so this is asked in every pass.
-	if d.mayResume() && !in.marks.Tried && in.view.Record != nil {
-		r.resume(in.view.Record, slices.Concat(demand.Active, demand.Passive))
-	}
+	d.resume(in) // a shutdown can begin the run before the Node has been read
 	return fresh
 }
 
@@ -115,6 +112,14 @@ func (d *Drainer) begin(p *pass.Pass, in input) {
 		r.start = r.started
 		text = fmt.Sprintf("draining for %s, with %s until the deadline", node.Describe(r.causes), words.Brief(r.deadline.Sub(p.Now)))
 	}
+	d.resume(in)
+	if record := in.view.Record; r.resumed && !r.hard() && record.Deadline.IsZero() && !record.Ended.IsZero() {
+		// With no deadline, only a drained node ends a drain. The earlier process has told of the start and the finish,
+		// and any pod that is here now is late.
+		r.finished, r.outcome, r.ended = true, pass.OutcomeDrained, record.Ended
+		p.Tell(pass.NoteCause, "the drain for %s had already finished", node.Describe(r.causes))
+		return
+	}
 	p.Add(pass.Note{Kind: pass.NoteStarted, Text: text, Drain: d.status()})
 	if demand.KubeletShutdown {
 		p.Warn(pass.NoteCause, problem.Warn(problem.KubeletShutdown,
@@ -123,7 +128,12 @@ func (d *Drainer) begin(p *pass.Pass, in input) {
 }
 
 // resume recognises a record that this process did not write as that of the same drain.
-func (r *run) resume(record *node.Record, causes []node.Cause) {
+func (d *Drainer) resume(in input) {
+	r, record := d.run, in.view.Record
+	if !d.mayResume() || in.marks.Tried || record == nil {
+		return
+	}
+	causes := slices.Concat(in.demand.Active, in.demand.Passive)
 	r.cordonedBefore = true
 	for _, old := range record.Causes {
 		cause, ok := node.Find(causes, old)

@@ -108,7 +108,7 @@ func (d Desired) record(n *Node, old *Record, now time.Time) Record {
 	causes := slices.Clone(d.Causes)
 	for i := range causes {
 		// A source makes its causes afresh, without what a newer bowout added to them.
-		if stored, ok := Find(record.Causes, causes[i]); ok && causes[i].Extra == "" {
+		if stored, ok := Find(record.Causes, causes[i]); ok {
 			causes[i].Extra = stored.Extra
 		}
 	}
