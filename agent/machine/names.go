@@ -99,6 +99,9 @@ const (
 	Forbidden            = pass.Forbidden
 	NotFound             = pass.NotFound
 	Replaced             = pass.Replaced
+	Unauthorized         = pass.Unauthorized
+	Deferred             = pass.Deferred
+	NotStopping          = pass.NotStopping
 	Unreachable          = pass.Unreachable
 )
 

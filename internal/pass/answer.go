@@ -1,10 +1,16 @@
 package pass
 
-import "time"
+import (
+	"time"
+
+	"bowout/internal/problem"
+)
 
 // Answer is what the API server said to an eviction or a delete.
 type Answer struct {
 	Kind AnswerKind
+	// Code tells the causes of one kind of failure apart, where that could be seen.
+	Code problem.Code
 	// Budget names the budget that refused, if one did and the server said which.
 	Budget string
 	// Detail is the server's or the transport's own words.
@@ -21,7 +27,7 @@ const (
 	Accepted AnswerKind = "accepted"
 	// BudgetClosed is a refusal by a disruption budget.
 	BudgetClosed AnswerKind = "budget-closed"
-	// Overloaded is a 429 that no budget caused.
+	// Overloaded is a 429 that no budget or webhook caused.
 	Overloaded AnswerKind = "overloaded"
 	// TwoBudgets is the 500 for a pod that more than one budget selects.
 	TwoBudgets AnswerKind = "two-budgets"
@@ -35,11 +41,20 @@ const (
 	NotFound AnswerKind = "not-found"
 	// Replaced is a 409 on the UID: the pod is gone and another has its name.
 	Replaced AnswerKind = "replaced"
-	// Unreachable is no answer at all, or credentials that are not accepted.
+	// Unreachable is no answer at all.
 	Unreachable AnswerKind = "unreachable"
+	// Unauthorized is credentials that are not accepted, or that a plugin did not deliver.
+	Unauthorized AnswerKind = "unauthorized"
+	// Deferred is a 429 from an admission webhook, which wants to be asked again.
+	Deferred AnswerKind = "deferred"
+	// NotStopping answers a Stop with Confirm: the pod has no deletion timestamp.
+	NotStopping AnswerKind = "not-stopping"
 )
 
 // IsFault reports whether an answer shows something to be wrong, beyond a budget doing its job.
 func IsFault(k AnswerKind) bool {
-	return k == Overloaded || k == TwoBudgets || k == ServerError || k == Forbidden || k == Unreachable
+	return k == Overloaded || k == TwoBudgets || k == ServerError || k == Forbidden || NotHeard(k)
 }
+
+// NotHeard reports whether a request is not known to have got past authentication.
+func NotHeard(k AnswerKind) bool { return k == Unreachable || k == Unauthorized }

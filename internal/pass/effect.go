@@ -16,6 +16,9 @@ type Stop struct {
 	// Delete is true for a graceful delete, which no budget can refuse, and
 	// false for an eviction.
 	Delete bool
+	// Confirm only asks whether an eviction that was accepted has taken effect. The
+	// answer is Accepted if the pod is terminating, and NotStopping if it is not.
+	Confirm bool
 }
 
 // Mark changes the Node's marks, provided that they still are as in From.

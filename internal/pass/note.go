@@ -88,6 +88,12 @@ type PodStatus struct {
 	// Override says why a budget or a hold was overridden, if one was.
 	Override    string
 	Unconfirmed bool
+	// Killed is true if a container was still running at the end of Grace. OwnGrace is what the pod asks for.
+	Killed   bool
+	OwnGrace time.Duration
+	// ExitCode is the highest among the pod's containers, if HasExitCode.
+	ExitCode    int
+	HasExitCode bool
 	// Late is true if the pod came after the drain had finished.
 	Late bool
 }

@@ -12,6 +12,7 @@ const (
 	NotAUnit           Code = "not-a-unit"
 	CannotDrain        Code = "cannot-drain"
 	SettingIneffective Code = "setting-ineffective"
+	SettingsInvalid    Code = "settings-invalid"
 	ReportFailed       Code = "report-failed"
 	MetricsUnavailable Code = "metrics-unavailable"
 )

@@ -10,6 +10,10 @@ const (
 	APIOverloaded      Code = "api-overloaded"
 	APIFailing         Code = "api-failing"
 	APIUnreachable     Code = "api-unreachable"
+	PluginFailed       Code = "plugin-failed"
+	AdmissionDenied    Code = "admission-denied"
+	RequestInvalid     Code = "request-invalid"
+	DisruptionUnmarked Code = "disruption-unmarked"
 	NodeNameUnknown    Code = "node-name-unknown"
 	NodeNameWrong      Code = "node-name-wrong"
 )

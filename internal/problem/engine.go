@@ -17,6 +17,8 @@ const (
 	NoticeOutlived    Code = "notice-outlived"
 	AcknowledgeFailed Code = "acknowledge-failed"
 	DeadPodRemains    Code = "dead-pod-remains"
+	PodKilled         Code = "pod-killed"
+	CordonUnrecorded  Code = "cordon-unrecorded"
 )
 
 // The codes of problems that an adapter reports with no more exact one.

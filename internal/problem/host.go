@@ -18,6 +18,8 @@ const (
 	LimitNotRaised      Code = "limit-not-raised"
 	LimitOverridden     Code = "limit-overridden"
 	KubeletShutdown     Code = "kubelet-shutdown"
+	KubeletUnitUnknown  Code = "kubelet-unit-unknown"
+	KubeletUnordered    Code = "kubelet-unordered"
 	UnitsUnordered      Code = "units-unordered"
 	ShutdownUncommitted Code = "shutdown-uncommitted"
 	DeadlineUnsaved     Code = "deadline-unsaved"
