@@ -71,6 +71,7 @@ func nodeOf(n *corev1.Node) *machine.Node {
 		},
 		Shape: machine.Shape{HasLabels: len(n.Labels) > 0, HasAnnotations: len(n.Annotations) > 0},
 	}
+	node.GPUs, node.Rancher = hasGPUs(n), managedByRancher(n)
 	for _, key := range []string{recordKey, handledKey, unreadableKey, sealKey} {
 		if has(n.Annotations, key) && n.Annotations[key] == "" || has(n.Labels, key) && n.Labels[key] == "" {
 			node.Shape.Blank = append(node.Shape.Blank, key)

@@ -13,6 +13,10 @@ type Node struct {
 	Version      uint64
 	ProviderID   string
 	ControlPlane bool
+	// GPUs is true if the Node shows that its machine has a GPU or a TPU.
+	GPUs bool
+	// Rancher is true if Rancher manages the Node.
+	Rancher bool
 	// Held is true if an operator has set bowout.dev/hold.
 	Held  bool
 	Marks Marks
