@@ -2,6 +2,7 @@ package kube
 
 import (
 	"context"
+	"path"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -9,35 +10,79 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"bowout/agent/machine"
+	"bowout/internal/pass"
 )
 
 // Stop evicts or gracefully deletes a pod, and no other that has taken its name.
+// With stop.Confirm it only asks whether the pod is terminating.
 func (c *Client) Stop(ctx context.Context, stop machine.Stop) machine.Answer {
-	options := metav1.NewPreconditionDeleteOptions(stop.UID)
-	options.GracePeriodSeconds = new(int64(stop.Grace / time.Second))
-	path := []string{namespacesPath, stop.Namespace, "pods", stop.Name}
 	var answer machine.Answer
-	if stop.Delete {
-		answer = answerOf(c.remove(ctx, options, path...))
-	} else {
-		eviction := &policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Namespace: stop.Namespace, Name: stop.Name}, DeleteOptions: options}
-		answer = answerOf(c.post(ctx, eviction, nil, append(path, "eviction")...))
+	switch {
+	case stop.Confirm:
+		return c.confirm(ctx, stop)
+	case stop.Delete:
+		answer = c.deleteAsDisruption(ctx, stop)
+	default:
+		eviction := &policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Namespace: stop.Namespace, Name: stop.Name}, DeleteOptions: deleteOptions(stop)}
+		answer = answerOf(c.post(ctx, eviction, nil, podPath(stop), "eviction"))
 	}
-	if answer.Kind == machine.NotFound && c.podStillExists(ctx, stop) {
-		return machine.Answer{Kind: machine.ServerError, Detail: "it has not yet heard of this pod"}
+	if answer.Kind == machine.NotFound {
+		return c.checkNotFound(ctx, stop, answer)
 	}
 	return answer
 }
 
-// podStillExists checks a 404. A kubelet's requests are admitted from a cache, which
-// lacks a pod that is new, and every pod just after the API server has started.
-func (c *Client) podStillExists(ctx context.Context, stop machine.Stop) bool {
-	identity := c.knownIdentity()
-	if identity == nil || !identity.Kubelet {
-		return false
+func podPath(stop machine.Stop) string {
+	return path.Join(namespacesPath, stop.Namespace, "pods", stop.Name)
+}
+
+func deleteOptions(stop machine.Stop) *metav1.DeleteOptions {
+	options := metav1.NewPreconditionDeleteOptions(stop.UID)
+	options.GracePeriodSeconds = new(int64(stop.Grace / time.Second))
+	return options
+}
+
+func (c *Client) confirm(ctx context.Context, stop machine.Stop) machine.Answer {
+	switch pod, err := c.readPod(ctx, stop); {
+	case err != nil:
+		return answerOf(err)
+	case pod == nil:
+		return machine.Answer{Kind: machine.NotFound}
+	case string(pod.UID) != stop.UID:
+		return machine.Answer{Kind: machine.Replaced}
+	case pod.DeletionTimestamp == nil:
+		return machine.Answer{Kind: pass.NotStopping, Detail: "the eviction was accepted, but the pod has no deletion timestamp"}
 	}
-	named := podsOn(identity.Node)
-	named.fields += ",metadata.namespace=" + stop.Namespace + ",metadata.name=" + stop.Name
+	return machine.Answer{Kind: machine.Accepted}
+}
+
+// checkNotFound checks a 404. A kubelet's requests are admitted from a cache, which
+// lacks a pod that is new, and every pod just after the API server has started.
+func (c *Client) checkNotFound(ctx context.Context, stop machine.Stop, notFound machine.Answer) machine.Answer {
+	if identity := c.knownIdentity(); identity == nil || !identity.Kubelet {
+		return notFound
+	}
+	switch pod, err := c.readPod(ctx, stop); {
+	case err != nil:
+		return machine.Answer{Kind: machine.ServerError, Detail: "it answered 404, which could not be checked: " + errorText(err)}
+	case pod != nil && string(pod.UID) == stop.UID:
+		return machine.Answer{Kind: machine.ServerError, Detail: "it answered 404, but still lists the pod"}
+	}
+	return notFound
+}
+
+// readPod reads consistently the pod of that name on this node, or nil if there is none.
+// It lists, since a kubelet's get is authorized from a cache and the chart grants no get.
+// A list of one name in one namespace costs etcd a single key.
+func (c *Client) readPod(ctx context.Context, stop machine.Stop) (*corev1.Pod, error) {
+	node, err := c.nodeName(ctx)
+	if err != nil {
+		return nil, err
+	}
+	named := source{path: path.Dir(podPath(stop)), fields: podsOn(node).fields + ",metadata.name=" + stop.Name}
 	var list corev1.PodList
-	return c.do(ctx, &list, named.request) != nil || len(list.Items) > 0 && string(list.Items[0].UID) == stop.UID
+	if err := c.do(ctx, &list, named.request); err != nil || len(list.Items) == 0 {
+		return nil, err
+	}
+	return &list.Items[0], nil
 }

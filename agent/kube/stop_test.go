@@ -1,0 +1,81 @@
+package kube
+
+import (
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync"
+	"testing"
+
+	"bowout/agent/machine"
+	"bowout/internal/pass"
+	"bowout/internal/problem"
+)
+
+// clientOf is a client for the node worker-1 of a server that speaks JSON.
+func clientOf(t *testing.T, serve http.HandlerFunc) *Client {
+	t.Helper()
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		_, _ = io.Copy(io.Discard, r.Body)
+		w.Header().Set("Content-Type", "application/json")
+		serve(w, r)
+	}))
+	t.Cleanup(server.Close)
+	client := New(Options{Kubeconfig: write(t, t.TempDir(), "config", kubeconfig(server.URL, "{}"))})
+	client.identity = &Identity{Node: "worker-1", Kubelet: true}
+	return client
+}
+
+func sendPods(w io.Writer, version string, pods ...string) {
+	_, _ = io.WriteString(w, `{"kind":"PodList","apiVersion":"v1","metadata":{"resourceVersion":"`+version+`"},"items":[`+strings.Join(pods, ",")+`]}`)
+}
+
+func TestOnlyADeletionTimestampConfirmsAStop(t *testing.T) {
+	for listed, want := range map[string]machine.AnswerKind{
+		`{"metadata":{"uid":"a","deletionTimestamp":"2026-01-01T00:00:00Z"}}`: machine.Accepted,
+		`{"metadata":{"uid":"a"}}`: pass.NotStopping, `{"metadata":{"uid":"b"}}`: machine.Replaced, "": machine.NotFound,
+	} {
+		client := clientOf(t, func(w http.ResponseWriter, r *http.Request) {
+			if r.Method != http.MethodGet || r.URL.Path != "/api/v1/namespaces/default/pods" || r.URL.Query().Has("resourceVersion") {
+				t.Errorf("got %s %s, want a consistent list in the namespace", r.Method, r.URL)
+			}
+			sendPods(w, "1", listed)
+		})
+		if got := client.Stop(t.Context(), machine.Stop{UID: "a", Namespace: "default", Name: "web", Confirm: true}); got.Kind != want {
+			t.Errorf("with %q listed: got %+v, want %s", listed, got, want)
+		}
+	}
+}
+
+func TestADeleteMarksARunningPodAndGoesAheadRegardless(t *testing.T) {
+	const running = `{"metadata":{"uid":"a"}}`
+	for name, c := range map[string]struct {
+		pod     string
+		patch   http.HandlerFunc
+		patched bool
+		code    problem.Code
+	}{
+		"running":  {running, func(http.ResponseWriter, *http.Request) {}, true, ""},
+		"refused":  {running, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusForbidden) }, true, problem.DisruptionUnmarked},
+		"hanging":  {running, func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }, true, problem.DisruptionUnmarked},
+		"finished": {pod: `{"metadata":{"uid":"a"},"status":{"phase":"Failed"}}`},
+		"evicted":  {pod: `{"metadata":{"uid":"a"},"status":{"conditions":[{"type":"DisruptionTarget","status":"True"}]}}`},
+		"replaced": {pod: `{"metadata":{"uid":"b"}}`},
+	} {
+		var methods sync.Map
+		client := clientOf(t, func(w http.ResponseWriter, r *http.Request) {
+			methods.Store(r.Method, true)
+			if r.Method == http.MethodPatch && c.patch != nil {
+				c.patch(w, r)
+				return
+			}
+			sendPods(w, "1", c.pod)
+		})
+		got := client.Stop(t.Context(), machine.Stop{UID: "a", Namespace: "default", Name: "web", Delete: true})
+		_, patched := methods.Load(http.MethodPatch)
+		if _, deleted := methods.Load(http.MethodDelete); !deleted || patched != c.patched || got.Kind != machine.Accepted || got.Code != c.code {
+			t.Errorf("%s: got %+v, patched %t, deleted %t", name, got, patched, deleted)
+		}
+	}
+}
