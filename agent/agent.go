@@ -9,6 +9,7 @@ import (
 
 	"bowout/agent/machine"
 	"bowout/agent/trigger"
+	"bowout/internal/pass"
 	"bowout/internal/task"
 )
 
@@ -43,6 +44,15 @@ type Cloud interface {
 	Acknowledge(ctx context.Context, id string) error
 }
 
+// Memory is what a process leaves on the host for the next.
+type Memory interface {
+	// Run reports what the last process left, and then stores what it is told until ctx ends.
+	Run(ctx context.Context, report func(machine.Event))
+	// Neither of these may block.
+	RememberGraces(graces pass.RememberGraces)
+	RememberCordon(cordon pass.RememberCordon)
+}
+
 // Reporter is told what happens. Neither method may block.
 type Reporter interface {
 	Note(note machine.Note)
@@ -55,6 +65,7 @@ type Agent struct {
 	Cluster  Cluster
 	Reporter Reporter
 	Host     Host
+	Memory   Memory
 	// FindCloud returns the cloud to listen to, or nil if there is none. It is
 	// called at the start with no provider ID, and then with the Node's.
 	FindCloud func(providerID string) Cloud
@@ -112,6 +123,9 @@ func (l *loop) run(ctx context.Context, done func(machine.Status) bool) {
 		l.tasks.Go(ctx, task.Key{Kind: "host"}, func(ctx context.Context) {
 			l.Host.Run(ctx, func(host trigger.Host) { l.inbox.put(machine.HostSeen{Host: host}) })
 		})
+	}
+	if l.Memory != nil {
+		l.tasks.Go(ctx, task.Key{Kind: "memory"}, func(ctx context.Context) { l.Memory.Run(ctx, l.inbox.put) })
 	}
 	l.seekCloud(ctx, "")
 	l.tasks.Go(ctx, task.Key{Kind: "cluster"}, func(ctx context.Context) { l.Cluster.Follow(ctx, l.inbox.put) })

@@ -15,6 +15,9 @@ import (
 // undoPatience is how long a failed drain keeps trying to take its marks off.
 const undoPatience = 15 * time.Second
 
+// ErrNotDrained, from the step that follows a drain, has the drain go on and the step tried again.
+var ErrNotDrained = errors.New("a pod has arrived that the drain has not seen")
+
 // DrainError is a manual drain that did not succeed.
 type DrainError struct {
 	// Cause is why it ended: the context's cause, or the failure of a step.
@@ -72,7 +75,7 @@ func (a Agent) Drain(ctx context.Context, finish func(context.Context) error) (m
 				err = finish(ctx)
 			}
 			succeeded = err == nil
-			if !succeeded {
+			if !succeeded && !errors.Is(err, ErrNotDrained) {
 				fail(err)
 			}
 		}

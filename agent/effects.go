@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	"bowout/agent/machine"
+	"bowout/internal/pass"
 	"bowout/internal/task"
 )
 
@@ -24,6 +25,14 @@ func (l *loop) start(ctx context.Context, effect machine.Effect) {
 		l.Host.ReleaseBy(e.At)
 	case machine.Hurry:
 		l.Cluster.Hurry(e.On)
+	case pass.RememberGraces:
+		if l.Memory != nil {
+			l.Memory.RememberGraces(e)
+		}
+	case pass.RememberCordon:
+		if l.Memory != nil {
+			l.Memory.RememberCordon(e)
+		}
 	case machine.Stop:
 		// No request replaces another, whose answer may still say that the pod is stopping.
 		l.stops++

@@ -67,7 +67,7 @@ func (r *Restored) write(ctx context.Context, cluster Restorer, want func(*machi
 		}
 		to.Tainted = to.Tainted || r.TaintLeft && r.Node.Marks.Tainted
 		p.Now = time.Now()
-		if writer.Write(p, r.Node, to) {
+		if writer.Write(p, r.Node, to, false) {
 			return nil
 		}
 		decision := p.End(r.Node.Name)

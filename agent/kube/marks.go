@@ -23,6 +23,7 @@ const (
 	unreadableKey = "bowout.dev/unreadable-drain"
 	sealKey       = "bowout.dev/sealed"
 	taintKey      = "bowout.dev/draining"
+	excludeValue  = "true"
 )
 
 // Mark changes the Node's marks in one patch, if they still are as the machine saw them.
@@ -65,7 +66,11 @@ func patchFor(mark machine.Mark) []byte {
 	}
 
 	annotations := keys{patch: &p, path: "/metadata/annotations", exists: shape.HasAnnotations, blank: shape.Blank}
-	annotations.change(recordKey, from.Record, to.Record)
+	// Every other mark follows from the record. A bare cordon must work whatever is wrong with that.
+	if bare := from.Record == to.Record && to.Cordoned && !from.Cordoned; !bare {
+		annotations.expect(recordKey, from.Record)
+		annotations.set(recordKey, from.Record, to.Record)
+	}
 	annotations.change(handledKey, from.Handled, to.Handled)
 	annotations.change(unreadableKey, from.Unreadable, to.Unreadable)
 	if from.Cordoned && !to.Cordoned {
@@ -74,17 +79,21 @@ func patchFor(mark machine.Mark) []byte {
 
 	labels := keys{patch: &p, path: "/metadata/labels", exists: shape.HasLabels, blank: shape.Blank}
 	labels.change(sealKey, from.Seal, to.Seal)
-	if to.Excluded && !from.Excluded {
-		labels.change(corev1.LabelNodeExcludeBalancers, "", "true")
-	} else if from.Excluded && !to.Excluded {
-		p.op("remove", labels.pathOf(corev1.LabelNodeExcludeBalancers), nil)
-	}
+	labels.change(corev1.LabelNodeExcludeBalancers, excludeLabel(from), excludeLabel(to))
 
 	if from.Tainted != to.Tainted {
 		p.taint(shape.TaintKeys, to.Tainted)
 	}
 	text, _ := json.Marshal(p) // it holds only strings and valid JSON
 	return text
+}
+
+// excludeLabel is the load-balancer label's value. A blank one excludes, so it is never changed.
+func excludeLabel(marks machine.Marks) string {
+	if marks.Excluded && !marks.OtherExclude.Set {
+		return excludeValue
+	}
+	return marks.OtherExclude.Value
 }
 
 // patch is a JSON patch. The API server passes a test against null if the key is absent.
@@ -107,6 +116,7 @@ func (p *patch) taint(present []string, want bool) {
 		for i, key := range slices.Backward(present) {
 			if path := "/spec/taints/" + strconv.Itoa(i); key == taintKey {
 				p.op("test", path+"/key", quote(taintKey))
+				p.op("test", path+"/effect", quote(string(corev1.TaintEffectNoSchedule)))
 				p.op("remove", path, nil)
 			}
 		}
@@ -141,10 +151,13 @@ func (k *keys) expect(key, value string) {
 }
 
 func (k *keys) change(key, from, to string) {
-	if from == to && key != recordKey {
-		return
+	if from != to {
+		k.expect(key, from)
+		k.set(key, from, to)
 	}
-	k.expect(key, from)
+}
+
+func (k *keys) set(key, from, to string) {
 	switch {
 	case from == to:
 	case to == "":

@@ -2,6 +2,7 @@ package kube
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"strconv"
@@ -53,6 +54,23 @@ func (c *Client) DeleteNode(ctx context.Context, uid string) error {
 	return nil
 }
 
+// ErrNodeChanged is wrapped by the error of a delete that came too late.
+var ErrNodeChanged = errors.New("it has changed since it was read")
+
+// DeleteNodeAsRead deletes a Node, unless anything has been written to it since it was read.
+func (c *Client) DeleteNodeAsRead(ctx context.Context, node *machine.Node) error {
+	options := metav1.NewPreconditionDeleteOptions(node.UID)
+	options.Preconditions.ResourceVersion = new(strconv.FormatUint(node.Version, 10))
+	err := c.remove(ctx, options, nodesPath, node.Name)
+	if apierrors.IsConflict(err) {
+		err = ErrNodeChanged
+	}
+	if err != nil && !apierrors.IsNotFound(err) {
+		return fmt.Errorf("delete Node %s: %w", node.Name, err)
+	}
+	return nil
+}
+
 func nodeOf(n *corev1.Node) *machine.Node {
 	// A version that is not a number reads as 0, and so is never taken for stale.
 	version, _ := strconv.ParseUint(n.ResourceVersion, 10, 64)
@@ -66,18 +84,32 @@ func nodeOf(n *corev1.Node) *machine.Node {
 		Held:         has(n.Annotations, holdKey),
 		Marks: machine.Marks{
 			Cordoned: n.Spec.Unschedulable, Record: n.Annotations[recordKey], Seal: n.Labels[sealKey],
-			Excluded: has(n.Labels, corev1.LabelNodeExcludeBalancers),
-			Handled:  n.Annotations[handledKey], Unreadable: n.Annotations[unreadableKey],
+			Handled: n.Annotations[handledKey], Unreadable: n.Annotations[unreadableKey],
 		},
 		Shape: machine.Shape{HasLabels: len(n.Labels) > 0, HasAnnotations: len(n.Annotations) > 0},
 	}
 	node.GPUs, node.Rancher = hasGPUs(n), managedByRancher(n)
-	for _, key := range []string{recordKey, handledKey, unreadableKey, sealKey} {
-		if has(n.Annotations, key) && n.Annotations[key] == "" || has(n.Labels, key) && n.Labels[key] == "" {
-			node.Shape.Blank = append(node.Shape.Blank, key)
+	if value, ok := n.Labels[corev1.LabelNodeExcludeBalancers]; ok {
+		// As the service controller reads it: only a value that parses as false does not exclude.
+		excludes, err := strconv.ParseBool(value)
+		node.Marks.Excluded = excludes || err != nil
+		if value != excludeValue {
+			node.Marks.OtherExclude.Set, node.Marks.OtherExclude.Value = true, value
 		}
 	}
+	noteBlank := func(keys map[string]string, names ...string) {
+		for _, name := range names {
+			if has(keys, name) && keys[name] == "" {
+				node.Shape.Blank = append(node.Shape.Blank, name)
+			}
+		}
+	}
+	noteBlank(n.Annotations, recordKey, handledKey, unreadableKey)
+	noteBlank(n.Labels, sealKey)
 	for _, taint := range n.Spec.Taints {
+		if taint.Effect != corev1.TaintEffectNoSchedule {
+			taint.Key = ""
+		}
 		node.Shape.TaintKeys = append(node.Shape.TaintKeys, taint.Key)
 		node.Marks.Tainted = node.Marks.Tainted || taint.Key == taintKey
 	}

@@ -49,6 +49,7 @@ func podOf(p *corev1.Pod) *plan.Pod {
 		}
 		// The kubelet's last act, once the volumes are unmounted, is a delete with no grace.
 		pod.Finalizing = pod.Finished && pod.Granted == 0 && len(p.Finalizers) > 0
+		readExits(pod, &p.Status)
 	}
 	readVolumes(pod, p)
 	readStatus(pod, &p.Status)
@@ -81,8 +82,12 @@ func readVolumes(pod *plan.Pod, p *corev1.Pod) {
 		switch volume := &p.Spec.Volumes[i]; {
 		case volume.HostPath != nil:
 			pod.HostPaths = append(pod.HostPaths, volume.HostPath.Path)
+			pod.SharesMounts = pod.SharesMounts || propagates(p.Spec.Containers, volume.Name)
 		case volume.EmptyDir != nil:
 			pod.EmptyDirs = append(pod.EmptyDirs, volume.Name)
+			if volume.EmptyDir.Medium != corev1.StorageMediumDefault {
+				pod.MemoryDirs = append(pod.MemoryDirs, volume.Name) // tmpfs or huge pages
+			}
 		case volume.PersistentVolumeClaim != nil:
 			pod.Claims = append(pod.Claims, volume.PersistentVolumeClaim.ClaimName)
 		case volume.Ephemeral != nil:
@@ -90,6 +95,38 @@ func readVolumes(pod *plan.Pod, p *corev1.Pod) {
 		case volume.CSI != nil:
 			pod.InlineCSI = true
 		}
+	}
+}
+
+// propagates reports whether a container's mounts under a volume reach the host.
+func propagates(containers []corev1.Container, volume string) bool {
+	for i := range containers {
+		for _, mount := range containers[i].VolumeMounts {
+			if mount.Name == volume && mount.MountPropagation != nil && *mount.MountPropagation == corev1.MountPropagationBidirectional {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// readExits says how the containers of a terminating pod ended.
+func readExits(pod *plan.Pod, status *corev1.PodStatus) {
+	const sigkill = 128 + 9
+	// The kubelet's clock gives the end, and the API server's the request.
+	const skew = time.Minute
+	asked := pod.GraceEnds.Add(-pod.Granted)
+	for _, container := range slices.Concat(status.InitContainerStatuses, status.ContainerStatuses) {
+		ended := container.State.Terminated
+		// The kubelet makes up 137 for a container that it cannot find.
+		if ended == nil || ended.Reason == "ContainerStatusUnknown" {
+			continue
+		}
+		if !ended.FinishedAt.IsZero() && ended.FinishedAt.Add(skew).Before(asked) {
+			continue
+		}
+		pod.ExitCode, pod.HasExitCode = max(pod.ExitCode, int(ended.ExitCode)), true
+		pod.Killed = pod.Killed || ended.ExitCode == sigkill && ended.Reason != "OOMKilled"
 	}
 }
 

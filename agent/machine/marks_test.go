@@ -118,7 +118,7 @@ func TestAFailedWriteIsRetriedWithBackoffAndWarnedOfOnce(t *testing.T) {
 	r.pass(30 * s)
 	r.wantStops("")
 	r.wantPhase(machine.PhaseDraining, "the cordon")
-	r.want(r.writes > 10 && r.writes < 25 && r.warned(machine.NoteMarks) == 1, "a backoff and one warning")
+	r.want(r.writes > 10 && r.writes < 35 && r.warned(machine.NoteMarks) == 1, "a backoff and one warning")
 	r.want(!r.m.Status().Settled && !r.m.Status().Refused, "marks that are neither settled nor refused")
 	r.refuse = nil
 	r.pass(3 * s)
@@ -163,7 +163,9 @@ func TestAWebhookThatChangesTheMarksIsNamedAndNotFought(t *testing.T) {
 	r := newRig(t, watching(0))
 	r.holdWrites = true
 	r.setCondition("A", "True")
-	r.send(machine.Marked{Mark: take[machine.Mark](r)[0], Node: new(r.node), Answer: machine.Answer{Kind: machine.Accepted}})
+	for range 2 { // all the marks, then the cordon alone
+		r.send(machine.Marked{Mark: take[machine.Mark](r)[0], Node: new(r.node), Answer: machine.Answer{Kind: machine.Accepted}})
+	}
 	_, after := next[machine.Mark](r)
 	r.want(after >= s && r.told("webhook"), "a warning and a pause")
 }

@@ -17,7 +17,7 @@ func TestALateArrivalIsDrainedButAReplacementIsNotChased(t *testing.T) {
 	stops := r.wantStops("web slow")
 	r.exit(stops[:1])
 	again := app("web-again")
-	again.Owner, again.IgnoresCordon = app("web").Owner, true
+	again.Owner, again.IgnoresCordon, again.Created = app("web").Owner, true, r.now
 	r.arrive(again)
 	r.arrive(app("late"))
 	r.exit(append(r.wantStops("late"), stops[1]))
@@ -35,7 +35,7 @@ func TestTheStatusFollowsEachPodThroughTheDrain(t *testing.T) {
 	r.send(r.changePod("web", func(p *plan.Pod) { p.Ready = false }), r.removePod("done"))
 	r.send(r.removePod("web"))
 	r.want(r.pod("web") == machine.PodStatus{UID: "web", Namespace: "default", Name: "web", Tier: plan.Apps, Verdict: plan.Evict, Reason: "workload",
-		Asked: start, Grace: 10 * s, Exited: r.now, Answer: machine.Accepted}, fmt.Sprintf("the story of web, not %+v", r.pod("web")))
+		Asked: start, Grace: 10 * s, OwnGrace: 10 * s, Exited: r.now, Answer: machine.Accepted}, fmt.Sprintf("the story of web, not %+v", r.pod("web")))
 	r.want(r.told("web evicted") && r.told("exited after 3s") && r.noted(machine.NoteExited) == 1, "a note of each step")
 	r.want(r.pod("kept").Remains && r.drain().Pods[len(r.drain().Pods)-1].Name == "logs", "the other pods, by tier")
 	r.exit(r.wantStops("logs"))
@@ -52,7 +52,7 @@ func TestARelistFindsThePodsThatCameAndWentUnseen(t *testing.T) {
 	r := newRig(t, watching(0), app("web"))
 	r.setCondition("A", "True")
 	r.accept(r.wantStops("web"))
-	r.pods = []*plan.Pod{app("late"), with(app("again"), func(p *plan.Pod) { p.Owner, p.IgnoresCordon = app("web").Owner, true })}
+	r.pods = []*plan.Pod{app("late"), with(app("again"), func(p *plan.Pod) { p.Owner, p.IgnoresCordon, p.Created = app("web").Owner, true, r.now })}
 	r.connect()
 	r.exit(r.wantStops("late"))
 	r.wantStops("")
@@ -123,13 +123,13 @@ func TestAPodThatOutstaysItsGraceIsUnconfirmedUntilItExits(t *testing.T) {
 func TestAGraceIsTimedByTheServersClockOnlyIfTheNewsMayBeOld(t *testing.T) {
 	for listed, want := range map[bool]time.Duration{true: -time.Minute, false: 0} {
 		r := newRig(t, watching(0), app("web"))
-		r.setCondition("A", "True")
 		seen := r.changePod("web", func(p *plan.Pod) { p.GraceEnds, p.Granted = r.now.Add(-50*s), 10*s })
 		if listed {
 			r.connect()
 		} else {
 			r.send(seen)
 		}
+		r.setCondition("A", "True")
 		r.want(r.pod("web").Asked.Equal(r.now.Add(want)), "a request at "+want.String())
 	}
 }

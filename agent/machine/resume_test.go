@@ -142,7 +142,7 @@ func TestAfterAShutdownWhoseEndWasNeverWrittenTheCordonNeedsANewHeartbeat(t *tes
 func TestOnlyAShutdownOfThisBootNeedsANewHeartbeat(t *testing.T) {
 	r := newRig(t, watching(0))
 	r.setCondition("A", "True")
-	r.node.Conditions = r.node.Conditions[:1]
+	r.node.Conditions[1].Status = "False"
 	r.restart(nil)
 	r.want(r.inService(), "a restore after a condition")
 

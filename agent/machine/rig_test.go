@@ -10,6 +10,7 @@ import (
 	"bowout/agent/machine"
 	"bowout/agent/plan"
 	"bowout/agent/trigger"
+	"bowout/internal/pass"
 )
 
 const s, ms = time.Second, time.Millisecond
@@ -34,6 +35,9 @@ type rig struct {
 	// writes counts the answered writes, failed ones included.
 	writes  int
 	hurries []bool
+	// graces and bareCordon are what the host has been asked to remember.
+	graces     []pass.Grant
+	bareCordon string
 }
 
 func newRig(t *testing.T, options machine.Options, pods ...*plan.Pod) *rig {
@@ -58,10 +62,12 @@ func (r *rig) restart(shutdown *trigger.Shutdown) {
 	r.start()
 	held := r.holdLists
 	r.holdLists = true // no list comes before the client knows its node
-	r.send(host(shutdown), machine.FeedsChosen{Names: []string{"spot"}})
+	r.send(r.recalled(), pass.CordonRecalled{NodeUID: r.bareCordon}, host(shutdown), machine.FeedsChosen{Names: []string{"spot"}})
 	r.holdLists = held
 	r.connect()
 }
+
+func (r *rig) recalled() machine.Event { return pass.GracesRecalled{Grants: r.graces} }
 
 func host(shutdown *trigger.Shutdown) machine.HostSeen {
 	return machine.HostSeen{Host: trigger.Host{Locked: true, Known: true, Shutdown: shutdown}}
@@ -117,6 +123,10 @@ func (r *rig) serve(effect machine.Effect) machine.Event {
 		if e.On && !r.holdLists {
 			return machine.PodsListed{Pods: r.pods}
 		}
+	case pass.RememberGraces:
+		r.graces = e.Grants
+	case pass.RememberCordon:
+		r.bareCordon = e.NodeUID
 	case machine.TakeSlot:
 		if !r.holdSlots {
 			return machine.SlotAnswered{Held: true}

@@ -11,9 +11,13 @@ import (
 
 // judge gives a pod its tier and verdict from the pod alone. Times, and what
 // other pods need of it, come later.
-func judge(pod *Pod, policy Policy, drain Drain, now time.Time) Entry {
+func judge(pod *Pod, policy Policy, drain Drain, hostCNI bool, now time.Time) Entry {
 	entry := Entry{Pod: pod, Verdict: Evict}
 	entry.Tier, entry.Reason = naturalTier(pod)
+	if entry.Tier == Network && !pod.HostNetwork && hostCNI {
+		// A chained plugin's installer, like a mesh's, cannot be torn down without the real CNI.
+		entry.Tier, entry.Reason = NodeCritical, "mounts a CNI directory, but runs on the pod network"
+	}
 	wish, source := wishOf(pod, policy.Rules)
 	if named, ok := tier.Named(string(wish)); ok {
 		entry.Tier, entry.Reason = named, source
@@ -35,7 +39,7 @@ func judge(pod *Pod, policy Policy, drain Drain, now time.Time) Entry {
 	case pod.Finished && (!pod.Terminating() || pod.Finalizing):
 		entry.leave("already finished")
 	case pod.Replacement:
-		entry.leave("replaces a pod that was already evicted from this node")
+		entry.leave("replaces a pod that was already evicted from this node, and would be replaced in turn")
 	case pod.PerNode() && !drain.Daemons:
 		entry.leave("per-node pods stay in this drain")
 	case wish == wishSkip:
@@ -61,6 +65,8 @@ func judge(pod *Pod, policy Policy, drain Drain, now time.Time) Entry {
 	return entry
 }
 
+const reasonServesMounts = "serves mounts to other pods"
+
 func naturalTier(pod *Pod) (Tier, string) {
 	critical := pod.PriorityClass == "system-node-critical" || pod.PriorityClass == "system-cluster-critical"
 	if pod.PerNode() {
@@ -73,10 +79,17 @@ func naturalTier(pod *Pod) (Tier, string) {
 			return Network, "system-critical, on the host network"
 		case critical:
 			return NodeCritical, "system-critical per-node pod"
+		case servesMounts(pod):
+			return NodeCritical, reasonServesMounts
 		}
 		return Daemons, "per-node pod"
 	}
 	switch {
+	case servesMounts(pod):
+		// Its clients may be in any earlier tier.
+		return NodeCritical, reasonServesMounts
+	case pod.Annotations[daemonPodKey] == "true":
+		return Daemons, "annotated " + daemonPodKey
 	case critical:
 		return AppSupport, "system-critical"
 	case servesStorage(pod):
@@ -87,7 +100,23 @@ func naturalTier(pod *Pod) (Tier, string) {
 	return Apps, "workload"
 }
 
+// providesNetwork reports whether a pod could be what the pod network rests on.
+func providesNetwork(pod *Pod) bool {
+	if !pod.HostNetwork {
+		return false
+	}
+	tier, _ := naturalTier(pod)
+	return tier == Network
+}
+
 func isCSIPlugin(pod *Pod) bool { return mounts(pod, "plugins_registry") }
+
+// servesMounts reports whether other pods' volumes break when this pod stops. The
+// labels are those of drivers whose mount pods need no mount propagation, or may lack it.
+func servesMounts(pod *Pod) bool {
+	_, mountpoint := pod.Labels["s3.csi.aws.com/mountpoint-version"]
+	return pod.SharesMounts || mountpoint || pod.Labels["app.kubernetes.io/name"] == "juicefs-mount"
+}
 
 // mounts matches one element of a host path, since distributions move the rest.
 func mounts(pod *Pod, directory string) bool {
@@ -154,18 +183,16 @@ func doNotDisrupt(pod *Pod, now time.Time) (reason string, until time.Time) {
 	return "", time.Time{}
 }
 
-// keepDependencies leaves the CSI and network pods that a pod needs if it goes
-// on running by the operator's wish.
-func keepDependencies(entries []Entry, stays func(*Entry) bool) {
-	first := func(needs func(*Pod) bool) *Pod {
+// keepDependencies leaves the mount, CSI and network pods that a pod needs if it
+// goes on running by the operator's wish.
+func keepDependencies(entries []Entry, drain Drain, stays func(*Entry) bool) {
+	keep := func(needs func(*Entry) bool, what string, serves func(*Entry) bool) {
+		var user *Pod
 		for i := range entries {
-			if entry := &entries[i]; !entry.Pod.Finished && stays(entry) && needs(entry.Pod) {
-				return entry.Pod
+			if entry := &entries[i]; user == nil && !entry.Pod.Finished && needs(entry) {
+				user = entry.Pod
 			}
 		}
-		return nil
-	}
-	keep := func(user *Pod, what string, serves func(*Entry) bool) {
 		for i := range entries {
 			if entry := &entries[i]; user != nil && entry.Pod != user && entry.Unasked() && serves(entry) {
 				entry.keep(user.ID() + " is left running and needs its " + what)
@@ -173,8 +200,8 @@ func keepDependencies(entries []Entry, stays func(*Entry) bool) {
 		}
 	}
 	// Volumes come first: a CSI plugin that stays may itself need the network.
-	keep(first(func(p *Pod) bool { return len(p.Claims) > 0 || p.InlineCSI }), "volumes",
-		func(e *Entry) bool { return e.Pod.PerNode() && isCSIPlugin(e.Pod) })
-	keep(first(func(p *Pod) bool { return !p.HostNetwork }), "network",
-		func(e *Entry) bool { return e.Tier == Network })
+	keep(func(e *Entry) bool {
+		return (len(e.Pod.Claims) > 0 || e.Pod.InlineCSI) && (stays(e) || e.Pod.PerNode() && !drain.Daemons)
+	}, "volumes", func(e *Entry) bool { return e.Pod.PerNode() && isCSIPlugin(e.Pod) || servesMounts(e.Pod) })
+	keep(func(e *Entry) bool { return !e.Pod.HostNetwork && stays(e) }, "network", func(e *Entry) bool { return e.Tier == Network })
 }

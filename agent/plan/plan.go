@@ -5,6 +5,7 @@
 package plan
 
 import (
+	"slices"
 	"time"
 
 	"bowout/agent/trigger"
@@ -137,10 +138,11 @@ type Plan struct {
 func Make(pods []*Pod, policy Policy, drain Drain, now time.Time) Plan {
 	p := planner{policy: policy, drain: drain, now: now}
 	p.Entries = make([]Entry, len(pods))
+	hostCNI := slices.ContainsFunc(pods, providesNetwork)
 	for i, pod := range pods {
-		p.Entries[i] = judge(pod, policy, drain, now)
+		p.Entries[i] = judge(pod, policy, drain, hostCNI, now)
 	}
-	keepDependencies(p.Entries, p.stays)
+	keepDependencies(p.Entries, drain, p.stays)
 	p.count()
 	p.schedule()
 	for i := range p.Entries {

@@ -22,10 +22,14 @@ type Pod struct {
 	HostPaths     []string
 	// EmptyDirs names the emptyDir volumes.
 	EmptyDirs []string
+	// MemoryDirs names those of them that are kept in memory, which no reboot preserves.
+	MemoryDirs []string
 	// Claims names the persistent volume claims.
 	Claims []string
 	// InlineCSI is true if a CSI driver serves a volume that has no claim.
 	InlineCSI bool
+	// SharesMounts is true if what the pod mounts in a host path shows up on the host, as a FUSE daemon's does.
+	SharesMounts bool
 	// IgnoresCordon is true if the pod tolerates a cordon or was created with a node name.
 	IgnoresCordon bool
 	// Grace is the pod's own termination grace period.
@@ -46,7 +50,12 @@ type Pod struct {
 	GraceEnds time.Time
 	// Granted is the grace period that a terminating pod was given.
 	Granted time.Duration
-	// Replacement is true if the pod arrived after its owner had one evicted from this node.
+	// Killed is true if a container of a terminating pod ended by SIGKILL, and not for lack of memory.
+	Killed bool
+	// ExitCode is the highest among the containers of a terminating pod, if HasExitCode.
+	ExitCode    int
+	HasExitCode bool
+	// Replacement is true if the pod took the place of one evicted from this node, as another would take its own.
 	Replacement bool
 }
 
@@ -89,6 +98,7 @@ const (
 	mirrorKey       = "kubernetes.io/config.mirror"
 	clusterAPIKey   = "cluster.x-k8s.io/drain"
 	dsEvictionKey   = "cluster-autoscaler.kubernetes.io/enable-ds-eviction"
+	daemonPodKey    = "cluster-autoscaler.kubernetes.io/daemonset-pod"
 	doNotDisruptKey = "karpenter.sh/do-not-disrupt"
 )
 
@@ -96,7 +106,7 @@ const (
 // large, and need not be kept in memory.
 func Reads(annotation string) bool {
 	switch annotation {
-	case tierKey, mirrorKey, dsEvictionKey, doNotDisruptKey:
+	case tierKey, mirrorKey, dsEvictionKey, daemonPodKey, doNotDisruptKey:
 		return true
 	}
 	return false

@@ -134,22 +134,17 @@ func drainNode(ctx context.Context, cmd *cobra.Command, client *kube.Client, dra
 	}
 	display := progress.NewQueue(progress.New(out, terminalWidth(out), time.Now()))
 	defer display.Close()
+	var reporter agent.Reporter = display
 	var remove func(context.Context) error
 	result.Outcome = "drained"
 	if drain.Remove {
 		result.Outcome = "removed"
-		remove = func(ctx context.Context) error {
-			// Check again: deleting the Node destroys any pod that arrived during the drain.
-			pods, err := client.Pods(ctx)
-			if err = cmp.Or(err, objection(drain, node, pods, policy)); err != nil {
-				return err
-			}
-			return client.DeleteNode(ctx, node.UID)
-		}
+		last := &removal{Reporter: display, client: client, drain: drain, policy: policy}
+		reporter, remove = last, last.deleteNode
 	}
 	done, err := agent.Agent{
 		Machine: machine.Options{Policy: keepingData, Manual: &drain, Seed: rand.Uint64()},
-		Cluster: client, Reporter: display,
+		Cluster: client, Reporter: reporter,
 	}.Drain(ctx, remove)
 	for _, pod := range done.Pods {
 		if pod.Remains && pod.Exited.IsZero() {

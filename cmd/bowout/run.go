@@ -20,6 +20,7 @@ import (
 	"bowout/agent/trigger"
 	"bowout/agent/trigger/cloud"
 	"bowout/agent/trigger/shutdown"
+	"bowout/internal/memory"
 	"bowout/internal/problem"
 	"bowout/systemd"
 )
@@ -90,6 +91,9 @@ func run(ctx context.Context, cfg config.Config, notifier *systemd.Notifier, log
 			ClearDeadPods: cfg.ClearDeadPods, Seed: rand.Uint64(),
 		},
 		Cluster: cluster, Host: readyHost{host, notifier}, Reporter: freeMemoryWhenIdle{reporter}, FindCloud: cloudFinder(cfg, log),
+		Memory: memory.New(memory.Options{RunDir: cfg.RunDir, StateDir: cfg.StateDir, BootID: bootID, Failed: func(err error) {
+			log.WithField("code", string(problem.DeadlineUnsaved)).Warnf("a crash would forget what this agent has done: %v", err)
+		}}),
 		Alive: notifier.Watchdog, AliveEvery: notifier.WatchdogInterval(),
 	}.Run(running)
 	reporter.Flush(ctx)

@@ -113,7 +113,7 @@ func (c *Command) Desired(p *pass.Pass, progress pass.Progress, view pass.View) 
 	}
 	own := c.cause
 	own.Sealed, own.Done = c.demand.Sealed, done
-	desired.Causes = append(desired.Causes, own)
+	desired.Causes, desired.Reseal = append(desired.Causes, own), !own.Sealed.IsZero()
 	// A command gives the times only if no other drain is under way to dispute them.
 	if !slices.ContainsFunc(desired.Causes, func(cause node.Cause) bool { return !cause.Done }) {
 		desired.Times = &node.Times{Ended: progress.Ended}

@@ -24,7 +24,7 @@ type conditions struct {
 	slot  slot
 	// matchedAt holds, for each rule that matches, when it began to.
 	matchedAt map[condition.Rule]time.Time
-	// due are bad now, whether or not there is a slot for them.
+	// due are bad now, or not known to have recovered, whether or not there is a slot for them.
 	due []node.Cause
 	// raised are those that keep the cordon.
 	raised []node.Cause
@@ -41,9 +41,18 @@ func (s *conditions) resume(cause node.Cause) {
 	s.slot.state = slotHeld
 }
 
+// ended also holds for a condition that is gone, so that it drains if it comes back.
 func (s *conditions) ended(cause node.Cause, view pass.View) bool {
-	return view.Node != nil && !slices.ContainsFunc(s.rules, func(rule condition.Rule) bool {
-		return rule.Type == cause.ID && view.Node.Condition(rule.Type).Status == rule.Status
+	return view.Node != nil && (s.recovered(cause, view.Node) || view.Node.Condition(cause.ID).Type == "")
+}
+
+// recovered reports whether a condition is known to be good. One that is Unknown,
+// or missing, is not: its probe may have failed for the very fault that raised it.
+func (s *conditions) recovered(cause node.Cause, n *node.Node) bool {
+	status := n.Condition(cause.ID).Status
+	good := status == "True" || status == "False" && cause.ID != "Ready"
+	return !slices.ContainsFunc(s.rules, func(rule condition.Rule) bool {
+		return rule.Type == cause.ID && (rule.Status == status || !good)
 	})
 }
 
@@ -101,6 +110,12 @@ func (s *conditions) match(p *pass.Pass, in input) {
 		}
 	}
 	s.matchedAt = matchedAt
+	// In the wait after a recovery, only a condition that is bad again ends the wait.
+	for _, cause := range s.raised {
+		if s.clearedAt.IsZero() && !node.Has(s.due, cause) && !s.recovered(cause, in.Node) {
+			s.due = append(s.due, cause)
+		}
+	}
 }
 
 // transitionTime rounds up, since the Node's time is cut to the second and must not shorten a rule's duration.
@@ -134,8 +149,11 @@ func (s *conditions) clear(p *pass.Pass, view pass.View) {
 			p.Tell(pass.NoteCause, "%s has cleared, but it has come back before: the cordon stays for %s", node.Describe(s.raised), wait)
 		}
 	}
+	stillGood := func() bool {
+		return !slices.ContainsFunc(s.raised, func(c node.Cause) bool { return !s.recovered(c, view.Node) })
+	}
 	// An uncordon or a restore cuts the wait short.
-	if view.CordonLifted() || view.Record == nil || p.WaitUntil(s.clearedAt.Add(wait)) {
+	if view.CordonLifted() || view.Record == nil || p.WaitUntil(s.clearedAt.Add(wait)) && stillGood() {
 		s.raised, s.clearedAt, s.restoredAt = nil, time.Time{}, p.Now
 	}
 }

@@ -22,8 +22,8 @@ const (
 // slot is this node's share in the limit on drains for conditions.
 type slot struct {
 	state slotState
-	// asking is true while a request is under way.
-	asking bool
+	// asking is true while a request is under way, and freeing if the last one was to free the slot.
+	asking, freeing bool
 	// full lists the holders for the next request to wait on. holders keeps them between requests.
 	full, holders []string
 	problem       problem.Problem
@@ -32,7 +32,7 @@ type slot struct {
 
 func (s *slot) take(p *pass.Pass, nodeUID string) {
 	if p.WaitUntil(s.retry.At) {
-		s.asking = true
+		s.asking, s.freeing = true, false
 		p.Do(pass.TakeSlot{NodeUID: nodeUID, Full: s.full})
 	}
 }
@@ -40,7 +40,7 @@ func (s *slot) take(p *pass.Pass, nodeUID string) {
 func (s *slot) free(p *pass.Pass) {
 	if p.WaitUntil(s.retry.At) {
 		// From here on the Lease may be gone, whatever the answer.
-		s.asking, s.state = true, slotUnknown
+		s.asking, s.freeing, s.state = true, true, slotUnknown
 		p.Do(pass.FreeSlot{})
 	}
 }
@@ -77,8 +77,15 @@ func (s *slot) failed(p *pass.Pass, e pass.SlotAnswered) {
 		s.state = slotUnknown
 		s.retry.Fail(p, time.Second/4, pass.MaxBackoff)
 	}
+	text := "cannot take a slot, so a drain for a node condition has to wait: "
+	switch {
+	case e.Denied:
+		text = "cannot use slots, so node conditions will not drain this node: "
+	case s.freeing:
+		text = "cannot make sure that this node's slot is free, and will try again: "
+	}
 	if found.Code != s.problem.Code {
-		p.Warn(pass.NoteCause, problem.Warn(found.Code, "cannot take a slot, so node conditions will not drain this node: "+e.Problem, ""))
+		p.Warn(pass.NoteCause, problem.Warn(found.Code, text+e.Problem, ""))
 	}
 	s.problem = found
 }

@@ -83,7 +83,7 @@ func (c *Cluster) listed(p *pass.Pass) pass.Event {
 func (c *Cluster) answered(p *pass.Pass, answer pass.Answer) {
 	// A server that can neither list nor write has lost its storage, and counts as silent.
 	storageLost := answer.Kind == pass.ServerError && !c.view.Listed
-	c.heard(p, answer.Kind != pass.Unreachable && !storageLost)
+	c.heard(p, !pass.NotHeard(answer.Kind) && !storageLost)
 }
 
 // heard ends a silence, or begins one.

@@ -76,7 +76,5 @@ func (c *Cluster) readRecord(p *pass.Pass, before, seen *node.Node) {
 	if v.Record != nil {
 		v.Owned = v.Record.Marks
 	}
-	// A mark that someone removes and sets again is theirs.
-	v.Owned.Cordon = v.Owned.Cordon && seen.Marks.Cordoned
-	v.Owned.Exclude = v.Owned.Exclude && seen.Marks.Excluded
+	v.Owned = node.StillOwned(v.Owned, seen)
 }

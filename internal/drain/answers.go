@@ -6,7 +6,6 @@ import (
 
 	"bowout/agent/plan"
 	"bowout/internal/pass"
-	"bowout/internal/when"
 )
 
 // refusalPatience is how long a pod's eviction may be forbidden before waiting is taken to be no use.
@@ -15,15 +14,39 @@ const refusalPatience = 5 * time.Second
 // answered takes in the answer to a request, which an earlier drain may have sent.
 func (d *Drainer) answered(p *pass.Pass, pod *pod, e pass.Answered) {
 	how, answer := methodOf(e.Stop), e.Answer
-	// A pod that had already finished, and that no drain asked, is a dead one being cleared.
-	if answer.Kind == pass.Accepted && (!pod.Finished || pod.state == requested) {
-		d.pods.terminating(p, pod, e.Stop.Grace, p.Now.Add(e.Stop.Grace))
+	if e.Stop.Confirm {
+		d.confirmed(p, pod, answer)
+		return
 	}
 	if how == eviction && !pod.requests.sent.IsZero() {
 		d.run.budgets.answered(p, pod, answer, !d.run.signal.IsZero())
 	}
-	if pod.state == requested && how == pod.requests.method {
+	switch {
+	case pod.state != requested || how != pod.requests.method:
+	case answer.Kind != pass.Accepted:
 		d.refused(p, pod, answer)
+	case how == eviction:
+		pod.state, pod.requests.acceptedAt = accepted, p.Now
+	default:
+		// No webhook can make a delete a dry run.
+		d.pods.terminating(p, pod, e.Stop.Grace, p.Now.Add(e.Stop.Grace), time.Time{})
+	}
+}
+
+// confirmed takes in whether an accepted eviction has taken effect.
+func (d *Drainer) confirmed(p *pass.Pass, pod *pod, answer pass.Answer) {
+	switch r := &pod.requests; {
+	case pod.state != confirming:
+	case answer.Kind == pass.NotStopping:
+		d.refused(p, pod, answer)
+	case answer.Kind == pass.NotFound || answer.Kind == pass.Replaced:
+		d.pods.remove(p, pod)
+	case answer.Kind == pass.Accepted:
+		d.pods.terminating(p, pod, r.grace, r.acceptedAt.Add(r.grace), time.Time{})
+	default:
+		pod.state = accepted
+		r.retry.Fail(p, 200*time.Millisecond, pass.MaxBackoff)
+		r.retry.Obey(p, answer.RetryAfter)
 	}
 }
 
@@ -62,7 +85,7 @@ func (r *requests) backOff(p *pass.Pass, answer pass.Answer) {
 	} else {
 		r.retry.Fail(p, 200*time.Millisecond, pass.MaxBackoff)
 	}
-	r.retry.At = when.Later(r.retry.At, p.Now.Add(answer.RetryAfter))
+	r.retry.Obey(p, answer.RetryAfter)
 	if answer.Kind == pass.Forbidden {
 		r.forbiddenSince = cmp.Or(r.forbiddenSince, p.Now)
 	} else {
@@ -89,6 +112,12 @@ func explain(pod *pod, answer pass.Answer) string {
 		return "its namespace is terminating, which forbids an eviction (403), so it gets a graceful delete"
 	case pass.Forbidden:
 		return "the request is forbidden: " + answer.Detail
+	case pass.Deferred:
+		return "an admission webhook puts its eviction off (429): " + answer.Detail
+	case pass.NotStopping:
+		return "its eviction was accepted, but it is not terminating; an admission webhook may have made that a dry run"
+	case pass.Unauthorized:
+		return "the credentials do not work: " + answer.Detail
 	case pass.NotFound:
 		return "it is already gone (404)"
 	case pass.Replaced:

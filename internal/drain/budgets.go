@@ -50,7 +50,8 @@ func (b *budgets) see(e pass.BudgetSeen, pods []*pod) {
 	seen.open, seen.watched = e.Open, true
 	for _, pod := range pods {
 		if r := &pod.requests; e.Deleted && r.budget == seen {
-			r.budget, r.retry.At = nil, time.Time{}
+			r.budget = nil
+			r.retry.SkipWait()
 		}
 	}
 }
@@ -108,7 +109,7 @@ func (b *budgets) probe(p *pass.Pass, pods []due) {
 		budget := pod.requests.budget
 		// A watch that shows the budget open overrules a Retry-After given while it was not.
 		knownOpen := budget.open && budget.watched
-		if budget.probing || !knownOpen && !p.WaitUntil(pod.requests.retry.At) {
+		if budget.probing || !knownOpen && !pod.requests.retry.Due(p, pod.hard) {
 			continue
 		}
 		if !budget.open {

@@ -4,6 +4,8 @@
 package drain
 
 import (
+	"time"
+
 	"bowout/agent/plan"
 	"bowout/internal/pass"
 )
@@ -19,17 +21,19 @@ type Options struct {
 type Drainer struct {
 	options Options
 	pods    podSet
-	// run is nil unless there is an active cause.
+	// run is nil unless there is a cause.
 	run *run
 	// last is the drain before that, or nil.
 	last *pass.DrainStatus
+	// remembered are the graces that the host was last asked to keep.
+	remembered []pass.Grant
 	// lookUps holds the UIDs of the pods, present or gone, whose volumes are being looked up.
 	lookUps map[string]bool
 }
 
 // New returns a Drainer that knows no pods.
 func New(options Options) *Drainer {
-	return &Drainer{options: options, lookUps: map[string]bool{}, pods: podSet{byUID: map[string]*pod{}, evicted: map[string]bool{}}}
+	return &Drainer{options: options, lookUps: map[string]bool{}, pods: podSet{byUID: map[string]*pod{}, evicted: map[string]time.Time{}}}
 }
 
 // input is what the other parts say in one pass.
@@ -54,6 +58,8 @@ func (d *Drainer) Apply(p *pass.Pass, event pass.Event) {
 		if pod := d.pods.byUID[e.Stop.UID]; pod != nil {
 			d.answered(p, pod, e)
 		}
+	case pass.GracesRecalled:
+		d.pods.recall(e.Grants)
 	case pass.VolumesResolved:
 		d.resolved(e)
 	case pass.BudgetSeen:
@@ -73,7 +79,7 @@ func (d *Drainer) Plan(p *pass.Pass, demand pass.Demand, view pass.View, marks p
 	d.pods.compact()
 	fresh := d.follow(p, in)
 	r := d.run
-	if r == nil {
+	if r == nil || r.paused {
 		return pass.Progress{Pods: d.pods.facts}
 	}
 	d.plan(p, in)
@@ -85,9 +91,10 @@ func (d *Drainer) Plan(p *pass.Pass, demand pass.Demand, view pass.View, marks p
 // Stop sends the requests that the pods which are due need now, as far as the marks allow.
 func (d *Drainer) Stop(p *pass.Pass, demand pass.Demand, view pass.View, marks pass.Marks) {
 	in := input{demand, view, marks}
-	if d.run != nil {
+	if d.run != nil && !d.run.paused {
 		d.stopDue(p, in)
 	}
+	d.rememberGraces(p)
 	d.lookUpVolumes(p, in)
 }
 

@@ -212,8 +212,12 @@ func TestAPerNodePodWaitsForTheSealAndTheStatusSaysSo(t *testing.T) {
 	if d := r.pass(0); len(d.Effects) > 0 || len(r.progress.PerNode) != 1 || r.status().Waiting != "the seal to be written" {
 		t.Errorf("before the seal: %+v, %+v", d.Effects, r.status())
 	}
+	r.view.Node.Marks.Seal, r.view.Node.BootID = "lapsed", "boot"
+	if d := r.pass(0); len(d.Effects) > 0 {
+		t.Errorf("with another boot's seal: %+v", d.Effects)
+	}
 	r.view.Node.Marks.Seal = "boot"
-	if d := r.pass(0); len(d.Effects) != 1 || r.status().Waiting != "" {
+	if d := r.pass(0); len(d.Effects) == 0 || r.status().Waiting != "" {
 		t.Errorf("after it: %+v, %+v", d.Effects, r.status())
 	}
 }

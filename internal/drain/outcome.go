@@ -2,10 +2,12 @@ package drain
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	"bowout/internal/pass"
+	"bowout/internal/problem"
 	"bowout/internal/when"
 	"bowout/internal/words"
 )
@@ -21,26 +23,36 @@ func (d *Drainer) conclude(p *pass.Pass, in input, empty bool) {
 		if r.finished {
 			text = "nothing late is left, so the node is empty again"
 		}
-		d.finish(p, pass.OutcomeDrained, text)
+		d.finish(p, pass.OutcomeDrained, text, in.view)
 	case r.hard() && p.WaitUntil(r.release()):
-		d.finish(p, pass.OutcomeDeadline, fmt.Sprintf("time is up after %s%s", took, d.leaveBehind(p, in.view)))
+		d.finish(p, pass.OutcomeDeadline, fmt.Sprintf("time is up after %s", took), in.view)
 	case d.apiServerLost(p, in.view):
-		d.finish(p, pass.OutcomeUnreachable, fmt.Sprintf("gave up after %s, since the API server does not answer%s", took, d.leaveBehind(p, in.view)))
+		why := "the API server does not answer"
+		if lost := in.view.Lost; lost.Code != "" && lost.Code != problem.APIUnreachable && lost.Code != problem.ClusterLost {
+			why = lost.Text
+		}
+		d.finish(p, pass.OutcomeUnreachable, fmt.Sprintf("gave up after %s, since %s", took, why), in.view)
 	default:
 		r.outcome, r.ended = "", time.Time{}
 	}
 }
 
 // finish tells of an outcome. A run finishes once: any further outcome is that of its late pods.
-func (d *Drainer) finish(p *pass.Pass, outcome pass.Outcome, text string) {
+func (d *Drainer) finish(p *pass.Pass, outcome pass.Outcome, text string, view pass.View) {
 	r := d.run
 	kind := pass.NoteFinished
 	if r.finished {
 		kind = pass.NoteLate
 	}
 	r.outcome, r.ended, r.finished, r.waiting = outcome, p.Now, true, ""
-	warning := outcome == pass.OutcomeDeadline || outcome == pass.OutcomeUnreachable
-	p.Add(pass.Note{Kind: kind, Text: text, Warning: warning, Drain: d.status()})
+	note := pass.Note{Kind: kind, Text: text}
+	if outcome != pass.OutcomeCancelled {
+		d.giveUpOnStopping(p)
+		flaws, serious := d.flaws(view)
+		note.Text, note.Warning = text+flaws, serious || outcome != pass.OutcomeDrained
+	}
+	note.Drain = d.status()
+	p.Add(note)
 }
 
 // apiServerLost reports whether the API server has been silent for too long in a
@@ -50,34 +62,54 @@ func (d *Drainer) apiServerLost(p *pass.Pass, view pass.View) bool {
 		return false
 	}
 	until := when.Later(view.SilentSince, d.run.signal).Add(pass.GiveUpAfter)
-	for _, pod := range d.pods.live {
-		if pod.awaited() {
-			until = when.Later(until, pod.GraceEnds)
-		}
+	for _, grant := range d.pods.grants(p.Now) {
+		until = when.Later(until, grant.Ends)
 	}
 	return p.WaitUntil(until)
 }
 
-// leaveBehind marks the pods that are still stopping as unconfirmed, and names all that is left.
-func (d *Drainer) leaveBehind(p *pass.Pass, view pass.View) string {
-	var neverStopped, stillStopping []string
+// giveUpOnStopping marks the pods that are still stopping, or probably are, as unconfirmed.
+func (d *Drainer) giveUpOnStopping(p *pass.Pass) {
 	for _, pod := range d.pods.live {
-		switch {
-		case pod.awaited():
+		if r := pod.requests; pod.probablyStopping() {
+			pod.toStopping(p, r.grace, r.acceptedAt.Add(r.grace))
+		}
+		if pod.awaited() {
 			pod.toUnconfirmed(p)
+		}
+	}
+}
+
+// flaws names all that keeps a drain from being clean, and reports whether it deserves a warning.
+func (d *Drainer) flaws(view pass.View) (text string, serious bool) {
+	var neverStopped, stillStopping, killed, replacements []string
+	for _, pod := range slices.Concat(d.pods.live, d.pods.exited) {
+		switch {
+		case pod.status.Killed && pod.inDrain():
+			killed = append(killed, pod.ID()+" ("+pod.graces()+")")
+		case pod.awaited():
 			stillStopping = append(stillStopping, pod.ID())
 		case pod.state < stopping && pod.inDrain():
 			neverStopped = append(neverStopped, pod.ID())
+		case pod.state < stopping && pod.Replacement:
+			replacements, serious = append(replacements, pod.ID()), serious || !pod.PerNode()
 		}
 	}
-	var text strings.Builder
+	var volumes []string
+	if d.run.situation.Daemons && d.run.situation.VolumesBusy {
+		volumes = d.busyVolumes(view)
+	}
+	var all strings.Builder
 	for _, part := range []struct {
 		what  string
 		names []string
-	}{{"never stopped", neverStopped}, {"still stopping", stillStopping}, {"volumes still in use", d.busyVolumes(view)}} {
+	}{
+		{"never stopped", neverStopped}, {"still stopping", stillStopping}, {"killed", killed}, {"volumes still in use", volumes},
+		{"left running, since they would only be replaced again", replacements},
+	} {
 		if len(part.names) > 0 {
-			fmt.Fprintf(&text, "; %s: %s", part.what, words.Few(part.names))
+			fmt.Fprintf(&all, "; %s: %s", part.what, words.Few(part.names))
 		}
 	}
-	return text.String()
+	return all.String(), serious || len(stillStopping)+len(killed) > 0
 }

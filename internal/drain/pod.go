@@ -7,6 +7,7 @@ import (
 
 	"bowout/agent/plan"
 	"bowout/internal/pass"
+	"bowout/internal/problem"
 	"bowout/internal/words"
 )
 
@@ -20,6 +21,11 @@ const (
 	requested
 	// retrying had its last request refused or lost.
 	retrying
+	// accepted had its eviction accepted, and has not been seen terminating. A
+	// webhook can turn an eviction into a dry run, so it may not be stopping.
+	accepted
+	// confirming has a request under way that asks whether it is.
+	confirming
 	// stopping is terminating, at anyone's request.
 	stopping
 	// unconfirmed should have exited by now, and the kubelet has not said so.
@@ -53,6 +59,8 @@ type pod struct {
 	plan.Pod
 	state   state
 	volumes volumes
+	// successor is true if the pod arrived after its owner had one evicted in the present drain.
+	successor bool
 	// status and requests are of the present drain.
 	status   pass.PodStatus
 	requests requests
@@ -64,6 +72,8 @@ type requests struct {
 	method method
 	grace  time.Duration
 	sent   time.Time
+	// acceptedAt is when that request was accepted.
+	acceptedAt time.Time
 	// failures holds each way in which a request has failed, once.
 	failures []pass.AnswerKind
 	retry    pass.Retry
@@ -83,13 +93,21 @@ func (r *requests) failed(kind pass.AnswerKind) {
 
 // everRefused reports whether the server has turned a request down, for any reason.
 func (r *requests) everRefused() bool {
-	return slices.ContainsFunc(r.failures, func(kind pass.AnswerKind) bool { return kind != pass.Unreachable })
+	return slices.ContainsFunc(r.failures, func(kind pass.AnswerKind) bool { return !pass.NotHeard(kind) })
 }
 
 // mayHaveBeenAsked reports whether a request of this drain could have taken effect unseen.
 func (pod *pod) mayHaveBeenAsked() bool {
 	failures := pod.requests.failures
-	return pod.state == requested || slices.Contains(failures, pass.Unreachable) || slices.Contains(failures, pass.ServerError)
+	return pod.state == requested || pod.awaitsProof() || slices.Contains(failures, pass.Unreachable) || slices.Contains(failures, pass.ServerError)
+}
+
+// awaitsProof reports whether the pod's eviction was accepted, and is not known to have taken effect.
+func (pod *pod) awaitsProof() bool { return pod.state == accepted || pod.state == confirming }
+
+// probablyStopping is true of such a pod unless an earlier eviction of it had no effect.
+func (pod *pod) probablyStopping() bool {
+	return pod.awaitsProof() && !slices.Contains(pod.requests.failures, pass.NotStopping)
 }
 
 // inDrain reports whether the drain stops the pod, or waits for it.
@@ -104,10 +122,15 @@ func (pod *pod) awaited() bool {
 func (pod *pod) toRequested(p *pass.Pass, how method, grace time.Duration) {
 	r := &pod.requests
 	if pod.state == requested {
-		r.failed(pass.Unreachable)
+		r.failed(pass.Unreachable) // it has had no answer, and may yet work
 	}
 	pod.state, r.method, r.grace, r.sent = requested, how, grace, p.Now
 	p.Do(pass.Stop{UID: pod.UID, Namespace: pod.Namespace, Name: pod.Name, Grace: grace, Delete: how == deletion})
+}
+
+func (pod *pod) toConfirming(p *pass.Pass) {
+	pod.state = confirming
+	p.Do(pass.Stop{UID: pod.UID, Namespace: pod.Namespace, Name: pod.Name, Grace: pod.requests.grace, Confirm: true})
 }
 
 // toStopping takes in that the pod is terminating, and reports whether this drain made it so.
@@ -140,23 +163,40 @@ func (pod *pod) toExited(p *pass.Pass) {
 		return
 	}
 	pod.status.Exited, pod.status.Blocker, pod.status.Unconfirmed = p.Now, "", false
-	text := "is gone"
-	if !pod.status.Asked.IsZero() {
-		text = fmt.Sprintf("exited after %s", words.Brief(p.Now.Sub(pod.status.Asked)))
+	pod.takeExit()
+	took := words.Brief(p.Now.Sub(pod.status.Asked))
+	switch {
+	case pod.Killed:
+		p.Add(pass.Note{Kind: pass.NoteExited, Pod: new(pod.status), Warning: true, Code: problem.PodKilled,
+			Text: fmt.Sprintf("%s was killed after %s: %s", pod.ID(), took, pod.graces())})
+	case pod.status.Asked.IsZero():
+		pod.tell(p, pass.NoteExited, "is gone")
+	case pod.ExitCode != 0:
+		pod.tell(p, pass.NoteExited, fmt.Sprintf("exited after %s, with code %d", took, pod.ExitCode))
+	default:
+		pod.tell(p, pass.NoteExited, fmt.Sprintf("exited after %s", took))
 	}
-	pod.tell(p, pass.NoteExited, text)
+}
+
+func (pod *pod) takeExit() {
+	status := &pod.status
+	status.Killed, status.ExitCode, status.HasExitCode, status.OwnGrace = pod.Killed, pod.ExitCode, pod.HasExitCode, pod.Grace
+}
+
+func (pod *pod) graces() string {
+	return fmt.Sprintf("it had %s of grace and asks for %s", pod.status.Grace, pod.Grace)
 }
 
 // forgetDrain keeps only what is true of the pod whichever drain asked.
 func (pod *pod) forgetDrain() {
 	switch pod.state {
-	case requested, retrying:
+	case requested, retrying, accepted, confirming:
 		pod.state = running
 	case unconfirmed:
 		pod.state = stopping
 	default:
 	}
-	pod.status, pod.requests, pod.Replacement = pass.PodStatus{}, requests{}, false
+	pod.status, pod.requests, pod.successor, pod.Replacement = pass.PodStatus{}, requests{}, false, false
 	pod.volumes.retry()
 }
 

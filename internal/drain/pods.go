@@ -6,7 +6,6 @@ import (
 
 	"bowout/agent/plan"
 	"bowout/internal/pass"
-	"bowout/internal/when"
 )
 
 // podSet is the pods on the node as observed, in the order in which they were first seen.
@@ -17,8 +16,13 @@ type podSet struct {
 	// facts is live as the planner takes it.
 	facts  []*plan.Pod
 	exited []*pod
-	// evicted holds the UIDs of the owners that have had a pod evicted in the present drain.
-	evicted map[string]bool
+	// evicted holds the UIDs of the owners that have had a pod evicted in the present
+	// drain, each with the time of that on the API server's clock, or zero.
+	evicted map[string]time.Time
+	// recalled are the graces that an earlier process granted, until the pods are listed.
+	recalled map[string]pass.Grant
+	// changedAt is when the pods were last listed, or one was seen to change.
+	changedAt time.Time
 }
 
 // compact takes the pods that are gone out of live, and makes facts match it.
@@ -57,25 +61,29 @@ func (s *podSet) list(p *pass.Pass, pods []*plan.Pod) {
 	for _, pod := range s.live {
 		if !listed[pod.UID] {
 			s.remove(p, pod)
-		} else if pod.status.Answer == pass.Unreachable {
-			pod.requests.retry.At = time.Time{} // the server is back
+		} else if pass.NotHeard(pod.status.Answer) {
+			pod.requests.retry.SkipWait() // the server is back
 		}
 	}
 	// Arrivals come last, when it is known whose pods they replace.
 	for _, seen := range arrived {
 		s.see(p, seen, true)
 	}
+	s.recalled, s.changedAt = nil, p.Now
 }
 
 // see takes in a pod from a watch, or from a list, whose news may be old.
 func (s *podSet) see(p *pass.Pass, seen *plan.Pod, listed bool) {
+	s.changedAt = p.Now
 	known := s.byUID[seen.UID]
 	if known == nil {
 		// Every pass compacts, but there are none while the Node is another machine's.
 		if len(s.live) > 2*len(s.byUID) {
 			s.compact()
 		}
-		known = &pod{Pod: plan.Pod{Replacement: s.evicted[seen.Owner.UID]}}
+		// A pod that was created before the eviction, and only bound after it, replaces nothing.
+		evictedAt, evicted := s.evicted[seen.Owner.UID]
+		known = &pod{successor: evicted && (seen.PerNode() || !seen.Created.Before(evictedAt))}
 		s.byUID[seen.UID], s.live = known, append(s.live, known)
 	}
 	if known.state == gone {
@@ -83,18 +91,14 @@ func (s *podSet) see(p *pass.Pass, seen *plan.Pod, listed bool) {
 	}
 	before := known.Pod
 	known.Pod = *seen
-	// The answer to an eviction can be ahead of the watch, so terminating is never undone.
+	// The answer to a request can be ahead of the watch, so terminating is never undone.
 	known.Replacement, known.GraceEnds, known.Granted = before.Replacement, before.GraceEnds, before.Granted
 	if seen.Ready && !before.Ready {
 		known.volumes.retry()
 	}
 	if seen.Terminating() {
-		// Our own clock is safer than the server's, if the news is fresh.
-		ends := p.Now.Add(seen.Granted)
-		if listed {
-			ends = when.Earlier(ends, when.Monotonic(seen.GraceEnds, p.Now))
-		}
-		s.terminating(p, known, seen.Granted, ends)
+		grace, ends := s.graceOf(p, known, seen, listed)
+		s.terminating(p, known, grace, ends, seen.GraceEnds.Add(-seen.Granted))
 	}
 	if seen.Finalizing {
 		known.toExited(p)
@@ -102,9 +106,13 @@ func (s *podSet) see(p *pass.Pass, seen *plan.Pod, listed bool) {
 }
 
 // terminating takes in that a pod has been asked to stop, by bowout or by anyone.
-func (s *podSet) terminating(p *pass.Pass, pod *pod, grace time.Duration, ends time.Time) {
-	if pod.toStopping(p, grace, ends) && !pod.Unmanaged() {
-		s.evicted[pod.Owner.UID] = true
+// since is when, on the API server's clock, or zero.
+func (s *podSet) terminating(p *pass.Pass, pod *pod, grace time.Duration, ends, since time.Time) {
+	if !pod.toStopping(p, grace, ends) || pod.Unmanaged() {
+		return
+	}
+	if _, known := s.evicted[pod.Owner.UID]; !known {
+		s.evicted[pod.Owner.UID] = since
 	}
 }
 
@@ -114,7 +122,7 @@ func (s *podSet) remove(p *pass.Pass, pod *pod) {
 		return
 	}
 	if r := pod.requests; pod.mayHaveBeenAsked() {
-		s.terminating(p, pod, r.grace, r.sent.Add(r.grace))
+		s.terminating(p, pod, r.grace, r.sent.Add(r.grace), time.Time{})
 	}
 	pod.toExited(p)
 	pod.state = gone
@@ -122,20 +130,5 @@ func (s *podSet) remove(p *pass.Pass, pod *pod) {
 		delete(s.byUID, pod.UID)
 	} else {
 		s.exited = append(s.exited, pod)
-	}
-}
-
-// spotReplacements finds the pods that replace those which an earlier process
-// evicted. That process began at started, and its per-node pods at sealed.
-func (s *podSet) spotReplacements(started, sealed time.Time) {
-	for _, pod := range s.live {
-		since := started
-		if pod.PerNode() {
-			since = sealed
-		}
-		comesBack := pod.PerNode() || pod.IgnoresCordon && !pod.Unmanaged()
-		if pod.state == running && comesBack && !since.IsZero() && pod.Created.After(since) {
-			pod.Replacement = true
-		}
 	}
 }

@@ -13,6 +13,8 @@ import (
 type due struct {
 	*pod
 	entry *plan.Entry
+	// hard is true under a hard deadline.
+	hard bool
 }
 
 // plan runs the planner, takes in what it says, and notes the pods whose turn has come.
@@ -22,9 +24,7 @@ func (d *Drainer) plan(p *pass.Pass, in input) {
 	if r.outcome == pass.OutcomeDeadline || r.outcome == pass.OutcomeUnreachable || !in.demand.Released.IsZero() {
 		return
 	}
-	if r.resumed {
-		d.pods.spotReplacements(r.started, in.demand.Sealed)
-	}
+	d.markReplacements(in)
 	r.situation = d.situation(in)
 	made := plan.Make(d.pods.facts, d.options.Policy, r.situation, p.Now)
 	p.WakeAt(made.Next)
@@ -71,7 +71,7 @@ func (d *Drainer) takeVerdicts(p *pass.Pass, made plan.Plan) []due {
 		case entry.Verdict == plan.Leave:
 			pod.status.Blocker = ""
 		case entry.Unasked() && made.Stages[entry.Tier].Open:
-			pods = append(pods, due{pod, entry})
+			pods = append(pods, due{pod, entry, d.run.hard()})
 		}
 	}
 	return pods
@@ -84,6 +84,7 @@ func (pod *pod) takeVerdict(entry *plan.Entry) {
 	if first && pod.Terminating() {
 		status.Asked, status.Grace = pod.GraceEnds.Add(-pod.Granted), pod.Granted
 	}
+	pod.takeExit()
 	if first || status.Asked.IsZero() {
 		status.UID, status.Namespace, status.Name = pod.UID, pod.Namespace, pod.Name
 		status.Tier, status.Verdict, status.Reason = entry.Tier, entry.Verdict, entry.Reason

@@ -24,6 +24,8 @@ type run struct {
 	// start is when deadline was set. Both are zero with no hard deadline.
 	start, deadline time.Time
 	opened          [plan.TierCount]plan.Window
+	// paused is true while the causes only keep the cordon, so that a condition which flaps has one drain.
+	paused bool
 	// resumed is true if an earlier process may have evicted pods.
 	resumed bool
 	// cordonedBefore is true if the node had been drained when this run began.
@@ -60,14 +62,17 @@ func (r *run) serves(demand pass.Demand) bool {
 		return !demand.Signal.IsZero() && !demand.Signal.After(r.signal)
 	}
 	sameSort := r.hard() == !demand.Deadline.IsZero()
-	return len(demand.Active) > 0 && sameSort && !demand.Deadline.After(r.deadline)
+	return len(demand.Active)+len(demand.Passive) > 0 && sameSort && !demand.Deadline.After(r.deadline)
 }
 
 // follow begins, tightens or ends the run as the causes change. It reports whether one began, or a shutdown joined it.
 func (d *Drainer) follow(p *pass.Pass, in input) (fresh bool) {
 	demand := in.demand
 	if d.run != nil && !d.run.serves(demand) {
-		d.end(p)
+		d.end(p, in.view)
+	}
+	if d.run != nil {
+		d.run.paused = len(demand.Active) == 0
 	}
 	if len(demand.Active) == 0 {
 		return false
@@ -143,10 +148,10 @@ func (d *Drainer) resume(in input) {
 	}
 }
 
-func (d *Drainer) end(p *pass.Pass) {
+func (d *Drainer) end(p *pass.Pass, view pass.View) {
 	r := d.run
 	if r.outcome == "" {
-		d.finish(p, pass.OutcomeCancelled, fmt.Sprintf("the drain for %s stopped after %s", node.Describe(r.causes), words.Brief(p.Now.Sub(r.started))))
+		d.finish(p, pass.OutcomeCancelled, fmt.Sprintf("the drain for %s stopped after %s", node.Describe(r.causes), words.Brief(p.Now.Sub(r.started))), view)
 	}
 	r.budgets.stopWatching(p)
 	d.last, d.run = d.status(), nil

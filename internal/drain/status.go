@@ -15,6 +15,9 @@ func (d *Drainer) Describe(status *pass.Status, marks pass.Marks) {
 		return
 	}
 	status.Drain, status.Refused = d.status(), status.Refused || r.forbidden
+	if r.paused {
+		return
+	}
 	status.Phase, status.Waiting = pass.PhaseDraining, cmp.Or(r.waiting, r.requestsWaiting)
 	if r.outcome != "" {
 		status.Phase = pass.PhaseDrained

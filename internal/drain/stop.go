@@ -21,6 +21,10 @@ const (
 	// unanswered before the drain goes on without it.
 	cordonPatience   = 2 * time.Second
 	evictionPatience = 2 * time.Second
+
+	// How long an accepted eviction may go unseen before the pod is read.
+	quietWatchPatience = time.Second
+	busyWatchPatience  = 5 * time.Second
 )
 
 // stopDue sends each pod whose turn has come the request that it needs now, if any.
@@ -41,6 +45,8 @@ func (d *Drainer) stopDue(p *pass.Pass, in input) {
 			continue
 		}
 		switch how, ok := pod.nextRequest(p); {
+		case !ok && pod.state == accepted && d.proofOverdue(p, pod):
+			pod.toConfirming(p)
 		case !ok:
 		case how == eviction && pod.requests.budget != nil:
 			behindBudgets = append(behindBudgets, pod)
@@ -75,7 +81,9 @@ func (r *run) awaitCordon(p *pass.Pass, in input) bool {
 
 // sealUnderWay reports whether the Node lacks the seal, and a write may yet bring it.
 func sealUnderWay(in input) bool {
-	return in.view.Node != nil && in.view.Node.Marks.Seal == "" && !in.marks.Settled && !in.marks.Refused
+	n := in.view.Node
+	// A seal with another boot's ID has lapsed.
+	return n != nil && (n.Marks.Seal == "" || n.Marks.Seal != n.BootID) && !in.marks.Settled && !in.marks.Refused
 }
 
 // awaitGates reports whether the gates let a pod's request go.
@@ -124,14 +132,25 @@ func (pod due) awaitHold(p *pass.Pass) bool {
 func (pod due) nextRequest(p *pass.Pass) (method, bool) {
 	r, underWay := &pod.requests, pod.state == requested
 	if r.method == deletion {
-		return deletion, !underWay && p.WaitUntil(r.retry.At)
+		return deletion, !underWay && r.retry.Due(p, pod.hard)
+	}
+	if pod.awaitsProof() {
+		return deletion, !pod.probablyStopping() && pod.pastLastSafeMoment(p.Now)
 	}
 	overridden := pod.pastLastSafeMoment(p.Now) && (r.everRefused() || underWay && p.WaitUntil(r.sent.Add(evictionPatience)))
 	if overridden || pod.status.Answer == pass.NamespaceTerminating {
 		return deletion, true
 	}
 	// A budget paces the retries of its own pods.
-	return eviction, !underWay && (r.budget != nil || p.WaitUntil(r.retry.At))
+	return eviction, !underWay && (r.budget != nil || r.retry.Due(p, pod.hard))
+}
+
+// proofOverdue reports whether the watch should have shown an evicted pod terminating by
+// now. A watch that is delivering other changes may only be behind, and gets longer.
+func (d *Drainer) proofOverdue(p *pass.Pass, pod due) bool {
+	r := &pod.requests
+	quiet := when.Later(r.acceptedAt, d.pods.changedAt).Add(quietWatchPatience)
+	return p.WaitUntil(when.Earlier(quiet, r.acceptedAt.Add(busyWatchPatience))) && r.retry.Due(p, pod.hard)
 }
 
 func (pod due) send(p *pass.Pass, how method) {

@@ -30,7 +30,7 @@ func TestAnAnswerGivesTheResultAndWhetherTheNextTryWaits(t *testing.T) {
 		var w marks.Writer
 		p := pass.New(1, time.Unix(1e9, 0))
 		got := w.Answered(p, pass.Marked{Mark: pass.Mark{To: c.to}, Node: &node.Node{Marks: c.got}, Answer: pass.Answer{Kind: c.answer}})
-		w.Write(p, &node.Node{}, c.to)
+		w.Write(p, &node.Node{}, c.to, false)
 		waits := len(p.End("").Effects) == 0
 		taint, labels := w.Denied(p)
 		if got != c.want || waits != c.waits || taint != (got == marks.TaintDenied) || labels != (got == marks.LabelsDenied) {

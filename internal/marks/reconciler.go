@@ -1,6 +1,7 @@
 package marks
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -21,6 +22,7 @@ type Options struct {
 type Reconciler struct {
 	options Options
 	writer  Writer
+	bare    bareCordon
 	// demand is that of the last pass.
 	demand pass.Demand
 	// tried is true once this process has sent a write.
@@ -37,13 +39,15 @@ type Reconciler struct {
 }
 
 // NewReconciler returns a Reconciler that has written nothing.
-func NewReconciler(options Options) *Reconciler { return &Reconciler{options: options} }
+func NewReconciler(options Options) *Reconciler {
+	return &Reconciler{options: options, bare: bareCordon{allowed: !options.Command}}
+}
 
 // Apply takes in an event.
 func (r *Reconciler) Apply(p *pass.Pass, event pass.Event) {
 	switch e := event.(type) {
 	case pass.Marked:
-		r.writer.Answered(p, e)
+		r.bare.answered(p, e, &r.writer, r.writer.Answered(p, e))
 		if e.Answer.Kind == pass.Accepted && hasCauses(r.demand) && !r.demand.Provisional {
 			r.freshAfter = time.Time{} // it was for an earlier drain
 		}
@@ -51,7 +55,9 @@ func (r *Reconciler) Apply(p *pass.Pass, event pass.Event) {
 			r.uncordoning = false
 		}
 	case pass.ClusterRegained:
-		r.writer.retry.At = time.Time{}
+		r.writer.retry.SkipWait()
+	case pass.CordonRecalled:
+		r.bare.nodeUID = cmp.Or(r.bare.nodeUID, e.NodeUID)
 	case pass.NodeReplaced:
 		r.freshAfter = time.Time{}
 	case pass.RecordInherited:
@@ -103,16 +109,18 @@ func (r *Reconciler) reconcile(p *pass.Pass, desired node.Desired, view pass.Vie
 	desired.Owned, desired.LeaveLabels = view.Owned, labelsDenied
 	desired.LeaveTaint = desired.LeaveTaint || view.Kubelet || taintDenied
 	desired.Uncordon = desired.Uncordon && (r.options.Command || r.kubeletBack(view.Node))
-	marks := desired.Marks(view.Node, view.Record, p.Now)
+	marks := r.bare.marks(p, desired, view)
 
-	r.settled = r.writer.Write(p, view.Node, marks)
+	r.settled = r.writer.Write(p, view.Node, marks, !r.demand.Deadline.IsZero())
 	if r.writer.writing {
+		r.bare.sent(p, view.Node, marks)
 		r.tried, r.uncordoning = true, r.uncordoning || !marks.Cordoned
 	}
 	if !r.settled {
 		return
 	}
 	r.uncordoning = false
+	r.bare.settled(p, view)
 	waiting := r.restoreWaitsFor(view)
 	if waiting != r.waiting && waiting != "" && !r.options.Command {
 		p.Tell(pass.NoteWaiting, "the restore waits for %s", waiting)
@@ -132,7 +140,7 @@ func (r *Reconciler) restoreWaitsFor(view pass.View) string {
 	case record == nil || len(record.Causes) > 0:
 		return ""
 	case record.Marks.Taint || record.Marks.Seal || record.Marks.Exclude:
-		return "marks that these credentials may not remove: run `bowout restore` as an administrator"
+		return "marks that it has not been allowed to remove: run `bowout restore` as an administrator"
 	case view.Node.Held:
 		return "the annotation bowout.dev/hold to be removed"
 	case view.Node.BootID != r.options.BootID:
@@ -150,7 +158,7 @@ func (r *Reconciler) State(demand pass.Demand, view pass.View) pass.Marks {
 		Settled:    r.settled,
 		Writing:    r.writer.writing,
 		Tried:      r.tried,
-		Refused:    r.writer.refused,
+		Refused:    r.writer.refused && !r.bare.next,
 		Unanswered: r.writer.unanswered,
 		Problem:    r.writer.problem,
 		Restoring:  r.restoring(demand, view),

@@ -10,11 +10,10 @@ import (
 	"bowout/internal/node"
 	"bowout/internal/pass"
 	"bowout/internal/problem"
-	"bowout/internal/when"
 )
 
 const (
-	// deniedFor is how long a mark that the credentials may not change is left alone.
+	// deniedFor is how long a mark whose change was refused is left alone.
 	deniedFor = 30 * time.Second
 	// quickRetries is how many conflicts in a row are retried with no wait.
 	quickRetries = 3
@@ -45,7 +44,7 @@ type Writer struct {
 	refused bool
 	// unanswered is true if the last write had no answer.
 	unanswered bool
-	// The credentials are not asked to change these before the time given.
+	// No write changes these before the time given.
 	taintDenied, labelsDenied time.Time
 }
 
@@ -56,12 +55,12 @@ func (w *Writer) Denied(p *pass.Pass) (taint, labels bool) {
 
 // Write asks for a Node to be given marks, unless it has them or a retry is not
 // yet due. It reports whether the Node has them. No write may be under way.
-func (w *Writer) Write(p *pass.Pass, from *node.Node, to node.Marks) (settled bool) {
+func (w *Writer) Write(p *pass.Pass, from *node.Node, to node.Marks, hardDeadline bool) (settled bool) {
 	if from.Marks == to {
 		w.retry.Failures, w.problem, w.refused, w.unanswered = 0, problem.Problem{}, false, false
 		return true
 	}
-	if p.WaitUntil(w.retry.At) {
+	if w.retry.Due(p, hardDeadline) {
 		w.writing = true
 		p.Do(pass.Mark{From: *from, To: to})
 	}
@@ -70,7 +69,7 @@ func (w *Writer) Write(p *pass.Pass, from *node.Node, to node.Marks) (settled bo
 
 // Answered takes in the answer to a write, and sets the time of the next.
 func (w *Writer) Answered(p *pass.Pass, e pass.Marked) Result {
-	w.writing, w.unanswered = false, e.Answer.Kind == pass.Unreachable
+	w.writing, w.unanswered = false, pass.NotHeard(e.Answer.Kind)
 	if e.Answer.Kind == pass.Accepted {
 		w.retry = pass.Retry{}
 		if text := describeChange(e.Mark.From.Marks, e.Mark.To); text != "" {
@@ -85,19 +84,19 @@ func (w *Writer) Answered(p *pass.Pass, e pass.Marked) Result {
 	case result == Written:
 	case result == TaintDenied:
 		w.taintDenied = p.Now.Add(deniedFor)
-		warn(problem.TaintForbidden, "these credentials may not change the taint, so it is left out: "+e.Answer.Detail)
+		warn(problem.TaintForbidden, "a write with the taint was refused, so the taint is left out: "+e.Answer.Detail)
 	case result == LabelsDenied:
 		w.labelsDenied = p.Now.Add(deniedFor)
-		warn(problem.LabelsForbidden, "these credentials may not change the node's labels, so they are left out: "+e.Answer.Detail)
+		warn(problem.LabelsForbidden, "a write with the node's labels was refused, so they are left out: "+e.Answer.Detail)
 	case result == Conflict && w.retry.Failures < quickRetries:
 		w.retry.Failures++
 	case result == Mutated:
 		w.retry.At = p.Now.Add(pass.MaxBackoff)
-		warn(problem.MarksMutated, "an admission webhook changes the marks that bowout writes to the Node")
+		warn(problem.MarksMutated, "the Node does not keep the marks that bowout writes, as if an admission webhook changed them")
 	default:
 		w.refused = e.Answer.Kind == pass.Forbidden
 		w.retry.Fail(p, 100*time.Millisecond, pass.MaxBackoff)
-		w.retry.At = when.Later(w.retry.At, p.Now.Add(e.Answer.RetryAfter))
+		w.retry.Obey(p, e.Answer.RetryAfter)
 		code := problem.MarksFailed
 		if w.refused {
 			code = problem.MarksForbidden

@@ -23,6 +23,8 @@ type Desired struct {
 	Uncordon bool
 	// LeaveTaint and LeaveLabels are true if the writer may not change those.
 	LeaveTaint, LeaveLabels bool
+	// Reseal is true if the seal must hold now. Otherwise one that a boot has made lapse stays lapsed.
+	Reseal bool
 	// AsCommand leaves the agent's causes out of the taint. A command must not set
 	// one for a shutdown, since the agent's credentials may be unable to lift it.
 	AsCommand bool
@@ -75,12 +77,20 @@ func (d Desired) needsTaint(c Cause) bool {
 }
 
 func (d Desired) exclude(marks *Marks, owned *Owned) {
-	switch {
-	case slices.ContainsFunc(d.Causes, func(c Cause) bool { return c.GoingDown }):
-		owned.Exclude = owned.Exclude || !marks.Excluded
-		marks.Excluded = true
-	case owned.Exclude:
-		owned.Exclude, marks.Excluded = false, false
+	switch needed := slices.ContainsFunc(d.Causes, func(c Cause) bool { return c.GoingDown }); {
+	case needed && !marks.Excluded:
+		owned.Exclude, owned.ExcludeWas = true, marks.OtherExclude.Value
+		marks.Excluded, marks.OtherExclude = true, Label{}
+	case !needed:
+		putExcludeBack(marks, owned)
+	}
+}
+
+// putExcludeBack gives the load-balancer label the value that it had before, if bowout changed it.
+func putExcludeBack(marks *Marks, owned *Owned) {
+	if owned.Exclude {
+		marks.Excluded, marks.OtherExclude = false, Label{Set: owned.ExcludeWas != "", Value: owned.ExcludeWas}
+		owned.Exclude, owned.ExcludeWas = false, ""
 	}
 }
 
@@ -91,6 +101,8 @@ func (d Desired) seal(n *Node) string {
 		return ""
 	case d.BootID != "" && slices.ContainsFunc(d.Causes, TakesHostDown):
 		return d.BootID
+	case d.Reseal:
+		return cmp.Or(n.BootID, "unknown")
 	}
 	return cmp.Or(n.Marks.Seal, n.BootID, "unknown")
 }

@@ -33,12 +33,14 @@ type Marks struct {
 	Cordoned bool
 	// Record is the text of bowout.dev/drain.
 	Record string
-	// Tainted is true if the taint bowout.dev/draining is there.
+	// Tainted is true if the taint bowout.dev/draining:NoSchedule is there.
 	Tainted bool
 	// Seal is the value of bowout.dev/sealed.
 	Seal string
-	// Excluded is true if the load-balancer label is there, with any value.
+	// Excluded is true if the load-balancer label is there, with any value but false.
 	Excluded bool
+	// OtherExclude is that label, if its value is not the "true" that bowout writes.
+	OtherExclude Label
 	// Handled is the text of bowout.dev/handled: causes that must not drain
 	// again until they have ended.
 	Handled string
@@ -47,10 +49,17 @@ type Marks struct {
 	Unreadable string
 }
 
+// Label is a label's value, which may be empty, if the label is Set.
+type Label struct {
+	Set   bool
+	Value string
+}
+
 // Shape describes the collections that hold a Node's marks.
 type Shape struct {
 	HasLabels, HasAnnotations bool
-	TaintKeys                 []string
+	// TaintKeys has an empty key for a taint whose effect is not NoSchedule.
+	TaintKeys []string
 	// Blank lists the keys of marks that are there with an empty value.
 	Blank []string
 }

@@ -40,10 +40,22 @@ type Record struct {
 type Owned struct {
 	Cordon  bool `json:"cordon,omitempty"`
 	Exclude bool `json:"excludeFromLoadBalancers,omitempty"`
-	Taint   bool `json:"taint,omitempty"`
-	Seal    bool `json:"seal,omitempty"`
+	// ExcludeWas is the value, such as "false", that the label had before, and gets back.
+	ExcludeWas string `json:"excludeFromLoadBalancersWas,omitempty"`
+	Taint      bool   `json:"taint,omitempty"`
+	Seal       bool   `json:"seal,omitempty"`
 	// Extra holds the fields that a newer bowout wrote.
 	Extra extra.Fields `json:"-"`
+}
+
+// StillOwned returns those of the marks that a Node still has as bowout wrote
+// them. One that someone has removed or changed is theirs from then on.
+func StillOwned(owned Owned, n *Node) Owned {
+	owned.Cordon = owned.Cordon && n.Marks.Cordoned
+	if !n.Marks.Excluded || n.Marks.OtherExclude.Set {
+		owned.Exclude, owned.ExcludeWas = false, ""
+	}
+	return owned
 }
 
 // Workload names a controller.

@@ -20,7 +20,7 @@ func Restore(n *Node, force bool, now time.Time) (Marks, error) {
 		marks.Tainted, marks.Seal, marks.Unreadable = false, "", ""
 		return marks, nil
 	}
-	desired := Desired{Uncordon: true, Handled: Handled(n), Owned: record.Marks}
+	desired := Desired{Uncordon: true, Handled: Handled(n), Owned: StillOwned(record.Marks, n)}
 	for _, cause := range record.Causes {
 		sameBoot := record.BootID == n.BootID
 		if TakesHostDown(cause) && sameBoot && now.Before(cause.Deadline) && !force {
@@ -39,10 +39,11 @@ func Restore(n *Node, force bool, now time.Time) (Marks, error) {
 // none of bowout's. A cordon that is held, or is someone else's, stays.
 func Abandon(n *Node, force bool, now time.Time) (Marks, error) {
 	record, err := recordToUndo(n, force, now)
-	marks := Marks{Cordoned: n.Marks.Cordoned, Excluded: n.Marks.Excluded}
+	marks := Marks{Cordoned: n.Marks.Cordoned, Excluded: n.Marks.Excluded, OtherExclude: n.Marks.OtherExclude}
 	if record != nil {
-		marks.Cordoned = marks.Cordoned && (n.Held || !record.Marks.Cordon)
-		marks.Excluded = marks.Excluded && !record.Marks.Exclude
+		owned := StillOwned(record.Marks, n)
+		marks.Cordoned = marks.Cordoned && (n.Held || !owned.Cordon)
+		putExcludeBack(&marks, &owned)
 	}
 	return marks, err
 }

@@ -70,6 +70,22 @@ type Survey struct {
 	Since time.Time
 }
 
+// RememberGraces keeps the graces that are running for a process that takes over from this one.
+type RememberGraces struct{ Grants []Grant }
+
+// Grant is the grace that a pod was given.
+type Grant struct {
+	UID   string
+	Grace time.Duration
+	Ends  time.Time
+}
+
+// RememberCordon keeps, across boots, that a Node has a cordon of bowout's which
+// its record does not show. An empty NodeUID forgets that.
+type RememberCordon struct{ NodeUID string }
+
+func (RememberGraces) effect() {}
+func (RememberCordon) effect() {}
 func (Stop) effect()           {}
 func (Mark) effect()           {}
 func (Release) effect()        {}

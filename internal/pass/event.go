@@ -119,6 +119,12 @@ func (a Absence) String() string {
 	return a.Workload.String() + " has not come back to this node: " + a.Reason
 }
 
+// GracesRecalled is what an earlier process of this boot last asked to have remembered.
+type GracesRecalled struct{ Grants []Grant }
+
+// CordonRecalled is what an earlier process of any boot last asked to have remembered.
+type CordonRecalled struct{ NodeUID string }
+
 // Withdrawn ends the machine's manual drain and has it undone.
 type Withdrawn struct{}
 
@@ -158,6 +164,8 @@ func (VolumesResolved) event() {}
 func (SlotAnswered) event()    {}
 func (Acknowledged) event()    {}
 func (Surveyed) event()        {}
+func (GracesRecalled) event()  {}
+func (CordonRecalled) event()  {}
 func (Withdrawn) event()       {}
 func (RecordInherited) event() {}
 func (RecordRemoved) event()   {}

@@ -6,12 +6,15 @@ import (
 	"time"
 
 	"bowout/agent/machine"
+	nodes "bowout/internal/node"
 )
 
 // node is the Node object, and who really set its marks.
 type node struct {
 	machine.Node
 	foreignCordon, foreignLabel bool
+	// foreignValue is a load-balancer label that does not exclude the node.
+	foreignValue nodes.Label
 	// slot is true while the node holds the Lease. slotFreeAt is when another node gives it up.
 	slot       bool
 	slotFreeAt time.Time
@@ -28,6 +31,10 @@ func (n *node) register(w *world) {
 	if n.Version == 0 {
 		n.foreignCordon, n.foreignLabel = w.chance(0.1), w.chance(0.1)
 		n.Marks.Cordoned, n.Marks.Excluded = n.foreignCordon, n.foreignLabel
+		if !n.foreignLabel && w.chance(0.1) {
+			n.foreignValue = nodes.Label{Set: true, Value: "false"}
+			n.Marks.OtherExclude = n.foreignValue
+		}
 	}
 	n.changed(w)
 }
@@ -71,7 +78,7 @@ func (n *node) uncordon(w *world) {
 // setLabel is an operator setting the load-balancer label. While the record claims
 // that label, the Node cannot show who set it, so it still counts as bowout's.
 func (n *node) setLabel(w *world) {
-	if n.Marks.Excluded {
+	if n.Marks.Excluded || n.foreignValue.Set {
 		return
 	}
 	w.logf("an operator sets the load-balancer label")
@@ -82,7 +89,7 @@ func (n *node) setLabel(w *world) {
 }
 
 func (n *node) removeLabel(w *world) {
-	if n.Marks.Excluded {
+	if n.Marks.Excluded && !n.foreignValue.Set {
 		w.logf("an operator removes the load-balancer label")
 		n.Marks.Excluded, n.foreignLabel, w.history.labelRemovedAt = false, false, time.Now()
 		n.changed(w)
@@ -111,6 +118,9 @@ func (n *node) write(w *world, by *process, mark machine.Mark) machine.Marked {
 		return machine.Marked{Mark: mark, Answer: machine.Answer{Kind: machine.Forbidden}}
 	case w.api.labelsForbidden && by.isAgent() && (mark.To.Seal != n.Marks.Seal || mark.To.Excluded != n.Marks.Excluded):
 		w.see("forbidden label", true)
+		return machine.Marked{Mark: mark, Answer: machine.Answer{Kind: machine.Forbidden}}
+	case w.api.recordForbidden && mark.To.Record != n.Marks.Record:
+		w.see("forbidden record", true)
 		return machine.Marked{Mark: mark, Answer: machine.Answer{Kind: machine.Forbidden}}
 	default:
 		w.logf("%s marks: %+v", by.name, mark.To)

@@ -2,6 +2,7 @@ package sim
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"bowout/agent/machine"
@@ -23,6 +24,8 @@ type pod struct {
 	clearable bool
 	// refusal is the answer to every eviction, if one is set. A delete still works.
 	refusal machine.AnswerKind
+	// dryRun is true if a webhook makes every eviction of the pod a dry run.
+	dryRun bool
 	// late is true if the pod landed after a drain had finished.
 	late bool
 	// stopTime is how long the containers take to exit. reportsExit is false if the kubelet never confirms it.
@@ -56,7 +59,11 @@ func (w *world) drawPods() {
 	}
 	for range w.rand.IntN(10) {
 		kinds = append(kinds, oneOf(&w.engine, "app", "app", "app", "app", "stateful", "dns", "tolerant", "logs", "logs", "csi", "cni", "cni",
-			"mirror", "skipped", "bowout", "elsewhere", "finished", "bare", "batch", "dead", "dead-job", "denied", "closing"))
+			"mirror", "skipped", "bowout", "elsewhere", "finished", "bare", "batch", "dead", "dead-job", "denied", "closing",
+			"migrating", "dry-run", "mount", "mesh"))
+	}
+	if slices.Contains(kinds, "mesh") {
+		kinds = append(kinds, "cni")
 	}
 	for _, kind := range kinds {
 		w.addPod(kind)
@@ -92,6 +99,25 @@ func (w *world) landLatePod() {
 	w.broadcast(machine.PodSeen{Pod: new(p.Pod)})
 }
 
+// bindSibling binds a pod for which the scheduler had chosen this node before the cordon.
+func (w *world) bindSibling(evicted *pod) {
+	if w.host.up && !w.api.down && w.node.Marks.Cordoned && w.history.healthyAPI {
+		p := w.addPod("sibling")
+		p.Owner = evicted.Owner
+		w.see("sibling bound after the cordon", true)
+		w.broadcast(machine.PodSeen{Pod: p.object(w)})
+	}
+}
+
+// object is the pod as the API server gives it, with a deletion timestamp on that server's clock.
+func (p *pod) object(w *world) *plan.Pod {
+	object := p.Pod
+	if p.Terminating() {
+		object.GraceEnds = object.GraceEnds.Add(w.api.skew)
+	}
+	return &object
+}
+
 func (p *pod) setKind(kind string) {
 	switch kind {
 	case "dns":
@@ -121,8 +147,18 @@ func (p *pod) setKind(kind string) {
 		p.exempt, p.Finished, p.KilledByShutdown, p.Owner.Kind = true, true, true, "Job"
 	case "denied": // by an admission webhook
 		p.refusal = machine.Forbidden
+	case "migrating":
+		p.refusal = machine.Deferred
+	case "dry-run":
+		p.dryRun = true
+	case "mount":
+		p.tier, p.SharesMounts = plan.NodeCritical, true
+	case "mesh": // its tier depends on there being a real CNI, which is therefore added
+		p.tier, p.Owner.Kind, p.HostPaths = plan.NodeCritical, "DaemonSet", []string{"/opt/cni/bin"}
 	case "closing":
 		p.refusal, p.Namespace = machine.NamespaceTerminating, "closing"
+	case "sibling":
+		p.late = true
 	case "late":
 		p.tier, p.IgnoresCordon, p.late = plan.AppSupport, true, true
 	case "bare":
@@ -149,6 +185,11 @@ func (w *world) stop(by *process, stop machine.Stop) machine.Answer {
 		return machine.Answer{Kind: oneOf(&w.engine, machine.NotFound, machine.Replaced)}
 	case p.Terminating():
 		return machine.Answer{Kind: machine.Accepted}
+	case stop.Confirm:
+		return machine.Answer{Kind: machine.NotStopping}
+	case p.dryRun && !stop.Delete:
+		w.see("eviction made a dry run", true)
+		return machine.Answer{Kind: machine.Accepted}
 	case p.Finished:
 		w.see("dead pod cleared", true)
 		w.removePod(p)
@@ -157,7 +198,7 @@ func (w *world) stop(by *process, stop machine.Stop) machine.Answer {
 		w.see("eviction refused: "+string(p.refusal), true)
 		return machine.Answer{Kind: p.refusal}
 	case p.budget != nil && !stop.Delete && p.budget.allowed == 0:
-		return machine.Answer{Kind: machine.BudgetClosed, Budget: p.budget.name, RetryAfter: oneOf(&w.engine, 0, 0, 0, 0, 10*time.Second)}
+		return machine.Answer{Kind: machine.BudgetClosed, Budget: p.budget.name, RetryAfter: oneOf(&w.engine, 0, 0, 0, 0, 10*time.Second, time.Hour)}
 	case p.budget != nil && !stop.Delete:
 		w.adjust(p.budget, -1)
 		if b := p.budget; b.recoveryTime > 0 {
@@ -168,7 +209,10 @@ func (w *world) stop(by *process, stop machine.Stop) machine.Answer {
 	w.see("late pod stopped", p.late)
 	p.stoppedBy = by
 	p.asked, p.Granted, p.GraceEnds = time.Now(), stop.Grace, time.Now().Add(stop.Grace)
-	w.broadcast(machine.PodSeen{Pod: new(p.Pod)})
+	w.broadcast(machine.PodSeen{Pod: p.object(w)})
+	if p.Owner.Kind == "ReplicaSet" && w.chance(0.03) {
+		w.after(w.between(0, 2), func() { w.bindSibling(p) })
+	}
 	if p.reportsExit {
 		w.after(min(p.stopTime, stop.Grace), func() { w.reportExit(p) })
 	}
@@ -209,6 +253,10 @@ func (w *world) reportExit(p *pod) {
 func (w *world) removePod(p *pod) {
 	w.logf("%s is gone", p.Name)
 	p.gone = true
+	if p.Terminating() && p.stopTime > p.Granted {
+		p.Killed = true
+		w.broadcast(machine.PodSeen{Pod: p.object(w)})
+	}
 	w.broadcast(machine.PodGone{UID: p.UID})
 	if p.volume != "" {
 		w.after(w.between(0, 5), func() { w.unmount(p) })

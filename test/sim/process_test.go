@@ -13,6 +13,10 @@ import (
 type api struct {
 	kubelet, onlyNode, sealPolicy bool
 	down, labelsForbidden         bool
+	// recordForbidden refuses any change to the record, as when the annotations are full.
+	recordForbidden bool
+	// skew is how far its clock is ahead of the host's.
+	skew time.Duration
 	// errors is the share of requests that fail, and latency the most seconds that one way takes.
 	errors, latency float64
 }
@@ -135,7 +139,7 @@ func (p *process) relist() {
 			var pods []*plan.Pod
 			for _, pod := range w.pods {
 				if !pod.gone {
-					pods = append(pods, new(pod.Pod))
+					pods = append(pods, pod.object(w))
 				}
 			}
 			p.watching = true
@@ -174,6 +178,13 @@ func request[T any](ctx context.Context, p *process, key string, sent func(), se
 	})
 }
 
+func (w *world) failure(kind machine.AnswerKind) machine.Answer {
+	if kind == machine.Overloaded && w.chance(0.1) {
+		return machine.Answer{Kind: kind, RetryAfter: time.Hour}
+	}
+	return machine.Answer{Kind: kind}
+}
+
 // answerKind is empty for the requests that are not retried until they succeed.
 func answerKind(result any) machine.AnswerKind {
 	switch r := result.(type) {
@@ -200,14 +211,14 @@ func (p *process) Hurry(bool) { p.submit("hurry", p.relist) }
 func (p *process) Stop(ctx context.Context, stop machine.Stop) machine.Answer {
 	return request(ctx, p, "stop"+stop.UID, func() { p.w.checkStop(p, stop) },
 		func() machine.Answer { return p.w.stop(p, stop) },
-		func(kind machine.AnswerKind) machine.Answer { return machine.Answer{Kind: kind} })
+		func(kind machine.AnswerKind) machine.Answer { return p.w.failure(kind) })
 }
 
 func (p *process) Mark(ctx context.Context, mark machine.Mark) machine.Marked {
 	return request(ctx, p, "mark", func() { p.w.checkMarkRequest(p, mark) },
 		func() machine.Marked { return p.w.node.write(p.w, p, mark) },
 		func(kind machine.AnswerKind) machine.Marked {
-			return machine.Marked{Mark: mark, Answer: machine.Answer{Kind: kind}}
+			return machine.Marked{Mark: mark, Answer: p.w.failure(kind)}
 		})
 }
 

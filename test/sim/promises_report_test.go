@@ -15,6 +15,14 @@ const inboxDelay = 50 * time.Millisecond
 func (w *world) checkDrained(by *process, drain *machine.DrainStatus) {
 	stopsPerNode := !drain.Deadline.IsZero() || by.manual != nil && by.manual.Daemons
 	for _, p := range w.pods {
+		i := slices.IndexFunc(drain.Pods, func(status machine.PodStatus) bool { return status.UID == p.UID })
+		// A relist can miss how a pod ended, but a pod that exited by itself is never called killed.
+		if i >= 0 && drain.Pods[i].Killed {
+			w.see("killed pod reported", true)
+			if !p.Killed {
+				w.fail(6, "%s is reported as killed", p.Name)
+			}
+		}
 		if p.gone || p.exempt || p.replacement || p.PerNode() && !stopsPerNode {
 			continue
 		}
@@ -22,12 +30,11 @@ func (w *world) checkDrained(by *process, drain *machine.DrainStatus) {
 		if told, ok := by.toldOf[p.UID]; p.late && (!ok || drain.Ended.Sub(told) < inboxDelay) {
 			continue
 		}
-		i := slices.IndexFunc(drain.Pods, func(status machine.PodStatus) bool { return status.UID == p.UID })
 		switch {
 		case i >= 0 && drain.Pods[i].Unconfirmed && p.Terminating():
 			w.see("drained with an unconfirmed pod", true)
-		case i >= 0 && drain.Pods[i].Remains && (p.Unmanaged() || p.PerNode() || p.late):
-			// A bare pod, what it depends on, or a late pod that was taken for a replacement.
+		case i >= 0 && drain.Pods[i].Remains && (p.Unmanaged() || p.PerNode() || p.SharesMounts || p.late && (p.IgnoresCordon || w.history.operatorInterfered)):
+			// A bare pod, what a pod that stays depends on, or a late pod that would come back.
 		default:
 			w.fail(6, "%s reports drained while %s still runs", by.name, p.Name)
 		}

@@ -46,6 +46,9 @@ func (w *world) onlyShutdown() *span {
 func (w *world) checkStop(by *process, stop machine.Stop) {
 	w.logf("%s sends %+v", by.name, stop)
 	p, now := w.pod(stop.UID), time.Now()
+	if stop.Confirm {
+		return
+	}
 	if p != nil && p.clearable && w.options.ClearDeadPods && by.isAgent() && stop.Delete {
 		return
 	}
@@ -87,6 +90,7 @@ func (w *world) checkOrder(by *process, p *pod, hard bool) {
 		switch {
 		case earlier.tier >= p.tier, p.replacement:
 		case !hard && earlier.Unmanaged() && (by.manual == nil || !by.manual.Force):
+		case !hard && earlier.PerNode() && (by.manual == nil || !by.manual.Daemons):
 		case !hard:
 			w.fail(2, "%s is stopped while %s runs, with no deadline", p.Name, earlier.Name)
 		case w.history.hadNotice && w.onlyShutdown() == nil && (w.host.shutdown != nil || w.cloud.notice == nil || w.history.feedFailed):
@@ -135,6 +139,8 @@ func (w *world) checkRelease() {
 	w.seen[map[bool]string{true: "release when drained", false: "release at the deadline"}[early]] = true
 	for _, p := range w.running() {
 		switch {
+		case early && w.memory.granted(p) && p.GraceEnds.After(now.Add(slack)):
+			w.fail(2, "the host is let go early, and cuts short the grace that %s was granted", p.Name)
 		case early && e.healthyAPI && p.Terminating() && p.GraceEnds.After(now):
 			w.fail(2, "the host is let go early, while %s is within its grace", p.Name)
 		case p.Terminating() || !e.healthyAPI || e.hadNotice:
@@ -171,9 +177,18 @@ func (w *world) checkMarkRequest(by *process, mark machine.Mark) {
 		w.fail(5, "the node is uncordoned while it is going down")
 	case firstBoot && w.cloud.notice != nil && w.history.hadNotice && !w.history.operatorInterfered && w.cloud.delivered == w.agent:
 		w.fail(5, "the node is uncordoned while a notice stands")
+	case w.conditionInDoubt(mark, record):
+		w.fail(5, "the node is uncordoned on a condition that is Unknown")
 	case !w.host.kubeletReported && rebootDetectable:
 		w.fail(5, "the node is uncordoned on a Ready status from before the boot")
 	}
+}
+
+// conditionInDoubt reports whether a write lets go of a condition that was bad, and has not been good since.
+func (w *world) conditionInDoubt(mark machine.Mark, record *machine.Record) bool {
+	raised := record != nil && slices.ContainsFunc(record.Causes, func(c machine.Cause) bool { return c.Kind == machine.Condition })
+	// A dead agent's write can land after the next one has read the Node, which then takes over nothing.
+	return raised && !w.history.operatorInterfered && w.history.crashedAt.IsZero() && mark.From.Condition("KernelDeadlock").Status == "Unknown"
 }
 
 // checkMarks judges a write as it takes effect.
@@ -181,6 +196,8 @@ func (w *world) checkMarks(to machine.Marks) {
 	switch n := w.node; {
 	case n.foreignCordon && !to.Cordoned:
 		w.fail(4, "someone else's cordon is lifted")
+	case !to.Excluded && to.OtherExclude != n.foreignValue:
+		w.fail(4, "the load-balancer label does not get its value back")
 	case n.foreignLabel && !to.Excluded:
 		w.fail(4, "someone else's load-balancer label is removed")
 	case n.Held && n.Marks.Cordoned && !to.Cordoned:
@@ -190,7 +207,7 @@ func (w *world) checkMarks(to machine.Marks) {
 
 func (w *world) checkBackInService() {
 	n := w.node
-	if want := (machine.Marks{Cordoned: n.foreignCordon, Excluded: n.foreignLabel}); n.Marks != want {
+	if want := (machine.Marks{Cordoned: n.foreignCordon, Excluded: n.foreignLabel, OtherExclude: n.foreignValue}); n.Marks != want {
 		w.fail(5, "the node is left with %+v", n.Marks)
 	}
 	if n.slot {

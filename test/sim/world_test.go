@@ -20,6 +20,7 @@ type world struct {
 	node    node
 	host    host
 	cloud   cloud
+	memory  memory
 	pods    []*pod
 	budgets []*budget
 	// agent is nil while none runs. processes also has the commands.
@@ -46,7 +47,8 @@ func newWorld(seed uint64, trace bool) *world {
 		w.options.Policy.Settle, w.options.Policy.MinHold = w.between(0, 20), w.between(0, 40)
 	}
 	w.api = api{kubelet: w.chance(0.5), onlyNode: w.chance(0.1), sealPolicy: w.chance(0.5), labelsForbidden: w.chance(0.07), latency: 0.03}
-	w.history.labelsWereForbidden = w.api.labelsForbidden
+	w.api.recordForbidden, w.api.skew = w.chance(0.04), oneOf(&w.engine, 0, 0, 0, -time.Minute, time.Minute)
+	w.history.labelsWereForbidden = w.api.labelsForbidden || w.api.recordForbidden
 	w.node.register(w)
 	w.drawPods()
 	w.logf("window %s, policy %+v, api %+v", w.options.Window, w.options.Policy, w.api)
@@ -62,7 +64,7 @@ func (w *world) run() {
 	w.runFor(60*time.Second, func() bool { return w.broken != "" })
 
 	w.logf("all causes and faults end")
-	w.api.errors, w.api.latency, w.api.labelsForbidden = 0, 0.03, false
+	w.api.errors, w.api.latency, w.api.labelsForbidden, w.api.recordForbidden = 0, 0.03, false, false
 	w.cloud.setFailing(w, false)
 	w.node.setCondition(w, "False")
 	w.cloud.withdraw(w)
@@ -99,7 +101,8 @@ func (w *world) drawCauses() {
 		at += w.between(1, 12)
 		w.after(at, func() { w.node.setCondition(w, "True") })
 		at += w.between(0, 12)
-		w.after(at, func() { w.node.setCondition(w, "False") })
+		next := oneOf(&w.engine, "False", "False", "Unknown")
+		w.after(at, func() { w.node.setCondition(w, next) })
 	}
 }
 

@@ -1,0 +1,64 @@
+package kube
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"bowout/agent/machine"
+)
+
+func TestOnlyASIGKILLInThePodsStopCountsAsKilled(t *testing.T) {
+	now := time.Now()
+	for name, c := range map[string]struct {
+		ended         corev1.ContainerStateTerminated
+		killed, known bool
+	}{
+		"clean":         {corev1.ContainerStateTerminated{}, false, true},
+		"killed":        {corev1.ContainerStateTerminated{ExitCode: 137, FinishedAt: metav1.NewTime(now)}, true, true},
+		"out of memory": {corev1.ContainerStateTerminated{ExitCode: 137, Reason: "OOMKilled"}, false, true},
+		"not found":     {corev1.ContainerStateTerminated{ExitCode: 137, Reason: "ContainerStatusUnknown"}, false, false},
+		"long before":   {corev1.ContainerStateTerminated{ExitCode: 137, FinishedAt: metav1.NewTime(now.Add(-time.Hour))}, false, false},
+	} {
+		var p corev1.Pod
+		p.DeletionTimestamp = new(metav1.NewTime(now))
+		p.Status.InitContainerStatuses = []corev1.ContainerStatus{{}, {State: corev1.ContainerState{Terminated: &c.ended}}}
+		if pod := podOf(&p); pod.Killed != c.killed || pod.HasExitCode != c.known || c.known && pod.ExitCode != int(c.ended.ExitCode) {
+			t.Errorf("%s: %+v", name, pod)
+		}
+	}
+}
+
+func TestAPodSharesMountsOnlyThroughAHostPath(t *testing.T) {
+	for want, source := range map[bool]corev1.VolumeSource{true: {HostPath: &corev1.HostPathVolumeSource{}}, false: {EmptyDir: &corev1.EmptyDirVolumeSource{}}} {
+		pod := podOf(&corev1.Pod{Spec: corev1.PodSpec{
+			Volumes:    []corev1.Volume{{Name: "v", VolumeSource: source}},
+			Containers: []corev1.Container{{VolumeMounts: []corev1.VolumeMount{{Name: "v", MountPropagation: new(corev1.MountPropagationBidirectional)}}}},
+		}})
+		if pod.SharesMounts != want {
+			t.Errorf("%+v gives %t", source, pod.SharesMounts)
+		}
+	}
+}
+
+func TestMarksAreReadAsTheirReadersDo(t *testing.T) {
+	for value, excluded := range map[string]bool{"true": true, "": true, "bad-nic": true, "false": false, "0": false} {
+		var n corev1.Node
+		n.Labels = map[string]string{corev1.LabelNodeExcludeBalancers: value, recordKey: ""}
+		n.Spec.Taints = []corev1.Taint{{Key: taintKey, Effect: corev1.TaintEffectPreferNoSchedule}}
+		got := nodeOf(&n)
+		if got.Marks.Excluded != excluded || excludeLabel(got.Marks) != value || got.Marks.Tainted || len(got.Shape.Blank) > 0 {
+			t.Errorf("%q: %+v", value, got)
+		}
+	}
+}
+
+func TestABareCordonRestsOnNoAnnotation(t *testing.T) {
+	from := machine.Node{Marks: machine.Marks{Record: "record"}}
+	if patch := string(patchFor(machine.Mark{From: from, To: machine.Marks{Record: "record", Cordoned: true}})); strings.Contains(patch, "annotations") {
+		t.Error(patch)
+	}
+}

@@ -1,0 +1,70 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"bowout/agent"
+	"bowout/agent/kube"
+	"bowout/agent/machine"
+	"bowout/agent/plan"
+	"bowout/internal/node"
+	"bowout/internal/problem"
+)
+
+// removal is the last step of `drain --remove`. It stands between the loop and
+// its reporter, to know which cause and which pods the drain has had.
+type removal struct {
+	agent.Reporter
+	client *kube.Client
+	drain  machine.ManualDrain
+	policy plan.Policy
+	status machine.Status
+}
+
+func (r *removal) Status(status machine.Status) {
+	r.status = status
+	r.Reporter.Status(status)
+}
+
+// deleteNode deletes the Node only as it was read, so that a restore at any moment
+// saves it. Other writes, such as the kubelet's, only cost another look.
+func (r *removal) deleteNode(ctx context.Context) error {
+	const attempts = 10
+	for attempt := 1; ; attempt++ {
+		seen, err := r.lastLook(ctx)
+		if err != nil {
+			return err
+		}
+		if err := r.client.DeleteNodeAsRead(ctx, seen); !errors.Is(err, kube.ErrNodeChanged) || attempt == attempts {
+			return err
+		}
+	}
+}
+
+// lastLook reads the Node and then its pods, and checks that it is still as the drain left it.
+func (r *removal) lastLook(ctx context.Context) (*machine.Node, error) {
+	seen, err := r.client.Node(ctx)
+	if err != nil {
+		return nil, err
+	}
+	record, _ := node.ParseRecord(seen.Marks.Record) // one that cannot be read does not have the cause
+	if seen.UID != r.status.NodeUID || !seen.Marks.Cordoned || record == nil || !node.Has(record.Causes, r.status.Causes[0]) {
+		return nil, problem.Wrap(problem.DrainOvertaken, errors.New("someone else uncordoned, restored or replaced the node, so it is not deleted"), "")
+	}
+	pods, err := r.client.Pods(ctx)
+	if err != nil {
+		return nil, err
+	}
+	// Deleting the Node would destroy a pod that arrived during the drain.
+	if err := objection(r.drain, seen, pods, r.policy); err != nil {
+		return nil, err
+	}
+	for _, pod := range pods {
+		if !slices.ContainsFunc(r.status.Drain.Pods, func(known machine.PodStatus) bool { return known.UID == pod.UID }) {
+			return nil, agent.ErrNotDrained
+		}
+	}
+	return seen, nil
+}

@@ -1,0 +1,55 @@
+// Package atomicfile replaces files that only root may read.
+package atomicfile
+
+import (
+	"encoding/json"
+	"os"
+	"path/filepath"
+)
+
+// Write leaves the old file or the new one, even if the power fails. The
+// temporary file's name is fixed, so that crashes cannot pile files up.
+func Write(path, temporaryName string, data []byte) error {
+	dir := filepath.Dir(path)
+	if err := os.MkdirAll(dir, 0o750); err != nil {
+		return err
+	}
+	temporary := filepath.Join(dir, temporaryName)
+	file, err := os.OpenFile(temporary, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
+		return err
+	}
+	if _, err = file.Write(data); err == nil {
+		err = file.Sync()
+	}
+	if closeErr := file.Close(); err == nil {
+		err = closeErr
+	}
+	if err == nil {
+		err = os.Rename(temporary, path)
+	}
+	if err != nil {
+		_ = os.Remove(temporary)
+		return err
+	}
+	return SyncDir(dir)
+}
+
+// WriteJSON is Write for a value, in a folder that holds few files.
+func WriteJSON[T any](path string, value T) error {
+	text, err := json.Marshal(value)
+	if err != nil {
+		return err
+	}
+	return Write(path, filepath.Base(path)+".new", text)
+}
+
+// SyncDir makes the names in a folder survive a power failure.
+func SyncDir(dir string) error {
+	handle, err := os.Open(dir)
+	if err != nil {
+		return err
+	}
+	defer handle.Close()
+	return handle.Sync()
+}

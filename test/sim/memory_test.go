@@ -1,0 +1,43 @@
+package sim
+
+import (
+	"context"
+	"slices"
+
+	"bowout/agent/machine"
+	"bowout/internal/pass"
+)
+
+// memory is what the agent has left in the host's run and state directories.
+type memory struct {
+	graces []pass.Grant
+	// boot is the one in which the graces were written.
+	boot   int
+	cordon string
+}
+
+// granted reports whether an agent is known to have granted a pod its grace.
+func (m *memory) granted(p *pod) bool {
+	return p.Terminating() && slices.ContainsFunc(m.graces, func(g pass.Grant) bool { return g.UID == p.UID })
+}
+
+type disk struct{ *process }
+
+func (d disk) Run(_ context.Context, report func(machine.Event)) {
+	d.submit("disk", func() {
+		m := &d.w.memory
+		if m.boot != d.w.host.boots {
+			m.graces = nil
+		}
+		report(pass.GracesRecalled{Grants: m.graces})
+		report(pass.CordonRecalled{NodeUID: m.cordon})
+	})
+}
+
+func (d disk) RememberGraces(e pass.RememberGraces) {
+	d.submit("disk", func() { d.w.memory.graces, d.w.memory.boot = e.Grants, d.w.host.boots })
+}
+
+func (d disk) RememberCordon(e pass.RememberCordon) {
+	d.submit("disk", func() { d.w.memory.cordon = e.NodeUID })
+}
