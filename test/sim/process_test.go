@@ -215,7 +215,11 @@ func (p *process) Stop(ctx context.Context, stop machine.Stop) machine.Answer {
 }
 
 func (p *process) Mark(ctx context.Context, mark machine.Mark) machine.Marked {
-	return request(ctx, p, "mark", func() { p.w.checkMarkRequest(p, mark) },
+	key := "mark"
+	if mark.To.Record == mark.From.Marks.Record {
+		key = "mark with no record" // the cordon alone follows a refusal at once, and has its own streak
+	}
+	return request(ctx, p, key, func() { p.w.checkMarkRequest(p, mark) },
 		func() machine.Marked { return p.w.node.write(p.w, p, mark) },
 		func(kind machine.AnswerKind) machine.Marked {
 			return machine.Marked{Mark: mark, Answer: p.w.failure(kind)}
