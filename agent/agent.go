@@ -53,6 +53,16 @@ type Memory interface {
 	RememberCordon(cordon pass.RememberCordon)
 }
 
+// Runtime stops pods through the host. Every method returns once its context ends.
+type Runtime interface {
+	// Recall reports whether an earlier process left the kubelet stopped.
+	Recall(ctx context.Context) (pass.TakeOverRecalled, bool)
+	TakeOver(ctx context.Context, take pass.TakeOver) pass.TookOver
+	StopInPlace(ctx context.Context, stop pass.StopInPlace) pass.StoppedInPlace
+	Unmount(ctx context.Context, unmount pass.Unmount) pass.Unmounted
+	HandBack(ctx context.Context) pass.HandedBack
+}
+
 // Reporter is told what happens. Neither method may block.
 type Reporter interface {
 	Note(note machine.Note)
@@ -66,6 +76,8 @@ type Agent struct {
 	Reporter Reporter
 	Host     Host
 	Memory   Memory
+	// Runtime is required unless Machine.Policy.InPlace is zero.
+	Runtime Runtime
 	// FindCloud returns the cloud to listen to, or nil if there is none. It is
 	// called at the start with no provider ID, and then with the Node's.
 	FindCloud func(providerID string) Cloud

@@ -51,6 +51,11 @@ func podOf(p *corev1.Pod) *plan.Pod {
 		pod.Finalizing = pod.Finished && pod.Granted == 0 && len(p.Finalizers) > 0
 		readExits(pod, &p.Status)
 	}
+	for i := range p.Spec.InitContainers {
+		if c := &p.Spec.InitContainers[i]; c.RestartPolicy != nil && *c.RestartPolicy == corev1.ContainerRestartPolicyAlways {
+			pod.Sidecars = append(pod.Sidecars, c.Name)
+		}
+	}
 	readVolumes(pod, p)
 	readStatus(pod, &p.Status)
 	return pod

@@ -35,6 +35,8 @@ type Drain struct {
 	DaemonsLate bool
 	// KubeletShutdown is true if the kubelet is stopping the pods at the same time.
 	KubeletShutdown bool
+	// InPlace is true if every pod is stopped in place, even those that an eviction would spare.
+	InPlace bool
 	// Force evicts pods with no controller even with no hard deadline.
 	Force bool
 	// Blind is true if no kubelet is there to confirm that a pod has stopped.

@@ -32,6 +32,10 @@ type Pod struct {
 	SharesMounts bool
 	// IgnoresCordon is true if the pod tolerates a cordon or was created with a node name.
 	IgnoresCordon bool
+	// Sidecars names the init containers that go on running, in order.
+	Sidecars []string
+	// Static is true for a static pod as the runtime knows it, and not for its mirror.
+	Static bool
 	// Grace is the pod's own termination grace period.
 	Grace time.Duration
 

@@ -57,9 +57,20 @@ const (
 	Ignore        BudgetMode = "ignore"
 )
 
+// InPlaceMode says when pods are stopped in place in a shutdown. The zero value means never.
+type InPlaceMode string
+
+// The modes of stopping in place.
+const (
+	InPlaceAuto   InPlaceMode = "auto"
+	InPlaceAlways InPlaceMode = "always"
+	InPlaceNever  InPlaceMode = "never"
+)
+
 // Policy is the operator's settings for a drain.
 type Policy struct {
 	Budgets BudgetMode
+	InPlace InPlaceMode
 	// Rules are tried in order. A pod's own label or annotation beats them.
 	Rules []Rule
 	// SkipUnmanaged leaves pods that have no controller.

@@ -48,6 +48,8 @@ type Shutdown struct {
 	Deadline time.Time
 	// Bypass is true if logind was skipped and the unit's stop holds the host.
 	Bypass bool
+	// PowerCut is true if `bowout poweroff` asked for this shutdown.
+	PowerCut bool
 	// Guessed is true if the shutdown was found pending with no record of when it
 	// began, so that the true deadline may be earlier.
 	Guessed bool

@@ -80,6 +80,10 @@ type PodStatus struct {
 	Grace time.Duration
 	// Exited is when it was seen to be gone.
 	Exited time.Time
+	// Method is how bowout asked, if it did. Hook and HookDetail are set only in place.
+	Method     Method
+	Hook       HookResult
+	HookDetail string
 	// Answer is the last answer to a request for this pod.
 	Answer AnswerKind
 	// Blocker says what holds the pod up now. Budget names the last budget that did.

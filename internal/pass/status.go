@@ -74,6 +74,8 @@ type DrainStatus struct {
 	Outcome Outcome
 	// Released is when the host was let go.
 	Released time.Time
+	// InPlace says why all pods that were left were stopped in place, if they were.
+	InPlace string
 	// Pods has every pod seen on the node during the drain, by tier and name.
 	Pods []PodStatus
 }
