@@ -43,14 +43,35 @@ func (j *judge) cloud(c Cloud) {
 		j.add("cloud", Warning, problem.MetadataURLInvalid, c.Problem.Error(), "correct metadata-url")
 	}
 	for _, feed := range c.Feeds {
-		switch {
-		case feed.Problem != "":
-			j.add("cloud", Warning, cmp.Or(feed.Code, problem.FeedUnreadable), feed.Name+" cannot be read, so its notices would be missed: "+feed.Problem,
-				"let this host reach the metadata service, or set cloud to none")
-		case len(feed.Notices) == 0:
-			j.ok("cloud", feed.Name+" answers, with no notice")
-		default:
-			j.add("cloud", Note, problem.NoticeListed, feed.Name+" lists a notice: "+feed.Notices[0].Detail, "")
-		}
+		j.feed(feed)
+	}
+}
+
+func (j *judge) feed(feed trigger.Feed) {
+	code := cmp.Or(feed.Code, problem.FeedUnreadable)
+	switch {
+	case len(feed.Unread) > 0:
+		j.add("cloud", Warning, code, feed.Name+" has an entry that is not understood, and would start no drain: "+feed.Problem,
+			"look the event up in the cloud's console")
+	case feed.Problem != "":
+		j.add("cloud", Warning, code, feed.Name+" cannot be read, so its notices would be missed: "+feed.Problem, feedFix(code))
+	case feed.Unasked:
+		j.ok("cloud", "the metadata service answers; "+feed.Name+" is left to the agent, since a request makes Azure delay restarts for a day")
+	case len(feed.Notices) == 0:
+		j.ok("cloud", feed.Name+" answers, with no notice")
+	}
+	for _, notice := range feed.Notices {
+		j.add("cloud", Note, problem.NoticeListed, feed.Name+" lists a notice: "+notice.Detail, "")
+	}
+}
+
+func feedFix(code problem.Code) string {
+	switch code {
+	case problem.FeedUnreachable:
+		return "let this host reach the metadata service, or set cloud to none"
+	case problem.FeedThrottled:
+		return "try again; if it lasts, find what else on this host polls the metadata service"
+	default:
+		return "see that cloud and metadata-url are right for this host, or set cloud to none"
 	}
 }

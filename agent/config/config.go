@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"bowout/agent/plan"
+	"bowout/agent/trigger/cloud"
 	"bowout/agent/trigger/condition"
 )
 
@@ -35,6 +36,7 @@ type Config struct {
 	Cloud          string
 	MetadataURL    string
 	AWSRebalance   bool
+	NoticeLeads    cloud.Leads
 	Conditions     []condition.Rule
 	ConditionSlots int
 

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"bowout/agent/plan"
+	"bowout/agent/trigger/cloud"
 	"bowout/agent/trigger/condition"
 )
 
@@ -83,6 +84,8 @@ func settings() []setting {
 			parser: newParser(kindURL, parseURL, func(c *Config, v string) { c.MetadataURL = v })},
 		{name: "aws-rebalance", defaultText: "false", help: "drain on an AWS rebalance recommendation",
 			parser: newParser(kindSwitch, parseSwitch, func(c *Config, v bool) { c.AWSRebalance = v })},
+		{name: "notice-leads", help: "time left after a notice that gives none, as FEED=DURATION",
+			parser: newParser(kindRules, cloud.ParseLeads, func(c *Config, v cloud.Leads) { c.NoticeLeads = v })},
 		{name: "conditions", help: "Node conditions that cause a drain, as TYPE[=STATUS[,DURATION]]",
 			parser: newParser(kindRules, condition.Parse, func(c *Config, v []condition.Rule) { c.Conditions = v })},
 		{name: "condition-slots", defaultText: "1", help: "how many nodes may be out for a condition at once",

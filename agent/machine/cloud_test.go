@@ -238,3 +238,117 @@ func TestACloudThatNoLongerWaitsIsNotTold(t *testing.T) {
 	r.exit(r.wantStops("web"))
 	r.want(len(take[machine.Acknowledge](r)) == 0, "no word to the cloud")
 }
+
+func TestANoticeWithNoTimeDrainsAtOnceUnderItsFeedsLead(t *testing.T) {
+	for name, c := range map[string]struct {
+		notice trigger.Notice
+		in     time.Duration
+		gpus   bool
+		want   time.Duration
+	}{
+		"the lead":              {notice: trigger.Notice{Lead: 30 * s, GPULead: time.Hour}, want: 30 * s},
+		"the lead with GPUs":    {notice: trigger.Notice{Lead: 30 * s, GPULead: time.Hour}, gpus: true, want: time.Hour},
+		"one lead for all":      {notice: trigger.Notice{Lead: 30 * s}, gpus: true, want: 30 * s},
+		"a time that is past":   {notice: trigger.Notice{Lead: 30 * s}, in: -s, want: 30 * s},
+		"a time from elsewhere": {notice: trigger.Notice{Lead: 30 * s, Imminent: true}, in: 40 * time.Minute, want: 40 * time.Minute},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, machine.Options{}, app("web"))
+			r.changeNode(func(n *machine.Node) { n.GPUs = c.gpus })
+			if c.notice.ID = "event"; c.in != 0 {
+				c.notice.At = r.now.Add(c.in)
+			}
+			r.list(c.notice)
+			r.wantStops("web")
+			r.want(r.drain().Deadline.Equal(r.now.Add(c.want)), "a deadline in "+c.want.String())
+		})
+	}
+}
+
+func TestANoticeWithNoDeadlineGetsOneOnlyFromTheShutdown(t *testing.T) {
+	r := newRig(t, machine.Options{}, app("web"), daemon("logs"))
+	r.list(trigger.Notice{ID: "Terminated", NoDeadline: true})
+	r.exit(r.wantStops("web"))
+	r.pass(time.Hour)
+	r.wantStops("")
+	r.want(r.drain().Deadline.IsZero() && r.record().Causes[0].Kind == machine.Notice && r.warned(machine.NoteCause) == 0, "no deadline and no warning")
+	shutdown := r.shutDown(time.Minute)
+	r.wantStops("logs")
+	r.want(r.drain().Deadline.Equal(shutdown.Deadline), "the shutdown's deadline")
+}
+
+// rebootAfter has the host reboot some time after a notice, and its kubelet report.
+func (r *rig) rebootAfter(notice trigger.Notice, d time.Duration) {
+	r.list(notice)
+	r.pass(d)
+	r.node.BootID, r.pods = "boot-2", append(r.pods, app("web"))
+	r.reboot()
+	r.wantStops("")
+}
+
+func TestANoticeThatIsStillToComeOutlivesABoot(t *testing.T) {
+	for name, notice := range map[string]trigger.Notice{
+		"with a lead": {ID: "a", Lead: time.Hour}, "with no deadline": {ID: "a", NoDeadline: true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, machine.Options{})
+			r.rebootAfter(notice, time.Minute)
+			deadline := r.record().Causes[0].Deadline
+			r.want(r.node.Marks.Cordoned && r.node.Marks.Handled == "", "the cordon kept while the feed is unread")
+			r.list(notice)
+			r.wantStops("web")
+			r.want(r.drain().Deadline.Equal(deadline) && !r.drain().Resumed, "a new drain under the old deadline")
+		})
+	}
+}
+
+func TestABootFulfilsANoticeAheadOfItsRecordedDeadline(t *testing.T) {
+	for name, notice := range map[string]trigger.Notice{
+		"that any boot ends":  {ID: "a", Lead: time.Hour, EndsAtBoot: true},
+		"whose time was past": {ID: "a", Lead: time.Hour, At: time.Unix(1, 0)},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, machine.Options{})
+			r.rebootAfter(notice, time.Minute)
+			for range 2 {
+				r.list(notice)
+				r.wantStops("")
+				r.want(r.inService(), "a restore, which the agent's restart does not undo")
+				r.restart(nil)
+			}
+			r.list()
+			r.list(notice)
+			r.wantStops("web")
+		})
+	}
+}
+
+func TestANoticeFromAnEarlierBootEndsAtItsTimeIfItsFeedStaysSilent(t *testing.T) {
+	r := newRig(t, machine.Options{})
+	r.rebootAfter(trigger.Notice{ID: "a", Lead: 10 * time.Minute}, time.Minute)
+	r.pass(9 * time.Minute)
+	r.want(r.inService() && len(r.m.Status().Feeds) == 0, "a restore, and no word on the feed's health")
+}
+
+func TestALingeringNoticeDrainsOnlyIfThisBootHadBegunTo(t *testing.T) {
+	r := newRig(t, machine.Options{})
+	r.list(trigger.Notice{ID: "healed", EndsAtBoot: true, Lingering: true})
+	r.want(r.inService() && r.said("taken to be over") == 1, "no drain, and word of why")
+	r.list(trigger.Notice{ID: "next", EndsAtBoot: true})
+	r.restart(nil)
+	r.list(trigger.Notice{ID: "next", EndsAtBoot: true, Lingering: true})
+	r.want(r.node.Marks.Cordoned, "the drain kept across the agent's restart")
+}
+
+func TestAnEntryThatIsNotUnderstoodHidesNoOther(t *testing.T) {
+	r := newRig(t, machine.Options{})
+	partly := func(unread string, notices ...trigger.Notice) {
+		r.send(machine.FeedSeen{Feed: trigger.Feed{Name: "spot", Problem: "unreadable event", Unread: []string{unread}, Notices: notices}})
+	}
+	partly("odd", trigger.Notice{ID: "a"})
+	r.want(r.node.Marks.Cordoned && r.warned(machine.NoteHealth) == 1, "a drain and a warning")
+	partly("a")
+	r.want(r.node.Marks.Cordoned, "no withdrawal by its own garbled entry")
+	partly("odd")
+	r.want(r.inService(), "a restore on withdrawal")
+}

@@ -68,6 +68,10 @@ func (a *Agent) Apply(p *pass.Pass, event pass.Event) {
 
 // inherit takes over the causes that an earlier agent left on the Node.
 func (a *Agent) inherit(p *pass.Pass, record *node.Record) {
+	// A cause that the boot has dealt with may still be listed by its source.
+	dismiss := func(cause node.Cause) {
+		a.unwritten, a.handled = append(a.unwritten, node.KeyOf(cause)), append(a.handled, node.KeyOf(cause))
+	}
 	for _, cause := range record.Causes {
 		cause.Since, cause.Deadline = when.Monotonic(cause.Since, p.Now), when.Monotonic(cause.Deadline, p.Now)
 		switch source, traits := a.owner(cause), node.TraitsOf(cause.Kind); {
@@ -76,8 +80,11 @@ func (a *Agent) inherit(p *pass.Pass, record *node.Record) {
 			a.demand.Sealed = when.Later(a.demand.Sealed, cause.Sealed)
 			source.resume(cause)
 		case traits.DismissedByUncordon:
-			// The boot has dealt with it, though its source may go on listing it.
-			a.unwritten = append(a.unwritten, node.KeyOf(cause))
+			if feeds, ok := source.(*notices); ok {
+				feeds.resumeAfterBoot(cause, p.Now, dismiss)
+			} else {
+				dismiss(cause)
+			}
 		}
 	}
 }

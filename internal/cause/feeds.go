@@ -24,6 +24,8 @@ type feed struct {
 	// heard is true once the feed has been read. Notices then holds the last
 	// good reading, so that an error neither raises nor withdraws anything.
 	heard bool
+	// fulfilled has the IDs of listed notices that the last boot dealt with.
+	fulfilled []string
 }
 
 func (f *feeds) choose(names []string) {
@@ -42,33 +44,58 @@ func (f *feeds) named(name string) *feed {
 
 // unlisted reports whether a notice is known not to be listed.
 func (f *feeds) unlisted(cause node.Cause) bool {
-	name, _, _ := strings.Cut(cause.ID, "/")
+	name, id, _ := strings.Cut(cause.ID, "/")
 	feed := f.named(name)
 	if feed == nil {
 		return f.chosen
 	}
-	return feed.heard && !slices.ContainsFunc(feed.Notices, func(n trigger.Notice) bool { return node.KeyOf(feed.cause(n)) == node.KeyOf(cause) })
+	if !feed.heard || id != "" && slices.Contains(feed.Unread, id) {
+		return false
+	}
+	return !slices.ContainsFunc(feed.Notices, func(n trigger.Notice) bool { return node.KeyOf(feed.cause(n)) == node.KeyOf(cause) })
 }
 
 func (f *feed) see(p *pass.Pass, seen trigger.Feed) {
-	if seen.Problem != "" {
-		code := cmp.Or(seen.Code, problem.FeedUnreadable)
-		if code != f.Code {
-			p.Warn(pass.NoteHealth, problem.Warn(code, "cannot read the cloud feed "+f.Name+": "+seen.Problem, ""))
-		}
-		f.Problem, f.Code = seen.Problem, code
+	f.seeHealth(p, seen)
+	if seen.Problem != "" && len(seen.Unread) == 0 {
 		return
 	}
-	if f.Problem != "" {
-		p.Tell(pass.NoteHealth, "the cloud feed %s can be read again", f.Name)
-	}
 	for _, listed := range seen.Notices {
-		if listed.At.Sub(p.Now) > noticeLead && !slices.Contains(f.Notices, listed) {
+		if drainStart(listed).After(p.Now) && !slices.Contains(f.Notices, listed) {
 			p.Tell(pass.NoteCause, "the cloud plans %s for %s; the drain starts %s before",
 				listed.Detail, listed.At.UTC().Format(time.RFC3339), noticeLead)
 		}
 	}
-	f.Feed, f.heard = seen, true
+	f.Notices, f.Unread, f.heard = seen.Notices, seen.Unread, true
+	f.fulfilled = slices.DeleteFunc(f.fulfilled, func(id string) bool {
+		return !slices.ContainsFunc(f.Notices, func(n trigger.Notice) bool { return n.ID == id })
+	})
+}
+
+func (f *feed) seeHealth(p *pass.Pass, seen trigger.Feed) {
+	if seen.Problem == "" {
+		if f.Problem != "" {
+			p.Tell(pass.NoteHealth, "the cloud feed %s can be read again", f.Name)
+		}
+		f.Problem, f.Code = "", ""
+		return
+	}
+	code, text := cmp.Or(seen.Code, problem.FeedUnreadable), "cannot read the cloud feed "+f.Name
+	if len(seen.Unread) > 0 {
+		text = "the cloud feed " + f.Name + " has an entry that is not understood, and only its others are followed"
+	}
+	if code != f.Code {
+		p.Warn(pass.NoteHealth, problem.Warn(code, text+": "+seen.Problem, ""))
+	}
+	f.Problem, f.Code = seen.Problem, code
+}
+
+// drainStart is when the drain for a notice starts, or long ago if it starts at once.
+func drainStart(listed trigger.Notice) time.Time {
+	if listed.Imminent {
+		return time.Time{}
+	}
+	return listed.At.Add(-noticeLead)
 }
 
 func (f *feed) cause(listed trigger.Notice) node.Cause {

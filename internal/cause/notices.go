@@ -1,6 +1,7 @@
 package cause
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -21,9 +22,12 @@ const (
 
 // notices is the source for the cloud's notices and advice. It owes a cloud that waits an acknowledgement.
 type notices struct {
+	// window stands in for the lead of a feed that states none.
 	window time.Duration
 	feeds  feeds
 	begun  []*notice
+	// dismiss puts a notice in bowout.dev/handled. It is set once one is inherited from an earlier boot.
+	dismiss func(node.Cause)
 }
 
 // notice is a notice or advice whose drain has begun.
@@ -34,6 +38,8 @@ type notice struct {
 	// acknowledged stays true unless the acknowledgement fails.
 	acknowledged bool
 	retry        pass.Retry
+	// earlierBoot is true until the feed has shown whether the notice outlived the boot.
+	earlierBoot bool
 }
 
 func (s *notices) owns(cause node.Cause) bool {
@@ -41,6 +47,16 @@ func (s *notices) owns(cause node.Cause) bool {
 }
 
 func (s *notices) resume(cause node.Cause) { s.begun = append(s.begun, &notice{Cause: cause}) }
+
+// resumeAfterBoot takes over a notice from an earlier boot. It calls dismiss,
+// now or once the feed has been read, if the boot fulfilled the notice.
+func (s *notices) resumeAfterBoot(cause node.Cause, now time.Time, dismiss func(node.Cause)) {
+	if cause.Deadline.IsZero() || cause.Deadline.After(now) {
+		s.begun, s.dismiss = append(s.begun, &notice{Cause: cause, earlierBoot: true}), dismiss
+	} else {
+		dismiss(cause)
+	}
+}
 
 func (s *notices) ended(cause node.Cause, _ pass.View) bool { return s.feeds.unlisted(cause) }
 
@@ -52,9 +68,9 @@ func (s *notices) stands(n *notice, in input) bool {
 	return !in.dismissed(n.Cause) && !s.feeds.unlisted(n.Cause)
 }
 
-// due reports whether the host is still expected to go down for the notice.
+// due reports whether the host is still expected to go down at the notice's deadline.
 func (n *notice) due(p *pass.Pass) bool {
-	return n.Kind == node.Notice && !p.WaitUntil(n.Deadline.Add(noticeLapse))
+	return n.Kind == node.Notice && !n.Deadline.IsZero() && !p.WaitUntil(n.Deadline.Add(noticeLapse))
 }
 
 func (s *notices) apply(p *pass.Pass, event pass.Event) {
@@ -76,13 +92,21 @@ func (s *notices) demand(p *pass.Pass, in input, demand *pass.Demand) {
 	}
 	for _, f := range s.feeds.all {
 		for _, listed := range f.Notices {
-			s.follow(p, f.cause(listed), listed)
+			s.follow(p, f, listed, in.Node != nil && in.Node.GPUs)
 		}
 	}
-	s.begun = slices.DeleteFunc(s.begun, func(n *notice) bool { return !s.stands(n, in) })
+	s.begun = slices.DeleteFunc(s.begun, func(n *notice) bool {
+		// A feed that stays unreadable must not strand a node whose notice has run out.
+		ranOut := n.earlierBoot && !n.Deadline.IsZero() && p.WaitUntil(n.Deadline)
+		return ranOut || !s.stands(n, in)
+	})
 	for _, n := range s.begun {
+		if n.earlierBoot {
+			demand.Passive = append(demand.Passive, n.Cause)
+			continue
+		}
 		due := n.due(p)
-		if n.GoingDown && !due {
+		if n.GoingDown && !due && !n.Deadline.IsZero() {
 			p.Warn(pass.NoteCause, problem.Warn(problem.NoticeOutlived, fmt.Sprintf(
 				"the host is still up %s after the time of the %s; per-node pods are let back and the cordon stays", noticeLapse, n.Cause), ""))
 		}
@@ -96,20 +120,34 @@ func (s *notices) demand(p *pass.Pass, in input, demand *pass.Demand) {
 }
 
 // follow begins or updates the notice for an entry in a feed.
-func (s *notices) follow(p *pass.Pass, cause node.Cause, listed trigger.Notice) {
+func (s *notices) follow(p *pass.Pass, f *feed, listed trigger.Notice, gpus bool) {
+	cause := f.cause(listed)
 	same := func(n *notice) bool { return node.KeyOf(n.Cause) == node.KeyOf(cause) }
-	if !p.WaitUntil(listed.At.Add(-noticeLead)) {
-		s.begun = slices.DeleteFunc(s.begun, same) // it may have been put off
+	i := slices.IndexFunc(s.begun, same)
+	timePassed := !listed.At.IsZero() && !listed.At.After(p.Now)
+	fulfilled := i < 0 && listed.Lingering
+	if i >= 0 && s.begun[i].earlierBoot && (listed.EndsAtBoot || timePassed) {
+		fulfilled = true
+		s.dismiss(cause)
+	}
+	if fulfilled && !slices.Contains(f.fulfilled, listed.ID) {
+		f.fulfilled = append(f.fulfilled, listed.ID)
+		p.Tell(pass.NoteCause, "the cloud still lists %s, which is taken to be over since the host booted", listed.Detail)
+	}
+	if slices.Contains(f.fulfilled, listed.ID) || !p.WaitUntil(drainStart(listed)) {
+		s.begun = slices.DeleteFunc(s.begun, same) // it is over, or may have been put off
 		return
 	}
-	cause.Since, cause.Deadline = p.Now, s.deadline(listed, p.Now)
-	i := slices.IndexFunc(s.begun, same)
+	cause.Since, cause.Deadline = p.Now, s.deadline(listed, gpus, p.Now)
 	if i < 0 {
 		i, s.begun = len(s.begun), append(s.begun, &notice{Cause: cause})
 	}
 	n := s.begun[i]
+	if n.earlierBoot {
+		n.Since, n.earlierBoot = p.Now, false
+	}
 	// Clouds give whole seconds. Anything less is the drift between two clocks.
-	if n.Deadline.Sub(cause.Deadline) > time.Second/2 {
+	if n.Deadline.IsZero() || cause.Deadline.IsZero() || n.Deadline.Sub(cause.Deadline) > time.Second/2 {
 		n.Deadline = cause.Deadline
 	}
 	n.event = ""
@@ -118,15 +156,17 @@ func (s *notices) follow(p *pass.Pass, cause node.Cause, listed trigger.Notice) 
 	}
 }
 
-func (s *notices) deadline(listed trigger.Notice, now time.Time) time.Time {
+func (s *notices) deadline(listed trigger.Notice, gpus bool, now time.Time) time.Time {
 	switch {
-	case listed.Advice:
+	case listed.Advice, listed.NoDeadline:
 		return time.Time{}
+	// A time too near to grant even a second of grace counts as none.
 	case listed.At.Sub(now) > trigger.ReleaseMargin+time.Second:
 		return when.Monotonic(listed.At, now)
+	case gpus && listed.GPULead > 0:
+		return now.Add(listed.GPULead)
 	}
-	// It has no time, or one too near to grant even a second of grace.
-	return now.Add(s.window)
+	return now.Add(cmp.Or(listed.Lead, s.window))
 }
 
 // finish tells the cloud to go ahead, once the node is drained and its record says so.
@@ -162,6 +202,8 @@ func (s *notices) answered(p *pass.Pass, e pass.Acknowledged) {
 
 func (s *notices) describe(status *pass.Status) {
 	for _, f := range s.feeds.all {
-		status.Feeds = append(status.Feeds, f.Feed)
+		if f.heard || f.Problem != "" { // one that has yet to answer is not known to be healthy
+			status.Feeds = append(status.Feeds, f.Feed)
+		}
 	}
 }

@@ -25,6 +25,7 @@ const (
 	AWSRebalance   Endpoint = "/latest/meta-data/events/recommendations/rebalance"
 	GCEPreempted   Endpoint = "/computeMetadata/v1/instance/preempted"
 	GCEMaintenance Endpoint = "/computeMetadata/v1/instance/maintenance-event"
+	GCEUpcoming    Endpoint = "/computeMetadata/v1/instance/upcoming-maintenance"
 	AzureName      Endpoint = "/metadata/instance/compute/name"
 	AzureEvents    Endpoint = "/metadata/scheduledevents"
 )

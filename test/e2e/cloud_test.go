@@ -134,7 +134,7 @@ func TestCloudEventStillListedAfterTheRebootDoesNotDrainAgain(t *testing.T) {
 	h.Configure(settings)
 	h.Boot()
 	event := func(id string) string {
-		return cloudmock.AWSEvent(id, "system-reboot", "active", time.Now().Add(5*time.Minute))
+		return cloudmock.AWSEvent(id, "instance-reboot", "active", time.Now().Add(5*time.Minute))
 	}
 	first := event("first")
 	mock.Set(cloudmock.AWSMaintenance, cloudmock.AWSList(first))
@@ -151,6 +151,26 @@ func TestCloudEventStillListedAfterTheRebootDoesNotDrainAgain(t *testing.T) {
 
 	mock.Set(cloudmock.AWSMaintenance, cloudmock.AWSList(first, event("second")))
 	lab.Wait(t, "the cordon for a new event", s.Node.Cordoned)
+}
+
+func TestCloudNoticeThatIsStillToComeOutlivesAReboot(t *testing.T) {
+	s := scene(t)
+	mock, settings := metadata(t, "aws")
+	h := s.Node.Host(257)
+	h.Configure(settings)
+	h.Boot()
+	mock.Set(cloudmock.AWSSpot, cloudmock.Spot(time.Now().Add(10*time.Minute)))
+	lab.Wait(t, "the cordon", s.Node.Cordoned)
+	since := len(s.Node.States())
+	h.Reboot()
+	h.WaitDown()
+	h.Boot()
+	awaitPoll(t, mock, cloudmock.AWSSpot)
+	if slices.ContainsFunc(s.Node.States()[since:], func(s lab.NodeState) bool { return !s.Spec.Unschedulable }) {
+		t.Error("the node was uncordoned ahead of its termination")
+	}
+	mock.Withdraw()
+	lab.Wait(t, "the restore", s.Node.Restored)
 }
 
 func TestCloudNoticeAndTheShutdownAfterItAreOneDrainUnderTheEarlierDeadline(t *testing.T) {

@@ -12,6 +12,10 @@ import (
 type cloud struct {
 	notice  *trigger.Notice
 	failing bool
+	// garbled is true if the feed also lists an entry that is not understood.
+	garbled bool
+	// boot is the one in which the notice came.
+	boot string
 	// delivered is the agent that was last told of the notice.
 	delivered *process
 }
@@ -29,16 +33,27 @@ func (c *cloud) setFailing(w *world, failing bool) {
 func (c *cloud) announce(w *world) {
 	notice := &trigger.Notice{ID: "event", Advice: w.chance(0.15), Acknowledgeable: w.chance(0.3)}
 	lead := w.between(4, 40).Truncate(time.Second)
-	if !notice.Advice && w.chance(0.8) {
+	switch {
+	case notice.Advice:
+	case w.chance(0.7):
 		notice.At = time.Now().Add(lead)
+	case w.chance(0.3):
+		notice.NoDeadline, notice.Acknowledgeable = true, false
+	default:
+		notice.Lead, notice.EndsAtBoot = lead, w.chance(0.5)
 	}
+	c.garbled, c.boot = w.chance(0.2), w.host.bootID
+	w.see("notice beside a garbled entry", c.garbled)
 	w.logf("notice %+v", *notice)
-	c.notice, w.history.changedAt, w.history.hadNotice = notice, time.Now(), !notice.Advice
+	c.notice, w.history.changedAt, w.history.hadNotice = notice, time.Now(), !notice.Advice && !notice.NoDeadline
 	w.history.noticeAt = span{time.Now(), notice.At}
 	w.noteOverlaps()
 	c.tell(w)
-	if !notice.Advice {
+	if w.history.hadNotice {
 		w.expectLabel(func() bool { return c.notice == notice && w.host.up && w.host.boots == 1 && !w.history.feedFailed })
+	}
+	if !notice.Advice && w.chance(0.2) {
+		lead = 4 * time.Second // someone reboots the host ahead of it
 	}
 	if notice.Advice || w.chance(0.2) {
 		return // the machine outlives it
@@ -69,8 +84,31 @@ func (c *cloud) tell(w *world) {
 	} else if c.notice != nil {
 		feed.Notices = []trigger.Notice{*c.notice}
 		c.delivered = w.agent
+		c.expectAfterBoot(w)
+	}
+	if c.garbled && !c.failing {
+		feed.Problem, feed.Unread = "unreadable event", []string{"other"}
 	}
 	w.agent.feed(feed)
+}
+
+// expectAfterBoot requires a notice that is still to come to keep the node cordoned in a later boot.
+func (c *cloud) expectAfterBoot(w *world) {
+	notice, agent := c.notice, w.agent
+	if c.boot == w.host.bootID || notice.Advice {
+		return
+	}
+	w.after(2*time.Second, func() {
+		toCome := notice.NoDeadline || time.Until(notice.At) > time.Second
+		undisturbed := w.agent == agent && w.history.healthyAPI && !w.history.operatorInterfered
+		if c.notice != notice || !toCome || !undisturbed {
+			return
+		}
+		w.see("notice outlives a boot", true)
+		if !w.node.Marks.Cordoned {
+			w.fail(5, "a boot dismissed a notice that is still to come")
+		}
+	})
 }
 
 type metadata struct{ *process }

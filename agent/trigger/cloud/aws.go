@@ -31,12 +31,12 @@ func awsFeeds(c *client, rebalance bool) []feed {
 		return feed{name, e.read}
 	}
 	feeds := []feed{
-		at("aws-spot", "spot/instance-action", parseAWSSpot),
-		at("aws-maintenance", "events/maintenance/scheduled", parseAWSMaintenance),
-		at("aws-autoscaling", "autoscaling/target-lifecycle-state", parseAWSLifecycle),
+		at(awsSpot, "spot/instance-action", parseAWSSpot),
+		at(awsMaintenance, "events/maintenance/scheduled", parseAWSMaintenance),
+		at(awsAutoScaling, "autoscaling/target-lifecycle-state", parseAWSLifecycle),
 	}
 	if rebalance {
-		feeds = append(feeds, at("aws-rebalance", "events/recommendations/rebalance", parseAWSRebalance))
+		feeds = append(feeds, at(awsRebalance, "events/recommendations/rebalance", parseAWSRebalance))
 	}
 	return feeds
 }
@@ -146,5 +146,6 @@ func parseAWSEvent(entry []byte) reading {
 	if err != nil || !isName(event.ID) || !slices.Contains(codes, event.Code) {
 		return reading{err: garbled("event", entry)}
 	}
-	return singleNotice(trigger.Notice{ID: event.ID, Detail: "scheduled " + event.Code, At: at})
+	// Of these, only an instance's reboot can be done ahead of AWS.
+	return singleNotice(trigger.Notice{ID: event.ID, Detail: "scheduled " + event.Code, At: at, EndsAtBoot: event.Code == "instance-reboot"})
 }

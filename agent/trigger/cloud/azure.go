@@ -18,6 +18,8 @@ const (
 	azureEventsPath = "/metadata/scheduledevents?api-version=2020-07-01"
 	azureNamePath   = "/metadata/instance/compute/name?api-version=2021-02-01&format=text"
 	azureEventTime  = "Mon, 2 Jan 2006 15:04:05 GMT"
+	// azureFirstWait covers the first request for events, which switches the feed on and can take two minutes.
+	azureFirstWait = 150 * time.Second
 )
 
 type azure struct {
@@ -25,17 +27,20 @@ type azure struct {
 	// vm is this machine's name in Azure, which need not be the Node's. Every
 	// VM of an availability set sees the events of all the others.
 	vm atomic.Pointer[string]
+	// on is true once a request for events has succeeded.
+	on atomic.Bool
 }
 
-func (a *azure) do(ctx context.Context, method, path string, body []byte) (reply, error) {
-	return a.client.do(ctx, request{method: method, path: path, body: body, header: http.Header{"Metadata": {"true"}}})
+func (a *azure) do(ctx context.Context, r request) (reply, error) {
+	r.header = http.Header{"Metadata": {"true"}}
+	return a.client.do(ctx, r)
 }
 
 func (a *azure) name(ctx context.Context) (string, error) {
 	if vm := a.vm.Load(); vm != nil {
 		return *vm, nil
 	}
-	got, err := a.do(ctx, http.MethodGet, azureNamePath, nil)
+	got, err := a.do(ctx, request{method: http.MethodGet, path: azureNamePath})
 	if err != nil {
 		return "", fmt.Errorf("get this VM's name: %w", err)
 	}
@@ -53,10 +58,15 @@ func (a *azure) read(ctx context.Context, _ string) reading {
 	if err != nil {
 		return reading{err: err}
 	}
-	got, err := a.do(ctx, http.MethodGet, azureEventsPath, nil)
+	list := request{method: http.MethodGet, path: azureEventsPath}
+	if !a.on.Load() {
+		list.wait = azureFirstWait
+	}
+	got, err := a.do(ctx, list)
 	if err != nil {
 		return reading{err: err}
 	}
+	a.on.Store(true)
 	return parseAzureEvents(got.body, vm)
 }
 
@@ -80,7 +90,7 @@ func (a *azure) acknowledge(ctx context.Context, id string) error {
 	if err != nil {
 		return err
 	}
-	_, err = a.do(ctx, http.MethodPost, azureEventsPath, body)
+	_, err = a.do(ctx, request{method: http.MethodPost, path: azureEventsPath, body: body})
 	return err
 }
 
@@ -113,9 +123,16 @@ func parseAzureEvent(entry []byte, vm string) reading {
 		Detail:          "scheduled " + event.EventType,
 		Acknowledgeable: len(event.Resources) == 1 && event.EventStatus == "Scheduled",
 	}
+	// Azure lists these two for minutes after the VM is back.
+	if event.EventStatus == "Started" && (event.EventType == "Reboot" || event.EventType == "Redeploy") {
+		notice.EndsAtBoot, notice.Lingering = true, true
+	}
 	// The time is blank once the event has started.
 	if event.NotBefore != "" {
 		at, err := time.Parse(azureEventTime, event.NotBefore)
+		if err != nil {
+			at, err = time.Parse(time.RFC3339, event.NotBefore) // as Azure's own mock sends it
+		}
 		if err != nil {
 			return reading{err: garbled("event", entry)}
 		}

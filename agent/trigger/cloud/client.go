@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"bowout/internal/problem"
+	"bowout/internal/retryafter"
 )
 
 const (
@@ -23,7 +24,10 @@ const (
 	maxReply       = 256 << 10
 )
 
-var errThrottled = errors.New("the metadata service is throttling requests (HTTP 429)")
+// A throttledError is a 429.
+type throttledError struct{ retryAfter time.Duration }
+
+func (throttledError) Error() string { return "the metadata service is throttling requests (HTTP 429)" }
 
 type client struct {
 	base    string
@@ -37,7 +41,7 @@ type request struct {
 	method, path string
 	header       http.Header
 	body         []byte
-	// wait is how long the server was asked to hold the request.
+	// wait is how long the server may hold the request.
 	wait time.Duration
 }
 
@@ -90,7 +94,7 @@ func (c *client) do(ctx context.Context, r request) (reply, error) {
 	case err != nil:
 		return reply{}, c.unreachable(ctx, err)
 	case resp.StatusCode == http.StatusTooManyRequests:
-		return reply{}, errThrottled
+		return reply{}, throttledError{retryafter.Parse(resp.Header, time.Now())}
 	case resp.StatusCode != http.StatusOK:
 		return reply{}, statusError(resp.StatusCode)
 	case len(body) > maxReply:

@@ -19,7 +19,21 @@ import (
 const (
 	pollInterval = time.Second
 	// maxBackoff leaves most of the shortest notice, 30 s, even when throttled.
+	// It caps Retry-After too.
 	maxBackoff = 8 * time.Second
+	// maxBackoffUnderDeadline replaces it while the feed lists a notice with a deadline.
+	maxBackoffUnderDeadline = 3 * time.Second
+)
+
+// The names of the feeds.
+const (
+	awsSpot        = "aws-spot"
+	awsMaintenance = "aws-maintenance"
+	awsAutoScaling = "aws-autoscaling"
+	awsRebalance   = "aws-rebalance"
+	gcePreemption  = "gce-preemption"
+	gceMaintenance = "gce-maintenance"
+	azureEvents    = "azure-events"
 )
 
 // Options says which cloud to ask, and where.
@@ -30,12 +44,14 @@ type Options struct {
 	MetadataURL string
 	// Rebalance adds AWS's rebalance advice.
 	Rebalance bool
+	Leads     Leads
 }
 
 // Source is the metadata service of one cloud.
 type Source struct {
 	feeds    []feed
 	azure    *azure
+	leads    Leads
 	interval time.Duration
 }
 
@@ -50,6 +66,8 @@ type feed struct {
 // error when only some entries of a list could be understood.
 type reading struct {
 	notices []trigger.Notice
+	// unread has the ID, or "", of each entry that was not understood.
+	unread []string
 	// cursor lets the next request wait for a change, where the cloud can.
 	cursor string
 	err    error
@@ -61,7 +79,7 @@ func New(o Options) (*Source, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Source{interval: pollInterval}
+	s := &Source{leads: o.Leads, interval: pollInterval}
 	switch o.Provider {
 	case "aws":
 		s.feeds = awsFeeds(c, o.Rebalance)
@@ -69,7 +87,7 @@ func New(o Options) (*Source, error) {
 		s.feeds = gceFeeds(c)
 	case "azure":
 		s.azure = &azure{client: c}
-		s.feeds = []feed{{"azure-events", s.azure.read}}
+		s.feeds = []feed{{azureEvents, s.azure.read}}
 	default:
 		return nil, fmt.Errorf("unknown cloud %q: use aws, gce or azure", o.Provider)
 	}
@@ -107,30 +125,30 @@ func (s *Source) Run(ctx context.Context, report func(trigger.Feed)) {
 func (s *Source) follow(ctx context.Context, f feed, report func(trigger.Feed)) {
 	var (
 		last   trigger.Feed
-		listed []trigger.Notice
+		list   listing
 		cursor string
 	)
 	pause := s.interval
 	for {
 		started := time.Now()
-		r := f.read(ctx, cursor)
+		r := s.read(ctx, f, cursor)
 		if ctx.Err() != nil {
 			return
 		}
-		cursor = r.cursor
-		state := r.state(f.name, listed)
-		if state.Problem == "" {
-			listed = state.Notices
+		if r.hasList() {
+			list.take(r)
+			r.notices = list.notices()
 		}
-		if !sameState(state, last) {
+		cursor = r.cursor
+		if list.inDoubt() {
+			cursor = "" // a long poll would put off the readings that settle it
+		}
+		withheld := r.hasList() && list.tooEarly()
+		if state := r.state(f.name); !withheld && !sameState(state, last) {
 			last = state
 			report(state)
 		}
-		if errors.Is(r.err, errThrottled) {
-			pause = min(2*pause, maxBackoff)
-		} else {
-			pause = s.interval
-		}
+		pause = s.nextPause(pause, r.err, list.hasDeadline())
 		select {
 		case <-ctx.Done():
 			return
@@ -139,12 +157,40 @@ func (s *Source) follow(ctx context.Context, f feed, report func(trigger.Feed)) 
 	}
 }
 
-// Probe reads each feed once.
+func (s *Source) read(ctx context.Context, f feed, cursor string) reading {
+	r := f.read(ctx, cursor)
+	for i := range r.notices {
+		s.leads.apply(f.name, &r.notices[i])
+	}
+	return r
+}
+
+// nextPause is the time from the start of one reading to the next.
+func (s *Source) nextPause(last time.Duration, err error, underDeadline bool) time.Duration {
+	throttled, ok := errors.AsType[throttledError](err)
+	if !ok {
+		return s.interval
+	}
+	limit := maxBackoff
+	if underDeadline {
+		limit = maxBackoffUnderDeadline
+	}
+	return min(max(2*last, throttled.retryAfter), limit)
+}
+
+// Probe reads each feed once. On Azure it only reaches the service: a request for
+// events makes Azure hold each of them, for a day, until it is acknowledged.
 func (s *Source) Probe(ctx context.Context) []trigger.Feed {
+	if s.azure != nil {
+		_, err := s.azure.name(ctx)
+		state := reading{err: err}.state(azureEvents)
+		state.Unasked = err == nil
+		return []trigger.Feed{state}
+	}
 	states := make([]trigger.Feed, len(s.feeds))
 	var wg sync.WaitGroup
 	for i, f := range s.feeds {
-		wg.Go(func() { states[i] = f.read(ctx, "").state(f.name, nil) })
+		wg.Go(func() { states[i] = s.read(ctx, f, "").state(f.name) })
 	}
 	wg.Wait()
 	return states
@@ -162,32 +208,20 @@ func (s *Source) Acknowledge(ctx context.Context, id string) error {
 	return nil
 }
 
-// state turns a reading into a report, given what the feed listed before.
-func (r reading) state(name string, before []trigger.Notice) trigger.Feed {
-	if r.err == nil {
-		return trigger.Feed{Name: name, Notices: r.notices}
+// hasList reports whether the reading says what the feed lists, if only in part.
+func (r reading) hasList() bool { return r.err == nil || len(r.unread) > 0 }
+
+func (r reading) state(name string) trigger.Feed {
+	state := trigger.Feed{Name: name, Notices: r.notices, Unread: r.unread}
+	if r.err != nil {
+		state.Problem, state.Code = r.err.Error(), codeOf(r.err)
 	}
-	// A report holds either notices or a problem. If a new notice came with a garbled
-	// entry, report the notice now and the problem at the next reading. The garbled
-	// entry may be any of the earlier notices, so none of those is withdrawn.
-	hasNewNotice := slices.ContainsFunc(r.notices, func(n trigger.Notice) bool {
-		return !slices.ContainsFunc(before, func(b trigger.Notice) bool { return sameNotice(n, b) })
-	})
-	if !hasNewNotice {
-		return trigger.Feed{Name: name, Problem: r.err.Error(), Code: codeOf(r.err)}
-	}
-	notices := slices.Clone(r.notices)
-	for _, b := range before {
-		if !slices.ContainsFunc(notices, func(n trigger.Notice) bool { return n.ID == b.ID }) {
-			notices = append(notices, b)
-		}
-	}
-	return trigger.Feed{Name: name, Notices: notices}
+	return state
 }
 
 func codeOf(err error) problem.Code {
 	switch {
-	case errors.Is(err, errThrottled):
+	case errors.As(err, new(throttledError)):
 		return problem.FeedThrottled
 	case errors.As(err, new(statusError)):
 		return problem.FeedRefused
@@ -196,10 +230,10 @@ func codeOf(err error) problem.Code {
 }
 
 func sameState(a, b trigger.Feed) bool {
-	return a.Name == b.Name && a.Problem == b.Problem && slices.EqualFunc(a.Notices, b.Notices, sameNotice)
+	return a.Name == b.Name && a.Problem == b.Problem && slices.Equal(a.Unread, b.Unread) && slices.EqualFunc(a.Notices, b.Notices, sameNotice)
 }
 
 func sameNotice(a, b trigger.Notice) bool {
-	return a.ID == b.ID && a.Detail == b.Detail && a.At.Equal(b.At) &&
-		a.Advice == b.Advice && a.Acknowledgeable == b.Acknowledgeable
+	a.At, b.At = a.At.UTC(), b.At.UTC()
+	return a == b
 }

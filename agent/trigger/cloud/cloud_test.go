@@ -106,18 +106,18 @@ type announcement struct {
 func announcements() []announcement {
 	return []announcement{
 		{"aws", "aws-spot", cloudmock.AWSSpot, cloudmock.Spot(noon()),
-			trigger.Notice{ID: "spot", Detail: "spot interruption (terminate)", At: noon()}},
+			trigger.Notice{ID: "spot", Detail: "spot interruption (terminate)", At: noon(), Lead: 2 * time.Minute}},
 		{"aws", "aws-maintenance", cloudmock.AWSMaintenance, cloudmock.AWSList(cloudmock.AWSEvent("e1", "system-reboot", "active", noon())),
-			trigger.Notice{ID: "e1", Detail: "scheduled system-reboot", At: noon()}},
+			trigger.Notice{ID: "e1", Detail: "scheduled system-reboot", At: noon(), Lead: 2 * time.Minute}},
 		{"aws", "aws-autoscaling", cloudmock.AWSLifecycle, "Terminated",
-			trigger.Notice{ID: "Terminated", Detail: "Auto Scaling target state Terminated"}},
+			trigger.Notice{ID: "Terminated", Detail: "Auto Scaling target state Terminated", NoDeadline: true}},
 		{"aws", "aws-rebalance", cloudmock.AWSRebalance, cloudmock.Rebalance(noon()),
 			trigger.Notice{ID: "rebalance", Detail: "rebalance recommendation", Advice: true}},
-		{"gce", "gce-preemption", cloudmock.GCEPreempted, "TRUE", trigger.Notice{ID: "preempted", Detail: "preemption"}},
+		{"gce", "gce-preemption", cloudmock.GCEPreempted, "TRUE", trigger.Notice{ID: "preempted", Detail: "preemption", Lead: 30 * time.Second, EndsAtBoot: true}},
 		{"gce", "gce-maintenance", cloudmock.GCEMaintenance, "TERMINATE_ON_HOST_MAINTENANCE",
-			trigger.Notice{ID: "maintenance", Detail: "host maintenance that stops the VM"}},
+			trigger.Notice{ID: "maintenance", Detail: "host maintenance that stops the VM", Imminent: true, Lead: time.Minute, GPULead: time.Hour}},
 		{"azure", "azure-events", cloudmock.AzureEvents, cloudmock.AzureList(cloudmock.AzureEvent("e1", "Preempt", noon(), cloudmock.VM)),
-			trigger.Notice{ID: "e1", Detail: "scheduled Preempt", At: noon(), Acknowledgeable: true}},
+			trigger.Notice{ID: "e1", Detail: "scheduled Preempt", At: noon(), Lead: 30 * time.Second, Acknowledgeable: true}},
 	}
 }
 
@@ -186,17 +186,27 @@ func TestAFailureIsReportedOnceAndHidesNoOtherFeed(t *testing.T) {
 func TestAGarbledEntryNeitherHidesNorWithdrawsANotice(t *testing.T) {
 	event := func(id string) string { return cloudmock.AWSEvent(id, "instance-stop", "active", noon()) }
 	notice := func(id string) trigger.Notice {
-		return trigger.Notice{ID: id, Detail: "scheduled instance-stop", At: noon()}
+		return trigger.Notice{ID: id, Detail: "scheduled instance-stop", At: noon(), Lead: 2 * time.Minute}
 	}
 	r := newRig(t, "aws")
 	r.Set(cloudmock.AWSMaintenance, cloudmock.AWSList(event("old")))
 	r.run()
 	r.lists("aws-maintenance", notice("old"))
 	r.Set(cloudmock.AWSMaintenance, cloudmock.AWSList(`{"EventId":"old","NotBefore":7}`, event("new")))
-	r.lists("aws-maintenance", notice("new"), notice("old"))
-	r.fails("aws-maintenance", "unreadable event")
-	r.Set(cloudmock.AWSMaintenance, cloudmock.AWSList(event("new")))
-	r.lists("aws-maintenance", notice("new"))
+	partly := func(want ...trigger.Notice) {
+		t.Helper()
+		got := r.next("aws-maintenance")
+		if diff := cmp.Diff(want, got.Notices); diff != "" || got.Code != problem.FeedUnreadable || len(got.Unread) != 1 {
+			t.Fatalf("got %+v\n%s", got, diff)
+		}
+	}
+	partly(notice("new"), notice("old"))
+	r.polled(cloudmock.AWSMaintenance, 2*readingsToWithdraw)
+	r.Set(cloudmock.AWSMaintenance, cloudmock.AWSList(`{"EventId":"old","NotBefore":7}`))
+	partly(notice("old"))
+	r.Withdraw()
+	r.lists("aws-maintenance", notice("old"))
+	r.lists("aws-maintenance")
 }
 
 func TestAnExpiredAWSTokenIsReplacedWithoutAReport(t *testing.T) {

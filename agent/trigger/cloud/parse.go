@@ -22,9 +22,23 @@ func parseEntries(entries []json.RawMessage, parse func([]byte) reading) reading
 	for _, entry := range entries {
 		r := parse(entry)
 		all.notices = append(all.notices, r.notices...)
+		if r.err != nil {
+			all.unread = append(all.unread, eventID(entry))
+		}
 		all.err = cmp.Or(all.err, r.err)
 	}
 	return all
+}
+
+// eventID is the ID of an entry of AWS's or Azure's list, or "" if it has none.
+func eventID(entry []byte) string {
+	var event struct {
+		ID string `json:"EventId"`
+	}
+	if json.Unmarshal(entry, &event) != nil || !isName(event.ID) {
+		return ""
+	}
+	return event.ID
 }
 
 // isName reports whether s is fit to be kept on the Node and shown in a log.
