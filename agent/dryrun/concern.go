@@ -64,7 +64,8 @@ func (c Concern) Lasting() bool { return c.Fix != "" }
 // Summary is the text, a few of the pods, and a count of the rest.
 func (c Concern) Summary() string { return c.Text + " (" + machine.Few(c.Pods) + ")" }
 
-func concerns(entries []plan.Entry, budgets []Budget, now time.Time) []Concern {
+func concerns(entries []plan.Entry, facts Facts, now time.Time) []Concern {
+	budgets := facts.Budgets
 	covering := make([][]*Budget, len(entries))
 	podsOnNode := map[*Budget]int{}
 	for i := range entries {
@@ -82,7 +83,7 @@ func concerns(entries []plan.Entry, budgets []Budget, now time.Time) []Concern {
 		if !entry.Unasked() {
 			continue
 		}
-		for _, c := range append(losses(entry), blocker(entry, covering[i], podsOnNode)) {
+		for _, c := range append(losses(entry, facts.KubeletShutdown), blocker(entry, covering[i], podsOnNode)) {
 			if c.Kind != "" {
 				found = merge(found, c, entry, now)
 			}
@@ -144,7 +145,13 @@ func blocker(entry *plan.Entry, budgets []*Budget, podsOnNode map[*Budget]int) C
 	}
 }
 
-func losses(entry *plan.Entry) []Concern {
+// rebootKeepsData reports whether a pod has emptyDir data that would outlast a reboot with no drain.
+// The kubelet's own graceful shutdown ends every pod, and one that is still pending has yet to run.
+func rebootKeepsData(pod *plan.Pod, kubeletShutdown bool) bool {
+	return len(pod.EmptyDirs) > len(pod.MemoryDirs) && !pod.Pending && !kubeletShutdown
+}
+
+func losses(entry *plan.Entry, kubeletShutdown bool) []Concern {
 	var found []Concern
 	if entry.Grace < entry.Pod.Grace {
 		found = append(found, Concern{
@@ -158,7 +165,7 @@ func losses(entry *plan.Entry) []Concern {
 			Kind: PodLost, Text: "Pods with no controller are destroyed, and nothing recreates them",
 			Fix: "label them bowout.dev/tier=skip, or set unmanaged-pods to skip",
 		})
-	case len(entry.Pod.EmptyDirs) > 0:
+	case rebootKeepsData(entry.Pod, kubeletShutdown):
 		found = append(found, Concern{
 			Kind: DataLost, Text: "Data in emptyDir volumes is destroyed, which a plain reboot would keep",
 			Fix: "if it matters, label the pods bowout.dev/tier=skip, or set emptydir-pods to skip",

@@ -74,7 +74,7 @@ func Make(facts Facts, now time.Time) Forecast {
 	forecast := Forecast{
 		Node: facts.Node, WindowSeconds: seconds(facts.Window), ReleaseSeconds: seconds(facts.Window - trigger.ReleaseMargin),
 		KubeletShutdown: facts.KubeletShutdown, Unprotected: facts.Unprotected, BudgetsUnknown: facts.BudgetsUnknown,
-		Tiers: []Tier{}, Pods: []Pod{}, Concerns: concerns(planned.Entries, facts.Budgets, now),
+		Tiers: []Tier{}, Pods: []Pod{}, Concerns: concerns(planned.Entries, facts, now),
 	}
 	var longest [plan.TierCount]time.Duration
 	for _, e := range planned.Entries {
