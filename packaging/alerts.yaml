@@ -60,11 +60,19 @@ groups:
           summary: The last drain of {{ $labels.instance }} ended with pods left ({{ $labels.outcome }}).
           description: "`bowout report` on the node names them."
 
+      - alert: BowoutPodsKilled
+        expr: bowout_last_drain_killed_pods > 0 and time() - bowout_last_drain_end_timestamp_seconds < 60 * 60
+        labels:
+          severity: warning
+        annotations:
+          summary: In the last drain of {{ $labels.instance }}, {{ $value }} of its pods did not exit in time and were killed.
+          description: "`bowout report` on the node names them, with the grace that each had and the grace that it asks for."
+
       - alert: BowoutFeedUnhealthy
         expr: bowout_feed_healthy == 0
         for: 10m
         labels:
           severity: warning
         annotations:
-          summary: "{{ $labels.instance }} would miss notices from {{ $labels.feed }}."
+          summary: "{{ $labels.instance }} may miss notices from {{ $labels.feed }}."
           description: Run `bowout check` on the node.

@@ -27,9 +27,9 @@ type reportDraft struct {
 
 // drainSummary is what the metrics say of a drain that has ended.
 type drainSummary struct {
-	started, ended         time.Time
-	outcome                machine.Outcome
-	overrides, unconfirmed int
+	started, ended                 time.Time
+	outcome                        machine.Outcome
+	overrides, unconfirmed, killed int
 }
 
 func (r *Reporter) queueReport() {
@@ -180,7 +180,7 @@ func (r *Reporter) loadLastDrain() {
 }
 
 func (r *Reporter) setLastDrain(report *history.Report) {
-	last := drainSummary{report.Started, report.Ended, report.Outcome, report.Overrides(), report.Count(history.Unconfirmed)}
+	last := drainSummary{report.Started, report.Ended, report.Outcome, report.Overrides(), report.Count(history.Unconfirmed), report.Killed()}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if last.outcome != "" && !last.started.Before(r.now.last.started) {

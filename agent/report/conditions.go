@@ -32,6 +32,8 @@ const (
 	reasonAgentStopped = "AgentStopped"
 	reasonNoLock       = "NoLock"
 	reasonCannotDrain  = "CannotDrain"
+	reasonDeadline     = "DeadlineReached"
+	reasonUnreachable  = "APIServerUnreachable"
 )
 
 // heldFor begins the message of a protected node. A condition has no field for
@@ -121,9 +123,9 @@ func drainConditions(s *machine.Status) (inProgress, drained machine.NodeConditi
 	case machine.PhaseDrained:
 		switch {
 		case s.Drain != nil && s.Drain.Outcome == machine.OutcomeDeadline:
-			reason, message = "DeadlineReached", "Time ran out in the drain for "+causes
+			reason, message = reasonDeadline, "Time ran out in the drain for "+causes
 		case s.Drain != nil && s.Drain.Outcome == machine.OutcomeUnreachable:
-			reason, message = "APIServerUnreachable", "The API server did not answer in the drain for "+causes
+			reason, message = reasonUnreachable, "The API server could not be used in the drain for "+causes
 		default:
 			reason, message, empty = "Drained", "Drained for "+causes, true
 		}
@@ -163,22 +165,42 @@ func clip(message string) string {
 // transition time across heartbeats and restarts.
 type conditionWriter struct {
 	*Reporter
-	node machine.Node
+	node    machine.Node
+	written desiredConditions
+}
+
+// conditionRemover is a Cluster that can also take conditions away.
+type conditionRemover interface {
+	RemoveConditions(ctx context.Context, kinds ...string) error
+}
+
+// misleadsRancher reports whether Rancher would show a condition as a drain that failed, when none has.
+func misleadsRancher(c machine.NodeCondition) bool {
+	return c.Type == Drained && c.Status == "False" && c.Reason != reasonDeadline && c.Reason != reasonUnreachable
 }
 
 func (w *conditionWriter) write(ctx context.Context, want desiredConditions) error {
 	w.awaitHeadStart(ctx)
 	ctx, cancel := context.WithTimeout(ctx, sendTimeout)
 	defer cancel()
-	if w.node.UID != want.uid {
+	// Rancher annotates a Node some time after it registers, so each heartbeat looks again.
+	if w.node.UID != want.uid || want == w.written && !w.node.Rancher {
 		current, err := w.opts.Cluster.Node(ctx)
 		if err != nil {
 			return err
 		}
-		w.node = machine.Node{UID: want.uid, Conditions: current.Conditions}
+		w.node = machine.Node{UID: want.uid, Conditions: current.Conditions, Rancher: current.Rancher}
 	}
 	now := time.Now()
-	conditions := want.conditions[:]
+	conditions := slices.Clone(want.conditions[:])
+	if remover, ok := w.opts.Cluster.(conditionRemover); ok && w.node.Rancher && slices.ContainsFunc(conditions, misleadsRancher) {
+		conditions = slices.DeleteFunc(conditions, misleadsRancher)
+		if w.node.Condition(Drained).Status != "" {
+			if err := remover.RemoveConditions(ctx, Drained); err != nil {
+				return err
+			}
+		}
+	}
 	for i := range conditions {
 		c := &conditions[i]
 		c.Heartbeat, c.Since = now, now
@@ -189,7 +211,7 @@ func (w *conditionWriter) write(ctx context.Context, want desiredConditions) err
 	if err := w.opts.Cluster.SetConditions(ctx, conditions); err != nil {
 		return err
 	}
-	w.node.Conditions = conditions
+	w.node.Conditions, w.written = conditions, want
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.now.heartbeat = now

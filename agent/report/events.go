@@ -32,13 +32,22 @@ func eventReason(kind machine.NoteKind) string {
 		machine.NoteStarted:    "DrainStarted",
 		machine.NoteOverridden: "BudgetOverridden",
 		machine.NoteFinished:   "DrainFinished",
+		machine.NoteLate:       "LatePodsLeft",
 		machine.NoteRestored:   "NodeRestored",
 		machine.NoteMissing:    "PerNodePodMissing",
 		noteMissed:             "ShutdownMissed",
 	}[kind]
 }
 
+// correctsOutcome reports whether a note says that a drain which had finished has since left pods behind.
+func correctsOutcome(note machine.Note) bool {
+	return note.Kind == machine.NoteLate && note.Warning && note.Drain != nil
+}
+
 func (r *Reporter) queueEvent(note machine.Note) {
+	if note.Kind == machine.NoteLate && !correctsOutcome(note) {
+		return
+	}
 	if reason := eventReason(note.Kind); reason != "" && r.opts.Cluster != nil {
 		note.Text = clip(note.Text)
 		r.events.put(event{reason, note})

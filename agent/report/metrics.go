@@ -12,24 +12,25 @@ import (
 	"bowout/agent/machine"
 	"bowout/agent/plan"
 	"bowout/internal/node"
+	engine "bowout/internal/pass"
 )
 
 func outcomes() [4]machine.Outcome {
 	return [...]machine.Outcome{machine.OutcomeDrained, machine.OutcomeDeadline, machine.OutcomeUnreachable, machine.OutcomeCancelled}
 }
 
-func refusals() [7]machine.AnswerKind {
+func refusals() [10]machine.AnswerKind {
 	return [...]machine.AnswerKind{
 		machine.BudgetClosed, machine.TwoBudgets, machine.Overloaded, machine.ServerError,
-		machine.NamespaceTerminating, machine.Forbidden, machine.Unreachable,
+		machine.NamespaceTerminating, machine.Forbidden, machine.Unreachable, engine.Unauthorized, engine.Deferred, engine.NotStopping,
 	}
 }
 
 // counts is a value, so that a scrape works on a copy.
 type counts struct {
-	drains                         [4]int // by outcomes
-	refused                        [7]int // by refusals
-	asked, overridden, unconfirmed int
+	drains                                 [4]int  // by outcomes
+	refused                                [10]int // by refusals
+	asked, overridden, unconfirmed, killed int
 }
 
 func (s *state) count(note machine.Note) {
@@ -40,6 +41,8 @@ func (s *state) count(note machine.Note) {
 		s.counts.overridden++
 	case machine.NoteUnconfirmed:
 		s.counts.unconfirmed++
+	case machine.NoteExited:
+		s.counts.killed += boolToInt(note.Pod != nil && note.Pod.Killed)
 	case machine.NoteRefused:
 		for i, kind := range refusals() {
 			s.counts.refused[i] += boolToInt(note.Pod != nil && note.Pod.Answer == kind)
@@ -115,6 +118,7 @@ func (e exposition) totals(c *counts) {
 	}
 	e.family("pods_overridden_total", "Pods whose budget or hold was overridden.").value(float64(c.overridden))
 	e.family("pods_unconfirmed_total", "Pods that were asked to stop and were not seen to.").value(float64(c.unconfirmed))
+	e.family("pods_killed_total", "Pods that were still running at the end of their grace.").value(float64(c.killed))
 }
 
 func (e exposition) lastDrain(last *drainSummary) {
@@ -126,6 +130,7 @@ func (e exposition) lastDrain(last *drainSummary) {
 	e.family("last_drain_duration_seconds", "How long the last drain took.").value(last.ended.Sub(last.started).Seconds())
 	e.family("last_drain_overridden_pods", "Pods whose budget or hold the last drain overrode.").value(float64(last.overrides))
 	e.family("last_drain_unconfirmed_pods", "Pods that the last drain did not see exit.").value(float64(last.unconfirmed))
+	e.family("last_drain_killed_pods", "Pods of the last drain that were still running at the end of their grace.").value(float64(last.killed))
 }
 
 // writeRuntime writes what would show a leak, under client_golang's names.

@@ -2,6 +2,8 @@ package report
 
 import (
 	"context"
+	"errors"
+	"math/rand/v2"
 	"sync"
 	"time"
 
@@ -13,7 +15,17 @@ import (
 const (
 	firstRetry = 500 * time.Millisecond
 	lastRetry  = time.Minute
+	// patience is how long an item is retried while its failures are transient.
+	patience = 5 * time.Minute
 )
+
+// A transientError is a failure that may pass, and that a whole fleet may be meeting at once.
+type transientError struct {
+	error
+	// retryAfter is how long the destination asked to be left alone. It is called
+	// again for each new item, since a drain's deadline shortens it.
+	retryAfter func() time.Duration
+}
 
 // A sendQueue delivers items to one destination on a goroutine of its own, so that
 // a destination that hangs holds up neither the agent nor any other destination.
@@ -25,6 +37,7 @@ type sendQueue[T any] struct {
 	// limit of one only the latest item matters, so a newer one also cancels a retry.
 	limit int
 	// tries is how often an item is sent before it is dropped, or 0 for no limit.
+	// Transient failures are retried for longer.
 	tries int
 
 	mu    sync.Mutex
@@ -95,6 +108,7 @@ func (q *sendQueue[T]) run(ctx context.Context, log logrus.FieldLogger) {
 			}
 			continue
 		}
+		began := time.Now()
 		for try, pause := 1, firstRetry; ; try, pause = try+1, min(2*pause, lastRetry) {
 			err := q.send(ctx, item)
 			if err != nil && !failing && ctx.Err() == nil {
@@ -102,9 +116,33 @@ func (q *sendQueue[T]) run(ctx context.Context, log logrus.FieldLogger) {
 					Warnf("could not %s; drains are not affected: %v", q.what, err)
 			}
 			failing = err != nil
-			if !failing || try == q.tries || !q.backOff(ctx, pause) {
+			if !failing || !q.awaitRetry(ctx, err, try, pause, began) {
 				break
 			}
+		}
+	}
+}
+
+// awaitRetry waits after a failure, and reports whether to try again.
+func (q *sendQueue[T]) awaitRetry(ctx context.Context, err error, try int, pause time.Duration, began time.Time) bool {
+	if transient, ok := errors.AsType[transientError](err); ok && time.Since(began) < patience {
+		q.holdOff(ctx, transient.retryAfter)
+		pause = min(pause, lastRetry/2)
+		return q.backOff(ctx, pause/2+rand.N(pause/2))
+	}
+	return (q.tries == 0 || try < q.tries) && q.backOff(ctx, pause)
+}
+
+// holdOff leaves the destination alone for as long as it asked. An exit does not wait for that.
+func (q *sendQueue[T]) holdOff(ctx context.Context, retryAfter func() time.Duration) {
+	for began := time.Now(); ctx.Err() == nil && time.Since(began) < retryAfter(); {
+		q.mu.Lock()
+		q.markIdle()
+		q.mu.Unlock()
+		select {
+		case <-time.After(retryAfter() - time.Since(began)):
+		case <-q.wake:
+		case <-ctx.Done():
 		}
 	}
 }

@@ -49,7 +49,20 @@ func (c *fakeCluster) Node(ctx context.Context) (*machine.Node, error) {
 }
 
 func (c *fakeCluster) SetConditions(ctx context.Context, conditions []machine.NodeCondition) error {
-	return c.do(ctx, func() { c.node.Conditions, c.writes = slices.Clone(conditions), c.writes+1 })
+	return c.do(ctx, func() {
+		for _, condition := range conditions {
+			c.remove(condition.Type)
+		}
+		c.node.Conditions, c.writes = append(c.node.Conditions, conditions...), c.writes+1
+	})
+}
+
+func (c *fakeCluster) RemoveConditions(ctx context.Context, kinds ...string) error {
+	return c.do(ctx, func() { c.remove(kinds...) })
+}
+
+func (c *fakeCluster) remove(kinds ...string) {
+	c.node.Conditions = slices.DeleteFunc(slices.Clone(c.node.Conditions), func(old machine.NodeCondition) bool { return slices.Contains(kinds, old.Type) })
 }
 
 func (c *fakeCluster) Event(ctx context.Context, reason string, note machine.Note) error {

@@ -16,11 +16,15 @@ import (
 
 	"bowout/agent/machine"
 	"bowout/internal/problem"
+	"bowout/internal/retryafter"
 )
 
 const (
 	webhookBacklog = 16
-	webhookTries   = 4
+	// webhookTries is for an answer that blames the call. Other failures are transient.
+	webhookTries = 4
+	// retryAfterUnderDeadline caps Retry-After while the host may go down at any moment.
+	retryAfterUnderDeadline = 3 * time.Second
 )
 
 // message is the webhook's body in the json format.
@@ -34,6 +38,25 @@ type message struct {
 	Text    string           `json:"text"`
 	Causes  []machine.Cause  `json:"causes,omitempty"`
 	Outcome machine.Outcome  `json:"outcome,omitempty"`
+	Killed  []killedPod      `json:"killed,omitempty"`
+}
+
+// killedPod has the names that the report gives its pods' fields.
+type killedPod struct {
+	Namespace       string `json:"namespace"`
+	Name            string `json:"name"`
+	GraceSeconds    int64  `json:"graceSeconds"`
+	OwnGraceSeconds int64  `json:"ownGraceSeconds"`
+}
+
+func killedPods(drain *machine.DrainStatus) []killedPod {
+	var killed []killedPod
+	for _, pod := range drain.Pods {
+		if pod.Killed {
+			killed = append(killed, killedPod{pod.Namespace, pod.Name, int64(pod.Grace / time.Second), int64(pod.OwnGrace / time.Second)})
+		}
+	}
+	return killed
 }
 
 type slackMessage struct {
@@ -43,7 +66,8 @@ type slackMessage struct {
 }
 
 func (r *Reporter) queueWebhook(note machine.Note) {
-	wanted := note.Kind == machine.NoteStarted || note.Kind == machine.NoteFinished || note.Kind == machine.NoteRestored
+	ends := note.Kind == machine.NoteFinished || correctsOutcome(note)
+	wanted := note.Kind == machine.NoteStarted || ends || note.Kind == machine.NoteRestored
 	if !wanted || r.opts.WebhookURL == "" {
 		return
 	}
@@ -52,10 +76,10 @@ func (r *Reporter) queueWebhook(note machine.Note) {
 		Warning: note.Warning, Code: note.Code, Text: clip(note.Text),
 	}
 	if drain := r.now.drainOf(note); drain != nil && note.Kind != machine.NoteRestored {
-		m.Causes = drain.Causes
+		m.Causes, m.Killed = drain.Causes, killedPods(drain)
 	}
-	if note.Kind == machine.NoteFinished {
-		m.Outcome = r.now.outcomeOf(note)
+	if ends {
+		m.Outcome, m.Warning = r.now.outcomeOf(note), m.Warning || len(m.Killed) > 0
 	}
 	r.webhook.put(m)
 }
@@ -88,13 +112,28 @@ func (r *Reporter) post(ctx context.Context, m message) error {
 	client := http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 	response, err := client.Do(request)
 	if err != nil {
-		return withoutAddress(err)
+		return transientError{withoutAddress(err), func() time.Duration { return 0 }}
 	}
 	_ = response.Body.Close()
-	if response.StatusCode/100 != 2 {
-		return fmt.Errorf("it answered %d %s: check webhook-url and webhook-format", response.StatusCode, http.StatusText(response.StatusCode))
+	return r.judgeAnswer(response)
+}
+
+func (r *Reporter) judgeAnswer(response *http.Response) error {
+	status := response.StatusCode
+	answered := strings.TrimSpace(fmt.Sprintf("it answered %d %s", status, http.StatusText(status)))
+	switch {
+	case status/100 == 2:
+		return nil
+	case status != http.StatusTooManyRequests && status != http.StatusRequestTimeout && status/100 != 5:
+		return errors.New(answered + ": check webhook-url and webhook-format")
 	}
-	return nil
+	asked := retryafter.Parse(response.Header, time.Now())
+	return transientError{fmt.Errorf("%s; each call is tried for %s", answered, Span(patience)), func() time.Duration {
+		if drain := r.snapshot().Drain; drain != nil && time.Now().Before(drain.Deadline) {
+			return min(asked, retryAfterUnderDeadline)
+		}
+		return asked
+	}}
 }
 
 // withoutAddress rewords an error, since those of net/http quote the secret URL or its host.

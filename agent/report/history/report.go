@@ -55,6 +55,11 @@ type Pod struct {
 	Blocker      string    `json:"blocker,omitempty"`
 	Budget       string    `json:"budget,omitempty"`
 	Override     string    `json:"override,omitempty"`
+	// Killed is true if it was still running at the end of GraceSeconds. OwnGraceSeconds is what it asks for.
+	Killed          bool  `json:"killed,omitempty"`
+	OwnGraceSeconds int64 `json:"ownGraceSeconds,omitempty"`
+	// ExitCode is the highest among its containers, or nil if none was seen.
+	ExitCode *int `json:"exitCode,omitempty"`
 	// Late is true if the pod came after the drain had finished.
 	Late bool `json:"late,omitempty"`
 	// Extra holds the fields that a newer bowout wrote, so that a rewrite keeps them.
@@ -104,6 +109,16 @@ func (r *Report) Overrides() (n int) {
 	return n
 }
 
+// Killed is the number of pods that were still running at the end of their grace.
+func (r *Report) Killed() (n int) {
+	for i := range r.Pods {
+		if r.Pods[i].Killed {
+			n++
+		}
+	}
+	return n
+}
+
 // FromDrain makes the report of a drain as it stands.
 func FromDrain(node, bootID string, drain *machine.DrainStatus) *Report {
 	r := &Report{
@@ -122,6 +137,10 @@ func FromDrain(node, bootID string, drain *machine.DrainStatus) *Report {
 			Result: resultOf(pod, drain), Reason: pod.Reason,
 			Asked: stamp(pod.Asked), GraceSeconds: int64(pod.Grace / time.Second), Exited: stamp(pod.Exited),
 			Blocker: pod.Blocker, Budget: pod.Budget, Override: pod.Override, Late: pod.Late,
+			Killed: pod.Killed, OwnGraceSeconds: int64(pod.OwnGrace / time.Second),
+		}
+		if pod.HasExitCode {
+			r.Pods[i].ExitCode = new(pod.ExitCode)
 		}
 	}
 	return r
@@ -154,12 +173,19 @@ func (r *Report) Inherit(earlier *Report) {
 		index[pod.UID] = i
 		idle = idle && pod.Result == Left
 	}
+	// A process that gave up without ever seeing a pod cannot say that any is gone.
+	blind := len(r.Pods) == 0 && (r.Outcome == machine.OutcomeUnreachable || r.Outcome == machine.OutcomeDeadline)
 	for _, old := range earlier.Pods {
 		i, listed := index[old.UID]
 		switch {
 		case listed:
 			r.Pods[i].inherit(old)
 		case old.Result == Left || earlier.Outcome != "" && old.Result != Stopping:
+			r.Pods = append(r.Pods, old)
+		case blind:
+			if old.Result == Stopping {
+				old.Result = Unconfirmed
+			}
 			r.Pods = append(r.Pods, old)
 		default:
 			old.Result, old.Blocker = Exited, ""
@@ -191,6 +217,8 @@ func (p *Pod) inherit(old Pod) {
 	if old.Result == Exited {
 		p.Result, p.Exited = Exited, old.Exited
 	}
+	p.Killed, p.ExitCode = p.Killed || old.Killed, cmp.Or(p.ExitCode, old.ExitCode)
+	p.OwnGraceSeconds = cmp.Or(old.OwnGraceSeconds, p.OwnGraceSeconds)
 	p.Late, p.Extra = p.Late || old.Late, cmp.Or(p.Extra, old.Extra)
 	p.Budget, p.Override = cmp.Or(p.Budget, old.Budget), cmp.Or(old.Override, p.Override)
 }

@@ -23,7 +23,7 @@ func (p *Page) Plan(f dryrun.Forecast) {
 	p.para(0, fmt.Sprintf("A shutdown of %s now would stop %s and leave %d. It would be held until they exit, or for %s at most.",
 		f.Node, count(len(f.Pods)-len(left), "pod"), len(left), span(f.ReleaseSeconds)))
 	if f.Unprotected {
-		p.hangingIndent(bad, "Warning: ", "no agent reports this node as protected, so none of this would happen. Run bowout check on it.")
+		p.hangingIndent(bad, "Warning: ", "no agent reports this node as protected, so none of this can be counted on. Run bowout check on it.")
 	}
 	if f.KubeletShutdown {
 		p.hangingIndent(caution, "Warning: ", "the kubelet's own graceful shutdown is on, so this order cannot be promised.")

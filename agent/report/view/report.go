@@ -16,6 +16,8 @@ const (
 	podSize     = 38
 	timelineRow = "%7s%6s%7s  "
 	cameLate    = "it came after the drain had finished"
+	// endedBySIGTERM is the exit code of a process that leaves the signal to its default action.
+	endedBySIGTERM = 143
 )
 
 // Report shows a drain pod by pod, as a timeline.
@@ -93,14 +95,16 @@ func outcome(r *history.Report) string {
 	case machine.OutcomeDeadline:
 		return "ran out of time" + after
 	case machine.OutcomeUnreachable:
-		return "gave up on an API server that did not answer," + after
-	default:
-		return string(r.Outcome) + after
+		return "gave up on an API server that could not be used," + after
 	}
+	if n := r.Killed(); n > 0 {
+		after += ", but with " + count(n, "pod") + " killed"
+	}
+	return string(r.Outcome) + after
 }
 
 func outcomeStyle(r *history.Report) style {
-	if r.Outcome == machine.OutcomeDrained {
+	if r.Outcome == machine.OutcomeDrained && r.Killed() == 0 {
 		return good
 	}
 	return caution
@@ -114,6 +118,9 @@ func podCounts(r *history.Report) string {
 		}
 	}
 	text := cmp.Or(strings.Join(parts, ", "), "none")
+	if n := r.Killed(); n > 0 {
+		text += fmt.Sprintf("; %d killed", n)
+	}
 	if n := r.Overrides(); n > 0 {
 		text += "; " + count(n, "override")
 	}
@@ -157,13 +164,25 @@ func (p *Page) timeline(r *history.Report, pod history.Pod, bars scale) {
 		p.hangingIndent(plain, "    waited for: ", "budget "+pod.Budget)
 	}
 	switch {
+	case pod.Killed:
+		p.hangingIndent(bad, "    killed: ", killed(pod))
+	case pod.ExitCode != nil && *pod.ExitCode != 0 && *pod.ExitCode != endedBySIGTERM:
+		p.hangingIndent(caution, "    exited: ", fmt.Sprintf("with code %d", *pod.ExitCode))
 	case pod.Result == history.Unconfirmed:
-		p.hangingIndent(bad, "    unconfirmed: ", "the kubelet did not report its exit before the drain ended")
+		p.hangingIndent(bad, "    unconfirmed: ", "its exit was not seen before the drain ended")
 	case pod.Result == history.NotAsked:
 		p.hangingIndent(bad, "    not asked: ", cmp.Or(pod.Blocker, "its turn had not come"))
 	case pod.Result == history.Exited && pod.Exited.IsZero():
 		p.hangingIndent(plain, "    exited: ", "while the agent was being restarted")
 	}
+}
+
+func killed(pod history.Pod) string {
+	text := fmt.Sprintf("still running after %ds of grace; it asks for %ds. ", pod.GraceSeconds, pod.OwnGraceSeconds)
+	if pod.GraceSeconds < pod.OwnGraceSeconds {
+		return text + "The drain had no more time for it: see bowout plan."
+	}
+	return text + "Have it exit on SIGTERM, or raise its terminationGracePeriodSeconds."
 }
 
 // offset is a time counted from the drain's start.

@@ -97,3 +97,18 @@ tests:
       - eval_time: 12m
         expr: count by (alertname, instance) (ALERTS{alertstate="firing"})
         exp_samples: [{labels: '{alertname="BowoutFeedUnhealthy", instance="a"}', value: 1}]
+
+  - name: a drain in which pods were killed, for an hour
+    interval: 1m
+    input_series:
+      - {series: 'bowout_last_drain_killed_pods{instance="a"}', values: '2x70'}
+      - {series: 'bowout_last_drain_end_timestamp_seconds{instance="a"}', values: '1x70'}
+      - {series: 'bowout_last_drain_killed_pods{instance="b"}', values: '0x70'}
+      - {series: 'bowout_last_drain_end_timestamp_seconds{instance="b"}', values: '1x70'}
+    promql_expr_test:
+      - eval_time: 2m
+        expr: count by (alertname, instance) (ALERTS{alertstate="firing"})
+        exp_samples: [{labels: '{alertname="BowoutPodsKilled", instance="a"}', value: 1}]
+      - eval_time: 63m
+        expr: count by (alertname, instance) (ALERTS{alertstate="firing"})
+        exp_samples: []
