@@ -13,6 +13,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"bowout/agent/machine"
+	"bowout/internal/pass"
+	"bowout/internal/problem"
 )
 
 // answerOf tells the outcomes of a request apart by cause, since one status code
@@ -21,9 +23,12 @@ func answerOf(err error) machine.Answer {
 	if err == nil {
 		return machine.Answer{Kind: machine.Accepted}
 	}
+	if problem.CodeOf(err) == problem.PluginFailed {
+		return machine.Answer{Kind: pass.Unauthorized, Code: problem.PluginFailed, Detail: errorText(err)}
+	}
 	var refusal apierrors.APIStatus
 	if !errors.As(err, &refusal) {
-		return machine.Answer{Kind: machine.Unreachable, Detail: errorText(err)}
+		return machine.Answer{Kind: machine.Unreachable, Code: problem.CodeOf(err), Detail: errorText(err)}
 	}
 	status := refusal.Status()
 	answer := machine.Answer{Kind: machine.ServerError, Detail: clip(status.Message)}
@@ -42,24 +47,49 @@ func answerOf(err error) machine.Answer {
 		if answer.Budget == "" && details.Kind == "poddisruptionbudget" {
 			answer.Budget = details.Name
 		}
+	case code == http.StatusTooManyRequests && byAdmission(status.Message):
+		answer.Kind = pass.Deferred
 	case code == http.StatusTooManyRequests:
 		answer.Kind = machine.Overloaded
 	case apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
 		answer.Kind = machine.NamespaceTerminating
-	case code == http.StatusUnauthorized:
-		answer.Kind, answer.Detail = machine.Unreachable, "the credentials are not accepted; they may have expired"
+	case code == http.StatusUnauthorized && !byAdmission(status.Message):
+		answer.Kind, answer.Code, answer.Detail = pass.Unauthorized, problem.APIUnauthorized, "the credentials are not accepted (401); they may have expired"
 	case code == http.StatusNotFound && !fromProxy && details.Name != "" && details.Kind != "poddisruptionbudgets":
 		answer.Kind = machine.NotFound
 	case code == http.StatusConflict && strings.Contains(status.Message, "UID"):
 		answer.Kind = machine.Replaced
-	case code == http.StatusForbidden, code == http.StatusBadRequest, code == http.StatusUnprocessableEntity:
-		answer.Kind = machine.Forbidden
+	case code == http.StatusForbidden, code == http.StatusBadRequest, code == http.StatusUnprocessableEntity, code == http.StatusUnauthorized:
+		answer.Kind, answer.Code = machine.Forbidden, refusalCode(status, fromProxy)
 	case strings.Contains(status.Message, "more than one PodDisruptionBudget"):
 		answer.Kind = machine.TwoBudgets
 	case fromProxy && code >= http.StatusBadGateway:
 		answer.Kind = machine.Unreachable
 	}
 	return answer
+}
+
+// refusalCode says who refused. Only the message shows it, since a webhook or a policy chooses its own status code.
+func refusalCode(status metav1.Status, fromProxy bool) problem.Code {
+	switch {
+	case byAdmission(status.Message):
+		return problem.AdmissionDenied
+	case status.Code != http.StatusForbidden:
+		return problem.RequestInvalid
+	case !fromProxy && strings.Contains(status.Message, " is forbidden: ") && !byAuthorizer(status.Message):
+		return problem.AdmissionDenied // a built-in plugin, such as NodeRestriction
+	}
+	return problem.APIForbidden
+}
+
+func byAdmission(message string) bool {
+	return strings.Contains(message, `admission webhook "`) || strings.Contains(message, "ValidatingAdmissionPolicy '")
+}
+
+// byAuthorizer recognizes `pods "web" is forbidden: User "u" cannot delete resource ...`.
+func byAuthorizer(message string) bool {
+	_, rest, _ := strings.Cut(message, `forbidden: User "`)
+	return strings.Contains(rest, `" cannot `)
 }
 
 // budgetName reads "The disruption budget NAME needs ...". It is all that

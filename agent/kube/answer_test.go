@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"bowout/agent/machine"
+	"bowout/internal/pass"
+	"bowout/internal/problem"
 )
 
 // The lab gets most of these from a real API server. Here are also those that it cannot be made to give.
@@ -33,11 +35,16 @@ func TestAnswersAreToldApartByCauseAndNeverRetried(t *testing.T) {
 		"budget contention": {409, status(`"code":409,"message":"Operation cannot be fulfilled on poddisruptionbudgets.policy"`), machine.Answer{Kind: machine.ServerError}},
 		"other UID":         {409, status(`"code":409,"message":"Precondition failed: UID in precondition: a, UID in object meta: b"`), machine.Answer{Kind: machine.Replaced}},
 		"namespace":         {403, status(`"code":403,"details":{"causes":[{"reason":"NamespaceTerminating"}]}`), machine.Answer{Kind: machine.NamespaceTerminating}},
-		"denied":            {403, status(`"code":403`), machine.Answer{Kind: machine.Forbidden}},
+		"denied":            {403, status(`"code":403,"message":"pods \"web\" is forbidden: User \"u\" cannot create resource"`), machine.Answer{Kind: machine.Forbidden, Code: problem.APIForbidden}},
+		"NodeRestriction":   {403, status(`"code":403,"message":"pods \"web\" is forbidden: node n can only evict its own"`), machine.Answer{Kind: machine.Forbidden, Code: problem.AdmissionDenied}},
+		"webhook denies":    {400, status(`"code":400,"message":"admission webhook \"w\" denied the request"`), machine.Answer{Kind: machine.Forbidden, Code: problem.AdmissionDenied}},
+		"webhook defers":    {429, status(`"code":429,"message":"admission webhook \"w\" denied the request"`), machine.Answer{Kind: pass.Deferred}},
+		"policy":            {422, status(`"code":422,"message":"ValidatingAdmissionPolicy 'p' with binding 'b' denied request"`), machine.Answer{Kind: machine.Forbidden, Code: problem.AdmissionDenied}},
+		"invalid":           {422, status(`"code":422`), machine.Answer{Kind: machine.Forbidden, Code: problem.RequestInvalid}},
 		"gone":              {404, status(`"code":404,"details":{"name":"web","kind":"pods"}`), machine.Answer{Kind: machine.NotFound}},
 		"a proxy's 404":     {404, "no such route", machine.Answer{Kind: machine.ServerError, RetryAfter: time.Second}},
 		"a proxy's 502":     {502, "bad gateway", machine.Answer{Kind: machine.Unreachable, RetryAfter: time.Second}},
-		"expired":           {401, status(`"code":401`), machine.Answer{Kind: machine.Unreachable}},
+		"expired":           {401, status(`"code":401`), machine.Answer{Kind: pass.Unauthorized, Code: problem.APIUnauthorized}},
 	} {
 		var requests atomic.Int32
 		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {

@@ -26,10 +26,9 @@ func (c *Client) WatchBudgets(ctx context.Context, namespace string, report func
 				report(machine.BudgetSeen{Namespace: namespace, Name: budget.Name, Open: open, Deleted: event.Type == watch.Deleted})
 			}
 		})
-		answer := answerOf(err)
-		if answer.Kind == machine.Forbidden {
+		if answerOf(err).Kind == machine.Forbidden {
 			return
 		}
-		pause(ctx, max(answer.RetryAfter, retryDelay(failures, true)))
+		pause(ctx, retryDelay(err, failures, true))
 	}
 }

@@ -59,9 +59,17 @@ type Client struct {
 	connecting sync.Mutex
 	// lastGood is the last reading of the credentials that made a connection. connecting guards it.
 	lastGood *credentials
+	// authenticators are by kubeconfig. connecting guards the map.
+	authenticators map[string]*authenticator
+	addresses      addressBook
 
-	mu       sync.Mutex
-	conn     *connection
+	mu   sync.Mutex
+	conn *connection
+	// proven is the last connection that answered. provenFailed is true once it has failed a probe.
+	proven       *connection
+	provenFailed bool
+	// unheard is true if the last connection was dropped because a request was not heard.
+	unheard  bool
 	identity *Identity
 	hurried  bool
 	// cancelSession ends the present session of Follow.
@@ -70,7 +78,7 @@ type Client struct {
 
 // New returns a client, which reads no file and opens no connection until it is used.
 func New(options Options) *Client {
-	return &Client{options: options, codecs: newCodecs(), hurried: options.Kubectl}
+	return &Client{options: options, codecs: newCodecs(), hurried: options.Kubectl, authenticators: map[string]*authenticator{}}
 }
 
 // newCodecs knows only the kinds in use, which keeps the others out of memory.
@@ -93,6 +101,7 @@ func newCodecs() runtime.NegotiatedSerializer {
 
 // Hurry says whether there is a drain or a restore to do. It has the credentials
 // read again and the connection replaced, since an idle one may have died unnoticed.
+// The old connection stands by until the new one has answered.
 func (c *Client) Hurry(on bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -121,16 +130,12 @@ func (c *Client) do(ctx context.Context, result runtime.Object, build func(*conn
 }
 
 // call gives one exchange a connection and a time-out.
-func (c *Client) call(ctx context.Context, exchange func(context.Context, *connection) error) error {
-	conn, err := c.connect()
-	if err != nil {
-		return err
-	}
-	timed, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	if err = exchange(timed, conn); err != nil && ctx.Err() == nil {
-		c.reconnectAfter(conn, err)
-	}
+func (c *Client) call(ctx context.Context, request exchange) error {
+	err := c.send(ctx, func(ctx context.Context, conn *connection) error {
+		timed, cancel := context.WithTimeout(ctx, requestTimeout)
+		defer cancel()
+		return request(timed, conn)
+	})
 	if err != nil {
 		return oneLineError{err}
 	}

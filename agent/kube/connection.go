@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"context"
 	"fmt"
 	"net"
 	"net/http"
@@ -12,6 +13,7 @@ import (
 	"k8s.io/client-go/transport"
 
 	"bowout/agent/machine"
+	"bowout/internal/pass"
 	"bowout/internal/problem"
 )
 
@@ -21,9 +23,11 @@ type connection struct {
 	rest      *rest.RESTClient
 	transport *http.Transport
 	made      time.Time
+	// authenticator is nil unless the credentials come from a plugin.
+	authenticator *authenticator
 }
 
-func (c *Client) connect() (*connection, error) {
+func (c *Client) connect(ctx context.Context) (*connection, error) {
 	c.connecting.Lock()
 	defer c.connecting.Unlock()
 	for {
@@ -33,27 +37,30 @@ func (c *Client) connect() (*connection, error) {
 		if conn != nil {
 			return conn, nil
 		}
-		conn, err := c.newConnection(hurried)
+		conn, err := c.newConnection(ctx, hurried)
 		if err != nil {
 			return nil, err
 		}
 		c.mu.Lock()
 		if c.hurried == hurried {
-			c.conn = conn
+			c.conn, c.unheard = conn, false
 		}
 		c.mu.Unlock()
 	}
 }
 
-func (c *Client) newConnection(hurried bool) (*connection, error) {
+func (c *Client) newConnection(ctx context.Context, hurried bool) (*connection, error) {
+	c.mu.Lock()
+	proven, unheard := c.proven, c.unheard
+	c.mu.Unlock()
 	var conn *connection
 	found, err := findCredentials(c.options)
 	if err == nil {
-		conn, err = c.connectWith(found, hurried)
+		conn, err = c.chooseConnection(ctx, found, proven, unheard, hurried)
 	}
 	switch {
 	case err == nil:
-		c.lastGood = &found
+		c.lastGood = &conn.credentials
 	case c.lastGood != nil:
 		// The kubeconfig may be in mid-rewrite. Use the last good credentials, so that a drain goes on.
 		return c.connectWith(*c.lastGood, hurried)
@@ -62,8 +69,7 @@ func (c *Client) newConnection(hurried bool) (*connection, error) {
 }
 
 func (c *Client) connectWith(found credentials, hurried bool) (*connection, error) {
-	found.config = rest.CopyConfig(found.config)
-	config := found.config
+	config := rest.CopyConfig(found.config)
 	config.UserAgent, config.QPS = c.options.UserAgent, -1 // the machine does the pacing
 	config.WarningHandlerWithContext = rest.NoWarnings{}
 	config.GroupVersion, config.NegotiatedSerializer = &corev1.SchemeGroupVersion, c.codecs
@@ -71,7 +77,7 @@ func (c *Client) connectWith(found credentials, hurried bool) (*connection, erro
 	config.AcceptContentTypes = runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON
 
 	conn := &connection{credentials: found, made: time.Now()}
-	if err := conn.open(hurried); err != nil {
+	if err := c.open(conn, config, hurried); err != nil {
 		return nil, problem.Wrap(problem.KubeconfigUnusable, fmt.Errorf("cannot use the credentials in %s: %w", found.source, err), "")
 	}
 	return conn, nil
@@ -79,10 +85,18 @@ func (c *Client) connectWith(found credentials, hurried bool) (*connection, erro
 
 // open makes its own transport because client-go's is shared for the life of the
 // process, and takes 45 s to notice that a connection is dead.
-func (conn *connection) open(hurried bool) error {
-	wrappers, err := conn.config.TransportConfig()
+func (c *Client) open(conn *connection, config *rest.Config, hurried bool) error {
+	config.ExecProvider = nil // client-go must not run it
+	wrappers, err := config.TransportConfig()
 	if err != nil {
 		return err
+	}
+	// As in kubectl, credentials in the kubeconfig itself win over its plugin.
+	if conn.config.ExecProvider != nil && !wrappers.HasTokenAuth() && !wrappers.HasBasicAuth() && !wrappers.HasCertAuth() {
+		if conn.authenticator, err = c.authenticatorFor(conn.credentials); err != nil {
+			return err
+		}
+		conn.authenticator.install(wrappers)
 	}
 	tlsConfig, err := transport.TLSConfigFor(wrappers)
 	if err != nil {
@@ -98,8 +112,10 @@ func (conn *connection) open(hurried bool) error {
 		KeepAliveConfig: net.KeepAliveConfig{Enable: true, Idle: silence / 3, Interval: silence / 3, Count: 2},
 	}
 	conn.transport = &http.Transport{
-		Proxy:               http.ProxyFromEnvironment,
-		DialContext:         dialer.DialContext,
+		Proxy: http.ProxyFromEnvironment,
+		DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
+			return c.addresses.dial(ctx, dialer.DialContext, network, address)
+		},
 		TLSClientConfig:     tlsConfig,
 		TLSHandshakeTimeout: dialer.Timeout,
 		ForceAttemptHTTP2:   true,
@@ -115,23 +131,37 @@ func (conn *connection) open(hurried bool) error {
 	if err != nil {
 		return err
 	}
-	conn.rest, err = rest.RESTClientForConfigAndClient(conn.config, &http.Client{Transport: authenticated})
+	conn.rest, err = rest.RESTClientForConfigAndClient(config, &http.Client{Transport: authenticated})
 	return err
 }
 
-// dropConnection makes the next call reconnect, and lets requests under way finish. c.mu must be held.
-func (c *Client) dropConnection() {
-	if c.conn != nil {
-		// Closing a TLS connection writes to it, which can block.
-		go c.conn.transport.CloseIdleConnections()
-		c.conn = nil
+// authenticate runs the credential plugin, if there is one and its last grant will not do.
+func (conn *connection) authenticate(ctx context.Context) error {
+	if conn.authenticator == nil {
+		return nil
 	}
+	return conn.authenticator.refresh(ctx)
+}
+
+// closeIdle lets requests under way finish.
+func (conn *connection) closeIdle() {
+	// Closing a TLS connection writes to it, which can block.
+	go conn.transport.CloseIdleConnections()
+}
+
+// dropConnection makes the next call reconnect. A connection that has answered stays open, to stand by. c.mu must be held.
+func (c *Client) dropConnection() {
+	if c.conn != nil && c.conn != c.proven {
+		c.conn.closeIdle()
+	}
+	c.conn = nil
 }
 
 // reconnectAfter has the credentials read again if they, or the connection, may be at fault.
 func (c *Client) reconnectAfter(conn *connection, err error) {
-	switch kind := answerOf(err).Kind; {
-	case kind == machine.Unreachable:
+	kind := answerOf(err).Kind
+	switch {
+	case pass.NotHeard(kind):
 	case (kind == machine.Forbidden || kind == machine.ServerError) && time.Since(conn.made) > hurriedSilenceLimit:
 	default:
 		return
@@ -139,6 +169,7 @@ func (c *Client) reconnectAfter(conn *connection, err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.conn == conn {
+		c.unheard = pass.NotHeard(kind)
 		c.dropConnection()
 	}
 }

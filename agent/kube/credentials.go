@@ -19,12 +19,15 @@ const serviceAccountDir = "/var/run/secrets/kubernetes.io/serviceaccount"
 // kubeletKubeconfigs are the places where distributions keep the kubelet's kubeconfig.
 func kubeletKubeconfigs() []string {
 	return []string{
-		"/etc/kubernetes/kubelet.conf",                          // kubeadm, Canonical Kubernetes
+		"/etc/kubernetes/kubelet.conf",                          // kubeadm, Canonical Kubernetes; on OpenShift, the kubelet's settings
 		"/var/lib/rancher/k3s/agent/kubelet.kubeconfig",         // k3s
 		"/var/lib/rancher/rke2/agent/kubelet.kubeconfig",        // RKE2
+		"/run/k0s/kubelet-direct.conf",                          // k0s, on a controller that is also a worker
+		"/run/k0s/nllb/kubeconfig.yaml",                         // k0s with node-local load balancing
 		"/var/lib/k0s/kubelet.conf",                             // k0s
 		"/var/snap/microk8s/current/credentials/kubelet.config", // MicroK8s
-		"/var/lib/kubelet/kubeconfig",                           // EKS, GKE, AKS
+		"/var/lib/kubelet/kubeconfig",                           // EKS, GKE, AKS, OpenShift
+		"/etc/kubernetes/kubelet/kubeconfig",                    // Bottlerocket
 	}
 }
 
@@ -34,29 +37,47 @@ type credentials struct {
 	source string
 }
 
-func findCredentials(o Options) (credentials, error) {
+// findCredentials returns at least one set, or an error. There are several only if several of the kubelet's kubeconfigs load.
+func findCredentials(o Options) ([]credentials, error) {
+	only := func(found credentials, err error) ([]credentials, error) { return []credentials{found}, err }
 	if o.Kubeconfig != "" {
-		return loadKubeconfig(o, &clientcmd.ClientConfigLoadingRules{ExplicitPath: o.Kubeconfig}, o.Kubeconfig)
+		return only(loadKubeconfig(o, &clientcmd.ClientConfigLoadingRules{ExplicitPath: o.Kubeconfig}, o.Kubeconfig))
 	}
 	if o.Kubectl {
 		rules := clientcmd.NewDefaultClientConfigLoadingRules()
 		rules.MigrationRules = nil // they would write to the user's home
 		if i := slices.IndexFunc(rules.Precedence, exists); i >= 0 {
-			return loadKubeconfig(o, rules, rules.Precedence[i])
+			return only(loadKubeconfig(o, rules, rules.Precedence[i]))
 		}
 		if list := os.Getenv(clientcmd.RecommendedConfigPathEnvVar); list != "" {
-			return credentials{}, problem.Wrap(problem.KubeconfigMissing, fmt.Errorf("KUBECONFIG names %s, which does not exist", list), "")
+			return nil, problem.Wrap(problem.KubeconfigMissing, fmt.Errorf("KUBECONFIG names %s, which does not exist", list), "")
 		}
 	}
 	if exists(filepath.Join(o.Root, serviceAccountDir, "token")) {
-		return inCluster(o)
+		return only(inCluster(o))
 	}
-	path := kubeletKubeconfig(o.Root)
-	if path == "" {
-		return credentials{}, problem.Wrap(problem.KubeconfigMissing, errors.New("found no kubeconfig"),
-			"set kubeconfig, or wait for the kubelet's to appear at one of "+strings.Join(kubeletKubeconfigs(), ", "))
+	return kubeletCredentials(o)
+}
+
+// kubeletCredentials passes over a file that is not a usable kubeconfig, unless none is.
+func kubeletCredentials(o Options) ([]credentials, error) {
+	var found []credentials
+	var faults []string
+	for _, path := range presentKubeconfigs(o.Root) {
+		if loaded, err := loadKubeconfig(o, &clientcmd.ClientConfigLoadingRules{ExplicitPath: path}, path); err == nil {
+			found = append(found, loaded)
+		} else {
+			faults = append(faults, err.Error())
+		}
 	}
-	return loadKubeconfig(o, &clientcmd.ClientConfigLoadingRules{ExplicitPath: path}, path)
+	switch {
+	case len(found) > 0:
+		return found, nil
+	case len(faults) > 0:
+		return nil, problem.Wrap(problem.KubeconfigUnusable, errors.New(strings.Join(faults, "; ")), "")
+	}
+	return nil, problem.Wrap(problem.KubeconfigMissing, errors.New("found no kubeconfig"),
+		"set kubeconfig, or wait for the kubelet's to appear at one of "+strings.Join(kubeletKubeconfigs(), ", "))
 }
 
 // exists counts a file that may not be read, so that the error names it.
@@ -65,13 +86,13 @@ func exists(path string) bool {
 	return err == nil && !info.IsDir() || errors.Is(err, os.ErrPermission)
 }
 
-func kubeletKubeconfig(root string) string {
+func presentKubeconfigs(root string) (paths []string) {
 	for _, path := range kubeletKubeconfigs() {
 		if path = filepath.Join(root, path); exists(path) {
-			return path
+			paths = append(paths, path)
 		}
 	}
-	return ""
+	return paths
 }
 
 func loadKubeconfig(o Options, rules *clientcmd.ClientConfigLoadingRules, source string) (credentials, error) {
@@ -96,9 +117,6 @@ func loadKubeconfig(o Options, rules *clientcmd.ClientConfigLoadingRules, source
 	if err != nil {
 		return credentials{}, problem.Wrap(problem.KubeconfigUnusable, fmt.Errorf("cannot use the kubeconfig %s: %w", source, err), "")
 	}
-	if config.ExecProvider != nil && !o.Kubectl {
-		config.ExecProvider.StdinUnavailable = true
-	}
 	return credentials{config: config, source: source}, nil
 }
 
@@ -106,9 +124,9 @@ func loadKubeconfig(o Options, rules *clientcmd.ClientConfigLoadingRules, source
 // with the network tier, and does not work after a boot until that tier is back.
 func inCluster(o Options) (credentials, error) {
 	server := o.Server
-	if path := kubeletKubeconfig(o.Root); server == "" && path != "" {
+	for _, path := range presentKubeconfigs(o.Root) {
 		// Only the address is read. The key that the file names is not mounted.
-		if file, err := clientcmd.LoadFromFile(path); err == nil {
+		if file, err := clientcmd.LoadFromFile(path); err == nil && server == "" {
 			if context := file.Contexts[file.CurrentContext]; context != nil && file.Clusters[context.Cluster] != nil {
 				server = file.Clusters[context.Cluster].Server
 			}

@@ -7,6 +7,9 @@ import (
 	"testing"
 )
 
+// kubeletSettings is what OpenShift keeps where kubeadm keeps the kubeconfig.
+const kubeletSettings = "apiVersion: kubelet.config.k8s.io/v1beta1\nkind: KubeletConfiguration\n"
+
 func write(t *testing.T, root, path, text string) string {
 	t.Helper()
 	path = filepath.Join(root, path)
@@ -28,11 +31,13 @@ func TestTheKubeletsKubeconfigIsFoundOnEveryDistribution(t *testing.T) {
 	for _, path := range []string{
 		"etc/kubernetes/kubelet.conf", "var/lib/rancher/k3s/agent/kubelet.kubeconfig", "var/lib/rancher/rke2/agent/kubelet.kubeconfig",
 		"var/lib/k0s/kubelet.conf", "var/snap/microk8s/current/credentials/kubelet.config", "var/lib/kubelet/kubeconfig",
+		"run/k0s/kubelet-direct.conf", "run/k0s/nllb/kubeconfig.yaml", "etc/kubernetes/kubelet/kubeconfig",
 	} {
 		root := t.TempDir()
+		write(t, root, "etc/kubernetes/kubelet.conf", kubeletSettings)
 		want := write(t, root, path, kubeconfig("https://127.0.0.1:6443", "{}"))
-		if found, err := findCredentials(Options{Root: root}); err != nil || found.source != want {
-			t.Errorf("%s: got %q, %v", path, found.source, err)
+		if found, err := findCredentials(Options{Root: root}); err != nil || len(found) != 1 || found[0].source != want {
+			t.Errorf("%s: got %+v, %v", path, found, err)
 		}
 	}
 }
@@ -44,9 +49,10 @@ func TestAPodUsesItsTokenWithTheKubeletsAddress(t *testing.T) {
 	if _, err := findCredentials(Options{Root: root}); err == nil || !strings.Contains(err.Error(), "set api-server") {
 		t.Errorf("with only the Service IP, got %v", err)
 	}
-	write(t, root, "etc/kubernetes/kubelet.conf", kubeconfig("https://127.0.0.1:6443", `{"client-key":"/not/mounted"}`))
+	write(t, root, "etc/kubernetes/kubelet.conf", kubeletSettings)
+	write(t, root, "var/lib/kubelet/kubeconfig", kubeconfig("https://127.0.0.1:6443", `{"client-key":"/not/mounted"}`))
 	found, err := findCredentials(Options{Root: root})
-	if err != nil || found.config.Host != "https://127.0.0.1:6443" || found.config.BearerTokenFile != token {
+	if err != nil || found[0].config.Host != "https://127.0.0.1:6443" || found[0].config.BearerTokenFile != token {
 		t.Errorf("got %+v, %v", found, err)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -20,6 +21,7 @@ import (
 // 30 s, and cannot be moved to a new connection when a drain starts.
 func (c *Client) Follow(ctx context.Context, report func(machine.Event)) {
 	failures, everListed := 0, false
+	var history podHistory
 	for ctx.Err() == nil {
 		session, cancelSession := context.WithCancel(ctx)
 		c.mu.Lock()
@@ -29,7 +31,7 @@ func (c *Client) Follow(ctx context.Context, report func(machine.Event)) {
 		c.mu.Unlock()
 
 		began := time.Now()
-		listed, err := c.follow(session, report)
+		listed, err := c.follow(session, &history, report)
 		everListed = everListed || listed
 		failures++
 		if session.Err() != nil || listed && time.Since(began) > time.Second {
@@ -39,18 +41,19 @@ func (c *Client) Follow(ctx context.Context, report func(machine.Event)) {
 			report(clusterLost(err))
 		}
 		if failures > 0 || !hurried {
-			pause(session, max(answerOf(err).RetryAfter, retryDelay(failures, hurried)))
+			pause(session, retryDelay(err, failures, hurried))
 		}
 		cancelSession()
 	}
 }
 
-func retryDelay(failures int, hurried bool) time.Duration {
-	most := 10 * time.Second
+// retryDelay backs off, and obeys a Retry-After up to a limit.
+func retryDelay(err error, failures int, hurried bool) time.Duration {
+	most, mostAsked := 10*time.Second, 30*time.Second
 	if hurried {
-		most = 2 * time.Second
+		most, mostAsked = 2*time.Second, 3*time.Second
 	}
-	return wait.Jitter(min(100*time.Millisecond<<min(failures, 8), most), 0.5)
+	return max(min(answerOf(err).RetryAfter, mostAsked), wait.Jitter(min(100*time.Millisecond<<min(failures, 8), most), 0.5))
 }
 
 func pause(ctx context.Context, d time.Duration) {
@@ -63,7 +66,7 @@ func pause(ctx context.Context, d time.Duration) {
 }
 
 // follow is one session: it lists, and then watches until something fails.
-func (c *Client) follow(ctx context.Context, report func(machine.Event)) (listed bool, err error) {
+func (c *Client) follow(ctx context.Context, history *podHistory, report func(machine.Event)) (listed bool, err error) {
 	identity, err := c.Identity(ctx)
 	if err != nil {
 		return false, err
@@ -83,7 +86,7 @@ func (c *Client) follow(ctx context.Context, report func(machine.Event)) (listed
 	report(seen)
 	nodeVersion := nodes.ResourceVersion
 
-	list, err := c.listPods(ctx)
+	list, err := c.relistPods(ctx, history)
 	if err != nil {
 		return false, err
 	}
@@ -103,9 +106,16 @@ func (c *Client) follow(ctx context.Context, report func(machine.Event)) (listed
 	})
 	watches.Go(func() {
 		fail(c.watch(ctx, podsOn(identity.Node), list.version, func(event watch.Event) {
-			if pod, ok := event.Object.(*corev1.Pod); ok && event.Type != watch.Deleted {
+			pod, ok := event.Object.(*corev1.Pod)
+			if !ok {
+				return
+			}
+			history.sawCached(pod.ResourceVersion)
+			// The last state of a deleted pod may be the only one that has its exit codes.
+			if event.Type != watch.Deleted || hasTerminatedContainer(pod) {
 				report(machine.PodSeen{Pod: podOf(pod)})
-			} else if ok {
+			}
+			if event.Type == watch.Deleted {
 				report(machine.PodGone{UID: string(pod.UID)})
 			}
 		}))
@@ -116,6 +126,11 @@ func (c *Client) follow(ctx context.Context, report func(machine.Event)) (listed
 	}
 	watches.Wait()
 	return true, context.Cause(ctx)
+}
+
+func hasTerminatedContainer(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses),
+		func(container corev1.ContainerStatus) bool { return container.State.Terminated != nil })
 }
 
 // reviewRights finds out ahead of a drain whether its writes would be forbidden,

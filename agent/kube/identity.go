@@ -6,15 +6,17 @@ import (
 	"encoding/pem"
 	"errors"
 	"fmt"
+	"net/http"
 	"os"
 	"strings"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/clientcmd"
 
 	"bowout/agent/machine"
 	"bowout/internal/problem"
@@ -62,7 +64,7 @@ func (c *Client) knownIdentity() *Identity {
 }
 
 func (c *Client) identify(ctx context.Context) (Identity, error) {
-	conn, err := c.connect()
+	conn, err := c.connect(ctx)
 	if err != nil {
 		return Identity{}, err
 	}
@@ -80,12 +82,12 @@ func (c *Client) identify(ctx context.Context) (Identity, error) {
 		}
 	}
 	if name, ok := strings.CutPrefix(user, kubeletPrefix); ok {
-		id.Kubelet, bound = true, name
+		id.Kubelet, bound = true, strings.ToLower(name) // as the kubelet does with a hostname
 	}
 	switch given := c.options.NodeName; {
 	case given != "" && id.Kubelet && given != bound:
-		return id, problem.Wrap(problem.NodeNameWrong,
-			fmt.Errorf("the node is given as %q, but %s holds the credentials of node %s", given, conn.source, bound), "correct one of them")
+		id.Node, id.NodeFrom = given, "the settings"
+		err = c.checkOtherName(ctx, given, bound, conn.source)
 	case given != "":
 		id.Node, id.NodeFrom = given, "the settings"
 	case bound != "":
@@ -97,14 +99,42 @@ func (c *Client) identify(ctx context.Context) (Identity, error) {
 	return id, err
 }
 
+// checkOtherName accepts a name that differs from the one in a kubelet's credentials. MicroK8s puts
+// the hostname there, whatever the Node is called, and does not tie a kubelet to that name.
+// The credentials must be able to write the Node, and it must not be plainly another host's.
+func (c *Client) checkOtherName(ctx context.Context, given, bound, source string) error {
+	mismatch := problem.Wrap(problem.NodeNameWrong,
+		fmt.Errorf("the node is given as %q, but %s holds the credentials of node %s", given, source, bound), "correct one of them")
+	if len(validation.IsDNS1123Subdomain(given)) > 0 {
+		return mismatch
+	}
+	var node corev1.Node
+	err := c.do(ctx, &node, func(conn *connection) *rest.Request {
+		return conn.request(http.MethodPatch, nodesPath, given).Param("dryRun", metav1.DryRunAll).
+			SetHeader("Content-Type", string(types.MergePatchType)).Body([]byte("{}"))
+	})
+	if err == nil {
+		if c.options.BootID != "" && node.Status.NodeInfo.BootID == c.options.BootID {
+			return nil
+		}
+		// Just after a boot the Node still has the old ID. It will do if the credentials name no Node.
+		if err = c.get(ctx, nil, nodesPath, bound); apierrors.IsNotFound(err) {
+			return nil
+		}
+	}
+	if err == nil || answerOf(err).Kind == machine.Forbidden || apierrors.IsNotFound(err) {
+		return mismatch
+	}
+	return fmt.Errorf("ask whether the credentials of node %s in %s are good for Node %s: %w", bound, source, given, err)
+}
+
 // nodeOfThisHost tries the kubelet's name and the hostname, and takes one only if that
 // Node reports this very boot: the credentials could be for any cluster.
 func (c *Client) nodeOfThisHost(ctx context.Context) (string, error) {
 	names := []string{strings.ToLower(c.options.Hostname)}
-	if path := kubeletKubeconfig(c.options.Root); path != "" {
-		if kubelet, err := loadKubeconfig(Options{}, &clientcmd.ClientConfigLoadingRules{ExplicitPath: path}, path); err == nil {
-			names = append(names, strings.TrimPrefix(certificateUser(kubelet.config), kubeletPrefix))
-		}
+	kubelets, _ := kubeletCredentials(Options{Root: c.options.Root}) // with none, the hostname is left
+	for _, kubelet := range kubelets {
+		names = append(names, strings.ToLower(strings.TrimPrefix(certificateUser(kubelet.config), kubeletPrefix)))
 	}
 	for _, name := range names {
 		if c.options.BootID == "" || len(validation.IsDNS1123Subdomain(name)) > 0 {
@@ -120,7 +150,7 @@ func (c *Client) nodeOfThisHost(ctx context.Context) (string, error) {
 		}
 	}
 	return "", problem.Wrap(problem.NodeNameUnknown,
-		fmt.Errorf("%w: the credentials name none, and no Node of this host's name reports its boot ID", ErrNoNode), "set node-name")
+		fmt.Errorf("%w: the credentials name none, and they show no Node of this host's name that reports its boot ID", ErrNoNode), "set node-name")
 }
 
 // certificateUser is the user that a client certificate names, or "" with none.

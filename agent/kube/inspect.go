@@ -18,6 +18,7 @@ import (
 
 	"bowout/agent/dryrun"
 	"bowout/agent/machine"
+	"bowout/internal/problem"
 )
 
 // Nodes lists every Node, a page at a time, so that a large fleet is never held whole.
@@ -28,7 +29,7 @@ func (c *Client) Nodes(ctx context.Context) ([]*machine.Node, error) {
 		err := c.do(ctx, &page, func(conn *connection) *rest.Request {
 			return conn.request(http.MethodGet, nodesPath).Param("limit", "500").Param("continue", next)
 		})
-		if apierrors.IsForbidden(err) {
+		if answerOf(err).Code == problem.APIForbidden {
 			return nil, errors.New("these credentials may not list the Nodes: use an administrator's")
 		}
 		if err != nil {
@@ -46,7 +47,7 @@ func (c *Client) Nodes(ctx context.Context) ([]*machine.Node, error) {
 // Budgets lists a namespace's disruption budgets.
 func (c *Client) Budgets(ctx context.Context, namespace string) ([]dryrun.Budget, error) {
 	var list policyv1.PodDisruptionBudgetList
-	if err := c.do(ctx, &list, budgetsIn(namespace).request); apierrors.IsForbidden(err) {
+	if err := c.do(ctx, &list, budgetsIn(namespace).request); answerOf(err).Code == problem.APIForbidden {
 		return nil, errors.New("these credentials may not list disruption budgets: use an administrator's")
 	} else if err != nil {
 		return nil, fmt.Errorf("list the disruption budgets in %s: %w", namespace, err)

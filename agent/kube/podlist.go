@@ -17,24 +17,35 @@ import (
 	"bowout/agent/plan"
 )
 
-// Pods lists the node's pods.
+// Pods lists the node's pods, consistently.
 func (c *Client) Pods(ctx context.Context) ([]*plan.Pod, error) {
-	list, err := c.listPods(ctx)
+	list, err := c.listPods(ctx, "")
 	return list.pods, err
 }
 
 type podList struct {
 	pods    []*plan.Pod
 	version string
+	// newest is the highest version of any pod in the list.
+	newest uint64
 }
 
-func (c *Client) listPods(ctx context.Context) (list podList, err error) {
+func (l *podList) add(pod *corev1.Pod) {
+	l.pods, l.newest = append(l.pods, podOf(pod)), max(l.newest, versionNumber(pod.ResourceVersion))
+}
+
+// listPods reads the server's cache if notOlderThan is a version, and is consistent if it is empty.
+func (c *Client) listPods(ctx context.Context, notOlderThan string) (list podList, err error) {
 	name, err := c.nodeName(ctx)
 	if err != nil {
 		return list, err
 	}
 	err = c.call(ctx, func(ctx context.Context, conn *connection) error {
-		body, err := podsOn(name).request(conn).Stream(ctx)
+		request := podsOn(name).request(conn)
+		if notOlderThan != "" {
+			request.Param("resourceVersion", notOlderThan).Param("resourceVersionMatch", string(metav1.ResourceVersionMatchNotOlderThan))
+		}
+		body, err := request.Stream(ctx)
 		if err != nil {
 			return err
 		}
@@ -66,7 +77,7 @@ func readPodList(body io.Reader) (list podList, err error) {
 			err = errors.New("the answer is not a list of pods")
 		}
 		for i := range whole.Items {
-			list.pods = append(list.pods, podOf(&whole.Items[i]))
+			list.add(&whole.Items[i])
 		}
 		list.version = whole.ResourceVersion
 		return list, err
@@ -100,7 +111,7 @@ func (l *podList) read(object *bufio.Reader) error {
 		case number == itemField:
 			var pod corev1.Pod
 			err = pod.Unmarshal(data.Bytes())
-			l.pods = append(l.pods, podOf(&pod))
+			l.add(&pod)
 		}
 		return err
 	})

@@ -7,6 +7,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"bowout/agent/machine"
+	"bowout/internal/pass"
 	"bowout/internal/problem"
 )
 
@@ -16,15 +17,16 @@ func CodeOf(err error) problem.Code {
 		return code
 	}
 	var networkError interface{ Timeout() bool }
-	switch kind := answerOf(err).Kind; {
+	answer := answerOf(err)
+	switch kind := answer.Kind; {
 	case err == nil:
 		return ""
 	case errors.Is(err, ErrNoNode):
 		return problem.NodeNameUnknown
-	case apierrors.IsUnauthorized(err):
-		return problem.APIUnauthorized
-	case kind == machine.Forbidden:
-		return problem.APIForbidden
+	case answer.Code != "":
+		return answer.Code
+	case kind == pass.Deferred:
+		return problem.AdmissionDenied
 	case kind == machine.Overloaded:
 		return problem.APIOverloaded
 	case kind != machine.Unreachable:
@@ -46,12 +48,21 @@ func describe(err error) problem.Problem {
 	}
 	switch code, detail := CodeOf(err), answerOf(err).Detail; code {
 	case problem.APIForbidden:
+		if !byAuthorizer(detail) {
+			return problem.Fail(code, "a request is refused with 403: "+clip(err.Error()), "`bowout check` tests what the credentials may do")
+		}
 		return problem.Fail(code, "the credentials may not "+clip(err.Error()), "`bowout check` lists what they need")
+	case problem.AdmissionDenied:
+		return problem.Fail(code, "admission control refuses a request: "+clip(err.Error()), "")
+	case problem.RequestInvalid:
+		return problem.Fail(code, "a request is refused as invalid: "+clip(err.Error()), "")
+	case problem.APIUnauthorized:
+		return problem.Fail(code, detail, "renew them, or check the kubeconfig and this host's clock")
 	case problem.APIOverloaded:
 		return problem.Fail(code, "the API server is overloaded: "+detail, "")
 	case problem.APIFailing:
 		return problem.Fail(code, "the API server fails: "+detail, "")
-	case problem.APIUnreachable, problem.APIUnauthorized:
+	case problem.APIUnreachable:
 		return problem.Fail(code, "the API server is unreachable: "+detail, "")
 	default:
 		return problem.Fail(cmp.Or(code, problem.ClusterLost), clip(err.Error()), "")

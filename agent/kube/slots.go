@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 
 	"bowout/agent/machine"
+	"bowout/internal/problem"
 )
 
 // A slot is a Lease that exists while it is held. Creating it decides who gets
@@ -32,7 +33,7 @@ func slots() source { return source{path: leasesPath, labels: slotLabel} }
 func (c *Client) TakeSlot(ctx context.Context, take machine.TakeSlot) machine.SlotAnswered {
 	node, leases, err := c.listSlots(ctx)
 	if err != nil {
-		return slotProblem(err)
+		return c.slotProblem(err)
 	}
 	var holders, taken []string
 	for i := range leases.Items {
@@ -50,7 +51,7 @@ func (c *Client) TakeSlot(ctx context.Context, take machine.TakeSlot) machine.Sl
 			waiting, changed := context.WithTimeout(ctx, slotWait)
 			defer changed()
 			if err := c.watch(waiting, slots(), leases.ResourceVersion, func(watch.Event) { changed() }); waiting.Err() == nil {
-				return slotProblem(err)
+				return c.slotProblem(err)
 			}
 		}
 		return machine.SlotAnswered{}
@@ -65,7 +66,7 @@ func (c *Client) TakeSlot(ctx context.Context, take machine.TakeSlot) machine.Sl
 	}
 	err = c.post(ctx, newSlot(name, node, take.NodeUID), nil, leasesPath)
 	if err != nil && !apierrors.IsAlreadyExists(err) {
-		return slotProblem(fmt.Errorf("create Lease kube-system/%s: %w", name, err))
+		return c.slotProblem(fmt.Errorf("create Lease kube-system/%s: %w", name, err))
 	}
 	return machine.SlotAnswered{Held: err == nil}
 }
@@ -74,7 +75,7 @@ func (c *Client) TakeSlot(ctx context.Context, take machine.TakeSlot) machine.Sl
 func (c *Client) FreeSlot(ctx context.Context) machine.SlotAnswered {
 	node, leases, err := c.listSlots(ctx)
 	if err != nil {
-		return slotProblem(err)
+		return c.slotProblem(err)
 	}
 	for i := range leases.Items {
 		lease := &leases.Items[i]
@@ -83,7 +84,7 @@ func (c *Client) FreeSlot(ctx context.Context) machine.SlotAnswered {
 		}
 		err := c.remove(ctx, metav1.NewPreconditionDeleteOptions(string(lease.UID)), leasesPath, lease.Name)
 		if err != nil && !apierrors.IsNotFound(err) && !apierrors.IsConflict(err) {
-			return slotProblem(fmt.Errorf("delete Lease kube-system/%s: %w", lease.Name, err))
+			return c.slotProblem(fmt.Errorf("delete Lease kube-system/%s: %w", lease.Name, err))
 		}
 	}
 	return machine.SlotAnswered{}
@@ -116,8 +117,11 @@ func holderOf(lease *coordinationv1.Lease) string {
 	return "Lease " + lease.Name
 }
 
-func slotProblem(err error) machine.SlotAnswered {
-	if answerOf(err).Kind == machine.Forbidden {
+// slotProblem blames the credentials only if authorization refused, or NodeRestriction a kubelet.
+func (c *Client) slotProblem(err error) machine.SlotAnswered {
+	answer, identity := answerOf(err), c.knownIdentity()
+	restricted := identity != nil && identity.Kubelet && answer.Code == problem.AdmissionDenied && !byAdmission(answer.Detail)
+	if answer.Code == problem.APIForbidden || restricted {
 		return machine.SlotAnswered{Denied: true, Problem: "the credentials may not manage Leases in kube-system, and a kubelet's never can; " +
 			"give the agent credentials of its own with the RBAC in unit-rbac.yaml, or run it as the DaemonSet"}
 	}

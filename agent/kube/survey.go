@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/rest"
 
 	"bowout/agent/machine"
 )
@@ -52,16 +53,17 @@ func whyNoPod(workload machine.Workload, jobs []kruiseJob, survey machine.Survey
 	case i >= 0 && jobs[i].Status.CompletionTime != nil:
 		return "the job completed while this node was cordoned, and will not run here unless it is created again"
 	case i >= 0 && !slices.Contains(survey.Absent, workload):
-		return "the job was created while this node was cordoned, and its controller has made no pod for it since"
+		return "the job was created while this node was cordoned, and no pod of it has been bound here since"
 	}
-	return "its controller has made no new pod; a job that completes while a node is cordoned never runs there"
+	return "no new pod of it has been bound here; a job that completes while a node is cordoned never runs there"
 }
 
 // whyUnbound looks for a pod of the workload that is meant for the node and not scheduled.
 func (c *Client) whyUnbound(ctx context.Context, node string, workload machine.Workload) string {
 	var pods corev1.PodList
 	unbound := source{path: path.Join(namespacesPath, workload.Namespace, "pods"), fields: "spec.nodeName="}
-	if c.do(ctx, &pods, unbound.request) != nil {
+	// Version 0 reads the server's cache, which spares etcd every pod in the namespace.
+	if c.do(ctx, &pods, func(conn *connection) *rest.Request { return unbound.request(conn).Param("resourceVersion", "0") }) != nil {
 		return ""
 	}
 	for i := range pods.Items {

@@ -37,22 +37,25 @@ func (c *Client) watch(ctx context.Context, from source, version string, handle 
 	for {
 		lifetime := 5*time.Minute + rand.N(5*time.Minute)
 		began, before := time.Now(), version
-		conn, err := c.connect()
-		if err != nil {
+		var ended bool
+		err := c.send(ctx, func(ctx context.Context, conn *connection) error {
+			err := conn.stream(ctx, from, &version, lifetime, handle)
+			ended = errors.Is(err, errWatchEnded) || apierrors.IsResourceExpired(err) || apierrors.IsGone(err)
+			if ended {
+				return nil // it says nothing against the connection
+			}
 			return err
-		}
-		err = conn.stream(ctx, from, &version, lifetime, handle)
+		})
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}
 		// A busy server drops a watcher that falls behind. To resume costs it less than a list.
-		if err == nil && (version != before || time.Since(began) > lifetime-2*time.Second) {
+		if err == nil && !ended && (version != before || time.Since(began) > lifetime-2*time.Second) {
 			continue
 		}
-		if err == nil || errors.Is(err, errWatchEnded) || apierrors.IsResourceExpired(err) || apierrors.IsGone(err) {
+		if err == nil {
 			return errWatchEnded
 		}
-		c.reconnectAfter(conn, err)
 		return fmt.Errorf("watch %s: %w", from.path, err)
 	}
 }
@@ -64,7 +67,9 @@ func (conn *connection) stream(ctx context.Context, from source, version *string
 	unanswered := time.AfterFunc(requestTimeout, cancel)
 	stream, err := from.request(conn).Param("watch", "true").Param("allowWatchBookmarks", "true").
 		Param("resourceVersion", *version).Param("timeoutSeconds", strconv.Itoa(int(lifetime.Seconds()))).Watch(ctx)
-	unanswered.Stop()
+	if !unanswered.Stop() && err != nil {
+		return fmt.Errorf("no answer within %s: %w", requestTimeout, context.DeadlineExceeded)
+	}
 	if err != nil {
 		return err
 	}

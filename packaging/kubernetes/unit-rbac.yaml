@@ -29,6 +29,10 @@ rules:
   - apiGroups: [""]
     resources: [pods]
     verbs: [list, watch, delete]
+  # To set the DisruptionTarget condition before a delete, as an eviction would.
+  - apiGroups: [""]
+    resources: [pods/status]
+    verbs: [patch]
   - apiGroups: [""]
     resources: [pods/eviction, events]
     verbs: [create]
@@ -112,7 +116,7 @@ spec:
       - apiGroups: [""]
         apiVersions: [v1]
         operations: [UPDATE]
-        resources: [nodes, nodes/status]
+        resources: [nodes, nodes/status, pods/status]
       - apiGroups: [""]
         apiVersions: [v1]
         operations: [DELETE]
@@ -135,6 +139,10 @@ spec:
       expression: object.metadata.?labels.orValue({})
     - name: oldLabels
       expression: oldObject.metadata.?labels.orValue({})
+    - name: status
+      expression: dyn(object).status
+    - name: oldStatus
+      expression: dyn(oldObject).status
   validations:
     - expression: variables.node != ''
       message: these credentials of bowout's name no node
@@ -157,7 +165,19 @@ spec:
       message: bowout may change only its own taint
       reason: Forbidden
     - expression: variables.kind != 'pods' || dyn(oldObject).spec.?nodeName.orValue('') == variables.node
-      message: bowout may delete only the pods of its own node
+      message: bowout may delete or mark only the pods of its own node
+      reason: Forbidden
+    # A pod's labels, addresses and readiness decide what traffic it gets, and a write to its status can change them all.
+    - expression: >-
+        variables.kind != 'pods' || request.operation != 'UPDATE' ||
+        variables.labels == variables.oldLabels &&
+        object.metadata.?annotations.orValue({}) == oldObject.metadata.?annotations.orValue({}) &&
+        object.metadata.?finalizers.orValue([]) == oldObject.metadata.?finalizers.orValue([]) &&
+        variables.status.all(k, k == 'conditions' || k in variables.oldStatus) &&
+        variables.oldStatus.all(k, k == 'conditions' || k in variables.status && variables.status[k] == variables.oldStatus[k]) &&
+        variables.status.?conditions.orValue([]).filter(c, c.type != 'DisruptionTarget') ==
+        variables.oldStatus.?conditions.orValue([]).filter(c, c.type != 'DisruptionTarget')
+      message: bowout may change only a pod's DisruptionTarget condition
       reason: Forbidden
     - expression: variables.kind != 'leases' || request.name.matches('^bowout-slot-[0-9]+$')
       message: bowout may use only the Leases named bowout-slot-N

@@ -42,6 +42,12 @@ func (c caller) remove(p *lab.Pod) error {
 	return c.CoreV1().Pods(p.Namespace).Delete(c.t.Context(), p.Name, metav1.DeleteOptions{DryRun: []string{metav1.DryRunAll}})
 }
 
+func (c caller) patchStatus(p *lab.Pod, patch string) error {
+	_, err := c.CoreV1().Pods(p.Namespace).Patch(c.t.Context(), p.Name, types.StrategicMergePatchType, []byte(patch),
+		metav1.PatchOptions{DryRun: []string{metav1.DryRunAll}}, "status")
+	return err
+}
+
 func (c caller) evict(p *lab.Pod) error {
 	return c.CoreV1().Pods(p.Namespace).EvictV1(c.t.Context(), &policyv1.Eviction{
 		ObjectMeta: metav1.ObjectMeta{Name: p.Name}, DeleteOptions: &metav1.DeleteOptions{DryRun: []string{metav1.DryRunAll}},
@@ -60,6 +66,7 @@ func (c caller) assertConfined(s *lab.Scene) {
 	const (
 		cordon    = `{"spec":{"unschedulable":true}}`
 		condition = `{"status":{"conditions":[{"type":"Drained","status":"True"}]}}`
+		disrupted = `{"status":{"conditions":[{"type":"DisruptionTarget","status":"True"}]}}`
 		label     = `{"metadata":{"labels":{"pool":"secret"}}}`
 		dedicated = `{"key":"dedicated","effect":"PreferNoSchedule"}`
 	)
@@ -74,17 +81,22 @@ func (c caller) assertConfined(s *lab.Scene) {
 		"set every mark": {c.patch(s.Node, fmt.Sprintf(
 			`{"metadata":{"labels":{%q:"b",%q:"true"},"annotations":{%q:"{}"}},"spec":{"unschedulable":true,"taints":[%s,{"key":%q,"effect":"NoSchedule"}]}}`,
 			lab.SealLabel, lab.BalancerLabel, lab.RecordAnnotation, dedicated, lab.DrainingTaint)), ""},
-		"set a condition":            {c.patch(s.Node, condition, "status"), ""},
-		"delete its own node's pod":  {c.remove(mine), ""},
-		"take a slot":                {c.lease("bowout-slot-99"), ""},
-		"set another node's status":  {c.patch(s.Spare, condition, "status"), "own Node"},
-		"add a foreign label":        {c.patch(s.Node, label), "own labels"},
-		"add one through the status": {c.patch(s.Node, label, "status"), "own labels"},
-		"remove a foreign label":     {c.patch(s.Node, `{"metadata":{"labels":{"kubernetes.io/os":null}}}`), "own labels"},
-		"remove a foreign taint":     {c.patch(s.Node, `{"spec":{"taints":null}}`), "own taint"},
-		"delete another node's pod":  {c.remove(theirs), "own node"},
-		"take a foreign Lease":       {c.lease("kube-scheduler"), "bowout-slot-N"},
-		"read Secrets":               {secrets, "forbidden"},
+		"set a condition":             {c.patch(s.Node, condition, "status"), ""},
+		"delete its own node's pod":   {c.remove(mine), ""},
+		"mark its own node's pod":     {c.patchStatus(mine, disrupted), ""},
+		"mark another node's pod":     {c.patchStatus(theirs, disrupted), "own node"},
+		"set a pod's other condition": {c.patchStatus(mine, condition), "DisruptionTarget"},
+		"set a pod's message":         {c.patchStatus(mine, `{"status":{"message":"m"}}`), "DisruptionTarget"},
+		"label a pod":                 {c.patchStatus(mine, label), "DisruptionTarget"},
+		"take a slot":                 {c.lease("bowout-slot-99"), ""},
+		"set another node's status":   {c.patch(s.Spare, condition, "status"), "own Node"},
+		"add a foreign label":         {c.patch(s.Node, label), "own labels"},
+		"add one through the status":  {c.patch(s.Node, label, "status"), "own labels"},
+		"remove a foreign label":      {c.patch(s.Node, `{"metadata":{"labels":{"kubernetes.io/os":null}}}`), "own labels"},
+		"remove a foreign taint":      {c.patch(s.Node, `{"spec":{"taints":null}}`), "own taint"},
+		"delete another node's pod":   {c.remove(theirs), "own node"},
+		"take a foreign Lease":        {c.lease("kube-scheduler"), "bowout-slot-N"},
+		"read Secrets":                {secrets, "forbidden"},
 		// The security page lists this as a known gap. If it is ever refused, update that page.
 		"evict another node's pod": {c.evict(theirs), ""},
 	} {

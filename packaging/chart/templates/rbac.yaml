@@ -51,6 +51,10 @@ rules:
   - apiGroups: [""]
     resources: [pods]
     verbs: [list, watch, delete]
+  # To set the DisruptionTarget condition before a delete, as an eviction would.
+  - apiGroups: [""]
+    resources: [pods/status]
+    verbs: [patch]
   - apiGroups: [""]
     resources: [pods/eviction, events]
     verbs: [create]
