@@ -35,7 +35,6 @@ func Needs(slots bool) []Need {
 		{Verbs: []string{"list", "watch"}, Resource: "pods", Level: Failed, Lost: "the agent cannot see the pods"},
 		{Verbs: []string{"create"}, Resource: "pods/eviction", Level: Failed, Lost: "no pod can be evicted"},
 		{Verbs: []string{"delete"}, Resource: "pods", Level: Warning, Lost: "a pod behind a closed budget gets no graceful stop"},
-		{Verbs: []string{"patch"}, Resource: "pods/status", Level: Warning, Lost: "a pod that is deleted past its budget gets no DisruptionTarget condition, and its Job may count it as failed"},
 		{Verbs: []string{"patch"}, Resource: "nodes/status", Level: Warning, Lost: "the Node gets no conditions, and bowout status cannot tell that it is protected"},
 		{Verbs: []string{"create"}, Resource: "events", Level: Warning, Lost: "drains and overrides leave no Events"},
 		{Verbs: []string{"get"}, Resource: "persistentvolumeclaims", Level: Warning, Lost: "the agent cannot tell which volumes to wait for"},
@@ -48,7 +47,10 @@ func Needs(slots bool) []Need {
 			Level: Warning, Lost: "no slot can be taken and conditions never cause a drain",
 		})
 	}
-	return needs
+	return append(needs, Need{
+		Verbs: []string{"patch"}, Resource: "pods/status",
+		Level: Warning, Lost: "a pod that is deleted past its budget gets no DisruptionTarget condition, and its Job may count it as failed",
+	})
 }
 
 func readRights(ctx context.Context, api API, needs []Need) ([]Right, error) {
