@@ -83,6 +83,14 @@ func (n *Notifier) Watchdog() {
 	}
 }
 
+// WatchdogWithin tells systemd that the agent is alive, and to kill it unless it says
+// so again within limit. It does nothing if the unit's watchdog is off.
+func (n *Notifier) WatchdogWithin(limit time.Duration) {
+	if n.WatchdogInterval() > 0 {
+		replace(n.watchdog, "WATCHDOG_USEC="+strconv.FormatInt(limit.Microseconds(), 10)+"\n"+daemon.SdNotifyWatchdog)
+	}
+}
+
 // WatchdogInterval is how often to call Watchdog, or 0 if the watchdog is off.
 func (n *Notifier) WatchdogInterval() time.Duration {
 	if !n.Supervised() {

@@ -2,7 +2,10 @@ package systemd
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"hash/crc32"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -15,27 +18,37 @@ import (
 const unitName = "bowout.service"
 
 const (
-	orderDropIn   = "# Written by bowout, so that this unit stops only after a drain.\n[Unit]\nBefore=" + unitName + "\n"
-	reloadTimeout = 30 * time.Second
+	orderUnitPrefix = "bowout-order-"
+	orderDropIn     = "# Written by bowout, so that this unit stops only after a drain.\n[Unit]\nBefore=" + unitName + "\n"
+	reloadTimeout   = 30 * time.Second
 )
 
 // StopAfterAgent makes units outlast the agent when the system goes down. A
 // name with a dash before its type, as in "crio-.scope", stands for every unit
-// with that prefix, present or future.
+// with that prefix, present or future. It writes only the drop-ins that no
+// package has installed.
 func (s System) StopAfterAgent(ctx context.Context, units []string) error {
-	patterns := make([]string, len(units))
+	patterns, wrote := make([]string, len(units)), false
 	for i, unit := range units {
 		patterns[i] = strings.Replace(unit, "-.", "-*.", 1)
-		if err := writeIfChanged(s.path(filepath.Join("/run/systemd/system", unit+".d", "bowout.conf")), orderDropIn); err != nil {
+		if s.hasOrderDropIn(unit) {
+			continue
+		}
+		if err := writeIfChanged(s.orderDropInPath("/run/systemd", unit), orderDropIn); err != nil {
 			return fmt.Errorf("write the drop-in for %s: %w", unit, err)
 		}
+		wrote = true
 	}
-	// A new unit reads its drop-ins by itself. A reload stalls PID 1 and applies
-	// every container's device rules afresh, so reload only for units that already exist.
+	// A new unit reads its drop-ins by itself. A reload stalls PID 1 and applies every
+	// container's device rules afresh, which can take its GPU away. So reload only for a
+	// running unit that is older than its drop-in.
 	err := s.withManager(ctx, reloadTimeout, func(ctx context.Context, m manager) error {
-		ordered, err := m.allOrdered(ctx, patterns)
-		if err != nil || ordered {
+		unordered, err := m.unordered(ctx, patterns)
+		if err != nil || len(unordered) == 0 {
 			return err
+		}
+		if !wrote && !slices.ContainsFunc(unordered, func(unit string) bool { return m.needsReload(ctx, unit) }) {
+			return fmt.Errorf("%s is not ordered before %s, and systemd sees no change in its files", unordered[0], unitName)
 		}
 		return m.call(ctx, "Reload").Err
 	})
@@ -45,26 +58,96 @@ func (s System) StopAfterAgent(ctx context.Context, units []string) error {
 	return nil
 }
 
-func (m manager) allOrdered(ctx context.Context, patterns []string) (bool, error) {
-	var units []struct {
-		Name, Description, Load, Active, Sub, Following string
-		Path                                            dbus.ObjectPath
-		JobID                                           uint32
-		JobType                                         string
-		JobPath                                         dbus.ObjectPath
+func (s System) orderDropInPath(dir, unit string) string {
+	return s.path(filepath.Join(dir, "system", unit+".d", "bowout.conf"))
+}
+
+func (s System) hasOrderDropIn(unit string) bool {
+	return slices.ContainsFunc(configDirs(), func(dir string) bool {
+		_, err := os.Stat(s.orderDropInPath(dir, unit))
+		return err == nil
+	})
+}
+
+// unordered lists the active units that match a pattern and would not wait for the agent's stop.
+func (m manager) unordered(ctx context.Context, patterns []string) ([]string, error) {
+	// Pods come and go meanwhile, so the order is read both before and after the list.
+	earlier, err := m.after(ctx, unitName)
+	if err != nil {
+		return nil, err
 	}
-	if err := m.call(ctx, "ListUnitsByPatterns", []string{"active"}, patterns).Store(&units); err != nil {
-		return false, err
+	active, err := m.activeUnits(ctx, patterns)
+	if err != nil {
+		return nil, err
 	}
-	var after []string
-	agent := m.conn.Object(managerName, managerPath+"/unit/bowout_2eservice")
-	if err := agent.CallWithContext(ctx, getProperty, 0, managerName+".Unit", "After").Store(&after); err != nil {
-		return false, err
+	later, err := m.after(ctx, unitName)
+	return slices.DeleteFunc(active, func(unit string) bool { return slices.Contains(earlier, unit) || slices.Contains(later, unit) }), err
+}
+
+// StopServicesAfterAgent makes the named units outlast the agent when the system goes
+// down, with no reload, and without making the agent's start wait for theirs.
+//
+// After= would do both, since it orders starts and stops alike. So an empty transient
+// unit stands between them and the agent. It is started with no regard to order, and
+// stays active, so that only its stop is ever waited for.
+func (s System) StopServicesAfterAgent(ctx context.Context, units []string) error {
+	type property struct {
+		Name  string
+		Value dbus.Variant
 	}
-	for _, unit := range units {
-		if !slices.Contains(after, unit.Name) {
-			return false, nil
+	type command struct {
+		Path          string
+		Args          []string
+		IgnoreFailure bool
+	}
+	type auxiliary struct {
+		Name       string
+		Properties []property
+	}
+	properties := []property{
+		{"Description", dbus.MakeVariant("Keep the kubelet, the runtime and the network up until bowout has stopped")},
+		{"DefaultDependencies", dbus.MakeVariant(false)},
+		{"IgnoreOnIsolate", dbus.MakeVariant(true)},
+		{"After", dbus.MakeVariant(units)},
+		{"Before", dbus.MakeVariant([]string{unitName, "shutdown.target"})},
+		{"Conflicts", dbus.MakeVariant([]string{"shutdown.target"})},
+		{"RemainAfterExit", dbus.MakeVariant(true)},
+		{"ExecStart", dbus.MakeVariant([]command{{"/bin/true", []string{"/bin/true"}, true}})},
+	}
+	// A transient unit cannot be edited, so another release's list gets another name.
+	name := fmt.Sprintf("%s%08x.service", orderUnitPrefix, crc32.ChecksumIEEE([]byte(strings.Join(units, " "))))
+	err := s.withManager(ctx, managerTimeout, func(ctx context.Context, m manager) error {
+		const mode = "ignore-dependencies"
+		err := m.call(ctx, "StartTransientUnit", name, mode, properties, []auxiliary{}).Err
+		if refusal, ok := errors.AsType[dbus.Error](err); ok && refusal.Name == managerName+".UnitExists" {
+			return m.call(ctx, "StartUnit", name, mode).Err
 		}
+		return err
+	})
+	if err != nil {
+		return fmt.Errorf("start %s: %w", name, err)
 	}
-	return true, nil
+	return nil
+}
+
+// StopsAfterAgent reports whether a shutdown would stop the unit only once the agent has stopped.
+func (s System) StopsAfterAgent(ctx context.Context, unit string) (ordered bool, err error) {
+	err = s.withManager(ctx, managerTimeout, func(ctx context.Context, m manager) error {
+		between, err := m.activeUnits(ctx, []string{orderUnitPrefix + "*"})
+		if err != nil {
+			return err
+		}
+		for _, first := range append(between, unitName) {
+			after, err := m.after(ctx, first)
+			if err != nil {
+				return err
+			}
+			ordered = ordered || slices.Contains(after, unit)
+		}
+		return nil
+	})
+	if err != nil {
+		return false, fmt.Errorf("ask systemd for the order of %s: %w", unit, err)
+	}
+	return ordered, nil
 }

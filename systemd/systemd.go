@@ -44,7 +44,7 @@ func Fix(err error) string {
 	case errors.Is(err, ErrNoReply):
 		return "restart systemd-logind.service"
 	case errors.Is(err, ErrDenied):
-		return "run as root; in a pod, set AppArmor to Unconfined and the SELinux type to spc_t"
+		return "run as root; in a pod, set AppArmor to Unconfined and the SELinux type to spc_t (super_t on Bottlerocket)"
 	case errors.Is(err, ErrShuttingDown):
 		return "wait for it to end"
 	}

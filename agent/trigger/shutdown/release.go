@@ -10,8 +10,12 @@ import (
 	"bowout/internal/problem"
 )
 
-// exitAllowance is the time that the agent gets to exit after a release.
-const exitAllowance = 10 * time.Second
+const (
+	// exitAllowance is how long after the deadline systemd kills an agent that has not exited.
+	exitAllowance = time.Second
+	// askAllowance is the time that a stop gets to find out whether the host is going down.
+	askAllowance = 20 * time.Second
+)
 
 // pending is a shutdown that is under way.
 type pending struct {
@@ -38,6 +42,7 @@ func (t *Trigger) begin(n savedShutdown) {
 	}
 	p.timer = time.AfterFunc(time.Until(p.releaseAt), func() { t.release(p) })
 	t.pending, t.facts.known = p, true
+	t.feedWatchdog()
 }
 
 // ReleaseBy lets the host go at the given time, or now if that has passed. It
@@ -58,6 +63,7 @@ func (t *Trigger) release(p *pending) {
 		if t.pending == p {
 			t.setLock(nil)
 			p.Released = true
+			t.feedWatchdog()
 			p.finish()
 		}
 	})
@@ -72,6 +78,7 @@ func (t *Trigger) cancel(p *pending) {
 		p.timer.Stop()
 		p.finish()
 		t.pending = nil
+		t.feedWatchdog()
 	}
 }
 
@@ -98,9 +105,12 @@ func (t *Trigger) current() *pending {
 // shutdown that skipped logind. An ordinary stop or restart returns at once.
 func (t *Trigger) Stop(ctx context.Context) {
 	var running bool
-	t.locked(func() { running = t.running })
+	t.locked(func() { running, t.stopping = t.running, true })
 	if !running {
 		return
+	}
+	if t.current() == nil {
+		t.options.Notifier.ExtendStop(min(askAllowance, t.options.Window))
 	}
 	select {
 	case <-t.reconciledOnce:
@@ -121,6 +131,7 @@ func (t *Trigger) Stop(ctx context.Context) {
 		return
 	}
 	t.options.Notifier.ExtendStop(max(time.Until(p.Deadline), 0) + exitAllowance)
+	t.Alive()
 	go t.publish()
 	if t.options.Notifier.Supervised() {
 		go t.commit(ctx)

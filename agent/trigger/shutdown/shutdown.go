@@ -41,16 +41,19 @@ type Trigger struct {
 	// mu is never held across anything that can block: the release needs it.
 	mu      sync.Mutex
 	running bool
-	lock    *os.File
-	pending *pending
-	facts   facts
+	// stopping is true from SIGTERM on.
+	stopping bool
+	lock     *os.File
+	pending  *pending
+	facts    facts
 
 	// publishing keeps reports, and writes of the saved shutdown, in order.
-	publishing sync.Mutex
-	report     func(trigger.Host)
-	reported   trigger.Host
-	saved      *savedShutdown
-	saveErr    error
+	publishing  sync.Mutex
+	report      func(trigger.Host)
+	reported    trigger.Host
+	saved       *savedShutdown
+	saveErr     error
+	savedExpiry time.Time
 }
 
 // facts is what has been learnt of the host, apart from a shutdown.
@@ -58,6 +61,8 @@ type facts struct {
 	known   bool
 	limit   time.Duration
 	kubelet bool
+	// noShutdownAt is when logind last said that no shutdown is pending.
+	noShutdownAt time.Time
 	// logindErr is why the last reconcile failed.
 	logindErr                                 error
 	limitWarning, orderWarning, commitWarning problem.Problem
@@ -82,6 +87,10 @@ func (t *Trigger) Run(ctx context.Context, report func(trigger.Host)) {
 	var background sync.WaitGroup
 	limits := make(chan observation, 1)
 	w := &watcher{Trigger: t, limits: limits, earlier: readSavedShutdown(t.options.RunDir)}
+	if w.holding() {
+		w.inheritedExpiry = readLockExpiry(t.options.RunDir)
+	}
+	t.Alive()
 	w.reconcile(ctx)
 	close(t.reconciledOnce)
 	background.Go(func() { t.reconcileLimit(ctx, limits) })
@@ -133,6 +142,7 @@ func (t *Trigger) publish() {
 	if !reflect.DeepEqual(current, t.saved) {
 		t.saved, t.saveErr = current, writeSavedShutdown(t.options.RunDir, current)
 	}
+	t.saveLockExpiry()
 	if current != nil && t.saveErr != nil {
 		addFault(&host, problem.Warn(problem.DeadlineUnsaved,
 			"a crash would forget this shutdown's deadline: "+t.saveErr.Error(), "make run-dir writable"))
@@ -169,7 +179,7 @@ func (t *Trigger) snapshot() (trigger.Host, *savedShutdown) {
 	}
 	if f.kubelet {
 		addFault(&host, problem.Warn(problem.KubeletShutdown,
-			"the kubelet's own graceful shutdown is on, so the order of a drain cannot be promised",
+			"the kubelet holds a delay lock for its own graceful shutdown, so the order of a drain cannot be promised",
 			"set shutdownGracePeriod and shutdownGracePeriodCriticalPods to 0s in its config"))
 	}
 	return host, current

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"bowout/internal/when"
 	"bowout/systemd"
 )
 
@@ -29,8 +30,10 @@ type watcher struct {
 	lockGranted bool
 	// earlier is the shutdown that a previous run saved, until it is resumed or found stale.
 	earlier *savedShutdown
-	limits  chan observation
-	retry   time.Duration
+	// inheritedExpiry came with an inherited lock, and is zero once logind has said that no shutdown is pending.
+	inheritedExpiry time.Time
+	limits          chan observation
+	retry           time.Duration
 }
 
 func (w *watcher) watch(ctx context.Context) {
@@ -62,6 +65,8 @@ func (w *watcher) interval() time.Duration {
 		return pendingInterval
 	case w.retry > 0:
 		return w.retry
+	case w.AliveEvery() > 0:
+		return min(idleInterval, w.AliveEvery()) // Each poll renews the lock's expiry.
 	}
 	return idleInterval
 }
@@ -149,7 +154,8 @@ func (w *watcher) syncWithLogind(ctx context.Context) (err error) {
 		return nil
 	}
 	w.forgetEarlier()
-	w.locked(func() { w.facts.known = true })
+	w.inheritedExpiry = time.Time{}
+	w.locked(func() { w.facts.known, w.facts.noShutdownAt = true, time.Now() })
 	return w.ensureLock(ctx)
 }
 
@@ -232,6 +238,8 @@ func (w *watcher) adoptPendingShutdown(ctx context.Context) error {
 	default:
 		guess := w.shutdownSince(time.Now())
 		guess.Guessed = true
+		// The last run may have stalled before the signal, with the host held ever since.
+		guess.Deadline = when.Soonest(guess.Deadline, w.inheritedExpiry)
 		w.earlier = nil
 		w.begin(guess)
 	}
