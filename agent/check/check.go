@@ -6,6 +6,7 @@ package check
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"bowout/agent/config"
 	"bowout/internal/problem"
@@ -47,32 +48,74 @@ type Facts struct {
 	Cloud   Cloud
 	// Doubts are the warnings about the settings.
 	Doubts []string
+	// Mistakes is what is wrong with the settings, as this command sees them.
+	Mistakes config.Mistakes
 }
 
 // Gather reads the facts. What cannot be read is itself a fact, not an error.
 func Gather(ctx context.Context, cfg config.Config, api API, bootID string) Facts {
-	facts := Facts{Host: readHost(ctx, cfg, bootID), Doubts: cfg.Warnings}
-	facts.Cluster = readCluster(ctx, api, cfg, facts.Host)
+	return GatherDespiteMistakes(ctx, cfg, config.Mistakes{}, api, bootID)
+}
+
+// GatherDespiteMistakes is Gather, but asks no cluster or cloud that may not have been meant.
+func GatherDespiteMistakes(ctx context.Context, cfg config.Config, mistakes config.Mistakes, api API, bootID string) Facts {
+	facts := Facts{Host: readHost(ctx, cfg, bootID), Doubts: cfg.Warnings, Mistakes: mistakes}
+	if !mistakes.AffectNode() {
+		facts.Cluster = readCluster(ctx, api, cfg, facts.Host)
+	}
 	var providerID string
 	if node := facts.Cluster.Node; node != nil {
 		providerID = node.ProviderID
 	}
-	facts.Cloud = readCloud(ctx, cfg, providerID)
+	if !cloudInDoubt(mistakes) {
+		facts.Cloud = readCloud(ctx, cfg, providerID)
+	}
 	return facts
+}
+
+func cloudInDoubt(mistakes config.Mistakes) bool {
+	return mistakes.AffectNode() || mistakes.Affect("cloud") || mistakes.Affect("metadata-url")
 }
 
 // Judge turns facts into findings.
 func Judge(facts Facts) Result {
 	var j judge
-	for _, doubt := range facts.Doubts {
-		j.add("settings", Warning, problem.SettingIneffective, doubt, "see bowout config")
-	}
+	j.settings(facts)
 	j.host(facts.Host)
-	j.cluster(facts.Cluster, facts.Host)
-	j.cloud(facts.Cloud)
+	const unchecked, fix = "not examined, since the mistake affects its settings", "correct them, and check again"
+	if facts.Mistakes.AffectNode() {
+		j.add("node", Note, problem.SettingsInvalid, unchecked, fix)
+	} else {
+		j.cluster(facts.Cluster, facts.Host)
+	}
+	if cloudInDoubt(facts.Mistakes) {
+		j.add("cloud", Note, problem.SettingsInvalid, unchecked, fix)
+	} else {
+		j.cloud(facts.Cloud)
+	}
 	return Result{
 		Protected: !slices.ContainsFunc(j.findings, func(f Finding) bool { return f.Level == Failed }),
 		Findings:  j.findings,
+	}
+}
+
+func (j *judge) settings(facts Facts) {
+	const fix = "correct that, then restart the agent"
+	switch err, h := facts.Mistakes.Err(), facts.Host; {
+	case err != nil:
+		level := Failed
+		if h.Verdict != nil && h.Verdict.Protected {
+			level = Warning // It runs on the settings that it read at its start.
+		}
+		for line := range strings.SplitSeq(err.Error(), "\n") {
+			j.add("settings", level, problem.SettingsInvalid, "no agent can start with this mistake: "+line, fix)
+		}
+	case h.LastMistake != "":
+		// The unit's own flags and variables are not this command's.
+		j.add("settings", Failed, problem.SettingsInvalid, "at the agent's last start, "+h.LastMistake, fix)
+	}
+	for _, doubt := range facts.Doubts {
+		j.add("settings", Warning, problem.SettingIneffective, doubt, "see bowout config")
 	}
 }
 

@@ -127,7 +127,7 @@ func (j *judge) workloads(c Cluster) {
 		}
 	}
 	if len(j.findings) == before {
-		j.ok("pods", fmt.Sprintf("%d on the node; every grace fits the %s that a shutdown is held, and no data would be lost",
+		j.ok("pods", fmt.Sprintf("%d on the node; every grace fits the %s that a shutdown is held, and no loss of data was foreseen",
 			len(c.Forecast.Pods), report.Span(seconds(c.Forecast.WindowSeconds))))
 	}
 	if c.Forecast.BudgetsUnknown != "" {

@@ -37,6 +37,10 @@ type Host struct {
 	// Verdict is nil unless a running agent has left one.
 	Verdict *history.Verdict
 	Missed  bool
+	// LastMistake is the mistake in its settings for which the last agent exited, if it did.
+	LastMistake string
+	// KubeletUnit is nil if it was not looked for.
+	KubeletUnit *KubeletUnit
 
 	// Window is the running agent's setting, or failing that this command's.
 	Window       time.Duration
@@ -48,8 +52,11 @@ func readHost(ctx context.Context, cfg config.Config, bootID string) Host {
 	h.Holder, h.Standby, h.Agents = shutdown.Agents(cfg.RunDir)
 	if h.Holder != "" {
 		h.Verdict = awaitVerdict(ctx, cfg.RunDir)
+	} else if last, err := history.ReadVerdict(cfg.RunDir); err == nil {
+		fault, _ := findFault(&last, problem.SettingsInvalid)
+		h.LastMistake = fault.Text
 	}
-	if h.Verdict != nil {
+	if h.Verdict != nil && h.Verdict.WindowSeconds > 0 {
 		h.Window = seconds(h.Verdict.WindowSeconds)
 	}
 	marker := history.Store{Dir: cfg.StateDir}.Marker()
@@ -59,6 +66,9 @@ func readHost(ctx context.Context, cfg config.Config, bootID string) Host {
 	h.LimitFile = system.LimitFiles().Winner()
 	if h.Logind = h.readLogind(ctx, system); h.Logind == nil {
 		h.Version, _ = system.Version(ctx)
+	}
+	if strings.HasPrefix(h.Holder, shutdown.UnitKind) {
+		h.KubeletUnit = readKubeletUnit(ctx, system)
 	}
 	return h
 }
@@ -135,8 +145,9 @@ func (j *judge) host(h Host) {
 		j.add("kubelet", Warning, problem.KubeletShutdown, "the kubelet's own graceful shutdown is on: it kills pods during the drain, so order and budgets cannot be promised",
 			"set shutdownGracePeriod and shutdownGracePeriodCriticalPods to 0s in the kubelet's config, remove shutdownGracePeriodByPodPriority, and restart it")
 	} else {
-		j.ok("kubelet", "the kubelet's own graceful shutdown is off")
+		j.ok("kubelet", "logind lists no delay lock of the kubelet's; its config was not read")
 	}
+	j.kubeletUnit(h.KubeletUnit)
 	j.bypass(h)
 	if h.Missed {
 		j.add("last-shutdown", Warning, problem.ShutdownMissed, "the previous shutdown was missed: the host crashed, lost power or was forced down, or bowout was not running",
@@ -257,6 +268,7 @@ func (j *judge) bypass(h Host) {
 			"shut down with systemctl reboot or systemctl poweroff, or install the systemd unit instead")
 	case unordered:
 		j.add("bypass", Warning, fault.Code, fault.Text, fault.Fix)
+	case h.Verdict == nil || !h.Verdict.Protected: // The finding about the agent says why no drain can be promised.
 	case len(uncodedWarnings(h.Verdict)) > 0:
 		j.add("bypass", Note, problem.BypassUnknown, paths+"; the unit drains as it stops, unless a warning of the agent's above says otherwise",
 			"upgrade and restart the agent, so that bowout check can tell")

@@ -98,7 +98,21 @@ func Load(flags *pflag.FlagSet, environ []string) (Config, error) {
 	return load(flags, environ, DefaultFile)
 }
 
+// LoadDespiteMistakes returns the settings as far as they can be read. Where a value
+// is bad, the next weaker source or the default stands in for it.
+func LoadDespiteMistakes(flags *pflag.FlagSet, environ []string) (Config, Mistakes) {
+	return loadDespiteMistakes(flags, environ, DefaultFile)
+}
+
 func load(flags *pflag.FlagSet, environ []string, defaultFile string) (Config, error) {
+	cfg, mistakes := loadDespiteMistakes(flags, environ, defaultFile)
+	if err := mistakes.Err(); err != nil {
+		return Config{}, err
+	}
+	return cfg, nil
+}
+
+func loadDespiteMistakes(flags *pflag.FlagSet, environ []string, defaultFile string) (Config, Mistakes) {
 	fromFlags := readFlags(flags)
 	fromEnv, warnings, envErr := readEnvironment(environ)
 
@@ -116,12 +130,9 @@ func load(flags *pflag.FlagSet, environ []string, defaultFile string) (Config, e
 	}
 
 	cfg, err := resolve(fromFile, fromEnv, fromFlags)
-	if err := errors.Join(fileErr, envErr, err); err != nil {
-		return Config{}, err
-	}
 	cfg.File = path
 	cfg.Warnings = slices.Concat(warnings, cfg.warnings())
-	return cfg, nil
+	return cfg, Mistakes{errors.Join(fileErr, envErr, err)}
 }
 
 // resolve applies the layers, weakest first. An overridden value is checked
@@ -139,7 +150,7 @@ func resolve(layers ...layer) (Config, error) {
 			}
 			effective = g
 			if err := s.apply(&cfg, g.text); err != nil {
-				errs = append(errs, g.errorAt(s.name, err))
+				errs = append(errs, about(g.errorAt(s.name, err), s.name))
 			}
 		}
 		if s.secret && effective.text != "" {

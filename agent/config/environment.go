@@ -33,10 +33,18 @@ func readEnvironment(environ []string) (found layer, warnings []string, err erro
 			continue
 		}
 		if name, typo := closestSetting(strings.TrimPrefix(key, variablePrefix)); typo {
-			err = errors.Join(err, fmt.Errorf("unknown variable %q: did you mean %s?", keyWord(key), variable(name)))
+			err = errors.Join(err, misspelledVariable(key, name))
 		} else {
 			warnings = append(warnings, fmt.Sprintf("the variable %q is not a setting and is ignored: bowout config lists the settings", keyWord(key)))
 		}
 	}
 	return found, warnings, err
+}
+
+func misspelledVariable(key, name string) error {
+	err := fmt.Errorf("unknown variable %q: did you mean %s?", keyWord(key), variable(name))
+	if name == fileSetting {
+		return err // The file that was meant may hold any setting.
+	}
+	return about(err, name)
 }

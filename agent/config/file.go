@@ -61,12 +61,16 @@ func readFile(path string) (layer, error) {
 func parseFile(path string, data []byte) (layer, error) {
 	root, err := parseDocument(data)
 	if err != nil {
-		return nil, locate(path, err)
+		return salvage(path, data, locate(path, err))
 	}
 	const maxErrors = 10
 	var errs []error
 	found, seen := layer{}, map[string]int{}
-	for i := 0; i+1 < len(root.Content) && len(errs) < maxErrors; i += 2 {
+	for i := 0; i+1 < len(root.Content); i += 2 {
+		if len(errs) == maxErrors {
+			// The rest goes unread, so this affects every setting.
+			return found, errors.New(errors.Join(errs...).Error())
+		}
 		key, value := root.Content[i], root.Content[i+1]
 		text, err := entryText(key, value)
 		if first, repeated := seen[key.Value]; err == nil && repeated {
@@ -75,7 +79,7 @@ func parseFile(path string, data []byte) (layer, error) {
 		seen[key.Value] = key.Line
 		switch {
 		case err != nil:
-			errs = append(errs, locate(path, err))
+			errs = append(errs, about(locate(path, err), meantSettings(key.Value)...))
 		case text != "":
 			found[key.Value] = rawValue{text: text, source: FromFile, where: place(path, key.Line)}
 		}

@@ -1,9 +1,12 @@
 package main
 
 import (
+	"os"
+
 	"github.com/spf13/cobra"
 
 	"bowout/agent/check"
+	"bowout/agent/config"
 	"bowout/agent/report/view"
 	"bowout/systemd"
 )
@@ -24,16 +27,19 @@ The exit code is 0 if the host is protected, even with warnings, and 1 if not.`,
 	addClusterFlags(cmd, append(planSettings(), "manage-logind", "cloud", "metadata-url", "aws-rebalance", "conditions", "state-dir", "run-dir")...)
 	output := addOutput(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		cfg, err := loadSettings(cmd, nil)
-		if err != nil {
-			return err
-		}
+		cfg, mistakes := config.LoadDespiteMistakes(cmd.Flags(), os.Environ())
 		bootID, _ := systemd.BootID() // the findings that need it are left out
-		result := check.Judge(check.Gather(cmd.Context(), cfg, agentClient(cmd, cfg), bootID))
-		if err := show(cmd, output, result, (*view.Page).Check); err != nil || result.Protected {
+		facts := check.GatherDespiteMistakes(cmd.Context(), cfg, mistakes, agentClient(cmd, cfg), bootID)
+		result := check.Judge(facts)
+		switch err := show(cmd, output, result, (*view.Page).Check); {
+		case err != nil:
 			return err
+		case mistakes.Err() != nil:
+			return &exitError{code: exitUsage}
+		case !result.Protected:
+			return &exitError{code: exitFailed}
 		}
-		return &exitError{code: exitFailed}
+		return nil
 	}
 	return cmd
 }

@@ -21,11 +21,17 @@ func addClusterFlags(cmd *cobra.Command, settings ...string) {
 	cmd.Flags().String("context", "", "the kubeconfig context to use")
 }
 
-// loadSettings reads the settings. An argument, if there is one, names the node.
+// loadSettings reads the settings. A mistake stops the command only if it affects a
+// setting that the command has a flag for. An argument, if there is one, names the node.
 func loadSettings(cmd *cobra.Command, args []string) (config.Config, error) {
-	cfg, err := config.Load(cmd.Flags(), os.Environ())
-	if err != nil {
-		return cfg, &exitError{exitUsage, err}
+	cfg, mistakes := config.LoadDespiteMistakes(cmd.Flags(), os.Environ())
+	for _, setting := range cfg.Values {
+		if cmd.Flags().Lookup(setting.Name) != nil && mistakes.Affect(setting.Name) {
+			return cfg, &exitError{exitUsage, mistakes.Err()}
+		}
+	}
+	if err := mistakes.Err(); err != nil {
+		cmd.PrintErrln("warning: no agent can start with these settings, though this command can: " + report.Clean(oneLine(err)))
 	}
 	if len(args) > 0 {
 		name := strings.TrimPrefix(args[0], "node/") // as `kubectl get -o name` prints it
@@ -39,6 +45,9 @@ func loadSettings(cmd *cobra.Command, args []string) (config.Config, error) {
 	}
 	return cfg, nil
 }
+
+// oneLine joins the lines of an error that lists mistakes.
+func oneLine(err error) string { return strings.ReplaceAll(err.Error(), "\n", "; ") }
 
 // agentOptions find the credentials that the agent would.
 func agentOptions(cfg config.Config) kube.Options {

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"os"
+
 	"github.com/spf13/cobra"
 
 	"bowout/agent/config"
@@ -23,9 +25,9 @@ The exit code is 0 if the settings are valid, and 2 if they are not.`,
 	config.AddFlags(cmd.Flags())
 	output := addOutput(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		cfg, err := loadSettings(cmd, nil)
+		cfg, err := config.Load(cmd.Flags(), os.Environ())
 		if err != nil {
-			return err
+			return &exitError{exitUsage, err}
 		}
 		return show(cmd, output, cfg.Listing, (*view.Page).Config)
 	}

@@ -36,6 +36,17 @@ func TestConfigExitsWithTwoAndPrintsNoSettingsIfAnyIsBad(t *testing.T) {
 	}
 }
 
+func TestACommandRunsUnlessAMistakeAffectsItsOwnSettings(t *testing.T) {
+	for settings, want := range map[string]int{
+		"window: 300": 0, "windwo: 1m": 0, "window: [": 0,
+		"node-name: Not_A_Name": exitUsage, "stat-dir: /x": exitUsage, "node-name: [": exitUsage,
+	} {
+		if _, errs, code := offline(t, "state-dir: "+t.TempDir()+"\n"+settings, "report", "--list"); code != want || !strings.Contains(errs, "config.yaml") {
+			t.Errorf("%s: exit %d, printed %q; want %d and the mistake", settings, code, errs, want)
+		}
+	}
+}
+
 func TestVersionKeepsItsFields(t *testing.T) {
 	var build map[string]string
 	out, _, code := offline(t, "", "version", "-o", "json")
@@ -45,6 +56,8 @@ func TestVersionKeepsItsFields(t *testing.T) {
 }
 
 func TestASlipOnTheAgentsCommandLineStopsItForGoodAndShowsNoSecret(t *testing.T) {
+	t.Setenv("KUBERNETES_SERVICE_HOST", "")
+	t.Setenv("NOTIFY_SOCKET", "")
 	for _, args := range [][]string{{"--windwo=1m"}, {"--window"}, {"--webhook-url=", "https://example.com/s3cret"}} {
 		if _, errs, code := offline(t, "", append([]string{"run"}, args...)...); code != exitBadSettings || strings.Contains(errs, "s3cret") {
 			t.Errorf("run %s: exit %d, printed %s", args, code, errs)

@@ -35,18 +35,29 @@ credentials. The systemd unit and the DaemonSet both run this.`,
 		Example: `  bowout run
   bowout run --window 5m --budgets always
   bowout run --conditions KernelDeadlock --conditions Ready=False,10m`,
-		Args: atMost(0),
+		Args: func(cmd *cobra.Command, args []string) error { return badCommandLine(cmd, atMost(0)(cmd, args)) },
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			notifier := systemd.NewNotifier()
-			cfg, err := config.Load(cmd.Flags(), os.Environ())
-			if err != nil {
-				return &exitError{exitBadSettings, err}
+			cfg, mistakes := config.LoadDespiteMistakes(cmd.Flags(), os.Environ())
+			if err := mistakes.Err(); err != nil {
+				return exitForBadSettings(cmd, notifier, cfg, mistakes.AffectNode(), err)
 			}
 			return run(cmd.Context(), cfg, notifier, report.NewLogger(cfg.LogLevel, cfg.LogFormat, cmd.ErrOrStderr()))
 		},
 	}
 	config.AddFlags(cmd.Flags())
+	cmd.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error { return badCommandLine(cmd, usage(cmd, err)) })
 	return cmd
+}
+
+// badCommandLine treats an error, if any, in the command line of a unit or a pod as a
+// mistake in the settings. The flags that follow it are unread, so the Node is in doubt.
+func badCommandLine(cmd *cobra.Command, err error) error {
+	if err == nil || os.Getenv("NOTIFY_SOCKET") == "" && !inPod() {
+		return err
+	}
+	cfg, _ := config.LoadDespiteMistakes(cmd.Flags(), os.Environ())
+	return exitForBadSettings(cmd, systemd.NewNotifier(), cfg, true, err)
 }
 
 func run(ctx context.Context, cfg config.Config, notifier *systemd.Notifier, log *logrus.Logger) error {
@@ -94,7 +105,7 @@ func run(ctx context.Context, cfg config.Config, notifier *systemd.Notifier, log
 		Memory: memory.New(memory.Options{RunDir: cfg.RunDir, StateDir: cfg.StateDir, BootID: bootID, Failed: func(err error) {
 			log.WithField("code", string(problem.DeadlineUnsaved)).Warnf("a crash would forget what this agent has done: %v", err)
 		}}),
-		Alive: notifier.Watchdog, AliveEvery: notifier.WatchdogInterval(),
+		Alive: host.Alive, AliveEvery: host.AliveEvery(),
 	}.Run(running)
 	reporter.Flush(ctx)
 	return nil
@@ -104,13 +115,7 @@ func run(ctx context.Context, cfg config.Config, notifier *systemd.Notifier, log
 func claimHost(ctx context.Context, runDir string, notifier *systemd.Notifier, log *logrus.Logger) (release func()) {
 	standingBy, claimed := context.WithCancel(ctx)
 	defer claimed()
-	if every := notifier.WatchdogInterval(); every > 0 {
-		go func() {
-			for tick := time.Tick(every); standingBy.Err() == nil; <-tick {
-				notifier.Watchdog()
-			}
-		}()
-	}
+	go feedWatchdog(standingBy, notifier)
 	release, err := shutdown.Claim(ctx, runDir, func(holder string) {
 		notifier.DropLock()
 		notifier.Ready()
@@ -124,6 +129,15 @@ func claimHost(ctx context.Context, runDir string, notifier *systemd.Notifier, l
 		log.WithField("code", string(problem.AgentUnknown)).Warnf("cannot make sure that this is the host's only agent: %v", err)
 	}
 	return func() {}
+}
+
+// feedWatchdog stands in for the agent's loop until ctx ends.
+func feedWatchdog(ctx context.Context, notifier *systemd.Notifier) {
+	if every := notifier.WatchdogInterval(); every > 0 {
+		for tick := time.Tick(every); ctx.Err() == nil; <-tick {
+			notifier.Watchdog()
+		}
+	}
 }
 
 func cloudFinder(cfg config.Config, log *logrus.Logger) func(string) agent.Cloud {

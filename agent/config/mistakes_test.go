@@ -1,0 +1,44 @@
+package config
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/spf13/pflag"
+)
+
+func TestAMistakeAffectsOnlyTheSettingsThatItMayHaveChanged(t *testing.T) {
+	for text, want := range map[string]string{
+		"window: 300":                  "window",
+		"windwo: 1m":                   "window",
+		"zebra: 1":                     "",
+		"window:2m\nsettle: 1s":        "window",
+		"window: 1m\n\tsettle: 1s":     "settle",
+		"conditions:\n- A\nwindow: [":  "window conditions",
+		"kubeconfig: /a\n  b: [":       "kubeconfig",
+		`{"window": "1m", "settle": 1`: "window settle",
+	} {
+		path := filepath.Join(t.TempDir(), "config.yaml")
+		if err := os.WriteFile(path, []byte("node-name: worker-1\n"+text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		cfg, mistakes := loadDespiteMistakes(&pflag.FlagSet{}, nil, path)
+		var affected []string
+		for _, s := range settings() {
+			if mistakes.Affect(s.name) {
+				affected = append(affected, s.name)
+			}
+		}
+		if got := strings.Join(affected, " "); got != want || mistakes.Err() == nil || cfg.NodeName != "worker-1" {
+			t.Errorf("%q affects %q, want %q; the node is %q and the error %v", text, got, want, cfg.NodeName, mistakes.Err())
+		}
+	}
+}
+
+func TestAFileThatCannotBeReadAffectsEverySetting(t *testing.T) {
+	if _, mistakes := loadDespiteMistakes(&pflag.FlagSet{}, nil, t.TempDir()); !mistakes.AffectNode() || !mistakes.Affect("window") {
+		t.Errorf("%v leaves settings undoubted", mistakes.Err())
+	}
+}

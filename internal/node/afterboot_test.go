@@ -1,0 +1,35 @@
+package node
+
+import (
+	"testing"
+	"time"
+)
+
+func TestAfterABootOnlyTheCausesThatItEndedAreUndone(t *testing.T) {
+	for name, c := range map[string]struct {
+		kinds              []Kind
+		recorded, reported string
+		cordoned, wait     bool
+	}{
+		"a shutdown":                 {[]Kind{Shutdown}, "old", "new", false, false},
+		"a soft reboot":              {[]Kind{Shutdown}, "new", "new", false, false},
+		"a notice before the boot":   {[]Kind{Notice}, "old", "new", false, false},
+		"a notice of this boot":      {[]Kind{Notice}, "new", "new", true, false},
+		"a manual drain too":         {[]Kind{Shutdown, Manual}, "old", "new", true, false},
+		"a condition":                {[]Kind{Condition}, "old", "old", true, false},
+		"the Ready of the last boot": {[]Kind{Shutdown}, "old", "old", true, true},
+	} {
+		now := time.Now()
+		record := Record{Since: now, BootID: c.recorded, Marks: Owned{Cordon: true}}
+		for _, kind := range c.kinds {
+			record.Causes = append(record.Causes, Cause{Kind: kind, Since: now})
+		}
+		n := &Node{
+			BootID: c.reported, Marks: Marks{Cordoned: true, Record: record.encode()},
+			Conditions: []StatusCondition{{Type: "Ready", Status: "True"}},
+		}
+		if marks, wait := AfterBoot(n, "new", now); marks.Cordoned != c.cordoned || (marks.Record != "") != c.cordoned || wait != c.wait {
+			t.Errorf("%s: got %+v and wait %t", name, marks, wait)
+		}
+	}
+}
