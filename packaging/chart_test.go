@@ -99,6 +99,20 @@ settings:
 	}
 }
 
+func TestTheChartFollowsADistribution(t *testing.T) {
+	const path = "/etc/kubernetes/kubelet/kubeconfig"
+	pod := renderDaemonSet(t, "bowout", "chart", "--set=seLinuxType=super_t,kubeletKubeconfig="+path).Spec.Template.Spec
+	label, mounted := pod.Containers[0].SecurityContext.SELinuxOptions.Type, pod.Volumes[len(pod.Volumes)-1].HostPath.Path
+	if label != "super_t" || mounted != path {
+		t.Errorf("the SELinux type is %s, and %s is mounted", label, mounted)
+	}
+	for value, granted := range map[string]bool{"openShiftSCC=true": true, "openShiftSCC=false": false} {
+		if text, err := render(t, "bowout", "chart", "--set", value); err != nil || strings.Contains(text, "resourceNames: [privileged]") != granted {
+			t.Errorf("--set %s: got %v and %s", value, err, text)
+		}
+	}
+}
+
 func TestTheChartRefusesABadValueByName(t *testing.T) {
 	for value, name := range map[string]string{
 		"settings.windoe=1m":               "windoe",

@@ -14,7 +14,8 @@ imagePullSecrets: []
 # it stops working when kube-proxy or the CNI is evicted.
 apiServer: ""
 # While apiServer is empty, this one file of the host is mounted, and the
-# address is read from it. Its credentials are not used.
+# address is read from it. Its credentials are not used. docs/distributions.md
+# has the path for each distribution.
 kubeletKubeconfig: /etc/kubernetes/kubelet.conf
 
 # The agent's settings, under the keys of its config file. For example:
@@ -38,6 +39,12 @@ metrics:
 sealPolicy: true
 # Confine each agent's credentials to its own node.
 confinePolicy: true
+
+# The pod's SELinux type, which must be allowed on the system bus. Bottlerocket
+# needs super_t. Empty leaves the choice to the runtime.
+seLinuxType: spc_t
+# On OpenShift, let the service account use the privileged SCC.
+openShiftSCC: false
 
 # No limits: an agent that is killed or throttled in mid-drain lets the host go.
 resources:

@@ -17,6 +17,10 @@ done
 install -D -m 755 "$build/bowout" "$usr/bin/bowout"
 ln -sf bowout "$usr/bin/kubectl-bowout"
 install -D -m 644 "$packaging/systemd/bowout.service" "$usr/lib/systemd/system/bowout.service"
+install -D -m 644 "$packaging/systemd/80-bowout.preset" "$usr/lib/systemd/system-preset/80-bowout.preset"
+while read -r unit; do
+	install -D -m 644 "$packaging/systemd/pod-unit.conf" "$usr/lib/systemd/system/$unit.d/bowout.conf"
+done <"$packaging/systemd/pod-units"
 install -D -m 644 "$packaging/config.example.yaml" "$usr/share/bowout/config.example.yaml"
 install -m 644 "$packaging/kubernetes/seal-policy.yaml" "$packaging/kubernetes/unit-rbac.yaml" "$usr/share/bowout"
 install -D -m 644 "$build/bowout.1.gz" "$usr/share/man/man1/bowout.1.gz"

@@ -7,10 +7,11 @@ remove | 0) ;;
 *) exit 0 ;;
 esac
 
-rm -f /var/lib/bowout/.installed
-systemctl disable bowout.service || true
+# The first release tells an install from an upgrade by this file.
+rm -f /var/lib/bowout/.installed || true
+systemctl --no-reload disable bowout.service || true
 [ -d /run/systemd/system ] || exit 0
-systemctl stop bowout.service || true
+systemctl stop bowout.service 'bowout-order-*.service' || true
 
 # Nothing will be left here to lift a cordon or a taint. The unit's variables
 # may say which Node this is, and how to reach it.

@@ -49,6 +49,11 @@ func packagedHost(t *testing.T, s *lab.Scene, systemd int) *lab.Host {
 	return h
 }
 
+// countReloads is how often systemd has reloaded its units in this boot.
+func countReloads(h *lab.Host) int {
+	return strings.Count(h.Must("sh", "-ec", "journalctl --sync; journalctl --boot _PID=1"), "Reloading")
+}
+
 func TestTheDebianPackage(t *testing.T) {
 	t.Parallel()
 
@@ -61,6 +66,29 @@ func TestTheDebianPackage(t *testing.T) {
 		lab.AssertClean(t, web)
 		h.Boot()
 		lab.Wait(t, "the restore", s.Node.Restored)
+
+		pod := startPodUnits(t, h, "crio", "early")
+		h.Must("systemctl", "restart", "bowout")
+		mustSay(t, unitProperty(h, "After"), pod...)
+		if written := h.Must("find", "/run/systemd/system", "-name", "bowout.conf"); written != "" || countReloads(h) > 0 {
+			t.Errorf("this boot had %d reloads, and these drop-ins: %s", countReloads(h), written)
+		}
+	})
+
+	t.Run("is enabled by the rpm's arguments with /var read-only and no systemd", func(t *testing.T) {
+		s := scene(t)
+		h := s.Node.BareHost(252)
+		h.Copy(s.Env.Extra["deb"], "/root/bowout.deb")
+		h.Write("/usr/lib/systemd/system-preset/99-default.preset", "disable *\n")
+		h.PowerOn()
+		h.Must("sh", "-ec", "dpkg --unpack /root/bowout.deb; rm -r /run/bowout-package")
+		for _, step := range []struct{ count, want string }{{"2", "disabled\n"}, {"1", "enabled\n"}} {
+			h.Must("unshare", "--mount", "sh", "-ec",
+				`mount --bind -o ro /var /var; mount -t tmpfs tmpfs /run; /var/lib/dpkg/info/bowout.postinst "$0"`, step.count)
+			if got := h.Run("systemctl", "is-enabled", "bowout").Stdout; got != step.want {
+				t.Errorf("with the argument %s the unit is %s", step.count, got)
+			}
+		}
 	})
 
 	t.Run("upgrades with no drain and keeps the operator's choices", func(t *testing.T) {
@@ -68,7 +96,11 @@ func TestTheDebianPackage(t *testing.T) {
 		web := s.Deploy(lab.Workload{Name: "web"})
 		h := packagedHost(t, s, 257)
 		h.Write("/etc/bowout/config.yaml", "window: 7m\n")
+		reloads := countReloads(h)
 		h.Must("dpkg", "-i", "/root/bowout.deb")
+		if countReloads(h) != reloads {
+			t.Error("systemd was reloaded, although no unit changed")
+		}
 		lab.Wait(t, "a new agent with the operator's window", func() bool { return h.Locked() && h.InhibitDelay() == 7*time.Minute })
 		neverCordoned(t, s.Node.States(), "by an upgrade")
 		lab.AssertUntouched(t, web)

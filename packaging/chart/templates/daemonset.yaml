@@ -86,8 +86,11 @@ spec:
             # The runtimes' default AppArmor and SELinux rules bar the system bus.
             appArmorProfile:
               type: Unconfined
+            {{- /* helm upgrade --reuse-values from a chart without this value leaves it unset. */}}
+            {{- with (ternary .Values.seLinuxType "spc_t" (hasKey .Values "seLinuxType")) }}
             seLinuxOptions:
-              type: spc_t
+              type: {{ . }}
+            {{- end }}
           readinessProbe:
             httpGet:
               host: 127.0.0.1

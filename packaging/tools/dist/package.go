@@ -31,6 +31,10 @@ func (r release) writePackage(w io.Writer, arch, format string) error {
 		if f.link != "" {
 			content.Source, content.Type = f.link, files.TypeSymlink
 		}
+		// rpm removes only the directories that a package lists.
+		if dir := filepath.Dir(content.Destination); filepath.Base(f.name) == "bowout.conf" {
+			contents = append(contents, &files.Content{Destination: dir, Type: files.TypeDir})
+		}
 		contents = append(contents, content)
 	}
 	info := nfpm.WithDefaults(&nfpm.Info{
@@ -48,6 +52,7 @@ func (r release) writePackage(w io.Writer, arch, format string) error {
 			Depends:  []string{"systemd", "dbus"},
 			Contents: contents,
 			Scripts: nfpm.Scripts{
+				PreInstall:  "packaging/scripts/preinstall.sh",
 				PostInstall: "packaging/scripts/postinstall.sh",
 				PreRemove:   "packaging/scripts/preremove.sh",
 				PostRemove:  "packaging/scripts/postremove.sh",
