@@ -48,7 +48,8 @@ type Cloud interface {
 type Memory interface {
 	// Run reports what the last process left, and then stores what it is told until ctx ends.
 	Run(ctx context.Context, report func(machine.Event))
-	// Neither of these may block.
+	// None of these may block.
+	RememberPods(pods pass.RememberPods)
 	RememberGraces(graces pass.RememberGraces)
 	RememberCordon(cordon pass.RememberCordon)
 }
@@ -138,6 +139,13 @@ func (l *loop) run(ctx context.Context, done func(machine.Status) bool) {
 	}
 	if l.Memory != nil {
 		l.tasks.Go(ctx, task.Key{Kind: "memory"}, func(ctx context.Context) { l.Memory.Run(ctx, l.inbox.put) })
+	}
+	if l.Runtime != nil {
+		l.tasks.Go(ctx, task.Key{Kind: "recall"}, func(ctx context.Context) {
+			if recalled, ok := l.Runtime.Recall(ctx); ok {
+				l.inbox.put(recalled)
+			}
+		})
 	}
 	l.seekCloud(ctx, "")
 	l.tasks.Go(ctx, task.Key{Kind: "cluster"}, func(ctx context.Context) { l.Cluster.Follow(ctx, l.inbox.put) })

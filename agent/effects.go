@@ -33,6 +33,19 @@ func (l *loop) start(ctx context.Context, effect machine.Effect) {
 		if l.Memory != nil {
 			l.Memory.RememberCordon(e)
 		}
+	case pass.RememberPods:
+		if l.Memory != nil {
+			l.Memory.RememberPods(e)
+		}
+	case pass.TakeOver:
+		ask("kubelet", "", func(ctx context.Context) machine.Event { return l.Runtime.TakeOver(ctx, e) })
+	case pass.StopInPlace:
+		ask("in place", e.UID, func(ctx context.Context) machine.Event { return l.Runtime.StopInPlace(ctx, e) })
+	case pass.Unmount:
+		ask("in place", e.UID, func(ctx context.Context) machine.Event { return l.Runtime.Unmount(ctx, e) })
+	case pass.HandBack:
+		l.tasks.CancelKind("in place")
+		ask("kubelet", "", func(ctx context.Context) machine.Event { return l.Runtime.HandBack(ctx) })
 	case machine.Stop:
 		// No request replaces another, whose answer may still say that the pod is stopping.
 		l.stops++

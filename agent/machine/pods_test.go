@@ -35,7 +35,7 @@ func TestTheStatusFollowsEachPodThroughTheDrain(t *testing.T) {
 	r.send(r.changePod("web", func(p *plan.Pod) { p.Ready = false }), r.removePod("done"))
 	r.send(r.removePod("web"))
 	r.want(r.pod("web") == machine.PodStatus{UID: "web", Namespace: "default", Name: "web", Tier: plan.Apps, Verdict: plan.Evict, Reason: "workload",
-		Asked: start, Grace: 10 * s, OwnGrace: 10 * s, Exited: r.now, Answer: machine.Accepted}, fmt.Sprintf("the story of web, not %+v", r.pod("web")))
+		Asked: start, Grace: 10 * s, OwnGrace: 10 * s, Exited: r.now, Answer: machine.Accepted, Method: "eviction"}, fmt.Sprintf("the story of web, not %+v", r.pod("web")))
 	r.want(r.told("web evicted") && r.told("exited after 3s") && r.noted(machine.NoteExited) == 1, "a note of each step")
 	r.want(r.pod("kept").Remains && r.drain().Pods[len(r.drain().Pods)-1].Name == "logs", "the other pods, by tier")
 	r.exit(r.wantStops("logs"))

@@ -28,16 +28,29 @@ func judge(pod *Pod, policy Policy, drain Drain, hostCNI bool, now time.Time) En
 	if wish != wishWait {
 		hold, lapses = doNotDisrupt(pod, now)
 	}
+	if drain.InPlace {
+		entry.placeLast(whySpared(pod, policy, wish, source))
+	}
 
 	switch {
 	case pod.Node != drain.Node:
 		entry.leave("on another node")
-	case pod.mirror():
+	case pod.Mirror():
 		entry.leave("mirror of a static pod")
 	case pod.isBowout():
 		entry.leave("bowout's own pod")
 	case pod.Finished && (!pod.Terminating() || pod.Finalizing):
 		entry.leave("already finished")
+	case pod.Stopped:
+		entry.leave("has no running container")
+	case pod.Unconfirmed:
+		entry.Verdict, entry.Reason = Unconfirmed, "the host has not confirmed that it stopped"
+	case drain.InPlace && !pod.Terminating():
+		// Nothing is lost by stopping a pod that starts again after the boot.
+	case drain.InPlace && now.Before(pod.GraceEnds.Add(unconfirmedAfter)):
+		entry.Verdict, entry.Reason = Wait, "already terminating"
+	case drain.InPlace:
+		entry.Verdict, entry.Reason = Unconfirmed, "the host has not confirmed that it stopped"
 	case pod.Replacement:
 		entry.leave("replaces a pod that was already evicted from this node, and would be replaced in turn")
 	case pod.PerNode() && !drain.Daemons:
@@ -52,11 +65,11 @@ func judge(pod *Pod, policy Policy, drain Drain, hostCNI bool, now time.Time) En
 		// With no deadline it is never evicted, so nothing of it is at risk.
 		entry.Verdict, entry.Reason, entry.lapses = Hold, hold, lapses
 	case pod.Unmanaged() && policy.SkipUnmanaged:
-		entry.keep("has no controller, and unmanaged-pods is skip")
+		entry.keep(reasonSkipUnmanaged)
 	case pod.Unmanaged() && !drain.Force && !drain.hard():
 		entry.keep("has no controller, so nothing would recreate it")
 	case len(pod.EmptyDirs) > 0 && policy.SkipEmptyDir:
-		entry.keep("has emptyDir data, and emptydir-pods is skip")
+		entry.keep(reasonSkipEmptyDir)
 	case entry.Tier == Network && drain.ControlPlane && !policy.EvictControlPlaneNetwork:
 		entry.leave("the network tier stays on a control-plane node")
 	case hold != "":
@@ -65,7 +78,24 @@ func judge(pod *Pod, policy Policy, drain Drain, hostCNI bool, now time.Time) En
 	return entry
 }
 
-const reasonServesMounts = "serves mounts to other pods"
+// whySpared is the operator's reason to leave a pod running, if there is one.
+func whySpared(pod *Pod, policy Policy, wish Wish, source string) string {
+	switch {
+	case wish == wishSkip:
+		return source
+	case pod.Unmanaged() && policy.SkipUnmanaged:
+		return reasonSkipUnmanaged
+	case len(pod.EmptyDirs) > 0 && policy.SkipEmptyDir:
+		return reasonSkipEmptyDir
+	}
+	return ""
+}
+
+const (
+	reasonSkipUnmanaged = "has no controller, and unmanaged-pods is skip"
+	reasonSkipEmptyDir  = "has emptyDir data, and emptydir-pods is skip"
+	reasonServesMounts  = "serves mounts to other pods"
+)
 
 func naturalTier(pod *Pod) (Tier, string) {
 	critical := pod.PriorityClass == "system-node-critical" || pod.PriorityClass == "system-cluster-critical"
@@ -201,7 +231,7 @@ func keepDependencies(entries []Entry, drain Drain, stays func(*Entry) bool) {
 	}
 	// Volumes come first: a CSI plugin that stays may itself need the network.
 	keep(func(e *Entry) bool {
-		return (len(e.Pod.Claims) > 0 || e.Pod.InlineCSI) && (stays(e) || e.Pod.PerNode() && !drain.Daemons)
+		return e.Pod.HasVolumes() && (stays(e) || e.Pod.PerNode() && !drain.Daemons)
 	}, "volumes", func(e *Entry) bool { return e.Pod.PerNode() && isCSIPlugin(e.Pod) || servesMounts(e.Pod) })
 	keep(func(e *Entry) bool { return !e.Pod.HostNetwork && stays(e) }, "network", func(e *Entry) bool { return e.Tier == Network })
 }

@@ -37,6 +37,8 @@ type Drain struct {
 	KubeletShutdown bool
 	// InPlace is true if every pod is stopped in place, even those that an eviction would spare.
 	InPlace bool
+	// StillMounted names a pod that was stopped in place and whose volumes could not be unmounted.
+	StillMounted string
 	// Force evicts pods with no controller even with no hard deadline.
 	Force bool
 	// Blind is true if no kubelet is there to confirm that a pod has stopped.
@@ -93,6 +95,12 @@ type Entry struct {
 	// Kept is true if the pod is left running on purpose, so that what it needs must stay.
 	Kept bool
 
+	// LastSafe is when only the pod's grace is left of its tier's time, or zero with no hard deadline.
+	LastSafe time.Time
+	// Queued is true if the pod must wait for others even once its tier is open.
+	Queued bool
+
+	rank   rank
 	lapses time.Time // when a Hold ends by itself
 }
 
@@ -144,9 +152,16 @@ func Make(pods []*Pod, policy Policy, drain Drain, now time.Time) Plan {
 	for i, pod := range pods {
 		p.Entries[i] = judge(pod, policy, drain, hostCNI, now)
 	}
-	keepDependencies(p.Entries, drain, p.stays)
+	if drain.InPlace {
+		p.orderInPlace()
+	} else {
+		keepDependencies(p.Entries, drain, p.stays)
+	}
 	p.count()
 	p.schedule()
+	if drain.InPlace {
+		p.queueRanks()
+	}
 	for i := range p.Entries {
 		p.setTimes(&p.Entries[i])
 	}
@@ -186,6 +201,13 @@ func (p *planner) count() {
 				stage.Pending++
 			}
 		case Leave:
+		}
+	}
+	if p.drain.InPlace {
+		// The ranks go one after another.
+		p.Stages[Network].longest = 0
+		for _, need := range p.rankNeeds(rankSpared) {
+			p.Stages[Network].longest += need
 		}
 	}
 }

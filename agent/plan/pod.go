@@ -54,6 +54,10 @@ type Pod struct {
 	GraceEnds time.Time
 	// Granted is the grace period that a terminating pod was given.
 	Granted time.Duration
+	// Stopped is true if the host has no running container of the pod, and no kubelet to start one.
+	Stopped bool
+	// Unconfirmed is true if a stop in place was not seen to work.
+	Unconfirmed bool
 	// Killed is true if a container of a terminating pod ended by SIGKILL, and not for lack of memory.
 	Killed bool
 	// ExitCode is the highest among the containers of a terminating pod, if HasExitCode.
@@ -86,9 +90,13 @@ func (p *Pod) PerNode() bool {
 func (p *Pod) Unmanaged() bool { return p.Owner.Kind == "" }
 
 // Exempt reports whether the pod is one that bowout never touches, whatever its state.
-func (p *Pod) Exempt() bool { return p.mirror() || p.isBowout() }
+func (p *Pod) Exempt() bool { return p.Mirror() || p.isBowout() }
 
-func (p *Pod) mirror() bool {
+// HasVolumes reports whether the pod has a volume that a driver or a server must be there to unmount.
+func (p *Pod) HasVolumes() bool { return len(p.Claims) > 0 || p.InlineCSI }
+
+// Mirror reports whether the pod only stands for a static pod in the API server.
+func (p *Pod) Mirror() bool {
 	_, ok := p.Annotations[mirrorKey]
 	return ok
 }

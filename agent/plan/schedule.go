@@ -72,9 +72,6 @@ func (p *planner) finish() {
 
 // need is how long the tier's pods may take if it starts at start.
 func (s *Stage) need(start time.Time) time.Duration {
-	if s.graceEnds.IsZero() {
-		return s.longest
-	}
 	return max(s.longest, s.graceEnds.Sub(start))
 }
 
@@ -142,10 +139,13 @@ func (p *planner) setTimes(entry *Entry) {
 		// Its tier's time is gone. Overlapping the next tier beats being killed at once.
 		left = p.drain.Release().Sub(from)
 	}
-	entry.Grace = max(time.Second, min(own, left.Truncate(time.Second)))
+	if p.drain.InPlace && entry.Tier == Network {
+		left = fairShare(left, p.rankNeeds(entry.rank))
+	}
+	entry.Grace, entry.LastSafe = max(time.Second, min(own, left.Truncate(time.Second))), stage.lastSafe(own)
 
 	switch {
-	case p.policy.Budgets == Always:
+	case p.policy.Budgets == Always, p.drain.InPlace:
 		return
 	case p.policy.Budgets == Ignore:
 		entry.Override, entry.OverrideReason = stage.Start, "budgets is set to ignore"
@@ -154,7 +154,7 @@ func (p *planner) setTimes(entry *Entry) {
 	case p.drain.OnlyNode && entry.Verdict != Hold:
 		entry.Override, entry.OverrideReason = stage.Start, "this is the cluster's only node"
 	default:
-		entry.Override, entry.OverrideReason = stage.lastSafe(own), "the last safe moment before the deadline has come"
+		entry.Override, entry.OverrideReason = entry.LastSafe, "the last safe moment before the deadline has come"
 	}
 	if stage.Open {
 		p.changesAt(entry.Override)

@@ -141,7 +141,7 @@ func (a *Agent) followGoingDown(causes []node.Cause, now time.Time) {
 // Desired implements Set.
 func (a *Agent) Desired(p *pass.Pass, progress pass.Progress, view pass.View) *node.Desired {
 	a.demand.Sealed = sealTime(a.demand.Sealed, progress, p.Now)
-	if view.Node == nil {
+	if view.Node == nil || progress.Unmarked {
 		return nil
 	}
 	desired := &node.Desired{Handled: a.handled, Uncordon: true, PerNode: progress.PerNode}

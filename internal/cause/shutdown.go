@@ -55,6 +55,7 @@ func (s *shutdown) apply(_ *pass.Pass, event pass.Event) {
 }
 
 func (s *shutdown) demand(p *pass.Pass, _ input, demand *pass.Demand) {
+	demand.HostKnown = s.host.Known
 	if s.inherited != nil {
 		s.reconcileInherited(p, demand)
 	}
@@ -63,6 +64,7 @@ func (s *shutdown) demand(p *pass.Pass, _ input, demand *pass.Demand) {
 	}
 	demand.Active = append(demand.Active, *s.cause)
 	demand.Signal, demand.Released = s.cause.Since, s.released
+	demand.PowerCut, demand.Bypass = s.host.Shutdown.PowerCut, s.host.Shutdown.Bypass
 	// The kubelet hears of a shutdown only from logind.
 	demand.KubeletShutdown = s.host.KubeletShutdown && !s.host.Shutdown.Bypass
 }

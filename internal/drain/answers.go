@@ -14,18 +14,22 @@ const refusalPatience = 5 * time.Second
 // answered takes in the answer to a request, which an earlier drain may have sent.
 func (d *Drainer) answered(p *pass.Pass, pod *pod, e pass.Answered) {
 	how, answer := methodOf(e.Stop), e.Answer
+	if pod.host.move == moveUnderWay && !e.Stop.Confirm {
+		pod.moved(p, answer)
+		return
+	}
 	if e.Stop.Confirm {
 		d.confirmed(p, pod, answer)
 		return
 	}
-	if how == eviction && !pod.requests.sent.IsZero() {
+	if how == pass.Eviction && !pod.requests.sent.IsZero() {
 		d.run.budgets.answered(p, pod, answer, !d.run.signal.IsZero())
 	}
 	switch {
 	case pod.state != requested || how != pod.requests.method:
 	case answer.Kind != pass.Accepted:
 		d.refused(p, pod, answer)
-	case how == eviction:
+	case how == pass.Eviction:
 		pod.state, pod.requests.acceptedAt = accepted, p.Now
 	default:
 		// No webhook can make a delete a dry run.
@@ -72,9 +76,8 @@ func (d *Drainer) refused(p *pass.Pass, pod *pod, answer pass.Answer) {
 	}
 	// On a cluster's only node no budget will open, so there is no point in waiting for one.
 	waitsForBudget := pod.requests.budget != nil && r.hard() && d.options.Policy.Budgets == plan.UntilDeadline
-	if waitsForBudget && !r.counted {
-		r.counted = true
-		p.Do(pass.CountNodes{})
+	if waitsForBudget {
+		r.countNodes(p)
 	}
 }
 

@@ -119,6 +119,6 @@ func (b *budgets) probe(p *pass.Pass, pods []due) {
 			b.nextProbe = p.Now.Add(probeGap)
 		}
 		budget.probing, budget.open, pod.requests.probed = true, false, budget
-		pod.send(p, eviction)
+		pod.send(p, pass.Eviction)
 	}
 }

@@ -1,6 +1,6 @@
 // Package drain owns the pods on the node, and each one's way to a stop. It is
 // told what is demanded, has the planner say what is due, and asks for the
-// evictions and deletes. It decides no cause, and writes nothing to the Node.
+// evictions, deletes and stops in place. It decides no cause, and writes nothing to the Node.
 package drain
 
 import (
@@ -21,6 +21,7 @@ type Options struct {
 type Drainer struct {
 	options Options
 	pods    podSet
+	kubelet kubelet
 	// run is nil unless there is a cause.
 	run *run
 	// last is the drain before that, or nil.
@@ -58,8 +59,6 @@ func (d *Drainer) Apply(p *pass.Pass, event pass.Event) {
 		if pod := d.pods.byUID[e.Stop.UID]; pod != nil {
 			d.answered(p, pod, e)
 		}
-	case pass.GracesRecalled:
-		d.pods.recall(e.Grants)
 	case pass.VolumesResolved:
 		d.resolved(e)
 	case pass.BudgetSeen:
@@ -68,7 +67,32 @@ func (d *Drainer) Apply(p *pass.Pass, event pass.Event) {
 		}
 	case pass.NodesCounted:
 		if d.run != nil {
-			d.run.onlyNode = e.Only
+			d.run.count = map[bool]nodeCount{true: onlyNode, false: perhapsMoreNodes}[e.Only]
+		}
+	default:
+		d.applyFromHost(p, event)
+	}
+}
+
+func (d *Drainer) applyFromHost(p *pass.Pass, event pass.Event) {
+	switch e := event.(type) {
+	case pass.GracesRecalled:
+		d.pods.recall(e.Grants)
+	case pass.PodsRecalled:
+		d.pods.recallPods(e.Pods)
+	case pass.TakeOverRecalled:
+		d.kubelet.held, d.kubelet.recalledAll = true, e.All
+	case pass.TookOver:
+		d.tookOver(p, e)
+	case pass.HandedBack:
+		d.kubelet.handedBack(p, e)
+	case pass.StoppedInPlace:
+		if pod := d.pods.byUID[e.UID]; pod != nil {
+			d.stoppedInPlace(p, pod, e)
+		}
+	case pass.Unmounted:
+		if pod := d.pods.byUID[e.UID]; pod != nil {
+			pod.unmounted(p, e)
 		}
 	}
 }
@@ -79,12 +103,14 @@ func (d *Drainer) Plan(p *pass.Pass, demand pass.Demand, view pass.View, marks p
 	d.pods.compact()
 	fresh := d.follow(p, in)
 	r := d.run
+	d.kubelet.handBack(p, r, demand)
 	if r == nil || r.paused {
 		return pass.Progress{Pods: d.pods.facts}
 	}
 	d.plan(p, in)
 	return pass.Progress{
 		HasDrain: true, Fresh: fresh, Deadline: r.deadline, Outcome: r.outcome, Ended: r.ended, PerNode: r.perNode, Pods: d.pods.facts,
+		Unmarked: demand.PowerCut && (r.inPlace.all == waySought || r.inPlace.all == wayFound),
 	}
 }
 
@@ -95,6 +121,7 @@ func (d *Drainer) Stop(p *pass.Pass, demand pass.Demand, view pass.View, marks p
 		d.stopDue(p, in)
 	}
 	d.rememberGraces(p)
+	d.rememberPods(p)
 	d.lookUpVolumes(p, in)
 }
 

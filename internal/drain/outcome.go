@@ -18,7 +18,7 @@ func (d *Drainer) conclude(p *pass.Pass, in input, empty bool) {
 	took := words.Brief(p.Now.Sub(r.started))
 	switch {
 	case empty && r.outcome == pass.OutcomeDrained:
-	case empty && in.view.Listed && r.awaitCordon(p, in):
+	case empty && d.knowsAllPods(p, in):
 		text := fmt.Sprintf("drained in %s", took)
 		if r.finished {
 			text = "nothing late is left, so the node is empty again"
@@ -35,6 +35,16 @@ func (d *Drainer) conclude(p *pass.Pass, in input, empty bool) {
 	default:
 		r.outcome, r.ended = "", time.Time{}
 	}
+}
+
+// knowsAllPods reports whether no pod can have escaped the run, or can arrive after it.
+func (d *Drainer) knowsAllPods(p *pass.Pass, in input) bool {
+	if d.run.inPlace.all != wayFound {
+		return in.view.Listed && d.run.awaitCordon(p, in)
+	}
+	// The runtime has listed them, and no kubelet starts more. An eviction is worth its answer.
+	moving := func(pod *pod) bool { return pod.host.move == moveUnderWay }
+	return !slices.ContainsFunc(d.pods.live, moving) || p.WaitUntil(in.view.Regained.Add(evictionPatience))
 }
 
 // finish tells of an outcome. A run finishes once: any further outcome is that of its late pods.
@@ -58,7 +68,8 @@ func (d *Drainer) finish(p *pass.Pass, outcome pass.Outcome, text string, view p
 // apiServerLost reports whether the API server has been silent for too long in a
 // shutdown, and every grace that it granted has run out.
 func (d *Drainer) apiServerLost(p *pass.Pass, view pass.View) bool {
-	if d.run.signal.IsZero() || view.SilentSince.IsZero() {
+	needsNone := d.run.inPlace.all == waySought || d.run.inPlace.all == wayFound
+	if d.run.signal.IsZero() || view.SilentSince.IsZero() || needsNone {
 		return false
 	}
 	until := when.Later(view.SilentSince, d.run.signal).Add(pass.GiveUpAfter)
@@ -91,7 +102,7 @@ func (d *Drainer) flaws(view pass.View) (text string, serious bool) {
 			stillStopping = append(stillStopping, pod.ID())
 		case pod.state < stopping && pod.inDrain():
 			neverStopped = append(neverStopped, pod.ID())
-		case pod.state < stopping && pod.Replacement:
+		case pod.state < stopping && pod.Replacement && !pod.Stopped:
 			replacements, serious = append(replacements, pod.ID()), serious || !pod.PerNode()
 		}
 	}
@@ -99,6 +110,7 @@ func (d *Drainer) flaws(view pass.View) (text string, serious bool) {
 	if d.run.situation.Daemons && d.run.situation.VolumesBusy {
 		volumes = d.busyVolumes(view)
 	}
+	volumes = append(volumes, d.pods.withMounts(mountsStuck)...)
 	var all strings.Builder
 	for _, part := range []struct {
 		what  string
@@ -111,5 +123,5 @@ func (d *Drainer) flaws(view pass.View) (text string, serious bool) {
 			fmt.Fprintf(&all, "; %s: %s", part.what, words.Few(part.names))
 		}
 	}
-	return all.String(), serious || len(stillStopping)+len(killed) > 0
+	return all.String(), serious || len(stillStopping)+len(killed)+len(volumes) > 0
 }

@@ -26,32 +26,21 @@ const (
 	accepted
 	// confirming has a request under way that asks whether it is.
 	confirming
-	// stopping is terminating, at anyone's request.
+	// stopping is terminating, at anyone's request, or is being stopped in place.
 	stopping
 	// unconfirmed should have exited by now, and the kubelet has not said so.
 	unconfirmed
-	// exited has no container left, but a finalizer keeps its object.
+	// exited has no container left. It was stopped in place, or a finalizer keeps its object.
 	exited
 	// gone has no object left.
 	gone
 )
 
-// method is how a pod is asked to stop.
-type method int
-
-const (
-	eviction method = iota
-	// deletion is a graceful delete, which no budget can refuse.
-	deletion
-)
-
-func (m method) pastTense() string { return [...]string{eviction: "evicted", deletion: "deleted"}[m] }
-
-func methodOf(stop pass.Stop) method {
+func methodOf(stop pass.Stop) pass.Method {
 	if stop.Delete {
-		return deletion
+		return pass.Deletion
 	}
-	return eviction
+	return pass.Eviction
 }
 
 // pod is one pod on the node, followed by UID.
@@ -61,15 +50,16 @@ type pod struct {
 	volumes volumes
 	// successor is true if the pod arrived after its owner had one evicted in the present drain.
 	successor bool
-	// status and requests are of the present drain.
+	// status, requests and host are of the present drain.
 	status   pass.PodStatus
 	requests requests
+	host     host
 }
 
 // requests is what one drain has asked of a pod, and been told.
 type requests struct {
 	// method, grace and sent are those of the latest request.
-	method method
+	method pass.Method
 	grace  time.Duration
 	sent   time.Time
 	// acceptedAt is when that request was accepted.
@@ -119,13 +109,13 @@ func (pod *pod) awaited() bool {
 }
 
 // toRequested sends a request, in place of any that is under way.
-func (pod *pod) toRequested(p *pass.Pass, how method, grace time.Duration) {
+func (pod *pod) toRequested(p *pass.Pass, how pass.Method, grace time.Duration) {
 	r := &pod.requests
 	if pod.state == requested {
 		r.failed(pass.Unreachable) // it has had no answer, and may yet work
 	}
 	pod.state, r.method, r.grace, r.sent = requested, how, grace, p.Now
-	p.Do(pass.Stop{UID: pod.UID, Namespace: pod.Namespace, Name: pod.Name, Grace: grace, Delete: how == deletion})
+	p.Do(pass.Stop{UID: pod.UID, Namespace: pod.Namespace, Name: pod.Name, Grace: grace, Delete: how == pass.Deletion})
 }
 
 func (pod *pod) toConfirming(p *pass.Pass) {
@@ -142,8 +132,9 @@ func (pod *pod) toStopping(p *pass.Pass, grace time.Duration, ends time.Time) (o
 	pod.state, pod.GraceEnds, pod.Granted = stopping, ends, grace
 	pod.status.Asked, pod.status.Grace, pod.status.Blocker = ends.Add(-grace), grace, ""
 	if ours {
-		pod.status.Answer = pass.Accepted
-		pod.tell(p, pass.NoteAsked, fmt.Sprintf("%s, with %s of grace", pod.requests.method.pastTense(), grace))
+		pod.status.Answer, pod.status.Method = pass.Accepted, pod.requests.method
+		verb := map[pass.Method]string{pass.Eviction: "evicted", pass.Deletion: "deleted"}[pod.requests.method]
+		pod.tell(p, pass.NoteAsked, fmt.Sprintf("%s, with %s of grace", verb, grace))
 	}
 	return ours
 }
@@ -166,13 +157,13 @@ func (pod *pod) toExited(p *pass.Pass) {
 	pod.takeExit()
 	took := words.Brief(p.Now.Sub(pod.status.Asked))
 	switch {
-	case pod.Killed:
+	case pod.status.Killed:
 		p.Add(pass.Note{Kind: pass.NoteExited, Pod: new(pod.status), Warning: true, Code: problem.PodKilled,
 			Text: fmt.Sprintf("%s was killed after %s: %s", pod.ID(), took, pod.graces())})
 	case pod.status.Asked.IsZero():
 		pod.tell(p, pass.NoteExited, "is gone")
-	case pod.ExitCode != 0:
-		pod.tell(p, pass.NoteExited, fmt.Sprintf("exited after %s, with code %d", took, pod.ExitCode))
+	case pod.status.ExitCode != 0:
+		pod.tell(p, pass.NoteExited, fmt.Sprintf("exited after %s, with code %d", took, pod.status.ExitCode))
 	default:
 		pod.tell(p, pass.NoteExited, fmt.Sprintf("exited after %s", took))
 	}
@@ -180,7 +171,11 @@ func (pod *pod) toExited(p *pass.Pass) {
 
 func (pod *pod) takeExit() {
 	status := &pod.status
-	status.Killed, status.ExitCode, status.HasExitCode, status.OwnGrace = pod.Killed, pod.ExitCode, pod.HasExitCode, pod.Grace
+	status.OwnGrace = pod.Grace
+	// The API server hears nothing of a stop in place.
+	if pod.requests.method != pass.InPlace {
+		status.Killed, status.ExitCode, status.HasExitCode = pod.Killed, pod.ExitCode, pod.HasExitCode
+	}
 }
 
 func (pod *pod) graces() string {
@@ -189,6 +184,11 @@ func (pod *pod) graces() string {
 
 // forgetDrain keeps only what is true of the pod whichever drain asked.
 func (pod *pod) forgetDrain() {
+	if pod.requests.method == pass.InPlace {
+		// The kubelet starts it again. If it was evicted too, the next list shows that.
+		pod.state, pod.GraceEnds = running, time.Time{}
+	}
+	pod.host, pod.Stopped, pod.Unconfirmed = host{}, false, false
 	switch pod.state {
 	case requested, retrying, accepted, confirming:
 		pod.state = running

@@ -1,6 +1,7 @@
 package drain
 
 import (
+	"maps"
 	"slices"
 	"time"
 
@@ -21,6 +22,11 @@ type podSet struct {
 	evicted map[string]time.Time
 	// recalled are the graces that an earlier process granted, until the pods are listed.
 	recalled map[string]pass.Grant
+	// recalledPods are the facts that it knew, likewise.
+	recalledPods map[string]plan.Pod
+	// unsaved is true if facts have changed since the host was asked, at savedAt, to keep them.
+	unsaved bool
+	savedAt time.Time
 	// changedAt is when the pods were last listed, or one was seen to change.
 	changedAt time.Time
 }
@@ -42,8 +48,14 @@ func (s *podSet) forgetDrain() {
 	s.exited = nil
 	clear(s.evicted)
 	for _, pod := range s.live {
-		pod.forgetDrain()
+		if pod.host.objectless {
+			delete(s.byUID, pod.UID)
+			pod.state = gone
+		} else {
+			pod.forgetDrain()
+		}
 	}
+	s.compact()
 }
 
 // list takes in every pod on the node.
@@ -69,7 +81,7 @@ func (s *podSet) list(p *pass.Pass, pods []*plan.Pod) {
 	for _, seen := range arrived {
 		s.see(p, seen, true)
 	}
-	s.recalled, s.changedAt = nil, p.Now
+	s.recalled, s.recalledPods, s.changedAt = nil, nil, p.Now
 }
 
 // see takes in a pod from a watch, or from a list, whose news may be old.
@@ -90,7 +102,8 @@ func (s *podSet) see(p *pass.Pass, seen *plan.Pod, listed bool) {
 		return
 	}
 	before := known.Pod
-	known.Pod = *seen
+	known.Pod, known.host.objectless = *seen, false
+	s.unsaved = s.unsaved || before.UID == "" || !maps.Equal(before.Labels, seen.Labels) || !maps.Equal(before.Annotations, seen.Annotations)
 	// The answer to a request can be ahead of the watch, so terminating is never undone.
 	known.Replacement, known.GraceEnds, known.Granted = before.Replacement, before.GraceEnds, before.Granted
 	if seen.Ready && !before.Ready {
@@ -119,6 +132,11 @@ func (s *podSet) terminating(p *pass.Pass, pod *pod, grace time.Duration, ends, 
 // remove takes in that a pod's object is gone.
 func (s *podSet) remove(p *pass.Pass, pod *pod) {
 	if pod.state == gone {
+		return
+	}
+	if pod.host.running {
+		// With the kubelet stopped, the object's end says nothing of the containers or their volumes.
+		pod.host.objectless = true
 		return
 	}
 	if r := pod.requests; pod.mayHaveBeenAsked() {

@@ -3,9 +3,11 @@ package drain
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"bowout/agent/plan"
 	"bowout/internal/pass"
+	"bowout/internal/when"
 	"bowout/internal/words"
 )
 
@@ -24,9 +26,14 @@ func (d *Drainer) plan(p *pass.Pass, in input) {
 	if r.outcome == pass.OutcomeDeadline || r.outcome == pass.OutcomeUnreachable || !in.demand.Released.IsZero() {
 		return
 	}
+	if d.seekWayForAll(p, in) {
+		d.conclude(p, in, false)
+		return
+	}
+	d.pods.showHost(in.view.Name)
 	d.markReplacements(in)
 	r.situation = d.situation(in)
-	made := plan.Make(d.pods.facts, d.options.Policy, r.situation, p.Now)
+	made := plan.Make(d.pods.facts, d.policy(in), r.situation, p.Now)
 	p.WakeAt(made.Next)
 	pods := d.takeVerdicts(p, made)
 	d.conclude(p, in, made.Drained)
@@ -35,7 +42,11 @@ func (d *Drainer) plan(p *pass.Pass, in input) {
 	}
 	r.due = pods
 	r.openTiers(p, made)
-	r.listPerNode(made)
+	d.listPerNode(made)
+	r.inPlace.lastSafe = time.Time{}
+	for _, pod := range pods {
+		r.inPlace.lastSafe = when.Soonest(r.inPlace.lastSafe, pod.entry.LastSafe)
+	}
 	if made.Waiting != r.waiting && made.Waiting != "" {
 		p.Tell(pass.NoteWaiting, "waiting for %s", made.Waiting)
 	}
@@ -45,13 +56,28 @@ func (d *Drainer) plan(p *pass.Pass, in input) {
 // situation is what the planner must know of the run.
 func (d *Drainer) situation(in input) plan.Drain {
 	r, demand := d.run, in.demand
-	return plan.Drain{
-		Node: in.view.Name, Object: in.view.Node, ControlPlane: in.view.ControlPlane, OnlyNode: r.onlyNode,
+	situation := plan.Drain{
+		Node: in.view.Name, Object: in.view.Node, ControlPlane: in.view.ControlPlane, OnlyNode: r.count == onlyNode,
 		Start: r.start, Deadline: r.deadline, DownSince: demand.DownSince, Opened: r.opened,
 		Daemons: demand.Daemons, DaemonsLate: demand.DaemonsLate, KubeletShutdown: demand.KubeletShutdown,
 		Force: demand.Force, Blind: demand.Blind,
-		VolumesBusy: !demand.Blind && len(d.busyVolumes(in.view)) > 0,
+		VolumesBusy: !demand.Blind && len(d.busyVolumes(in.view)) > 0, InPlace: r.inPlace.all == wayFound,
 	}
+	if stuck := d.pods.withMounts(mountsStuck); len(stuck) > 0 {
+		situation.StillMounted = stuck[0]
+	}
+	if demand.PowerCut || situation.InPlace && !in.marks.Cordoned {
+		situation.DownSince = time.Time{} // no load balancer has been told, so there is none to wait for
+	}
+	return situation
+}
+
+func (d *Drainer) policy(in input) plan.Policy {
+	policy := d.options.Policy
+	if in.demand.PowerCut {
+		policy.Budgets = plan.Ignore // it matters only if there is no way to stop pods in place
+	}
+	return policy
 }
 
 // takeVerdicts copies the plan into each pod's status, and returns the pods whose turn has come.
@@ -70,7 +96,7 @@ func (d *Drainer) takeVerdicts(p *pass.Pass, made plan.Plan) []due {
 			pod.toUnconfirmed(p)
 		case entry.Verdict == plan.Leave:
 			pod.status.Blocker = ""
-		case entry.Unasked() && made.Stages[entry.Tier].Open:
+		case entry.Unasked() && made.Stages[entry.Tier].Open && !entry.Queued:
 			pods = append(pods, due{pod, entry, d.run.hard()})
 		}
 	}
@@ -107,9 +133,10 @@ func (r *run) openTiers(p *pass.Pass, made plan.Plan) {
 	}
 }
 
-// listPerNode names the per-node workloads once the first of their pods is due. That is what asks for the seal.
-func (r *run) listPerNode(made plan.Plan) {
-	if r.perNode != nil || !slices.ContainsFunc(r.due, func(pod due) bool { return pod.PerNode() }) {
+// listPerNode names the per-node workloads once the first of their pods is due to be evicted. That is what asks for the seal.
+func (d *Drainer) listPerNode(made plan.Plan) {
+	r := d.run
+	if r.perNode != nil || !slices.ContainsFunc(r.due, func(pod due) bool { return pod.PerNode() && !d.goesInPlace(pod) }) {
 		return
 	}
 	for _, entry := range made.Entries {

@@ -32,8 +32,8 @@ type run struct {
 	cordonedBefore bool
 	// cordonWaived is true once a working API server has been too slow with the cordon.
 	cordonWaived bool
-	// counted is true once the cluster has been asked whether this is its only node.
-	counted, onlyNode bool
+	count        nodeCount
+	inPlace      inPlace
 	// forbidden is true once an eviction has been forbidden for too long.
 	forbidden bool
 	perNode   []node.Workload
@@ -49,6 +49,24 @@ type run struct {
 	// finished is true once an outcome has been told. It stays true while late pods are stopped.
 	finished        bool
 	ended, released time.Time
+}
+
+// nodeCount is what is known of whether the cluster has other nodes.
+type nodeCount int
+
+const (
+	uncounted nodeCount = iota
+	counting
+	onlyNode
+	// perhapsMoreNodes is also the answer to credentials that cannot see.
+	perhapsMoreNodes
+)
+
+func (r *run) countNodes(p *pass.Pass) {
+	if r.count == uncounted {
+		r.count = counting
+		p.Do(pass.CountNodes{})
+	}
 }
 
 func (r *run) hard() bool { return !r.deadline.IsZero() }

@@ -34,8 +34,13 @@ func (d *Drainer) status() *pass.DrainStatus {
 		Ended: r.ended, Outcome: r.outcome, Released: r.released,
 		Pods: make([]pass.PodStatus, 0, len(d.pods.live)+len(d.pods.exited)),
 	}
+	if r.inPlace.all == wayFound {
+		status.InPlace = r.inPlace.why
+	}
 	for _, pod := range d.pods.live {
-		if pod.status.Verdict != "" && pod.state != gone {
+		// A static pod that is stopped in place is listed as itself, and not as its mirror.
+		mirror := status.InPlace != "" && pod.Mirror()
+		if pod.status.Verdict != "" && pod.state != gone && !mirror {
 			status.Pods = append(status.Pods, pod.status)
 		}
 	}

@@ -19,8 +19,8 @@ const (
 
 	// How long the cordon, or an eviction past its last safe moment, may go
 	// unanswered before the drain goes on without it.
-	cordonPatience   = 2 * time.Second
-	evictionPatience = 2 * time.Second
+	longestCordonPatience = 2 * time.Second
+	evictionPatience      = 2 * time.Second
 
 	// How long an accepted eviction may go unseen before the pod is read.
 	quietWatchPatience = time.Second
@@ -31,24 +31,44 @@ const (
 func (d *Drainer) stopDue(p *pass.Pass, in input) {
 	r := d.run
 	r.requestsWaiting = ""
-	if len(r.due) == 0 || !r.awaitCordon(p, in) {
-		return
+	var inPlace, byAPI []due
+	for _, pod := range r.due {
+		switch {
+		case pod.awaitHold(p):
+		case d.goesInPlace(pod):
+			inPlace = append(inPlace, pod)
+		default:
+			byAPI = append(byAPI, pod)
+		}
 	}
+	if r.inPlace.kubeletStopped() && r.outcome == "" {
+		d.finishEvictions(p)
+	}
+	d.stopInPlace(p, in, inPlace)
+	d.moveStopped(p, in)
+	if len(byAPI) > 0 && r.awaitCordon(p, in) {
+		d.request(p, in, byAPI)
+	}
+}
+
+// request asks the API server to stop pods, at the pace that it and their budgets allow.
+func (d *Drainer) request(p *pass.Pass, in input, pods []due) {
+	r := d.run
 	facts := plan.GateFacts(d.options.Policy, r.situation)
 	if sealUnderWay(in) {
 		facts.SealAsked = cmp.Or(in.demand.Sealed, p.Now)
 	}
 	room := d.room(p.Now)
 	var behindBudgets []due
-	for _, pod := range r.due {
-		if !r.awaitGates(p, facts, pod) || pod.awaitHold(p) {
+	for _, pod := range pods {
+		if pod.state >= stopping || !r.awaitGates(p, facts, pod) {
 			continue
 		}
 		switch how, ok := pod.nextRequest(p); {
 		case !ok && pod.state == accepted && d.proofOverdue(p, pod):
 			pod.toConfirming(p)
 		case !ok:
-		case how == eviction && pod.requests.budget != nil:
+		case how == pass.Eviction && pod.requests.budget != nil:
 			behindBudgets = append(behindBudgets, pod)
 		case room == 0:
 			p.WakeAt(p.Now.Add(burstTime))
@@ -73,10 +93,13 @@ func (r *run) awaitCordon(p *pass.Pass, in input) bool {
 	case view.Lost.Code != "" && marks.Unanswered:
 		return false // after an outage the cordon gets its head start again
 	}
-	patience := min(cordonPatience, r.release().Sub(r.start)/6)
-	waived := p.WaitUntil(when.Later(r.start, view.Regained).Add(patience))
+	waived := p.WaitUntil(when.Later(r.start, view.Regained).Add(r.cordonPatience()))
 	r.cordonWaived = waived && view.Listed
 	return waived
+}
+
+func (r *run) cordonPatience() time.Duration {
+	return min(longestCordonPatience, r.release().Sub(r.start)/6)
 }
 
 // sealUnderWay reports whether the Node lacks the seal, and a write may yet bring it.
@@ -129,20 +152,20 @@ func (pod due) awaitHold(p *pass.Pass) bool {
 }
 
 // nextRequest returns the method of the request that the pod needs now, if it needs one.
-func (pod due) nextRequest(p *pass.Pass) (method, bool) {
+func (pod due) nextRequest(p *pass.Pass) (pass.Method, bool) {
 	r, underWay := &pod.requests, pod.state == requested
-	if r.method == deletion {
-		return deletion, !underWay && r.retry.Due(p, pod.hard)
+	if r.method == pass.Deletion {
+		return pass.Deletion, !underWay && r.retry.Due(p, pod.hard)
 	}
 	if pod.awaitsProof() {
-		return deletion, !pod.probablyStopping() && pod.pastLastSafeMoment(p.Now)
+		return pass.Deletion, !pod.probablyStopping() && pod.pastLastSafeMoment(p.Now)
 	}
 	overridden := pod.pastLastSafeMoment(p.Now) && (r.everRefused() || underWay && p.WaitUntil(r.sent.Add(evictionPatience)))
 	if overridden || pod.status.Answer == pass.NamespaceTerminating {
-		return deletion, true
+		return pass.Deletion, true
 	}
 	// A budget paces the retries of its own pods.
-	return eviction, !underWay && (r.budget != nil || r.retry.Due(p, pod.hard))
+	return pass.Eviction, !underWay && (r.budget != nil || r.retry.Due(p, pod.hard))
 }
 
 // proofOverdue reports whether the watch should have shown an evicted pod terminating by
@@ -153,10 +176,10 @@ func (d *Drainer) proofOverdue(p *pass.Pass, pod due) bool {
 	return p.WaitUntil(when.Earlier(quiet, r.acceptedAt.Add(busyWatchPatience))) && r.retry.Due(p, pod.hard)
 }
 
-func (pod due) send(p *pass.Pass, how method) {
+func (pod due) send(p *pass.Pass, how pass.Method) {
 	// An override is told before it is tried, since its answer may never come.
 	switch status := &pod.status; {
-	case how != pod.requests.method && status.Answer != pass.NamespaceTerminating:
+	case how == pass.Deletion && pod.requests.method != how && status.Answer != pass.NamespaceTerminating:
 		status.Override = cmp.Or(status.Blocker, "its eviction has had no answer") + "; " + pod.entry.OverrideReason
 		pod.tell(p, pass.NoteOverridden, "is deleted gracefully, overriding what holds it: "+status.Override)
 	case pod.entry.Verdict == plan.Hold && status.Override == "":

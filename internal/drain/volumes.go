@@ -65,6 +65,9 @@ func (pod *pod) unknownVolumes() int {
 
 // busyVolumes lists the volumes that stopped pods have not given up yet.
 func (d *Drainer) busyVolumes(view pass.View) []string {
+	if d.run.inPlace.kubeletStopped() {
+		return d.pods.withMounts(mountsLeaving) // nothing updates the Node any more
+	}
 	inUse := volumesInUse(view)
 	if len(inUse) == 0 {
 		return nil

@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"bowout/agent/plan"
 	"bowout/internal/atomicfile"
 	"bowout/internal/pass"
 )
@@ -24,10 +25,11 @@ type Options struct {
 	Failed func(error)
 }
 
-// Memory is two files, each with a writer of its own so that a dead disk stalls only one.
+// Memory is three files, each with a writer of its own so that a dead disk stalls only one.
 type Memory struct {
 	bootID string
 	graces file[graces]
+	pods   file[pods]
 	cordon file[cordon]
 }
 
@@ -44,6 +46,12 @@ type grant struct {
 	Ends time.Duration `json:"ends"`
 }
 
+// pods is <run-dir>/pods.json.
+type pods struct {
+	BootID string     `json:"bootID"`
+	Pods   []plan.Pod `json:"pods"`
+}
+
 // cordon is <state-dir>/cordon.json.
 type cordon struct {
 	NodeUID string `json:"nodeUID"`
@@ -54,6 +62,7 @@ func New(o Options) *Memory {
 	return &Memory{
 		bootID: o.BootID,
 		graces: file[graces]{filepath.Join(o.RunDir, "graces.json"), make(chan graces, 1), o.Failed},
+		pods:   file[pods]{filepath.Join(o.RunDir, "pods.json"), make(chan pods, 1), o.Failed},
 		cordon: file[cordon]{filepath.Join(o.StateDir, "cordon.json"), make(chan cordon, 1), o.Failed},
 	}
 }
@@ -72,6 +81,12 @@ func (m *Memory) Run(ctx context.Context, report func(pass.Event)) {
 		m.graces.keep(ctx)
 	})
 	writers.Go(func() {
+		if stored := m.pods.read(); stored.BootID == m.bootID {
+			report(pass.PodsRecalled{Pods: stored.Pods})
+		}
+		m.pods.keep(ctx)
+	})
+	writers.Go(func() {
 		report(pass.CordonRecalled(m.cordon.read()))
 		m.cordon.keep(ctx)
 	})
@@ -86,6 +101,9 @@ func (m *Memory) RememberGraces(e pass.RememberGraces) {
 	}
 	m.graces.put(stored)
 }
+
+// RememberPods replaces the pods. Only one goroutine may call it.
+func (m *Memory) RememberPods(e pass.RememberPods) { m.pods.put(pods{m.bootID, e.Pods}) }
 
 // RememberCordon replaces the cordon. Only one goroutine may call it.
 func (m *Memory) RememberCordon(e pass.RememberCordon) { m.cordon.put(cordon(e)) }

@@ -72,6 +72,11 @@ type Demand struct {
 	// Signal is when the OS began to shut down, or zero. Released is when it was let go.
 	Signal, Released time.Time
 
+	// HostKnown is true once the host has said whether it is going down.
+	HostKnown bool
+	// PowerCut and Bypass are as in trigger.Shutdown.
+	PowerCut, Bypass bool
+
 	// The rest is for the planner, as in plan.Drain.
 	Daemons, DaemonsLate, KubeletShutdown, Force, Blind bool
 }
@@ -87,6 +92,8 @@ type Progress struct {
 	// Outcome and Ended are zero while the drain is under way.
 	Outcome Outcome
 	Ended   time.Time
+	// Unmarked is true if the drain wants no mark on the Node, since nothing moves in a power cut.
+	Unmarked bool
 	// PerNode lists the per-node workloads, from when the first of their pods is due.
 	PerNode []node.Workload
 	// Pods are all that are on the node. They must not be changed, or kept past the pass.

@@ -54,6 +54,17 @@ func (r *Runner) Cancel(key Key) {
 	}
 }
 
+// CancelKind is Cancel for every task of a kind.
+func (r *Runner) CancelKind(kind string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for key, cancel := range r.running {
+		if key.Kind == kind {
+			(*cancel)()
+		}
+	}
+}
+
 // Wait returns once every task has, or after patience, since a task may ignore its context.
 func (r *Runner) Wait(patience time.Duration) {
 	done := make(chan struct{})

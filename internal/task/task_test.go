@@ -35,6 +35,14 @@ func TestATaskIsCancelledOrReplacedByItsKeyAlone(t *testing.T) {
 		if !second() || other() {
 			t.Error("the cancellation missed its task, or hit another")
 		}
+		r.CancelKind("request")
+		if other() {
+			t.Error("a task of another kind was cancelled")
+		}
+		r.CancelKind("watch")
+		if !other() {
+			t.Error("a task of that kind was not")
+		}
 	})
 }
 

@@ -30,6 +30,7 @@ func (w *world) boot(soft bool) {
 	w.logf("the host boots as %s", h.bootID)
 	w.history.bootedAt, w.history.soft = time.Now(), soft
 	w.seen["notice listed after the boot"] = w.seen["notice listed after the boot"] || w.cloud.notice != nil
+	w.startKubelet()
 	w.startAgent()
 	boot := h.boots
 	var report func()
@@ -64,7 +65,7 @@ func (w *world) startAgent() {
 	w.agent = p
 	options := w.options
 	options.BootID, options.Seed = w.host.bootID, w.rand.Uint64()
-	go agent.Agent{Machine: options, Cluster: p, Host: lock{p}, Memory: disk{p}, Reporter: p, FindCloud: func(string) agent.Cloud { return metadata{p} }}.Run(ctx)
+	go agent.Agent{Machine: options, Cluster: p, Host: lock{p}, Memory: disk{p}, Runtime: runtimeHost{p}, Reporter: p, FindCloud: func(string) agent.Cloud { return metadata{p} }}.Run(ctx)
 }
 
 func (w *world) crash() {
@@ -89,10 +90,11 @@ func (w *world) shutDown() {
 	if !w.host.up || w.host.shutdown != nil {
 		return
 	}
-	shutdown := &trigger.Shutdown{Action: "reboot", Since: time.Now(), Deadline: time.Now().Add(w.options.Window)}
+	shutdown := &trigger.Shutdown{Action: "reboot", Since: time.Now(), Deadline: time.Now().Add(w.options.Window), PowerCut: w.kubelet.hasWay && w.chance(0.1)}
 	w.logf("shutdown")
 	w.host.shutdown = shutdown
 	w.history.shutdowns++
+	w.history.powerCut = w.history.powerCut || shutdown.PowerCut
 	w.expectLabel(func() bool { return w.host.shutdown == shutdown })
 	w.history.changedAt = time.Now()
 	w.noteOverlaps()
@@ -121,6 +123,7 @@ func (w *world) releaseBy(by *process, at time.Time) {
 		}
 		w.logf("released")
 		w.checkRelease()
+		w.checkInPlaceAtRelease()
 		w.checkGatesAtRelease()
 		w.goDown(w.chance(0.15))
 	})

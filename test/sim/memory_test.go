@@ -5,15 +5,17 @@ import (
 	"slices"
 
 	"bowout/agent/machine"
+	"bowout/agent/plan"
 	"bowout/internal/pass"
 )
 
 // memory is what the agent has left in the host's run and state directories.
 type memory struct {
 	graces []pass.Grant
-	// boot is the one in which the graces were written.
+	// boot is the one in which the graces and the pods were written.
 	boot   int
 	cordon string
+	pods   []plan.Pod
 }
 
 // granted reports whether an agent is known to have granted a pod its grace.
@@ -27,15 +29,20 @@ func (d disk) Run(_ context.Context, report func(machine.Event)) {
 	d.submit("disk", func() {
 		m := &d.w.memory
 		if m.boot != d.w.host.boots {
-			m.graces = nil
+			m.graces, m.pods, m.boot = nil, nil, d.w.host.boots
 		}
 		report(pass.GracesRecalled{Grants: m.graces})
+		report(pass.PodsRecalled{Pods: m.pods})
 		report(pass.CordonRecalled{NodeUID: m.cordon})
 	})
 }
 
 func (d disk) RememberGraces(e pass.RememberGraces) {
-	d.submit("disk", func() { d.w.memory.graces, d.w.memory.boot = e.Grants, d.w.host.boots })
+	d.submit("disk", func() { d.w.memory.graces = e.Grants })
+}
+
+func (d disk) RememberPods(e pass.RememberPods) {
+	d.submit("disk", func() { d.w.memory.pods = e.Pods })
 }
 
 func (d disk) RememberCordon(e pass.RememberCordon) {

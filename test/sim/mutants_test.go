@@ -18,16 +18,18 @@ func TestTheSimulationCatchesEachBrokenPromise(t *testing.T) {
 		promise        int
 		file, old, new string
 	}{
-		"release after the deadline": {1, "internal/cause/agent.go", "when.Soonest(d.Deadline, cause.Deadline)", "when.Soonest(d.Deadline, cause.Deadline.Add(2*time.Second))"},
-		"all tiers at once":          {2, "agent/plan/schedule.go", "turn, start = false, when.Later(start, finish)", "start = when.Later(start, finish)"},
-		"a grace of one second":      {2, "agent/plan/schedule.go", "min(own, left.Truncate(time.Second))", "min(time.Second, left)"},
-		"override too soon":          {3, "agent/plan/schedule.go", "= stage.lastSafe(own),", "= stage.Start,"},
-		"override in silence":        {3, "internal/drain/stop.go", `pod.tell(p, pass.NoteOverridden, "is deleted`, `pod.tell(p, pass.NoteWaiting, "is deleted`},
-		"another node's pod":         {4, "agent/plan/classify.go", "case pod.Node != drain.Node:", "case false:"},
-		"someone else's cordon":      {4, "internal/node/desired.go", "owned.Cordon = owned.Cordon || !marks.Cordoned", "owned.Cordon = true"},
-		"a stale Ready":              {5, "internal/marks/reconciler.go", "n.Ready() && n.BootID == r.options.BootID &&", "n.Ready() &&"},
-		"the taint stays":            {5, "internal/node/desired.go", "marks.Tainted = slices", "marks.Tainted = marks.Tainted || slices"},
-		"drained too soon":           {6, "internal/drain/outcome.go", "case empty && in.view.Listed &&", "case in.view.Listed &&"},
+		"release after the deadline":  {1, "internal/cause/agent.go", "when.Soonest(d.Deadline, cause.Deadline)", "when.Soonest(d.Deadline, cause.Deadline.Add(2*time.Second))"},
+		"all tiers at once":           {2, "agent/plan/schedule.go", "turn, start = false, when.Later(start, finish)", "start = when.Later(start, finish)"},
+		"a grace of one second":       {2, "agent/plan/schedule.go", "min(own, left.Truncate(time.Second))", "min(time.Second, left)"},
+		"override too soon":           {3, "agent/plan/schedule.go", "= entry.LastSafe,", "= stage.Start,"},
+		"override in silence":         {3, "internal/drain/stop.go", `pod.tell(p, pass.NoteOverridden, "is deleted`, `pod.tell(p, pass.NoteWaiting, "is deleted`},
+		"another node's pod":          {4, "agent/plan/classify.go", "case pod.Node != drain.Node:", "case false:"},
+		"someone else's cordon":       {4, "internal/node/desired.go", "owned.Cordon = owned.Cordon || !marks.Cordoned", "owned.Cordon = true"},
+		"a stale Ready":               {5, "internal/marks/reconciler.go", "n.Ready() && n.BootID == r.options.BootID &&", "n.Ready() &&"},
+		"the taint stays":             {5, "internal/node/desired.go", "marks.Tainted = slices", "marks.Tainted = marks.Tainted || slices"},
+		"the kubelet stays stopped":   {5, "internal/drain/kubelet.go", "if k.held && !needed", "if false && !needed"},
+		"in place with an API server": {3, "internal/drain/takeover.go", "case mode == plan.InPlaceAlways:", "case true:"},
+		"drained too soon":            {6, "internal/drain/outcome.go", "case empty && d.knowsAllPods(", "case d.knowsAllPods("},
 	} {
 		t.Run(name, func(t *testing.T) {
 			path, err := filepath.Abs(filepath.Join("../..", mutant.file))

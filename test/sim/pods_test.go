@@ -24,6 +24,7 @@ type pod struct {
 	clearable bool
 	// refusal is the answer to every eviction, if one is set. A delete still works.
 	refusal machine.AnswerKind
+	local   local
 	// dryRun is true if a webhook makes every eviction of the pod a dry run.
 	dryRun bool
 	// late is true if the pod landed after a drain had finished.
@@ -91,7 +92,7 @@ func (w *world) addPod(kind string) *pod {
 
 // landLatePod puts a pod that names its node on a node that is already drained.
 func (w *world) landLatePod() {
-	if !w.host.up || w.api.down || !w.node.Marks.Cordoned {
+	if !w.host.up || w.api.down || !w.node.Marks.Cordoned || w.kubelet.stopped {
 		return
 	}
 	p := w.addPod("late")
@@ -101,7 +102,7 @@ func (w *world) landLatePod() {
 
 // bindSibling binds a pod for which the scheduler had chosen this node before the cordon.
 func (w *world) bindSibling(evicted *pod) {
-	if w.host.up && !w.api.down && w.node.Marks.Cordoned && w.history.healthyAPI {
+	if w.host.up && !w.api.down && w.node.Marks.Cordoned && w.history.healthyAPI && !w.kubelet.stopped {
 		p := w.addPod("sibling")
 		p.Owner = evicted.Owner
 		w.see("sibling bound after the cordon", true)
@@ -243,7 +244,7 @@ func (w *world) deleteBudget(b *budget) {
 func (w *world) reportExit(p *pod) {
 	switch {
 	case p.gone || !w.host.up:
-	case w.api.down:
+	case w.api.down || w.kubelet.stopped:
 		w.after(time.Second, func() { w.reportExit(p) })
 	default:
 		w.removePod(p)

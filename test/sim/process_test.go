@@ -13,6 +13,7 @@ import (
 type api struct {
 	kubelet, onlyNode, sealPolicy bool
 	down, labelsForbidden         bool
+	downSince                     time.Time
 	// recordForbidden refuses any change to the record, as when the annotations are full.
 	recordForbidden bool
 	// skew is how far its clock is ahead of the host's.
@@ -73,6 +74,9 @@ func (w *world) delay() time.Duration { return w.between(0.001, w.api.latency) }
 
 func (w *world) setAPIDown(down bool) {
 	w.logf("the API server is down: %t", down)
+	if down && !w.api.down {
+		w.api.downSince = time.Now()
+	}
 	w.api.down = down
 	w.seen["outage in a shutdown"] = w.seen["outage in a shutdown"] || w.host.shutdown != nil
 	for _, p := range w.processes {
@@ -214,10 +218,13 @@ func (p *process) Stop(ctx context.Context, stop machine.Stop) machine.Answer {
 		func(kind machine.AnswerKind) machine.Answer { return p.w.failure(kind) })
 }
 
+// bareMark is the cordon alone. It follows a refusal at once, and so has a streak of its own.
+const bareMark = "mark with no record"
+
 func (p *process) Mark(ctx context.Context, mark machine.Mark) machine.Marked {
 	key := "mark"
 	if mark.To.Record == mark.From.Marks.Record {
-		key = "mark with no record" // the cordon alone follows a refusal at once, and has its own streak
+		key = bareMark
 	}
 	return request(ctx, p, key, func() { p.w.checkMarkRequest(p, mark) },
 		func() machine.Marked { return p.w.node.write(p.w, p, mark) },

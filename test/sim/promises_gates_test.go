@@ -26,7 +26,7 @@ func (s span) lastThird() time.Time {
 
 // marksExpected reports whether nothing has kept the marks off the Node.
 func (w *world) marksExpected() bool {
-	return w.history.healthyAPI && !w.history.operatorInterfered && !w.history.labelsWereForbidden
+	return w.history.healthyAPI && !w.history.operatorInterfered && !w.history.labelsWereForbidden && !w.history.powerCut
 }
 
 func (w *world) checkGates(by *process, p *pod, hard bool) {
@@ -64,7 +64,7 @@ func (w *world) checkUnmounted(by *process, what string) {
 			continue
 		}
 		w.see("wait for an unmount", true)
-		if w.mounted(p) && p.gone {
+		if w.mounted(p) && p.gone && !w.kubelet.stopped {
 			w.fail(2, "%s while the volume of %s is mounted", what, p.Name)
 		}
 	}
@@ -73,7 +73,7 @@ func (w *world) checkUnmounted(by *process, what string) {
 // checkGatesAtRelease allows a release at the deadline, whatever is still awaited.
 func (w *world) checkGatesAtRelease() {
 	now, shutdown := time.Now(), w.firstShutdown()
-	if shutdown == nil || !w.history.healthyAPI || shutdown.to.Sub(now) <= trigger.ReleaseMargin {
+	if shutdown == nil || !w.history.healthyAPI || w.kubelet.forAll && !w.node.Marks.Cordoned || w.history.powerCut || shutdown.to.Sub(now) <= trigger.ReleaseMargin {
 		return
 	}
 	w.see("release after min-hold", w.options.Policy.MinHold > 0)

@@ -23,7 +23,7 @@ func (w *world) checkDrained(by *process, drain *machine.DrainStatus) {
 				w.fail(6, "%s is reported as killed", p.Name)
 			}
 		}
-		if p.gone || p.exempt || p.replacement || p.PerNode() && !stopsPerNode {
+		if p.gone || p.local.exited || p.exempt || p.replacement || p.PerNode() && !stopsPerNode {
 			continue
 		}
 		// Only a pod that has just landed can be unknown: the others are in every list.

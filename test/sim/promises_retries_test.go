@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"maps"
 	"time"
 
 	"bowout/agent/machine"
@@ -30,7 +31,7 @@ func (w *world) checkBackoff(by *process, key string, answer machine.AnswerKind)
 	case machine.BudgetClosed:
 		least = leastRefusalStreak
 	default:
-		delete(by.streaks, key)
+		maps.DeleteFunc(by.streaks, func(other string, _ streak) bool { return other == key || other == "mark" && key == bareMark })
 		return
 	}
 	s, now := by.streaks[key], time.Now()

@@ -18,8 +18,8 @@ type history struct {
 	// operatorInterfered is true once an operator has lifted the cordon, run a restore or replaced the Node.
 	operatorInterfered bool
 	// These are true once such a cause has arisen, or the slot been taken.
-	hadNotice, manual, tookSlot bool
-	noticeAt                    span
+	hadNotice, manual, tookSlot, powerCut bool
+	noticeAt                              span
 	// changedAt is when a shutdown or a notice last came or went.
 	changedAt, crashedAt, bootedAt        time.Time
 	labelRemovedAt                        time.Time
@@ -31,7 +31,14 @@ type span struct{ from, to time.Time }
 
 // running lists the pods that a drain must stop in order, and that are still on the node.
 func (w *world) running() []*pod {
-	return slices.DeleteFunc(slices.Clone(w.pods), func(p *pod) bool { return p.gone || p.exempt || p.replacement || p.late })
+	return slices.DeleteFunc(slices.Clone(w.pods), func(p *pod) bool {
+		return p.gone || p.exempt || p.replacement || p.late || p.inPlace() || w.keptForAMount(p)
+	})
+}
+
+// keptForAMount reports whether a volume that could not be unmounted may need the pod.
+func (w *world) keptForAMount(p *pod) bool {
+	return p.tier >= plan.NodeCritical && slices.ContainsFunc(w.pods, func(other *pod) bool { return other.local.mounted })
 }
 
 // onlyShutdown is the shutdown, unless a notice may have changed the deadline.
@@ -46,7 +53,8 @@ func (w *world) onlyShutdown() *span {
 func (w *world) checkStop(by *process, stop machine.Stop) {
 	w.logf("%s sends %+v", by.name, stop)
 	p, now := w.pod(stop.UID), time.Now()
-	if stop.Confirm {
+	// An eviction after a stop in place only moves the pod.
+	if stop.Confirm || p != nil && p.inPlace() && !p.exempt && !p.Unmanaged() && !stop.Delete {
 		return
 	}
 	if p != nil && p.clearable && w.options.ClearDeadPods && by.isAgent() && stop.Delete {
@@ -209,6 +217,9 @@ func (w *world) checkBackInService() {
 	n := w.node
 	if want := (machine.Marks{Cordoned: n.foreignCordon, Excluded: n.foreignLabel, OtherExclude: n.foreignValue}); n.Marks != want {
 		w.fail(5, "the node is left with %+v", n.Marks)
+	}
+	if w.kubelet.stopped {
+		w.fail(5, "the kubelet is left stopped")
 	}
 	if n.slot {
 		w.fail(5, "the node still holds its slot")

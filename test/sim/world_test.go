@@ -21,6 +21,7 @@ type world struct {
 	host    host
 	cloud   cloud
 	memory  memory
+	kubelet kubelet
 	pods    []*pod
 	budgets []*budget
 	// agent is nil while none runs. processes also has the commands.
@@ -42,6 +43,8 @@ func newWorld(seed uint64, trace bool) *world {
 		Policy:     plan.Policy{Budgets: oneOf(&w.engine, plan.UntilDeadline, plan.UntilDeadline, plan.UntilDeadline, plan.Always, plan.Ignore)},
 		Conditions: []condition.Rule{{Type: "KernelDeadlock", Status: "True", For: oneOf(&w.engine, 0, 2*time.Second)}},
 	}
+	w.options.Policy.InPlace = oneOf(&w.engine, plan.InPlaceAuto, plan.InPlaceAuto, plan.InPlaceAuto, plan.InPlaceAlways, plan.InPlaceNever)
+	w.kubelet.hasWay = w.chance(0.6)
 	w.options.ClearDeadPods = w.chance(0.5)
 	if w.chance(0.2) {
 		w.options.Policy.Settle, w.options.Policy.MinHold = w.between(0, 20), w.between(0, 40)

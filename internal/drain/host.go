@@ -1,0 +1,121 @@
+package drain
+
+import (
+	"time"
+
+	"bowout/agent/plan"
+	"bowout/internal/pass"
+)
+
+// rememberEvery spaces the writes of the pods' facts on a node where pods come and go.
+const rememberEvery = 2 * time.Second
+
+// host is what is known of a pod on the host itself, from when the kubelet is stopped.
+type host struct {
+	// running is true if the pod had a running container then.
+	running bool
+	// neverStarted is true if it had no container, and was not expected to have one.
+	neverStarted bool
+	// objectless is true if the API server is not known to have the pod.
+	objectless bool
+	mounts     mounts
+	move       move
+}
+
+// mounts is the state of a stopped pod's volumes, which no kubelet will unmount.
+type mounts int
+
+const (
+	mountsNone mounts = iota
+	mountsLeaving
+	mountsStuck
+)
+
+// move is the state of the eviction that follows a stop in place.
+type move int
+
+const (
+	moveWanted move = iota
+	moveUnderWay
+	moveNeedless
+)
+
+// findOnHost takes in the pods that the runtime has. With adopt, it adds those that are not known.
+func (s *podSet) findOnHost(p *pass.Pass, found []*plan.Pod, adopt bool) {
+	for _, pod := range s.live {
+		pod.host.neverStarted = pod.Pending
+	}
+	for _, seen := range found {
+		known := s.byUID[seen.UID]
+		if known == nil && adopt && !seen.Finished {
+			known = s.adopt(p, seen)
+		}
+		if known != nil {
+			known.host.running, known.host.neverStarted = !seen.Finished, false
+		}
+	}
+}
+
+// adopt prefers what an earlier process knew of a pod, since the runtime knows no owners or priorities.
+func (s *podSet) adopt(p *pass.Pass, seen *plan.Pod) *pod {
+	adopted := &pod{Pod: *seen, host: host{objectless: true}}
+	if facts, ok := s.recalledPods[seen.UID]; ok {
+		adopted.Pod = facts
+		adopted.Finished, adopted.Finalizing, adopted.GraceEnds = false, false, time.Time{}
+	}
+	if grant, ok := s.recalled[seen.UID]; ok {
+		adopted.toStopping(p, grant.Grace, grant.Ends)
+		delete(s.recalled, seen.UID)
+	}
+	s.byUID[seen.UID], s.live = adopted, append(s.live, adopted)
+	return adopted
+}
+
+// showHost puts what the host has said into the planner's facts, which the watch may have overwritten.
+func (s *podSet) showHost(node string) {
+	for _, pod := range s.live {
+		inPlace := pod.requests.method == pass.InPlace
+		pod.Stopped = pod.host.neverStarted || inPlace && pod.state == exited
+		pod.Unconfirmed = inPlace && pod.state == unconfirmed
+		if pod.host.objectless {
+			pod.Node = node
+		}
+	}
+}
+
+// withMounts names the pods that were stopped in place and whose volumes are in a state.
+func (s *podSet) withMounts(state mounts) (ids []string) {
+	for _, pod := range s.live {
+		stillStopping := state == mountsLeaving && pod.state == stopping && pod.HasVolumes() && pod.inDrain()
+		if pod.host.mounts == state || stillStopping {
+			ids = append(ids, pod.ID())
+		}
+	}
+	return ids
+}
+
+// rememberPods has the host keep the pods' facts whenever they have changed.
+func (d *Drainer) rememberPods(p *pass.Pass) {
+	s := &d.pods
+	// A shutdown has no time for it.
+	inShutdown := d.run != nil && !d.run.signal.IsZero()
+	if d.options.Policy.InPlace == "" || d.options.Command || !s.unsaved || inShutdown || !p.WaitUntil(s.savedAt.Add(rememberEvery)) {
+		return
+	}
+	pods := make([]plan.Pod, len(s.live))
+	for i, pod := range s.live {
+		pods[i] = pod.Pod
+	}
+	s.unsaved, s.savedAt = false, p.Now
+	p.Do(pass.RememberPods{Pods: pods})
+}
+
+func (s *podSet) recallPods(pods []plan.Pod) {
+	if !s.changedAt.IsZero() {
+		return // the API server has been quicker
+	}
+	s.recalledPods = map[string]plan.Pod{}
+	for _, facts := range pods {
+		s.recalledPods[facts.UID] = facts
+	}
+}

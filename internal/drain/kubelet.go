@@ -1,0 +1,52 @@
+package drain
+
+import (
+	"time"
+
+	"bowout/internal/pass"
+	"bowout/internal/problem"
+)
+
+// kubelet is the state of bowout's hold on the kubelet. It outlives the run that
+// took it, since a host that stays up must get its kubelet back.
+type kubelet struct {
+	// held is true from a take-over that worked until a hand-back has.
+	held bool
+	// holder is the run that took it. It is nil if an earlier process did.
+	holder *run
+	// recalledAll is true if that process was stopping every pod.
+	recalledAll bool
+	// asking is true while a request is under way, and askedAll if that is to stop every pod.
+	asking, askedAll bool
+	retry            pass.Retry
+	failure          problem.Problem
+}
+
+// takeOver asks for the kubelet to be stopped, unless another request has yet to be answered.
+func (k *kubelet) takeOver(p *pass.Pass, r *run, take pass.TakeOver) {
+	// The hold of an earlier run ends first, and with it that run's stops.
+	if ours := !k.held || k.holder == r || k.holder == nil; ours && !k.asking {
+		k.holder, k.asking, k.askedAll = r, true, take.All
+		p.Do(take)
+	}
+}
+
+// handBack starts the kubelet again unless the shutdown that it was stopped for is still on.
+func (k *kubelet) handBack(p *pass.Pass, r *run, demand pass.Demand) {
+	needed := !demand.Signal.IsZero() && (k.holder == r || k.holder == nil)
+	if k.held && !needed && demand.HostKnown && !k.asking && p.WaitUntil(k.retry.At) {
+		k.asking = true
+		p.Do(pass.HandBack{})
+	}
+}
+
+func (k *kubelet) handedBack(p *pass.Pass, e pass.HandedBack) {
+	if e.Failure.Code == "" {
+		*k = kubelet{}
+		p.Tell(pass.NoteCause, "the host stays up, so the kubelet runs again")
+		return
+	}
+	k.asking = false
+	k.retry.Fail(p, time.Second, pass.MaxBackoff)
+	p.WarnOnce(pass.NoteCause, &k.failure, e.Failure)
+}
