@@ -38,8 +38,8 @@
 # Example, for an IPv6-only EC2 instance.
 #metadata-url: http://[fd00:ec2::254]
 #aws-rebalance: false
-# The time left after a notice that gives none, such as [gce-preemption=2m, aws-autoscaling=5m].
-#notice-leads: ""
+# Example. The time left after a notice that gives none, as FEED=DURATION.
+#notice-leads: [gce-preemption=2m, aws-autoscaling=5m]
 # Example. Each is TYPE[=STATUS[,DURATION]].
 #conditions: [KernelDeadlock, "ReadonlyFilesystem=True,5m"]
 # How many nodes may be out for a condition at once.
