@@ -36,6 +36,9 @@ const (
 	reasonUnreachable  = "APIServerUnreachable"
 )
 
+// ReasonSettingsInvalid is the reason of ShutdownProtected that an agent leaves when it exits for a mistake in its settings.
+const ReasonSettingsInvalid = "SettingsInvalid"
+
 // heldFor begins the message of a protected node. A condition has no field for
 // the window, and commands of every release read it from here, so it cannot change.
 const heldFor = "A shutdown is held for up to "
@@ -47,6 +50,8 @@ func UnprotectedCode(c machine.NodeCondition) problem.Code {
 		return problem.HostGoingDown
 	case reasonAgentStopped:
 		return problem.AgentStopped
+	case ReasonSettingsInvalid:
+		return problem.SettingsInvalid
 	case reasonNoLock:
 		return problem.NoLock
 	}

@@ -162,3 +162,9 @@ func TestLatePodsThatAreLeftCorrectTheLastWord(t *testing.T) {
 		t.Errorf("calls %+v, Events %+v", calls, events)
 	}
 }
+
+func TestAMistakeInTheSettingsKeepsItsCodeOnTheNode(t *testing.T) {
+	if got := UnprotectedCode(machine.NodeCondition{Reason: "SettingsInvalid"}); got != "settings-invalid" {
+		t.Errorf("got %s", got)
+	}
+}
