@@ -24,7 +24,7 @@ import (
 // Options are a machine's settings.
 type Options struct {
 	Policy plan.Policy
-	// Window is the time that a notice with no time of its own is given.
+	// Window is the lead of a notice whose feed states none.
 	Window time.Duration
 	// BootID is the host's.
 	BootID        string

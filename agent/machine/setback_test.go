@@ -7,6 +7,7 @@ import (
 	"bowout/agent/machine"
 	"bowout/agent/plan"
 	"bowout/internal/node"
+	"bowout/internal/problem"
 )
 
 func TestRetryAfterIsCapped(t *testing.T) {
@@ -140,4 +141,12 @@ func TestAMountOutlivesItsClientsAndThePodNetworkItsUsers(t *testing.T) {
 	for _, names := range []string{"backup", "fuse mesh", "wires"} {
 		r.exit(r.wantStops(names))
 	}
+}
+
+func TestADeleteWithNoDisruptionTargetIsWarnedOf(t *testing.T) {
+	r := newRig(t, machine.Options{Policy: plan.Policy{Budgets: plan.Ignore}}, app("job"))
+	r.shutDown(time.Minute)
+	r.answer(r.wantStops("job"), machine.Answer{Kind: machine.BudgetClosed})
+	r.answer(r.wantStops("delete:job"), machine.Answer{Kind: machine.Accepted, Code: problem.DisruptionUnmarked})
+	r.want(r.told("no DisruptionTarget") && r.told("job deleted"), "a warning, and a pod that is stopping")
 }

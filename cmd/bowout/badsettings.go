@@ -25,7 +25,6 @@ import (
 )
 
 const (
-	reasonSettingsInvalid = "SettingsInvalid"
 	// briefPatience is how long someone who started the agent waits to hear of the mistake.
 	briefPatience = 3 * time.Second
 	// podPatience ends before the liveness probe would. The kubelet then starts another try.
@@ -132,7 +131,7 @@ func (a *lastActs) tell(ctx context.Context, current *machine.Node) error {
 	}
 	now := time.Now()
 	condition := machine.NodeCondition{
-		Type: report.ShutdownProtected, Status: "False", Reason: reasonSettingsInvalid,
+		Type: report.ShutdownProtected, Status: "False", Reason: report.ReasonSettingsInvalid,
 		Message: fmt.Sprintf("%.1000s", report.Clean(a.fault.String())), Heartbeat: now, Since: now,
 	}
 	if old := current.Condition(condition.Type); old.Status == condition.Status && !old.Since.IsZero() {

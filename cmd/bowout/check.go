@@ -19,7 +19,8 @@ func newCheck() *cobra.Command {
 their budgets and the cloud's notices. Run it as root on the host, or in the
 agent's pod. It finds credentials as the agent does, and changes nothing.
 
-The exit code is 0 if the host is protected, even with warnings, and 1 if not.`,
+The exit code is 0 if the host is protected, even with warnings, 1 if not, and
+2 if the settings have a mistake.`,
 		Example: `  sudo bowout check
   sudo bowout check -o json | jq '.findings[] | select(.level != "ok")'`,
 		Args: atMost(0),

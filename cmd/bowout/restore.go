@@ -60,7 +60,7 @@ The exit code is 1 if the annotation bowout.dev/hold keeps the node cordoned.`,
 			err = client.RemoveConditions(ctx, report.ShutdownProtected, report.DrainInProgress, report.Drained)
 		}
 		if err == nil && restored.TaintLeft {
-			err = problem.Wrap(problem.TaintForbidden, errors.New("these credentials may not lift the taint bowout.dev/draining, which keeps pods off the node"),
+			err = problem.Wrap(problem.TaintForbidden, errors.New("the API server refused to lift the taint bowout.dev/draining, which keeps pods off the node; a kubelet's credentials never may"),
 				"run 'bowout restore "+restored.Node.Name+"' as an administrator")
 		}
 		if err != nil {

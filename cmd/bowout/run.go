@@ -146,7 +146,7 @@ func cloudFinder(cfg config.Config, log *logrus.Logger) func(string) agent.Cloud
 		if provider == "" {
 			return nil
 		}
-		source, err := cloud.New(cloud.Options{Provider: provider, MetadataURL: cfg.MetadataURL, Rebalance: cfg.AWSRebalance})
+		source, err := cloud.New(cloud.Options{Provider: provider, MetadataURL: cfg.MetadataURL, Rebalance: cfg.AWSRebalance, Leads: cfg.NoticeLeads})
 		if err != nil {
 			// The loop calls this, and must not wait for a log.
 			go log.WithField("code", string(problem.MetadataURLInvalid)).Errorf("cloud notices will be missed: %v", err)

@@ -18,7 +18,7 @@ const abandonAfter = 10 * time.Second
 // Options are the settings of the agent's sources.
 type Options struct {
 	BootID string
-	// Window is the time that a notice with no time of its own is given.
+	// Window is the lead of a notice whose feed states none.
 	Window     time.Duration
 	Conditions []condition.Rule
 }

@@ -6,6 +6,7 @@ import (
 
 	"bowout/agent/plan"
 	"bowout/internal/pass"
+	"bowout/internal/problem"
 )
 
 // refusalPatience is how long a pod's eviction may be forbidden before waiting is taken to be no use.
@@ -24,6 +25,9 @@ func (d *Drainer) answered(p *pass.Pass, pod *pod, e pass.Answered) {
 	}
 	if how == pass.Eviction && !pod.requests.sent.IsZero() {
 		d.run.budgets.answered(p, pod, answer, !d.run.signal.IsZero())
+	}
+	if answer.Code == problem.DisruptionUnmarked {
+		p.Warn(pass.NoteCause, problem.Warn(answer.Code, pod.ID()+" is deleted with no DisruptionTarget condition, so a Job may count that as a failure: "+answer.Detail, ""))
 	}
 	switch {
 	case pod.state != requested || how != pod.requests.method:
@@ -126,6 +130,9 @@ func explain(pod *pod, answer pass.Answer) string {
 	case pass.Replaced:
 		return "it is gone, and another pod has its name (409)"
 	case pass.Unreachable:
+		if answer.Code != "" && answer.Code != problem.APIUnreachable {
+			return answer.Detail // no request was sent
+		}
 		return "the API server is unreachable: " + answer.Detail
 	default:
 		return "the API server failed: " + answer.Detail

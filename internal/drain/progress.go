@@ -66,7 +66,7 @@ func (d *Drainer) situation(in input) plan.Drain {
 	if stuck := d.pods.withMounts(mountsStuck); len(stuck) > 0 {
 		situation.StillMounted = stuck[0]
 	}
-	if demand.PowerCut || situation.InPlace && !in.marks.Cordoned {
+	if demand.PowerCut || situation.InPlace && !in.marks.Cordoned && (r.inPlace.why == whyLost || in.view.Lost.Code != "") {
 		situation.DownSince = time.Time{} // no load balancer has been told, so there is none to wait for
 	}
 	return situation

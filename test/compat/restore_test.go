@@ -75,13 +75,14 @@ func marksAfterBoot(t *testing.T, node machine.Node, conditions []machine.NodeCo
 }
 
 func TestTheAgentRestoresANodeThatTheFirstReleaseDrained(t *testing.T) {
+	cleared := []machine.NodeCondition{{Type: "KernelDeadlock", Status: "False"}}
 	for name, want := range map[string]machine.Marks{
 		"mid-shutdown": {}, "sealed": {}, "drained-and-off": {}, "waiting-for-ready": {}, "manual-abandoned": {},
 		"condition": {}, "condition-handled": {}, "notice": {}, "notice-handled": {}, "advice": {},
 		"operators-marks": {Cordoned: true, Excluded: true},
 	} {
 		t.Run(name, func(t *testing.T) {
-			if got := marksAfterBoot(t, readNode(t, samples+"/nodes/"+name+".json"), nil, nil); got != want {
+			if got := marksAfterBoot(t, readNode(t, samples+"/nodes/"+name+".json"), cleared, nil); got != want {
 				t.Errorf("the marks are %+v, want %+v", got, want)
 			}
 		})

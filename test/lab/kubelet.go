@@ -114,7 +114,7 @@ func (k *kubelet) onPod(ctx context.Context, object *corev1.Pod, gone bool) {
 			h.Asked, h.Grace = now, time.Duration(*object.DeletionGracePeriodSeconds)*time.Second
 			h.Version = version(object)
 			h.Evicted = slices.ContainsFunc(object.Status.Conditions, func(c corev1.PodCondition) bool {
-				return c.Type == corev1.DisruptionTarget
+				return c.Type == corev1.DisruptionTarget && c.Reason == "EvictionByEvictionAPI"
 			})
 			close(pod.asked)
 		}

@@ -105,7 +105,7 @@ func (h runtimeHost) StopInPlace(ctx context.Context, stop pass.StopInPlace) pas
 func (h runtimeHost) Unmount(ctx context.Context, unmount pass.Unmount) pass.Unmounted {
 	w := h.w
 	return hostCall(ctx, h.process, "unmount"+unmount.UID, func(reply func(pass.Unmounted)) {
-		if w.chance(0.2) {
+		if w.pod(unmount.UID).local.mounted && w.chance(0.2) {
 			w.see("volume stays mounted", true)
 			reply(pass.Unmounted{UID: unmount.UID, Failure: problem.Warn(problem.VolumeMounted, "busy", "")})
 			return

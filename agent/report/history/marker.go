@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"bowout/internal/atomicfile"
 	"bowout/internal/extra"
 )
 
@@ -53,7 +54,7 @@ func (s Store) SetMarker(marker Marker) error {
 func (s Store) ClearMarker() error {
 	err := os.Remove(s.marker())
 	if err == nil {
-		err = syncDir(s.Dir)
+		err = atomicfile.SyncDir(s.Dir)
 	}
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("remove the boot marker: %w", err)

@@ -15,7 +15,7 @@ const orderRetry = 30 * time.Second
 
 // Unordered begins the warning that the pods' units could not be ordered.
 // To recognise that warning, use its code, units-unordered.
-const Unordered = "a shutdown that skips logind may stop containers before the drain: "
+const Unordered = "a shutdown that skips logind would stop containers before the drain: "
 
 // services names the units that a drain needs. Those that are not installed cost nothing.
 func services() []string {
