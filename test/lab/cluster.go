@@ -192,6 +192,14 @@ func (c *Cluster) Apply(t T, manifest string) {
 	c.Kubectl(t, "apply", "--validate=false", "-f", path)
 }
 
+// ApplySealPolicy applies the shipped policy that keeps DaemonSet pods off a sealed node, until t ends.
+func (c *Cluster) ApplySealPolicy(t T) {
+	t.Helper()
+	policy, err := os.ReadFile(filepath.Join(c.Env.Repo, "packaging/kubernetes/seal-policy.yaml"))
+	Must(t, err)
+	c.Apply(t, string(policy))
+}
+
 // writeFile replaces a file in one step, so that no reader sees half of it.
 func writeFile(t T, path, text string) {
 	t.Helper()

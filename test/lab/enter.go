@@ -23,6 +23,8 @@ type Needs struct {
 	// Systemd lists the versions that hosts will run: 247, 252 or 257.
 	Systemd        []int
 	Helm, Promtool bool
+	// RealNodes is for [StartReal].
+	RealNodes bool
 	// Prepare runs outside the namespaces, as the calling user, and may fill [Env.Extra].
 	Prepare func(ctx context.Context, cache provision.Cache, env *Env) error
 }
@@ -38,6 +40,8 @@ type Env struct {
 	Cache, Etcd, Helm, Promtool string
 	// Roots holds a Debian tree for each version of systemd.
 	Roots map[int]string
+	// NodeRoot is the Debian tree of real nodes, and WitnessImage the archive of their pods' image.
+	NodeRoot, WitnessImage string
 	// Extra holds what [Needs.Prepare] found or made.
 	Extra map[string]string
 }
@@ -110,6 +114,8 @@ func prepare(ctx context.Context, cache provision.Cache, needs Needs) (*Env, err
 		{true, &env.Kube, cache.Kubernetes},
 		{needs.Helm, &env.Helm, cache.Helm},
 		{needs.Promtool, &env.Promtool, cache.Promtool},
+		{needs.RealNodes, &env.NodeRoot, cache.NodeRoot},
+		{needs.RealNodes, &env.WitnessImage, func(ctx context.Context) (string, error) { return buildWitnessImage(ctx, env) }},
 	} {
 		if !tool.wanted {
 			continue
@@ -136,8 +142,12 @@ func build(ctx context.Context, env *Env) (string, error) {
 	if given := os.Getenv("LAB_BINARY"); given != "" {
 		return filepath.Abs(given)
 	}
-	binary := filepath.Join(env.Cache, "bowout")
-	cmd := exec.CommandContext(ctx, "go", "build", "-trimpath", "-ldflags=-s -w", "-o", binary, "./cmd/bowout")
+	return goBuild(ctx, env, "bowout", "./cmd/bowout")
+}
+
+func goBuild(ctx context.Context, env *Env, name, pkg string) (string, error) {
+	binary := filepath.Join(env.Cache, name)
+	cmd := exec.CommandContext(ctx, "go", "build", "-trimpath", "-ldflags=-s -w", "-o", binary, pkg)
 	cmd.Dir, cmd.Env = env.Repo, append(os.Environ(), "CGO_ENABLED=0")
 	return binary, provision.Run(cmd)
 }

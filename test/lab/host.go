@@ -1,6 +1,7 @@
 package lab
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -14,7 +15,8 @@ import (
 const KubeletKubeconfig = "/etc/kubernetes/kubelet.conf"
 
 // Host is a systemd machine in systemd-nspawn, with its own bus and logind. Its disk outlives
-// its reboots, and its node's kubelet runs only while it is up. It shares the lab's loopback.
+// its reboots, and its node's kubelet runs only while it is up. It shares the lab's loopback,
+// unless its node is real.
 type Host struct {
 	Node *Node
 	// Root is the host's disk, seen from the lab.
@@ -28,27 +30,42 @@ type Host struct {
 	nspawn   *Process
 	// down is closed once the kubelet knows that this boot has ended.
 	down chan struct{}
+	// hasImage is set once the runtime of a real node has the witness.
+	hasImage bool
 }
 
 // Host makes a host for the node, switched off, with bowout and its unit installed and enabled.
 func (n *Node) Host(systemd int) *Host {
 	n.t.Helper()
-	h, env := n.BareHost(systemd), n.scene.Env
+	h := n.BareHost(systemd)
+	h.installBowout()
+	return h
+}
+
+func (h *Host) installBowout() {
+	h.t.Helper()
+	env := h.Node.scene.Env
 	h.Copy(env.Binary, "/usr/bin/bowout")
 	h.Copy(filepath.Join(env.Repo, "packaging/systemd/bowout.service"), "/usr/lib/systemd/system/bowout.service")
-	Spawn(n.t, nil, "systemctl", "--root", h.Root, "enable", "bowout").Succeed()
-	return h
+	Spawn(h.t, nil, "systemctl", "--root", h.Root, "enable", "bowout").Succeed()
 }
 
 // BareHost makes a host that has the kubelet's credentials and no bowout.
 func (n *Node) BareHost(systemd int) *Host {
+	n.t.Helper()
+	lower, ok := n.scene.Env.Roots[systemd]
+	if !ok {
+		n.t.Fatalf("systemd %d is not among the lab's Needs", systemd)
+	}
+	return n.newHost(lower)
+}
+
+// newHost makes a host whose disk starts as a copy of the tree lower.
+func (n *Node) newHost(lower string) *Host {
 	t, s := n.t, n.scene
 	t.Helper()
-	lower, ok := s.Env.Roots[systemd]
-	if !ok {
-		t.Fatalf("systemd %d is not among the lab's Needs", systemd)
-	}
 	h := &Host{Node: n, t: t, name: fmt.Sprintf("host-%d", s.serial.Add(1))}
+	n.host = h
 	dir := filepath.Join(s.dir, h.name)
 	h.Root = filepath.Join(dir, "root")
 	for _, name := range []string{"root", "upper", "work"} {
@@ -60,9 +77,17 @@ func (n *Node) BareHost(systemd int) *Host {
 
 	// The hostname is not the node's name, as on many real nodes.
 	h.Write("/etc/hostname", "Worker-1\n")
-	h.Write(KubeletKubeconfig, s.Kubeconfig(t, s.Server, n.Kubelet()))
+	h.Write(KubeletKubeconfig, s.Kubeconfig(t, h.server(), n.Kubelet()))
 	h.Configure(nil)
 	return h
+}
+
+// server returns the API server's URL as the host sees it.
+func (h *Host) server() string {
+	if h.Node.link != nil {
+		return h.Node.scene.ExternalServer
+	}
+	return h.Node.scene.Server
 }
 
 // Write writes a file on the host's disk. For /run, use [Host.Run].
@@ -97,15 +122,20 @@ func (h *Host) Configure(settings Settings) {
 func (h *Host) UseCredentials(id Identity) {
 	h.t.Helper()
 	const path = "/etc/kubernetes/bowout.conf"
-	h.Write(path, h.Node.scene.Kubeconfig(h.t, h.Node.scene.Server, id))
+	h.Write(path, h.Node.scene.Kubeconfig(h.t, h.server(), id))
 	h.Configure(Settings{"kubeconfig": path, "node-name": h.Node.Name})
 }
 
-// Boot powers the host on, reports its node Ready, and waits until bowout protects it.
+// Boot powers the host on, and waits until its node is Ready and bowout protects it.
 func (h *Host) Boot() {
 	h.t.Helper()
 	start := time.Now()
 	h.PowerOn()
+	if h.Node.link != nil {
+		h.WaitReady()
+		h.WaitProtected()
+		return
+	}
 	h.Node.ReportReady(h.BootID)
 	Wait(h.t, "bowout's delay lock", h.Locked)
 	h.WaitStarted()
@@ -119,7 +149,7 @@ func (h *Host) WaitStarted() {
 	Wait(h.t, "bowout's unit to start", func() bool { return h.Run("systemctl", "is-active", "bowout").Stdout != "activating\n" })
 }
 
-// PowerOn starts the host and waits for systemd to finish booting. The Node's status is left as it was.
+// PowerOn starts the host and waits for systemd to finish booting. A simulated kubelet leaves the Node's status as it was.
 func (h *Host) PowerOn() {
 	h.t.Helper()
 	if h.Up() {
@@ -132,15 +162,25 @@ func (h *Host) PowerOn() {
 		Must(h.t, os.MkdirAll(dir, 0o755))
 		fmt.Fprintf(&script, "echo $$ >'%s/cgroup.procs' && ", dir)
 	}
-	nspawn := Spawn(h.t, nil, "sh", "-c", script.String()+`exec "$@"`, "sh",
+	command := []string{
 		"systemd-nspawn", "--quiet", "--boot", "--directory", h.Root, "--machine", h.name, "--register=no", "--keep-unit",
-		"--console=passive", "--link-journal=no", "--resolv-conf=off", "--timezone=off")
+		"--console=passive", "--link-journal=no", "--resolv-conf=off", "--timezone=off",
+	}
+	link := h.Node.link
+	if link != nil {
+		link.plugIn(h.t, h.Node.scene.links)
+		command = h.asRealNode(command)
+	}
+	nspawn := Spawn(h.t, nil, append([]string{"sh", "-c", script.String() + `exec "$@"`, "sh"}, command...)...)
 	down := make(chan struct{})
 	h.nspawn, h.down = nspawn, down
 	h.Node.SetPower(true)
 	go func() {
 		<-nspawn.done
 		h.Node.SetPower(false)
+		if link != nil {
+			_ = link.unplug(context.WithoutCancel(h.t.Context())) // What is left over fails the next boot, which says why.
+		}
 		close(down)
 	}()
 	h.t.Cleanup(h.CutPower)
@@ -242,8 +282,14 @@ func (h *Host) InhibitDelay() time.Duration {
 // Journal returns what bowout's unit has logged in every boot, whether or not the host is up.
 func (h *Host) Journal() string {
 	h.t.Helper()
+	return h.UnitJournal("bowout")
+}
+
+// UnitJournal is [Host.Journal] for any unit.
+func (h *Host) UnitJournal(unit string) string {
+	h.t.Helper()
 	return Spawn(h.t, nil, "journalctl", "--directory", filepath.Join(h.Root, "var/log/journal"),
-		"--unit=bowout", "--output=short-precise", "--no-hostname", "--no-pager").Wait().Output
+		"--unit="+unit, "--output=short-precise", "--no-hostname", "--no-pager").Wait().Output
 }
 
 // WaitJournal waits for a line of [Host.Journal] that holds all the words.

@@ -32,7 +32,7 @@ type Behaviour struct {
 	Unready bool
 }
 
-// kubelet simulates the kubelet of every lab node, and keeps each pod's history.
+// kubelet simulates the kubelet of every node that has no real one, and keeps the history of all pods.
 type kubelet struct {
 	client *Client
 
@@ -105,9 +105,11 @@ func (k *kubelet) onPod(ctx context.Context, object *corev1.Pod, gone bool) {
 	pod.record(func(h *History) {
 		if h.Node == "" && node != nil {
 			h.Node = node.Name
-			go k.runPod(ctx, pod, node)
+			if node.link == nil {
+				go k.runPod(ctx, pod, node)
+			}
 		}
-		if h.Running.IsZero() && object.Status.Phase == corev1.PodRunning {
+		if h.Running.IsZero() && object.Status.Phase == corev1.PodRunning && (pod.behaviour.Unready || isReady(object)) {
 			h.Running = now
 		}
 		if h.Asked.IsZero() && object.DeletionGracePeriodSeconds != nil {
@@ -121,6 +123,12 @@ func (k *kubelet) onPod(ctx context.Context, object *corev1.Pod, gone bool) {
 		if gone {
 			h.Gone = now
 		}
+	})
+}
+
+func isReady(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
 	})
 }
 
@@ -143,6 +151,7 @@ func (k *kubelet) runPod(ctx context.Context, pod *Pod, node *Node) {
 
 	// Like the real kubelet, this one keeps to the first grace period that it sees.
 	grace := pod.History().Grace
+	pod.record(func(h *History) { h.Signalled = h.Asked })
 	select {
 	case <-node.power().off:
 	case <-time.After(min(behaviour.Stop, grace)):

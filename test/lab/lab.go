@@ -1,9 +1,9 @@
 // Package lab runs bowout against a real Kubernetes control plane and real systemd hosts.
-// Only the kubelet is simulated. Everything lives in private network, mount and PID
-// namespaces, and ends with the program that made them.
+// Everything lives in private network, mount and PID namespaces, and ends with the program that made them.
 //
 // [Enter] makes the namespaces and [StartCluster] a control plane. [Start] adds the simulated
 // kubelet, and [Lab.Scene] gives each test its own nodes and namespace on that one cluster.
+// [StartReal] and [Lab.RealScene] do the same with real kubelets and containers.
 // The lab treats bowout as a black box and imports none of its packages.
 package lab
 
@@ -31,12 +31,14 @@ type T interface {
 	Cleanup(func())
 }
 
-// Lab is a cluster whose nodes have a simulated kubelet.
+// Lab is a cluster that tests share, each in a scene of its own.
 type Lab struct {
 	*Cluster
 
 	kubelet *kubelet
 	serial  atomic.Int32
+	// realNodes counts the real nodes made so far, which gives each its name and addresses.
+	realNodes atomic.Int32
 }
 
 // Start starts a control plane and the simulated kubelet, and stops them when t ends.

@@ -23,12 +23,16 @@ const (
 	BalancerLabel    = corev1.LabelNodeExcludeBalancers
 )
 
-// Node is a Node object with a simulated kubelet.
+// Node is a Node object and its kubelet, which is simulated unless the node is of a [RealScene].
 type Node struct {
 	Name string
 
 	scene *Scene
 	t     T
+	// link is set if the kubelet is real.
+	link *link
+	// host is the latest made for the node.
+	host *Host
 
 	mu      sync.Mutex
 	states  []NodeState

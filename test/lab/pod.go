@@ -8,7 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
-// Pod is one pod, by UID, as the simulated kubelet saw it.
+// Pod is one pod, by UID, as the lab saw it.
 type Pod struct {
 	Name, Namespace string
 	UID             types.UID
@@ -28,8 +28,9 @@ type History struct {
 	Node string
 	// Created, Running, Asked and Gone are when the API showed the pod new, running, terminating and removed.
 	Created, Running, Asked, Gone time.Time
-	// Exited is when its containers stopped. It stays zero if the host went down first.
-	Exited time.Time
+	// Signalled is when it got SIGTERM, and Exited when its containers stopped. That stays zero if
+	// the host went down first. Of a real pod, both are the first that its witness reported.
+	Signalled, Exited time.Time
 	// Grace is the grace period that came with the first request to stop.
 	Grace time.Duration
 	// Version is the resource version of that request, to order it among other writes.

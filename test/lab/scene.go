@@ -27,6 +27,9 @@ type Scene struct {
 
 	t   T
 	dir string
+	// witnesses and links are set only in a [RealScene].
+	witnesses *collector
+	links     []*link
 }
 
 // Scene makes a scene with a node and a spare, and removes it when t ends.
@@ -55,13 +58,19 @@ func (l *Lab) EmptyScene(t T) *Scene {
 // AddNode adds a Ready node, whose name must be unique in the lab.
 func (s *Scene) AddNode(name string) *Node {
 	s.t.Helper()
-	n := &Node{Name: name, scene: s, t: s.t, current: powerState{on: make(chan struct{})}}
-	n.SetPower(true)
-	s.kubelet.mu.Lock()
-	s.kubelet.nodes[name] = n
-	s.kubelet.mu.Unlock()
+	n := s.newNode(name, nil)
 	n.Register()
 	Wait(s.t, name+" to lose its not-ready taint", func() bool { return len(n.State().Spec.Taints) == 0 })
+	return n
+}
+
+// newNode has the lab follow a node. With a link, the node has a real kubelet.
+func (s *Scene) newNode(name string, link *link) *Node {
+	n := &Node{Name: name, scene: s, t: s.t, link: link, current: powerState{on: make(chan struct{})}}
+	n.SetPower(true)
+	s.kubelet.mu.Lock()
+	defer s.kubelet.mu.Unlock()
+	s.kubelet.nodes[name] = n
 	return n
 }
 

@@ -3,7 +3,10 @@ package lab
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"maps"
+	"os"
+	"path/filepath"
 	"slices"
 	"time"
 
@@ -17,12 +20,14 @@ import (
 // Kind is what controls a workload's pods.
 type Kind int
 
-// The kinds of workload. A DaemonSet runs on the scene's main node only.
+// The kinds of workload. A DaemonSet runs on one node, unless [Workload.EveryNode] is set.
 const (
 	Deployment Kind = iota
 	StatefulSet
 	DaemonSet
 	BarePod
+	// StaticPod needs a real node.
+	StaticPod
 )
 
 // Workload describes pods to run. Only Name is required.
@@ -38,6 +43,13 @@ type Workload struct {
 	// On replaces the scene's main node. Pinned keeps replacements off every other node.
 	On     *Node
 	Pinned bool
+	// EveryNode runs a DaemonSet on all the scene's nodes.
+	EveryNode bool
+
+	// Role, PreStop and Sidecars are for real nodes. Each native sidecar reports under its own name.
+	Role     Role
+	PreStop  *corev1.LifecycleHandler
+	Sidecars []string
 
 	Labels, Annotations map[string]string
 	PriorityClass       string
@@ -57,12 +69,33 @@ func (s *Scene) Deploy(w Workload) Pods {
 		return spec.Unschedulable || !slices.ContainsFunc(spec.Taints, func(t corev1.Taint) bool { return t.Key == corev1.TaintNodeUnschedulable })
 	})
 	s.Create(w)
+	return s.WaitRunning(w)
+}
+
+// WaitRunning waits until a workload's pods run on their node, and returns them.
+func (s *Scene) WaitRunning(w Workload) Pods {
+	s.t.Helper()
 	var running Pods
 	WaitUpTo(s.t, Patience+time.Duration(w.Replicas)*time.Second/4, w.Name+" to start", func() bool {
+		if w.EveryNode {
+			running = s.Pods(w.Name).Where((*Pod).Running)
+			return len(running) == s.nodeCount()
+		}
 		running = s.Pods(w.Name).On(cmp.Or(w.On, s.Node)).Where((*Pod).Running)
 		return len(running) == max(w.Replicas, 1)
 	})
 	return running
+}
+
+func (s *Scene) nodeCount() (count int) {
+	s.kubelet.mu.Lock()
+	defer s.kubelet.mu.Unlock()
+	for _, node := range s.kubelet.nodes {
+		if node.scene == s {
+			count++
+		}
+	}
+	return count
 }
 
 // Create creates a workload and does not wait for it.
@@ -87,6 +120,17 @@ func (s *Scene) Create(w Workload) {
 	case BarePod:
 		template.Name, template.Spec.NodeName = w.Name, cmp.Or(w.On, s.Node).Name
 		_, err = s.Client.CoreV1().Pods(s.Namespace).Create(ctx, &corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec}, options)
+	case StaticPod:
+		template.Name, template.Namespace = w.Name, s.Namespace
+		var manifest []byte
+		manifest, err = json.Marshal(corev1.Pod{
+			TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"}, ObjectMeta: template.ObjectMeta, Spec: template.Spec,
+		})
+		// The kubelet reads every file in its directory but the hidden ones, so this one arrives by a rename.
+		root := cmp.Or(w.On, s.Node).host.Root
+		draft := filepath.Join(root, "etc/kubernetes", w.Name+".json")
+		writeFile(s.t, draft, string(manifest))
+		err = errors.Join(err, os.Rename(draft, filepath.Join(root, "etc/kubernetes/manifests", w.Name+".json")))
 	}
 	Must(s.t, err)
 }
@@ -113,9 +157,11 @@ func (s *Scene) template(w Workload) corev1.PodTemplateSpec {
 	maps.Copy(template.Labels, w.Labels)
 	maps.Copy(template.Annotations, w.Annotations)
 	spec := &template.Spec
-	if w.Pinned || w.Kind == DaemonSet {
+	switch {
+	case w.EveryNode:
+	case w.Pinned || w.Kind == DaemonSet:
 		spec.NodeSelector[corev1.LabelHostname] = node
-	} else {
+	default:
 		spec.Affinity = prefer(node)
 	}
 	if w.HostPath != "" {
@@ -126,6 +172,9 @@ func (s *Scene) template(w Workload) corev1.PodTemplateSpec {
 	}
 	if w.TolerateAll {
 		spec.Tolerations = []corev1.Toleration{{Operator: corev1.TolerationOpExists}}
+	}
+	if s.witnesses != nil {
+		s.runWitness(w, spec)
 	}
 	if w.Edit != nil {
 		w.Edit(&template)

@@ -96,12 +96,22 @@ func (c Cache) Root(ctx context.Context, systemd int) (string, error) {
 	if !ok {
 		return "", fmt.Errorf("no Debian release is known to have systemd %d: use 247, 252 or 257", systemd)
 	}
-	what := fmt.Sprintf("Debian %s (systemd %d) with mmdebstrap", suite, systemd)
-	return c.Entry(ctx, "debian-"+suite, what, func(dir string) error {
+	return c.bootstrap(ctx, "debian-"+suite, fmt.Sprintf("systemd %d", systemd), suite)
+}
+
+// NodeRoot returns a bootable Debian 13 tree with all that a kubelet needs to run containers.
+func (c Cache) NodeRoot(ctx context.Context) (string, error) {
+	return c.bootstrap(ctx, "debian-trixie-node", "containerd, runc and CNI plugins", "trixie",
+		"containerd", "runc", "containernetworking-plugins", "iptables", "iproute2", "jq")
+}
+
+func (c Cache) bootstrap(ctx context.Context, name, about, suite string, packages ...string) (string, error) {
+	include := strings.Join(append([]string{"systemd", "systemd-sysv", "dbus"}, packages...), ",")
+	return c.Entry(ctx, name, fmt.Sprintf("Debian %s (%s) with mmdebstrap", suite, about), func(dir string) error {
 		if err := c.Packages(ctx, "mmdebstrap", "debian-archive-keyring"); err != nil {
 			return err
 		}
-		return Run(AsRoot(ctx, "mmdebstrap", "--variant=minbase", "--include=systemd,systemd-sysv,dbus",
+		return Run(AsRoot(ctx, "mmdebstrap", "--variant=minbase", "--include="+include,
 			"--keyring=/usr/share/keyrings/debian-archive-keyring.gpg",
 			suite, dir, fmt.Sprintf("deb %s %s main", Mirror(ctx), suite)))
 	})

@@ -21,7 +21,7 @@ const (
 )
 
 func kubernetesPrograms() []string {
-	return []string{"kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubectl", "kubelet"}
+	return []string{"kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubectl", "kubelet", "kube-proxy"}
 }
 
 // Kubernetes returns a directory that holds the Kubernetes programs: $LAB_KUBE_DIR,

@@ -1,4 +1,4 @@
-// Package record is what a witness in a VM tells the test that started it.
+// Package record is what a witness in a pod tells the test that started it.
 package record
 
 import "time"
@@ -8,10 +8,13 @@ type Event string
 
 // The events, in the order in which a witness reports them.
 const (
-	Ready   Event = "ready"   // it does its job
-	Shipped Event = "shipped" // a log shipper read the line in Text
-	SIGTERM Event = "sigterm"
-	Exit    Event = "exit" // it finished its work after SIGTERM; a killed witness never says this
+	Ready       Event = "ready"    // it does its job
+	Shipped     Event = "shipped"  // a log shipper read the line in Text
+	Admitted    Event = "admitted" // a webhook answered the API server
+	PreStop     Event = "prestop"  // its exec or httpGet hook began
+	PreStopDone Event = "prestop-done"
+	SIGTERM     Event = "sigterm"
+	Exit        Event = "exit" // it finished its work after SIGTERM; a killed witness never says this
 )
 
 // Record is one event of one pod.

@@ -1,5 +1,5 @@
-// Command witness is the program in every pod of the VM tests. It plays an application, a log shipper or a network
-// plugin, and reports to the test when it is ready, when it gets SIGTERM and when it exits.
+// Command witness is the program in every pod of a real node, in the lab or in a VM. It plays an application, a log
+// shipper, a network plugin or a webhook, and reports to the test when it is ready, gets SIGTERM and exits.
 //
 // With no arguments it only waits for a signal, which makes it the sandbox's pause process too.
 package main
@@ -40,13 +40,15 @@ func run() error {
 	defer stop()
 
 	var w witness
-	role := flag.String("role", "pause", "pause, app, shipper or network")
+	role := flag.String("role", "pause", "pause, idle, app, hook, webhook, shipper or network")
 	flag.StringVar(&w.collector, "collector", "", "URL that takes the records")
 	flag.StringVar(&w.self.App, "app", "", "name of the workload")
 	flag.StringVar(&w.self.Pod, "pod", "", "name of this pod")
 	flag.StringVar(&w.self.Node, "node", "", "name of this node")
-	flag.DurationVar(&w.linger, "linger", 0, "time from SIGTERM to exit")
+	flag.DurationVar(&w.linger, "linger", 0, "time from SIGTERM to exit, or that a hook takes")
+	warmUp := flag.Duration("warm-up", 0, "time before it takes up its role")
 	flag.Parse()
+	time.Sleep(*warmUp)
 
 	boot, err := os.ReadFile("/proc/sys/kernel/random/boot_id")
 	if err != nil {
@@ -60,6 +62,12 @@ func run() error {
 		return nil
 	case "app":
 		return w.app(terminated)
+	case "idle":
+		return w.idle(terminated)
+	case "hook":
+		return w.hook(terminated)
+	case "webhook":
+		return w.webhook(terminated)
 	case "shipper":
 		return w.shipper(terminated)
 	case "network":

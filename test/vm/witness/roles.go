@@ -4,9 +4,7 @@ import (
 	"bufio"
 	"context"
 	"errors"
-	"fmt"
 	"io"
-	"net"
 	"os"
 	"path/filepath"
 	"strings"
@@ -15,29 +13,15 @@ import (
 	"bowout/test/vm/record"
 )
 
-// app opens the port of its readiness probe only after it has reported, so the cluster never learns of it first.
-func (w witness) app(terminated context.Context) error {
+// idle only reports.
+func (w witness) idle(terminated context.Context) error {
 	if err := w.report(record.Ready, ""); err != nil {
 		return err
 	}
-	listener, err := new(net.ListenConfig).Listen(terminated, "tcp", ":8080")
-	if err != nil {
-		return err
-	}
-	go func() {
-		for {
-			probe, err := listener.Accept()
-			if err != nil {
-				return
-			}
-			_ = probe.Close()
-		}
-	}()
 	if err := w.awaitSIGTERM(terminated); err != nil {
 		return err
 	}
-	fmt.Println(record.LastLine(w.self.Pod))
-	return errors.Join(listener.Close(), w.report(record.Exit, ""))
+	return w.report(record.Exit, "")
 }
 
 // network stands for a CNI agent that takes its configuration away when it stops. From then on the runtime can
@@ -90,7 +74,7 @@ func (w witness) shipper(terminated context.Context) error {
 }
 
 func (w witness) ship(logs map[string]*tail) error {
-	paths, err := filepath.Glob("/var/log/pods/default_*/witness/*.log")
+	paths, err := filepath.Glob("/var/log/pods/*/witness/*.log")
 	if err != nil {
 		return err
 	}

@@ -24,7 +24,9 @@ func install(ctx context.Context) error {
 	if err := cache.HostPackages(ctx); err != nil {
 		return err
 	}
-	for _, tool := range []func(context.Context) (string, error){cache.Etcd, cache.Kubernetes, cache.Helm, cache.Promtool} {
+	for _, tool := range []func(context.Context) (string, error){
+		cache.Etcd, cache.Kubernetes, cache.Helm, cache.Promtool, cache.NodeRoot,
+	} {
 		if _, err := tool(ctx); err != nil {
 			return err
 		}

@@ -1,0 +1,70 @@
+package lab
+
+import (
+	"encoding/base64"
+	"fmt"
+	"net"
+	"strconv"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"bowout/test/vm/record"
+)
+
+// webhookPort is where a [Webhook] witness takes admission reviews.
+const webhookPort = 8443
+
+// Expose puts a NodePort Service before a port of a workload, and returns the node port.
+// It leads anywhere only after [RealScene.DeployKubeProxy].
+func (s *RealScene) Expose(app string, port int32) int {
+	s.t.Helper()
+	service, err := s.Client.CoreV1().Services(s.Namespace).Create(s.t.Context(), &corev1.Service{
+		ObjectMeta: metav1.ObjectMeta{Name: app},
+		Spec: corev1.ServiceSpec{
+			Type: corev1.ServiceTypeNodePort, Selector: selectApp(app).MatchLabels,
+			Ports: []corev1.ServicePort{{Port: port, TargetPort: intstr.FromInt32(port)}},
+		},
+	}, metav1.CreateOptions{})
+	Must(s.t, err)
+	return int(service.Spec.Ports[0].NodePort)
+}
+
+const webhookManifest = `
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata: {name: %s}
+webhooks:
+- name: witness.lab.invalid
+  clientConfig: {url: "https://%s/admit", caBundle: %s}
+  failurePolicy: Fail
+  timeoutSeconds: 2
+  sideEffects: None
+  admissionReviewVersions: [v1]
+  namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: %[1]s}}
+  rules: [{apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE]}]
+`
+
+// DeployWebhook runs a fail-closed admission webhook as a pod on the main node. While the API server
+// cannot reach that pod, through kube-proxy and the pod network, the scene can get no new pod.
+func (s *RealScene) DeployWebhook(name string) Pods {
+	s.t.Helper()
+	pair, err := s.ca.issue(Identity{User: name}, net.ParseIP(s.Node.IP()))
+	Must(s.t, err)
+	pods := s.Deploy(Workload{Name: name, Role: Webhook, Edit: func(pod *corev1.PodTemplateSpec) {
+		main := &pod.Spec.Containers[0]
+		main.Env = append(main.Env, corev1.EnvVar{Name: "TLS_PAIR", Value: string(pair.cert) + string(pair.key)})
+	}})
+	address := net.JoinHostPort(s.Node.IP(), strconv.Itoa(s.Expose(name, webhookPort)))
+	s.Apply(s.t, fmt.Sprintf(webhookManifest, s.Namespace, address, base64.StdEncoding.EncodeToString(s.CA())))
+	Wait(s.t, "the webhook to be asked", func() bool { return s.AdmitsPods() && len(s.witnesses.all().Of(name, record.Admitted)) > 0 })
+	return pods
+}
+
+// AdmitsPods reports whether the API server would accept a new pod in the scene's namespace.
+func (s *RealScene) AdmitsPods() bool {
+	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "probe"}, Spec: s.template(Workload{Name: "probe"}).Spec}
+	_, err := s.Client.CoreV1().Pods(s.Namespace).Create(s.t.Context(), pod, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+	return err == nil
+}

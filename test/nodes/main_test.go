@@ -1,0 +1,33 @@
+//go:build lab
+
+// Package nodes tests bowout's promises on real nodes, and judges by what the containers themselves report.
+package nodes
+
+import (
+	"os"
+	"testing"
+
+	"bowout/test/lab"
+)
+
+// shared is the one control plane that every test uses.
+var shared *lab.Lab //nolint:gochecknoglobals // TestMain has no other way to reach the tests.
+
+func TestMain(m *testing.M) {
+	env := lab.Enter(lab.Needs{RealNodes: true})
+	code := 0
+	failed := lab.Run("nodes", func(t lab.T) {
+		shared = lab.StartReal(t, env)
+		shared.ApplySealPolicy(t)
+		code = m.Run()
+	})
+	os.Exit(max(code, failed))
+}
+
+// scene gives a test its own namespace and so many nodes, switched off, and runs it beside the others.
+// A test that needs the whole cluster calls shared.RealScene instead, and so runs alone.
+func scene(t *testing.T, nodes int) *lab.RealScene {
+	t.Helper()
+	t.Parallel()
+	return shared.RealScene(t, nodes)
+}
