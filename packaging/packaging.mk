@@ -8,7 +8,7 @@ DIST ?= dist
 ARCH ?= $(shell go env GOHOSTARCH)
 
 # Nothing about the builder's machine or work tree goes into the binary.
-release = CGO_ENABLED=0 GOFLAGS= GOOS=linux GOARCH=$(1) GOAMD64=v1 GOARM64=v8.0 go build -trimpath -buildvcs=false \
+release = CGO_ENABLED=0 GOFLAGS= GOOS=linux GOARCH=$(1) GOAMD64=v1 GOARM64=v8.0 go build -trimpath -tags grpcnotrace -buildvcs=false \
 	-ldflags '-s -w -X main.version=$(VERSION)' -o "$(2)" ./cmd/bowout
 packaging-tool = CGO_ENABLED=0 go -C packaging/tools build -trimpath -o "$(1)" ./$(2)
 
@@ -17,7 +17,7 @@ packaging-tool = CGO_ENABLED=0 go -C packaging/tools build -trimpath -o "$(1)" .
 install: ## Install the binary, the unit, completions and the man page under DESTDIR
 	set -e; work=$$(mktemp -d); trap 'rm -rf "$$work"' EXIT; \
 	$(call release,$(ARCH),$$work/bowout); \
-	CGO_ENABLED=0 go build -trimpath -buildvcs=false -ldflags '-s -w' -o "$$work/native" ./cmd/bowout; \
+	CGO_ENABLED=0 go build -trimpath -tags grpcnotrace -buildvcs=false -ldflags '-s -w' -o "$$work/native" ./cmd/bowout; \
 	$(call packaging-tool,$$work/man,man); \
 	packaging/scripts/install.sh "$$work" "$(DESTDIR)"
 
