@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -26,7 +27,9 @@ func refusingWebhook(t *testing.T, status int, retryAfter string) (*Reporter, ch
 		calls <- time.Now()
 		return r.judgeAnswer(&http.Response{StatusCode: status, Header: http.Header{"Retry-After": {retryAfter}}})
 	}
-	go r.Run(t.Context())
+	var running sync.WaitGroup
+	running.Go(func() { r.Run(t.Context()) })
+	t.Cleanup(running.Wait)
 	return r, calls
 }
 
