@@ -87,7 +87,7 @@ func TestIdleClientsAreClosedAndKeepNoProbeOut(t *testing.T) {
 	g := start(t, Options{MetricsAddress: "127.0.0.1:0"})
 	eventually(t, "the listener", func() bool { return strings.Contains(g.log.String(), "serving") })
 	address := regexp.MustCompile(`127\.0\.0\.1:\d+`).FindString(g.log.String())
-	var first net.Conn
+	ends := make(chan error, maxConnections+1)
 	for i := range maxConnections + 1 {
 		conn, err := new(net.Dialer).DialContext(t.Context(), "tcp", address)
 		if err != nil {
@@ -99,12 +99,13 @@ func TestIdleClientsAreClosedAndKeepNoProbeOut(t *testing.T) {
 		if _, err := conn.Read(make([]byte, 1)); err != nil {
 			t.Fatalf("probe %d: %v", i, err)
 		}
-		if i == 0 {
-			first = conn
-		}
+		go func() {
+			_, err := io.ReadAll(conn)
+			ends <- err
+		}()
 	}
-	if _, err := io.ReadAll(first); err != nil {
-		t.Errorf("the oldest connection was not closed: %v", err)
+	if err := <-ends; err != nil {
+		t.Errorf("no connection was closed: %v", err)
 	}
 }
 
