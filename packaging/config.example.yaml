@@ -28,6 +28,10 @@
 # Time for load balancers: before the first eviction, and before the network goes.
 #settle: 0s
 #min-hold: 0s
+# When a shutdown stops pods where they are, with no eviction: auto, always or never.
+#stop-in-place: auto
+# Example. Unset, the container runtime's socket is found.
+#runtime-socket: /run/containerd/containerd.sock
 # After a boot, delete controller-owned pods that the shutdown left dead.
 #clear-dead-pods: false
 

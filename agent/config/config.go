@@ -32,6 +32,8 @@ type Config struct {
 	Policy        plan.Policy
 	ManageLogind  bool
 	ClearDeadPods bool
+	// RuntimeSocket is a path, or empty if the socket is to be found.
+	RuntimeSocket string
 
 	Cloud          string
 	MetadataURL    string

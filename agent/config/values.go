@@ -46,6 +46,18 @@ func parseDir(text string) (string, error) {
 	return parseText(filepath.Clean(text))
 }
 
+// parseSocket also takes the form of the kubelet's containerRuntimeEndpoint.
+func parseSocket(text string) (string, error) {
+	if text == "" {
+		return "", nil
+	}
+	path := strings.TrimPrefix(text, "unix://")
+	if strings.Contains(path, "://") {
+		return "", errors.New("this is not a local socket: give its path, as /run/containerd/containerd.sock")
+	}
+	return parseDir(path)
+}
+
 func parseNodeName(text string) (string, error) {
 	if text != "" && len(validation.IsDNS1123Subdomain(text)) > 0 {
 		return "", fmt.Errorf("%.60q is not a Node's name: use lower-case letters, digits, - and ., as kubectl get nodes shows it", text)

@@ -126,6 +126,7 @@ func drainNode(ctx context.Context, cmd *cobra.Command, client *kube.Client, dra
 	}
 	// A pod that arrives after that check must not lose its emptyDir data either.
 	keepingData := policy
+	keepingData.InPlace = "" // A command may run far from the node, and has no runtime.
 	keepingData.SkipEmptyDir = policy.SkipEmptyDir || !drain.Force
 
 	out := cmd.OutOrStdout()

@@ -20,6 +20,7 @@ import (
 	"bowout/agent/trigger"
 	"bowout/agent/trigger/cloud"
 	"bowout/agent/trigger/shutdown"
+	"bowout/internal/inplace"
 	"bowout/internal/memory"
 	"bowout/internal/problem"
 	"bowout/systemd"
@@ -102,6 +103,7 @@ func run(ctx context.Context, cfg config.Config, notifier *systemd.Notifier, log
 			ClearDeadPods: cfg.ClearDeadPods, Seed: rand.Uint64(),
 		},
 		Cluster: cluster, Host: readyHost{host, notifier}, Reporter: freeMemoryWhenIdle{reporter}, FindCloud: cloudFinder(cfg, log),
+		Runtime: inplace.New(inplace.Options{RunDir: cfg.RunDir, Socket: cfg.RuntimeSocket}),
 		Memory: memory.New(memory.Options{RunDir: cfg.RunDir, StateDir: cfg.StateDir, BootID: bootID, Failed: func(err error) {
 			log.WithField("code", string(problem.DeadlineUnsaved)).Warnf("a crash would forget what this agent has done: %v", err)
 		}}),
