@@ -281,3 +281,12 @@ func TestAnAgentThatRestartsWithNoAPIServerGoesByWhatItHadKept(t *testing.T) {
 	r.send(pass.StoppedInPlace{UID: "web"})
 	r.wantInPlace("dns")
 }
+
+func TestBesideTheKubeletsOwnShutdownTheNetworkIsEvicted(t *testing.T) {
+	r := newRig(t, inPlace(plan.InPlaceAuto), cni())
+	seen := host(&trigger.Shutdown{Since: r.now, Deadline: r.now.Add(time.Minute)})
+	seen.Host.KubeletShutdown = true
+	r.send(seen)
+	r.send(machine.NodesCounted{})
+	r.wantStops("wires")
+}

@@ -105,7 +105,9 @@ func (d *Drainer) awaitNodeCount(p *pass.Pass) bool {
 // goesInPlace reports whether a pod that is due is to be stopped in place, as far as is known.
 func (d *Drainer) goesInPlace(pod due) bool {
 	r, mode := d.run, d.options.Policy.InPlace
-	keepsItsObject := pod.entry.Tier == plan.Network && !r.signal.IsZero() && (mode == plan.InPlaceAuto || mode == plan.InPlaceAlways)
+	allowed := !r.signal.IsZero() && (mode == plan.InPlaceAuto || mode == plan.InPlaceAlways)
+	// The kubelet's own shutdown marks every pod as failed, so there is no object to keep.
+	keepsItsObject := allowed && pod.entry.Tier == plan.Network && !r.situation.KubeletShutdown
 	return r.inPlace.all == wayFound || keepsItsObject && r.inPlace.network != wayNone
 }
 

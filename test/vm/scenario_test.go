@@ -3,11 +3,13 @@
 package vm
 
 import (
+	"net/url"
 	"strings"
 	"testing"
 	"time"
 
 	"bowout/test/cloudmock"
+	"bowout/test/lab"
 	"bowout/test/vm/record"
 )
 
@@ -36,6 +38,7 @@ func TestShutdown(t *testing.T) {
 			// Starting the target directly tells logind nothing, on any version of systemd.
 			scenario{name: "bypass", run: rebootWith("systemctl start --no-block reboot.target")},
 			scenario{name: "reboot", run: rebootWith("systemctl reboot")},
+			scenario{name: "no-api-server", run: rebootCutOff},
 			scenario{name: "kexec", run: kexecReboot},
 			button, graceful, spot)
 	})
@@ -73,6 +76,22 @@ func rebootWith(command string) func(*testing.T, *cluster, *node) shutdown {
 		s.expectDrain(t)
 		return s
 	}
+}
+
+// rebootCutOff drops the node's packets to the API server's port until the boot. The witnesses' own still pass.
+func rebootCutOff(t *testing.T, c *cluster, n *node) shutdown {
+	t.Helper()
+	server, err := url.Parse(c.ExternalServer)
+	lab.Must(t, err)
+	s := c.shutDown(t, n, func() {
+		n.run(t, "ip rule add blackhole ipproto tcp dport "+server.Port())
+		n.reboot(t, "systemctl reboot")
+	})
+	s.expectOrderlyExits(t)
+	if report := n.run(t, "bowout report -o json"); !strings.Contains(report, `"in-place"`) {
+		t.Errorf("the report does not say that pods were stopped in place: %s", report)
+	}
+	return s
 }
 
 func powerButton(t *testing.T, c *cluster, n *node) shutdown {

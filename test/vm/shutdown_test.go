@@ -117,8 +117,8 @@ func (s shutdown) expectOrder(t *testing.T, earlier []string, later string) {
 	}
 }
 
-// expectDrain checks all that bowout promises when the kubelet's own graceful shutdown is off.
-func (s shutdown) expectDrain(t *testing.T) {
+// expectOrderlyExits checks what bowout promises with or without an API server.
+func (s shutdown) expectOrderlyExits(t *testing.T) {
 	t.Helper()
 	s.expectCleanExits(t, web, worker, shipper, network)
 	s.expectOrder(t, []string{web, worker}, shipper)
@@ -127,6 +127,12 @@ func (s shutdown) expectDrain(t *testing.T) {
 		t.Errorf("the log shipper stopped without the last line of %v", names)
 	}
 	s.expectConfirmed(t)
+}
+
+// expectDrain checks all that bowout promises when the kubelet's own graceful shutdown is off.
+func (s shutdown) expectDrain(t *testing.T) {
+	t.Helper()
+	s.expectOrderlyExits(t)
 	// Every replica began on this node, so the budget can only have held by waiting for replacements.
 	replicas := len(s.podsOnNode(web))
 	if fewest, _ := s.availability(web); fewest < replicas-1 {
