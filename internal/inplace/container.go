@@ -31,8 +31,11 @@ func (s podStop) stopContainer(ctx context.Context, t target) exit {
 	killAt := s.killTime()
 	if err == nil || t.Scope == "" {
 		if err = s.stopByRuntime(ctx, t, killAt); err == nil {
-			ended, _, _ = s.askExit(ctx, t, killPatience)
-			return ended
+			// The runtime's word that it has stopped the container stands unless it takes it back.
+			if ended, seen, err = s.askExit(ctx, t, askTimeout); seen || err != nil {
+				return ended
+			}
+			err = errors.New("the runtime says that it still runs")
 		}
 	}
 	signalled := s.signal(ctx, t, killAt)

@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
+	"strings"
 	"time"
 
 	"bowout/internal/cri"
@@ -35,7 +36,7 @@ func (s podStop) runPreStop(ctx context.Context, t target) hookOutcome {
 	switch err := s.callPreStop(ctx, t); {
 	case err == nil:
 		return hookOutcome{result: pass.HookRan}
-	case !time.Now().Before(s.graceEnds), errors.Is(err, cri.ErrNoAnswer):
+	case !time.Now().Before(s.graceEnds):
 		return hookOutcome{pass.HookTimedOut, "the hook had not ended when the grace did"}
 	default:
 		return hookOutcome{pass.HookFailed, err.Error()}
@@ -69,7 +70,7 @@ func (s podStop) podAddress(ctx context.Context, t target) (string, error) {
 	defer cancel()
 	switch network, err := s.client.Network(ctx, t.listed.SandboxID); {
 	case err != nil:
-		return "", fmt.Errorf("the pod's address is unknown: %s", err.Error())
+		return "", fmt.Errorf("find the pod's address: %w", err)
 	case network.IP != "":
 		return network.IP, nil
 	case network.Host:
@@ -81,9 +82,10 @@ func (s podStop) podAddress(ctx context.Context, t target) (string, error) {
 // get sends a hook's request as the kubelet does: with no proxy, with no check of the
 // certificate, and again in plain HTTP if the server turns out to speak that.
 func get(ctx context.Context, hook cri.HTTPGet) error {
-	address, err := url.Parse(hook.Path)
+	path := "/" + strings.TrimPrefix(hook.Path, "/")
+	address, err := url.ParseRequestURI(path)
 	if err != nil {
-		address = &url.URL{Path: hook.Path}
+		address = &url.URL{Path: path}
 	}
 	address.Scheme, address.Host = hook.Scheme, net.JoinHostPort(hook.Host, strconv.Itoa(hook.Port))
 	request := (&http.Request{Method: http.MethodGet, URL: address, Host: hook.Header.Get("Host"), Header: hook.Header}).WithContext(ctx)

@@ -13,7 +13,9 @@ import (
 // where the runtime stops with the kubelet, nobody can be asked for them again.
 type record struct {
 	Unit kubelet.Unit `json:"unit"`
-	All  bool         `json:"all"`
+	// Socket is that of the runtime in which the containers were found.
+	Socket string `json:"socket"`
+	All    bool   `json:"all"`
 	// Since is when the kubelet was first stopped.
 	Since time.Time `json:"since"`
 	Pods  []pod     `json:"pods"`

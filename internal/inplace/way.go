@@ -41,12 +41,11 @@ func (r *Runtime) Probe(ctx context.Context) Probed {
 		left = &takeover{record: left.record} // The probe closes its client, so it must have its own.
 	}
 	found, failure := r.findWay(ctx, left)
-	probed := Probed{Failure: failure, Unit: found.Unit.Name}
+	probed := Probed{Failure: failure, Unit: found.Unit.Name, Socket: found.Socket}
 	if found.client != nil {
 		defer found.client.Close()
 		ctx, cancel := context.WithTimeout(ctx, askTimeout)
 		defer cancel()
-		probed.Socket = found.client.Socket()
 		if version, err := found.client.Version(ctx); err == nil {
 			probed.Runtime = version
 		}
@@ -105,12 +104,17 @@ func (r *Runtime) connectAndSurvey(ctx context.Context, t *takeover) (pods []pod
 	if t.client == nil {
 		ctx, cancel := context.WithTimeout(ctx, askTimeout)
 		defer cancel()
-		if t.client, err = cri.Find(ctx, r.sockets); err != nil {
+		sockets := r.sockets
+		if t.Socket != "" {
+			sockets = []string{t.Socket}
+		}
+		if t.client, err = cri.Find(ctx, sockets); err != nil {
 			return nil, err
 		}
+		t.Socket = t.client.Socket()
 	}
 	if pods, err = r.survey(ctx, t.client); err != nil {
-		return nil, fmt.Errorf("%s: %w", t.client.Socket(), err)
+		return nil, fmt.Errorf("%s: %w", t.Socket, err)
 	}
 	return pods, nil
 }
@@ -139,11 +143,7 @@ func (r *Runtime) findKubelet(ctx context.Context) (kubelet.Unit, problem.Proble
 }
 
 func (t *takeover) noContainers(whose string) problem.Problem {
-	where := "the container runtime"
-	if t.client != nil {
-		where += " at " + t.client.Socket()
-	}
-	return problem.Warn(problem.ContainersNotFound, where+" has no container of "+whose,
+	return problem.Warn(problem.ContainersNotFound, "the container runtime at "+t.Socket+" has no container of "+whose,
 		"if the kubelet uses another runtime, set runtime-socket to that one's")
 }
 
