@@ -290,3 +290,13 @@ func TestBesideTheKubeletsOwnShutdownTheNetworkIsEvicted(t *testing.T) {
 	r.send(machine.NodesCounted{})
 	r.wantStops("wires")
 }
+
+func TestAnEvictionThatTheKubeletMayNotHaveHeardOfCostsNoGrace(t *testing.T) {
+	r := newRig(t, inPlace(plan.InPlaceAuto), app("web"))
+	r.shutDownAmongOthers(2 * time.Minute)
+	r.answer(r.wantStops("web"), accepted())
+	r.send(machine.ClusterLost{Problem: "refused"})
+	r.pass(10 * s)
+	r.takeOver(true)
+	r.want(r.wantInPlace("web")[0].Grace == 10*s, "the whole grace")
+}

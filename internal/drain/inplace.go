@@ -26,14 +26,14 @@ func (d *Drainer) stopInPlace(p *pass.Pass, in input, pods []due) {
 	}
 }
 
-// finishEvictions stops the pods that the kubelet was stopping, within the grace that they were granted.
+// finishEvictions stops the pods that the kubelet was stopping, within the grace that they were
+// granted. One that was never seen terminating may not have been signalled, and starts afresh.
 func (d *Drainer) finishEvictions(p *pass.Pass) {
 	for _, pod := range d.pods.live {
-		if r := pod.requests; pod.probablyStopping() {
-			pod.toStopping(p, r.grace, r.acceptedAt.Add(r.grace))
-		}
 		if pod.awaited() && pod.requests.method != pass.InPlace {
-			pod.toStoppingInPlace(p, max(time.Second, pod.GraceEnds.Sub(p.Now)))
+			grace := max(time.Second, min(pod.Granted, pod.GraceEnds.Sub(p.Now)))
+			pod.GraceEnds = p.Now.Add(grace)
+			pod.toStoppingInPlace(p, grace)
 		}
 	}
 }

@@ -2,6 +2,7 @@ package sim
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"bowout/agent/machine"
@@ -218,14 +219,10 @@ func (p *process) Stop(ctx context.Context, stop machine.Stop) machine.Answer {
 		func(kind machine.AnswerKind) machine.Answer { return p.w.failure(kind) })
 }
 
-// bareMark is the cordon alone. It follows a refusal at once, and so has a streak of its own.
-const bareMark = "mark with no record"
-
 func (p *process) Mark(ctx context.Context, mark machine.Mark) machine.Marked {
-	key := "mark"
-	if mark.To.Record == mark.From.Marks.Record {
-		key = bareMark
-	}
+	// A write that leaves out what was refused is another request. It follows at once, and has a streak of its own.
+	from, to := mark.From.Marks, mark.To
+	key := fmt.Sprint("mark", from.Record != to.Record, from.Tainted != to.Tainted, from.Seal != to.Seal || from.Excluded != to.Excluded)
 	return request(ctx, p, key, func() { p.w.checkMarkRequest(p, mark) },
 		func() machine.Marked { return p.w.node.write(p.w, p, mark) },
 		func(kind machine.AnswerKind) machine.Marked {

@@ -2,6 +2,7 @@ package sim
 
 import (
 	"maps"
+	"strings"
 	"time"
 
 	"bowout/agent/machine"
@@ -31,7 +32,7 @@ func (w *world) checkBackoff(by *process, key string, answer machine.AnswerKind)
 	case machine.BudgetClosed:
 		least = leastRefusalStreak
 	default:
-		maps.DeleteFunc(by.streaks, func(other string, _ streak) bool { return other == key || other == "mark" && key == bareMark })
+		maps.DeleteFunc(by.streaks, func(other string, _ streak) bool { return other == key || strings.HasPrefix(other, "mark") && strings.HasPrefix(key, "mark") })
 		return
 	}
 	s, now := by.streaks[key], time.Now()
