@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"bowout/agent/report"
+	"bowout/systemd"
 )
 
 // The exit codes.
@@ -39,7 +40,10 @@ func (e *exitError) Error() string {
 
 func (e *exitError) Unwrap() error { return e.err }
 
-func main() { os.Exit(execute(context.Background(), os.Args, os.Stdout, os.Stderr)) }
+func main() {
+	ctx := withPowerSwitch(context.Background(), systemd.System{}.ShutDown)
+	os.Exit(execute(ctx, os.Args, os.Stdout, os.Stderr))
+}
 
 func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	root := newRoot(args[0])

@@ -23,6 +23,7 @@ type savedShutdown struct {
 	Deadline time.Time `json:"deadline"`
 	Bypass   bool      `json:"bypass,omitempty"`
 	Guessed  bool      `json:"guessed,omitempty"`
+	PowerCut bool      `json:"powerCut,omitempty"`
 	Released bool      `json:"released,omitempty"`
 
 	// Uptime is Since on the clock of logind's timer, which nobody can set.
@@ -41,7 +42,7 @@ func newSavedShutdown(since time.Time, hold, limit time.Duration) savedShutdown 
 }
 
 func (n *savedShutdown) shutdown() *trigger.Shutdown {
-	return &trigger.Shutdown{Action: n.Action, Since: n.Since, Deadline: n.Deadline, Bypass: n.Bypass, Guessed: n.Guessed}
+	return &trigger.Shutdown{Action: n.Action, Since: n.Since, Deadline: n.Deadline, Bypass: n.Bypass, Guessed: n.Guessed, PowerCut: n.PowerCut}
 }
 
 // expired reports whether logind must have stopped delaying this shutdown.

@@ -138,6 +138,7 @@ func (t *Trigger) publish() {
 	if t.report == nil {
 		return
 	}
+	t.takeUpPowerCut()
 	host, current := t.snapshot()
 	if !reflect.DeepEqual(current, t.saved) {
 		t.saved, t.saveErr = current, writeSavedShutdown(t.options.RunDir, current)

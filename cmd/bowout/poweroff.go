@@ -1,0 +1,98 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"bowout/agent/config"
+	"bowout/agent/report"
+	"bowout/agent/trigger/shutdown"
+	"bowout/systemd"
+)
+
+// pendingAllowance is how long past the window a shutdown that was already pending is waited for.
+const pendingAllowance = 10 * time.Second
+
+// powerSwitch is [systemd.System.ShutDown].
+type powerSwitch func(ctx context.Context, power systemd.Power, patience time.Duration, skipped func(error)) error
+
+type powerSwitchKey struct{}
+
+// withPowerSwitch is how poweroff reaches a host. Only main gives it the real one, so that no test can.
+func withPowerSwitch(ctx context.Context, shutDown powerSwitch) context.Context {
+	return context.WithValue(ctx, powerSwitchKey{}, shutDown)
+}
+
+func newPoweroff() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "poweroff",
+		Short: "Stop this host's pods in place and power it off, for a UPS",
+		Long: `Power this host off now. The agent first stops every pod where it is, tier by
+tier, and the same pods start again after the boot. That waits for no budget,
+sets no cordon and needs no API server.
+
+It asks no question, ignores logind's block locks, and powers off even with no
+agent or with bad settings. Run it as root.
+
+The exit code is 0 once the host is going down, and 1 if neither logind nor
+systemd would take it down.`,
+		Example: `  sudo bowout poweroff
+  sudo bowout poweroff --reboot    rehearse a power cut`,
+		Args: atMost(0),
+	}
+	config.AddFlags(cmd.Flags(), "run-dir")
+	reboot := cmd.Flags().Bool("reboot", false, "reboot instead")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if *reboot {
+			return poweroff(cmd, systemd.Reboot)
+		}
+		return poweroff(cmd, systemd.PowerOff)
+	}
+	return cmd
+}
+
+func poweroff(cmd *cobra.Command, power systemd.Power) error {
+	shutDown, ok := cmd.Context().Value(powerSwitchKey{}).(powerSwitch)
+	if !ok {
+		return errors.New("this process was given no host to shut down")
+	}
+	// The shutdown ends this command's unit or session, perhaps before the agent has heard.
+	ignored := make(chan os.Signal, 1)
+	signal.Notify(ignored, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
+	defer signal.Stop(ignored)
+
+	// Nothing is printed until the end, since a terminal or a pipe can block.
+	var warnings []string
+	cfg, mistakes := config.LoadDespiteMistakes(cmd.Flags(), os.Environ())
+	if err := mistakes.Err(); err != nil {
+		warnings = append(warnings, "the settings have a mistake: "+oneLine(err))
+	}
+	request, unheard := shutdown.RequestPowerCut(cfg.RunDir)
+	if unheard == nil {
+		defer request.Close()
+	}
+	err := shutDown(cmd.Context(), power, cfg.Window+pendingAllowance, func(why error) {
+		warnings = append(warnings, "the shutdown skips logind and its delay locks: "+why.Error())
+	})
+	if err != nil {
+		return fmt.Errorf("%w\nRun this as root, on a host that systemd runs", err)
+	}
+	if unheard == nil {
+		unheard = request.Await(cmd.Context())
+	}
+	if unheard != nil {
+		warnings = append(warnings, "pods may not be stopped in place: "+unheard.Error())
+	}
+	for _, warning := range warnings {
+		cmd.PrintErrln("warning: " + report.Clean(warning))
+	}
+	_, _ = fmt.Fprintln(cmd.OutOrStdout(), "The host is going down. After the boot, bowout report shows what became of its pods.")
+	return nil
+}
