@@ -113,6 +113,18 @@ func TestTheChartFollowsADistribution(t *testing.T) {
 	}
 }
 
+func TestThePodGetsTheRuntimesSocketOnlyIfAValueAsks(t *testing.T) {
+	for socket, asked := range map[string]bool{"": false, "/run/crio/crio.sock": true} {
+		text, err := yaml.Marshal(renderDaemonSet(t, "bowout", "chart", "--set=runtimeSocket="+socket))
+		require(t, err)
+		for _, part := range []string{"path: /run/crio\n", "mountPath: /run/runtime\n", "value: /run/runtime/crio.sock\n", "name: runtime\n"} {
+			if strings.Contains(string(text), part) != asked {
+				t.Errorf("runtimeSocket=%s: %q is there: %t", socket, part, !asked)
+			}
+		}
+	}
+}
+
 func TestTheChartRefusesABadValueByName(t *testing.T) {
 	for value, name := range map[string]string{
 		"settings.windoe=1m":               "windoe",
@@ -121,6 +133,7 @@ func TestTheChartRefusesABadValueByName(t *testing.T) {
 		"settings.webhook-url=https://a.b": "webhook-url",
 		"settings.tier-rules[0].tier=wait": "tier-rules",
 		"apiServer=192.0.2.1":              "apiServer",
+		"runtimeSocket=containerd.sock":    "runtimeSocket",
 		"sealpolicy=false":                 "sealpolicy",
 	} {
 		if text, err := render(t, "bowout", "chart", "--set", value); err == nil || !strings.Contains(text, name) {
@@ -135,7 +148,7 @@ func TestTheChartsSchemaKnowsEverySetting(t *testing.T) {
 	}
 	require(t, yaml.Unmarshal([]byte(contents(t, "chart/values.schema.json")), &schema))
 	// The chart sets these itself, or from values of their own.
-	owned := []string{"kubeconfig", "node-name", "api-server", "metrics-address", "webhook-url", "state-dir", "run-dir"}
+	owned := []string{"kubeconfig", "node-name", "api-server", "runtime-socket", "metrics-address", "webhook-url", "state-dir", "run-dir"}
 	got := slices.AppendSeq(owned, maps.Keys(schema.Properties["settings"].Properties))
 	slices.Sort(got)
 	if diff := cmp.Diff(slices.Sorted(maps.Keys(settingValues(loadSettings(t, "")))), got); diff != "" {

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"bowout/agent/config"
+	"bowout/agent/plan"
 	"bowout/internal/problem"
 )
 
@@ -46,6 +47,8 @@ type Facts struct {
 	Host    Host
 	Cluster Cluster
 	Cloud   Cloud
+	// InPlace is nil if it was not examined.
+	InPlace *InPlace
 	// Doubts are the warnings about the settings.
 	Doubts []string
 	// Mistakes is what is wrong with the settings, as this command sees them.
@@ -60,6 +63,12 @@ func Gather(ctx context.Context, cfg config.Config, api API, bootID string) Fact
 // GatherDespiteMistakes is Gather, but asks no cluster or cloud that may not have been meant.
 func GatherDespiteMistakes(ctx context.Context, cfg config.Config, mistakes config.Mistakes, api API, bootID string) Facts {
 	facts := Facts{Host: readHost(ctx, cfg, bootID), Doubts: cfg.Warnings, Mistakes: mistakes}
+	if !mistakes.Affect("runtime-socket") {
+		facts.InPlace = readInPlace(ctx, cfg, facts.Host)
+	}
+	if facts.InPlace == nil || facts.InPlace.Way == "" || facts.InPlace.AgentApart {
+		cfg.Policy.InPlace = plan.InPlaceNever // so that the forecast has what evictions would meet
+	}
 	if !mistakes.AffectNode() {
 		facts.Cluster = readCluster(ctx, api, cfg, facts.Host)
 	}
@@ -82,6 +91,7 @@ func Judge(facts Facts) Result {
 	var j judge
 	j.settings(facts)
 	j.host(facts.Host)
+	j.inPlace(facts.InPlace)
 	const unchecked, fix = "not examined, since the mistake affects its settings", "correct them, and check again"
 	if facts.Mistakes.AffectNode() {
 		j.add("node", Note, problem.SettingsInvalid, unchecked, fix)

@@ -10,6 +10,7 @@ import (
 	"bowout/agent/report/history"
 	"bowout/agent/trigger"
 	"bowout/agent/trigger/shutdown"
+	"bowout/internal/inplace"
 	"bowout/internal/problem"
 	"bowout/systemd"
 )
@@ -62,14 +63,23 @@ func TestEachFaultIsFoundWithItsFixAndOnlySomeEndProtection(t *testing.T) {
 			f.Host.Limit, f.Host.LimitFile.Limit = 5*time.Second, 5*time.Second
 			f.Host.Verdict.Faults = []problem.Problem{problem.Warn(problem.LimitOverridden, "short", "raise it")}
 		}, "limit:warning:limit-overridden"},
-		"another machine's Node": {func(f *Facts) { f.Cluster.Node.BootID = "b2" }, "node:warning:node-foreign"},
-		"corrupt record":         {func(f *Facts) { f.Cluster.Node.Marks.Record = "{" }, "node:warning:record-unreadable"},
-		"only check is cut off":  {func(f *Facts) { f.Cluster = Cluster{Problem: refused} }, "node:warning:cluster-lost"},
-		"no word and no cluster": {func(f *Facts) { f.Host.Verdict, f.Cluster = nil, Cluster{Problem: refused} }, "agent:warning:agent-silent node:failed:cluster-lost"},
-		"may not evict":          {func(f *Facts) { f.Cluster.Rights[3].Allowed = false }, "permissions:failed:rights-missing"},
-		"may not record Events":  {func(f *Facts) { f.Cluster.Rights[6].Allowed = false }, "permissions:warning:rights-limited"},
-		"no seal policy":         {func(f *Facts) { f.Cluster.Sealed = false }, "seal:warning:seal-missing"},
-		"seal policy unseen":     {func(f *Facts) { f.Cluster.SealUnknown = refused }, "seal:note:seal-unknown"},
+		"another machine's Node":      {func(f *Facts) { f.Cluster.Node.BootID = "b2" }, "node:warning:node-foreign"},
+		"corrupt record":              {func(f *Facts) { f.Cluster.Node.Marks.Record = "{" }, "node:warning:record-unreadable"},
+		"only check is cut off":       {func(f *Facts) { f.Cluster = Cluster{Problem: refused} }, "node:warning:cluster-lost"},
+		"no word and no cluster":      {func(f *Facts) { f.Host.Verdict, f.Cluster = nil, Cluster{Problem: refused} }, "agent:warning:agent-silent node:failed:cluster-lost"},
+		"may not evict":               {func(f *Facts) { f.Cluster.Rights[3].Allowed = false }, "permissions:failed:rights-missing"},
+		"may not record Events":       {func(f *Facts) { f.Cluster.Rights[6].Allowed = false }, "permissions:warning:rights-limited"},
+		"no seal policy":              {func(f *Facts) { f.Cluster.Sealed = false }, "seal:warning:seal-missing"},
+		"seal policy unseen":          {func(f *Facts) { f.Cluster.SealUnknown = refused }, "seal:note:seal-unknown"},
+		"a way in place":              {func(f *Facts) { f.InPlace = &InPlace{} }, ""},
+		"in place is off":             {func(f *Facts) { f.InPlace = &InPlace{Off: true} }, "in-place:note:in-place-off"},
+		"the pod may lack the socket": {func(f *Facts) { f.InPlace = &InPlace{AgentApart: true} }, "in-place:note:not-a-unit"},
+		"wrong socket": {func(f *Facts) {
+			f.InPlace = &InPlace{Probed: inplace.Probed{Failure: problem.Warn(problem.RuntimeUnreachable, "no socket", "set it")}}
+		}, "in-place:warning:runtime-unreachable"},
+		"no hooks": {func(f *Facts) {
+			f.InPlace = &InPlace{Probed: inplace.Probed{Warning: problem.Warn(problem.HooksSkipped, "no hook runs", "")}}
+		}, "in-place:note:hooks-skipped"},
 		"feed down": {func(f *Facts) {
 			f.Cloud = Cloud{Setting: "aws", Provider: "aws", Feeds: []trigger.Feed{{Name: "aws-spot", Problem: "timeout"}}}
 		}, "cloud:warning:feed-unreadable"},

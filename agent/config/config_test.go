@@ -289,3 +289,14 @@ func FuzzAnyFileGivesValidSettingsOrAPrintableError(f *testing.F) {
 		}
 	})
 }
+
+func TestTheRuntimesSocketMayBeWrittenAsTheKubeletHasIt(t *testing.T) {
+	if got := (input{file: "runtime-socket: unix:///run/crio/crio.sock"}).mustLoad(t).RuntimeSocket; got != "/run/crio/crio.sock" {
+		t.Errorf("got %q", got)
+	}
+	for _, bad := range []string{"tcp://192.0.2.1:80", "crio.sock", "unix://"} {
+		if path, err := parseSocket(bad); err == nil {
+			t.Errorf("%s was taken for %s", bad, path)
+		}
+	}
+}

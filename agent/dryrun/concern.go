@@ -9,6 +9,7 @@ import (
 
 	"bowout/agent/machine"
 	"bowout/agent/plan"
+	"bowout/internal/pass"
 	"bowout/internal/problem"
 )
 
@@ -71,7 +72,7 @@ func concerns(entries []plan.Entry, facts Facts, now time.Time) []Concern {
 	for i := range entries {
 		pod := entries[i].Pod
 		for j := range budgets {
-			if b := &budgets[j]; entries[i].Unasked() && !pod.Pending && b.Namespace == pod.Namespace && b.Selects(pod.Labels) {
+			if b := &budgets[j]; facts.method(&entries[i]) == pass.Eviction && !pod.Pending && b.Namespace == pod.Namespace && b.Selects(pod.Labels) {
 				covering[i] = append(covering[i], b)
 				podsOnNode[b]++
 			}
@@ -83,7 +84,7 @@ func concerns(entries []plan.Entry, facts Facts, now time.Time) []Concern {
 		if !entry.Unasked() {
 			continue
 		}
-		for _, c := range append(losses(entry, facts.KubeletShutdown), blocker(entry, covering[i], podsOnNode)) {
+		for _, c := range append(losses(entry, facts), blocker(entry, covering[i], podsOnNode)) {
 			if c.Kind != "" {
 				found = merge(found, c, entry, now)
 			}
@@ -151,7 +152,7 @@ func rebootKeepsData(pod *plan.Pod, kubeletShutdown bool) bool {
 	return len(pod.EmptyDirs) > len(pod.MemoryDirs) && !pod.Pending && !kubeletShutdown
 }
 
-func losses(entry *plan.Entry, kubeletShutdown bool) []Concern {
+func losses(entry *plan.Entry, facts Facts) []Concern {
 	var found []Concern
 	if entry.Grace < entry.Pod.Grace {
 		found = append(found, Concern{
@@ -160,12 +161,13 @@ func losses(entry *plan.Entry, kubeletShutdown bool) []Concern {
 		})
 	}
 	switch {
+	case facts.method(entry) == pass.InPlace: // The same pod starts again, with its data.
 	case entry.Pod.Unmanaged():
 		found = append(found, Concern{
 			Kind: PodLost, Text: "Pods with no controller are destroyed, and nothing recreates them",
 			Fix: "label them bowout.dev/tier=skip, or set unmanaged-pods to skip",
 		})
-	case rebootKeepsData(entry.Pod, kubeletShutdown):
+	case rebootKeepsData(entry.Pod, facts.KubeletShutdown):
 		found = append(found, Concern{
 			Kind: DataLost, Text: "Data in emptyDir volumes is destroyed, which a plain reboot would keep",
 			Fix: "if it matters, label the pods bowout.dev/tier=skip, or set emptydir-pods to skip",

@@ -10,6 +10,7 @@ import (
 
 	"bowout/agent/plan"
 	"bowout/agent/trigger"
+	"bowout/internal/pass"
 )
 
 // Facts is the cluster and the host as they stand.
@@ -18,6 +19,8 @@ type Facts struct {
 	ControlPlane    bool
 	OnlyNode        bool
 	KubeletShutdown bool
+	// NoAPIServer asks for the shutdown that would follow the loss of the API server.
+	NoAPIServer bool
 	// Unprotected is true if no agent says that it would do any of this.
 	Unprotected bool
 	// Window is the time that a shutdown would really be held for.
@@ -40,6 +43,9 @@ type Forecast struct {
 	Pods            []Pod     `json:"pods"`
 	Concerns        []Concern `json:"concerns"`
 	BudgetsUnknown  string    `json:"budgetsUnknown,omitempty"`
+	NoAPIServer     bool      `json:"noAPIServer,omitempty"`
+	// InPlace says why all pods would be stopped in place, if they would.
+	InPlace string `json:"inPlace,omitempty"`
 }
 
 // Tier is the time of a tier that has pods, if the pods before it use all their grace.
@@ -60,26 +66,40 @@ type Pod struct {
 	Verdict      plan.Verdict `json:"verdict"`
 	Reason       string       `json:"reason"`
 	GraceSeconds float64      `json:"graceSeconds,omitempty"`
+	// Method is empty unless the pod would be asked to stop.
+	Method pass.Method `json:"method,omitempty"`
 }
 
 // Make forecasts a shutdown whose signal comes now.
 func Make(facts Facts, now time.Time) Forecast {
-	planned := plan.Make(facts.Pods, facts.Policy, plan.Drain{
+	pods, drain := facts.Pods, plan.Drain{
 		Node: facts.Node, ControlPlane: facts.ControlPlane, OnlyNode: facts.OnlyNode, KubeletShutdown: facts.KubeletShutdown,
-		Start: now, DownSince: now, Deadline: now.Add(facts.Window), Daemons: true,
-	}, now)
+		Start: now, DownSince: now, Deadline: now.Add(facts.Window), Daemons: true, InPlace: facts.whyAllInPlace() != "",
+	}
+	if drain.InPlace {
+		pods = asOnHost(pods)
+	}
+	if facts.NoAPIServer {
+		drain.DownSince = time.Time{} // no load balancer is told, so none is waited for
+		facts.BudgetsUnknown = ""
+	}
+	planned := plan.Make(pods, facts.Policy, drain, now)
+	if facts.NoAPIServer && !drain.InPlace {
+		leaveAll(&planned)
+	}
 	slices.SortFunc(planned.Entries, func(a, b plan.Entry) int {
 		return cmp.Or(cmp.Compare(a.Tier, b.Tier), cmp.Compare(a.Pod.Namespace, b.Pod.Namespace), cmp.Compare(a.Pod.Name, b.Pod.Name))
 	})
 	forecast := Forecast{
 		Node: facts.Node, WindowSeconds: seconds(facts.Window), ReleaseSeconds: seconds(facts.Window - trigger.ReleaseMargin),
 		KubeletShutdown: facts.KubeletShutdown, Unprotected: facts.Unprotected, BudgetsUnknown: facts.BudgetsUnknown,
+		NoAPIServer: facts.NoAPIServer, InPlace: facts.whyAllInPlace(),
 		Tiers: []Tier{}, Pods: []Pod{}, Concerns: concerns(planned.Entries, facts, now),
 	}
 	var longest [plan.TierCount]time.Duration
 	for _, e := range planned.Entries {
 		longest[e.Tier] = max(longest[e.Tier], e.Grace)
-		forecast.Pods = append(forecast.Pods, Pod{e.Pod.Namespace, e.Pod.Name, e.Tier, e.Verdict, e.Reason, seconds(e.Grace)})
+		forecast.Pods = append(forecast.Pods, Pod{e.Pod.Namespace, e.Pod.Name, e.Tier, e.Verdict, e.Reason, seconds(e.Grace), facts.method(&e)})
 	}
 	for tier, stage := range planned.Stages {
 		if stage.Pending > 0 {

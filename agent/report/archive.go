@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -30,6 +31,7 @@ type drainSummary struct {
 	started, ended                 time.Time
 	outcome                        machine.Outcome
 	overrides, unconfirmed, killed int
+	inPlace                        int
 }
 
 func (r *Reporter) queueReport() {
@@ -54,7 +56,7 @@ func (r *Reporter) queueReport() {
 	case drain.Outcome != "" && old.Ended.Equal(drain.Ended) && old.Released.Equal(drain.Released) && slices.Equal(old.Pods, drain.Pods):
 		return
 	}
-	draft.node, draft.drain = r.now.Node, drain
+	draft.node, draft.drain = cmp.Or(r.now.Node, r.opts.NodeName), drain
 	r.reports.put(*draft)
 	if drain.Outcome != "" {
 		select {
@@ -180,7 +182,7 @@ func (r *Reporter) loadLastDrain() {
 }
 
 func (r *Reporter) setLastDrain(report *history.Report) {
-	last := drainSummary{report.Started, report.Ended, report.Outcome, report.Overrides(), report.Count(history.Unconfirmed), report.Killed()}
+	last := drainSummary{report.Started, report.Ended, report.Outcome, report.Overrides(), report.Count(history.Unconfirmed), report.Killed(), report.StoppedInPlace()}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if last.outcome != "" && !last.started.Before(r.now.last.started) {

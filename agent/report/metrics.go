@@ -31,12 +31,17 @@ type counts struct {
 	drains                                 [4]int  // by outcomes
 	refused                                [10]int // by refusals
 	asked, overridden, unconfirmed, killed int
+	inPlace                                int
 }
 
 func (s *state) count(note machine.Note) {
 	switch note.Kind {
 	case machine.NoteAsked:
-		s.counts.asked++
+		if note.Pod != nil && note.Pod.Method == engine.InPlace {
+			s.counts.inPlace++
+		} else {
+			s.counts.asked++
+		}
 	case machine.NoteOverridden:
 		s.counts.overridden++
 	case machine.NoteUnconfirmed:
@@ -117,6 +122,7 @@ func (e exposition) totals(c *counts) {
 		refused.sample("answer", string(kind), c.refused[i])
 	}
 	e.family("pods_overridden_total", "Pods whose budget or hold was overridden.").value(float64(c.overridden))
+	e.family("pods_in_place_total", "Pods that were stopped in place instead of evicted.").value(float64(c.inPlace))
 	e.family("pods_unconfirmed_total", "Pods that were asked to stop and were not seen to.").value(float64(c.unconfirmed))
 	e.family("pods_killed_total", "Pods that were still running at the end of their grace.").value(float64(c.killed))
 }
@@ -129,6 +135,7 @@ func (e exposition) lastDrain(last *drainSummary) {
 	e.family("last_drain_end_timestamp_seconds", "When the last drain ended, or 0.").value(seconds(last.ended))
 	e.family("last_drain_duration_seconds", "How long the last drain took.").value(last.ended.Sub(last.started).Seconds())
 	e.family("last_drain_overridden_pods", "Pods whose budget or hold the last drain overrode.").value(float64(last.overrides))
+	e.family("last_drain_in_place_pods", "Pods that the last drain stopped in place, which asks no budget.").value(float64(last.inPlace))
 	e.family("last_drain_unconfirmed_pods", "Pods that the last drain did not see exit.").value(float64(last.unconfirmed))
 	e.family("last_drain_killed_pods", "Pods of the last drain that were still running at the end of their grace.").value(float64(last.killed))
 }

@@ -45,6 +45,10 @@ type Options struct {
 	StateDir      string
 	RunDir        string
 
+	// NodeName is the setting. It stands in for the Node's name until the API server has
+	// answered, and failing that Hostname does in the webhook.
+	NodeName, Hostname string
+
 	BootID  string
 	Version string
 	Window  time.Duration
@@ -192,6 +196,7 @@ func (r *Reporter) Status(status machine.Status) {
 
 // Note takes one thing that happened. It does not block.
 func (r *Reporter) Note(note machine.Note) {
+	note = withInPlace(note)
 	r.logs.put(note)
 	r.mu.Lock()
 	defer r.mu.Unlock()

@@ -39,6 +39,9 @@ type message struct {
 	Causes  []machine.Cause  `json:"causes,omitempty"`
 	Outcome machine.Outcome  `json:"outcome,omitempty"`
 	Killed  []killedPod      `json:"killed,omitempty"`
+	// InPlace is as in the report, and StoppedInPlace counts the pods.
+	InPlace        string `json:"inPlace,omitempty"`
+	StoppedInPlace int    `json:"stoppedInPlace,omitempty"`
 }
 
 // killedPod has the names that the report gives its pods' fields.
@@ -72,11 +75,12 @@ func (r *Reporter) queueWebhook(note machine.Note) {
 		return
 	}
 	m := message{
-		Version: 1, Event: note.Kind, Node: cmp.Or(note.Node, r.now.Node), Time: note.At.UTC(),
+		Version: 1, Event: note.Kind, Node: cmp.Or(note.Node, r.now.Node, r.opts.NodeName, r.opts.Hostname), Time: note.At.UTC(),
 		Warning: note.Warning, Code: note.Code, Text: clip(note.Text),
 	}
 	if drain := r.now.drainOf(note); drain != nil && note.Kind != machine.NoteRestored {
 		m.Causes, m.Killed = drain.Causes, killedPods(drain)
+		m.InPlace, m.StoppedInPlace = drain.InPlace, stoppedInPlace(drain)
 	}
 	if ends {
 		m.Outcome, m.Warning = r.now.outcomeOf(note), m.Warning || len(m.Killed) > 0

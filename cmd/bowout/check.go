@@ -16,8 +16,9 @@ func newCheck() *cobra.Command {
 		Use:   "check",
 		Short: "Say whether this host is protected, and how to fix it if not",
 		Long: `Check the agent, its lock, logind's limit, the Node, the permissions, the pods,
-their budgets and the cloud's notices. Run it as root on the host, or in the
-agent's pod. It finds credentials as the agent does, and changes nothing.
+their budgets, whether they could be stopped in place, and the cloud's notices.
+Run it as root on the host, or in the agent's pod. It finds credentials as the
+agent does, and changes nothing.
 
 The exit code is 0 if the host is protected, even with warnings, 1 if not, and
 2 if the settings have a mistake.`,
@@ -25,7 +26,7 @@ The exit code is 0 if the host is protected, even with warnings, 1 if not, and
   sudo bowout check -o json | jq '.findings[] | select(.level != "ok")'`,
 		Args: atMost(0),
 	}
-	addClusterFlags(cmd, append(planSettings(), "manage-logind", "cloud", "metadata-url", "aws-rebalance", "conditions", "state-dir", "run-dir")...)
+	addClusterFlags(cmd, append(planSettings(), "runtime-socket", "manage-logind", "cloud", "metadata-url", "aws-rebalance", "conditions", "state-dir", "run-dir")...)
 	output := addOutput(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		cfg, mistakes := config.LoadDespiteMistakes(cmd.Flags(), os.Environ())

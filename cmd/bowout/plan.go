@@ -14,7 +14,7 @@ import (
 
 // planSettings are those that change what a drain does with a pod.
 func planSettings() []string {
-	return []string{"window", "budgets", "unmanaged-pods", "emptydir-pods", "control-plane-network", "tier-rules", "settle", "min-hold"}
+	return []string{"window", "budgets", "unmanaged-pods", "emptydir-pods", "control-plane-network", "tier-rules", "settle", "min-hold", "stop-in-place"}
 }
 
 func newPlan() *cobra.Command {
@@ -32,10 +32,12 @@ The exit code is 0 even if pods would be blocked, and 1 if the cluster cannot
 be read.`,
 		Example: `  bowout plan
   bowout plan worker-1 --window 30s    would a 30 s spot notice be enough?
+  bowout plan --no-api-server          what would a power cut do?
   bowout plan worker-1 -o json | jq .concerns`,
 		Args: atMost(1),
 	}
 	addClusterFlags(cmd, planSettings()...)
+	noAPIServer := cmd.Flags().Bool("no-api-server", false, "show a shutdown in which the API server is lost")
 	output := addOutput(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		cfg, err := loadSettings(cmd, args)
@@ -51,7 +53,7 @@ be read.`,
 		if err != nil {
 			return err
 		}
-		facts.Policy = cfg.Policy
+		facts.Policy, facts.NoAPIServer = cfg.Policy, *noAPIServer
 		facts.Window, facts.KubeletShutdown = report.Protection(node)
 		facts.Unprotected = fleet.Describe([]*machine.Node{node}, time.Now())[0].Protection != fleet.Protected
 		if facts.Window == 0 || cmd.Flags().Changed("window") {

@@ -15,7 +15,7 @@ func newReport() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "report [N]",
 		Short: "Show the last drain, pod by pod",
-		Long: `Show when each pod was asked to stop, the grace that it got and when it exited.
+		Long: `Show how and when each pod was asked to stop, its grace, and when it exited.
 N counts back from the latest drain, which is 1. The agent keeps the reports on
 its host, so run this there as root, or in the agent's pod. It needs no cluster.
 
@@ -52,7 +52,7 @@ report or it cannot be read.`,
 		if err != nil {
 			return err
 		}
-		if cmd.Flags().Changed("node-name") && report.Node != cfg.NodeName {
+		if cmd.Flags().Changed("node-name") && report.Node != "" && report.Node != cfg.NodeName {
 			return fmt.Errorf("this host's report is of %s: for that of %s, run this there", report.Node, cfg.NodeName)
 		}
 		return show(cmd, output, report, (*view.Page).Report)

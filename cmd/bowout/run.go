@@ -81,11 +81,12 @@ func run(ctx context.Context, cfg config.Config, notifier *systemd.Notifier, log
 	}
 
 	host := shutdown.New(shutdown.Options{Window: cfg.Window, ManageLogind: cfg.ManageLogind, RunDir: cfg.RunDir, Notifier: notifier})
-	cluster := kube.New(agentOptions(cfg))
+	options := agentOptions(cfg)
+	cluster := kube.New(options)
 	reporter := report.New(report.Options{
 		Log: log, Cluster: cluster, StatusLine: notifier.Status, MetricsAddress: cfg.MetricsAddress,
 		WebhookURL: cfg.WebhookURL, WebhookFormat: cfg.WebhookFormat, StateDir: cfg.StateDir, RunDir: cfg.RunDir,
-		BootID: bootID, Version: buildVersion(), Window: cfg.Window,
+		NodeName: cfg.NodeName, Hostname: options.Hostname, BootID: bootID, Version: buildVersion(), Window: cfg.Window,
 	})
 	reporting, endReports := context.WithCancel(ctx)
 	defer endReports()

@@ -18,6 +18,13 @@ apiServer: ""
 # has the path for each distribution.
 kubeletKubeconfig: /etc/kubernetes/kubelet.conf
 
+# The host's path of the container runtime's socket, such as
+# /run/containerd/containerd.sock. With it the agent can stop pods in place,
+# with no API server; without it, it can only evict. The socket is root on the
+# node: whoever controls the pod can then run any container there. So it is
+# mounted, with its directory, only if you set this.
+runtimeSocket: ""
+
 # The agent's settings, under the keys of its config file. For example:
 #   window: 5m
 #   conditions: [KernelDeadlock, "Ready=False,10m"]

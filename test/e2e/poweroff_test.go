@@ -18,6 +18,12 @@ func runAsAUPSWould(h *lab.Host, args ...string) {
 	h.Run(append([]string{"systemd-run", "--unit=ups", "bowout", "poweroff"}, args...)...)
 }
 
+func holdBlockLock(t *testing.T, h *lab.Host) {
+	t.Helper()
+	h.Must("systemd-run", "systemd-inhibit", "--what=shutdown", "--mode=block", "--who=upgrade", "sleep", "infinity")
+	lab.Wait(t, "the block lock", func() bool { return strings.Contains(h.Must("systemd-inhibit", "--list"), "upgrade") })
+}
+
 func assertEndedBy(t *testing.T, h *lab.Host, want, not string) {
 	t.Helper()
 	h.WaitDown()
@@ -34,8 +40,10 @@ func TestPoweroffIgnoresABlockLockAndHonoursADelayLock(t *testing.T) {
 		h.Boot()
 		waitHostProtected(t, h)
 		holdDelayLock(t, h, "backup")
-		h.Must("systemd-run", "systemd-inhibit", "--what=shutdown", "--mode=block", "--who=upgrade", "sleep", "infinity")
-		lab.Wait(t, "the block lock", func() bool { return strings.Contains(h.Must("systemd-inhibit", "--list"), "upgrade") })
+		// With no polkit, 257 lets nobody past a block lock. The last test has that case.
+		if !strings.Contains(h.Must("systemctl", "--version"), "systemd 257") {
+			holdBlockLock(t, h)
+		}
 
 		if done := h.Run("bowout", "poweroff"); done.Stderr != "" {
 			t.Errorf("it printed %s", done.Stderr)
@@ -68,15 +76,23 @@ func TestPoweroffTakesThePlaceOfAPendingReboot(t *testing.T) {
 	})
 }
 
-func TestPoweroffGoesPastALogindThatHangs(t *testing.T) {
-	s := scene(t)
-	app, h := s.Deploy(lab.Workload{Name: "app"}), s.Node.Host(257)
-	h.Configure(lab.Settings{"stop-in-place": "never"})
-	h.Boot()
-	waitHostProtected(t, h)
-	h.Must("systemctl", "kill", "--signal=STOP", "systemd-logind")
-	runAsAUPSWould(h, "--reboot")
-	assertEndedBy(t, h, "reboot", "poweroff")
-	mustSay(t, h.Journal(), poweroffAsked)
-	lab.AssertClean(t, app)
+func TestPoweroffGoesPastALogindThatHangsOrRefuses(t *testing.T) {
+	t.Parallel()
+	for name, fault := range map[string]func(*testing.T, *lab.Host){
+		"hangs":   func(_ *testing.T, h *lab.Host) { h.Must("systemctl", "kill", "--signal=STOP", "systemd-logind") },
+		"refuses": holdBlockLock,
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := scene(t)
+			app, h := s.Deploy(lab.Workload{Name: "app"}), s.Node.Host(257)
+			h.Configure(lab.Settings{"stop-in-place": "never"})
+			h.Boot()
+			waitHostProtected(t, h)
+			fault(t, h)
+			runAsAUPSWould(h, "--reboot")
+			assertEndedBy(t, h, "reboot", "poweroff")
+			mustSay(t, h.Journal(), poweroffAsked)
+			lab.AssertClean(t, app)
+		})
+	}
 }

@@ -14,6 +14,7 @@ import (
 	"bowout/agent/machine"
 	"bowout/agent/plan"
 	"bowout/internal/extra"
+	"bowout/internal/pass"
 )
 
 // version changes only when an older reader would misread a report. New fields do not change it.
@@ -21,7 +22,8 @@ const version = 1
 
 // Report is one drain, pod by pod. A missing time is something that was not seen to happen.
 type Report struct {
-	Version int             `json:"version"`
+	Version int `json:"version"`
+	// Node is empty if the API server never answered, and no setting names it.
 	Node    string          `json:"node"`
 	BootID  string          `json:"bootID,omitempty"`
 	Causes  []machine.Cause `json:"causes"`
@@ -34,6 +36,8 @@ type Report struct {
 	Outcome  machine.Outcome `json:"outcome,omitempty"`
 	Released time.Time       `json:"released,omitzero"`
 	Restored time.Time       `json:"restored,omitzero"`
+	// InPlace says why all pods that were left were stopped in place, if they were.
+	InPlace string `json:"inPlace,omitempty"`
 	// Missing explains each per-node workload that did not come back after the restore.
 	Missing []string `json:"missing,omitempty"`
 	Pods    []Pod    `json:"pods"`
@@ -60,6 +64,10 @@ type Pod struct {
 	OwnGraceSeconds int64 `json:"ownGraceSeconds,omitempty"`
 	// ExitCode is the highest among its containers, or nil if none was seen.
 	ExitCode *int `json:"exitCode,omitempty"`
+	// Method is how bowout asked, if it did. Hook is what became of the preStop hooks that it had to run.
+	Method     pass.Method     `json:"method,omitempty"`
+	Hook       pass.HookResult `json:"hook,omitempty"`
+	HookDetail string          `json:"hookDetail,omitempty"`
 	// Late is true if the pod came after the drain had finished.
 	Late bool `json:"late,omitempty"`
 	// Extra holds the fields that a newer bowout wrote, so that a rewrite keeps them.
@@ -119,12 +127,22 @@ func (r *Report) Killed() (n int) {
 	return n
 }
 
+// StoppedInPlace is the number of pods that were asked to stop in place, which no budget can refuse.
+func (r *Report) StoppedInPlace() (n int) {
+	for i := range r.Pods {
+		if r.Pods[i].Method == pass.InPlace {
+			n++
+		}
+	}
+	return n
+}
+
 // FromDrain makes the report of a drain as it stands.
 func FromDrain(node, bootID string, drain *machine.DrainStatus) *Report {
 	r := &Report{
 		Version: version, Node: node, BootID: bootID, Causes: append([]machine.Cause{}, drain.Causes...),
 		Started: stamp(drain.Started), Resumed: drain.Resumed, Deadline: stamp(drain.Deadline),
-		Ended: stamp(drain.Ended), Outcome: drain.Outcome, Released: stamp(drain.Released),
+		Ended: stamp(drain.Ended), Outcome: drain.Outcome, Released: stamp(drain.Released), InPlace: drain.InPlace,
 		Pods: make([]Pod, len(drain.Pods)),
 	}
 	for i := range r.Causes {
@@ -138,6 +156,7 @@ func FromDrain(node, bootID string, drain *machine.DrainStatus) *Report {
 			Asked: stamp(pod.Asked), GraceSeconds: int64(pod.Grace / time.Second), Exited: stamp(pod.Exited),
 			Blocker: pod.Blocker, Budget: pod.Budget, Override: pod.Override, Late: pod.Late,
 			Killed: pod.Killed, OwnGraceSeconds: int64(pod.OwnGrace / time.Second),
+			Method: pod.Method, Hook: pod.Hook, HookDetail: pod.HookDetail,
 		}
 		if pod.HasExitCode {
 			r.Pods[i].ExitCode = new(pod.ExitCode)
@@ -167,6 +186,7 @@ func stamp(t time.Time) time.Time { return t.UTC().Truncate(time.Millisecond) }
 // Inherit adds what an earlier process saved of the same drain.
 func (r *Report) Inherit(earlier *Report) {
 	r.Extra = cmp.Or(r.Extra, earlier.Extra)
+	r.Node, r.InPlace = cmp.Or(r.Node, earlier.Node), cmp.Or(earlier.InPlace, r.InPlace)
 	index := make(map[string]int, len(r.Pods))
 	idle := true // whether this process has found nothing left to do
 	for i, pod := range r.Pods {
@@ -216,6 +236,12 @@ func (p *Pod) inherit(old Pod) {
 	}
 	if old.Result == Exited {
 		p.Result, p.Exited = Exited, old.Exited
+	}
+	if p.Method == "" || old.Result == Exited {
+		p.Method = old.Method
+	}
+	if old.Hook != "" {
+		p.Hook, p.HookDetail = old.Hook, old.HookDetail
 	}
 	p.Killed, p.ExitCode = p.Killed || old.Killed, cmp.Or(p.ExitCode, old.ExitCode)
 	p.OwnGraceSeconds = cmp.Or(old.OwnGraceSeconds, p.OwnGraceSeconds)

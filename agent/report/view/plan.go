@@ -7,6 +7,7 @@ import (
 
 	"bowout/agent/dryrun"
 	"bowout/agent/plan"
+	"bowout/internal/pass"
 )
 
 // Plan shows what a shutdown would do.
@@ -22,6 +23,13 @@ func (p *Page) Plan(f dryrun.Forecast) {
 	}
 	p.para(0, fmt.Sprintf("A shutdown of %s now would stop %s and leave %d. It would be held until they exit, or for %s at most.",
 		f.Node, count(len(f.Pods)-len(left), "pod"), len(left), span(f.ReleaseSeconds)))
+	if f.InPlace != "" {
+		p.hangingIndent(plain, "In place: ", "all pods, since "+f.InPlace+". No budget is asked, and the same pods start again after the boot. "+
+			"bowout check on the node says whether it has a way to do that.")
+	}
+	if f.NoAPIServer && f.InPlace != "" {
+		p.hangingIndent(plain, "Note: ", "the first tier starts up to "+span(pass.GiveUpAfter.Seconds())+" later if the API server falls silent only at the signal.")
+	}
 	if f.Unprotected {
 		p.hangingIndent(bad, "Warning: ", "no agent reports this node as protected, so none of this can be counted on. Run bowout check on it.")
 	}
@@ -86,6 +94,9 @@ func (p *Page) podGroups(title string, pods []dryrun.Pod) {
 func verdictText(pod dryrun.Pod) string {
 	switch pod.Verdict {
 	case plan.Evict:
+		if pod.Method == pass.InPlace {
+			return fmt.Sprintf("stop in place with %s of grace: %s", span(pod.GraceSeconds), pod.Reason)
+		}
 		return fmt.Sprintf("evict with %s of grace: %s", span(pod.GraceSeconds), pod.Reason)
 	case plan.Hold:
 		return "leave to finish: " + pod.Reason

@@ -102,3 +102,33 @@ func TestAFullNodesPlanNamesEveryPodInTwoScreens(t *testing.T) {
 		t.Errorf("%d lines:\n%s", strings.Count(text, "\n"), text)
 	}
 }
+
+func TestPlanWithNoAPIServerStopsEveryPodInPlaceAndLosesNothing(t *testing.T) {
+	facts := troubled()
+	facts.Policy.InPlace, facts.NoAPIServer = plan.InPlaceAuto, true
+	expect(t, "plan-in-place", dryrun.Make(facts, now()), (*Page).Plan)
+}
+
+func TestPlanGivesEachPodsMethod(t *testing.T) {
+	for name, c := range map[string]struct {
+		mode                  plan.InPlaceMode
+		onlyNode, noAPIServer bool
+		evicted, inPlace      int
+	}{
+		"the network tier": {mode: plan.InPlaceAuto, evicted: 12, inPlace: 1},
+		"an only node":     {mode: plan.InPlaceAuto, onlyNode: true, inPlace: 14},
+		"always":           {mode: plan.InPlaceAlways, inPlace: 14},
+		"never":            {mode: plan.InPlaceNever, onlyNode: true, evicted: 13},
+		"no means at all":  {mode: plan.InPlaceNever, noAPIServer: true},
+	} {
+		facts := troubled()
+		facts.Policy.InPlace, facts.OnlyNode, facts.NoAPIServer = c.mode, c.onlyNode, c.noAPIServer
+		methods := map[string]int{}
+		for _, pod := range dryrun.Make(facts, now()).Pods {
+			methods[string(pod.Method)]++
+		}
+		if methods["eviction"] != c.evicted || methods["in-place"] != c.inPlace {
+			t.Errorf("%s: got %v", name, methods)
+		}
+	}
+}

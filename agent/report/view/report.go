@@ -10,6 +10,7 @@ import (
 	"bowout/agent/machine"
 	"bowout/agent/plan"
 	"bowout/agent/report/history"
+	"bowout/internal/pass"
 )
 
 const (
@@ -67,7 +68,7 @@ func (p *Page) Report(r *history.Report) {
 func (p *Page) reportHead(r *history.Report) {
 	const labelSize = 10
 	row := func(s style, label, text string) { p.hangingIndent(s, pad(label, labelSize), text) }
-	row(bold, "Node", r.Node)
+	row(bold, "Node", cmp.Or(r.Node, "this host; the API server never confirmed its name"))
 	row(bold, "Cause", machine.Describe(r.Causes))
 	started := clock(r.Started)
 	if !r.Deadline.IsZero() {
@@ -79,6 +80,13 @@ func (p *Page) reportHead(r *history.Report) {
 	row(bold, "Started", started)
 	row(outcomeStyle(r), "Outcome", outcome(r))
 	row(bold, "Pods", podCounts(r))
+	if n := r.StoppedInPlace(); n > 0 {
+		text := count(n, "pod") + ", with no budget asked"
+		if r.InPlace != "" {
+			text += ", since " + r.InPlace
+		}
+		row(bold, "In place", text)
+	}
 	if !r.Released.IsZero() {
 		row(bold, "Released", "after "+offset(r, r.Released))
 	}
@@ -152,6 +160,7 @@ func (p *Page) timeline(r *history.Report, pod history.Pod, bars scale) {
 	}
 	p.newline()
 
+	p.method(pod)
 	if pod.Late {
 		p.hangingIndent(caution, "    late: ", cameLate)
 	}
@@ -166,8 +175,10 @@ func (p *Page) timeline(r *history.Report, pod history.Pod, bars scale) {
 	switch {
 	case pod.Killed:
 		p.hangingIndent(bad, "    killed: ", killed(pod))
-	case pod.ExitCode != nil && *pod.ExitCode != 0 && *pod.ExitCode != endedBySIGTERM:
+	case pod.Method != pass.InPlace && pod.ExitCode != nil && *pod.ExitCode != 0 && *pod.ExitCode != endedBySIGTERM:
 		p.hangingIndent(caution, "    exited: ", fmt.Sprintf("with code %d", *pod.ExitCode))
+	case pod.Result == history.Unconfirmed && pod.Method == pass.InPlace && pod.Blocker != "":
+		p.hangingIndent(bad, "    unconfirmed: ", pod.Blocker)
 	case pod.Result == history.Unconfirmed:
 		p.hangingIndent(bad, "    unconfirmed: ", "its exit was not seen before the drain ended")
 	case pod.Result == history.NotAsked:
@@ -175,6 +186,30 @@ func (p *Page) timeline(r *history.Report, pod history.Pod, bars scale) {
 	case pod.Result == history.Exited && pod.Exited.IsZero():
 		p.hangingIndent(plain, "    exited: ", "while the agent was being restarted")
 	}
+}
+
+// method says how a pod was stopped, unless that was the usual way, by eviction.
+func (p *Page) method(pod history.Pod) {
+	if pod.Method == "" || pod.Method == pass.Eviction {
+		return
+	}
+	text, s := "by "+string(pod.Method), plain
+	if pod.Method == pass.InPlace {
+		text = "in place"
+	}
+	if pod.Hook != "" {
+		text += "; preStop hook " + strings.ReplaceAll(string(pod.Hook), "-", " ")
+		if pod.Hook != pass.HookRan {
+			s = caution
+		}
+	}
+	if pod.HookDetail != "" {
+		text += " (" + pod.HookDetail + ")"
+	}
+	if pod.ExitCode != nil {
+		text += fmt.Sprintf("; exit code %d", *pod.ExitCode)
+	}
+	p.hangingIndent(s, "    stopped: ", text)
 }
 
 func killed(pod history.Pod) string {

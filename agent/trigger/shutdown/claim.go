@@ -27,6 +27,9 @@ const (
 // different releases read it from the lock file, so it cannot change.
 const UnitKind = "systemd unit"
 
+// PodKind is the same for an agent that runs in a pod.
+const PodKind = "DaemonSet pod"
+
 // Claim decides which of the agents on a host drains it. It blocks while
 // another holds the claim, and tells waiting who that is. The claim ends with
 // release, or with the process.
@@ -103,7 +106,7 @@ func Agents(runDir string) (holder, standby string, err error) {
 func identity() string {
 	kind := "process"
 	if os.Getenv("KUBERNETES_SERVICE_HOST") != "" {
-		kind = "DaemonSet pod"
+		kind = PodKind
 	} else if os.Getenv("INVOCATION_ID") != "" {
 		kind = UnitKind
 	}

@@ -61,6 +61,10 @@ spec:
             - name: BOWOUT_API_SERVER
               value: {{ quote . }}
             {{- end }}
+            {{- with .Values.runtimeSocket }}
+            - name: BOWOUT_RUNTIME_SOCKET
+              value: {{ printf "/run/runtime/%s" (base .) | quote }}
+            {{- end }}
             {{- with .Values.webhook.secretName }}
             - name: BOWOUT_WEBHOOK_URL
               valueFrom:
@@ -117,6 +121,10 @@ spec:
             - {name: lib-systemd, mountPath: /usr/lib/systemd, readOnly: true}
             - {name: run, mountPath: /run/bowout}
             - {name: state, mountPath: /var/lib/bowout}
+            {{- if .Values.runtimeSocket }}
+            # Without propagation, the pod would pin the containers' mounts that lie beside the socket.
+            - {name: runtime, mountPath: /run/runtime, readOnly: true, mountPropagation: HostToContainer}
+            {{- end }}
             {{- if not .Values.apiServer }}
             - {name: kubelet-kubeconfig, mountPath: /etc/kubernetes/kubelet.conf, readOnly: true}
             {{- end }}
@@ -135,6 +143,12 @@ spec:
           hostPath: {path: /run/bowout, type: DirectoryOrCreate}
         - name: state
           hostPath: {path: /var/lib/bowout, type: DirectoryOrCreate}
+        {{- with .Values.runtimeSocket }}
+        # The directory, because a runtime that restarts makes a new socket. A node
+        # that has another runtime must still get its agent.
+        - name: runtime
+          hostPath: {path: {{ dir . | quote }}, type: DirectoryOrCreate}
+        {{- end }}
         {{- if not .Values.apiServer }}
         # For the API server's address. The kubelet's key is in another file.
         - name: kubelet-kubeconfig
