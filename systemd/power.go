@@ -20,7 +20,7 @@ const (
 
 const (
 	// skipBlockLocks is SD_LOGIND_SKIP_INHIBITORS. Delay locks still hold. logind
-	// asks polkit even about root, and so refuses where there is none.
+	// asks polkit even about root, and may refuse all the same.
 	skipBlockLocks = uint64(1 << 4)
 	// powerTimeout is longer than callTimeout, since giving up on logind gives up its delay locks.
 	powerTimeout = 5 * time.Second

@@ -33,7 +33,7 @@ func budget(name, app string, allowed, healthy, needed, expected int) dryrun.Bud
 // troubled is a node with one of every concern.
 func troubled() dryrun.Facts {
 	return dryrun.Facts{
-		Node: "worker-1", Window: 2 * time.Minute, Policy: plan.Policy{Budgets: plan.UntilDeadline},
+		Node: "worker-1", Window: 2 * time.Minute, Policy: plan.Policy{Budgets: plan.UntilDeadline, InPlace: plan.InPlaceAuto},
 		Pods: []*plan.Pod{
 			pod("shop/web-7d9f8c6b5-abcde", "ReplicaSet", nil), pod("shop/web-7d9f8c6b5-fghij", "ReplicaSet", nil),
 			pod("shop/db-0", "StatefulSet", nil), pod("shop/api-5c8d-k2m4n", "ReplicaSet", nil), pod("shop/queue-1", "StatefulSet", nil),
