@@ -11,8 +11,8 @@ import (
 )
 
 func TestAResumedReportKeepsEachPodsMethodHookAndExitCode(t *testing.T) {
-	at := func(seconds time.Duration) time.Time { return now().Add(seconds * time.Second) }
-	stopped := func(name string, tier plan.Tier, from, to time.Duration, hook pass.HookResult, detail string) machine.PodStatus {
+	at := func(seconds int) time.Time { return now().Add(time.Duration(seconds) * time.Second) }
+	stopped := func(name string, tier plan.Tier, from, to int, hook pass.HookResult, detail string) machine.PodStatus {
 		return machine.PodStatus{
 			UID: name, Namespace: "shop", Name: name, Tier: tier, Verdict: plan.Evict, Asked: at(from), Exited: at(to), Grace: 30 * time.Second,
 			Method: pass.InPlace, Hook: hook, HookDetail: detail, HasExitCode: true,
