@@ -124,8 +124,8 @@ func (n *node) addPod(uid string, containers ...*fakeContainer) *runtimeapi.PodS
 	return sandbox
 }
 
-func withHook(name, hook string) *fakeContainer {
-	return &fakeContainer{name: name, annotations: map[string]string{"io.kubernetes.container.preStopHandler": hook}}
+func appWithHook(hook string) *fakeContainer {
+	return &fakeContainer{name: "app", annotations: map[string]string{"io.kubernetes.container.preStopHandler": hook}}
 }
 
 func (n *node) edit(change func()) {

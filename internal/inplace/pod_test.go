@@ -20,7 +20,7 @@ import (
 
 func TestSidecarsStopAfterTheMainContainersInReverse(t *testing.T) {
 	n := newNode(t)
-	app := withHook("app", `{"exec":{"command":["flush"]}}`)
+	app := appWithHook(`{"exec":{"command":["flush"]}}`)
 	app.code = 3
 	crashed := &fakeContainer{name: "crashed", code: 137, finished: time.Now().Add(-time.Minute)}
 	n.addPod("web", &fakeContainer{name: "first"}, &fakeContainer{name: "second"}, app, crashed)
@@ -51,7 +51,7 @@ func TestAContainerIsStoppedWhateverBecomesOfItsHook(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			n := newNode(t)
-			n.addPod("web", withHook("app", c.hook))
+			n.addPod("web", appWithHook(c.hook))
 			if strings.Contains(c.hook, "hang") {
 				n.fault("ExecSync", hang)
 			}
@@ -98,7 +98,7 @@ func TestAnHTTPHookIsSentAsTheKubeletWould(t *testing.T) {
 				server.Start()
 			}
 			defer server.Close()
-			app := withHook("app", fmt.Sprintf(`{"httpGet":{"scheme":%q,"path":%q,"port":"admin",
+			app := appWithHook(fmt.Sprintf(`{"httpGet":{"scheme":%q,"path":%q,"port":"admin",
 				"httpHeaders":[{"name":"host","value":"shop"},{"name":"Authorization","value":"secret"}]}}`, c.scheme, c.path))
 			app.annotations["io.kubernetes.container.ports"] = fmt.Sprintf(`[{"name":"admin","containerPort":%d}]`, server.Listener.Addr().(*net.TCPAddr).Port)
 			n.addPod("web", app)
@@ -159,7 +159,7 @@ func TestAnAbandonedStopSignalsNothingMore(t *testing.T) {
 	for _, step := range []string{"ListContainers", "ExecSync", "StopContainer"} {
 		t.Run(step, func(t *testing.T) {
 			n := newNode(t)
-			n.addPod("web", withHook("app", `{"exec":{"command":["flush"]}}`), &fakeContainer{name: "proxy"})
+			n.addPod("web", appWithHook(`{"exec":{"command":["flush"]}}`), &fakeContainer{name: "proxy"})
 			r := n.takenOver()
 			ctx, cancel := context.WithCancel(t.Context())
 			n.fault(step, func(served context.Context) error { cancel(); return hang(served) })

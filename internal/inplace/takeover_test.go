@@ -217,7 +217,7 @@ func TestPodsAreDescribedOnceTheKubeletHasStopped(t *testing.T) {
 func TestALaterProcessGoesOnBySignalsWhereTheRuntimeHasGone(t *testing.T) {
 	n := newNode(t)
 	n.unit = "k3s.service"
-	n.addPod("web", withHook("app", `{"exec":{"command":["hunter2"]}}`), &fakeContainer{name: "proxy", deaf: true})
+	n.addPod("web", appWithHook(`{"exec":{"command":["hunter2"]}}`), &fakeContainer{name: "proxy", deaf: true})
 	if probed := n.process().Probe(t.Context()); probed.Way != BySignals || probed.Warning.Code != problem.HooksSkipped {
 		t.Errorf("the probe says %+v", probed)
 	}
