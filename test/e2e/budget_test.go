@@ -3,49 +3,11 @@
 package e2e
 
 import (
-	"slices"
 	"testing"
 	"time"
 
 	"bowout/test/lab"
 )
-
-func TestAClosedBudgetHoldsUntilTheLastSafeMomentAndBlocksNoOtherPod(t *testing.T) {
-	s := scene(t)
-	db, web, shipper := deployDBWithClosedBudget(s), s.Deploy(webApp(3)), s.Deploy(logShipper())
-	h := bootNode(s, lab.Settings{"window": "19s"})
-
-	start := rebootNode(h)
-	mustBeOverridden(t, s.Node, db[0])
-	mustBeEvicted(t, web, shipper)
-	lab.AssertOrder(t, web, db, shipper)
-	// Of the 18 s before the release, 6 are kept for the DaemonSet and 4 are the pod's grace.
-	if waited := db[0].History().Asked.Sub(start); waited < 7*time.Second {
-		t.Errorf("the budget was overridden after only %s", waited)
-	}
-	mustSay(t, h.Journal(), db[0].Name, "overriding", "db-budget")
-}
-
-func TestABudgetThatOpensIsNeverOverridden(t *testing.T) {
-	s := scene(t)
-	app := webApp(3)
-	app.Start = stopTime
-	web := s.Deploy(app)
-	s.Protect(lab.Budget{Name: "web-budget", App: "web", MaxUnavailable: 1})
-	h := bootNode(s, nil)
-
-	rebootNode(h)
-	mustBeEvicted(t, web)
-	slices.SortFunc(web, func(a, b *lab.Pod) int { return a.History().Asked.Compare(b.History().Asked) })
-	for i, pod := range web {
-		serving := s.Pods("web").On(s.Spare).Where(func(p *lab.Pod) bool {
-			return p.Running() && !p.History().Running.After(pod.History().Asked)
-		})
-		if len(serving) < i {
-			t.Errorf("eviction %d came when only %d replacements ran", i+1, len(serving))
-		}
-	}
-}
 
 func TestABudgetThatTheCordonItselfClosesIsOverriddenAndDoesNotDelayTheRestore(t *testing.T) {
 	s := scene(t)

@@ -144,7 +144,7 @@ func TestCredentialsThatCannotTakeASlotDrainForAShutdownButNotForACondition(t *t
 	h := bootNode(s, lab.Settings{"conditions": deadlock})
 
 	s.Node.SetCondition(deadlock, corev1.ConditionTrue)
-	h.WaitJournal("cannot take a slot", "credentials")
+	h.WaitJournal("slot-forbidden", "credentials")
 	lab.Consistently(t, quietPeriod, "the node is in service", func() bool { return s.Node.Restored() && web.Untouched() })
 	rebootNode(h)
 	mustBeEvicted(t, web)

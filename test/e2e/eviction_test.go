@@ -130,7 +130,8 @@ func TestThrottledPodsDoNotStarveTheRestOfAFullNode(t *testing.T) {
 	start := h.Reboot()
 	lab.Wait(t, "the other 90 pods to be evicted", web.Asked)
 	rule.Remove()
-	if rounds := 1 + int(time.Since(start)/(10*time.Second)); rule.Hits() > 20*rounds {
+	// Under a hard deadline a Retry-After is obeyed for 3 s.
+	if rounds := 1 + int(time.Since(start)/(3*time.Second)); rule.Hits() > 20*rounds {
 		t.Errorf("20 pods were told to wait 10s, and got %d evictions in %s", rule.Hits(), time.Since(start))
 	}
 	h.WaitDown()

@@ -33,3 +33,19 @@ func TestWithoutBowoutARebootGivesPodsNoTime(t *testing.T) {
 		})
 	}
 }
+
+// test/nodes holds the real kubelet to the same.
+func TestTheSimulatedKubeletEndsPodsAsTheRealOneDoes(t *testing.T) {
+	s := scene(t)
+	pods := s.DeployAll(
+		lab.Workload{Name: "clean", Stop: 1500 * time.Millisecond, Grace: time.Second},
+		lab.Workload{Name: "overrun", Stop: time.Hour, Grace: time.Second},
+	)
+	h := bootNode(s, nil)
+
+	rebootNode(h)
+	lab.AssertClean(t, pods["clean"])
+	lab.AssertFinalStatus(t, pods["clean"], pods["overrun"])
+	mustSay(t, h.Journal(), pods["overrun"][0].Name, "killed")
+	mustNotSay(t, h.Journal(), pods["clean"][0].Name, "killed")
+}

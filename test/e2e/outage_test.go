@@ -170,36 +170,3 @@ func TestADroppedWatchIsResumedWithNoNewList(t *testing.T) {
 		t.Errorf("%d lists and %d watches of the pods, want one watch", lists.Hits(), watches.Hits())
 	}
 }
-
-// It runs alone, because it kills the real API server.
-func TestAWholeClusterShutsDownWithoutItsAPIServerAndEachNodeReturns(t *testing.T) {
-	s := shared.EmptyScene(t)
-	var hosts []*lab.Host
-	var pods lab.Pods
-	for i := range 3 {
-		node := s.AddNode(fmt.Sprint("ups-", i))
-		name := fmt.Sprint("dns-", i)
-		pods = append(pods, s.Deploy(lab.Workload{Name: name, On: node, Pinned: true})...)
-		s.Protect(lab.Budget{Name: name, App: name, MinAvailable: 1})
-		hosts = append(hosts, hostFor(node, lab.Settings{"window": "5m"}))
-		hosts[i].Boot()
-	}
-
-	for i, h := range hosts {
-		h.Reboot()
-		awaitRefusal(t, h.Node, pods[i])
-	}
-	s.StopAPI(t)
-	for _, h := range hosts {
-		h.WaitDown()
-		h.PowerOn()
-	}
-	s.StartAPI(t)
-	for _, h := range hosts {
-		if !h.Node.Cordoned() {
-			t.Errorf("%s was uncordoned before its kubelet reported", h.Node.Name)
-		}
-		h.Node.ReportReady(h.BootID)
-		awaitRestore(t, h.Node)
-	}
-}

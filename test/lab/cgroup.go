@@ -30,6 +30,13 @@ func cgroups() []string {
 	return dirs
 }
 
+func hasCgroupV2() bool {
+	return slices.ContainsFunc([]string{"/sys/fs/cgroup", "/sys/fs/cgroup/unified"}, func(mount string) bool {
+		_, err := os.Stat(filepath.Join(mount, "cgroup.controllers"))
+		return err == nil
+	})
+}
+
 // removeCgroups removes the one thing that would outlive the lab's namespaces.
 func removeCgroups() {
 	for _, root := range cgroups() {

@@ -61,7 +61,6 @@ type Cluster struct {
 	dir     string
 	ca      *authority
 	audit   auditLog
-	// running is everything but etcd.
 	running []*Process
 }
 
@@ -98,25 +97,32 @@ func StartCluster(t T, env *Env, options ClusterOptions) *Cluster {
 	c.Config.QPS, c.Config.ContentType, c.Config.WarningHandler = -1, runtime.ContentTypeProtobuf, rest.NoWarnings{}
 	c.Client = NewClient(t, c.Config)
 
-	Spawn(t, []string{"ETCD_UNSUPPORTED_ARCH=arm64"}, env.Etcd, "--data-dir", filepath.Join(dir, "etcd"),
-		"--listen-client-urls=http://127.0.0.1:2379", "--advertise-client-urls=http://127.0.0.1:2379",
-		"--heartbeat-interval=10", "--election-timeout=100")
+	t.Cleanup(c.kill)
 	c.StartAPI(t)
 	return c
 }
 
-// StopAPI kills the API server. Every test shares it, so only one that is not parallel may call this.
-// The server is started again when t ends, if t has not done so.
-func (c *Cluster) StopAPI(t T) {
+// noCleanup leaves a process to [Cluster.kill]. A restarted control plane would otherwise
+// end before the cleanups that were registered ahead of the restart, and that need it.
+type noCleanup struct{ T }
+
+func (noCleanup) Cleanup(func()) {}
+
+func (c *Cluster) kill() {
 	for _, process := range c.running {
 		process.Kill()
 	}
 	c.running = nil
+}
+
+// StopAPI kills the whole control plane, as a power cut would. Every test shares it, so only one
+// that is not parallel may call this. It is started again when t ends, if t has not done so.
+func (c *Cluster) StopAPI(t T) {
+	c.kill()
 	t.Cleanup(func() { c.StartAPI(t) })
 }
 
-// StartAPI starts the API server if it is stopped. The controllers start afresh with it,
-// since running ones would back off for up to half a minute.
+// StartAPI starts the control plane if it is stopped.
 func (c *Cluster) StartAPI(t T) {
 	t.Helper()
 	if c.running != nil {
@@ -124,6 +130,9 @@ func (c *Cluster) StartAPI(t T) {
 	}
 	ctx := c.owner.Context()
 	file := func(name string) string { return filepath.Join(c.dir, name) }
+	c.running = append(c.running, Spawn(noCleanup{c.owner}, []string{"ETCD_UNSUPPORTED_ARCH=arm64"}, c.Env.Etcd, "--data-dir", file("etcd"),
+		"--listen-client-urls=http://127.0.0.1:2379", "--advertise-client-urls=http://127.0.0.1:2379",
+		"--heartbeat-interval=10", "--election-timeout=100"))
 	c.run("kube-apiserver", c.options.APIServerArgs,
 		"--etcd-servers=http://127.0.0.1:2379", "--bind-address=0.0.0.0", "--secure-port="+apiPort,
 		"--advertise-address="+cmp.Or(c.options.Address, "192.0.2.1"), "--endpoint-reconciler-type=none",
@@ -159,7 +168,7 @@ func (c *Cluster) hasServiceAccount(namespace string) bool {
 func (c *Cluster) run(program string, extra []string, args ...string) {
 	args = append(append([]string{filepath.Join(c.Env.Kube, program)}, args...), extra...)
 	// Trade memory for CPU: the control plane shares its cores with the code under test.
-	c.running = append(c.running, Spawn(c.owner, []string{"GOGC=300"}, args...))
+	c.running = append(c.running, Spawn(noCleanup{c.owner}, []string{"GOGC=300"}, args...))
 }
 
 func (c *Cluster) waitUntil(t T, what string, ready func() bool) {

@@ -129,6 +129,9 @@ func prepare(ctx context.Context, cache provision.Cache, needs Needs) (*Env, err
 			return nil, err
 		}
 	}
+	if _, err := os.Stat(filepath.Join(env.Kube, "kube-proxy")); err != nil && needs.RealNodes {
+		return nil, fmt.Errorf("remove %s, so that it is installed afresh: %w", filepath.Dir(env.Kube), err)
+	}
 	if env.Binary, err = build(ctx, env); err != nil {
 		return nil, err
 	}
@@ -147,7 +150,7 @@ func build(ctx context.Context, env *Env) (string, error) {
 
 func goBuild(ctx context.Context, env *Env, name, pkg string) (string, error) {
 	binary := filepath.Join(env.Cache, name)
-	cmd := exec.CommandContext(ctx, "go", "build", "-trimpath", "-ldflags=-s -w", "-o", binary, pkg)
+	cmd := exec.CommandContext(ctx, "go", "build", "-trimpath", "-tags=grpcnotrace", "-ldflags=-s -w", "-o", binary, pkg)
 	cmd.Dir, cmd.Env = env.Repo, append(os.Environ(), "CGO_ENABLED=0")
 	return binary, provision.Run(cmd)
 }

@@ -164,7 +164,8 @@ func (h *Host) PowerOn() {
 	}
 	command := []string{
 		"systemd-nspawn", "--quiet", "--boot", "--directory", h.Root, "--machine", h.name, "--register=no", "--keep-unit",
-		"--console=passive", "--link-journal=no", "--resolv-conf=off", "--timezone=off",
+		// A console that nobody reads fills up, and systemd then blocks on it.
+		"--console=read-only", "--link-journal=no", "--resolv-conf=off", "--timezone=off",
 	}
 	link := h.Node.link
 	if link != nil {

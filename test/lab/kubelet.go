@@ -3,14 +3,12 @@ package lab
 import (
 	"context"
 	"encoding/json"
-	"fmt"
 	"slices"
 	"strconv"
 	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
@@ -19,7 +17,8 @@ import (
 // behaviourKey is the annotation that carries a pod's Behaviour, as JSON.
 const behaviourKey = "lab/behaviour"
 
-// Never is the [Behaviour.Stop] of a pod whose end the kubelet never reports.
+// Never is the [Behaviour.Stop] of a pod whose end a simulated kubelet never reports.
+// On a real node, such a pod runs until it is killed.
 const Never time.Duration = -1
 
 // Behaviour is how a simulated pod acts. The zero value starts and stops at once.
@@ -95,6 +94,9 @@ func (k *kubelet) pod(object *corev1.Pod) *Pod {
 		Name: object.Name, Namespace: object.Namespace, UID: object.UID, App: object.Labels["app"],
 		asked: make(chan struct{}), history: History{Created: time.Now()},
 	}
+	for _, container := range object.Spec.Containers {
+		pod.containers = append(pod.containers, container.Name)
+	}
 	_ = json.Unmarshal([]byte(object.Annotations[behaviourKey]), &pod.behaviour) // Absent means the default.
 	k.byUID[pod.UID], k.pods = pod, append(k.pods, pod)
 	return pod
@@ -120,6 +122,7 @@ func (k *kubelet) onPod(ctx context.Context, object *corev1.Pod, gone bool) {
 			})
 			close(pod.asked)
 		}
+		h.Status = object.Status
 		if gone {
 			h.Gone = now
 		}
@@ -130,71 +133,6 @@ func isReady(pod *corev1.Pod) bool {
 	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
 		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
 	})
-}
-
-// runPod takes a pod from its binding to its removal.
-func (k *kubelet) runPod(ctx context.Context, pod *Pod, node *Node) {
-	behaviour := pod.behaviour
-	select {
-	case <-pod.asked:
-	case <-time.After(behaviour.Start):
-		k.retryWhileUp(ctx, node, func() error { return k.setPhase(ctx, pod, corev1.PodRunning, !behaviour.Unready) })
-	}
-	select {
-	case <-pod.asked:
-	case <-ctx.Done():
-		return
-	}
-	if behaviour.Stop == Never {
-		return
-	}
-
-	// Like the real kubelet, this one keeps to the first grace period that it sees.
-	grace := pod.History().Grace
-	pod.record(func(h *History) { h.Signalled = h.Asked })
-	select {
-	case <-node.power().off:
-	case <-time.After(min(behaviour.Stop, grace)):
-		if node.isUp() {
-			pod.record(func(h *History) { h.Exited, h.Clean = time.Now(), behaviour.Stop <= grace })
-		}
-		sleep(ctx, behaviour.Report)
-	}
-	k.retryWhileUp(ctx, node, func() error { return k.setPhase(ctx, pod, corev1.PodSucceeded, false) })
-	k.retryWhileUp(ctx, node, func() error {
-		return k.client.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, metav1.DeleteOptions{
-			GracePeriodSeconds: new(int64(0)), Preconditions: metav1.NewUIDPreconditions(string(pod.UID)),
-		})
-	})
-}
-
-func (k *kubelet) setPhase(ctx context.Context, pod *Pod, phase corev1.PodPhase, ready bool) error {
-	status := corev1.ConditionFalse
-	if ready {
-		status = corev1.ConditionTrue
-	}
-	patch := fmt.Appendf(nil, `{"metadata":{"uid":%q},"status":{"phase":%q,"conditions":[{"type":"Ready","status":%q}]}}`,
-		pod.UID, phase, status)
-	_, err := k.client.CoreV1().Pods(pod.Namespace).
-		Patch(ctx, pod.Name, types.StrategicMergePatchType, patch, metav1.PatchOptions{}, "status")
-	return err
-}
-
-// retryWhileUp makes a call once the node is up, and repeats it until the API server has it or the pod is gone.
-func (k *kubelet) retryWhileUp(ctx context.Context, node *Node, call func() error) {
-	for {
-		select {
-		case <-node.power().on:
-		case <-ctx.Done():
-			return
-		}
-		if err := call(); err == nil || apierrors.IsNotFound(err) || apierrors.IsConflict(err) || apierrors.IsInvalid(err) {
-			return
-		}
-		if !sleep(ctx, 100*time.Millisecond) {
-			return
-		}
-	}
 }
 
 // version is a number that etcd raises with every write to any object.

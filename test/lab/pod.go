@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 )
 
@@ -15,7 +16,8 @@ type Pod struct {
 	// App is the name of the pod's workload.
 	App string
 
-	behaviour Behaviour
+	behaviour  Behaviour
+	containers []string
 	// asked is closed when the pod is first seen terminating.
 	asked chan struct{}
 
@@ -31,14 +33,26 @@ type History struct {
 	// Signalled is when it got SIGTERM, and Exited when its containers stopped. That stays zero if
 	// the host went down first. Of a real pod, both are the first that its witness reported.
 	Signalled, Exited time.Time
+	// Restarted is when a real pod first started again after it had exited.
+	Restarted time.Time
 	// Grace is the grace period that came with the first request to stop.
 	Grace time.Duration
 	// Version is the resource version of that request, to order it among other writes.
 	Version int64
 	// Evicted tells an eviction from a plain delete.
 	Evicted bool
+	// Status is the latest that the API showed.
+	Status corev1.PodStatus
 	// Clean means that the pod exited by itself, within its grace, while its host was up.
 	Clean bool
+}
+
+// stopBegan is when the pod was asked to stop, through the API or else in place.
+func (h History) stopBegan() time.Time {
+	if h.Asked.IsZero() {
+		return h.Signalled
+	}
+	return h.Asked
 }
 
 // History returns what has happened so far.
@@ -95,7 +109,7 @@ func AssertClean(t T, groups ...Pods) {
 	t.Helper()
 	for _, p := range slices.Concat(groups...) {
 		switch h := p.History(); {
-		case h.Asked.IsZero():
+		case h.stopBegan().IsZero():
 			t.Fatalf("%s was never asked to stop", p.Name)
 		case h.Exited.IsZero():
 			t.Fatalf("%s had not exited when its host went down", p.Name)
@@ -110,7 +124,7 @@ func AssertOrder(t T, groups ...Pods) {
 	t.Helper()
 	for i := 1; i < len(groups); i++ {
 		for _, later := range groups[i] {
-			asked := later.History().Asked
+			asked := later.History().stopBegan()
 			if asked.IsZero() {
 				t.Fatalf("%s was never asked to stop", later.Name)
 			}
@@ -129,6 +143,23 @@ func AssertUntouched(t T, groups ...Pods) {
 	for _, p := range slices.Concat(groups...) {
 		if p.Asked() || p.Gone() {
 			t.Fatalf("%s should have been left alone", p.Name)
+		}
+	}
+}
+
+// AssertFinalStatus fails t unless each pod's object has gone with the status that a kubelet gives it: Succeeded
+// and 0 after a clean exit, Failed and 137 after a kill. Tests hold the real and the simulated kubelet to it alike.
+func AssertFinalStatus(t T, groups ...Pods) {
+	t.Helper()
+	for _, p := range slices.Concat(groups...) {
+		Wait(t, p.Name+" to be gone", p.Gone)
+		h, phase, code := p.History(), corev1.PodFailed, int32(exitKilled)
+		if h.Clean {
+			phase, code = corev1.PodSucceeded, 0
+		}
+		containers := h.Status.ContainerStatuses
+		if h.Status.Phase != phase || len(containers) == 0 || containers[0].State.Terminated == nil || containers[0].State.Terminated.ExitCode != code {
+			t.Fatalf("%s should have ended as %s with the code %d: %v", p.Name, phase, code, h.Status)
 		}
 	}
 }

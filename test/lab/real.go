@@ -13,6 +13,9 @@ func StartReal(t T, env *Env) *Lab {
 	if env.NodeRoot == "" {
 		t.Fatalf("RealNodes is not among the lab's Needs")
 	}
+	if !hasCgroupV2() {
+		t.Fatalf("real nodes need cgroup v2, and found it neither at /sys/fs/cgroup nor at /sys/fs/cgroup/unified")
+	}
 	makeBridge(t)
 	cluster := StartCluster(t, env, ClusterOptions{Address: Gateway, MonitorNodes: true})
 	return &Lab{Cluster: cluster, kubelet: startKubelet(t.Context(), cluster.Client)}

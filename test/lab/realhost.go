@@ -31,6 +31,7 @@ func (n *Node) realHost() *Host {
 	t.Helper()
 	h := n.newHost(s.Env.NodeRoot)
 	logOnFailure(t, "the kubelet's journal on "+n.Name, func() string { return lastLines(h.UnitJournal("kubelet"), 10) })
+	logOnFailure(t, "systemd's journal on "+n.Name, func() string { return lastLines(h.UnitJournal("init.scope"), 20) })
 	Must(t, fs.WalkDir(machineFiles, "machine", func(name string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() {
 			return err

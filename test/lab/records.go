@@ -43,6 +43,11 @@ func (rs Records) On(node *Node) Records {
 	return rs.Where(func(r record.Record) bool { return r.Node == node.Name })
 }
 
+// OfPod returns the records from one pod's containers.
+func (rs Records) OfPod(pod *Pod) Records {
+	return rs.Where(func(r record.Record) bool { return r.Pod == pod.Name })
+}
+
 // Of returns the records of one event from a workload or a sidecar.
 func (rs Records) Of(app string, event record.Event) Records {
 	return rs.Where(func(r record.Record) bool { return r.App == app && r.Event == event })
@@ -113,6 +118,8 @@ func (c *collector) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 				h.Signalled = r.At
 			case r.Event == record.Exit && h.Exited.IsZero():
 				h.Exited, h.Clean = r.At, true
+			case r.Event == record.Ready && !h.Exited.IsZero() && h.Restarted.IsZero():
+				h.Restarted = r.At
 			}
 		})
 	}

@@ -43,11 +43,13 @@ webhooks:
   sideEffects: None
   admissionReviewVersions: [v1]
   namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: %[1]s}}
+  objectSelector: {matchExpressions: [{key: app, operator: NotIn, values: [%[4]s]}]}
   rules: [{apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE]}]
 `
 
 // DeployWebhook runs a fail-closed admission webhook as a pod on the main node. While the API server
-// cannot reach that pod, through kube-proxy and the pod network, the scene can get no new pod.
+// cannot reach that pod, through kube-proxy and the pod network, the scene can get no new pod but
+// the webhook's own.
 func (s *RealScene) DeployWebhook(name string) Pods {
 	s.t.Helper()
 	pair, err := s.ca.issue(Identity{User: name}, net.ParseIP(s.Node.IP()))
@@ -57,7 +59,7 @@ func (s *RealScene) DeployWebhook(name string) Pods {
 		main.Env = append(main.Env, corev1.EnvVar{Name: "TLS_PAIR", Value: string(pair.cert) + string(pair.key)})
 	}})
 	address := net.JoinHostPort(s.Node.IP(), strconv.Itoa(s.Expose(name, webhookPort)))
-	s.Apply(s.t, fmt.Sprintf(webhookManifest, s.Namespace, address, base64.StdEncoding.EncodeToString(s.CA())))
+	s.Apply(s.t, fmt.Sprintf(webhookManifest, s.Namespace, address, base64.StdEncoding.EncodeToString(s.CA()), name))
 	Wait(s.t, "the webhook to be asked", func() bool { return s.AdmitsPods() && len(s.witnesses.all().Of(name, record.Admitted)) > 0 })
 	return pods
 }

@@ -63,13 +63,30 @@ type Workload struct {
 // Deploy creates a workload, and returns its pods once they run on their node.
 func (s *Scene) Deploy(w Workload) Pods {
 	s.t.Helper()
+	return s.DeployAll(w)[w.Name]
+}
+
+// DeployAll deploys workloads side by side, and returns their pods by the workloads' names.
+func (s *Scene) DeployAll(workloads ...Workload) map[string]Pods {
+	s.t.Helper()
+	for _, w := range workloads {
+		s.waitForLiftedCordon(w)
+		s.Create(w)
+	}
+	pods := map[string]Pods{}
+	for _, w := range workloads {
+		pods[w.Name] = s.WaitRunning(w)
+	}
+	return pods
+}
+
+func (s *Scene) waitForLiftedCordon(w Workload) {
+	s.t.Helper()
 	// The taint of a cordon outlasts it for a moment, and would send the pods to the spare.
 	Wait(s.t, "the taint of a lifted cordon to go", func() bool {
 		spec := cmp.Or(w.On, s.Node).State().Spec
 		return spec.Unschedulable || !slices.ContainsFunc(spec.Taints, func(t corev1.Taint) bool { return t.Key == corev1.TaintNodeUnschedulable })
 	})
-	s.Create(w)
-	return s.WaitRunning(w)
 }
 
 // WaitRunning waits until a workload's pods run on their node, and returns them.

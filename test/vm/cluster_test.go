@@ -53,7 +53,8 @@ func startCluster(t *testing.T) *cluster {
 		})
 	}
 	t.Log("joining the nodes")
-	image := imageArchive(t, readFile(t, env.Extra[witnessFile]))
+	image, err := lab.WitnessArchive(witnessImage, "amd64", readFile(t, env.Extra[witnessFile]))
+	lab.Must(t, err)
 	for _, n := range c.nodes {
 		command(t, "ip", "route", "add", n.podNetwork, "via", n.address)
 		// See node.reboot.

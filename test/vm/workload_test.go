@@ -30,6 +30,9 @@ const (
 	network         = "network"
 )
 
+// witnessImage is also the sandbox image in the box's containerd configuration.
+const witnessImage = "vm.invalid/witness:test"
+
 // grace is every witness's grace period. It is ample even for an emulated CPU.
 const grace = time.Minute
 

@@ -33,8 +33,11 @@ func (w witness) network(terminated context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := os.WriteFile(installed, config, 0o600); err != nil {
-		return err
+	// A rewrite would leave the node without a network for a moment.
+	if _, err := os.Stat(installed); err != nil {
+		if err := os.WriteFile(installed, config, 0o600); err != nil {
+			return err
+		}
 	}
 	if err := w.report(record.Ready, ""); err != nil {
 		return err
