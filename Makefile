@@ -16,13 +16,13 @@ tested = $$(go list -f '{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}}{{end
 .PHONY: build help demo picture test test-unit test-lab test-vm compare-vm simulate mutants bench lint vet
 
 build: ## Build bin/bowout
-	go build -ldflags='-s -w' -o bin/bowout ./cmd/bowout
+	go build -tags grpcnotrace -ldflags='-s -w' -o bin/bowout ./cmd/bowout
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-12s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
 
-demo: ## Reboot a node in the lab and watch it drain
-	@go run ./test/demo
+demo: ## Reboot a real node in the lab and watch it drain; DEMOFLAGS=-simulated needs no nesting
+	@go run ./test/demo $(DEMOFLAGS)
 
 picture: ## Redraw docs/timeline.svg from a run of the demo
 	go run ./test/demo -picture docs/timeline.svg

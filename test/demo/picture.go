@@ -48,9 +48,11 @@ func draw(l *timeline, down time.Time) []byte {
 	c.printf(`<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 %d %d" width="%[1]d" role="img">`, width, bottom+36)
 	c.printf(`<title>A reboot waits while pods stop tier by tier</title>%s`, style)
 	c.printf(`<rect width="100%%" height="100%%" rx="8" fill="#fff"/>`)
-	c.text(20, 30, "title", "A reboot of "+l.scene.Node.Name+", recorded in the lab with a simulated kubelet")
+	kubelet := map[bool]string{true: "simulated", false: "real"}[l.simulated]
+	c.text(20, 30, "title", fmt.Sprintf("A reboot of %s, recorded in the lab with a %s kubelet", l.Node.Name, kubelet))
 	c.legend()
-	for second := time.Duration(0); second <= c.span; second += time.Second {
+	step := time.Second + (c.span / 15).Truncate(time.Second)
+	for second := time.Duration(0); second <= c.span; second += step {
 		x := c.x(c.start.Add(second))
 		c.printf(`<path class="grid" d="M%d %dV%d"/>`, x, top-8, bottom)
 		c.text(x-8, bottom+18, "minor", fmt.Sprintf("%.0f s", second.Seconds()))
@@ -62,14 +64,14 @@ func draw(l *timeline, down time.Time) []byte {
 	c.bar(y, "held", c.start, down, fmt.Sprintf("stays up for %.1f s, then reboots", c.span.Seconds()))
 	for _, tier := range l.tiers {
 		c.text(20, y+rowHeight+13, "tier", tier.name)
-		byTurn := func(a, b *lab.Pod) int { return a.History().Asked.Compare(b.History().Asked) }
-		replacements := l.scene.Pods(tier.workload.Name).On(l.scene.Spare)
+		byTurn := func(a, b *lab.Pod) int { return a.History().Signalled.Compare(b.History().Signalled) }
+		replacements := l.Pods(tier.workload.Name).On(l.Spare)
 		for i, pod := range slices.SortedFunc(slices.Values(tier.pods), byTurn) {
 			y += rowHeight
 			h := pod.History()
 			c.text(96, y+13, "", pod.Name)
-			c.bar(y, "running", c.start, h.Asked, "")
-			c.bar(y, "stopping", h.Asked, h.Exited, fmt.Sprintf("%.1f s", h.Exited.Sub(h.Asked).Seconds()))
+			c.bar(y, "running", c.start, h.Signalled, "")
+			c.bar(y, "stopping", h.Signalled, h.Exited, fmt.Sprintf("%.1f s", h.Exited.Sub(h.Signalled).Seconds()))
 			if i < len(replacements) {
 				c.diamond(c.x(replacements[i].History().Running), y+barHeight/2)
 			}
@@ -85,9 +87,9 @@ func (c *canvas) legend() {
 		c.printf(`<rect class="%s" x="%d" y="%d" width="14" height="14" rx="2"/>`, class, 20+90*x, y)
 	}
 	c.text(40, y+12, "minor", "running")
-	c.text(130, y+12, "minor", "evicted, and stopping")
-	c.diamond(290, y+7)
-	c.text(302, y+12, "minor", "its replacement is ready on another node, so the budget opens")
+	c.text(130, y+12, "minor", "stopping, after SIGTERM")
+	c.diamond(300, y+7)
+	c.text(312, y+12, "minor", "its replacement is ready on another node, so the budget opens")
 }
 
 func (c *canvas) diamond(x, y int) {

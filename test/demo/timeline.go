@@ -11,8 +11,8 @@ import (
 
 // timeline prints what the lab sees from outside. It does not use bowout's own reports.
 type timeline struct {
-	scene *lab.Scene
-	tiers []tier
+	*cluster
+
 	start time.Time
 
 	mu    sync.Mutex
@@ -71,7 +71,7 @@ func (l *timeline) events() []event {
 }
 
 func (l *timeline) nodeEvents() (events []event) {
-	states := l.scene.Node.States()
+	states := l.Node.States()
 	for i, state := range states[1:] {
 		change := func(has func(lab.NodeState) bool, on, off string) {
 			if now := has(state); now != has(states[i]) {
@@ -86,16 +86,18 @@ func (l *timeline) nodeEvents() (events []event) {
 
 func (l *timeline) podEvents() (events []event) {
 	for _, tier := range l.tiers {
-		for _, pod := range l.scene.Pods(tier.workload.Name) {
-			h, verb := pod.History(), "deleted"
-			if h.Evicted {
-				verb = "evicted"
+		for _, pod := range l.Pods(tier.workload.Name) {
+			h := pod.History()
+			events = append(events, event{h.Running, pod.Name, "running on " + h.Node}, event{h.Exited, pod.Name, "exited"})
+			if pod.Asked() {
+				verb := map[bool]string{true: "evicted", false: "deleted"}[h.Evicted]
+				events = append(events, event{h.Asked, pod.Name, fmt.Sprintf("%s with %s of grace (tier %s)", verb, h.Grace, tier.name)})
+			} else {
+				events = append(events, event{h.Signalled, pod.Name, fmt.Sprintf("stopped in place (tier %s)", tier.name)})
 			}
-			events = append(events,
-				event{h.Running, pod.Name, "running on " + h.Node},
-				event{h.Asked, pod.Name, fmt.Sprintf("%s with %s of grace (tier %s)", verb, h.Grace, tier.name)},
-				event{h.Exited, pod.Name, "exited"},
-			)
+			if !h.Restarted.IsZero() {
+				events = append(events, event{h.Restarted, pod.Name, "running again"})
+			}
 		}
 	}
 	return events
