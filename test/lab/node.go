@@ -211,8 +211,6 @@ func (n *Node) power() powerState {
 	return n.current
 }
 
-func (n *Node) isUp() bool { return isClosed(n.power().on) }
-
 func (n *Node) observe(object *corev1.Node, gone bool) {
 	n.mu.Lock()
 	defer n.mu.Unlock()

@@ -43,7 +43,8 @@ func TestWithNoAPIServerPodsStopInPlaceAndInOrder(t *testing.T) {
 		t.Errorf("a sleep hook of %s lasted at most %s", hookTime, slept)
 	}
 	assertShipped(t, seen, pods["exec"], pods["http"], pods["meshed"], pods["sleep"])
-	if restarts := seen.Where(func(r record.Record) bool { return r.Event == record.Ready && r.At.After(seen.Of("exec", record.PreStop)[0].At) }); len(restarts) > 0 {
+	began := seen.Of("exec", record.PreStop)[0].At
+	if restarts := s.Witnessed(began).Where(func(r record.Record) bool { return r.Event == record.Ready }); len(restarts) > 0 {
 		t.Errorf("containers were started again during the shutdown:\n%s", restarts)
 	}
 
