@@ -64,6 +64,21 @@ type Runtime interface {
 	HandBack(ctx context.Context) pass.HandedBack
 }
 
+// Pauser pauses the kubelet for a handover.
+type Pauser interface {
+	Pause(ctx context.Context, pause pass.PauseKubelet) pass.KubeletPaused
+	// Resume also ends a pause that an earlier process began.
+	Resume(ctx context.Context) pass.KubeletResumed
+}
+
+// Workloads is what a handover and a surge need of the API server.
+type Workloads interface {
+	FindServices(ctx context.Context, find pass.FindServices) pass.ServicesFound
+	// AwaitEndpoint returns when there is one, or ctx ends.
+	AwaitEndpoint(ctx context.Context, await pass.AwaitEndpoint)
+	Surge(ctx context.Context, surge pass.Surge) machine.Answer
+}
+
 // Reporter is told what happens. Neither method may block.
 type Reporter interface {
 	Note(note machine.Note)
@@ -79,6 +94,9 @@ type Agent struct {
 	Memory   Memory
 	// Runtime is required unless Machine.Policy.InPlace is zero.
 	Runtime Runtime
+	// Pauser and Workloads are required unless Machine.Policy.Handover is zero. With no Workloads there is no surge.
+	Pauser    Pauser
+	Workloads Workloads
 	// FindCloud returns the cloud to listen to, or nil if there is none. It is
 	// called at the start with no provider ID, and then with the Node's.
 	FindCloud func(providerID string) Cloud
@@ -112,8 +130,8 @@ type loop struct {
 	cloud Cloud
 	// providerID is the last one for which a cloud was sought; nil before the Node is read.
 	providerID *string
-	// stops counts the requests to stop a pod.
-	stops int
+	// requests gives a key to each task that must replace no other.
+	requests int
 	// watched lists the namespaces whose budgets are watched.
 	watched []string
 	// published is when the reporter last got the status.
@@ -146,6 +164,10 @@ func (l *loop) run(ctx context.Context, done func(machine.Status) bool) {
 				l.inbox.put(recalled)
 			}
 		})
+	}
+	if l.Pauser != nil && l.Machine.Manual == nil {
+		// systemd would end a dead agent's pause too, but only at its limit.
+		l.tasks.Go(ctx, task.Key{Kind: "pause"}, func(ctx context.Context) { l.Pauser.Resume(ctx) })
 	}
 	l.seekCloud(ctx, "")
 	l.tasks.Go(ctx, task.Key{Kind: "cluster"}, func(ctx context.Context) { l.Cluster.Follow(ctx, l.inbox.put) })

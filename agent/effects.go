@@ -46,10 +46,29 @@ func (l *loop) start(ctx context.Context, effect machine.Effect) {
 	case pass.HandBack:
 		l.tasks.CancelKind("in place")
 		ask("kubelet", "", func(ctx context.Context) machine.Event { return l.Runtime.HandBack(ctx) })
+	case pass.FindServices:
+		l.requests++
+		ask("services", strconv.Itoa(l.requests), func(ctx context.Context) machine.Event { return l.Workloads.FindServices(ctx, e) })
+	case pass.PauseKubelet:
+		ask("pause", "", func(ctx context.Context) machine.Event { return l.Pauser.Pause(ctx, e) })
+	case pass.AwaitEndpoint:
+		ask("endpoint", e.Namespace+"/"+e.Service, func(ctx context.Context) machine.Event {
+			l.Workloads.AwaitEndpoint(ctx, e)
+			return pass.EndpointReady(e)
+		})
+	case pass.ResumeKubelet:
+		l.tasks.CancelKind("endpoint")
+		ask("pause", "", func(ctx context.Context) machine.Event { return l.Pauser.Resume(ctx) })
+	case pass.Surge:
+		if l.Workloads != nil {
+			ask("surge", e.UID, func(ctx context.Context) machine.Event {
+				return pass.Surged{Surge: e, Answer: l.Workloads.Surge(ctx, e)}
+			})
+		}
 	case machine.Stop:
 		// No request replaces another, whose answer may still say that the pod is stopping.
-		l.stops++
-		ask("stop", strconv.Itoa(l.stops), func(ctx context.Context) machine.Event {
+		l.requests++
+		ask("stop", strconv.Itoa(l.requests), func(ctx context.Context) machine.Event {
 			return machine.Answered{Stop: e, Answer: l.Cluster.Stop(ctx, e)}
 		})
 	case machine.Mark:

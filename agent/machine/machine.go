@@ -64,12 +64,13 @@ func New(options Options, now time.Time) *Machine {
 		cluster:  cluster.New(cluster.Options{BootID: options.BootID, Command: command}, now),
 		drain:    drain.New(drain.Options{Policy: options.Policy, Command: command}),
 		marks:    marks.NewReconciler(marks.Options{BootID: options.BootID, Command: command}),
-		recovery: &recovery.Recovery{ClearDeadPods: options.ClearDeadPods},
+		recovery: &recovery.Recovery{ClearDeadPods: options.ClearDeadPods, Policy: options.Policy},
 		health:   health.New(command),
 	}
 	if command {
 		m.causes = cause.NewCommand(*options.Manual)
 	} else {
+		m.recovery.BootID = options.BootID
 		m.causes = cause.NewAgent(cause.Options{BootID: options.BootID, Window: options.Window, Conditions: options.Conditions})
 	}
 	return m
@@ -108,7 +109,9 @@ func (m *Machine) reconcile(p *pass.Pass, view pass.View) {
 	written := m.marks.State(demand, view)
 	progress := m.drain.Plan(p, demand, view, written)
 	view = m.cluster.Hurry(p, demand, progress, written)
-	written = m.marks.Write(p, m.causes.Desired(p, progress, view), demand, view)
+	desired := m.causes.Desired(p, progress, view)
+	m.recovery.AwaitNetwork(p, desired, progress, view)
+	written = m.marks.Write(p, desired, demand, view)
 	m.drain.Stop(p, demand, view, written)
 	demand = m.causes.Finish(p, progress, written, view) // release, acknowledge, take or free a slot
 	m.drain.Released(demand)
@@ -123,6 +126,7 @@ func (m *Machine) Status() Status {
 	m.health.Describe(&status)
 	m.marks.Describe(&status, view)
 	m.drain.Describe(&status, m.written) // a drain's phase replaces that of the marks
+	m.recovery.Describe(&status)
 	m.causes.Describe(&status, view)
 	return status
 }

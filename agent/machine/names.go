@@ -116,6 +116,7 @@ const (
 	NoteTier        = pass.NoteTier
 	NoteWaiting     = pass.NoteWaiting
 	NoteAsked       = pass.NoteAsked
+	NoteHandedOver  = pass.NoteHandedOver
 	NoteRefused     = pass.NoteRefused
 	NoteOverridden  = pass.NoteOverridden
 	NoteExited      = pass.NoteExited

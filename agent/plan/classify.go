@@ -18,9 +18,11 @@ func judge(pod *Pod, policy Policy, drain Drain, hostCNI bool, now time.Time) En
 		// A chained plugin's installer, like a mesh's, cannot be torn down without the real CNI.
 		entry.Tier, entry.Reason = NodeCritical, "mounts a CNI directory, but runs on the pod network"
 	}
+	entry.placeShape(policy, drain)
+	entry.budgets = budgetsOf(pod, policy)
 	wish, source := wishOf(pod, policy.Rules)
 	if named, ok := tier.Named(string(wish)); ok {
-		entry.Tier, entry.Reason = named, source
+		entry.Tier, entry.rank, entry.Reason = named, rankOrdinary, source
 	} else if wish == "" && source != "" {
 		entry.Reason += "; " + source
 	}
@@ -96,6 +98,24 @@ const (
 	reasonSkipEmptyDir  = "has emptyDir data, and emptydir-pods is skip"
 	reasonServesMounts  = "serves mounts to other pods"
 )
+
+// TierOf is the tier of a pod by its own facts and the operator's wishes, in no particular drain.
+func TierOf(pod *Pod, policy Policy) Tier {
+	return judge(pod, policy, Drain{}, false, time.Time{}).Tier
+}
+
+// budgetsOf is the pod's own wish, or the first rule's that has one, or the node's setting.
+func budgetsOf(pod *Pod, policy Policy) BudgetMode {
+	if mode := BudgetMode(pod.Annotations[budgetsKey]); mode == UntilDeadline || mode == Always || mode == Ignore {
+		return mode
+	}
+	for _, rule := range policy.Rules {
+		if rule.Budgets != "" && rule.Matches(pod.Namespace, pod.Labels) {
+			return rule.Budgets
+		}
+	}
+	return policy.Budgets
+}
 
 func naturalTier(pod *Pod) (Tier, string) {
 	critical := pod.PriorityClass == "system-node-critical" || pod.PriorityClass == "system-cluster-critical"
@@ -190,7 +210,7 @@ func wishOf(pod *Pod, rules []Rule) (wish Wish, source string) {
 		return wishSkip, "annotated " + dsEvictionKey + "=false"
 	}
 	for i, rule := range rules {
-		if rule.Matches(pod.Namespace, pod.Labels) {
+		if rule.Wish != "" && rule.Matches(pod.Namespace, pod.Labels) {
 			return rule.Wish, fmt.Sprintf("tier rule %d says %s", i+1, rule.Wish)
 		}
 	}

@@ -6,13 +6,17 @@ import (
 	"bowout/internal/gate"
 )
 
-// GateFacts is what the gates are told of a drain.
-func GateFacts(policy Policy, drain Drain) gate.Facts {
+func (p *planner) gateFacts() gate.Facts {
+	policy, drain := p.policy, p.drain
+	proxyGoesFirst := slices.ContainsFunc(p.Entries, func(e Entry) bool {
+		return e.Tier == Network && e.rank == rankFirst && (e.Unasked() || e.Verdict == Wait)
+	})
 	// Once the first tier of per-node pods has begun, the others follow it at once.
 	begun := slices.ContainsFunc(drain.Opened[Daemons:], func(w Window) bool { return !w.Start.IsZero() })
 	return gate.Facts{
 		Node: drain.Object, Hard: drain.hard(), DownSince: drain.DownSince, Settle: policy.Settle, MinHold: policy.MinHold,
 		KubeletShutdown: drain.KubeletShutdown, VolumesBusy: drain.Daemons && drain.VolumesBusy, DaemonsLate: drain.DaemonsLate && !begun,
+		ProxyGoesFirst: proxyGoesFirst, ProxyStopped: drain.ProxyStopped,
 	}
 }
 

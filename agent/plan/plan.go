@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"bowout/agent/trigger"
+	"bowout/internal/gate"
 	"bowout/internal/node"
 	"bowout/internal/when"
 )
@@ -37,6 +38,8 @@ type Drain struct {
 	KubeletShutdown bool
 	// InPlace is true if every pod is stopped in place, even those that an eviction would spare.
 	InPlace bool
+	// ProxyStopped is when the service proxy was seen to have stopped, or zero.
+	ProxyStopped time.Time
 	// StillMounted names a pod that was stopped in place and whose volumes could not be unmounted.
 	StillMounted string
 	// Force evicts pods with no controller even with no hard deadline.
@@ -97,11 +100,14 @@ type Entry struct {
 
 	// LastSafe is when only the pod's grace is left of its tier's time, or zero with no hard deadline.
 	LastSafe time.Time
+	// LastFullGrace is the latest time at which the pod still gets all of its grace, or zero with no hard deadline.
+	LastFullGrace time.Time
 	// Queued is true if the pod must wait for others even once its tier is open.
 	Queued bool
 
-	rank   rank
-	lapses time.Time // when a Hold ends by itself
+	rank    rank
+	budgets BudgetMode
+	lapses  time.Time // when a Hold ends by itself
 }
 
 // Unasked reports whether the pod is still to be asked to stop.
@@ -127,7 +133,7 @@ type Stage struct {
 	// Pending counts the pods that the tier still waits for.
 	Pending int
 
-	longest   time.Duration // the longest grace among pods not yet asked
+	longest   time.Duration // how long the pods not yet asked may take
 	graceEnds time.Time     // the latest among those that have been
 }
 
@@ -136,6 +142,8 @@ type Plan struct {
 	// Entries are in the order of the pods given.
 	Entries []Entry
 	Stages  [TierCount]Stage
+	// Gates is what the gates were told.
+	Gates gate.Facts
 	// Waiting says what holds the drain up, if that is not a pod.
 	Waiting string
 	// Drained is true if nothing is left to wait for.
@@ -157,11 +165,10 @@ func Make(pods []*Pod, policy Policy, drain Drain, now time.Time) Plan {
 	} else {
 		keepDependencies(p.Entries, drain, p.stays)
 	}
+	p.Gates = p.gateFacts()
 	p.count()
 	p.schedule()
-	if drain.InPlace {
-		p.queueRanks()
-	}
+	p.queueRanks()
 	for i := range p.Entries {
 		p.setTimes(&p.Entries[i])
 	}
@@ -173,13 +180,15 @@ type planner struct {
 	policy Policy
 	drain  Drain
 	now    time.Time
+	// needs is the longest grace in each rank of each tier, among pods not yet asked.
+	needs [TierCount][rankEtcd - rankSpared + 1]time.Duration
 }
 
 // stays reports whether a pod goes on running by the operator's wish: it is
 // skipped, or its tier's time ran out under budgets that always hold.
 func (p *planner) stays(e *Entry) bool {
 	end := p.drain.Opened[e.Tier].End
-	return e.Kept || e.Unasked() && p.policy.Budgets == Always && !end.IsZero() && !p.now.Before(end)
+	return e.Kept || e.Unasked() && e.budgets == Always && !end.IsZero() && !p.now.Before(end)
 }
 
 func (p *planner) count() {
@@ -189,7 +198,8 @@ func (p *planner) count() {
 		switch entry.Verdict {
 		case Evict, Hold:
 			stage.Pending++
-			stage.longest = max(stage.longest, ownGrace(entry.Pod))
+			need := &p.rankNeeds(entry.Tier, entry.rank)[0]
+			*need = max(*need, ownGrace(entry.Pod))
 			p.changesAt(entry.lapses)
 		case Wait:
 			stage.Pending++
@@ -203,12 +213,9 @@ func (p *planner) count() {
 		case Leave:
 		}
 	}
-	if p.drain.InPlace {
-		// The ranks go one after another.
-		p.Stages[Network].longest = 0
-		for _, need := range p.rankNeeds(rankSpared) {
-			p.Stages[Network].longest += need
-		}
+	// The ranks of a tier go one after another.
+	for tier := range TierCount {
+		p.Stages[tier].longest = sum(p.needs[tier][:])
 	}
 }
 

@@ -32,6 +32,12 @@ type Pod struct {
 	SharesMounts bool
 	// IgnoresCordon is true if the pod tolerates a cordon or was created with a node name.
 	IgnoresCordon bool
+	// Pinned is true if the pod's spec names this node, so that a replacement could run on no other.
+	Pinned bool
+	// Surging is true if a surge has taken the pod from its ReplicaSet. Owner is still that ReplicaSet.
+	Surging bool
+	// Started is when the oldest of its running containers started, or zero if that is not known.
+	Started time.Time
 	// Sidecars names the init containers that go on running, in order.
 	Sidecars []string
 	// Static is true for a static pod as the runtime knows it, and not for its mirror.
@@ -89,6 +95,11 @@ func (p *Pod) PerNode() bool {
 // Unmanaged reports whether nothing would recreate the pod.
 func (p *Pod) Unmanaged() bool { return p.Owner.Kind == "" }
 
+// WantsSurge reports whether the pod asks to be replaced before it is evicted, and a Deployment could do that.
+func (p *Pod) WantsSurge() bool {
+	return p.Annotations[surgeKey] == "true" && p.Owner.Kind == "ReplicaSet"
+}
+
 // Exempt reports whether the pod is one that bowout never touches, whatever its state.
 func (p *Pod) Exempt() bool { return p.Mirror() || p.isBowout() }
 
@@ -107,6 +118,8 @@ func (o Owner) inGroup(group string) bool { return strings.HasPrefix(o.APIVersio
 
 const (
 	tierKey         = "bowout.dev/tier"
+	budgetsKey      = "bowout.dev/budgets"
+	surgeKey        = "bowout.dev/surge"
 	mirrorKey       = "kubernetes.io/config.mirror"
 	clusterAPIKey   = "cluster.x-k8s.io/drain"
 	dsEvictionKey   = "cluster-autoscaler.kubernetes.io/enable-ds-eviction"
@@ -118,7 +131,7 @@ const (
 // large, and need not be kept in memory.
 func Reads(annotation string) bool {
 	switch annotation {
-	case tierKey, mirrorKey, dsEvictionKey, daemonPodKey, doNotDisruptKey:
+	case tierKey, budgetsKey, surgeKey, mirrorKey, dsEvictionKey, daemonPodKey, doNotDisruptKey:
 		return true
 	}
 	return false

@@ -42,7 +42,9 @@ func ParseWish(text string) (Wish, error) {
 
 // Rule gives a wish to the pods that it matches.
 type Rule struct {
-	Wish Wish
+	// Wish and Budgets may each be empty. For each, the first rule that matches and has one counts.
+	Wish    Wish
+	Budgets BudgetMode
 	// Matches reports whether the rule applies to a pod.
 	Matches func(namespace string, labels map[string]string) bool
 }
@@ -79,6 +81,8 @@ type Policy struct {
 	SkipEmptyDir bool
 	// EvictControlPlaneNetwork stops the network tier on a control-plane node too.
 	EvictControlPlaneNetwork bool
+	// Handover is the longest that the kubelet is paused for evicted pods to go on serving, or 0.
+	Handover time.Duration
 	// Settle delays the first eviction on a node that is going down.
 	Settle time.Duration
 	// MinHold delays the network tier, and the release, on a node that is going down.

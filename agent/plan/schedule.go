@@ -49,7 +49,7 @@ func (p *planner) racesKubelet(tier Tier) bool { return p.drain.KubeletShutdown 
 
 // firstWindow times a tier that has not begun and could start at start.
 func (p *planner) firstWindow(tier Tier, start time.Time, turn bool) (window Window, open bool) {
-	gates := gate.Check(GateFacts(p.policy, p.drain), p.beforeTier(tier), p.now)
+	gates := gate.Check(p.Gates, p.beforeTier(tier), p.now)
 	open = turn && !p.waits(gates)
 	window.Start = when.Later(start, gates.NotBefore)
 	if p.drain.hard() {
@@ -67,7 +67,7 @@ func (p *planner) finish() {
 	if slices.ContainsFunc(p.Stages[:], func(s Stage) bool { return s.Pending > 0 }) {
 		return
 	}
-	p.Drained = !p.waits(gate.Check(GateFacts(p.policy, p.drain), gate.Step{Point: gate.BeforeEnd}, p.now))
+	p.Drained = !p.waits(gate.Check(p.Gates, gate.Step{Point: gate.BeforeEnd}, p.now))
 }
 
 // need is how long the tier's pods may take if it starts at start.
@@ -139,15 +139,19 @@ func (p *planner) setTimes(entry *Entry) {
 		// Its tier's time is gone. Overlapping the next tier beats being killed at once.
 		left = p.drain.Release().Sub(from)
 	}
-	if p.drain.InPlace && entry.Tier == Network {
-		left = fairShare(left, p.rankNeeds(entry.rank))
+	// Later ranks of the tier get their share of what is left.
+	needs := p.rankNeeds(entry.Tier, entry.rank)
+	if sum(needs[1:]) > 0 {
+		left = fairShare(left, needs)
 	}
-	entry.Grace, entry.LastSafe = max(time.Second, min(own, left.Truncate(time.Second))), stage.lastSafe(own)
+	window := Window{stage.Start, stage.End.Add(-min(sum(needs[1:]), stage.End.Sub(stage.Start)/2))}
+	entry.Grace = max(time.Second, min(own, left.Truncate(time.Second)))
+	entry.LastSafe, entry.LastFullGrace = window.lastSafe(graceAtOverride(entry.Pod)), window.End.Add(-own)
 
 	switch {
-	case p.policy.Budgets == Always, p.drain.InPlace:
+	case entry.budgets == Always, p.drain.InPlace:
 		return
-	case p.policy.Budgets == Ignore:
+	case entry.budgets == Ignore:
 		entry.Override, entry.OverrideReason = stage.Start, "budgets is set to ignore"
 	case p.racesKubelet(entry.Tier):
 		entry.Override, entry.OverrideReason = stage.Start, "the kubelet's own shutdown is about to kill it"

@@ -30,9 +30,12 @@ func (d *Drainer) answered(p *pass.Pass, pod *pod, e pass.Answered) {
 		p.Warn(pass.NoteCause, problem.Warn(answer.Code, pod.ID()+" is deleted with no DisruptionTarget condition, so a Job may count that as a failure: "+answer.Detail, ""))
 	}
 	switch {
-	case pod.state != requested || how != pod.requests.method:
+	case pod.state != requested || how != pod.requests.method || e.Stop.DryRun != pod.requests.dryRun:
 	case answer.Kind != pass.Accepted:
 		d.refused(p, pod, answer)
+	case e.Stop.DryRun:
+		pod.state = retrying // with no budget in its way, it joins the next pause
+		pod.requests.retry.SkipWait()
 	case how == pass.Eviction:
 		pod.state, pod.requests.acceptedAt = accepted, p.Now
 	default:
@@ -73,6 +76,9 @@ func (d *Drainer) refused(p *pass.Pass, pod *pod, answer pass.Answer) {
 		pod.tell(p, pass.NoteRefused, "cannot be stopped yet: "+status.Blocker)
 	}
 	pod.requests.backOff(p, answer)
+	if answer.Kind == pass.BudgetClosed {
+		pod.surge(p)
+	}
 
 	r := d.run
 	if since := pod.requests.forbiddenSince; !since.IsZero() && p.Now.Sub(since) >= refusalPatience {

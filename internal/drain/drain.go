@@ -22,6 +22,7 @@ type Drainer struct {
 	options Options
 	pods    podSet
 	kubelet kubelet
+	pause   pause
 	// run is nil unless there is a cause.
 	run *run
 	// last is the drain before that, or nil.
@@ -69,6 +70,14 @@ func (d *Drainer) Apply(p *pass.Pass, event pass.Event) {
 		if d.run != nil {
 			d.run.count = map[bool]nodeCount{true: onlyNode, false: perhapsMoreNodes}[e.Only]
 		}
+	case pass.ServicesFound:
+		d.foundServices(p, e)
+	case pass.EndpointReady:
+		d.pause.endpointReady(p, e)
+	case pass.Surged:
+		if pod := d.pods.byUID[e.Surge.UID]; pod != nil && !e.Surge.Undo {
+			pod.surged(p, e.Answer)
+		}
 	default:
 		d.applyFromHost(p, event)
 	}
@@ -84,6 +93,10 @@ func (d *Drainer) applyFromHost(p *pass.Pass, event pass.Event) {
 		d.kubelet.held, d.kubelet.recalledAll = true, e.All
 	case pass.TookOver:
 		d.tookOver(p, e)
+	case pass.KubeletPaused:
+		d.pause.began(p, e)
+	case pass.KubeletResumed:
+		d.pause.resumed(p, e)
 	case pass.HandedBack:
 		d.kubelet.handedBack(p, e)
 	case pass.StoppedInPlace:
@@ -104,7 +117,7 @@ func (d *Drainer) Plan(p *pass.Pass, demand pass.Demand, view pass.View, marks p
 	fresh := d.follow(p, in)
 	r := d.run
 	d.kubelet.handBack(p, r, demand)
-	if r == nil || r.paused {
+	if r == nil || r.suspended {
 		return pass.Progress{Pods: d.pods.facts}
 	}
 	d.plan(p, in)
@@ -117,7 +130,9 @@ func (d *Drainer) Plan(p *pass.Pass, demand pass.Demand, view pass.View, marks p
 // Stop sends the requests that the pods which are due need now, as far as the marks allow.
 func (d *Drainer) Stop(p *pass.Pass, demand pass.Demand, view pass.View, marks pass.Marks) {
 	in := input{demand, view, marks}
-	if d.run != nil && !d.run.paused {
+	r := d.run
+	d.pause.follow(p, r == d.pause.run && r != nil && !r.suspended && r.outcome == "" && !r.inPlace.kubeletStopped())
+	if r != nil && !r.suspended {
 		d.stopDue(p, in)
 	}
 	d.rememberGraces(p)

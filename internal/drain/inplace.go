@@ -20,9 +20,7 @@ func (d *Drainer) stopInPlace(p *pass.Pass, in input, pods []due) {
 		return
 	}
 	for _, pod := range pods {
-		if pod.requests.method != pass.InPlace {
-			pod.toStoppingInPlace(p, pod.entry.Grace)
-		}
+		pod.toStoppingInPlace(p, pod.entry.Grace)
 	}
 }
 

@@ -50,18 +50,20 @@ type pod struct {
 	volumes volumes
 	// successor is true if the pod arrived after its owner had one evicted in the present drain.
 	successor bool
-	// status, requests and host are of the present drain.
+	// status, requests, host and traffic are of the present drain.
 	status   pass.PodStatus
 	requests requests
 	host     host
+	traffic  traffic
 }
 
 // requests is what one drain has asked of a pod, and been told.
 type requests struct {
-	// method, grace and sent are those of the latest request.
+	// method, grace, sent and dryRun are those of the latest request.
 	method pass.Method
 	grace  time.Duration
 	sent   time.Time
+	dryRun bool
 	// acceptedAt is when that request was accepted.
 	acceptedAt time.Time
 	// failures holds each way in which a request has failed, once.
@@ -71,6 +73,8 @@ type requests struct {
 	forbiddenSince time.Time
 	// budget is set while a refusal that is unlikely to pass soon holds the pod.
 	budget *budget
+	// surgeAsked stays true unless the surge fails in a way that may pass.
+	surgeAsked bool
 	// probed is the budget that waits for the answer to this pod's eviction.
 	probed *budget
 }
@@ -89,7 +93,7 @@ func (r *requests) everRefused() bool {
 // mayHaveBeenAsked reports whether a request of this drain could have taken effect unseen.
 func (pod *pod) mayHaveBeenAsked() bool {
 	failures := pod.requests.failures
-	return pod.state == requested || pod.awaitsProof() || slices.Contains(failures, pass.Unreachable) || slices.Contains(failures, pass.ServerError)
+	return pod.state == requested && !pod.requests.dryRun || pod.awaitsProof() || slices.Contains(failures, pass.Unreachable) || slices.Contains(failures, pass.ServerError)
 }
 
 // awaitsProof reports whether the pod's eviction was accepted, and is not known to have taken effect.
@@ -109,13 +113,13 @@ func (pod *pod) awaited() bool {
 }
 
 // toRequested sends a request, in place of any that is under way.
-func (pod *pod) toRequested(p *pass.Pass, how pass.Method, grace time.Duration) {
+func (pod *pod) toRequested(p *pass.Pass, how pass.Method, grace time.Duration, dryRun bool) {
 	r := &pod.requests
-	if pod.state == requested {
+	if pod.state == requested && !r.dryRun {
 		r.failed(pass.Unreachable) // it has had no answer, and may yet work
 	}
-	pod.state, r.method, r.grace, r.sent = requested, how, grace, p.Now
-	p.Do(pass.Stop{UID: pod.UID, Namespace: pod.Namespace, Name: pod.Name, Grace: grace, Delete: how == pass.Deletion})
+	pod.state, r.method, r.grace, r.sent, r.dryRun = requested, how, grace, p.Now, dryRun
+	p.Do(pass.Stop{UID: pod.UID, Namespace: pod.Namespace, Name: pod.Name, Grace: grace, Delete: how == pass.Deletion, DryRun: dryRun})
 }
 
 func (pod *pod) toConfirming(p *pass.Pass) {
@@ -188,7 +192,7 @@ func (pod *pod) forgetDrain() {
 		// The kubelet starts it again. If it was evicted too, the next list shows that.
 		pod.state, pod.GraceEnds = running, time.Time{}
 	}
-	pod.host, pod.Stopped, pod.Unconfirmed = host{}, false, false
+	pod.host, pod.traffic, pod.Stopped, pod.Unconfirmed = host{}, traffic{}, false, false
 	switch pod.state {
 	case requested, retrying, accepted, confirming:
 		pod.state = running

@@ -1,6 +1,7 @@
 package drain
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -17,6 +18,8 @@ type due struct {
 	entry *plan.Entry
 	// hard is true under a hard deadline.
 	hard bool
+	// rehearses is true if its eviction may only be a dry run, since the real one belongs in a pause.
+	rehearses bool
 }
 
 // plan runs the planner, takes in what it says, and notes the pods whose turn has come.
@@ -32,9 +35,11 @@ func (d *Drainer) plan(p *pass.Pass, in input) {
 	}
 	d.pods.showHost(in.view.Name)
 	d.markReplacements(in)
+	d.noteProxyStop(p)
 	r.situation = d.situation(in)
 	made := plan.Make(d.pods.facts, d.policy(in), r.situation, p.Now)
 	p.WakeAt(made.Next)
+	r.gates = made.Gates
 	pods := d.takeVerdicts(p, made)
 	d.conclude(p, in, made.Drained)
 	if r.outcome != "" {
@@ -53,12 +58,19 @@ func (d *Drainer) plan(p *pass.Pass, in input) {
 	r.waiting = made.Waiting
 }
 
+func (d *Drainer) noteProxyStop(p *pass.Pass) {
+	stopped := func(pod *pod) bool { return pod.ServiceProxy() && pod.inDrain() && pod.state > stopping }
+	if r := d.run; r.gates.ProxyGoesFirst && (slices.ContainsFunc(d.pods.live, stopped) || slices.ContainsFunc(d.pods.exited, stopped)) {
+		r.proxyStopped = cmp.Or(r.proxyStopped, p.Now)
+	}
+}
+
 // situation is what the planner must know of the run.
 func (d *Drainer) situation(in input) plan.Drain {
 	r, demand := d.run, in.demand
 	situation := plan.Drain{
 		Node: in.view.Name, Object: in.view.Node, ControlPlane: in.view.ControlPlane, OnlyNode: r.count == onlyNode,
-		Start: r.start, Deadline: r.deadline, DownSince: demand.DownSince, Opened: r.opened,
+		Start: r.start, Deadline: r.deadline, DownSince: demand.DownSince, Opened: r.opened, ProxyStopped: r.proxyStopped,
 		Daemons: demand.Daemons, DaemonsLate: demand.DaemonsLate, KubeletShutdown: demand.KubeletShutdown,
 		Force: demand.Force, Blind: demand.Blind,
 		VolumesBusy: !demand.Blind && len(d.busyVolumes(in.view)) > 0, InPlace: r.inPlace.all == wayFound,
@@ -97,7 +109,7 @@ func (d *Drainer) takeVerdicts(p *pass.Pass, made plan.Plan) []due {
 		case entry.Verdict == plan.Leave:
 			pod.status.Blocker = ""
 		case entry.Unasked() && made.Stages[entry.Tier].Open && !entry.Queued:
-			pods = append(pods, due{pod, entry, d.run.hard()})
+			pods = append(pods, due{pod: pod, entry: entry, hard: d.run.hard()})
 		}
 	}
 	return pods
@@ -141,7 +153,9 @@ func (d *Drainer) listPerNode(made plan.Plan) {
 	}
 	for _, entry := range made.Entries {
 		if entry.Pod.PerNode() && entry.Verdict != plan.Leave {
-			r.perNode = append(r.perNode, pass.WorkloadOf(entry.Pod))
+			workload := pass.WorkloadOf(entry.Pod)
+			workload.Critical = entry.Tier >= plan.NodeCritical && workload.Kind == "DaemonSet"
+			r.perNode = append(r.perNode, workload)
 		}
 	}
 }

@@ -7,6 +7,7 @@ import (
 
 	"bowout/agent/plan"
 	"bowout/agent/trigger"
+	"bowout/internal/gate"
 	"bowout/internal/node"
 	"bowout/internal/pass"
 	"bowout/internal/problem"
@@ -24,8 +25,8 @@ type run struct {
 	// start is when deadline was set. Both are zero with no hard deadline.
 	start, deadline time.Time
 	opened          [plan.TierCount]plan.Window
-	// paused is true while the causes only keep the cordon, so that a condition which flaps has one drain.
-	paused bool
+	// suspended is true while the causes only keep the cordon, so that a condition which flaps has one drain.
+	suspended bool
 	// resumed is true if an earlier process may have evicted pods.
 	resumed bool
 	// cordonedBefore is true if the node had been drained when this run began.
@@ -39,8 +40,15 @@ type run struct {
 	perNode   []node.Workload
 	budgets   budgets
 
-	// situation and due are what the planner was told, and said, in this pass.
+	// noHandover is true once the kubelet could not be paused.
+	noHandover      bool
+	servicesFailure problem.Problem
+	// proxyStopped is when the service proxy was seen to have stopped.
+	proxyStopped time.Time
+
+	// situation, gates and due are what the planner was told, and said, in this pass.
 	situation plan.Drain
+	gates     gate.Facts
 	due       []due
 	// waiting is what a gate holds a tier or the end for, and requestsWaiting what one holds a request for.
 	waiting, requestsWaiting string
@@ -90,7 +98,7 @@ func (d *Drainer) follow(p *pass.Pass, in input) (fresh bool) {
 		d.end(p, in.view)
 	}
 	if d.run != nil {
-		d.run.paused = len(demand.Active) == 0
+		d.run.suspended = len(demand.Active) == 0
 	}
 	if len(demand.Active) == 0 {
 		return false

@@ -9,13 +9,14 @@ import (
 
 // Describe adds the drain to a status, and the phase that it implies.
 func (d *Drainer) Describe(status *pass.Status, marks pass.Marks) {
+	status.Settled = status.Settled && d.pause.state == unpaused // a command must not exit before that
 	r := d.run
 	if r == nil {
 		status.Drain = d.last
 		return
 	}
 	status.Drain, status.Refused = d.status(), status.Refused || r.forbidden
-	if r.paused {
+	if r.suspended {
 		return
 	}
 	status.Phase, status.Waiting = pass.PhaseDraining, cmp.Or(r.waiting, r.requestsWaiting)

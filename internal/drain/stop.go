@@ -31,53 +31,63 @@ const (
 func (d *Drainer) stopDue(p *pass.Pass, in input) {
 	r := d.run
 	r.requestsWaiting = ""
+	if r.inPlace.kubeletStopped() && r.outcome == "" {
+		d.finishEvictions(p)
+	}
+	facts := r.gates
+	if sealUnderWay(in) {
+		facts.SealAsked = cmp.Or(in.demand.Sealed, p.Now)
+	}
 	var inPlace, byAPI []due
 	for _, pod := range r.due {
-		switch {
-		case pod.awaitHold(p):
-		case d.goesInPlace(pod):
+		switch local := d.goesInPlace(pod); {
+		case pod.state >= stopping || pod.awaitHold(p) || !r.awaitGates(p, facts, pod, local):
+		case local:
 			inPlace = append(inPlace, pod)
 		default:
 			byAPI = append(byAPI, pod)
 		}
 	}
-	if r.inPlace.kubeletStopped() && r.outcome == "" {
-		d.finishEvictions(p)
-	}
 	d.stopInPlace(p, in, inPlace)
 	d.moveStopped(p, in)
 	if len(byAPI) > 0 && r.awaitCordon(p, in) {
-		d.request(p, in, byAPI)
+		d.request(p, byAPI)
 	}
 }
 
-// request asks the API server to stop pods, at the pace that it and their budgets allow.
-func (d *Drainer) request(p *pass.Pass, in input, pods []due) {
-	r := d.run
-	facts := plan.GateFacts(d.options.Policy, r.situation)
-	if sealUnderWay(in) {
-		facts.SealAsked = cmp.Or(in.demand.Sealed, p.Now)
-	}
+// request asks the API server to stop pods, at the pace that it, their budgets and the kubelet's pauses allow.
+func (d *Drainer) request(p *pass.Pass, pods []due) {
+	d.findServices(p, pods)
 	room := d.room(p.Now)
-	var behindBudgets []due
+	var behindBudgets, handingOver []due
 	for _, pod := range pods {
-		if pod.state >= stopping || !r.awaitGates(p, facts, pod) {
-			continue
-		}
-		switch how, ok := pod.nextRequest(p); {
+		how, ok := pod.nextRequest(p)
+		inPause := d.pause.awaits(pod.pod)
+		pod.rehearses = how == pass.Eviction && !inPause && d.wantsHandover(pod, p.Now)
+		switch {
 		case !ok && pod.state == accepted && d.proofOverdue(p, pod):
 			pod.toConfirming(p)
 		case !ok:
-		case how == pass.Eviction && pod.requests.budget != nil:
+		case d.pause.state != unpaused && !inPause:
+			// A paused kubelet would not hear of it, and the wait would come out of its grace.
+		case how == pass.Eviction && pod.requests.budget != nil && !inPause:
 			behindBudgets = append(behindBudgets, pod)
+		case pod.rehearses:
+			handingOver = append(handingOver, pod)
 		case room == 0:
 			p.WakeAt(p.Now.Add(burstTime))
 		default:
 			room--
+			if inPause {
+				pod.traffic.sentIn = d.pause.since
+			} else if pod.requests.sent.IsZero() {
+				d.pause.notBefore = when.Later(d.pause.notBefore, p.Now.Add(signalTime))
+			}
 			pod.send(p, how)
 		}
 	}
-	r.budgets.probe(p, behindBudgets)
+	d.run.budgets.probe(p, behindBudgets)
+	d.handOver(p, handingOver, pods)
 }
 
 // awaitCordon reports whether the node is cordoned, or a hard deadline makes the run go on without that.
@@ -110,10 +120,10 @@ func sealUnderWay(in input) bool {
 }
 
 // awaitGates reports whether the gates let a pod's request go.
-func (r *run) awaitGates(p *pass.Pass, facts gate.Facts, pod due) bool {
-	step := gate.Step{Point: gate.BeforeRequest, Tier: pod.entry.Tier, PerNode: pod.PerNode()}
+func (r *run) awaitGates(p *pass.Pass, facts gate.Facts, pod due, inPlace bool) bool {
+	step := gate.Step{Point: gate.BeforeRequest, Tier: pod.entry.Tier, PerNode: pod.PerNode() && !inPlace, Proxy: pod.ServiceProxy()}
 	if window := r.opened[step.Tier]; r.hard() {
-		step.Start, step.End = window.Start, window.End
+		step.Start, step.End, step.LastSafe = window.Start, window.End, pod.entry.LastFullGrace
 	}
 	result := gate.Check(facts, step, p.Now)
 	p.WakeAt(result.Next)
@@ -186,5 +196,5 @@ func (pod due) send(p *pass.Pass, how pass.Method) {
 		status.Override, status.Blocker = pod.entry.Reason+"; "+pod.entry.OverrideReason, ""
 		pod.tell(p, pass.NoteOverridden, "is no longer left to finish: "+status.Override)
 	}
-	pod.toRequested(p, how, pod.entry.Grace)
+	pod.toRequested(p, how, pod.entry.Grace, pod.rehearses)
 }

@@ -48,6 +48,9 @@ type Facts struct {
 	VolumesBusy bool
 	// DaemonsLate is true while per-node pods should run for as long as they can.
 	DaemonsLate bool
+	// ProxyGoesFirst is true while the service proxy is still to stop. ProxyStopped is when it did.
+	ProxyGoesFirst bool
+	ProxyStopped   time.Time
 	// SealAsked is when the seal was asked for, while it is still being written.
 	SealAsked time.Time
 }
@@ -69,14 +72,14 @@ const (
 type Step struct {
 	Point Point
 	Tier  tier.Tier
-	// PerNode is true before the request for a per-node pod.
-	PerNode bool
+	// PerNode is true before the eviction of a per-node pod, and Proxy before any request for the service proxy.
+	PerNode, Proxy bool
 
 	// The times are zero with no hard deadline, and at BeforeEnd.
 
 	// Start and End are the time that the tier may use.
 	Start, End time.Time
-	// LastSafe is when only the longest grace is left of that time. It is set at BeforeTier.
+	// LastSafe is when only the longest grace is left of that time, or before a request the pod's own.
 	LastSafe time.Time
 	// LatestStart is, for each tier, when only its reserve and that of later tiers is left. It is set at BeforeTier.
 	LatestStart [tier.Count]time.Time

@@ -21,6 +21,8 @@ type Desired struct {
 	Handled []Key
 	// Uncordon is true if the node may return to service once no cause is left.
 	Uncordon bool
+	// AwaitsNetwork keeps the cordon and the load-balancer label all the same.
+	AwaitsNetwork bool
 	// LeaveTaint and LeaveLabels are true if the writer may not change those.
 	LeaveTaint, LeaveLabels bool
 	// Reseal is true if the seal must hold now. Otherwise one that a boot has made lapse stays lapsed.
@@ -51,7 +53,7 @@ func (d Desired) Marks(n *Node, old *Record, now time.Time) Marks {
 	case len(d.Causes) > 0:
 		owned.Cordon = owned.Cordon || !marks.Cordoned
 		marks.Cordoned = true
-	case !marks.Cordoned || owned.Cordon && d.Uncordon && !n.Held:
+	case !marks.Cordoned || owned.Cordon && d.Uncordon && !d.AwaitsNetwork && !n.Held:
 		owned.Cordon, marks.Cordoned = false, false
 	}
 	if !d.LeaveTaint {
@@ -81,7 +83,7 @@ func (d Desired) exclude(marks *Marks, owned *Owned) {
 	case needed && !marks.Excluded:
 		owned.Exclude, owned.ExcludeWas = true, marks.OtherExclude.Value
 		marks.Excluded, marks.OtherExclude = true, Label{}
-	case !needed:
+	case !needed && !d.AwaitsNetwork:
 		putExcludeBack(marks, owned)
 	}
 }

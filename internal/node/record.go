@@ -63,6 +63,8 @@ type Workload struct {
 	Kind      string `json:"kind"`
 	Namespace string `json:"namespace"`
 	Name      string `json:"name"`
+	// Critical is true if the node takes no traffic until its pod is back.
+	Critical bool `json:"critical,omitempty"`
 	// Extra holds the fields that a newer bowout wrote.
 	Extra extra.Fields `json:"-"`
 }

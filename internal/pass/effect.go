@@ -16,6 +16,8 @@ type Stop struct {
 	// Delete is true for a graceful delete, which no budget can refuse, and
 	// false for an eviction.
 	Delete bool
+	// DryRun only asks whether an eviction would be accepted.
+	DryRun bool
 	// Confirm only asks whether an eviction that was accepted has taken effect. The
 	// answer is Accepted if the pod is terminating, and NotStopping if it is not.
 	Confirm bool

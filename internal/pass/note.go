@@ -44,6 +44,8 @@ const (
 	NoteWaiting NoteKind = "waiting"
 	// NoteAsked is an eviction or a delete that the API server accepted.
 	NoteAsked NoteKind = "asked"
+	// NoteHandedOver is the end of the kubelet's pause, for each pod that was evicted in it.
+	NoteHandedOver NoteKind = "handed-over"
 	// NoteRefused is told once for each new kind of answer; Pod.Answer has it.
 	NoteRefused     NoteKind = "refused"
 	NoteOverridden  NoteKind = "overridden"
@@ -60,7 +62,7 @@ const (
 	NoteReturned NoteKind = "returned"
 	// NoteMissing is one per-node workload that did not, with the reason.
 	NoteMissing NoteKind = "missing"
-	// NoteCleared is a dead pod that was deleted.
+	// NoteCleared is a dead pod that was deleted, or a surge that was wound up after its drain.
 	NoteCleared NoteKind = "cleared"
 )
 
@@ -92,6 +94,9 @@ type PodStatus struct {
 	// Override says why a budget or a hold was overridden, if one was.
 	Override    string
 	Unconfirmed bool
+	// Handover is how long the kubelet was paused for the pod, and HandoverEnd why no longer.
+	Handover    time.Duration
+	HandoverEnd HandoverEnd
 	// Killed is true if a container was still running at the end of Grace. OwnGrace is what the pod asks for.
 	Killed   bool
 	OwnGrace time.Duration

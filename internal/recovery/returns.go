@@ -61,7 +61,7 @@ func CallRoll(record *node.Record, pods []*plan.Pod) Roll {
 		}
 	}
 	for _, workload := range record.PerNode {
-		workload.Extra = "" // it would keep the workload from matching its pod
+		workload.Critical, workload.Extra = false, "" // they would keep the workload from matching its pod
 		switch pod := podOf[workload]; {
 		case pod == nil:
 			roll.Survey.Absent = append(roll.Survey.Absent, workload)

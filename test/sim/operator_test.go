@@ -49,7 +49,9 @@ func (w *world) runDrainCommand() {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	w.commands++
 	w.history.manual = true
-	command := agent.Agent{Machine: machine.Options{Policy: w.options.Policy, Manual: &drain}, Cluster: p, Reporter: p}
+	policy := w.options.Policy
+	policy.Handover = 0 // the command runs on another machine
+	command := agent.Agent{Machine: machine.Options{Policy: policy, Manual: &drain}, Cluster: p, Reporter: p}
 	go func() {
 		defer cancel()
 		_, err := command.Drain(ctx, nil)

@@ -25,6 +25,7 @@ type pod struct {
 	// refusal is the answer to every eviction, if one is set. A delete still works.
 	refusal machine.AnswerKind
 	local   local
+	serves  bool
 	// dryRun is true if a webhook makes every eviction of the pod a dry run.
 	dryRun bool
 	// late is true if the pod landed after a drain had finished.
@@ -73,7 +74,7 @@ func (w *world) drawPods() {
 
 func (w *world) addPod(kind string) *pod {
 	i := len(w.pods)
-	p := &pod{stopTime: w.between(0, 8), reportsExit: !w.chance(0.07)}
+	p := &pod{stopTime: w.between(0, 8), reportsExit: !w.chance(0.07), serves: w.chance(0.5)}
 	p.Pod = plan.Pod{UID: fmt.Sprint("uid-", i), Namespace: "default", Node: nodeName, Ready: true, Created: w.began.Add(-time.Hour),
 		Grace: time.Duration(oneOf(&w.engine, 0, 2, 5, 10, 30, 3600)) * time.Second,
 		Owner: plan.Owner{APIVersion: "apps/v1", Kind: "ReplicaSet", Name: fmt.Sprint("owner-", i), UID: fmt.Sprint("owner-", i)}}
@@ -200,6 +201,8 @@ func (w *world) stop(by *process, stop machine.Stop) machine.Answer {
 		return machine.Answer{Kind: p.refusal}
 	case p.budget != nil && !stop.Delete && p.budget.allowed == 0:
 		return machine.Answer{Kind: machine.BudgetClosed, Budget: p.budget.name, RetryAfter: oneOf(&w.engine, 0, 0, 0, 0, 10*time.Second, time.Hour)}
+	case stop.DryRun:
+		return machine.Answer{Kind: machine.Accepted}
 	case p.budget != nil && !stop.Delete:
 		w.adjust(p.budget, -1)
 		if b := p.budget; b.recoveryTime > 0 {
@@ -214,9 +217,7 @@ func (w *world) stop(by *process, stop machine.Stop) machine.Answer {
 	if p.Owner.Kind == "ReplicaSet" && w.chance(0.03) {
 		w.after(w.between(0, 2), func() { w.bindSibling(p) })
 	}
-	if p.reportsExit {
-		w.after(min(p.stopTime, stop.Grace), func() { w.reportExit(p) })
-	}
+	w.signal(p)
 	return machine.Answer{Kind: machine.Accepted}
 }
 

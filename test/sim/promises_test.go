@@ -218,8 +218,8 @@ func (w *world) checkBackInService() {
 	if want := (machine.Marks{Cordoned: n.foreignCordon, Excluded: n.foreignLabel, OtherExclude: n.foreignValue}); n.Marks != want {
 		w.fail(5, "the node is left with %+v", n.Marks)
 	}
-	if w.kubelet.stopped {
-		w.fail(5, "the kubelet is left stopped")
+	if w.kubelet.stopped || w.kubelet.pause != nil {
+		w.fail(5, "the kubelet is left stopped or paused")
 	}
 	if n.slot {
 		w.fail(5, "the node still holds its slot")

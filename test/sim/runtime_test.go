@@ -14,9 +14,11 @@ import (
 type kubelet struct {
 	hasWay  bool
 	stopped bool
-	// forAll is the scope of the take-over that stopped it, and stoppedAt its time.
-	forAll    bool
-	stoppedAt time.Time
+	// forAll is the scope of the take-over that stopped it.
+	forAll bool
+	// pause is nil unless its process is paused.
+	pause     *pause
+	resumedAt time.Time
 }
 
 // local is a pod's stop in place.
@@ -30,6 +32,7 @@ func (p *pod) inPlace() bool { return !p.local.asked.IsZero() }
 // startKubelet brings back the containers that were stopped in place.
 func (w *world) startKubelet() {
 	w.kubelet.stopped, w.kubelet.forAll = false, false
+	w.resumeKubelet()
 	for _, p := range w.pods {
 		p.local = local{}
 	}
@@ -62,7 +65,7 @@ func (h runtimeHost) TakeOver(ctx context.Context, take pass.TakeOver) pass.Took
 			return
 		}
 		w.logf("the kubelet is stopped, for all pods: %t", take.All)
-		w.kubelet.stopped, w.kubelet.forAll, w.kubelet.stoppedAt = true, w.kubelet.forAll || take.All, time.Now()
+		w.kubelet.stopped, w.kubelet.forAll = true, w.kubelet.forAll || take.All
 		var found []*plan.Pod
 		for _, p := range w.pods {
 			if !p.gone && p.Node == nodeName && !p.Mirror() {

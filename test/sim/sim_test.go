@@ -62,7 +62,7 @@ func TestThePromisesHold(t *testing.T) {
 	})
 	// A simulation that never reaches the hard cases would pass and prove nothing.
 	for _, what := range []string{
-		"network stopped in place", "stopped in place with no API server", "volume stays mounted", "kubelet handed back",
+		"second pause", "crash in a pause", "network stopped in place", "stopped in place with no API server", "volume stays mounted", "kubelet handed back",
 		"notice outlives a boot", "notice beside a garbled entry", "eviction made a dry run", "sibling bound after the cordon", "forbidden record", "killed pod reported",
 		"override", "release when drained", "release at the deadline", "crash in a shutdown", "cancelled shutdown",
 		"soft reboot", "notice and shutdown", "condition and shutdown", "manual drain and shutdown", "notice and condition",

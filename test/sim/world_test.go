@@ -44,6 +44,7 @@ func newWorld(seed uint64, trace bool) *world {
 		Conditions: []condition.Rule{{Type: "KernelDeadlock", Status: "True", For: oneOf(&w.engine, 0, 2*time.Second)}},
 	}
 	w.options.Policy.InPlace = oneOf(&w.engine, plan.InPlaceAuto, plan.InPlaceAuto, plan.InPlaceAuto, plan.InPlaceAlways, plan.InPlaceNever)
+	w.options.Policy.Handover = oneOf(&w.engine, 0, 0, 5*time.Second, 20*time.Second)
 	w.kubelet.hasWay = w.chance(0.6)
 	w.options.ClearDeadPods = w.chance(0.5)
 	if w.chance(0.2) {

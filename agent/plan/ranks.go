@@ -3,15 +3,19 @@ package plan
 import (
 	"slices"
 	"time"
+
+	"bowout/internal/when"
 )
 
-// rank orders the pods of the last tier when every pod is stopped in place.
+// rank orders the pods within a tier.
 type rank int
 
 const (
 	// rankSpared would be left running by an eviction, so it runs for as long as what it needs does.
-	rankSpared rank = iota - 2
+	rankSpared rank = iota - 3
 	rankServesSpared
+	// rankFirst takes requests in for the rest of its tier: an ingress controller, or the service proxy.
+	rankFirst
 	rankOrdinary
 	// rankStatic may be the control plane, which every other pod may need.
 	rankStatic
@@ -35,7 +39,7 @@ func (p *planner) orderInPlace() {
 	sparedHasVolumes := slices.ContainsFunc(p.Entries, func(e Entry) bool { return e.rank == rankSpared && e.Pod.HasVolumes() })
 	for i := range p.Entries {
 		e := &p.Entries[i]
-		if e.rank != rankOrdinary {
+		if e.rank != rankOrdinary && e.rank != rankFirst {
 			continue
 		}
 		serves := e.Pod.PerNode() && isCSIPlugin(e.Pod) || servesMounts(e.Pod) || servesStorage(e.Pod)
@@ -48,29 +52,39 @@ func (p *planner) orderInPlace() {
 	}
 }
 
-// rankNeeds is the longest grace in each rank of the last tier, from a rank on, among pods not yet asked.
-func (p *planner) rankNeeds(from rank) []time.Duration {
-	var needs [rankEtcd - rankSpared + 1]time.Duration
-	for i := range p.Entries {
-		if e := &p.Entries[i]; e.Tier == Network && e.Unasked() {
-			needs[e.rank-rankSpared] = max(needs[e.rank-rankSpared], ownGrace(e.Pod))
-		}
-	}
-	return needs[from-rankSpared:]
+// rankNeeds is the longest grace in each rank of a tier, from a rank on, among pods not yet asked.
+func (p *planner) rankNeeds(tier Tier, from rank) []time.Duration {
+	return p.needs[tier][from-rankSpared:]
 }
 
-// queueRanks has each pod of the last tier wait for those of earlier ranks, and for their volumes.
+func sum(durations []time.Duration) (total time.Duration) {
+	for _, d := range durations {
+		total += d
+	}
+	return total
+}
+
+// queueRanks has each pod wait for the earlier ranks of its tier.
 func (p *planner) queueRanks() {
-	first := rankEtcd
+	var first [TierCount]rank
+	for tier := range first {
+		first[tier] = rankEtcd
+	}
 	for i := range p.Entries {
-		if e := &p.Entries[i]; e.Tier == Network && (e.Unasked() || e.Verdict == Wait) {
-			first = min(first, e.rank)
+		if e := &p.Entries[i]; e.Unasked() || e.Verdict == Wait {
+			first[e.Tier] = min(first[e.Tier], e.rank)
 		}
 	}
-	unmounting := p.drain.VolumesBusy && p.now.Before(p.latestStart(Network))
+	unmounting := p.drain.InPlace && p.drain.VolumesBusy && p.now.Before(p.latestStart(Network))
 	for i := range p.Entries {
-		if e := &p.Entries[i]; e.Tier == Network {
-			e.Queued = e.rank > first || unmounting
+		e := &p.Entries[i]
+		e.Queued = e.rank > first[e.Tier] || e.Tier == Network && unmounting
+		// A stop in place ends with its grace. An eviction may be refused, or never confirmed.
+		if e.Queued && p.drain.hard() && !p.drain.InPlace {
+			stage := p.Stages[e.Tier]
+			latest := when.Later(stage.End.Add(-p.rankNeeds(e.Tier, e.rank)[0]), stage.Start.Add(stage.End.Sub(stage.Start)/2))
+			e.Queued = p.now.Before(latest)
+			p.changesAt(latest)
 		}
 	}
 }

@@ -1,0 +1,176 @@
+package drain
+
+import (
+	"slices"
+	"time"
+
+	"bowout/internal/pass"
+	"bowout/internal/problem"
+	"bowout/internal/when"
+	"bowout/internal/words"
+)
+
+const (
+	// routeTime is how long every node's service proxy gets to follow a change of endpoints.
+	routeTime = 2 * time.Second
+	// restTime is how long the kubelet runs between pauses, to signal pods and renew its Lease.
+	restTime = 2 * time.Second
+	// signalTime is how long it gets to signal the pods that need no handover, before a pause.
+	signalTime = time.Second
+)
+
+type pauseState int
+
+const (
+	unpaused pauseState = iota
+	pausing
+	paused
+	// mustResume has no request under way, and a kubelet that may still be paused.
+	mustResume
+	resuming
+)
+
+// pause is one pause of the kubelet, in which evicted pods go on serving. It
+// outlives the run that began it, since the kubelet must always be resumed.
+type pause struct {
+	state pauseState
+	run   *run
+	// pods are those that the pause is for.
+	pods         []*pod
+	since, limit time.Time
+	// readyAt is when each Service was seen to have an endpoint elsewhere.
+	readyAt map[pass.AwaitEndpoint]time.Time
+	// notBefore is the earliest time for the next pause.
+	notBefore time.Time
+	retry     pass.Retry
+	failure   problem.Problem
+}
+
+// begin asks for a pause, if the kubelet has run for long enough.
+func (h *pause) begin(p *pass.Pass, r *run, pods []due, limit time.Time) {
+	if !p.WaitUntil(h.notBefore) {
+		return
+	}
+	*h = pause{state: pausing, run: r, limit: limit, readyAt: map[pass.AwaitEndpoint]time.Time{}}
+	for _, pod := range pods {
+		h.pods = append(h.pods, pod.pod)
+	}
+	p.Do(pass.PauseKubelet{Until: limit})
+}
+
+func (h *pause) began(p *pass.Pass, e pass.KubeletPaused) {
+	if failure := e.Failure; failure.Code != "" {
+		h.state, h.run.noHandover, failure.Text = unpaused, true, "pods are evicted with no handover: "+failure.Text
+		p.Warn(pass.NoteCause, failure)
+		return
+	}
+	h.state, h.since = paused, p.Now
+	p.Tell(pass.NoteWaiting, "paused the kubelet for at most %s, so that %s can hand over", words.Brief(h.limit.Sub(p.Now)), words.Count(len(h.pods), "pod"))
+	for _, pod := range h.pods {
+		for _, service := range pod.awaitedServices() {
+			if _, asked := h.readyAt[service]; !asked {
+				h.readyAt[service] = time.Time{}
+				p.Do(service)
+			}
+		}
+	}
+}
+
+func (h *pause) endpointReady(p *pass.Pass, e pass.EndpointReady) {
+	if h.state == paused {
+		h.readyAt[pass.AwaitEndpoint(e)] = p.Now
+	}
+}
+
+// awaits reports whether a pod is still to be evicted in this pause.
+func (h *pause) awaits(pod *pod) bool {
+	return h.state == paused && slices.Contains(h.pods, pod) && pod.state < accepted && pod.inDrain() && !pod.traffic.sentIn.Equal(h.since)
+}
+
+// follow ends the pause once it has done its work, its time is up, or it is not wanted any more.
+func (h *pause) follow(p *pass.Pass, wanted bool) {
+	if h.state == paused {
+		for _, pod := range h.pods {
+			pod.graceBegins(h.limit)
+		}
+		if !wanted || p.WaitUntil(h.limit) || h.done(p) {
+			h.end(p)
+		}
+	}
+	if h.state == mustResume && p.WaitUntil(h.retry.At) {
+		h.state = resuming
+		p.Do(pass.ResumeKubelet{})
+	}
+}
+
+func (h *pause) done(p *pass.Pass) bool {
+	return !slices.ContainsFunc(h.pods, func(pod *pod) bool {
+		if pod.state < accepted {
+			return h.awaits(pod) || pod.state == requested
+		}
+		return !h.handedOver(p, pod)
+	})
+}
+
+// handedOver reports whether no node routes to an evicted pod any more, and its Services have somewhere else to go.
+func (h *pause) handedOver(p *pass.Pass, pod *pod) bool {
+	last := when.Later(pod.requests.sent, pod.requests.acceptedAt)
+	for _, service := range pod.awaitedServices() {
+		if h.readyAt[service].IsZero() {
+			return false
+		}
+		last = when.Later(last, h.readyAt[service])
+	}
+	return pod.traffic.lookUp == servicesKnown && p.WaitUntil(last.Add(routeTime))
+}
+
+func (h *pause) end(p *pass.Pass) {
+	h.state = mustResume
+	var outOfTime []string
+	for _, pod := range h.pods {
+		if pod.state < accepted || !pod.inDrain() {
+			continue
+		}
+		end := pass.HandoverReplaced
+		if !h.handedOver(p, pod) {
+			end, outOfTime = pass.HandoverLimit, append(outOfTime, pod.ID())
+		} else if pod.traffic.noReplacement != "" {
+			end = pass.HandoverRouted
+		}
+		pod.graceBegins(p.Now)
+		pod.status.Handover, pod.status.HandoverEnd = p.Now.Sub(h.since), end
+		pod.tell(p, pass.NoteHandedOver, "served for "+words.Brief(pod.status.Handover).String()+" after its eviction, "+pod.explainHandover())
+	}
+	if len(outOfTime) > 0 {
+		p.Warn(pass.NoteWaiting, problem.Warn(problem.HandoverTimedOut, "requests may fail, since the handover ran out of time for "+words.Few(outOfTime),
+			"give such a workload a second replica, or raise handover"))
+	}
+}
+
+func (h *pause) resumed(p *pass.Pass, e pass.KubeletResumed) {
+	if e.Failure.Code == "" {
+		*h = pause{notBefore: p.Now.Add(restTime)}
+		return
+	}
+	h.state = mustResume
+	h.retry.Fail(p, 100*time.Millisecond, time.Second)
+	p.WarnOnce(pass.NoteCause, &h.failure, e.Failure)
+}
+
+// graceBegins moves an evicted pod's grace to when the kubelet hears of it.
+func (pod *pod) graceBegins(at time.Time) {
+	if pod.state == stopping && pod.requests.method != pass.InPlace {
+		pod.GraceEnds = at.Add(pod.Granted)
+	}
+}
+
+func (pod *pod) explainHandover() string {
+	switch pod.status.HandoverEnd {
+	case pass.HandoverReplaced:
+		return "until its Services had a ready endpoint elsewhere"
+	case pass.HandoverRouted:
+		return "until it had left the routes; " + pod.traffic.noReplacement
+	default:
+		return "until the time was up"
+	}
+}

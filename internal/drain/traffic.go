@@ -1,0 +1,144 @@
+package drain
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"bowout/agent/plan"
+	"bowout/internal/pass"
+	"bowout/internal/when"
+)
+
+const (
+	// servicesPatience is how long an eviction waits to hear which Services its pod backs.
+	servicesPatience = 2 * time.Second
+	// resumeTime keeps the end of a pause clear of the start of a grace.
+	resumeTime = time.Second / 2
+	// shortestPause is the least that is worth a pause.
+	shortestPause = routeTime + resumeTime
+)
+
+// traffic is what one drain knows of the requests that a pod serves.
+type traffic struct {
+	lookUp  servicesLookUp
+	askedAt time.Time
+	// services and noReplacement are as in pass.Backend.
+	services      []string
+	noReplacement string
+	// sentIn is the start of the pause in which the pod's eviction was last sent.
+	sentIn time.Time
+}
+
+type servicesLookUp int
+
+const (
+	servicesUnasked servicesLookUp = iota
+	servicesAsked
+	servicesKnown
+	// servicesUnknown could not be listed, so that only the time limit ends the pod's handover.
+	servicesUnknown
+)
+
+func (pod *pod) awaitedServices() (services []pass.AwaitEndpoint) {
+	if pod.traffic.noReplacement != "" {
+		return nil
+	}
+	for _, name := range pod.traffic.services {
+		services = append(services, pass.AwaitEndpoint{Namespace: pod.Namespace, Service: name})
+	}
+	return services
+}
+
+// wantsHandover reports whether a pod's eviction should come in a pause, as far as is known.
+func (d *Drainer) wantsHandover(pod due, now time.Time) bool {
+	r := d.run
+	possible := d.options.Policy.Handover > 0 && !r.noHandover && !r.situation.KubeletShutdown && !r.inPlace.kubeletStopped()
+	serves := pod.Ready && (pod.traffic.lookUp != servicesKnown || len(pod.traffic.services) > 0)
+	// A dry run cannot tell when these would pass.
+	opaque := slices.Contains([]pass.AnswerKind{pass.Forbidden, pass.Deferred, pass.TwoBudgets, pass.NotStopping}, pod.status.Answer)
+	hasTime := !r.hard() || pod.entry.LastFullGrace.Sub(now) >= shortestPause
+	return possible && serves && !opaque && hasTime
+}
+
+// findServices looks up the Services of pods that may want a handover, with one request for each namespace.
+func (d *Drainer) findServices(p *pass.Pass, pods []due) {
+	byNamespace := map[string][]plan.Pod{}
+	for _, pod := range pods {
+		if pod.traffic.lookUp == servicesUnasked && d.wantsHandover(pod, p.Now) {
+			pod.traffic.lookUp, pod.traffic.askedAt = servicesAsked, p.Now
+			byNamespace[pod.Namespace] = append(byNamespace[pod.Namespace], pod.Pod)
+		}
+	}
+	for _, namespace := range slices.Sorted(maps.Keys(byNamespace)) {
+		p.Do(pass.FindServices{Namespace: namespace, Pods: byNamespace[namespace]})
+	}
+}
+
+func (d *Drainer) foundServices(p *pass.Pass, e pass.ServicesFound) {
+	if d.run == nil {
+		return
+	}
+	state := servicesKnown
+	if failure := e.Failure; failure.Code != "" {
+		state, failure.Text = servicesUnknown, "every ready pod is given the whole handover: "+failure.Text
+		p.WarnOnce(pass.NoteCause, &d.run.servicesFailure, failure)
+	}
+	for _, found := range e.Pods {
+		// A pause that has begun without the answer would never hear of the Services' endpoints.
+		if pod := d.pods.byUID[found.UID]; pod != nil && !slices.Contains(d.pause.pods, pod) {
+			pod.traffic.lookUp, pod.traffic.services = state, found.Services
+			pod.traffic.noReplacement = cmp.Or(whyNoReplacement(&pod.Pod), found.NoReplacement)
+		}
+	}
+}
+
+// whyNoReplacement is what the pod itself shows of that.
+func whyNoReplacement(pod *plan.Pod) string {
+	switch {
+	case pod.Unmanaged():
+		return "nothing replaces a pod with no controller"
+	case pod.PerNode() || pod.Pinned:
+		return "its replacement can only run on this node"
+	case pod.Owner.Kind == "StatefulSet" || pod.Owner.Kind == "Job":
+		return "a " + pod.Owner.Kind + " may replace it only once it is gone"
+	}
+	return ""
+}
+
+// handOver pauses the kubelet for pods whose eviction is due. others are all the pods whose turn has come.
+func (d *Drainer) handOver(p *pass.Pass, pods, others []due) {
+	awaitsServices := func(pod due) bool {
+		return pod.traffic.lookUp == servicesAsked && !p.WaitUntil(pod.traffic.askedAt.Add(servicesPatience))
+	}
+	// One pause serves all the pods whose dry runs pass together.
+	awaitsDryRun := func(pod due) bool {
+		return pod.state == requested && pod.requests.dryRun && !p.WaitUntil(pod.requests.sent.Add(burstTime))
+	}
+	if len(pods) == 0 {
+		return
+	}
+	limit := p.Now.Add(d.options.Policy.Handover)
+	for _, pod := range pods {
+		if d.run.hard() {
+			limit = when.Earlier(limit, pod.entry.LastFullGrace.Add(-resumeTime))
+			p.WakeAt(pod.entry.LastFullGrace.Add(time.Millisecond - shortestPause)) // from then it is evicted with none
+		}
+	}
+	// No other request goes during the pause, so it ends before any is overdue.
+	for _, pod := range others {
+		lastSafe := pod.entry.LastSafe
+		if pod.state >= accepted || !lastSafe.After(p.Now) || d.wantsHandover(pod, p.Now) && pod.requests.budget == nil {
+			continue
+		}
+		if lastSafe.Sub(p.Now) < shortestPause {
+			p.WakeAt(lastSafe.Add(time.Millisecond))
+			return
+		}
+		limit = when.Earlier(limit, lastSafe)
+	}
+	if !slices.ContainsFunc(pods, awaitsServices) && !slices.ContainsFunc(others, awaitsDryRun) {
+		d.pause.begin(p, d.run, pods, limit)
+	}
+}
