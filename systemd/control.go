@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"syscall"
 	"time"
@@ -19,6 +20,8 @@ type Service struct {
 	State string
 	// MainPID is 0 if no main process runs.
 	MainPID uint32
+	// Watchdog is 0 if the service has none.
+	Watchdog time.Duration
 	// KillsAll is true if a stop ends every process in the unit, and not only the main one.
 	KillsAll bool
 	// BindsAgent is true if the agent's unit stops whenever this one does.
@@ -35,17 +38,22 @@ func (s Service) Stopped() bool { return s.State == "inactive" || s.State == "fa
 func (s System) Service(ctx context.Context, unit string) (service Service, err error) {
 	var killMode string
 	var boundBy []string
+	var watchdog uint64
 	err = s.withManager(ctx, managerTimeout, func(ctx context.Context, m manager) error {
 		return cmp.Or(
 			m.unitProperty(ctx, unit, "ActiveState").Store(&service.State),
 			m.unitProperty(ctx, unit, "BoundBy").Store(&boundBy),
 			m.typeProperty(ctx, unit, "Service", "MainPID").Store(&service.MainPID),
+			m.typeProperty(ctx, unit, "Service", "WatchdogUSec").Store(&watchdog),
 			m.typeProperty(ctx, unit, "Service", "KillMode").Store(&killMode))
 	})
 	if err != nil {
 		return Service{}, fmt.Errorf("ask systemd about %s: %w", unit, err)
 	}
 	service.KillsAll = killMode != "process" && killMode != "none"
+	if watchdog < math.MaxInt64/uint64(time.Microsecond) { // more stands for infinity
+		service.Watchdog = time.Duration(watchdog) * time.Microsecond
+	}
 	service.BindsAgent = slices.Contains(boundBy, unitName)
 	return service, nil
 }

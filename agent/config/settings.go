@@ -71,6 +71,8 @@ func settings() []setting {
 			parser: newParser(kindRules, parseTierRules, func(c *Config, v []plan.Rule) { c.Policy.Rules = v })},
 		{name: "settle", defaultText: "0s", help: "pause before the first eviction, for load balancers",
 			parser: newParser(kindDuration, parseDuration, func(c *Config, v time.Duration) { c.Policy.Settle = v })},
+		{name: "handover", defaultText: "0s", help: "longest pause of the kubelet, in which evicted pods go on serving",
+			parser: newParser(kindDuration, parseHandover, func(c *Config, v time.Duration) { c.Policy.Handover = v })},
 		{name: "min-hold", defaultText: "0s", help: "least time before the network tier and the release",
 			parser: newParser(kindDuration, parseDuration, func(c *Config, v time.Duration) { c.Policy.MinHold = v })},
 		{name: "stop-in-place", defaultText: "auto", help: "when a shutdown stops pods where they are, with no eviction",

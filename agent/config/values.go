@@ -153,3 +153,13 @@ func parseURL(text string) (string, error) {
 	}
 	return parseSecretURL(text)
 }
+
+func parseHandover(text string) (time.Duration, error) {
+	// With up to 10 s since the kubelet last renewed its Lease, a longer pause could turn the Node NotReady.
+	const longest = 30 * time.Second
+	d, err := parseDuration(text)
+	if err == nil && d > longest {
+		return 0, fmt.Errorf("%s is longer than %s, after which the Node could turn NotReady", d, longest)
+	}
+	return d, err
+}

@@ -86,7 +86,8 @@ func newCodecs() runtime.NegotiatedSerializer {
 	scheme := runtime.NewScheme()
 	for version, kinds := range map[schema.GroupVersion][]runtime.Object{
 		corev1.SchemeGroupVersion: {&corev1.Pod{}, &corev1.PodList{}, &corev1.Node{}, &corev1.NodeList{}, &corev1.Event{},
-			&corev1.PersistentVolumeClaim{}, &corev1.PersistentVolume{}},
+			&corev1.PersistentVolumeClaim{}, &corev1.PersistentVolume{}, &corev1.ServiceList{},
+			&corev1.Endpoints{}}, //nolint:staticcheck // a kubelet may not list EndpointSlices
 		policyv1.SchemeGroupVersion:         {&policyv1.Eviction{}, &policyv1.PodDisruptionBudget{}, &policyv1.PodDisruptionBudgetList{}},
 		coordinationv1.SchemeGroupVersion:   {&coordinationv1.Lease{}, &coordinationv1.LeaseList{}},
 		authenticationv1.SchemeGroupVersion: {&authenticationv1.SelfSubjectReview{}},

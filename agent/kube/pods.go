@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"bowout/agent/plan"
+	"bowout/internal/when"
 )
 
 const (
@@ -56,6 +57,8 @@ func podOf(p *corev1.Pod) *plan.Pod {
 			pod.Sidecars = append(pod.Sidecars, c.Name)
 		}
 	}
+	pod.Pinned = pinned(p)
+	readSurge(pod, p)
 	readVolumes(pod, p)
 	readStatus(pod, &p.Status)
 	return pod
@@ -140,6 +143,11 @@ func readStatus(pod *plan.Pod, status *corev1.PodStatus) {
 	for _, condition := range status.Conditions {
 		if condition.Type == corev1.PodReady {
 			pod.Ready = condition.Status == corev1.ConditionTrue
+		}
+	}
+	for _, container := range status.ContainerStatuses {
+		if running := container.State.Running; running != nil {
+			pod.Started = when.Soonest(pod.Started, running.StartedAt.Time)
 		}
 	}
 	if pod.Ready {

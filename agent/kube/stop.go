@@ -39,6 +39,9 @@ func podPath(stop machine.Stop) string {
 func deleteOptions(stop machine.Stop) *metav1.DeleteOptions {
 	options := metav1.NewPreconditionDeleteOptions(stop.UID)
 	options.GracePeriodSeconds = new(int64(stop.Grace / time.Second))
+	if stop.DryRun {
+		options.DryRun = []string{metav1.DryRunAll}
+	}
 	return options
 }
 

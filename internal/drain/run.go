@@ -40,7 +40,7 @@ type run struct {
 	perNode   []node.Workload
 	budgets   budgets
 
-	// noHandover is true once the kubelet could not be paused.
+	// noHandover is true once the kubelet could not be paused, or must not be.
 	noHandover      bool
 	servicesFailure problem.Problem
 	// proxyStopped is when the service proxy was seen to have stopped.

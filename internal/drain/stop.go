@@ -31,6 +31,8 @@ const (
 func (d *Drainer) stopDue(p *pass.Pass, in input) {
 	r := d.run
 	r.requestsWaiting = ""
+	// A power cut has no time for it, and from the unit's stop systemd would start nothing to end a pause.
+	r.noHandover = r.noHandover || in.demand.PowerCut || in.demand.Bypass
 	if r.inPlace.kubeletStopped() && r.outcome == "" {
 		d.finishEvictions(p)
 	}

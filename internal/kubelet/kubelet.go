@@ -79,6 +79,16 @@ func FindUnit(ctx context.Context, system Systemd, proc fs.FS) (Unit, error) {
 	return unit, nil
 }
 
+// PID returns the kubelet's own process in a unit, or 0 if none is found.
+func PID(ctx context.Context, system Systemd, proc fs.FS, unit Unit) uint32 {
+	for _, pid := range hostProcesses(proc)["kubelet"] {
+		if name, _ := system.UnitOf(ctx, pid); name == unit.Name { // The process may have exited since.
+			return pid
+		}
+	}
+	return 0
+}
+
 func runningUnit(ctx context.Context, system Systemd, pids map[string][]uint32) (Unit, bool) {
 	unitOf := func(pid uint32) string {
 		name, _ := system.UnitOf(ctx, pid) // The process may have exited since.

@@ -1,0 +1,151 @@
+package kube
+
+import (
+	"context"
+	"encoding/json"
+	"net/http"
+	"path"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/rest"
+
+	"bowout/agent/plan"
+	"bowout/internal/pass"
+	"bowout/internal/problem"
+)
+
+// endpointPoll is how often a Service's endpoints are read. A kubelet's credentials may get them, but not watch them.
+const endpointPoll = 250 * time.Millisecond
+
+// FindServices finds the Services that select each pod, and whether it can be replaced while it lives.
+func (c *Client) FindServices(ctx context.Context, find pass.FindServices) (found pass.ServicesFound) {
+	var services corev1.ServiceList
+	err := c.do(ctx, &services, func(conn *connection) *rest.Request {
+		return conn.request(http.MethodGet, namespacesPath, find.Namespace, "services").Param("resourceVersion", "0")
+	})
+	if err != nil {
+		found.Failure = problem.Warn(problem.ServicesUnknown, "cannot list the Services in "+find.Namespace+": "+errorText(err), "`bowout check` lists what the credentials need")
+	}
+	recreates := map[string]bool{}
+	for i := range find.Pods {
+		pod := &find.Pods[i]
+		backend := pass.Backend{UID: pod.UID}
+		for j := range services.Items {
+			if spec := &services.Items[j].Spec; len(spec.Selector) > 0 && labels.SelectorFromValidatedSet(spec.Selector).Matches(labels.Set(pod.Labels)) {
+				backend.Services = append(backend.Services, services.Items[j].Name)
+			}
+		}
+		if len(backend.Services) > 0 {
+			backend.NoReplacement = c.whyNoReplacement(ctx, pod, recreates)
+		}
+		found.Pods = append(found.Pods, backend)
+	}
+	return found
+}
+
+// whyNoReplacement takes whatever it cannot read for no obstacle. recreates caches the answer for each owner.
+func (c *Client) whyNoReplacement(ctx context.Context, pod *plan.Pod, recreates map[string]bool) string {
+	if claim := c.exclusiveClaim(ctx, pod); claim != "" {
+		return "its claim " + claim + " can be used on only one node"
+	}
+	if _, known := recreates[pod.Owner.UID]; !known {
+		recreates[pod.Owner.UID] = c.recreates(ctx, pod)
+	}
+	if recreates[pod.Owner.UID] {
+		return "its Deployment's strategy is Recreate"
+	}
+	return ""
+}
+
+// exclusiveClaim names a claim that a replacement would need and could not have, if there is one.
+func (c *Client) exclusiveClaim(ctx context.Context, pod *plan.Pod) string {
+	shared := func(mode corev1.PersistentVolumeAccessMode) bool {
+		return mode == corev1.ReadWriteMany || mode == corev1.ReadOnlyMany
+	}
+	for _, name := range pod.Claims {
+		var claim corev1.PersistentVolumeClaim
+		if c.get(ctx, &claim, namespacesPath, pod.Namespace, "persistentvolumeclaims", name) != nil {
+			continue
+		}
+		// An ephemeral volume's claim belongs to the pod, and a replacement gets its own.
+		owner := metav1.GetControllerOfNoCopy(&claim)
+		if ephemeral := owner != nil && string(owner.UID) == pod.UID; !ephemeral && !slices.ContainsFunc(claim.Spec.AccessModes, shared) {
+			return name
+		}
+	}
+	return ""
+}
+
+func (c *Client) recreates(ctx context.Context, pod *plan.Pod) bool {
+	// A Deployment names each of its ReplicaSets after itself and the template's hash.
+	length := len(pod.Owner.Name) - len(pod.Labels[templateHashKey]) - 1
+	if identity := c.knownIdentity(); identity == nil || identity.Kubelet || pod.Owner.Kind != "ReplicaSet" || pod.Labels[templateHashKey] == "" || length < 1 {
+		return false
+	}
+	var deployment struct {
+		Spec struct{ Strategy struct{ Type string } }
+	}
+	err := c.call(ctx, func(ctx context.Context, conn *connection) error {
+		text, err := conn.request(http.MethodGet, "/apis/apps/v1/namespaces", pod.Namespace, "deployments", pod.Owner.Name[:length]).
+			SetHeader("Accept", runtime.ContentTypeJSON).Do(ctx).Raw()
+		if err != nil {
+			return err
+		}
+		return json.Unmarshal(text, &deployment)
+	})
+	return err == nil && deployment.Spec.Strategy.Type == "Recreate"
+}
+
+// AwaitEndpoint returns once a Service has a ready endpoint on another node, or ctx ends.
+func (c *Client) AwaitEndpoint(ctx context.Context, await pass.AwaitEndpoint) {
+	for ctx.Err() == nil {
+		ready, err := c.readyElsewhere(ctx, await)
+		switch {
+		case ready:
+			return
+		case err != nil:
+			pause(ctx, retryDelay(err, 3, true))
+		default:
+			pause(ctx, endpointPoll)
+		}
+	}
+}
+
+// readyElsewhere reads the deprecated Endpoints, since a kubelet's credentials may not list EndpointSlices.
+func (c *Client) readyElsewhere(ctx context.Context, await pass.AwaitEndpoint) (bool, error) {
+	node, err := c.nodeName(ctx)
+	if err != nil {
+		return false, err
+	}
+	var endpoints corev1.Endpoints //nolint:staticcheck // see above
+	if err := c.get(ctx, &endpoints, path.Join(namespacesPath, await.Namespace, "endpoints", await.Service)); err != nil {
+		return false, err
+	}
+	for _, subset := range endpoints.Subsets {
+		if slices.ContainsFunc(subset.Addresses, func(a corev1.EndpointAddress) bool { return a.NodeName != nil && *a.NodeName != node }) {
+			return true, nil
+		}
+	}
+	return false, nil
+}
+
+// pinned reports whether a pod's spec allows no other node than the one that it is on.
+func pinned(p *corev1.Pod) bool {
+	if p.Spec.NodeSelector[corev1.LabelHostname] != "" || createdWithNode(p.ManagedFields) {
+		return true
+	}
+	affinity := p.Spec.Affinity
+	if affinity == nil || affinity.NodeAffinity == nil || affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution == nil {
+		return false
+	}
+	namesOneNode := func(r corev1.NodeSelectorRequirement) bool {
+		return (r.Key == corev1.LabelHostname || r.Key == metav1.ObjectNameField) && r.Operator == corev1.NodeSelectorOpIn && len(r.Values) == 1
+	}
+	terms := affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms
+	return len(terms) == 1 && slices.ContainsFunc(slices.Concat(terms[0].MatchExpressions, terms[0].MatchFields), namesOneNode)
+}

@@ -1,0 +1,89 @@
+package kube
+
+import (
+	"context"
+	"encoding/json"
+	"net/http"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/rest"
+
+	"bowout/agent/machine"
+	"bowout/agent/plan"
+	"bowout/internal/pass"
+)
+
+const (
+	templateHashKey = "pod-template-hash"
+	surgingKey      = "bowout.dev/surging"
+)
+
+// surgeNote is the annotation bowout.dev/surging: all that it takes to finish or undo a surge after a crash.
+type surgeNote struct {
+	// Pod is the pod's own UID, so that a copy of the annotation means nothing.
+	Pod           string `json:"pod"`
+	Hash          string `json:"hash"`
+	ReplicaSet    string `json:"replicaSet"`
+	ReplicaSetUID string `json:"replicaSetUID"`
+}
+
+func surgeOf(p *corev1.Pod) (note surgeNote, surging bool) {
+	text, noted := p.Annotations[surgingKey]
+	return note, noted && json.Unmarshal([]byte(text), &note) == nil && note.Pod == string(p.UID) && p.Labels[templateHashKey] == ""
+}
+
+// readSurge keeps a pod that its ReplicaSet has disowned from passing for one with no controller.
+func readSurge(pod *plan.Pod, p *corev1.Pod) {
+	if note, surging := surgeOf(p); surging {
+		pod.Surging, pod.Owner = true, plan.Owner{APIVersion: "apps/v1", Kind: "ReplicaSet", Name: note.ReplicaSet, UID: note.ReplicaSetUID}
+	}
+}
+
+// Surge takes a pod's template hash off and notes that on the pod, in one patch, or undoes both.
+func (c *Client) Surge(ctx context.Context, surge pass.Surge) machine.Answer {
+	stop := machine.Stop{UID: surge.UID, Namespace: surge.Namespace, Name: surge.Name}
+	p, err := c.readPod(ctx, stop)
+	if err != nil {
+		return answerOf(err)
+	}
+	if p == nil || string(p.UID) != surge.UID {
+		return machine.Answer{Kind: machine.NotFound}
+	}
+	var edits patch
+	edits.op("test", "/metadata/uid", quote(surge.UID))
+	labels := keys{patch: &edits, path: "/metadata/labels", exists: len(p.Labels) > 0}
+	annotations := keys{patch: &edits, path: "/metadata/annotations", exists: len(p.Annotations) > 0}
+	switch note, surging := surgeOf(p); {
+	case surging != surge.Undo:
+		return machine.Answer{Kind: machine.Accepted} // an earlier request worked, and its answer was lost
+	case surge.Undo:
+		labels.change(templateHashKey, "", note.Hash)
+		annotations.change(surgingKey, p.Annotations[surgingKey], "")
+	default:
+		pod := podOf(p)
+		if why := c.whyNoSurge(ctx, pod); why != "" {
+			return machine.Answer{Kind: machine.Forbidden, Detail: why}
+		}
+		text, _ := json.Marshal(surgeNote{pod.UID, pod.Labels[templateHashKey], pod.Owner.Name, pod.Owner.UID}) // strings always encode
+		labels.change(templateHashKey, pod.Labels[templateHashKey], "")
+		annotations.change(surgingKey, p.Annotations[surgingKey], string(text))
+	}
+	body, _ := json.Marshal(edits) // it holds only strings and valid JSON
+	return answerOf(c.do(ctx, nil, func(conn *connection) *rest.Request {
+		return conn.request(http.MethodPatch, podPath(stop)).SetHeader("Content-Type", string(types.JSONPatchType)).Body(body)
+	}))
+}
+
+func (c *Client) whyNoSurge(ctx context.Context, pod *plan.Pod) string {
+	if identity := c.knownIdentity(); identity != nil && identity.Kubelet {
+		return "a kubelet's credentials may not change a pod's labels; give the agent its own, with the chart's value surge"
+	}
+	if pod.Labels[templateHashKey] == "" {
+		return "it has no label " + templateHashKey + ", so it is not a Deployment's"
+	}
+	if pod.Pinned {
+		return "its replacement could only run on this node"
+	}
+	return c.whyNoReplacement(ctx, pod, map[string]bool{})
+}
