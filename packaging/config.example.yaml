@@ -28,6 +28,8 @@
 # Time for load balancers: before the first eviction, and before the network goes.
 #settle: 0s
 #min-hold: 0s
+# Pause the kubelet for up to this long, so that evicted pods serve until they are replaced.
+#handover: 0s
 # When a shutdown stops pods where they are, with no eviction: auto, always or never.
 #stop-in-place: auto
 # Example. Unset, the container runtime's socket is found.

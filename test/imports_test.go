@@ -57,6 +57,7 @@ func TestImportsPointOneWay(t *testing.T) {
 					"only the machine knows the parts, which speak to each other in the values of internal/pass"},
 				{from == "bowout/agent" && (ours && to != "bowout/internal/task" || outside), "the loop knows its adapters only as interfaces, so that the simulation can stand in for them"},
 				{within(to, "k8s.io/client-go", "k8s.io/api") && from != "bowout/agent/kube", "one package speaks to the API server, so that no call lacks a time-out"},
+				{within(to, "google.golang.org/grpc", "k8s.io/cri-api") && from != "bowout/internal/cri", "one package speaks to the container runtime, and cannot stop a sandbox"},
 				{within(to, "github.com/godbus") && !within(from, "bowout/systemd"), "one package speaks to the bus"},
 				{from == "bowout/systemd" && within(to, "bowout", "k8s.io"), "the host side knows nothing of Kubernetes"},
 				{within(to, "github.com/spf13/cobra") && !within(from, "bowout/cmd"), "commands are wiring"},
