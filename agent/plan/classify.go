@@ -20,6 +20,9 @@ func judge(pod *Pod, policy Policy, drain Drain, hostCNI bool, now time.Time) En
 	}
 	entry.placeShape(policy, drain)
 	entry.budgets = budgetsOf(pod, policy)
+	if drain.PowerCut {
+		entry.budgets = Ignore
+	}
 	wish, source := wishOf(pod, policy.Rules)
 	if named, ok := tier.Named(string(wish)); ok {
 		entry.Tier, entry.rank, entry.Reason = named, rankOrdinary, source
@@ -49,7 +52,7 @@ func judge(pod *Pod, policy Policy, drain Drain, hostCNI bool, now time.Time) En
 		entry.Verdict, entry.Reason = Unconfirmed, "the host has not confirmed that it stopped"
 	case drain.InPlace && !pod.Terminating():
 		// Nothing is lost by stopping a pod that starts again after the boot.
-	case drain.InPlace && now.Before(pod.GraceEnds.Add(unconfirmedAfter)):
+	case drain.InPlace && now.Before(drain.unconfirmedAt(pod)):
 		entry.Verdict, entry.Reason = Wait, "already terminating"
 	case drain.InPlace:
 		entry.Verdict, entry.Reason = Unconfirmed, "the host has not confirmed that it stopped"
@@ -59,7 +62,7 @@ func judge(pod *Pod, policy Policy, drain Drain, hostCNI bool, now time.Time) En
 		entry.leave("per-node pods stay in this drain")
 	case wish == wishSkip:
 		entry.keep(source)
-	case pod.Terminating() && (drain.Blind || !now.Before(pod.GraceEnds.Add(unconfirmedAfter))):
+	case pod.Terminating() && (drain.Blind || !now.Before(drain.unconfirmedAt(pod))):
 		entry.Verdict, entry.Reason = Unconfirmed, "the kubelet has not confirmed that it stopped"
 	case pod.Terminating():
 		entry.Verdict, entry.Reason = Wait, "already terminating"

@@ -38,6 +38,11 @@ type Drain struct {
 	KubeletShutdown bool
 	// InPlace is true if every pod is stopped in place, even those that an eviction would spare.
 	InPlace bool
+	// PowerCut is true if no budget is waited for, whatever the settings and the pods say.
+	PowerCut bool
+	// DoubtFrom is the end of the kubelet's latest pause, or when bowout took its place, or zero.
+	// No pod's exit is overdue before then.
+	DoubtFrom time.Time
 	// ProxyStopped is when the service proxy was seen to have stopped, or zero.
 	ProxyStopped time.Time
 	// StillMounted names a pod that was stopped in place and whose volumes could not be unmounted.
@@ -54,6 +59,11 @@ type Drain struct {
 }
 
 func (d Drain) hard() bool { return !d.Deadline.IsZero() }
+
+// unconfirmedAt is when a terminating pod is given up on.
+func (d Drain) unconfirmedAt(pod *Pod) time.Time {
+	return when.Later(pod.GraceEnds, d.DoubtFrom).Add(unconfirmedAfter)
+}
 
 // Release is when the host is let go, or zero with no hard deadline.
 func (d Drain) Release() time.Time {
@@ -165,6 +175,7 @@ func Make(pods []*Pod, policy Policy, drain Drain, now time.Time) Plan {
 	} else {
 		keepDependencies(p.Entries, drain, p.stays)
 	}
+	p.keepForMounted()
 	p.Gates = p.gateFacts()
 	p.count()
 	p.schedule()
@@ -204,7 +215,7 @@ func (p *planner) count() {
 		case Wait:
 			stage.Pending++
 			stage.graceEnds = when.Later(stage.graceEnds, entry.Pod.GraceEnds)
-			p.changesAt(entry.Pod.GraceEnds.Add(unconfirmedAfter))
+			p.changesAt(p.drain.unconfirmedAt(entry.Pod))
 		case Unconfirmed:
 			// With time to spare, a pod that may still be running is worth waiting for.
 			if !p.drain.hard() && !p.drain.Blind {

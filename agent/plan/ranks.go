@@ -34,20 +34,32 @@ func (e *Entry) placeLast(spared string) {
 	}
 }
 
-// orderInPlace keeps what serves volumes for as long as the volumes are in use.
+func servesVolumes(pod *Pod) bool {
+	return pod.PerNode() && isCSIPlugin(pod) || servesMounts(pod) || servesStorage(pod)
+}
+
+// orderInPlace has what serves volumes outlive the spared pods that have any.
 func (p *planner) orderInPlace() {
-	sparedHasVolumes := slices.ContainsFunc(p.Entries, func(e Entry) bool { return e.rank == rankSpared && e.Pod.HasVolumes() })
+	if !slices.ContainsFunc(p.Entries, func(e Entry) bool { return e.rank == rankSpared && e.Pod.HasVolumes() }) {
+		return
+	}
+	for i := range p.Entries {
+		if e := &p.Entries[i]; e.Tier != Network && servesVolumes(e.Pod) {
+			e.Tier, e.rank = Network, rankServesSpared
+		}
+	}
+}
+
+// keepForMounted leaves what a volume that could not be unmounted may need.
+func (p *planner) keepForMounted() {
+	if p.drain.StillMounted == "" {
+		return
+	}
 	for i := range p.Entries {
 		e := &p.Entries[i]
-		if e.rank != rankOrdinary && e.rank != rankFirst {
-			continue
-		}
-		serves := e.Pod.PerNode() && isCSIPlugin(e.Pod) || servesMounts(e.Pod) || servesStorage(e.Pod)
-		switch {
-		case p.drain.StillMounted != "" && e.Unasked() && (serves || e.Tier == Network):
+		network := e.Tier == Network && (e.rank == rankOrdinary || e.rank == rankFirst)
+		if e.Unasked() && (network || servesVolumes(e.Pod)) {
 			e.keep("a volume of " + p.drain.StillMounted + " is still mounted, and may need it")
-		case sparedHasVolumes && serves && e.Tier != Network:
-			e.Tier, e.rank = Network, rankServesSpared
 		}
 	}
 }

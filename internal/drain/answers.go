@@ -29,6 +29,9 @@ func (d *Drainer) answered(p *pass.Pass, pod *pod, e pass.Answered) {
 	if answer.Code == problem.DisruptionUnmarked {
 		p.Warn(pass.NoteCause, problem.Warn(answer.Code, pod.ID()+" is deleted with no DisruptionTarget condition, so a Job may count that as a failure: "+answer.Detail, ""))
 	}
+	if answer.Kind == pass.Accepted && !e.Stop.DryRun {
+		d.pause.letSignal(p)
+	}
 	switch {
 	case pod.state != requested || how != pod.requests.method || e.Stop.DryRun != pod.requests.dryRun:
 	case answer.Kind != pass.Accepted:
@@ -53,7 +56,7 @@ func (d *Drainer) confirmed(p *pass.Pass, pod *pod, answer pass.Answer) {
 	case answer.Kind == pass.NotFound || answer.Kind == pass.Replaced:
 		d.pods.remove(p, pod)
 	case answer.Kind == pass.Accepted:
-		d.pods.terminating(p, pod, r.grace, r.acceptedAt.Add(r.grace), time.Time{})
+		d.pods.terminating(p, pod, r.grace, r.graceEnds(), time.Time{})
 	default:
 		pod.state = accepted
 		r.retry.Fail(p, 200*time.Millisecond, pass.MaxBackoff)

@@ -120,7 +120,7 @@ func (d *Drainer) Plan(p *pass.Pass, demand pass.Demand, view pass.View, marks p
 	if r == nil || r.suspended {
 		return pass.Progress{Pods: d.pods.facts}
 	}
-	d.plan(p, in)
+	d.plan(p, in, fresh)
 	return pass.Progress{
 		HasDrain: true, Fresh: fresh, Deadline: r.deadline, Outcome: r.outcome, Ended: r.ended, PerNode: r.perNode, Pods: d.pods.facts,
 		Unmarked: demand.PowerCut && (r.inPlace.all == waySought || r.inPlace.all == wayFound),
@@ -131,7 +131,11 @@ func (d *Drainer) Plan(p *pass.Pass, demand pass.Demand, view pass.View, marks p
 func (d *Drainer) Stop(p *pass.Pass, demand pass.Demand, view pass.View, marks pass.Marks) {
 	in := input{demand, view, marks}
 	r := d.run
-	d.pause.follow(p, r == d.pause.run && r != nil && !r.suspended && r.outcome == "" && !r.inPlace.kubeletStopped())
+	if r != nil {
+		// A power cut has no time for it, and from the unit's stop systemd would start nothing to end a pause.
+		r.noHandover = r.noHandover || demand.PowerCut || demand.Bypass || d.pause.leftToSystemd(p)
+	}
+	d.pause.follow(p, r, d.pods.live)
 	if r != nil && !r.suspended {
 		d.stopDue(p, in)
 	}

@@ -19,7 +19,7 @@ func (s *podSet) graceOf(p *pass.Pass, known *pod, seen *plan.Pod, listed bool) 
 	case recalled:
 		return grant.Grace, grant.Ends
 	case known.probablyStopping():
-		return r.grace, r.acceptedAt.Add(r.grace)
+		return r.grace, r.graceEnds()
 	case !listed:
 		return seen.Granted, p.Now.Add(seen.Granted)
 	}
@@ -38,7 +38,7 @@ func (s *podSet) grants(now time.Time) []pass.Grant {
 		case pod.awaited():
 			grants = append(grants, pass.Grant{UID: pod.UID, Grace: pod.Granted, Ends: pod.GraceEnds})
 		case pod.probablyStopping():
-			grants = append(grants, pass.Grant{UID: pod.UID, Grace: r.grace, Ends: r.acceptedAt.Add(r.grace)})
+			grants = append(grants, pass.Grant{UID: pod.UID, Grace: r.grace, Ends: r.graceEnds()})
 		}
 	}
 	return slices.DeleteFunc(grants, func(grant pass.Grant) bool { return !grant.Ends.After(now) })
@@ -53,7 +53,7 @@ func (d *Drainer) rememberGraces(p *pass.Pass) {
 	grants := d.pods.grants(p.Now)
 	// A crash can come between a request and its answer.
 	for _, pod := range d.pods.live {
-		if r := pod.requests; pod.state == requested && !pass.NotHeard(pod.status.Answer) {
+		if r := pod.requests; pod.state == requested && !r.dryRun && !pass.NotHeard(pod.status.Answer) {
 			grants = append(grants, pass.Grant{UID: pod.UID, Grace: r.grace, Ends: r.sent.Add(r.grace)})
 		}
 	}

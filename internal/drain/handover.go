@@ -17,6 +17,8 @@ const (
 	restTime = 2 * time.Second
 	// signalTime is how long it gets to signal the pods that need no handover, before a pause.
 	signalTime = time.Second
+	// guardTime is how long after a pause's limit systemd has surely ended it.
+	guardTime = 2 * time.Second
 )
 
 type pauseState int
@@ -38,6 +40,10 @@ type pause struct {
 	// pods are those that the pause is for.
 	pods         []*pod
 	since, limit time.Time
+	// deadline is the run's, from which the limit was worked out.
+	deadline time.Time
+	// resumedAt is when the last pause ended.
+	resumedAt time.Time
 	// readyAt is when each Service was seen to have an endpoint elsewhere.
 	readyAt map[pass.AwaitEndpoint]time.Time
 	// notBefore is the earliest time for the next pause.
@@ -51,12 +57,15 @@ func (h *pause) begin(p *pass.Pass, r *run, pods []due, limit time.Time) {
 	if !p.WaitUntil(h.notBefore) {
 		return
 	}
-	*h = pause{state: pausing, run: r, limit: limit, readyAt: map[pass.AwaitEndpoint]time.Time{}}
+	*h = pause{state: pausing, run: r, limit: limit, deadline: r.deadline, resumedAt: h.resumedAt, readyAt: map[pass.AwaitEndpoint]time.Time{}}
 	for _, pod := range pods {
 		h.pods = append(h.pods, pod.pod)
 	}
 	p.Do(pass.PauseKubelet{Until: limit})
 }
+
+// letSignal gives the kubelet time to signal a pod that has just been asked to stop.
+func (h *pause) letSignal(p *pass.Pass) { h.notBefore = when.Later(h.notBefore, p.Now.Add(signalTime)) }
 
 func (h *pause) began(p *pass.Pass, e pass.KubeletPaused) {
 	if failure := e.Failure; failure.Code != "" {
@@ -66,6 +75,9 @@ func (h *pause) began(p *pass.Pass, e pass.KubeletPaused) {
 	}
 	h.state, h.since = paused, p.Now
 	p.Tell(pass.NoteWaiting, "paused the kubelet for at most %s, so that %s can hand over", words.Brief(h.limit.Sub(p.Now)), words.Count(len(h.pods), "pod"))
+}
+
+func (h *pause) awaitEndpoints(p *pass.Pass) {
 	for _, pod := range h.pods {
 		for _, service := range pod.awaitedServices() {
 			if _, asked := h.readyAt[service]; !asked {
@@ -87,14 +99,35 @@ func (h *pause) awaits(pod *pod) bool {
 	return h.state == paused && slices.Contains(h.pods, pod) && pod.state < accepted && pod.inDrain() && !pod.traffic.sentIn.Equal(h.since)
 }
 
+// leftToSystemd reports whether the kubelet runs again although no resume has worked.
+func (h *pause) leftToSystemd(p *pass.Pass) bool {
+	return h.state >= mustResume && p.WaitUntil(h.limit.Add(guardTime))
+}
+
+// endsAt is when the kubelet was last resumed, or will be at the latest.
+func (h *pause) endsAt() time.Time {
+	if h.state == unpaused {
+		return h.resumedAt
+	}
+	return h.limit
+}
+
+// wantedBy reports whether a run still has the use, and the time, for the pause.
+func (h *pause) wantedBy(r *run) bool {
+	return r == h.run && !r.suspended && r.outcome == "" && !r.noHandover && !r.inPlace.kubeletStopped() && r.deadline.Equal(h.deadline)
+}
+
 // follow ends the pause once it has done its work, its time is up, or it is not wanted any more.
-func (h *pause) follow(p *pass.Pass, wanted bool) {
+func (h *pause) follow(p *pass.Pass, r *run, pods []*pod) {
 	if h.state == paused {
-		for _, pod := range h.pods {
-			pod.graceBegins(h.limit)
-		}
-		if !wanted || p.WaitUntil(h.limit) || h.done(p) {
+		h.awaitEndpoints(p)
+		heardAt := h.limit
+		if !h.wantedBy(r) || p.WaitUntil(h.limit) || h.done(p) {
+			heardAt = p.Now
 			h.end(p)
+		}
+		for _, pod := range pods {
+			pod.putOffGrace(h.since, heardAt)
 		}
 	}
 	if h.state == mustResume && p.WaitUntil(h.retry.At) {
@@ -127,6 +160,7 @@ func (h *pause) handedOver(p *pass.Pass, pod *pod) bool {
 func (h *pause) end(p *pass.Pass) {
 	h.state = mustResume
 	var outOfTime []string
+	cutShort := p.Now.Before(h.limit)
 	for _, pod := range h.pods {
 		if pod.state < accepted || !pod.inDrain() {
 			continue
@@ -137,11 +171,14 @@ func (h *pause) end(p *pass.Pass) {
 		} else if pod.traffic.noReplacement != "" {
 			end = pass.HandoverRouted
 		}
-		pod.graceBegins(p.Now)
 		pod.status.Handover, pod.status.HandoverEnd = p.Now.Sub(h.since), end
 		pod.tell(p, pass.NoteHandedOver, "served for "+words.Brief(pod.status.Handover).String()+" after its eviction, "+pod.explainHandover())
 	}
-	if len(outOfTime) > 0 {
+	switch {
+	case len(outOfTime) == 0:
+	case cutShort:
+		p.Warn(pass.NoteWaiting, problem.Warn(problem.HandoverTimedOut, "requests may fail, since the handover was cut short for "+words.Few(outOfTime), ""))
+	default:
 		p.Warn(pass.NoteWaiting, problem.Warn(problem.HandoverTimedOut, "requests may fail, since the handover ran out of time for "+words.Few(outOfTime),
 			"give such a workload a second replica, or raise handover"))
 	}
@@ -149,7 +186,7 @@ func (h *pause) end(p *pass.Pass) {
 
 func (h *pause) resumed(p *pass.Pass, e pass.KubeletResumed) {
 	if e.Failure.Code == "" {
-		*h = pause{notBefore: p.Now.Add(restTime)}
+		*h = pause{resumedAt: p.Now, notBefore: p.Now.Add(restTime)}
 		return
 	}
 	h.state = mustResume
@@ -157,10 +194,13 @@ func (h *pause) resumed(p *pass.Pass, e pass.KubeletResumed) {
 	p.WarnOnce(pass.NoteCause, &h.failure, e.Failure)
 }
 
-// graceBegins moves an evicted pod's grace to when the kubelet hears of it.
-func (pod *pod) graceBegins(at time.Time) {
-	if pod.state == stopping && pod.requests.method != pass.InPlace {
-		pod.GraceEnds = at.Add(pod.Granted)
+// putOffGrace moves a grace that began in a pause to when the kubelet hears of it.
+func (pod *pod) putOffGrace(pausedAt, heardAt time.Time) {
+	if !pod.requests.acceptedAt.Before(pausedAt) {
+		pod.requests.heardAt = heardAt
+	}
+	if pod.state == stopping && !pod.GraceEnds.Before(pausedAt.Add(pod.Granted)) {
+		pod.GraceEnds = heardAt.Add(pod.Granted)
 	}
 }
 

@@ -1,6 +1,7 @@
 package drain
 
 import (
+	"slices"
 	"time"
 
 	"bowout/agent/plan"
@@ -12,10 +13,10 @@ const rememberEvery = 2 * time.Second
 
 // host is what is known of a pod on the host itself, from when the kubelet is stopped.
 type host struct {
-	// running is true if the pod had a running container then.
-	running bool
-	// neverStarted is true if it had no container, and was not expected to have one.
-	neverStarted bool
+	// found is true if the pod had a container then, running or not.
+	found bool
+	// present is true if one was running or a volume was mounted, and mounted if the latter.
+	present, mounted bool
 	// objectless is true if the API server is not known to have the pod.
 	objectless bool
 	mounts     mounts
@@ -42,16 +43,15 @@ const (
 
 // findOnHost takes in the pods that the runtime has. With adopt, it adds those that are not known.
 func (s *podSet) findOnHost(p *pass.Pass, found []*plan.Pod, adopt bool) {
-	for _, pod := range s.live {
-		pod.host.neverStarted = pod.Pending
-	}
 	for _, seen := range found {
-		known := s.byUID[seen.UID]
-		if known == nil && adopt && !seen.Finished {
+		known, present := s.byUID[seen.UID], !seen.Finished || seen.HasVolumes()
+		// A forced delete removes the object and leaves the containers.
+		if adopt && present && (known == nil || known.state == gone) {
+			s.exited = slices.DeleteFunc(s.exited, func(pod *pod) bool { return pod == known })
 			known = s.adopt(p, seen)
 		}
 		if known != nil {
-			known.host.running, known.host.neverStarted = !seen.Finished, false
+			known.host.found, known.host.present, known.host.mounted = true, present, seen.HasVolumes()
 		}
 	}
 }
@@ -61,8 +61,8 @@ func (s *podSet) adopt(p *pass.Pass, seen *plan.Pod) *pod {
 	adopted := &pod{Pod: *seen, host: host{objectless: true}}
 	if facts, ok := s.recalledPods[seen.UID]; ok {
 		adopted.Pod = facts
-		adopted.Finished, adopted.Finalizing, adopted.GraceEnds = false, false, time.Time{}
 	}
+	adopted.Finished, adopted.Finalizing, adopted.GraceEnds = false, false, time.Time{}
 	if grant, ok := s.recalled[seen.UID]; ok {
 		adopted.toStopping(p, grant.Grace, grant.Ends)
 		delete(s.recalled, seen.UID)
@@ -72,10 +72,12 @@ func (s *podSet) adopt(p *pass.Pass, seen *plan.Pod) *pod {
 }
 
 // showHost puts what the host has said into the planner's facts, which the watch may have overwritten.
-func (s *podSet) showHost(node string) {
+func (s *podSet) showHost(node string, kubeletStopped bool) {
 	for _, pod := range s.live {
 		inPlace := pod.requests.method == pass.InPlace
-		pod.Stopped = pod.host.neverStarted || inPlace && pod.state == exited
+		neverStarted := kubeletStopped && pod.Pending && !pod.host.found
+		pod.Stopped = neverStarted || inPlace && pod.state == exited
+		pod.InlineCSI = pod.InlineCSI || pod.host.mounted // as an NFS volume with no claim is
 		pod.Unconfirmed = inPlace && pod.state == unconfirmed
 		if pod.host.objectless {
 			pod.Node = node

@@ -30,7 +30,7 @@ func (d *Drainer) finishEvictions(p *pass.Pass) {
 	for _, pod := range d.pods.live {
 		if pod.awaited() && pod.requests.method != pass.InPlace {
 			grace := max(time.Second, min(pod.Granted, pod.GraceEnds.Sub(p.Now)))
-			pod.GraceEnds = p.Now.Add(grace)
+			pod.state, pod.GraceEnds, pod.status.Unconfirmed, pod.status.Blocker = stopping, p.Now.Add(grace), false, ""
 			pod.toStoppingInPlace(p, grace)
 		}
 	}
@@ -61,7 +61,7 @@ func (d *Drainer) stoppedInPlace(p *pass.Pass, pod *pod, e pass.StoppedInPlace) 
 	if e.Failure.Code != "" {
 		pod.state, status.Unconfirmed, status.Blocker = unconfirmed, true, e.Failure.Text
 		p.Add(pass.Note{Kind: pass.NoteUnconfirmed, Pod: new(*status), Warning: true, Code: e.Failure.Code, Text: pod.ID() + " is unconfirmed: " + e.Failure.String()})
-		if pod.host.running && pod.HasVolumes() {
+		if pod.host.present && pod.HasVolumes() {
 			pod.host.mounts = mountsStuck
 		}
 		return

@@ -12,7 +12,7 @@ import (
 type kubelet struct {
 	// held is true from a take-over that worked until a hand-back has.
 	held bool
-	// holder is the run that took it. It is nil if an earlier process did.
+	// holder is the run that took it. It is nil if an earlier process did, or a hand-back has failed.
 	holder *run
 	// recalledAll is true if that process was stopping every pod.
 	recalledAll bool
@@ -31,9 +31,10 @@ func (k *kubelet) takeOver(p *pass.Pass, r *run, take pass.TakeOver) {
 	}
 }
 
-// handBack starts the kubelet again unless the shutdown that it was stopped for is still on.
+// handBack starts the kubelet again unless the shutdown that it was stopped for is still on. It is
+// also started if that shutdown has found no way to stop pods in place, since evictions need it.
 func (k *kubelet) handBack(p *pass.Pass, r *run, demand pass.Demand) {
-	needed := !demand.Signal.IsZero() && (k.holder == r || k.holder == nil)
+	needed := !demand.Signal.IsZero() && (k.holder == nil || k.holder == r && r.inPlace.kubeletStopped())
 	if k.held && !needed && demand.HostKnown && !k.asking && p.WaitUntil(k.retry.At) {
 		k.asking = true
 		p.Do(pass.HandBack{})
@@ -43,10 +44,11 @@ func (k *kubelet) handBack(p *pass.Pass, r *run, demand pass.Demand) {
 func (k *kubelet) handedBack(p *pass.Pass, e pass.HandedBack) {
 	if e.Failure.Code == "" {
 		*k = kubelet{}
-		p.Tell(pass.NoteCause, "the host stays up, so the kubelet runs again")
+		p.Tell(pass.NoteCause, "the kubelet runs again")
 		return
 	}
-	k.asking = false
+	// Its stops have been abandoned all the same, so the next shutdown need not wait for one to work.
+	k.asking, k.holder, k.recalledAll = false, nil, false
 	k.retry.Fail(p, time.Second, pass.MaxBackoff)
 	p.WarnOnce(pass.NoteCause, &k.failure, e.Failure)
 }

@@ -83,7 +83,7 @@ func (d *Drainer) apiServerLost(p *pass.Pass, view pass.View) bool {
 func (d *Drainer) giveUpOnStopping(p *pass.Pass) {
 	for _, pod := range d.pods.live {
 		if r := pod.requests; pod.probablyStopping() {
-			pod.toStopping(p, r.grace, r.acceptedAt.Add(r.grace))
+			pod.toStopping(p, r.grace, r.graceEnds())
 		}
 		if pod.awaited() {
 			pod.toUnconfirmed(p)

@@ -8,6 +8,7 @@ import (
 	"bowout/agent/plan"
 	"bowout/internal/pass"
 	"bowout/internal/problem"
+	"bowout/internal/when"
 	"bowout/internal/words"
 )
 
@@ -64,8 +65,8 @@ type requests struct {
 	grace  time.Duration
 	sent   time.Time
 	dryRun bool
-	// acceptedAt is when that request was accepted.
-	acceptedAt time.Time
+	// acceptedAt is when that request was accepted, and heardAt when a paused kubelet hears of that.
+	acceptedAt, heardAt time.Time
 	// failures holds each way in which a request has failed, once.
 	failures []pass.AnswerKind
 	retry    pass.Retry
@@ -73,11 +74,14 @@ type requests struct {
 	forbiddenSince time.Time
 	// budget is set while a refusal that is unlikely to pass soon holds the pod.
 	budget *budget
-	// surgeAsked stays true unless the surge fails in a way that may pass.
+	// surgeAsked stays true until the surge is undone, or fails in a way that may pass.
 	surgeAsked bool
 	// probed is the budget that waits for the answer to this pod's eviction.
 	probed *budget
 }
+
+// graceEnds is when the grace of an accepted eviction does.
+func (r *requests) graceEnds() time.Time { return when.Later(r.acceptedAt, r.heardAt).Add(r.grace) }
 
 func (r *requests) failed(kind pass.AnswerKind) {
 	if !slices.Contains(r.failures, kind) {
@@ -134,7 +138,7 @@ func (pod *pod) toStopping(p *pass.Pass, grace time.Duration, ends time.Time) (o
 	}
 	ours = pod.mayHaveBeenAsked()
 	pod.state, pod.GraceEnds, pod.Granted = stopping, ends, grace
-	pod.status.Asked, pod.status.Grace, pod.status.Blocker = ends.Add(-grace), grace, ""
+	pod.status.Asked, pod.status.Grace, pod.status.Blocker = when.Earlier(ends.Add(-grace), p.Now), grace, ""
 	if ours {
 		pod.status.Answer, pod.status.Method = pass.Accepted, pod.requests.method
 		verb := map[pass.Method]string{pass.Eviction: "evicted", pass.Deletion: "deleted"}[pod.requests.method]

@@ -106,6 +106,9 @@ func (s *podSet) see(p *pass.Pass, seen *plan.Pod, listed bool) {
 	s.unsaved = s.unsaved || before.UID == "" || !maps.Equal(before.Labels, seen.Labels) || !maps.Equal(before.Annotations, seen.Annotations)
 	// The answer to a request can be ahead of the watch, so terminating is never undone.
 	known.Replacement, known.GraceEnds, known.Granted = before.Replacement, before.GraceEnds, before.Granted
+	if before.Surging && !seen.Surging {
+		known.requests.surgeAsked = false
+	}
 	if seen.Ready && !before.Ready {
 		known.volumes.retry()
 	}
@@ -134,7 +137,7 @@ func (s *podSet) remove(p *pass.Pass, pod *pod) {
 	if pod.state == gone {
 		return
 	}
-	if pod.host.running {
+	if pod.host.present {
 		// With the kubelet stopped, the object's end says nothing of the containers or their volumes.
 		pod.host.objectless = true
 		return

@@ -23,21 +23,21 @@ type due struct {
 }
 
 // plan runs the planner, takes in what it says, and notes the pods whose turn has come.
-func (d *Drainer) plan(p *pass.Pass, in input) {
+func (d *Drainer) plan(p *pass.Pass, in input, fresh bool) {
 	r := d.run
 	r.due = nil
 	if r.outcome == pass.OutcomeDeadline || r.outcome == pass.OutcomeUnreachable || !in.demand.Released.IsZero() {
 		return
 	}
-	if d.seekWayForAll(p, in) {
+	if d.seekWayForAll(p, in, fresh) || d.retakeKubelet(p, in) {
 		d.conclude(p, in, false)
 		return
 	}
-	d.pods.showHost(in.view.Name)
+	d.pods.showHost(in.view.Name, r.inPlace.kubeletStopped())
 	d.markReplacements(in)
 	d.noteProxyStop(p)
 	r.situation = d.situation(in)
-	made := plan.Make(d.pods.facts, d.policy(in), r.situation, p.Now)
+	made := plan.Make(d.pods.facts, d.options.Policy, r.situation, p.Now)
 	p.WakeAt(made.Next)
 	r.gates = made.Gates
 	pods := d.takeVerdicts(p, made)
@@ -72,7 +72,8 @@ func (d *Drainer) situation(in input) plan.Drain {
 		Node: in.view.Name, Object: in.view.Node, ControlPlane: in.view.ControlPlane, OnlyNode: r.count == onlyNode,
 		Start: r.start, Deadline: r.deadline, DownSince: demand.DownSince, Opened: r.opened, ProxyStopped: r.proxyStopped,
 		Daemons: demand.Daemons, DaemonsLate: demand.DaemonsLate, KubeletShutdown: demand.KubeletShutdown,
-		Force: demand.Force, Blind: demand.Blind,
+		Force: demand.Force, Blind: demand.Blind, PowerCut: demand.PowerCut,
+		DoubtFrom:   when.Later(d.pause.endsAt(), r.inPlace.since),
 		VolumesBusy: !demand.Blind && len(d.busyVolumes(in.view)) > 0, InPlace: r.inPlace.all == wayFound,
 	}
 	if stuck := d.pods.withMounts(mountsStuck); len(stuck) > 0 {
@@ -82,14 +83,6 @@ func (d *Drainer) situation(in input) plan.Drain {
 		situation.DownSince = time.Time{} // no load balancer has been told, so there is none to wait for
 	}
 	return situation
-}
-
-func (d *Drainer) policy(in input) plan.Policy {
-	policy := d.options.Policy
-	if in.demand.PowerCut {
-		policy.Budgets = plan.Ignore // it matters only if there is no way to stop pods in place
-	}
-	return policy
 }
 
 // takeVerdicts copies the plan into each pod's status, and returns the pods whose turn has come.
@@ -123,7 +116,7 @@ func (pod *pod) takeVerdict(entry *plan.Entry) {
 		status.Asked, status.Grace = pod.GraceEnds.Add(-pod.Granted), pod.Granted
 	}
 	pod.takeExit()
-	if first || status.Asked.IsZero() {
+	if !pod.inDrain() || status.Asked.IsZero() {
 		status.UID, status.Namespace, status.Name = pod.UID, pod.Namespace, pod.Name
 		status.Tier, status.Verdict, status.Reason = entry.Tier, entry.Verdict, entry.Reason
 		status.Remains = entry.Kept || pod.Replacement && !pod.PerNode()

@@ -31,8 +31,6 @@ const (
 func (d *Drainer) stopDue(p *pass.Pass, in input) {
 	r := d.run
 	r.requestsWaiting = ""
-	// A power cut has no time for it, and from the unit's stop systemd would start nothing to end a pause.
-	r.noHandover = r.noHandover || in.demand.PowerCut || in.demand.Bypass
 	if r.inPlace.kubeletStopped() && r.outcome == "" {
 		d.finishEvictions(p)
 	}
@@ -61,6 +59,7 @@ func (d *Drainer) stopDue(p *pass.Pass, in input) {
 func (d *Drainer) request(p *pass.Pass, pods []due) {
 	d.findServices(p, pods)
 	room := d.room(p.Now)
+	kubeletPaused := d.pause.state != unpaused && !d.pause.leftToSystemd(p)
 	var behindBudgets, handingOver []due
 	for _, pod := range pods {
 		how, ok := pod.nextRequest(p)
@@ -70,7 +69,7 @@ func (d *Drainer) request(p *pass.Pass, pods []due) {
 		case !ok && pod.state == accepted && d.proofOverdue(p, pod):
 			pod.toConfirming(p)
 		case !ok:
-		case d.pause.state != unpaused && !inPause:
+		case kubeletPaused && !inPause:
 			// A paused kubelet would not hear of it, and the wait would come out of its grace.
 		case how == pass.Eviction && pod.requests.budget != nil && !inPause:
 			behindBudgets = append(behindBudgets, pod)
@@ -83,7 +82,7 @@ func (d *Drainer) request(p *pass.Pass, pods []due) {
 			if inPause {
 				pod.traffic.sentIn = d.pause.since
 			} else if pod.requests.sent.IsZero() {
-				d.pause.notBefore = when.Later(d.pause.notBefore, p.Now.Add(signalTime))
+				d.pause.letSignal(p)
 			}
 			pod.send(p, how)
 		}

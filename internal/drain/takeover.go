@@ -33,6 +33,8 @@ const (
 type inPlace struct {
 	// all is the way for every pod, and network for that tier alone.
 	all, network way
+	// since is when a way was last found.
+	since time.Time
 	// why is the reason to stop every pod so.
 	why string
 	// lastSafe is the earliest last safe moment among the pods that were due in the last pass.
@@ -43,14 +45,15 @@ func (i inPlace) kubeletStopped() bool { return i.all == wayFound || i.network =
 
 // seekWayForAll has the kubelet stopped if every pod is to be stopped in place. It
 // reports whether the run must wait to know that before it asks anything of a pod.
-func (d *Drainer) seekWayForAll(p *pass.Pass, in input) (wait bool) {
+// fresh is true as the shutdown begins, which may be after a notice's drain has finished.
+func (d *Drainer) seekWayForAll(p *pass.Pass, in input, fresh bool) (wait bool) {
 	r := d.run
 	if r.signal.IsZero() || d.options.Policy.InPlace == "" {
 		return false
 	}
-	if r.inPlace.all == wayUntried && r.outcome == "" {
+	if r.inPlace.all == wayUntried && (r.outcome == "" || fresh) {
 		if r.inPlace.why = d.reasonForAll(p, in); r.inPlace.why == "" {
-			return d.awaitNodeCount(p)
+			return r.outcome == "" && d.awaitNodeCount(p)
 		}
 		r.inPlace.all = waySought
 	}
@@ -58,6 +61,16 @@ func (d *Drainer) seekWayForAll(p *pass.Pass, in input) (wait bool) {
 		d.kubelet.takeOver(p, r, pass.TakeOver{All: true, Deadline: r.deadline, Bypass: in.demand.Bypass})
 	}
 	return r.inPlace.all == waySought
+}
+
+// retakeKubelet takes over a kubelet that was stopped before the run, since that would
+// act on no eviction. It reports whether the run must wait for the answer.
+func (d *Drainer) retakeKubelet(p *pass.Pass, in input) (wait bool) {
+	k := &d.kubelet
+	if k.held && k.holder == nil && !d.run.signal.IsZero() {
+		d.seekWayForNetwork(p, in, nil)
+	}
+	return k.held && k.holder == d.run && d.run.inPlace.network == waySought
 }
 
 func (d *Drainer) reasonForAll(p *pass.Pass, in input) string {
@@ -108,7 +121,7 @@ func (d *Drainer) goesInPlace(pod due) bool {
 	allowed := !r.signal.IsZero() && (mode == plan.InPlaceAuto || mode == plan.InPlaceAlways)
 	// The kubelet's own shutdown marks every pod as failed, so there is no object to keep.
 	keepsItsObject := allowed && pod.entry.Tier == plan.Network && !r.situation.KubeletShutdown
-	return r.inPlace.all == wayFound || keepsItsObject && r.inPlace.network != wayNone
+	return r.inPlace.all == wayFound || pod.host.objectless || keepsItsObject && r.inPlace.network != wayNone
 }
 
 // seekWayForNetwork has the kubelet stopped for the network pods that are due.
@@ -136,7 +149,7 @@ func (d *Drainer) tookOver(p *pass.Pass, e pass.TookOver) {
 		p.Warn(pass.NoteCause, failure)
 		return
 	}
-	*way = wayFound
+	*way, r.inPlace.since = wayFound, p.Now
 	if all {
 		which += ", since " + r.inPlace.why
 	}

@@ -86,8 +86,7 @@ func (d *Drainer) foundServices(p *pass.Pass, e pass.ServicesFound) {
 		p.WarnOnce(pass.NoteCause, &d.run.servicesFailure, failure)
 	}
 	for _, found := range e.Pods {
-		// A pause that has begun without the answer would never hear of the Services' endpoints.
-		if pod := d.pods.byUID[found.UID]; pod != nil && !slices.Contains(d.pause.pods, pod) {
+		if pod := d.pods.byUID[found.UID]; pod != nil {
 			pod.traffic.lookUp, pod.traffic.services = state, found.Services
 			pod.traffic.noReplacement = cmp.Or(whyNoReplacement(&pod.Pod), found.NoReplacement)
 		}
@@ -112,9 +111,9 @@ func (d *Drainer) handOver(p *pass.Pass, pods, others []due) {
 	awaitsServices := func(pod due) bool {
 		return pod.traffic.lookUp == servicesAsked && !p.WaitUntil(pod.traffic.askedAt.Add(servicesPatience))
 	}
-	// One pause serves all the pods whose dry runs pass together.
-	awaitsDryRun := func(pod due) bool {
-		return pod.state == requested && pod.requests.dryRun && !p.WaitUntil(pod.requests.sent.Add(burstTime))
+	// One pause serves all the pods whose dry runs pass together, and the kubelet must hear of any other request first.
+	awaitsAnswer := func(pod due) bool {
+		return pod.state == requested && !p.WaitUntil(pod.requests.sent.Add(burstTime))
 	}
 	if len(pods) == 0 {
 		return
@@ -138,7 +137,7 @@ func (d *Drainer) handOver(p *pass.Pass, pods, others []due) {
 		}
 		limit = when.Earlier(limit, lastSafe)
 	}
-	if !slices.ContainsFunc(pods, awaitsServices) && !slices.ContainsFunc(others, awaitsDryRun) {
+	if !slices.ContainsFunc(pods, awaitsServices) && !slices.ContainsFunc(others, awaitsAnswer) {
 		d.pause.begin(p, d.run, pods, limit)
 	}
 }

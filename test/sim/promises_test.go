@@ -152,6 +152,8 @@ func (w *world) checkRelease() {
 		case early && e.healthyAPI && p.Terminating() && p.GraceEnds.After(now):
 			w.fail(2, "the host is let go early, while %s is within its grace", p.Name)
 		case p.Terminating() || !e.healthyAPI || e.hadNotice:
+		case p.dryRun && !early && w.options.Policy.Settle > 0:
+			// settle can leave no time to find out that an eviction had no effect.
 		case early, w.options.Policy.Budgets != plan.Always && e.crashedAt.Before(shutdown.Since) && w.options.Window > 5*time.Second:
 			w.fail(2, "the host is let go, and %s was never asked to stop", p.Name)
 		}

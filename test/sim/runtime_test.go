@@ -151,6 +151,9 @@ func (w *world) checkStopInPlace(p *pod, stop pass.StopInPlace) {
 	w.see("network stopped in place", !w.kubelet.forAll && p.tier == plan.Network)
 	w.see("stopped in place with no API server", w.api.down)
 	now, shutdown := time.Now(), w.onlyShutdown()
+	// With no CNI on the host network left, a mesh's installer passes for one.
+	hasCNI := slices.ContainsFunc(w.pods, func(other *pod) bool { return other.tier == plan.Network && !other.gone })
+	network := p.tier == plan.Network || slices.Contains(p.HostPaths, "/opt/cni/bin") && !hasCNI
 	switch {
 	case !w.kubelet.stopped:
 		w.fail(2, "%s is stopped under a kubelet that would restart it", p.Name)
@@ -158,7 +161,7 @@ func (w *world) checkStopInPlace(p *pod, stop pass.StopInPlace) {
 		w.fail(4, "%s must never be touched", p.Name)
 	case stop.Grace > max(p.Grace, time.Second):
 		w.fail(2, "%s has %s of grace and is given %s", p.Name, p.Grace, stop.Grace)
-	case !w.kubelet.forAll && p.tier != plan.Network && !p.Terminating() && w.history.healthyAPI && !p.dryRun:
+	case !w.kubelet.forAll && !network && !p.Terminating() && w.history.healthyAPI && !p.dryRun:
 		w.fail(3, "%s is stopped in place instead of being evicted", p.Name)
 	}
 	if shutdown == nil || p.Terminating() || p.inPlace() || p.exempt || !now.Before(shutdown.lastThird()) {

@@ -1,0 +1,145 @@
+package machine_test
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"bowout/agent/machine"
+	"bowout/agent/plan"
+	"bowout/agent/trigger"
+	"bowout/internal/pass"
+	"bowout/internal/problem"
+)
+
+// pauseFor grants a pause for the one pod that backs a Service, and returns its eviction.
+func (r *rig) pauseFor(name string) []machine.Stop {
+	r.Helper()
+	r.findServices(name)
+	next[pass.PauseKubelet](r)
+	r.send(pass.KubeletPaused{})
+	return r.wantStops(name)
+}
+
+func TestWhatCutsAPauseShort(t *testing.T) {
+	for name, cut := range map[string]func(*rig){
+		"an earlier deadline": func(r *rig) { r.shutDown(15 * s) },
+		"the unit's stop": func(r *rig) {
+			r.send(host(&trigger.Shutdown{Since: r.now, Deadline: r.now.Add(time.Hour), Bypass: true}))
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, handingOver(machine.Options{}), app("web"))
+			r.list(trigger.Notice{ID: "spot", At: r.now.Add(2 * time.Minute)})
+			r.accept(r.pauseFor("web"))
+			cut(r)
+			r.resume(0)
+			r.want(r.told("cut short") && !r.told("raise handover"), "no advice that would not have helped")
+		})
+	}
+}
+
+func TestATakeOverEndsAPauseAndThePodKeepsItsGrace(t *testing.T) {
+	r := newRig(t, handingOver(inPlace(plan.InPlaceAuto)), app("web"))
+	r.shutDownAmongOthers(2 * time.Minute)
+	r.accept(r.pauseFor("web"))
+	r.send(machine.ClusterLost{Problem: "refused"})
+	r.pass(10 * s)
+	r.takeOver(true)
+	r.resume(0)
+	r.want(r.wantInPlace("web")[0].Grace == 10*s, "the whole grace")
+}
+
+func TestAResumeThatKeepsFailingStallsNoDrain(t *testing.T) {
+	r := newRig(t, handingOver(machine.Options{}), app("web"))
+	r.shutDown(2 * time.Minute)
+	r.accept(r.pauseFor("web"))
+	r.arrive(app("late"))
+	r.findServices("late")
+	r.send(ready("web"))
+	next[pass.ResumeKubelet](r)
+	r.send(pass.KubeletResumed{Failure: problem.Warn(problem.KubeletNotResumed, "no answer", "")})
+	stops, after := next[machine.Stop](r)
+	r.want(stops[0].Name == "late" && !stops[0].DryRun && after == 20*s, "an eviction once systemd has ended the pause, not after "+after.String())
+	r.want(len(take[pass.PauseKubelet](r)) == 0 && r.said("no answer") == 1, "no further pause, and a warning")
+}
+
+func TestAnEvictionThatWasNeverSeenGetsItsGraceFromTheResume(t *testing.T) {
+	r := newRig(t, handingOver(machine.Options{}), app("web"))
+	r.shutDown(2 * time.Minute)
+	r.answer(r.pauseFor("web"), accepted())
+	r.send(machine.ClusterLost{Problem: "refused"})
+	r.resume(20 * s)
+	r.pass(10*s - ms)
+	r.want(!r.released(), "no release within the grace")
+	r.pass(ms)
+	r.want(r.released(), "a release")
+}
+
+func TestAPausedKubeletIsNotBlamedForConfirmingNothing(t *testing.T) {
+	r := newRig(t, handingOver(machine.Options{}), app("web"), with(app("batch"), func(p *plan.Pod) { p.Ready, p.Grace = false, 2*s }))
+	r.shutDown(2 * time.Minute)
+	r.accept(r.wantStops("batch"))
+	r.accept(r.pauseFor("web"))
+	r.resume(20 * s)
+	r.pass(10*s - ms)
+	r.want(!r.pod("batch").Unconfirmed, "10 s for the kubelet to catch up")
+	r.pass(ms)
+	r.want(r.pod("batch").Unconfirmed, "doubt after that")
+}
+
+func TestAPodThatSomeoneElseDeletesInAPauseGetsItsGraceFromTheResume(t *testing.T) {
+	r := newRig(t, handingOver(machine.Options{}), app("web"), with(app("job"), func(p *plan.Pod) { tier("wait")(p); p.Grace = 30 * s }))
+	r.shutDown(2 * time.Minute)
+	r.accept(r.pauseFor("web"))
+	r.send(r.changePod("job", r.terminate(30*s)))
+	r.resume(20 * s)
+	r.want(slices.Contains(r.graces, pass.Grant{UID: "job", Grace: 30 * s, Ends: r.now.Add(30 * s)}), "the grace counted from now")
+}
+
+func TestTheKubeletHearsOfARetriedEvictionBeforeItIsPaused(t *testing.T) {
+	r := newRig(t, handingOver(machine.Options{}), with(app("batch"), func(p *plan.Pod) { p.Ready = false }))
+	r.shutDown(2 * time.Minute)
+	r.answer(r.wantStops("batch"), machine.Answer{Kind: machine.BudgetClosed})
+	r.pass(5 * s)
+	r.answer(r.wantStops("batch"), machine.Answer{Kind: machine.BudgetClosed})
+	retry, _ := next[machine.Stop](r)
+	r.arrive(app("web"))
+	r.findServices("web")
+	r.want(len(take[pass.PauseKubelet](r)) == 0, "no pause while an answer is on its way")
+	r.accept(retry)
+	r.pause(s, 20*s)
+}
+
+func TestServicesThatAreFoundLateStillEndThePause(t *testing.T) {
+	r := newRig(t, handingOver(machine.Options{}), app("web"))
+	r.shutDown(2 * time.Minute)
+	r.pause(2*s, 20*s)
+	r.accept(r.wantStops("web"))
+	r.findServices("web")
+	r.pass(s)
+	r.want(len(take[pass.AwaitEndpoint](r)) == 1, "one wait for the Service")
+	r.send(ready("web"))
+	r.resume(2 * s)
+}
+
+func TestADryRunGrantsNoGrace(t *testing.T) {
+	r := newRig(t, handingOver(machine.Options{}), app("web"))
+	r.shutDown(2 * time.Minute)
+	r.answer(r.pauseFor("web"), machine.Answer{Kind: machine.BudgetClosed})
+	r.resume(0)
+	stops, _ := next[machine.Stop](r)
+	r.want(stops[0].DryRun && len(r.graces) == 0, "nothing for the next process to take for a grace")
+}
+
+func TestAPodThatWasGivenBackIsSurgedAgain(t *testing.T) {
+	refused := machine.Answer{Kind: machine.BudgetClosed}
+	r := newRig(t, watching(0), surging())
+	r.setCondition("A", "True")
+	r.answer(r.wantStops("solo"), refused)
+	r.send(pass.Surged{Surge: take[pass.Surge](r)[0], Answer: accepted()}, r.changePod("solo", func(p *plan.Pod) { p.Surging = true }))
+	r.send(r.changePod("solo", func(p *plan.Pod) { p.Surging = false }))
+	stops, _ := next[machine.Stop](r)
+	r.answer(stops, refused)
+	r.want(len(take[pass.Surge](r)) == 1, "a second surge")
+}
