@@ -105,7 +105,8 @@ func (k *Pauser) find(ctx context.Context, longest time.Duration) (target, probl
 func (k *Pauser) Pause(ctx context.Context, pause pass.PauseKubelet) pass.KubeletPaused {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	timed, cancel := context.WithTimeout(ctx, patience)
+	// A signal that came after the limit could come after the guard's.
+	timed, cancel := context.WithTimeout(ctx, min(patience, time.Until(pause.Until)))
 	defer cancel()
 	found, failure := k.find(timed, time.Until(pause.Until))
 	if failure.Code != "" {
