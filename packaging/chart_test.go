@@ -79,7 +79,8 @@ settings:
   tier-rules:
     - "skip:lab:app in (a, b)"
     - {tier: wait, namespace: batch}
-    - {tier: network, selector: app=vip}
+    - {tier: network, budgets: ignore, selector: app=vip}
+    - {budgets: always, namespace: db}
 `), 0o644))
 	pod := renderDaemonSet(t, "bowout", "chart", "--values", values).Spec.Template.Spec
 	var environ []string
@@ -88,13 +89,22 @@ settings:
 	}
 	c := loadSettings(t, "", environ...)
 	if c.APIServer != "https://192.0.2.1:6443" || c.MetricsAddress != "0.0.0.0:9000" || c.Window.Seconds() != 90 || c.ManageLogind ||
-		c.ConditionSlots != 3 || len(c.Conditions) != 2 || len(c.Policy.Rules) != 3 ||
+		c.ConditionSlots != 3 || len(c.Conditions) != 2 || len(c.Policy.Rules) != 4 ||
+		c.Policy.Rules[1].Budgets != "" || c.Policy.Rules[2].Budgets != "ignore" || c.Policy.Rules[3].Budgets != "always" ||
 		!c.Policy.Rules[1].Matches("batch", nil) || !c.Policy.Rules[2].Matches("any", map[string]string{"app": "vip"}) {
 		t.Errorf("%q gave %+v", environ, c)
 	}
 	for _, volume := range pod.Volumes {
 		if strings.Contains(volume.HostPath.Path, "kubelet") {
 			t.Errorf("%s is mounted although the address was given", volume.HostPath.Path)
+		}
+	}
+}
+
+func TestTheChartGrantsPatchOnPodsOnlyForASurge(t *testing.T) {
+	for value, granted := range map[string]bool{"surge=true": true, "surge=true,agents=unit": true, "settings.handover=10s": false, "agents=unit": false} {
+		if text, err := render(t, "bowout", "chart", "--set", value); err != nil || strings.Contains(text, "resources: [pods]\n    verbs: [patch]") != granted {
+			t.Errorf("with %s: %v\n%s", value, err, text)
 		}
 	}
 }

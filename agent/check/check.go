@@ -48,7 +48,8 @@ type Facts struct {
 	Cluster Cluster
 	Cloud   Cloud
 	// InPlace is nil if it was not examined.
-	InPlace *InPlace
+	InPlace  *InPlace
+	Handover Handover
 	// Doubts are the warnings about the settings.
 	Doubts []string
 	// Mistakes is what is wrong with the settings, as this command sees them.
@@ -69,8 +70,9 @@ func GatherDespiteMistakes(ctx context.Context, cfg config.Config, mistakes conf
 	if facts.InPlace == nil || facts.InPlace.Way == "" || facts.InPlace.AgentApart {
 		cfg.Policy.InPlace = plan.InPlaceNever // so that the forecast has what evictions would meet
 	}
+	facts.Handover = ProbeHandover(ctx, cfg)
 	if !mistakes.AffectNode() {
-		facts.Cluster = readCluster(ctx, api, cfg, facts.Host)
+		facts.Cluster = readCluster(ctx, api, cfg, facts.Host, facts.Handover)
 	}
 	var providerID string
 	if node := facts.Cluster.Node; node != nil {
@@ -92,11 +94,13 @@ func Judge(facts Facts) Result {
 	j.settings(facts)
 	j.host(facts.Host)
 	j.inPlace(facts.InPlace)
+	j.handover(facts.Handover)
 	const unchecked, fix = "not examined, since the mistake affects its settings", "correct them, and check again"
 	if facts.Mistakes.AffectNode() {
 		j.add("node", Note, problem.SettingsInvalid, unchecked, fix)
 	} else {
 		j.cluster(facts.Cluster, facts.Host)
+		j.requests(facts.Cluster, facts.Handover)
 	}
 	if cloudInDoubt(facts.Mistakes) {
 		j.add("cloud", Note, problem.SettingsInvalid, unchecked, fix)

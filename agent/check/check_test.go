@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"bowout/agent/dryrun"
 	"bowout/agent/machine"
 	"bowout/agent/report/history"
 	"bowout/agent/trigger"
@@ -80,6 +81,15 @@ func TestEachFaultIsFoundWithItsFixAndOnlySomeEndProtection(t *testing.T) {
 		"no hooks": {func(f *Facts) {
 			f.InPlace = &InPlace{Probed: inplace.Probed{Warning: problem.Warn(problem.HooksSkipped, "no hook runs", "")}}
 		}, "in-place:note:hooks-skipped"},
+		"a handover can work": {func(f *Facts) { f.Handover.Setting = time.Second }, ""},
+		"a handover cannot": {func(f *Facts) {
+			f.Handover, f.Cluster.Forecast.NoHandover = Handover{time.Second, problem.Warn(problem.HandoverImpossible, "k3s", "sleep")}, "k3s"
+		}, "handover:warning:handover-impossible"},
+		"requests fail, and no handover could help": {func(f *Facts) {
+			f.Handover.Failure, f.Cluster.Forecast.NoHandover = problem.Warn(problem.HandoverImpossible, "k3s", "sleep"), "k3s"
+			f.Cluster.Forecast.Concerns = []dryrun.Concern{{Kind: dryrun.NoOtherReplica, Text: "Alone", Fix: "add one"}}
+		}, "requests:warning:no-other-replica requests:note:handover-impossible"},
+		"Services unseen": {func(f *Facts) { f.Cluster.Forecast.ServicesUnknown = "refused" }, "requests:note:services-unknown"},
 		"feed down": {func(f *Facts) {
 			f.Cloud = Cloud{Setting: "aws", Provider: "aws", Feeds: []trigger.Feed{{Name: "aws-spot", Problem: "timeout"}}}
 		}, "cloud:warning:feed-unreadable"},

@@ -46,7 +46,7 @@ type API interface {
 	HasSealPolicy(ctx context.Context) (bool, error)
 }
 
-func readCluster(ctx context.Context, api API, cfg config.Config, h Host) Cluster {
+func readCluster(ctx context.Context, api API, cfg config.Config, h Host, handover Handover) Cluster {
 	id, err := api.Identity(ctx)
 	if err != nil {
 		return Cluster{Problem: err}
@@ -56,11 +56,12 @@ func readCluster(ctx context.Context, api API, cfg config.Config, h Host) Cluste
 		return Cluster{Problem: err}
 	}
 	c := Cluster{Node: node, NodeFrom: id.NodeFrom, Credentials: id.Source, Kubelet: id.Kubelet}
-	c.Rights, c.RightsUnknown = readRights(ctx, api, Needs(len(cfg.Conditions) > 0))
+	c.Rights, c.RightsUnknown = readRights(ctx, api, append(Needs(len(cfg.Conditions) > 0), handoverNeeds(cfg.Policy)...))
 	c.Sealed, c.SealUnknown = api.HasSealPolicy(ctx)
 
 	facts, err := dryrun.Gather(ctx, api, node)
 	facts.Policy, facts.Window, facts.KubeletShutdown = cfg.Policy, h.realWindow(), h.KubeletLock
+	facts.NoHandover, facts.NoSurge = handover.Failure.Text, whyNoSurge(ctx, api, h)
 	c.Forecast, c.PodsUnknown = dryrun.Make(facts, time.Now()), err
 	return c
 }
@@ -116,17 +117,14 @@ func (j *judge) workloads(c Cluster) {
 		j.add("pods", Warning, problem.PodsUnknown, "the pods could not be examined: "+c.PodsUnknown.Error(), "run bowout plan as an administrator")
 		return
 	}
-	before := len(j.findings)
+	fits := true
 	for _, concern := range c.Forecast.Concerns {
-		name := "pods"
-		if concern.Blocks {
-			name = "budgets"
-		}
 		if concern.Lasting() {
-			j.add(name, Warning, problem.Code(concern.Kind), strings.ToLower(concern.Text[:1])+concern.Summary()[1:], concern.Fix)
+			fits = fits && (concern.AboutRequests() || concern.AboutWishes())
+			j.add(checkOf(concern), Warning, problem.Code(concern.Kind), strings.ToLower(concern.Text[:1])+concern.Summary()[1:], concern.Fix)
 		}
 	}
-	if len(j.findings) == before {
+	if fits {
 		j.ok("pods", fmt.Sprintf("%d on the node; every grace fits the %s that a shutdown is held, and no loss of data was foreseen",
 			len(c.Forecast.Pods), report.Span(seconds(c.Forecast.WindowSeconds))))
 	}

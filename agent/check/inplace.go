@@ -26,8 +26,13 @@ func readInPlace(ctx context.Context, cfg config.Config, h Host) *InPlace {
 	return &InPlace{
 		Probed:     inplace.New(inplace.Options{RunDir: cfg.RunDir, Socket: cfg.RuntimeSocket}).Probe(ctx),
 		Off:        cfg.Policy.InPlace == plan.InPlaceNever,
-		AgentApart: strings.HasPrefix(h.Holder, shutdown.PodKind) && os.Getenv("KUBERNETES_SERVICE_HOST") == "",
+		AgentApart: agentApart(h),
 	}
+}
+
+// agentApart reports whether the agent runs in a pod and this command does not.
+func agentApart(h Host) bool {
+	return strings.HasPrefix(h.Holder, shutdown.PodKind) && os.Getenv("KUBERNETES_SERVICE_HOST") == ""
 }
 
 // inPlace never fails a check: with no way, a shutdown still evicts.

@@ -199,6 +199,9 @@ func TestBadInputNamesThePlaceAndTheFix(t *testing.T) {
 		":3: selector takes one value":                    {file: "tier-rules:\n- tier: skip\n  selector: {app: db}\n"},
 		":3: a value that starts with * needs quotes":     {file: "tier-rules:\n- tier: skip\n  namespace: *\n"},
 		"it would put every pod in skip":                  {flags: []string{"--tier-rules=skip"}},
+		"or use the setting budgets":                      {flags: []string{"--tier-rules=budgets=always"}},
+		`budgets: "never" is not until-deadline`:          {file: "tier-rules:\n- budgets: never\n  namespace: db\n"},
+		"says too much":                                   {flags: []string{"--tier-rules=skip,wait:db"}},
 		`"last" is not a tier`:                            {flags: []string{"--tier-rules=last:db"}},
 		`"app=db" is not a namespace`:                     {flags: []string{"--tier-rules=skip:app=db"}},
 		"is not a label selector":                         {flags: []string{"--tier-rules=skip:*:a in b"}},
@@ -267,6 +270,21 @@ func TestTierRulesMatchByNamespaceAndSelector(t *testing.T) {
 			if got := rules[i].Matches(pod.namespace, map[string]string{"app": pod.app}); got != want {
 				t.Errorf("rule %d on %s/%s: got %t", i, pod.namespace, pod.app, got)
 			}
+		}
+	}
+}
+
+func TestTierRulesCanSayBudgetsWithOrWithoutATier(t *testing.T) {
+	for name, in := range map[string]input{
+		"flag": {flags: []string{"--tier-rules=budgets=always:db; app-support, budgets=ignore:*:app=a; skip:db"}},
+		"file": {file: "tier-rules:\n- {budgets: always, namespace: db}\n- {tier: app-support, budgets: ignore, selector: app=a}\n- {tier: skip, namespace: db}\n"},
+	} {
+		var got []string
+		for _, rule := range in.mustLoad(t).Policy.Rules {
+			got = append(got, string(rule.Wish)+"/"+string(rule.Budgets))
+		}
+		if strings.Join(got, " ") != "/always app-support/ignore skip/" {
+			t.Errorf("%s: got %q", name, got)
 		}
 	}
 }

@@ -67,7 +67,7 @@ func settings() []setting {
 			parser: choice(func(c *Config, v string) { c.Policy.SkipEmptyDir = v == "skip" }, "evict", "skip")},
 		{name: "control-plane-network", defaultText: "skip", help: "what to do with the network tier on a control-plane node",
 			parser: choice(func(c *Config, v string) { c.Policy.EvictControlPlaneNetwork = v == "evict" }, "evict", "skip")},
-		{name: tierRules, help: "put pods in a tier, as TIER:NAMESPACE[:SELECTOR]",
+		{name: tierRules, help: "give pods a tier or budgets=MODE, as TIER:NAMESPACE[:SELECTOR]",
 			parser: newParser(kindRules, parseTierRules, func(c *Config, v []plan.Rule) { c.Policy.Rules = v })},
 		{name: "settle", defaultText: "0s", help: "pause before the first eviction, for load balancers",
 			parser: newParser(kindDuration, parseDuration, func(c *Config, v time.Duration) { c.Policy.Settle = v })},

@@ -1,7 +1,9 @@
 package config
 
 import (
+	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -18,6 +20,7 @@ const (
 
 // parseTierRules reads rules of the form TIER:NAMESPACE[:SELECTOR], separated
 // by semicolons. Neither separator can occur in a namespace or a label selector.
+// In place of TIER a rule may have budgets=MODE, or both with a comma between.
 func parseTierRules(text string) ([]plan.Rule, error) {
 	var rules []plan.Rule
 	for item := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == ';' || r == '\n' }) {
@@ -34,9 +37,9 @@ func parseTierRules(text string) ([]plan.Rule, error) {
 }
 
 func parseTierRule(text string) (plan.Rule, error) {
-	tier, rest, _ := strings.Cut(text, ":")
+	says, rest, _ := strings.Cut(text, ":")
 	namespace, query, _ := strings.Cut(rest, ":")
-	wish, err := plan.ParseWish(strings.ToLower(strings.TrimSpace(tier)))
+	rule, err := parseRuleEffect(says)
 	if err != nil {
 		return plan.Rule{}, err
 	}
@@ -51,22 +54,46 @@ func parseTierRule(text string) (plan.Rule, error) {
 		return plan.Rule{}, fmt.Errorf("%.60q is not a label selector: write it as for kubectl -l, such as app=db,role!=cache", query)
 	}
 	if namespace == anyNamespace && selector.Empty() {
-		return plan.Rule{}, fmt.Errorf("it would put every pod in %s: give a namespace, a selector or both", wish)
+		if rule.Wish == "" {
+			return plan.Rule{}, errors.New("it would apply to every pod: give a namespace or a selector, or use the setting budgets")
+		}
+		return plan.Rule{}, fmt.Errorf("it would put every pod in %s: give a namespace, a selector or both", rule.Wish)
 	}
-	return plan.Rule{Wish: wish, Matches: func(podNamespace string, podLabels map[string]string) bool {
+	rule.Matches = func(podNamespace string, podLabels map[string]string) bool {
 		return (namespace == anyNamespace || namespace == podNamespace) && selector.Matches(labels.Set(podLabels))
-	}}, nil
+	}
+	return rule, nil
 }
 
-// tierRuleText turns the file's {tier, namespace, selector} into the flag's form.
+// parseRuleEffect reads TIER, budgets=MODE, or both.
+func parseRuleEffect(text string) (rule plan.Rule, err error) {
+	for part := range strings.SplitSeq(strings.ToLower(text), ",") {
+		key, mode, _ := strings.Cut(part, "=")
+		switch isBudgets := strings.TrimSpace(key) == "budgets"; {
+		case isBudgets && rule.Budgets == "":
+			if rule.Budgets, err = plan.ParseBudgetMode(strings.TrimSpace(mode)); err != nil {
+				return rule, fmt.Errorf("budgets: %w", err)
+			}
+		case !isBudgets && rule.Wish == "":
+			if rule.Wish, err = plan.ParseWish(strings.TrimSpace(part)); err != nil {
+				return rule, err
+			}
+		default:
+			return rule, fmt.Errorf("%.60q says too much: give a tier, budgets=MODE, or one of each", text)
+		}
+	}
+	return rule, nil
+}
+
+// tierRuleText turns the file's {tier, budgets, namespace, selector} into the flag's form.
 func tierRuleText(rule *yaml.Node) (string, error) {
 	fields := map[string]string{}
 	for i := 0; i+1 < len(rule.Content); i += 2 {
 		key, value := rule.Content[i], rule.Content[i+1]
 		_, repeated := fields[key.Value]
 		switch {
-		case key.Value != "tier" && key.Value != "namespace" && key.Value != "selector":
-			return "", lineErrorAt(key, "a rule has no key %q: use tier, namespace and selector", keyWord(key.Value))
+		case !slices.Contains([]string{"tier", "budgets", "namespace", "selector"}, key.Value):
+			return "", lineErrorAt(key, "a rule has no key %q: use tier, budgets, namespace and selector", keyWord(key.Value))
 		case repeated:
 			return "", lineErrorAt(key, "the rule has %s twice: start each rule with a dash", key.Value)
 		case value.Kind != yaml.ScalarNode || strings.ContainsAny(strings.TrimSpace(value.Value), ":;\n"):
@@ -77,5 +104,9 @@ func tierRuleText(rule *yaml.Node) (string, error) {
 	if fields["namespace"] == "" {
 		fields["namespace"] = anyNamespace
 	}
-	return strings.TrimSuffix(fields["tier"]+":"+fields["namespace"]+":"+fields["selector"], ":"), nil
+	says := fields["tier"]
+	if mode := fields["budgets"]; mode != "" {
+		says = strings.TrimPrefix(says+",budgets="+mode, ",")
+	}
+	return strings.TrimSuffix(says+":"+fields["namespace"]+":"+fields["selector"], ":"), nil
 }

@@ -36,6 +36,8 @@ type Concern struct {
 	Fix  string       `json:"fix,omitempty"`
 	// Pods are the namespaces and names of the pods that it is about.
 	Pods []string `json:"pods"`
+	// Workloads names their controllers, if the fix is to be made there.
+	Workloads []string `json:"workloads,omitempty"`
 	// Blocks is true if the pods would wait. OverrideSeconds is then when the
 	// first of them is deleted anyway, or nil if none ever is.
 	Blocks          bool     `json:"blocks,omitempty"`
@@ -56,17 +58,23 @@ const (
 	GraceCut         Kind = Kind(problem.GraceCut)
 	PodLost          Kind = Kind(problem.PodLost)
 	DataLost         Kind = Kind(problem.DataLost)
+	StopsWhileRouted Kind = Kind(problem.StopsWhileRouted)
+	NoOtherReplica   Kind = Kind(problem.NoOtherReplica)
+	SurgeImpossible  Kind = Kind(problem.SurgeFailed)
+	WishIgnored      Kind = Kind(problem.WishIgnored)
 )
 
 // Lasting reports whether the concern comes from how things are set up, and so
 // will still hold at the next shutdown.
 func (c Concern) Lasting() bool { return c.Fix != "" }
 
-// Summary is the text, a few of the pods, and a count of the rest.
-func (c Concern) Summary() string { return c.Text + " (" + machine.Few(c.Pods) + ")" }
+// Summary is the text with every workload, or with a few of the pods and a count of the rest.
+func (c Concern) Summary() string {
+	return c.Text + " (" + cmp.Or(strings.Join(c.Workloads, ", "), machine.Few(c.Pods)) + ")"
+}
 
-func concerns(entries []plan.Entry, facts Facts, now time.Time) []Concern {
-	budgets := facts.Budgets
+func concerns(planned *plan.Plan, facts Facts, now time.Time) []Concern {
+	entries, budgets := planned.Entries, facts.Budgets
 	covering := make([][]*Budget, len(entries))
 	podsOnNode := map[*Budget]int{}
 	for i := range entries {
@@ -84,26 +92,40 @@ func concerns(entries []plan.Entry, facts Facts, now time.Time) []Concern {
 		if !entry.Unasked() {
 			continue
 		}
-		for _, c := range append(losses(entry, facts), blocker(entry, covering[i], podsOnNode)) {
+		leaving := eviction{Entry: entry, tierStart: planned.Stages[entry.Tier].Start}
+		block := leaving.heed(blocker(entry, covering[i], podsOnNode), facts)
+		all := slices.Concat(losses(entry, facts), []Concern{block}, wishes(entry.Pod, facts))
+		if facts.method(entry) == pass.Eviction {
+			all = append(all, droppedRequests(leaving, facts)...)
+		}
+		for _, c := range all {
 			if c.Kind != "" {
 				found = merge(found, c, entry, now)
 			}
 		}
 	}
-	order := []Kind{BudgetNeverOpens, TwoBudgets, UnreadyProtected, BudgetClosed, BudgetPaces, Held, GraceCut, PodLost, DataLost}
+	order := []Kind{BudgetNeverOpens, TwoBudgets, UnreadyProtected, BudgetClosed, BudgetPaces, Held, GraceCut, PodLost, DataLost,
+		NoOtherReplica, StopsWhileRouted, SurgeImpossible, WishIgnored}
 	slices.SortStableFunc(found, func(a, b Concern) int { return cmp.Compare(slices.Index(order, a.Kind), slices.Index(order, b.Kind)) })
 	return found
 }
 
-// merge adds a pod to the concern with the same words, or starts one.
+// merge adds a pod to the concern with the same words, or starts one. Pods under
+// one budget stay apart if only some would be deleted, since each can have its own mode.
 func merge(found []Concern, c Concern, entry *plan.Entry, now time.Time) []Concern {
-	i := slices.IndexFunc(found, func(old Concern) bool { return old.Text == c.Text })
+	overridden := c.Blocks && !entry.Override.IsZero()
+	i := slices.IndexFunc(found, func(old Concern) bool {
+		return old.Text == c.Text && old.Fix == c.Fix && (old.OverrideSeconds != nil) == overridden
+	})
 	if i < 0 {
 		c.Code = problem.Code(c.Kind)
 		i, found = len(found), append(found, c)
 	}
 	found[i].Pods = append(found[i].Pods, entry.Pod.ID())
-	if at, first := seconds(entry.Override.Sub(now)), found[i].OverrideSeconds; c.Blocks && !entry.Override.IsZero() && (first == nil || at < *first) {
+	if c.AboutRequests() || c.AboutWishes() {
+		found[i].addWorkload(entry.Pod)
+	}
+	if at, first := seconds(entry.Override.Sub(now)), found[i].OverrideSeconds; overridden && (first == nil || at < *first) {
 		found[i].OverrideSeconds = &at
 	}
 	return found

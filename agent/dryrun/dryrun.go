@@ -1,6 +1,6 @@
 // Package dryrun says what a shutdown would do now. Every verdict and time is
 // the planner's own; this package adds only what the disruption budgets would
-// answer. It only reads.
+// answer, and which requests would fail. It only reads.
 package dryrun
 
 import (
@@ -30,6 +30,13 @@ type Facts struct {
 	Budgets []Budget
 	// BudgetsUnknown says why the budgets could not be read, if they could not.
 	BudgetsUnknown string
+	// Backends is by the pods' UIDs. ServicesUnknown is the first thing that could not be read for it.
+	Backends        map[string]Backend
+	ServicesUnknown string
+	// SurgeObstacles says, by UID, why no replacement could start beside a pod that asks for a surge.
+	SurgeObstacles map[string]string
+	// NoHandover and NoSurge say why the node's agent could do none, if that is known.
+	NoHandover, NoSurge string
 }
 
 // Forecast is a drain that has not happened. Its times are seconds from the signal.
@@ -46,6 +53,10 @@ type Forecast struct {
 	NoAPIServer     bool      `json:"noAPIServer,omitempty"`
 	// InPlace says why all pods would be stopped in place, if they would.
 	InPlace string `json:"inPlace,omitempty"`
+	// HandoverSeconds is the setting. NoHandover says why there could be none, if one is set or would help.
+	HandoverSeconds float64 `json:"handoverSeconds,omitempty"`
+	NoHandover      string  `json:"noHandover,omitempty"`
+	ServicesUnknown string  `json:"servicesUnknown,omitempty"`
 }
 
 // Tier is the time of a tier that has pods, if the pods before it use all their grace.
@@ -68,6 +79,8 @@ type Pod struct {
 	GraceSeconds float64      `json:"graceSeconds,omitempty"`
 	// Method is empty unless the pod would be asked to stop.
 	Method pass.Method `json:"method,omitempty"`
+	// After is what the pod waits for once its tier has begun, if anything.
+	After string `json:"after,omitempty"`
 }
 
 // Make forecasts a shutdown whose signal comes now.
@@ -81,7 +94,7 @@ func Make(facts Facts, now time.Time) Forecast {
 	}
 	if facts.NoAPIServer {
 		drain.DownSince = time.Time{} // no load balancer is told, so none is waited for
-		facts.BudgetsUnknown = ""
+		facts.BudgetsUnknown, facts.ServicesUnknown = "", ""
 	}
 	planned := plan.Make(pods, facts.Policy, drain, now)
 	if facts.NoAPIServer && !drain.InPlace {
@@ -94,12 +107,19 @@ func Make(facts Facts, now time.Time) Forecast {
 		Node: facts.Node, WindowSeconds: seconds(facts.Window), ReleaseSeconds: seconds(facts.Window - trigger.ReleaseMargin),
 		KubeletShutdown: facts.KubeletShutdown, Unprotected: facts.Unprotected, BudgetsUnknown: facts.BudgetsUnknown,
 		NoAPIServer: facts.NoAPIServer, InPlace: facts.whyAllInPlace(),
-		Tiers: []Tier{}, Pods: []Pod{}, Concerns: concerns(planned.Entries, facts, now),
+		Tiers: []Tier{}, Pods: []Pod{}, Concerns: concerns(&planned, facts, now),
+		ServicesUnknown: facts.ServicesUnknown,
+	}
+	if !drain.InPlace && !facts.NoAPIServer {
+		forecast.HandoverSeconds = seconds(facts.Policy.Handover)
+		if facts.Policy.Handover > 0 || slices.ContainsFunc(forecast.Concerns, Concern.AboutRequests) {
+			forecast.NoHandover = facts.whyNoHandover()
+		}
 	}
 	var longest [plan.TierCount]time.Duration
 	for _, e := range planned.Entries {
 		longest[e.Tier] = max(longest[e.Tier], e.Grace)
-		forecast.Pods = append(forecast.Pods, Pod{e.Pod.Namespace, e.Pod.Name, e.Tier, e.Verdict, e.Reason, seconds(e.Grace), facts.method(&e)})
+		forecast.Pods = append(forecast.Pods, Pod{e.Pod.Namespace, e.Pod.Name, e.Tier, e.Verdict, e.Reason, seconds(e.Grace), facts.method(&e), after(&e, &planned)})
 	}
 	for tier, stage := range planned.Stages {
 		if stage.Pending > 0 {
@@ -109,6 +129,16 @@ func Make(facts Facts, now time.Time) Forecast {
 		}
 	}
 	return forecast
+}
+
+func after(e *plan.Entry, planned *plan.Plan) string {
+	switch {
+	case !e.Queued || !e.Unasked():
+		return ""
+	case e.Tier == plan.Network && planned.Gates.ProxyGoesFirst:
+		return "the service proxy and min-hold"
+	}
+	return "the tier's earlier pods"
 }
 
 func seconds(d time.Duration) float64 { return max(d, 0).Round(100 * time.Millisecond).Seconds() }

@@ -57,6 +57,10 @@ func podOf(p *corev1.Pod) *plan.Pod {
 			pod.Sidecars = append(pod.Sidecars, c.Name)
 		}
 	}
+	for i := range p.Spec.Containers {
+		hooks := p.Spec.Containers[i].Lifecycle
+		pod.HasPreStop = pod.HasPreStop || hooks != nil && hooks.PreStop != nil
+	}
 	pod.Pinned = pinned(p)
 	readSurge(pod, p)
 	readVolumes(pod, p)

@@ -104,7 +104,7 @@ func (c *Client) recreates(ctx context.Context, pod *plan.Pod) bool {
 // AwaitEndpoint returns once a Service has a ready endpoint on another node, or ctx ends.
 func (c *Client) AwaitEndpoint(ctx context.Context, await pass.AwaitEndpoint) {
 	for ctx.Err() == nil {
-		ready, err := c.readyElsewhere(ctx, await)
+		ready, err := c.ReadyElsewhere(ctx, await)
 		switch {
 		case ready:
 			return
@@ -116,8 +116,9 @@ func (c *Client) AwaitEndpoint(ctx context.Context, await pass.AwaitEndpoint) {
 	}
 }
 
-// readyElsewhere reads the deprecated Endpoints, since a kubelet's credentials may not list EndpointSlices.
-func (c *Client) readyElsewhere(ctx context.Context, await pass.AwaitEndpoint) (bool, error) {
+// ReadyElsewhere reports whether a Service has a ready endpoint on another node.
+// It reads the deprecated Endpoints, since a kubelet's credentials may not list EndpointSlices.
+func (c *Client) ReadyElsewhere(ctx context.Context, await pass.AwaitEndpoint) (bool, error) {
 	node, err := c.nodeName(ctx)
 	if err != nil {
 		return false, err

@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"net/http"
@@ -75,6 +76,11 @@ func (c *Client) Surge(ctx context.Context, surge pass.Surge) machine.Answer {
 	}))
 }
 
+// SurgeObstacle says why a replacement could not start beside a pod, as far as the credentials can see.
+func (c *Client) SurgeObstacle(ctx context.Context, pod *plan.Pod) string {
+	return cmp.Or(pod.WhyNoReplacement(), c.whyNoReplacement(ctx, pod, map[string]bool{}))
+}
+
 func (c *Client) whyNoSurge(ctx context.Context, pod *plan.Pod) string {
 	if identity := c.knownIdentity(); identity != nil && identity.Kubelet {
 		return "a kubelet's credentials may not change a pod's labels; give the agent its own, with the chart's value surge"
@@ -82,8 +88,5 @@ func (c *Client) whyNoSurge(ctx context.Context, pod *plan.Pod) string {
 	if pod.Labels[templateHashKey] == "" {
 		return "it has no label " + templateHashKey + ", so it is not a Deployment's"
 	}
-	if pod.Pinned {
-		return "its replacement could only run on this node"
-	}
-	return c.whyNoReplacement(ctx, pod, map[string]bool{})
+	return c.SurgeObstacle(ctx, pod)
 }

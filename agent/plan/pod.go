@@ -40,6 +40,8 @@ type Pod struct {
 	Started time.Time
 	// Sidecars names the init containers that go on running, in order.
 	Sidecars []string
+	// HasPreStop is true if a container has a preStop hook, which delays its SIGTERM.
+	HasPreStop bool
 	// Static is true for a static pod as the runtime knows it, and not for its mirror.
 	Static bool
 	// Grace is the pod's own termination grace period.

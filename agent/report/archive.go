@@ -32,6 +32,8 @@ type drainSummary struct {
 	outcome                        machine.Outcome
 	overrides, unconfirmed, killed int
 	inPlace                        int
+	handovers                      [3]int // by handoverEnds
+	longestHandover                float64
 }
 
 func (r *Reporter) queueReport() {
@@ -182,7 +184,14 @@ func (r *Reporter) loadLastDrain() {
 }
 
 func (r *Reporter) setLastDrain(report *history.Report) {
-	last := drainSummary{report.Started, report.Ended, report.Outcome, report.Overrides(), report.Count(history.Unconfirmed), report.Killed(), report.StoppedInPlace()}
+	last := drainSummary{
+		started: report.Started, ended: report.Ended, outcome: report.Outcome,
+		overrides: report.Overrides(), unconfirmed: report.Count(history.Unconfirmed), killed: report.Killed(),
+		inPlace: report.StoppedInPlace(), longestHandover: report.LongestHandover(),
+	}
+	for i, end := range handoverEnds() {
+		last.handovers[i] = report.Handovers(end)
+	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if last.outcome != "" && !last.started.Before(r.now.last.started) {

@@ -26,12 +26,18 @@ func refusals() [10]machine.AnswerKind {
 	}
 }
 
+func handoverEnds() [3]engine.HandoverEnd {
+	return [...]engine.HandoverEnd{engine.HandoverReplaced, engine.HandoverRouted, engine.HandoverLimit}
+}
+
 // counts is a value, so that a scrape works on a copy.
 type counts struct {
 	drains                                 [4]int  // by outcomes
 	refused                                [10]int // by refusals
 	asked, overridden, unconfirmed, killed int
 	inPlace                                int
+	handovers                              [3]int // by handoverEnds
+	handoverTime                           time.Duration
 }
 
 func (s *state) count(note machine.Note) {
@@ -51,6 +57,13 @@ func (s *state) count(note machine.Note) {
 	case machine.NoteRefused:
 		for i, kind := range refusals() {
 			s.counts.refused[i] += boolToInt(note.Pod != nil && note.Pod.Answer == kind)
+		}
+	case machine.NoteHandedOver:
+		if note.Pod != nil {
+			s.counts.handoverTime += note.Pod.Handover
+			for i, end := range handoverEnds() {
+				s.counts.handovers[i] += boolToInt(note.Pod.HandoverEnd == end)
+			}
 		}
 	case machine.NoteFinished:
 		for i, outcome := range outcomes() {
@@ -125,6 +138,11 @@ func (e exposition) totals(c *counts) {
 	e.family("pods_in_place_total", "Pods that were stopped in place instead of evicted.").value(float64(c.inPlace))
 	e.family("pods_unconfirmed_total", "Pods that were asked to stop and were not seen to.").value(float64(c.unconfirmed))
 	e.family("pods_killed_total", "Pods that were still running at the end of their grace.").value(float64(c.killed))
+	handovers := e.family("handovers_total", "Pods that went on serving after their eviction, by what ended that.")
+	for i, end := range handoverEnds() {
+		handovers.sample("end", string(end), c.handovers[i])
+	}
+	e.family("handover_seconds_total", "How long those pods went on serving, added up.").value(c.handoverTime.Seconds())
 }
 
 func (e exposition) lastDrain(last *drainSummary) {
@@ -138,6 +156,11 @@ func (e exposition) lastDrain(last *drainSummary) {
 	e.family("last_drain_in_place_pods", "Pods that the last drain stopped in place, which asks no budget.").value(float64(last.inPlace))
 	e.family("last_drain_unconfirmed_pods", "Pods that the last drain did not see exit.").value(float64(last.unconfirmed))
 	e.family("last_drain_killed_pods", "Pods of the last drain that were still running at the end of their grace.").value(float64(last.killed))
+	handovers := e.family("last_drain_handover_pods", "Pods of the last drain that had a handover, by what ended it.")
+	for i, end := range handoverEnds() {
+		handovers.sample("end", string(end), last.handovers[i])
+	}
+	e.family("last_drain_longest_handover_seconds", "The longest handover of the last drain, or 0.").value(last.longestHandover)
 }
 
 // writeRuntime writes what would show a leak, under client_golang's names.

@@ -16,7 +16,8 @@ func newCheck() *cobra.Command {
 		Use:   "check",
 		Short: "Say whether this host is protected, and how to fix it if not",
 		Long: `Check the agent, its lock, logind's limit, the Node, the permissions, the pods,
-their budgets, whether they could be stopped in place, and the cloud's notices.
+their budgets, whether they would fail requests or could be stopped in place,
+and the cloud's notices.
 Run it as root on the host, or in the agent's pod. It finds credentials as the
 agent does, and changes nothing.
 

@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"bowout/agent"
+	"bowout/agent/config"
 	"bowout/agent/kube"
 	"bowout/agent/machine"
 	"bowout/agent/plan"
@@ -31,15 +32,17 @@ func newDrain() *cobra.Command {
 		Long: `Cordon a node and evict its pods tier by tier. Disruption budgets always hold.
 The node stays out of service, across reboots, until 'bowout restore'.
 Only --remove takes it out of load balancers, and heeds settle and min-hold.
+A handover pauses the kubelet, so it needs root on the node itself.
 
 If the drain fails, times out or is interrupted, it is undone. The exit code is
 then 1, or 3 if the node could not be put back into service.`,
 		Example: `  bowout drain                  this node, with its kubelet's credentials
+  sudo bowout drain --handover 10s
   bowout drain worker-1 --timeout 30m
   kubectl bowout drain worker-1 --context prod --remove`,
 		Args: atMost(1),
 	}
-	addClusterFlags(cmd, "unmanaged-pods", "emptydir-pods", "control-plane-network", "tier-rules", "settle", "min-hold")
+	addClusterFlags(cmd, "unmanaged-pods", "emptydir-pods", "control-plane-network", "tier-rules", "settle", "min-hold", "handover", "run-dir")
 	var drain machine.ManualDrain
 	flags := cmd.Flags()
 	timeout := flags.Duration("timeout", 10*time.Minute, "undo the drain if it takes longer; 0 waits for ever")
@@ -65,7 +68,7 @@ then 1, or 3 if the node could not be put back into service.`,
 			defer stop()
 		}
 		drain.Daemons = drain.Daemons || drain.Remove
-		result, err := drainNode(ctx, cmd, operatorClient(cmd, cfg), drain, cfg.Policy, output.json())
+		result, err := drainNode(ctx, cmd, operatorClient(cmd, cfg), drain, cfg, output.json())
 		return result.finish(cmd, err, output.json())
 	}
 	return cmd
@@ -104,7 +107,8 @@ type drainResult struct {
 	remaining []string
 }
 
-func drainNode(ctx context.Context, cmd *cobra.Command, client *kube.Client, drain machine.ManualDrain, policy plan.Policy, asJSON bool) (drainResult, error) {
+func drainNode(ctx context.Context, cmd *cobra.Command, client *kube.Client, drain machine.ManualDrain, cfg config.Config, asJSON bool) (drainResult, error) {
+	policy := cfg.Policy
 	identity, err := identify(ctx, cmd, client)
 	result := drainResult{Node: identity.Node, Outcome: "refused", Asked: []string{}, Left: []string{}}
 	if err != nil {
@@ -116,6 +120,13 @@ func drainNode(ctx context.Context, cmd *cobra.Command, client *kube.Client, dra
 	node, err := client.Node(ctx)
 	if err != nil {
 		return result, err
+	}
+	pauser, err := pauserFor(cmd, cfg, node)
+	if err != nil {
+		return result, err
+	}
+	if pauser == nil {
+		policy.Handover = 0
 	}
 	pods, err := client.Pods(ctx)
 	if err != nil {
@@ -145,7 +156,7 @@ func drainNode(ctx context.Context, cmd *cobra.Command, client *kube.Client, dra
 	}
 	done, err := agent.Agent{
 		Machine: machine.Options{Policy: keepingData, Manual: &drain, Seed: rand.Uint64()},
-		Cluster: client, Reporter: reporter,
+		Cluster: client, Workloads: client, Pauser: pauser, Reporter: reporter,
 	}.Drain(ctx, remove)
 	for _, pod := range done.Pods {
 		if pod.Remains && pod.Exited.IsZero() {

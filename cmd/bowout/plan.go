@@ -1,10 +1,12 @@
 package main
 
 import (
+	"os"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"bowout/agent/check"
 	"bowout/agent/dryrun"
 	"bowout/agent/machine"
 	"bowout/agent/report"
@@ -14,7 +16,7 @@ import (
 
 // planSettings are those that change what a drain does with a pod.
 func planSettings() []string {
-	return []string{"window", "budgets", "unmanaged-pods", "emptydir-pods", "control-plane-network", "tier-rules", "settle", "min-hold", "stop-in-place"}
+	return []string{"window", "budgets", "unmanaged-pods", "emptydir-pods", "control-plane-network", "tier-rules", "settle", "handover", "min-hold", "stop-in-place"}
 }
 
 func newPlan() *cobra.Command {
@@ -22,8 +24,8 @@ func newPlan() *cobra.Command {
 		Use:   "plan [NODE]",
 		Short: "Show what a shutdown would do now",
 		Long: `Show the order, times and graces of a shutdown that began now, what would hold
-it up, and what would be lost. It asks the agent's own planner and writes
-nothing.
+it up, what would be lost, and which workloads would fail requests. It asks the
+agent's own planner and writes nothing.
 
 The window is the one that the node's agent reports, unless --window is given.
 The other settings are this command's own.
@@ -58,6 +60,10 @@ be read.`,
 		facts.Unprotected = fleet.Describe([]*machine.Node{node}, time.Now())[0].Protection != fleet.Protected
 		if facts.Window == 0 || cmd.Flags().Changed("window") {
 			facts.Window = cfg.Window
+		}
+		// Only root on the node itself sees what the agent would.
+		if isThisHost(node) && os.Geteuid() == 0 {
+			facts.NoHandover = check.ProbeHandover(cmd.Context(), cfg).Failure.Text
 		}
 		return show(cmd, output, dryrun.Make(facts, time.Now()), (*view.Page).Plan)
 	}

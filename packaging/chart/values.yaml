@@ -47,6 +47,10 @@ sealPolicy: true
 # Confine each agent's credentials to its own node.
 confinePolicy: true
 
+# Let agents surge the pods that are annotated bowout.dev/surge: "true". This
+# grants patch on pods, which only confinePolicy narrows to what a surge needs.
+surge: false
+
 # The pod's SELinux type, which must be allowed on the system bus. Bottlerocket
 # needs super_t. Empty leaves the choice to the runtime.
 seLinuxType: spc_t

@@ -35,6 +35,14 @@ rules:
   - apiGroups: [policy]
     resources: [poddisruptionbudgets]
     verbs: [list, watch]
+  # For a handover, and for the advice of bowout check: which pods serve
+  # requests, and whether a replacement is ready.
+  - apiGroups: [""]
+    resources: [services]
+    verbs: [list]
+  - apiGroups: [""]
+    resources: [endpoints]
+    verbs: [get]
   # To explain a per-node pod that has not come back.
   - apiGroups: [apps.kruise.io]
     resources: [broadcastjobs]

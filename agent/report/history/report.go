@@ -68,6 +68,9 @@ type Pod struct {
 	Method     pass.Method     `json:"method,omitempty"`
 	Hook       pass.HookResult `json:"hook,omitempty"`
 	HookDetail string          `json:"hookDetail,omitempty"`
+	// HandoverSeconds is how long the kubelet was paused for it, and HandoverEnd why no longer.
+	HandoverSeconds float64          `json:"handoverSeconds,omitempty"`
+	HandoverEnd     pass.HandoverEnd `json:"handoverEnd,omitempty"`
 	// Late is true if the pod came after the drain had finished.
 	Late bool `json:"late,omitempty"`
 	// Extra holds the fields that a newer bowout wrote, so that a rewrite keeps them.
@@ -157,6 +160,7 @@ func FromDrain(node, bootID string, drain *machine.DrainStatus) *Report {
 			Blocker: pod.Blocker, Budget: pod.Budget, Override: pod.Override, Late: pod.Late,
 			Killed: pod.Killed, OwnGraceSeconds: int64(pod.OwnGrace / time.Second),
 			Method: pod.Method, Hook: pod.Hook, HookDetail: pod.HookDetail,
+			HandoverSeconds: pod.Handover.Round(time.Millisecond).Seconds(), HandoverEnd: pod.HandoverEnd,
 		}
 		if pod.HasExitCode {
 			r.Pods[i].ExitCode = new(pod.ExitCode)
@@ -242,6 +246,9 @@ func (p *Pod) inherit(old Pod) {
 	}
 	if old.Hook != "" {
 		p.Hook, p.HookDetail = old.Hook, old.HookDetail
+	}
+	if old.HandoverEnd != "" {
+		p.HandoverSeconds, p.HandoverEnd = old.HandoverSeconds, old.HandoverEnd
 	}
 	p.Killed, p.ExitCode = p.Killed || old.Killed, cmp.Or(p.ExitCode, old.ExitCode)
 	p.OwnGraceSeconds = cmp.Or(old.OwnGraceSeconds, p.OwnGraceSeconds)

@@ -1,6 +1,7 @@
 package view
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -43,7 +44,22 @@ func (p *Page) Plan(f dryrun.Forecast) {
 	p.podGroups("Left alone", left)
 	p.concerns("Blockers", f.Concerns, func(c dryrun.Concern) bool { return c.Blocks })
 	p.concerns("Cut short", f.Concerns, func(c dryrun.Concern) bool { return c.Kind == dryrun.GraceCut })
-	p.concerns("Lost", f.Concerns, func(c dryrun.Concern) bool { return !c.Blocks && c.Kind != dryrun.GraceCut })
+	p.concerns("Lost", f.Concerns, func(c dryrun.Concern) bool { return c.Kind == dryrun.PodLost || c.Kind == dryrun.DataLost })
+	p.concerns("Failed requests", f.Concerns, dryrun.Concern.AboutRequests)
+	p.concerns("Annotations not followed", f.Concerns, dryrun.Concern.AboutWishes)
+	switch {
+	case f.NoHandover != "":
+		p.newline()
+		p.hangingIndent(caution, "A handover cannot work: ", f.NoHandover)
+	case f.HandoverSeconds > 0:
+		p.newline()
+		p.hangingIndent(plain, "Handover: ", "pods that back a Service go on serving for up to "+span(f.HandoverSeconds)+
+			" after their eviction. bowout check on the node says whether its agent can do that.")
+	}
+	if f.ServicesUnknown != "" {
+		p.newline()
+		p.hangingIndent(caution, "Failed requests are not all known: ", f.ServicesUnknown)
+	}
 	if f.BudgetsUnknown != "" {
 		p.newline()
 		p.hangingIndent(caution, "Blockers are not known: ", f.BudgetsUnknown)
@@ -78,8 +94,13 @@ func (p *Page) podGroups(title string, pods []dryrun.Pod) {
 	p.heading(title)
 	var verdicts []string
 	members := map[string][]string{}
+	// Those that wait for others of their tier come last.
+	slices.SortStableFunc(pods, func(a, b dryrun.Pod) int { return cmp.Compare(a.After, b.After) })
 	for _, pod := range pods {
 		key := verdictText(pod)
+		if pod.After != "" {
+			key = "after " + pod.After + ", " + key
+		}
 		if members[key] == nil {
 			verdicts = append(verdicts, key)
 		}

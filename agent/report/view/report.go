@@ -87,6 +87,13 @@ func (p *Page) reportHead(r *history.Report) {
 		}
 		row(bold, "In place", text)
 	}
+	if longest := r.LongestHandover(); longest > 0 {
+		text, s := fmt.Sprintf("%.1fs at the longest", longest), bold
+		if n := r.Handovers(pass.HandoverLimit); n > 0 {
+			text, s = text+"; "+count(n, "pod")+" ran out of time", caution
+		}
+		row(s, "Handover", text)
+	}
 	if !r.Released.IsZero() {
 		row(bold, "Released", "after "+offset(r, r.Released))
 	}
@@ -161,6 +168,7 @@ func (p *Page) timeline(r *history.Report, pod history.Pod, bars scale) {
 	p.newline()
 
 	p.method(pod)
+	p.handover(pod)
 	if pod.Late {
 		p.hangingIndent(caution, "    late: ", cameLate)
 	}
@@ -210,6 +218,22 @@ func (p *Page) method(pod history.Pod) {
 		text += fmt.Sprintf("; exit code %d", *pod.ExitCode)
 	}
 	p.hangingIndent(s, "    stopped: ", text)
+}
+
+func (p *Page) handover(pod history.Pod) {
+	const label = "    handover: "
+	served := fmt.Sprintf("%.1fs, until ", pod.HandoverSeconds)
+	switch pod.HandoverEnd {
+	case "":
+	case pass.HandoverReplaced:
+		p.hangingIndent(plain, label, served+"its Services had a ready endpoint elsewhere")
+	case pass.HandoverRouted:
+		p.hangingIndent(plain, label, served+"it had left the routes; no replacement could start")
+	case pass.HandoverLimit:
+		p.hangingIndent(caution, label, served+"the limit, so requests may have failed")
+	default: // a newer bowout wrote the report
+		p.hangingIndent(plain, label, served+string(pod.HandoverEnd))
+	}
 }
 
 func killed(pod history.Pod) string {

@@ -27,7 +27,8 @@ app.kubernetes.io/instance: {{ .Release.Name | quote }}
 {{- $items := list -}}
 {{- range (ternary . (list .) (kindIs "slice" .)) -}}
 {{- if kindIs "map" . -}}
-{{- $items = append $items (printf "%s:%s:%s" .tier (.namespace | default "*") (.selector | default "")) -}}
+{{- $says := compact (list .tier (and .budgets (printf "budgets=%s" .budgets))) -}}
+{{- $items = append $items (printf "%s:%s:%s" (join "," $says) (.namespace | default "*") (.selector | default "")) -}}
 {{- else -}}
 {{- $items = append $items . -}}
 {{- end -}}

@@ -13,7 +13,7 @@ spec:
       - apiGroups: [""]
         apiVersions: [v1]
         operations: [UPDATE]
-        resources: [nodes, nodes/status, pods/status]
+        resources: [nodes, nodes/status, pods/status{{ if .Values.surge }}, pods{{ end }}]
       - apiGroups: [""]
         apiVersions: [v1]
         operations: [DELETE]
@@ -49,6 +49,18 @@ spec:
       expression: dyn(object).status
     - name: oldStatus
       expression: dyn(oldObject).status
+    {{- if .Values.surge }}
+    - name: surge
+      expression: variables.kind == 'pods' && request.operation == 'UPDATE' && request.?subResource.orValue('') == ''
+    - name: notes
+      expression: object.metadata.?annotations.orValue({})
+    - name: oldNotes
+      expression: oldObject.metadata.?annotations.orValue({})
+    # How the annotation bowout.dev/surging starts, up to the hash.
+    - name: note
+      expression: >-
+        '{"pod":"' + string(dyn(oldObject).metadata.uid) + '","hash":"'
+    {{- end }}
   validations:
     - expression: variables.node != ''
       message: these credentials of bowout's name no node
@@ -75,7 +87,7 @@ spec:
       reason: Forbidden
     # A pod's labels, addresses and readiness decide what traffic it gets, and a write to its status can change them all.
     - expression: >-
-        variables.kind != 'pods' || request.operation != 'UPDATE' ||
+        variables.kind != 'pods' || request.operation != 'UPDATE' ||{{ if .Values.surge }} variables.surge ||{{ end }}
         variables.labels == variables.oldLabels &&
         object.metadata.?annotations.orValue({}) == oldObject.metadata.?annotations.orValue({}) &&
         object.metadata.?finalizers.orValue([]) == oldObject.metadata.?finalizers.orValue([]) &&
@@ -85,6 +97,28 @@ spec:
         variables.oldStatus.?conditions.orValue([]).filter(c, c.type != 'DisruptionTarget')
       message: bowout may change only a pod's DisruptionTarget condition
       reason: Forbidden
+    {{- if .Values.surge }}
+    - expression: >-
+        !variables.surge ||
+        dyn(object).spec == dyn(oldObject).spec &&
+        object.metadata.?finalizers.orValue([]) == oldObject.metadata.?finalizers.orValue([]) &&
+        dyn(object).metadata.?ownerReferences.orValue([]) == dyn(oldObject).metadata.?ownerReferences.orValue([]) &&
+        variables.labels.all(k, k == 'pod-template-hash' || k in variables.oldLabels) &&
+        variables.oldLabels.all(k, k == 'pod-template-hash' || k in variables.labels && variables.labels[k] == variables.oldLabels[k]) &&
+        variables.notes.all(k, k == 'bowout.dev/surging' || k in variables.oldNotes) &&
+        variables.oldNotes.all(k, k == 'bowout.dev/surging' || k in variables.notes && variables.notes[k] == variables.oldNotes[k])
+      message: bowout may change only a pod's label pod-template-hash and its annotation bowout.dev/surging
+      reason: Forbidden
+    # The hash moves from the label into the annotation, or back, and never changes.
+    - expression: >-
+        !variables.surge || ('pod-template-hash' in variables.oldLabels ?
+        variables.oldNotes[?'bowout.dev/surge'].orValue('') == 'true' && !('pod-template-hash' in variables.labels) &&
+        variables.notes[?'bowout.dev/surging'].orValue('').startsWith(variables.note + variables.oldLabels['pod-template-hash'] + '"') :
+        'pod-template-hash' in variables.labels && !('bowout.dev/surging' in variables.notes) &&
+        variables.oldNotes[?'bowout.dev/surging'].orValue('').startsWith(variables.note + variables.labels['pod-template-hash'] + '"'))
+      message: bowout may only begin the surge of a pod that asks for one, or undo it
+      reason: Forbidden
+    {{- end }}
     - expression: variables.kind != 'leases' || request.name.matches('^bowout-slot-[0-9]+$')
       message: bowout may use only the Leases named bowout-slot-N
       reason: Forbidden

@@ -65,6 +65,26 @@ rules:
   - apiGroups: [policy]
     resources: [poddisruptionbudgets]
     verbs: [list, watch]
+  # For a handover, and for the advice of bowout check: which pods serve
+  # requests, and whether a replacement is ready.
+  - apiGroups: [""]
+    resources: [services]
+    verbs: [list]
+  - apiGroups: [""]
+    resources: [endpoints]
+    verbs: [get]
+  {{- if or .Values.surge .Values.settings.handover $unit }}
+  # To see the strategy Recreate, under which no replacement starts early.
+  - apiGroups: [apps]
+    resources: [deployments]
+    verbs: [get]
+  {{- end }}
+  {{- if .Values.surge }}
+  # To take a pod from its ReplicaSet, and to give it back.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [patch]
+  {{- end }}
   # To explain a per-node pod that has not come back.
   - apiGroups: [apps.kruise.io]
     resources: [broadcastjobs]

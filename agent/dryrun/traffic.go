@@ -1,0 +1,152 @@
+package dryrun
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"bowout/agent/plan"
+	"bowout/internal/pass"
+)
+
+// shortestHandover is the least spare time in which a drain pauses the kubelet for a pod.
+const shortestHandover = 2500 * time.Millisecond
+
+// Backend is what is known of the requests that a pod serves.
+type Backend struct {
+	pass.Backend
+	// Alone is true if one of its Services has no ready endpoint on another node.
+	Alone bool
+}
+
+// whyNoHandover is why there would be none, even with the setting.
+func (f Facts) whyNoHandover() string {
+	if f.KubeletShutdown {
+		return "the kubelet's own graceful shutdown is on"
+	}
+	return f.NoHandover
+}
+
+// whyNoSurge is why a pod would get none, even if it asked.
+func (f Facts) whyNoSurge(pod *plan.Pod) string {
+	if pod.Owner.Kind != "ReplicaSet" || pod.Labels[templateHashKey] == "" && !pod.Surging {
+		return "it is not a Deployment's"
+	}
+	return cmp.Or(pod.WhyNoReplacement(), f.SurgeObstacles[pod.UID], f.Backends[pod.UID].NoReplacement, f.NoSurge)
+}
+
+// wishes finds the annotations that would not do what their author meant.
+func wishes(pod *plan.Pod, facts Facts) (found []Concern) {
+	for _, reason := range pod.IgnoredWishes() {
+		found = append(found, Concern{Kind: WishIgnored, Text: "The annotation " + reason, Fix: "correct or remove it in the pod template"})
+	}
+	if why := facts.whyNoSurge(pod); pod.WantsSurge() && why != "" {
+		fix := "remove the annotation bowout.dev/surge, and run a second replica"
+		if why == facts.NoSurge {
+			fix = "install the chart with surge=true, and run the agent on its credentials"
+		}
+		found = append(found, Concern{Kind: SurgeImpossible, Text: "A pod asks for a surge, which cannot be done: " + why, Fix: fix})
+	}
+	return found
+}
+
+// eviction is how one pod would leave.
+type eviction struct {
+	*plan.Entry
+	// tierStart is when its tier would open.
+	tierStart time.Time
+	// replacedFirst is true if a budget keeps a pod of its workload serving until a replacement is ready.
+	replacedFirst bool
+	// stuck is true if its budget would stay closed.
+	stuck bool
+}
+
+// heed takes in what blocks the pod, and returns that as a surge would leave it.
+func (e *eviction) heed(block Concern, facts Facts) Concern {
+	holds := e.Override.IsZero() || e.Override.After(e.tierStart)
+	closed := block.Kind == BudgetNeverOpens || block.Kind == BudgetClosed
+	switch {
+	case !holds:
+	case closed && e.Pod.WantsSurge() && facts.whyNoSurge(e.Pod) == "":
+		e.replacedFirst = true
+		return Concern{Kind: BudgetClosed, Text: "Pods wait for a surge, since their budgets are closed until a replacement is ready", Blocks: true}
+	case block.Kind == BudgetPaces:
+		e.replacedFirst = true
+	case block.Kind == BudgetNeverOpens || block.Kind == TwoBudgets:
+		e.stuck = true
+	}
+	return block
+}
+
+// hasTimeForHandover reports whether the tier has time to spare, since a handover never costs a grace.
+func (e eviction) hasTimeForHandover() bool {
+	return e.LastFullGrace.Sub(e.tierStart) >= shortestHandover
+}
+
+// droppedRequests finds the two ways in which an eviction fails requests.
+func droppedRequests(e eviction, facts Facts) (found []Concern) {
+	pod, backend := e.Pod, facts.Backends[e.Pod.UID]
+	// Most Services of per-node pods are for metrics. One in the first tier is an ingress controller.
+	if len(backend.Services) == 0 || !pod.Ready || pod.PerNode() && e.Tier != plan.Apps {
+		return nil
+	}
+	// A pod that is deleted at its last safe moment has no time left for a handover.
+	possible := facts.whyNoHandover() == "" && !e.stuck
+	handsOver := possible && facts.Policy.Handover > 0 && e.hasTimeForHandover()
+	var orHandover string
+	switch {
+	case possible && facts.Policy.Handover > 0:
+		orHandover = ", or raise window, which leaves no time for a handover"
+	case possible && e.hasTimeForHandover():
+		orHandover = ", or set handover"
+	case possible:
+		orHandover = ", or set handover and raise window"
+	}
+
+	if !pod.HasPreStop && !handsOver {
+		found = append(found, Concern{
+			Kind: StopsWhileRouted, Text: "Requests can fail, since pods with no preStop hook get SIGTERM while they are still routed to",
+			Fix: "give them a preStop sleep of 5 s" + orHandover,
+		})
+	}
+	alone := Concern{Kind: NoOtherReplica, Text: "Requests fail until a replacement is ready, since no other node serves the Service", Fix: "run a second replica on another node"}
+	switch noReplacement := cmp.Or(pod.WhyNoReplacement(), backend.NoReplacement); {
+	case !backend.Alone || e.replacedFirst || handsOver && noReplacement == "":
+		return found
+	case noReplacement != "":
+		alone.Text += " and " + noReplacement
+	case e.stuck && facts.whyNoSurge(pod) == "":
+		alone.Text, alone.Fix = alone.Text+" and its budget is closed", alone.Fix+", or annotate the pods bowout.dev/surge=true"
+	case e.stuck && facts.whyNoSurge(pod) == facts.NoSurge:
+		alone.Text, alone.Fix = alone.Text+" and its budget is closed", alone.Fix+", or annotate the pods bowout.dev/surge=true and install the chart with surge=true"
+	default:
+		alone.Fix += orHandover
+	}
+	return append(found, alone)
+}
+
+// AboutRequests reports whether the concern is that requests would fail.
+func (c Concern) AboutRequests() bool { return c.Kind == StopsWhileRouted || c.Kind == NoOtherReplica }
+
+// AboutWishes reports whether the concern is that a pod's annotation would not be followed.
+func (c Concern) AboutWishes() bool { return c.Kind == WishIgnored || c.Kind == SurgeImpossible }
+
+const templateHashKey = "pod-template-hash"
+
+// workloadOf names what the operator would edit, as in "Deployment shop/web".
+func workloadOf(pod *plan.Pod) string {
+	if pod.Unmanaged() {
+		return "Pod " + pod.ID()
+	}
+	if name, ok := strings.CutSuffix(pod.Owner.Name, "-"+pod.Labels[templateHashKey]); ok && pod.Owner.Kind == "ReplicaSet" {
+		return "Deployment " + pod.Namespace + "/" + name
+	}
+	return pod.Owner.Kind + " " + pod.Namespace + "/" + pod.Owner.Name
+}
+
+func (c *Concern) addWorkload(pod *plan.Pod) {
+	if name := workloadOf(pod); !slices.Contains(c.Workloads, name) {
+		c.Workloads = append(c.Workloads, name)
+	}
+}
