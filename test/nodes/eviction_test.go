@@ -32,7 +32,8 @@ func TestARebootMovesTheWorkloadsAndStopsTheRestInOrder(t *testing.T) {
 	s.Boot()
 	cni := s.Deploy(cniAgent()).On(s.Node)
 	pods := s.DeployAll(
-		lab.Workload{Name: "web", Replicas: 2, PreStop: lab.ExecHook(time.Second), Start: time.Second, Stop: stopTime},
+		// A kubelet can take 2 s to begin a stop, and a quicker start would hide a broken budget.
+		lab.Workload{Name: "web", Replicas: 2, PreStop: lab.ExecHook(time.Second), Start: 4 * time.Second, Stop: stopTime},
 		overrunningApp(),
 		lab.Workload{Name: "dns", Stop: stopTime, PriorityClass: "system-cluster-critical"},
 		logShipper(),
