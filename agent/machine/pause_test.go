@@ -143,3 +143,113 @@ func TestAPodThatWasGivenBackIsSurgedAgain(t *testing.T) {
 	r.answer(stops, refused)
 	r.want(len(take[pass.Surge](r)) == 1, "a second surge")
 }
+
+func TestNoPauseComesBetweenTheStepsOfAnotherPodsStop(t *testing.T) {
+	for name, change := range map[string]func(*plan.Pod){
+		"a preStop hook": func(p *plan.Pod) { p.HasPreStop = true },
+		"a sidecar":      func(p *plan.Pod) { p.Sidecars = []string{"proxy"} },
+	} {
+		t.Run(name, func(t *testing.T) {
+			stopping := func(grace time.Duration) *rig {
+				r := newRig(t, handingOver(machine.Options{}), app("web"), with(app("batch"), func(p *plan.Pod) { change(p); p.Grace = grace }))
+				r.shutDown(2 * time.Minute)
+				r.findServices("web")
+				r.accept(r.wantStops("batch"))
+				return r
+			}
+			stopping(10*s).pause(10*s, 20*s)
+			stopping(time.Minute).pause(20*s, 20*s)
+			r := stopping(10 * s)
+			r.pass(3 * s)
+			r.send(r.removePod("batch"))
+			r.pause(0, 20*s)
+		})
+	}
+}
+
+func TestAPauseWaitsForItsEvictionsAnswerButNotPastTheDrain(t *testing.T) {
+	r := newRig(t, handingOver(machine.Options{}), app("web"))
+	r.shutDown(2 * time.Minute)
+	r.pauseFor("web")
+	r.resume(20 * s)
+	r.want(r.noted(machine.NoteHandedOver) == 0, "no handover on record for a pod that was not evicted")
+
+	r = newRig(t, handingOver(machine.Options{}), app("web"))
+	r.shutDown(2 * time.Minute)
+	r.pauseFor("web")
+	r.send(machine.ClusterLost{Problem: "refused"})
+	r.resume(10 * s)
+	r.want(r.drain().Outcome == machine.OutcomeUnreachable, "a drain that has given up")
+
+	r = newRig(t, handingOver(watching(0)), app("web"))
+	r.setCondition("A", "True")
+	r.accept(r.pauseFor("web"))
+	r.setCondition("A", "False")
+	r.resume(0)
+
+	r = newRig(t, handingOver(machine.Options{}), app("web"))
+	r.shutDown(2 * time.Minute)
+	r.accept(r.pauseFor("web"))
+	r.send(host(nil))
+	take[pass.ResumeKubelet](r)
+	r.want(r.noted(machine.NoteHandedOver) == 0, "no word of a handover after a cancellation")
+	r.send(pass.KubeletResumed{Failure: problem.Warn(problem.KubeletNotResumed, "no answer", "")})
+	_, after := next[pass.ResumeKubelet](r)
+	r.want(after > 0, "a wait before the next try")
+}
+
+func TestWhoGetsNoHandover(t *testing.T) {
+	for name, seen := range map[string]func(*trigger.Host){
+		"a power cut with no way":    func(h *trigger.Host) { h.Shutdown.PowerCut = true },
+		"the kubelet's own shutdown": func(h *trigger.Host) { h.KubeletShutdown = true },
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, handingOver(machine.Options{}), app("web"))
+			event := host(&trigger.Shutdown{Since: r.now, Deadline: r.now.Add(time.Minute)})
+			seen(&event.Host)
+			r.send(event)
+			r.wantStops("web")
+		})
+	}
+	r := newRig(t, handingOver(inPlace(plan.InPlaceAuto)), app("web"))
+	r.restartWithKubeletStopped()
+	r.takeOver(false)
+	r.wantStops("web")
+
+	r = newRig(t, handingOver(machine.Options{}), app("web"))
+	r.shutDown(2 * time.Minute)
+	r.answer(r.pauseFor("web"), machine.Answer{Kind: machine.Deferred})
+	r.resume(0)
+	stops, _ := next[machine.Stop](r)
+	r.want(!stops[0].DryRun && len(take[pass.PauseKubelet](r)) == 0, "none for a pod whose dry run would tell nothing")
+
+	r = newRig(t, handingOver(machine.Options{}), app("web"))
+	r.shutDown(14 * s)
+	stops, after := next[machine.Stop](r)
+	r.want(stops[0].Grace == 10*s && after == 501*ms, "none once the Services have taken too long")
+}
+
+func TestAPauseIsPutOffForAPodThatIsAboutToBeOverridden(t *testing.T) {
+	r := newRig(t, handingOver(machine.Options{}), with(app("db"), func(p *plan.Pod) { p.Grace, p.Ready = 30*s, false }))
+	r.shutDown(61 * s)
+	r.answer(r.wantStops("db"), machine.Answer{Kind: machine.BudgetClosed})
+	r.pass(29 * s)
+	r.answer(r.wantStops("db"), machine.Answer{Kind: machine.BudgetClosed, RetryAfter: 3 * s})
+	r.arrive(app("web"))
+	r.findServices("web")
+	r.pass(s)
+	r.want(len(take[pass.PauseKubelet](r)) == 0, "no pause yet")
+	r.accept(r.wantStops("delete:db"))
+	r.pause(s, 18500*ms)
+}
+
+func TestServicesThatAreFoundAfterTheDrainChangeNothing(t *testing.T) {
+	r := newRig(t, handingOver(machine.Options{}), app("web"))
+	r.shutDown(time.Minute)
+	r.send(host(nil))
+	r.send(pass.ServicesFound{Pods: []pass.Backend{{UID: "web"}}, Failure: problem.Warn(problem.ServicesUnknown, "forbidden", "")})
+	r.want(!r.told("forbidden"), "no warning")
+	r.shutDown(time.Minute)
+	r.send(pass.ServicesFound{Pods: []pass.Backend{{UID: "gone"}}, Failure: problem.Warn(problem.ServicesUnknown, "forbidden", "")})
+	r.want(r.told("whole handover: forbidden"), "a warning in a drain")
+}

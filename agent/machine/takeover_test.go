@@ -172,3 +172,110 @@ func TestAPodThatTheKubeletNeverConfirmedIsStoppedInPlaceAndWaitedFor(t *testing
 	r.send(pass.StoppedInPlace{UID: "web"})
 	r.want(r.released() && r.warned(machine.NoteFinished) == 0, "a clean drain")
 }
+
+func TestOnlyAPendingPodWithNoContainerIsTakenForOneThatNeverStarted(t *testing.T) {
+	starting := with(app("starting"), func(p *plan.Pod) { p.Pending = true })
+	r := newRig(t, inPlace(plan.InPlaceAlways), starting, app("unfound"))
+	r.shutDown(time.Minute)
+	r.send(pass.TookOver{Pods: []*plan.Pod{starting}})
+	r.wantInPlace("starting unfound")
+	r.want(r.pod("starting").Asked.Equal(r.now) && r.pod("starting").Grace == 10*s, "the time and the grace on record")
+}
+
+func TestAPodThatWasNotSeenToExitKeepsTheNetworkOnlyForItsVolumes(t *testing.T) {
+	failure := problem.Warn(problem.ContainerNotStopped, "it hangs", "")
+	for _, db := range []*plan.Pod{app("db"), mounted("db")} {
+		r := newRig(t, inPlace(plan.InPlaceAlways), db, cni())
+		r.shutDown(time.Minute)
+		r.takeOver(true)
+		r.send(pass.StoppedInPlace{UID: "db", Failure: failure}, pass.Unmounted{UID: "db"})
+		r.want(r.pod("wires").Remains == db.HasVolumes(), "the network kept for a volume, and for nothing else")
+	}
+}
+
+func TestAnAnswerFromTheHostCountsOnlyForTheStopThatAsked(t *testing.T) {
+	r := newRig(t, inPlace(plan.InPlaceAuto), app("web"))
+	r.shutDownAmongOthers(time.Minute)
+	r.send(pass.StoppedInPlace{UID: "web"})
+	r.want(r.pod("web").Exited.IsZero(), "no exit")
+}
+
+func TestWhatIsEvictedOnceTheAPIServerIsBack(t *testing.T) {
+	dns := with(app("dns"), func(p *plan.Pod) { p.PriorityClass = "system-cluster-critical" })
+	r := newRig(t, inPlace(plan.InPlaceAuto), app("web"), dns, daemon("logs"), with(app("kept"), tier("skip")))
+	r.cutOff()
+	r.shutDown(2 * time.Minute)
+	r.pass(10 * s)
+	r.takeOver(true, app("deleted"))
+	take[machine.Stop](r)
+	r.connect()
+	r.wantStops("") // its replacement could land here
+	r.finishWrite()
+	r.answer(r.wantStops("web"), machine.Answer{Kind: machine.BudgetClosed})
+	r.want(r.told("stays here until the boot"), "word of the refusal")
+	r.send(machine.ClusterLost{Problem: "refused"})
+	r.exitInPlace("web deleted")
+	r.wantStops("")
+	r.connect()
+	r.answer(r.wantStops("dns"), accepted())
+	for _, uid := range []string{"dns", "logs", "kept"} {
+		r.exitInPlace(uid)
+	}
+	r.wantStops("")
+}
+
+func TestThePodsAreRememberedWhenTheyChangeButNotOftenNorInAShutdown(t *testing.T) {
+	relabel := func(r *rig, value string) []pass.RememberPods {
+		take[pass.RememberPods](r)
+		r.send(r.changePod("web", func(p *plan.Pod) { p.Labels = map[string]string{"v": value} }))
+		return take[pass.RememberPods](r)
+	}
+	r := newRig(t, inPlace(plan.InPlaceAuto), app("web"))
+	r.want(len(relabel(r, "1")) == 1 && len(relabel(r, "2")) == 0, "one write, not two")
+	kept, after := next[pass.RememberPods](r)
+	r.want(after == 2*s && kept[0].Pods[0].Labels["v"] == "2", "the second after 2 s")
+	r.pass(time.Minute)
+	r.want(len(relabel(r, "2")) == 0, "no write with no change")
+	r.list(trigger.Notice{ID: "spot", At: r.now.Add(time.Hour)})
+	r.want(len(relabel(r, "3")) == 1, "a write under a notice")
+	r.pass(3 * s)
+	r.shutDown(time.Minute)
+	r.want(len(relabel(r, "4")) == 0, "none in a shutdown")
+
+	r = newRig(t, inPlace(plan.InPlaceAuto), app("web"))
+	r.command(machine.ManualDrain{})
+	r.pass(3 * s)
+	r.want(len(relabel(r, "1")) == 0, "none by a command")
+}
+
+func TestASecondTakeOverWidensTheFirst(t *testing.T) {
+	r := newRig(t, inPlace(plan.InPlaceAuto), with(cni(), func(p *plan.Pod) { p.Grace = time.Minute }))
+	r.shutDownAmongOthers(2 * time.Minute)
+	r.takeOver(false)
+	r.wantInPlace("wires")
+	r.send(machine.ClusterLost{Problem: "refused"})
+	r.pass(10 * s)
+	r.takeOver(true, app("unseen"))
+	r.wantInPlace("unseen")
+	r.want(len(take[pass.HandBack](r)) == 0 && r.told("all pods, since the API server is lost"), "one hold, and its reason")
+}
+
+func TestATakeOverThatOutlivesItsShutdownIsUndoneFirst(t *testing.T) {
+	r := newRig(t, inPlace(plan.InPlaceAlways), app("web"))
+	r.shutDown(time.Minute)
+	take[pass.TakeOver](r)
+	r.send(host(nil))
+	r.pass(s)
+	r.shutDown(time.Minute)
+	r.send(pass.TookOver{Pods: r.pods})
+	r.wantInPlace("")
+	r.want(len(take[pass.HandBack](r)) == 1 && len(take[pass.TakeOver](r)) == 0, "a hand-back")
+	r.send(pass.HandedBack{})
+	r.takeOver(true)
+	r.exitInPlace("web")
+	r.send(host(nil))
+	take[pass.HandBack](r)
+	r.send(pass.HandedBack{Failure: problem.Warn(problem.KubeletNotStarted, "it fails", "")})
+	_, after := next[pass.HandBack](r)
+	r.want(after > 0 && r.told("it fails"), "a warning, and a wait before the next try")
+}

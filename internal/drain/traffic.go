@@ -137,7 +137,13 @@ func (d *Drainer) handOver(p *pass.Pass, pods, others []due) {
 		}
 		limit = when.Earlier(limit, lastSafe)
 	}
-	if !slices.ContainsFunc(pods, awaitsServices) && !slices.ContainsFunc(others, awaitsAnswer) {
+	// Such a pod has signals still to come, and the kubelet would take their delay out of its grace.
+	// The wait has a limit, or one slow pod would use up the time that others' budgets need.
+	awaitsSignal := func(pod *pod) bool {
+		until := pod.GraceEnds.Add(-max(0, pod.Granted-d.options.Policy.Handover))
+		return pod.state == stopping && (pod.HasPreStop || len(pod.Sidecars) > 0) && !p.WaitUntil(until)
+	}
+	if !slices.ContainsFunc(pods, awaitsServices) && !slices.ContainsFunc(others, awaitsAnswer) && !slices.ContainsFunc(d.pods.live, awaitsSignal) {
 		d.pause.begin(p, d.run, pods, limit)
 	}
 }
