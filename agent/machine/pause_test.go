@@ -253,3 +253,32 @@ func TestServicesThatAreFoundAfterTheDrainChangeNothing(t *testing.T) {
 	r.send(pass.ServicesFound{Pods: []pass.Backend{{UID: "gone"}}, Failure: problem.Warn(problem.ServicesUnknown, "forbidden", "")})
 	r.want(r.told("whole handover: forbidden"), "a warning in a drain")
 }
+
+func TestAnUnansweredRequestPutsAPauseOffOnlyForAMoment(t *testing.T) {
+	job := with(app("web"), func(p *plan.Pod) { p.Owner.Kind = "Job" })
+	r := newRig(t, handingOver(machine.Options{}), job, app("batch"))
+	r.shutDown(2 * time.Minute)
+	r.findServices("web")
+	r.wantStops("batch")
+	r.pause(s, 20*s)
+	r.accept(r.wantStops("web"))
+	r.resume(2 * s)
+}
+
+func TestAPodThatIsAlreadySurgingIsNotSurgedByTheNextProcess(t *testing.T) {
+	r := newRig(t, watching(0), app("db"))
+	r.setCondition("A", "True")
+	r.wantStops("db")
+	r.arrive(with(surging(), func(p *plan.Pod) { p.Surging = true }))
+	r.answer(r.wantStops("solo"), machine.Answer{Kind: machine.BudgetClosed})
+	r.want(len(take[pass.Surge](r)) == 0, "no surge")
+}
+
+func TestAConditionThatClearsEndsAPauseAlthoughItsDrainIsHeld(t *testing.T) {
+	r := newRig(t, handingOver(watching(time.Minute)), app("web"))
+	r.setCondition("A", "True")
+	r.pass(time.Minute)
+	r.accept(r.pauseFor("web"))
+	r.setCondition("A", "False")
+	r.resume(0)
+}

@@ -279,3 +279,77 @@ func TestATakeOverThatOutlivesItsShutdownIsUndoneFirst(t *testing.T) {
 	_, after := next[pass.HandBack](r)
 	r.want(after > 0 && r.told("it fails"), "a warning, and a wait before the next try")
 }
+
+func TestAKubeletThatWasLeftStoppedIsStartedForADrainThatIsNoShutdown(t *testing.T) {
+	r := newRig(t, inPlace(plan.InPlaceAuto), app("web"))
+	r.list(trigger.Notice{ID: "spot", At: r.now.Add(time.Minute)})
+	r.start()
+	r.send(pass.TakeOverRecalled{})
+	r.connect()
+	r.list(trigger.Notice{ID: "spot", At: r.now.Add(time.Minute)})
+	r.send(host(nil))
+	r.want(len(take[pass.TakeOver](r)) == 0 && len(take[pass.HandBack](r)) == 1, "a hand-back, and no take-over")
+}
+
+func TestNothingIsEvictedUntilAKubeletThatWasLeftStoppedIsTakenOver(t *testing.T) {
+	r := newRig(t, inPlace(plan.InPlaceAuto), app("web"))
+	r.restartWithKubeletStopped()
+	r.wantStops("")
+	r.send(pass.TookOver{Pods: r.pods, Warning: problem.Warn(problem.HookFailed, "hooks are skipped", "")})
+	r.wantStops("web")
+	r.want(r.told("hooks are skipped"), "the warning passed on")
+}
+
+func TestWithNoPodsKnownTheAPIServerIsLostAsEarlyAsAnyGraceCouldNeed(t *testing.T) {
+	r := newRig(t, inPlace(plan.InPlaceAuto))
+	r.start()
+	r.cutOff()
+	r.shutDown(19 * s)
+	_, after := next[pass.TakeOver](r)
+	r.want(after == 4*s, "a take-over after 4s, not "+after.String())
+}
+
+func TestWhatServesVolumesStaysForAsLongAsOneMayBeMounted(t *testing.T) {
+	for name, server := range map[string]func(*plan.Pod){
+		"storage": func(p *plan.Pod) { p.Labels = map[string]string{"app": "rook-ceph-osd"} },
+		"mounts":  func(p *plan.Pod) { p.SharesMounts = true },
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, inPlace(plan.InPlaceAlways), mounted("db"), with(app("server"), server), daemon("logs"))
+			r.shutDown(time.Minute)
+			r.takeOver(true)
+			r.exitInPlace("db")
+			r.send(pass.Unmounted{UID: "db", Failure: problem.Warn(problem.VolumeMounted, "busy", "")})
+			r.exitInPlace("logs")
+			r.want(r.released() && r.pod("server").Remains, "the server left running")
+		})
+	}
+	for _, db := range []*plan.Pod{app("db"), mounted("db")} {
+		db.Grace = time.Hour
+		r := newRig(t, inPlace(plan.InPlaceAlways), db, daemon("logs"), cni())
+		r.shutDown(121 * s)
+		r.takeOver(true)
+		r.wantInPlace("db")
+		r.pass(100 * s)
+		r.exitInPlace("logs")
+		r.want((len(take[pass.StopInPlace](r)) == 0) == db.HasVolumes(), "a longer wait only for a pod with volumes")
+	}
+}
+
+func TestTheNetworkWaitsForTheServiceProxyThatIsStopping(t *testing.T) {
+	proxy := with(cni(), func(p *plan.Pod) {
+		p.UID, p.Name, p.Labels = "proxy", "proxy", map[string]string{"k8s-app": "kube-proxy"}
+	})
+	options := inPlace(plan.InPlaceAuto)
+	options.Policy.MinHold = 3 * s
+	r := newRig(t, options, cni(), proxy)
+	r.shutDownAmongOthers(2 * time.Minute)
+	r.takeOver(false)
+	r.pass(5 * s)
+	r.send()
+	r.exitInPlace("proxy")
+	r.arrive(app("late"))
+	r.wantStops("late")
+	_, after := next[pass.StopInPlace](r)
+	r.want(after >= 3*s, "min-hold from the proxy's exit")
+}

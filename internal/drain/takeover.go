@@ -70,7 +70,7 @@ func (d *Drainer) retakeKubelet(p *pass.Pass, in input) (wait bool) {
 	if k.held && k.holder == nil && !d.run.signal.IsZero() {
 		d.seekWayForNetwork(p, in, nil)
 	}
-	return k.held && k.holder == d.run && d.run.inPlace.network == waySought
+	return k.held && d.run.inPlace.network == waySought
 }
 
 func (d *Drainer) reasonForAll(p *pass.Pass, in input) string {

@@ -16,8 +16,9 @@ type orphan struct {
 	// givingBack is true once its eviction has been refused, as it is until the replacement is Ready.
 	givingBack bool
 	// sent stays true unless the request fails.
-	sent  bool
-	retry pass.Retry
+	sent    bool
+	retry   pass.Retry
+	failure problem.Problem
 }
 
 // finishSurges leaves one copy of each such pod: the replacement if the budget allows that, and otherwise the pod.
@@ -54,7 +55,7 @@ func (r *Recovery) orphanEvicted(p *pass.Pass, e pass.Answered) {
 		o.sent = false
 		o.retry.Fail(p, time.Second/4, pass.MaxBackoff)
 	default:
-		*o = orphan{givingBack: true}
+		o.givingBack, o.sent = true, false
 	}
 }
 
@@ -65,9 +66,7 @@ func (r *Recovery) orphanGivenBack(p *pass.Pass, e pass.Surged) {
 	case e.Answer.Kind == pass.Accepted:
 		p.Tell(pass.NoteCleared, "gave %s back to its ReplicaSet, since the drain ended before it could be evicted", id)
 	case o != nil:
-		if o.retry.Failures == 0 {
-			p.Warn(pass.NoteHealth, problem.Warn(problem.SurgeFailed, "cannot give "+id+" back to its ReplicaSet, and will try again: "+e.Answer.Detail, ""))
-		}
+		p.WarnOnce(pass.NoteHealth, &o.failure, problem.Warn(problem.SurgeFailed, "cannot give "+id+" back to its ReplicaSet, and will try again: "+e.Answer.Detail, ""))
 		o.givingBack, o.sent = false, false // its replacement may be Ready by then
 		o.retry.Fail(p, time.Second/4, time.Minute)
 	}

@@ -18,9 +18,10 @@ type memory struct {
 	pods   []plan.Pod
 }
 
-// granted reports whether an agent is known to have granted a pod its grace.
+// granted reports whether an agent is known to have granted a pod its grace. One that
+// it only has on record for a later, unanswered request is not that grace.
 func (m *memory) granted(p *pod) bool {
-	return p.Terminating() && slices.ContainsFunc(m.graces, func(g pass.Grant) bool { return g.UID == p.UID })
+	return p.Terminating() && slices.ContainsFunc(m.graces, func(g pass.Grant) bool { return g.UID == p.UID && g.Grace == p.Granted })
 }
 
 type disk struct{ *process }

@@ -13,6 +13,9 @@ import (
 type node struct {
 	machine.Node
 	foreignCordon, foreignLabel bool
+	// racedCordon is true if an operator cordoned while the agent's cordon with no record was on its way.
+	// If that write's answer is lost, nothing can tell the two apart.
+	racedCordon bool
 	// foreignValue is a load-balancer label that does not exclude the node.
 	foreignValue nodes.Label
 	// slot is true while the node holds the Lease. slotFreeAt is when another node gives it up.
@@ -61,7 +64,7 @@ func (n *node) setCondition(w *world, status string) {
 func (n *node) cordon(w *world) {
 	if !n.Marks.Cordoned {
 		w.logf("an operator cordons")
-		n.Marks.Cordoned, n.foreignCordon = true, true
+		n.Marks.Cordoned, n.foreignCordon, n.racedCordon = true, true, w.memory.cordon == n.UID
 		n.changed(w)
 	}
 }

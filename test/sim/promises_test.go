@@ -203,6 +203,9 @@ func (w *world) conditionInDoubt(mark machine.Mark, record *machine.Record) bool
 
 // checkMarks judges a write as it takes effect.
 func (w *world) checkMarks(to machine.Marks) {
+	if w.node.racedCordon && !to.Cordoned {
+		w.node.foreignCordon = false
+	}
 	switch n := w.node; {
 	case n.foreignCordon && !to.Cordoned:
 		w.fail(4, "someone else's cordon is lifted")
