@@ -96,7 +96,7 @@ func (h *pause) endpointReady(p *pass.Pass, e pass.EndpointReady) {
 
 // awaits reports whether a pod is still to be evicted in this pause.
 func (h *pause) awaits(pod *pod) bool {
-	return h.state == paused && slices.Contains(h.pods, pod) && pod.state < accepted && pod.inDrain() && !pod.traffic.sentIn.Equal(h.since)
+	return h.state == paused && slices.Contains(h.pods, pod) && pod.inDrain() && !pod.traffic.sentIn.Equal(h.since)
 }
 
 // leftToSystemd reports whether the kubelet runs again although no resume has worked.
