@@ -83,7 +83,7 @@ func TestASurgeReplacesASingleReplicaBeforeItIsEvicted(t *testing.T) {
 	s := scene(t)
 	least, most := deploySolo(s, "min-available", 1), deploySolo(s, "max-unavailable", 0)
 
-	s.Node.Command(lab.Settings{"kubeconfig": s.Node.KubeconfigFile(chartToken(t, s))}, "drain").Succeed()
+	s.Node.Command(lab.Settings{"kubeconfig": s.Node.KubeconfigFile(chartToken(t, s))}, "drain", "--timeout", lab.Patience.String()).Succeed()
 	mustBeReplacedFirst(t, s, "min-available", least)
 	mustBeReplacedFirst(t, s, "max-unavailable", most)
 }
@@ -99,7 +99,7 @@ func TestARemovalSurgesAndAnInterruptedOneGivesThePodBack(t *testing.T) {
 	lab.AssertUntouched(t, lab.Pods{solo})
 
 	s.Spare.SetCordon(false)
-	mustSay(t, s.Node.Command(nil, "drain", "--remove").Succeed(), "is removed")
+	mustSay(t, s.Node.Command(nil, "drain", "--remove", "--timeout", lab.Patience.String()).Succeed(), "is removed")
 	awaitOneCopy(t, s, "solo", s.Spare)
 	mustBeEvicted(t, lab.Pods{solo})
 }
@@ -127,12 +127,17 @@ func TestASurgeOutlivesItsAgent(t *testing.T) {
 				lab.Wait(t, "the budget to open", func() bool {
 					return s.Kubectl(t, "get", "pdb", "solo", "-n", s.Namespace, "-o=jsonpath={.status.disruptionsAllowed}") == "1"
 				})
+			} else {
+				// Without the hold, the replacement could start on the restored node.
+				s.Node.Patch(`{"metadata":{"annotations":{"bowout.dev/hold":"test"}}}`)
 			}
 			s.Node.StartAgent(settings)
 			if after.replaced {
 				mustBeReplacedFirst(t, s, "solo", solo)
 			} else {
 				awaitOneCopy(t, s, "solo", s.Node)
+				lab.AssertUntouched(t, lab.Pods{solo})
+				s.Node.Patch(`{"metadata":{"annotations":{"bowout.dev/hold":null}}}`)
 			}
 			s.Node.SetCondition("KernelDeadlock", corev1.ConditionFalse)
 			lab.Wait(t, "the restore, and the slot to be freed", func() bool {
