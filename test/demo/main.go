@@ -34,14 +34,37 @@ func main() {
 
 func run(t lab.T, c *cluster, picture string) {
 	c.ApplySealPolicy(t)
-	fmt.Printf("\nbowout on worker-1 has the kubelet's credentials.\n  %s\n\nworker-1# systemctl reboot\n", c.host.WaitProtected())
+	fmt.Printf("\nbowout on worker-1 has the kubelet's credentials.\n  %s\n", c.host.WaitProtected())
+	if c.simulated {
+		showOrder(t, c, picture)
+		return
+	}
+	compareHandover(t, c, func() { showOrder(t, c, picture) })
+}
 
-	line := &timeline{cluster: c, start: time.Now()}
-	stop := line.follow()
-	defer stop()
+func showOrder(t lab.T, c *cluster, picture string) {
+	line, down := reboot(t, c)
+	var groups []lab.Pods
+	for _, tier := range c.tiers {
+		groups = append(groups, tier.pods)
+	}
+	lab.AssertClean(t, groups...)
+	lab.AssertOrder(t, groups...)
+	fmt.Printf("\nEvery pod exited cleanly and in order. The reboot waited %.1f s for them.\n", down.Sub(line.start).Seconds())
+	fmt.Printf("\n$ kubectl get node worker-1\n%s", c.Kubectl(t, "get", "node", c.Node.Name))
+	if picture != "" {
+		lab.Must(t, os.WriteFile(picture, draw(line, down), 0o644))
+	}
+}
+
+// reboot prints what happens to the cluster's tiers, until the node is back in service.
+func reboot(t lab.T, c *cluster) (line *timeline, down time.Time) {
+	fmt.Println("\nworker-1# systemctl reboot")
+	line = &timeline{cluster: c, start: time.Now()}
+	defer line.follow()()
 	c.host.Reboot()
 	lab.WaitUpTo(t, 2*lab.Patience, "the host to go down", func() bool { return !c.host.Up() })
-	down := c.host.WaitDown()
+	down = c.host.WaitDown()
 	line.add(down, "host", "went down")
 	c.host.PowerOn()
 	line.add(time.Now(), "host", "booted")
@@ -54,17 +77,7 @@ func run(t lab.T, c *cluster, picture string) {
 			return len(c.Pods(tier.workload.Name).On(c.Node).Where((*lab.Pod).Running)) == 1
 		})
 	}
-	stop()
-
-	var groups []lab.Pods
-	for _, tier := range c.tiers {
-		groups = append(groups, tier.pods)
-	}
-	lab.AssertClean(t, groups...)
-	lab.AssertOrder(t, groups...)
-	fmt.Printf("\nEvery pod exited cleanly and in order. The reboot waited %.1f s for them.\n", down.Sub(line.start).Seconds())
-	fmt.Printf("\n$ kubectl get node worker-1\n%s", c.Kubectl(t, "get", "node", c.Node.Name))
-	if picture != "" {
-		lab.Must(t, os.WriteFile(picture, draw(line, down), 0o644))
-	}
+	// The taint of the cordon outlasts it for a moment.
+	lab.Wait(t, "the node to take pods", func() bool { return len(c.Node.State().Spec.Taints) == 0 })
+	return line, down
 }

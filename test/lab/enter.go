@@ -42,6 +42,8 @@ type Env struct {
 	Roots map[int]string
 	// NodeRoot is the Debian tree of real nodes, and WitnessImage the archive of their pods' image.
 	NodeRoot, WitnessImage string
+	// HAProxyRoot is a tree with HAProxy and its libraries.
+	HAProxyRoot string
 	// Extra holds what [Needs.Prepare] found or made.
 	Extra map[string]string
 }
@@ -115,6 +117,7 @@ func prepare(ctx context.Context, cache provision.Cache, needs Needs) (*Env, err
 		{needs.Helm, &env.Helm, cache.Helm},
 		{needs.Promtool, &env.Promtool, cache.Promtool},
 		{needs.RealNodes, &env.NodeRoot, cache.NodeRoot},
+		{needs.RealNodes, &env.HAProxyRoot, cache.HAProxyRoot},
 		{needs.RealNodes, &env.WitnessImage, func(ctx context.Context) (string, error) { return buildWitnessImage(ctx, env) }},
 	} {
 		if !tool.wanted {

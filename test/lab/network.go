@@ -3,7 +3,9 @@ package lab
 import (
 	"context"
 	"fmt"
+	"net"
 	"os/exec"
+	"strconv"
 	"strings"
 
 	"bowout/test/lab/provision"
@@ -81,3 +83,6 @@ func ip(ctx context.Context, namespace string, commands ...string) error {
 
 // IP returns the address of a real node.
 func (n *Node) IP() string { return n.link.address() }
+
+// Address returns a port of a real node, as host:port.
+func (n *Node) Address(port int) string { return net.JoinHostPort(n.IP(), strconv.Itoa(port)) }

@@ -83,7 +83,7 @@ func (s *RealScene) DeployKubeProxy() Pods {
 				"--conntrack-max-per-core=0", "--conntrack-tcp-timeout-established=0", "--conntrack-tcp-timeout-close-wait=0",
 				"--iptables-localhost-nodeports=false", "--oom-score-adj=0",
 			}
-			main.ReadinessProbe = readinessProbe("/healthz", 10256)
+			main.ReadinessProbe = readinessProbe("/healthz", KubeProxyPort)
 			main.SecurityContext = &corev1.SecurityContext{Capabilities: &corev1.Capabilities{Add: []corev1.Capability{"NET_ADMIN"}}}
 			for path := range strings.FieldsSeq("/usr /lib /lib64 /etc/alternatives /etc/kubernetes") {
 				mountHostPath(&pod.Spec, path)

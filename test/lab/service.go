@@ -4,7 +4,6 @@ import (
 	"encoding/base64"
 	"fmt"
 	"net"
-	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -20,15 +19,27 @@ const webhookPort = 8443
 // It leads anywhere only after [RealScene.DeployKubeProxy].
 func (s *RealScene) Expose(app string, port int32) int {
 	s.t.Helper()
-	service, err := s.Client.CoreV1().Services(s.Namespace).Create(s.t.Context(), &corev1.Service{
-		ObjectMeta: metav1.ObjectMeta{Name: app},
-		Spec: corev1.ServiceSpec{
-			Type: corev1.ServiceTypeNodePort, Selector: selectApp(app).MatchLabels,
-			Ports: []corev1.ServicePort{{Port: port, TargetPort: intstr.FromInt32(port)}},
-		},
-	}, metav1.CreateOptions{})
+	return int(s.expose(app, port, corev1.ServiceSpec{Type: corev1.ServiceTypeNodePort}).Ports[0].NodePort)
+}
+
+// ExposeLocal is [RealScene.Expose] with externalTrafficPolicy: Local. A node passes
+// the check at healthPort while it has a ready pod of its own.
+func (s *RealScene) ExposeLocal(app string, port int32) (nodePort, healthPort int) {
+	s.t.Helper()
+	spec := s.expose(app, port, corev1.ServiceSpec{
+		Type: corev1.ServiceTypeLoadBalancer, ExternalTrafficPolicy: corev1.ServiceExternalTrafficPolicyLocal,
+	})
+	return int(spec.Ports[0].NodePort), int(spec.HealthCheckNodePort)
+}
+
+func (s *RealScene) expose(app string, port int32, spec corev1.ServiceSpec) corev1.ServiceSpec {
+	s.t.Helper()
+	spec.Selector = selectApp(app).MatchLabels
+	spec.Ports = []corev1.ServicePort{{Port: port, TargetPort: intstr.FromInt32(port)}}
+	service, err := s.Client.CoreV1().Services(s.Namespace).Create(s.t.Context(),
+		&corev1.Service{ObjectMeta: metav1.ObjectMeta{Name: app}, Spec: spec}, metav1.CreateOptions{})
 	Must(s.t, err)
-	return int(service.Spec.Ports[0].NodePort)
+	return service.Spec
 }
 
 const webhookManifest = `
@@ -58,7 +69,7 @@ func (s *RealScene) DeployWebhook(name string) Pods {
 		main := &pod.Spec.Containers[0]
 		main.Env = append(main.Env, corev1.EnvVar{Name: "TLS_PAIR", Value: string(pair.cert) + string(pair.key)})
 	}})
-	address := net.JoinHostPort(s.Node.IP(), strconv.Itoa(s.Expose(name, webhookPort)))
+	address := s.Node.Address(s.Expose(name, webhookPort))
 	s.Apply(s.t, fmt.Sprintf(webhookManifest, s.Namespace, address, base64.StdEncoding.EncodeToString(s.CA()), name))
 	Wait(s.t, "the webhook to be asked", func() bool { return s.AdmitsPods() && len(s.witnesses.all().Of(name, record.Admitted)) > 0 })
 	return pods

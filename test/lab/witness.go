@@ -18,6 +18,8 @@ type Role string
 const (
 	// App serves HTTP, and prints a last line before it exits. It is the default.
 	App Role = "app"
+	// Server takes a [Flow]. On SIGTERM it accepts no more, finishes the requests that it has, and exits.
+	Server Role = "server"
 	// Idle does nothing more, and needs no port.
 	Idle Role = "idle"
 	// Shipper reports each line that the node's other witnesses print.
@@ -56,7 +58,7 @@ func (s *Scene) runWitness(w Workload, spec *corev1.PodSpec) {
 	if w.PreStop != nil {
 		main.Lifecycle = &corev1.Lifecycle{PreStop: w.PreStop}
 	}
-	if role == App || role == Webhook {
+	if role == App || role == Server || role == Webhook {
 		main.ReadinessProbe = readinessProbe("/", WitnessPort)
 	}
 	if w.Unready {

@@ -45,6 +45,8 @@ type Workload struct {
 	Pinned bool
 	// EveryNode runs a DaemonSet on all the scene's nodes.
 	EveryNode bool
+	// Spread gives each node one of the replicas, which must be as many. Replacements may share a node.
+	Spread bool
 
 	// Role, PreStop and Sidecars are for real nodes. Each native sidecar reports under its own name.
 	Role     Role
@@ -94,7 +96,7 @@ func (s *Scene) WaitRunning(w Workload) Pods {
 	s.t.Helper()
 	var running Pods
 	WaitUpTo(s.t, Patience+time.Duration(w.Replicas)*time.Second/4, w.Name+" to start", func() bool {
-		if w.EveryNode {
+		if w.EveryNode || w.Spread {
 			running = s.Pods(w.Name).Where((*Pod).Running)
 			return len(running) == s.nodeCount()
 		}
@@ -176,6 +178,11 @@ func (s *Scene) template(w Workload) corev1.PodTemplateSpec {
 	spec := &template.Spec
 	switch {
 	case w.EveryNode:
+	case w.Spread:
+		spec.TopologySpreadConstraints = []corev1.TopologySpreadConstraint{{
+			MaxSkew: 1, TopologyKey: corev1.LabelHostname, WhenUnsatisfiable: corev1.DoNotSchedule,
+			LabelSelector: selectApp(w.Name), NodeTaintsPolicy: new(corev1.NodeInclusionPolicyHonor),
+		}}
 	case w.Pinned || w.Kind == DaemonSet:
 		spec.NodeSelector[corev1.LabelHostname] = node
 	default:

@@ -105,13 +105,21 @@ func (c Cache) NodeRoot(ctx context.Context) (string, error) {
 		"containerd", "runc", "containernetworking-plugins", "iptables", "iproute2", "jq")
 }
 
+// HAProxyRoot returns a tree with Debian 13's HAProxy and the libraries that it needs.
+func (c Cache) HAProxyRoot(ctx context.Context) (string, error) {
+	return c.tree(ctx, "debian-trixie-haproxy", "HAProxy", "trixie", "extract", "base-files", "haproxy")
+}
+
 func (c Cache) bootstrap(ctx context.Context, name, about, suite string, packages ...string) (string, error) {
-	include := strings.Join(append([]string{"systemd", "systemd-sysv", "dbus"}, packages...), ",")
+	return c.tree(ctx, name, about, suite, "minbase", append([]string{"systemd", "systemd-sysv", "dbus"}, packages...)...)
+}
+
+func (c Cache) tree(ctx context.Context, name, about, suite, variant string, packages ...string) (string, error) {
 	return c.Entry(ctx, name, fmt.Sprintf("Debian %s (%s) with mmdebstrap", suite, about), func(dir string) error {
 		if err := c.Packages(ctx, "mmdebstrap", "debian-archive-keyring"); err != nil {
 			return err
 		}
-		return Run(AsRoot(ctx, "mmdebstrap", "--variant=minbase", "--include="+include,
+		return Run(AsRoot(ctx, "mmdebstrap", "--variant="+variant, "--include="+strings.Join(packages, ","),
 			"--keyring=/usr/share/keyrings/debian-archive-keyring.gpg",
 			suite, dir, fmt.Sprintf("deb %s %s main", Mirror(ctx), suite)))
 	})

@@ -40,7 +40,7 @@ func run() error {
 	defer stop()
 
 	var w witness
-	role := flag.String("role", "pause", "pause, idle, app, hook, webhook, shipper or network")
+	role := flag.String("role", "pause", "pause, idle, app, server, hook, webhook, shipper or network")
 	flag.StringVar(&w.collector, "collector", "", "URL that takes the records")
 	flag.StringVar(&w.self.App, "app", "", "name of the workload")
 	flag.StringVar(&w.self.Pod, "pod", "", "name of this pod")
@@ -62,6 +62,8 @@ func run() error {
 		return nil
 	case "app":
 		return w.app(terminated)
+	case "server":
+		return w.server(terminated)
 	case "idle":
 		return w.idle(terminated)
 	case "hook":

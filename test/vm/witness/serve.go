@@ -37,6 +37,35 @@ func (w witness) app(terminated context.Context) error {
 	return errors.Join(listener.Close(), w.report(record.Exit, ""))
 }
 
+// server stops as most frameworks do: at SIGTERM it closes its port and its idle connections, and finishes its requests.
+func (w witness) server(terminated context.Context) error {
+	if err := w.report(record.Ready, ""); err != nil {
+		return err
+	}
+	routes := http.NewServeMux()
+	routes.HandleFunc("/{$}", func(http.ResponseWriter, *http.Request) {})
+	routes.HandleFunc("/work/{takes}", func(reply http.ResponseWriter, request *http.Request) {
+		takes, err := time.ParseDuration(request.PathValue("takes"))
+		if err != nil {
+			http.Error(reply, err.Error(), http.StatusBadRequest)
+		}
+		time.Sleep(takes)
+	})
+	server := &http.Server{Addr: appPort, Handler: routes, ReadHeaderTimeout: time.Minute}
+	failed := make(chan error, 1)
+	go func() { failed <- server.ListenAndServe() }()
+	select {
+	case err := <-failed:
+		return err
+	case <-terminated.Done():
+	}
+	finished := make(chan error)
+	go func() { finished <- server.Shutdown(context.WithoutCancel(terminated)) }()
+	err := errors.Join(w.awaitSIGTERM(terminated), <-finished)
+	fmt.Println(record.LastLine(w.self.Pod))
+	return errors.Join(err, w.report(record.Exit, ""))
+}
+
 func (w witness) preStop(reply http.ResponseWriter, request *http.Request) {
 	takes, err := time.ParseDuration(request.PathValue("takes"))
 	if err == nil {

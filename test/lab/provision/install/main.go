@@ -25,7 +25,7 @@ func install(ctx context.Context) error {
 		return err
 	}
 	for _, tool := range []func(context.Context) (string, error){
-		cache.Etcd, cache.Kubernetes, cache.Helm, cache.Promtool, cache.NodeRoot,
+		cache.Etcd, cache.Kubernetes, cache.Helm, cache.Promtool, cache.NodeRoot, cache.HAProxyRoot,
 	} {
 		if _, err := tool(ctx); err != nil {
 			return err
