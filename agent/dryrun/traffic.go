@@ -110,6 +110,12 @@ func droppedRequests(e eviction, facts Facts) (found []Concern) {
 			Fix: "give them a preStop sleep of 5 s" + orHandover,
 		})
 	}
+	if !pod.HasPreStop && handsOver && backend.Local && facts.Policy.MinHold == 0 {
+		found = append(found, Concern{
+			Kind: StopsWhileRouted, Text: "Requests can fail, since with externalTrafficPolicy: Local a load balancer sends to the node until its health check fails",
+			Fix: "set min-hold to the time that the balancer needs, or give the pods a preStop sleep as long",
+		})
+	}
 	alone := Concern{Kind: NoOtherReplica, Text: "Requests fail until a replacement is ready, since no other node serves the Service", Fix: "run a second replica on another node"}
 	switch noReplacement := cmp.Or(pod.WhyNoReplacement(), backend.NoReplacement); {
 	case !backend.Alone || e.replacedFirst || handsOver && noReplacement == "":

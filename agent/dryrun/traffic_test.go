@@ -33,6 +33,9 @@ func TestEachWayToFailRequestsGetsOnlyTheCuresThatWouldWork(t *testing.T) {
 		return func(f *Facts) { f.Pods[0].Annotations["bowout.dev/"+key] = value }
 	}
 	stateful := func(f *Facts) { f.Pods[0].Owner.Kind = "StatefulSet" }
+	local := func(f *Facts) {
+		f.Backends["1"] = Backend{Backend: pass.Backend{Services: []string{"web"}, Local: true}}
+	}
 	for name, c := range map[string]struct {
 		edits edits
 		// kinds are those of all concerns, and ends is the end of the last one's fix.
@@ -43,6 +46,8 @@ func TestEachWayToFailRequestsGetsOnlyTheCuresThatWouldWork(t *testing.T) {
 		"a DaemonSet's metrics":  {edits{func(f *Facts) { f.Pods[0].Owner.Kind = "DaemonSet" }}, "", ""},
 		"a hook":                 {edits{sleeps}, "", ""},
 		"a handover":             {edits{handover, alone}, "", ""},
+		"a Local Service":        {edits{handover, local}, "stops-while-routed", "sleep as long"},
+		"with min-hold":          {edits{handover, local, func(f *Facts) { f.Policy.MinHold = 7 * time.Second }}, "", ""},
 		"k3s":                    {edits{handover, func(f *Facts) { f.NoHandover = "k3s" }}, "stops-while-routed", "sleep of 5 s"},
 		"no time to spare":       {edits{handover, func(f *Facts) { f.Window = 32 * time.Second }}, "stops-while-routed", "no time for a handover"},
 		"one replica":            {edits{sleeps, alone}, "no-other-replica", "node, or set handover"},

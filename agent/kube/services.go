@@ -38,6 +38,7 @@ func (c *Client) FindServices(ctx context.Context, find pass.FindServices) (foun
 		for j := range services.Items {
 			if spec := &services.Items[j].Spec; len(spec.Selector) > 0 && labels.SelectorFromValidatedSet(spec.Selector).Matches(labels.Set(pod.Labels)) {
 				backend.Services = append(backend.Services, services.Items[j].Name)
+				backend.Local = backend.Local || spec.ExternalTrafficPolicy == corev1.ServiceExternalTrafficPolicyLocal
 			}
 		}
 		if len(backend.Services) > 0 {

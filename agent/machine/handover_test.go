@@ -75,6 +75,30 @@ func TestAPodServesUntilItsServiceHasAnEndpointElsewhere(t *testing.T) {
 	r.want(!r.released(), "a whole grace, and its 10 s, from the resume")
 }
 
+func TestAHandoverWaitsForTheBalancerOfALocalService(t *testing.T) {
+	for name, c := range map[string]struct {
+		local          bool
+		minHold, after time.Duration
+	}{
+		"local":                   {true, 7 * s, 7 * s},
+		"local, with no min-hold": {true, 0, 2 * s},
+		"local, past the limit":   {true, 25 * s, 20 * s},
+		"not local":               {false, 7 * s, 2 * s},
+	} {
+		t.Run(name, func(t *testing.T) {
+			options := handingOver(machine.Options{})
+			options.Policy.MinHold = c.minHold
+			r := newRig(t, options, app("web"))
+			r.shutDown(2 * time.Minute)
+			r.send(pass.ServicesFound{Pods: []pass.Backend{{UID: "web", Services: []string{"web"}, Local: c.local}}})
+			r.pause(0, 20*s)
+			r.accept(r.wantStops("web"))
+			r.send(ready("web"))
+			r.resume(c.after)
+		})
+	}
+}
+
 func TestWhatEndsAHandover(t *testing.T) {
 	for name, c := range map[string]struct {
 		change func(*plan.Pod)

@@ -154,7 +154,7 @@ func (h *pause) handedOver(p *pass.Pass, pod *pod) bool {
 		}
 		last = when.Later(last, h.readyAt[service])
 	}
-	return pod.traffic.lookUp == servicesKnown && p.WaitUntil(last.Add(routeTime))
+	return pod.traffic.lookUp == servicesKnown && p.WaitUntil(last.Add(pod.traffic.lag))
 }
 
 func (h *pause) end(p *pass.Pass) {

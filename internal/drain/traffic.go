@@ -27,6 +27,8 @@ type traffic struct {
 	// services and noReplacement are as in pass.Backend.
 	services      []string
 	noReplacement string
+	// lag is how long requests may go on coming after a change of endpoints.
+	lag time.Duration
 	// sentIn is the start of the pause in which the pod's eviction was last sent.
 	sentIn time.Time
 }
@@ -87,7 +89,10 @@ func (d *Drainer) foundServices(p *pass.Pass, e pass.ServicesFound) {
 	}
 	for _, found := range e.Pods {
 		if pod := d.pods.byUID[found.UID]; pod != nil {
-			pod.traffic.lookUp, pod.traffic.services = state, found.Services
+			pod.traffic.lookUp, pod.traffic.services, pod.traffic.lag = state, found.Services, routeTime
+			if found.Local {
+				pod.traffic.lag = max(routeTime, d.options.Policy.MinHold)
+			}
 			pod.traffic.noReplacement = cmp.Or(whyNoReplacement(&pod.Pod), found.NoReplacement)
 		}
 	}

@@ -42,6 +42,15 @@ func (s podStop) stopContainer(ctx context.Context, t target) exit {
 	if ended, seen, _ = s.askExit(ctx, t, killPatience); seen {
 		return ended
 	}
+	// A container found gone only after its time may have been killed by the runtime, which alone
+	// knows, and which records an exit late on a busy host.
+	if answerBy := s.graceEnds.Add(overtime); signalled == (exit{}) && time.Now().After(killAt) {
+		for time.Now().Before(answerBy) && sleep(ctx, 50*time.Millisecond) == nil {
+			if ended, seen, _ = s.askExit(ctx, t, time.Until(answerBy)); seen {
+				return ended
+			}
+		}
+	}
 	if signalled.err != nil {
 		signalled.err = fmt.Errorf("%w, and %w", err, signalled.err)
 	}

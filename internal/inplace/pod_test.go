@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -151,6 +152,29 @@ func TestAContainerThatIgnoresSIGTERMIsKilledOnlyAfterItsGrace(t *testing.T) {
 	got := r.StopInPlace(t.Context(), pass.StopInPlace{UID: "web", Grace: 3 * time.Second})
 	if took := time.Since(start); !got.Killed || got.ExitCode != 137 || took < 2900*time.Millisecond {
 		t.Errorf("got %+v after %s", got, took)
+	}
+}
+
+func TestAKillThatTheRuntimeRecordsLateIsReported(t *testing.T) {
+	n := newNode(t)
+	app := &fakeContainer{name: "app", deaf: true}
+	n.addPod("web", app)
+	r := n.takenOver()
+	n.fault("StopContainer", func(ctx context.Context) error {
+		<-ctx.Done()
+		// The scope has gone with the kill, and only the second look at the status shows it.
+		n.edit(func() { n.noScopes = true })
+		n.fault("ContainerStatus", func(context.Context) error {
+			n.fault("ContainerStatus", func(context.Context) error {
+				n.edit(func() { app.receive(syscall.SIGKILL) })
+				return nil
+			})
+			return nil
+		})
+		return ctx.Err()
+	})
+	if got := r.StopInPlace(t.Context(), pass.StopInPlace{UID: "web", Grace: 2 * time.Second}); !got.Killed || got.ExitCode != 137 {
+		t.Errorf("got %+v", got)
 	}
 }
 

@@ -24,6 +24,9 @@ type ServicesFound struct {
 type Backend struct {
 	UID      string
 	Services []string
+	// Local is true if one of them takes outside traffic only on nodes that run its pods,
+	// so that a load balancer must follow the pod.
+	Local bool
 	// NoReplacement says why none can be ready elsewhere while the pod lives, if that is known.
 	NoReplacement string
 }

@@ -32,7 +32,9 @@ func (w *world) checkBackoff(by *process, key string, answer machine.AnswerKind)
 	case machine.BudgetClosed:
 		least = leastRefusalStreak
 	default:
-		maps.DeleteFunc(by.streaks, func(other string, _ streak) bool { return other == key || strings.HasPrefix(other, "mark") && strings.HasPrefix(key, "mark") })
+		maps.DeleteFunc(by.streaks, func(other string, _ streak) bool {
+			return other == key || strings.HasPrefix(other, "mark") && strings.HasPrefix(key, "mark")
+		})
 		return
 	}
 	s, now := by.streaks[key], time.Now()
