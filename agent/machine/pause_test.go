@@ -12,13 +12,13 @@ import (
 	"bowout/internal/problem"
 )
 
-// pauseFor grants a pause for the one pod that backs a Service, and returns its eviction.
-func (r *rig) pauseFor(name string) []machine.Stop {
+// pauseForWeb grants a pause for the pod web, which alone backs a Service, and returns its eviction.
+func (r *rig) pauseForWeb() []machine.Stop {
 	r.Helper()
-	r.findServices(name)
+	r.findServices("web")
 	next[pass.PauseKubelet](r)
 	r.send(pass.KubeletPaused{})
-	return r.wantStops(name)
+	return r.wantStops("web")
 }
 
 func TestWhatCutsAPauseShort(t *testing.T) {
@@ -31,7 +31,7 @@ func TestWhatCutsAPauseShort(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, handingOver(machine.Options{}), app("web"))
 			r.list(trigger.Notice{ID: "spot", At: r.now.Add(2 * time.Minute)})
-			r.accept(r.pauseFor("web"))
+			r.accept(r.pauseForWeb())
 			cut(r)
 			r.resume(0)
 			r.want(r.told("cut short") && !r.told("raise handover"), "no advice that would not have helped")
@@ -42,7 +42,7 @@ func TestWhatCutsAPauseShort(t *testing.T) {
 func TestATakeOverEndsAPauseAndThePodKeepsItsGrace(t *testing.T) {
 	r := newRig(t, handingOver(inPlace(plan.InPlaceAuto)), app("web"))
 	r.shutDownAmongOthers(2 * time.Minute)
-	r.accept(r.pauseFor("web"))
+	r.accept(r.pauseForWeb())
 	r.send(machine.ClusterLost{Problem: "refused"})
 	r.pass(10 * s)
 	r.takeOver(true)
@@ -53,7 +53,7 @@ func TestATakeOverEndsAPauseAndThePodKeepsItsGrace(t *testing.T) {
 func TestAResumeThatKeepsFailingStallsNoDrain(t *testing.T) {
 	r := newRig(t, handingOver(machine.Options{}), app("web"))
 	r.shutDown(2 * time.Minute)
-	r.accept(r.pauseFor("web"))
+	r.accept(r.pauseForWeb())
 	r.arrive(app("late"))
 	r.findServices("late")
 	r.send(ready("web"))
@@ -67,7 +67,7 @@ func TestAResumeThatKeepsFailingStallsNoDrain(t *testing.T) {
 func TestAnEvictionThatWasNeverSeenGetsItsGraceFromTheResume(t *testing.T) {
 	r := newRig(t, handingOver(machine.Options{}), app("web"))
 	r.shutDown(2 * time.Minute)
-	r.answer(r.pauseFor("web"), accepted())
+	r.answer(r.pauseForWeb(), accepted())
 	r.send(machine.ClusterLost{Problem: "refused"})
 	r.resume(20 * s)
 	r.pass(10*s - ms)
@@ -80,7 +80,7 @@ func TestAPausedKubeletIsNotBlamedForConfirmingNothing(t *testing.T) {
 	r := newRig(t, handingOver(machine.Options{}), app("web"), with(app("batch"), func(p *plan.Pod) { p.Ready, p.Grace = false, 2*s }))
 	r.shutDown(2 * time.Minute)
 	r.accept(r.wantStops("batch"))
-	r.accept(r.pauseFor("web"))
+	r.accept(r.pauseForWeb())
 	r.resume(20 * s)
 	r.pass(10*s - ms)
 	r.want(!r.pod("batch").Unconfirmed, "10 s for the kubelet to catch up")
@@ -91,7 +91,7 @@ func TestAPausedKubeletIsNotBlamedForConfirmingNothing(t *testing.T) {
 func TestAPodThatSomeoneElseDeletesInAPauseGetsItsGraceFromTheResume(t *testing.T) {
 	r := newRig(t, handingOver(machine.Options{}), app("web"), with(app("job"), func(p *plan.Pod) { tier("wait")(p); p.Grace = 30 * s }))
 	r.shutDown(2 * time.Minute)
-	r.accept(r.pauseFor("web"))
+	r.accept(r.pauseForWeb())
 	r.send(r.changePod("job", r.terminate(30*s)))
 	r.resume(20 * s)
 	r.want(slices.Contains(r.graces, pass.Grant{UID: "job", Grace: 30 * s, Ends: r.now.Add(30 * s)}), "the grace counted from now")
@@ -126,7 +126,7 @@ func TestServicesThatAreFoundLateStillEndThePause(t *testing.T) {
 func TestADryRunGrantsNoGrace(t *testing.T) {
 	r := newRig(t, handingOver(machine.Options{}), app("web"))
 	r.shutDown(2 * time.Minute)
-	r.answer(r.pauseFor("web"), machine.Answer{Kind: machine.BudgetClosed})
+	r.answer(r.pauseForWeb(), machine.Answer{Kind: machine.BudgetClosed})
 	r.resume(0)
 	stops, _ := next[machine.Stop](r)
 	r.want(stops[0].DryRun && len(r.graces) == 0, "nothing for the next process to take for a grace")
@@ -170,26 +170,26 @@ func TestNoPauseComesBetweenTheStepsOfAnotherPodsStop(t *testing.T) {
 func TestAPauseWaitsForItsEvictionsAnswerButNotPastTheDrain(t *testing.T) {
 	r := newRig(t, handingOver(machine.Options{}), app("web"))
 	r.shutDown(2 * time.Minute)
-	r.pauseFor("web")
+	r.pauseForWeb()
 	r.resume(20 * s)
 	r.want(r.noted(machine.NoteHandedOver) == 0, "no handover on record for a pod that was not evicted")
 
 	r = newRig(t, handingOver(machine.Options{}), app("web"))
 	r.shutDown(2 * time.Minute)
-	r.pauseFor("web")
+	r.pauseForWeb()
 	r.send(machine.ClusterLost{Problem: "refused"})
 	r.resume(10 * s)
 	r.want(r.drain().Outcome == machine.OutcomeUnreachable, "a drain that has given up")
 
 	r = newRig(t, handingOver(watching(0)), app("web"))
 	r.setCondition("A", "True")
-	r.accept(r.pauseFor("web"))
+	r.accept(r.pauseForWeb())
 	r.setCondition("A", "False")
 	r.resume(0)
 
 	r = newRig(t, handingOver(machine.Options{}), app("web"))
 	r.shutDown(2 * time.Minute)
-	r.accept(r.pauseFor("web"))
+	r.accept(r.pauseForWeb())
 	r.send(host(nil))
 	take[pass.ResumeKubelet](r)
 	r.want(r.noted(machine.NoteHandedOver) == 0, "no word of a handover after a cancellation")
@@ -218,7 +218,7 @@ func TestWhoGetsNoHandover(t *testing.T) {
 
 	r = newRig(t, handingOver(machine.Options{}), app("web"))
 	r.shutDown(2 * time.Minute)
-	r.answer(r.pauseFor("web"), machine.Answer{Kind: machine.Deferred})
+	r.answer(r.pauseForWeb(), machine.Answer{Kind: machine.Deferred})
 	r.resume(0)
 	stops, _ := next[machine.Stop](r)
 	r.want(!stops[0].DryRun && len(take[pass.PauseKubelet](r)) == 0, "none for a pod whose dry run would tell nothing")
@@ -274,11 +274,14 @@ func TestAPodThatIsAlreadySurgingIsNotSurgedByTheNextProcess(t *testing.T) {
 	r.want(len(take[pass.Surge](r)) == 0, "no surge")
 }
 
-func TestAConditionThatClearsEndsAPauseAlthoughItsDrainIsHeld(t *testing.T) {
-	r := newRig(t, handingOver(watching(time.Minute)), app("web"))
+func TestAConditionThatFlapsEndsAPauseAlthoughItsDrainIsHeld(t *testing.T) {
+	r := newRig(t, handingOver(watching(0)))
 	r.setCondition("A", "True")
-	r.pass(time.Minute)
-	r.accept(r.pauseFor("web"))
+	r.setCondition("A", "False")
+	r.arrive(app("web"))
+	r.setCondition("A", "True")
+	r.accept(r.pauseForWeb())
 	r.setCondition("A", "False")
 	r.resume(0)
+	r.want(r.drain().Outcome == "", "a drain that has not ended")
 }

@@ -11,8 +11,8 @@ import (
 	"bowout/internal/problem"
 )
 
-// mounted is a pod as the runtime describes one that has a volume mounted.
-func mounted(name string) *plan.Pod { return with(app(name), func(p *plan.Pod) { p.InlineCSI = true }) }
+// mountedDB is a pod as the runtime describes one that has a volume mounted.
+func mountedDB() *plan.Pod { return with(app("db"), func(p *plan.Pod) { p.InlineCSI = true }) }
 
 func (r *rig) cutPower() {
 	r.send(host(&trigger.Shutdown{Since: r.now, Deadline: r.now.Add(time.Minute), PowerCut: true}))
@@ -31,8 +31,8 @@ func TestEveryVolumeThatTheHostHasIsUnmounted(t *testing.T) {
 		known []*plan.Pod
 		found *plan.Pod
 	}{
-		"one that is no claim":                {[]*plan.Pod{app("db")}, mounted("db")},
-		"of a pod that exited before a crash": {nil, with(mounted("db"), func(p *plan.Pod) { p.Finished = true })},
+		"one that is no claim":                {[]*plan.Pod{app("db")}, mountedDB()},
+		"of a pod that exited before a crash": {nil, with(mountedDB(), func(p *plan.Pod) { p.Finished = true })},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, inPlace(plan.InPlaceAlways), append(c.known, cni())...)
@@ -124,7 +124,7 @@ func TestWithTheKubeletStoppedAPodThatHasLostItsObjectIsStoppedInPlace(t *testin
 }
 
 func TestAVolumeThatStaysMountedKeepsTheNetworkBesideEvictions(t *testing.T) {
-	r := newRig(t, inPlace(plan.InPlaceAuto), mounted("db"), cni())
+	r := newRig(t, inPlace(plan.InPlaceAuto), mountedDB(), cni())
 	r.restartWithKubeletStopped()
 	r.takeOver(false)
 	r.accept(r.wantStops("db"))
@@ -184,7 +184,7 @@ func TestOnlyAPendingPodWithNoContainerIsTakenForOneThatNeverStarted(t *testing.
 
 func TestAPodThatWasNotSeenToExitKeepsTheNetworkOnlyForItsVolumes(t *testing.T) {
 	failure := problem.Warn(problem.ContainerNotStopped, "it hangs", "")
-	for _, db := range []*plan.Pod{app("db"), mounted("db")} {
+	for _, db := range []*plan.Pod{app("db"), mountedDB()} {
 		r := newRig(t, inPlace(plan.InPlaceAlways), db, cni())
 		r.shutDown(time.Minute)
 		r.takeOver(true)
@@ -315,7 +315,7 @@ func TestWhatServesVolumesStaysForAsLongAsOneMayBeMounted(t *testing.T) {
 		"mounts":  func(p *plan.Pod) { p.SharesMounts = true },
 	} {
 		t.Run(name, func(t *testing.T) {
-			r := newRig(t, inPlace(plan.InPlaceAlways), mounted("db"), with(app("server"), server), daemon("logs"))
+			r := newRig(t, inPlace(plan.InPlaceAlways), mountedDB(), with(app("server"), server), daemon("logs"))
 			r.shutDown(time.Minute)
 			r.takeOver(true)
 			r.exitInPlace("db")
@@ -324,7 +324,7 @@ func TestWhatServesVolumesStaysForAsLongAsOneMayBeMounted(t *testing.T) {
 			r.want(r.released() && r.pod("server").Remains, "the server left running")
 		})
 	}
-	for _, db := range []*plan.Pod{app("db"), mounted("db")} {
+	for _, db := range []*plan.Pod{app("db"), mountedDB()} {
 		db.Grace = time.Hour
 		r := newRig(t, inPlace(plan.InPlaceAlways), db, daemon("logs"), cni())
 		r.shutDown(121 * s)
@@ -352,4 +352,23 @@ func TestTheNetworkWaitsForTheServiceProxyThatIsStopping(t *testing.T) {
 	r.wantStops("late")
 	_, after := next[pass.StopInPlace](r)
 	r.want(after >= 3*s, "min-hold from the proxy's exit")
+}
+
+func TestInPlaceSettleIsSkippedOnlyIfNoLoadBalancerCanHaveBeenTold(t *testing.T) {
+	for name, c := range map[string]struct{ cordoned, lost, waits bool }{
+		"told":             {cordoned: true, lost: true, waits: true},
+		"about to be told": {waits: true},
+		"never told":       {lost: true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, machine.Options{Policy: plan.Policy{InPlace: plan.InPlaceAlways, Settle: 20 * s}}, app("web"))
+			r.holdWrites = !c.cordoned
+			r.shutDown(time.Minute)
+			if c.lost {
+				r.send(machine.ClusterLost{Problem: "refused"})
+			}
+			r.takeOver(true)
+			r.want((len(take[pass.StopInPlace](r)) == 0) == c.waits, "a wait only for a label that is, or may be, set")
+		})
+	}
 }

@@ -16,10 +16,10 @@ func (pod *pod) surge(p *pass.Pass) {
 }
 
 func (pod *pod) surged(p *pass.Pass, answer pass.Answer) {
-	switch {
-	case answer.Kind == pass.Accepted:
+	switch answer.Kind {
+	case pass.Accepted:
 		pod.tell(p, pass.NoteWaiting, "is taken from its ReplicaSet, so that its replacement starts before it is evicted")
-	case answer.Kind == pass.Forbidden:
+	case pass.Forbidden:
 		p.Warn(pass.NoteWaiting, problem.Warn(problem.SurgeFailed, pod.ID()+" asks for a surge, which cannot be done: "+answer.Detail, ""))
 	default:
 		pod.requests.surgeAsked = false // the next refusal tries again

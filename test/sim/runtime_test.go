@@ -96,7 +96,7 @@ func (h runtimeHost) StopInPlace(ctx context.Context, stop pass.StopInPlace) pas
 		p.local.ends = time.Now().Add(stop.Grace)
 		asked := p.local.asked
 		w.after(max(0, min(time.Until(asked.Add(p.stopTime)), stop.Grace)), func() {
-			if p.local.asked == asked {
+			if p.local.asked.Equal(asked) {
 				w.logf("%s has exited in place", p.Name)
 				p.local.exited = true
 			}
