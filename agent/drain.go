@@ -15,7 +15,7 @@ import (
 // undoPatience is how long a failed drain keeps trying to take its marks off.
 const undoPatience = 15 * time.Second
 
-// ErrNotDrained, from the step that follows a drain, has the drain go on and the step tried again.
+// ErrNotDrained is how the step that follows a drain has the drain go on, and itself tried again.
 var ErrNotDrained = errors.New("a pod has arrived that the drain has not seen")
 
 // DrainError is a manual drain that did not succeed.
