@@ -10,9 +10,6 @@ import (
 	"bowout/internal/pass"
 )
 
-// shortestHandover is the least spare time in which a drain pauses the kubelet for a pod.
-const shortestHandover = 2500 * time.Millisecond
-
 // Backend is what is known of the requests that a pod serves.
 type Backend struct {
 	pass.Backend
@@ -81,7 +78,7 @@ func (e *eviction) heed(block Concern, facts Facts) Concern {
 
 // hasTimeForHandover reports whether the tier has time to spare, since a handover never costs a grace.
 func (e eviction) hasTimeForHandover() bool {
-	return e.LastFullGrace.Sub(e.tierStart) >= shortestHandover
+	return e.LastFullGrace.Sub(e.tierStart) >= pass.ShortestPause
 }
 
 // droppedRequests finds the two ways in which an eviction fails requests.

@@ -16,8 +16,6 @@ const (
 	servicesPatience = 2 * time.Second
 	// resumeTime keeps the end of a pause clear of the start of a grace.
 	resumeTime = time.Second / 2
-	// shortestPause is the least that is worth a pause.
-	shortestPause = routeTime + resumeTime
 )
 
 // traffic is what one drain knows of the requests that a pod serves.
@@ -60,7 +58,7 @@ func (d *Drainer) wantsHandover(pod due, now time.Time) bool {
 	serves := pod.Ready && (pod.traffic.lookUp != servicesKnown || len(pod.traffic.services) > 0)
 	// A dry run cannot tell when these would pass.
 	opaque := slices.Contains([]pass.AnswerKind{pass.Forbidden, pass.Deferred, pass.TwoBudgets, pass.NotStopping}, pod.status.Answer)
-	hasTime := !r.hard() || pod.entry.LastFullGrace.Sub(now) >= shortestPause
+	hasTime := !r.hard() || pod.entry.LastFullGrace.Sub(now) >= pass.ShortestPause
 	return possible && serves && !opaque && hasTime
 }
 
@@ -93,22 +91,9 @@ func (d *Drainer) foundServices(p *pass.Pass, e pass.ServicesFound) {
 			if found.Local {
 				pod.traffic.lag = max(routeTime, d.options.Policy.MinHold)
 			}
-			pod.traffic.noReplacement = cmp.Or(whyNoReplacement(&pod.Pod), found.NoReplacement)
+			pod.traffic.noReplacement = cmp.Or(pod.WhyNoReplacement(), found.NoReplacement)
 		}
 	}
-}
-
-// whyNoReplacement is what the pod itself shows of that.
-func whyNoReplacement(pod *plan.Pod) string {
-	switch {
-	case pod.Unmanaged():
-		return "nothing replaces a pod with no controller"
-	case pod.PerNode() || pod.Pinned:
-		return "its replacement can only run on this node"
-	case pod.Owner.Kind == "StatefulSet" || pod.Owner.Kind == "Job":
-		return "a " + pod.Owner.Kind + " may replace it only once it is gone"
-	}
-	return ""
 }
 
 // handOver pauses the kubelet for pods whose eviction is due. others are all the pods whose turn has come.
@@ -127,7 +112,7 @@ func (d *Drainer) handOver(p *pass.Pass, pods, others []due) {
 	for _, pod := range pods {
 		if d.run.hard() {
 			limit = when.Earlier(limit, pod.entry.LastFullGrace.Add(-resumeTime))
-			p.WakeAt(pod.entry.LastFullGrace.Add(time.Millisecond - shortestPause)) // from then it is evicted with none
+			p.WakeAt(pod.entry.LastFullGrace.Add(time.Millisecond - pass.ShortestPause)) // from then it is evicted with none
 		}
 	}
 	// No other request goes during the pause, so it ends before any is overdue.
@@ -136,7 +121,7 @@ func (d *Drainer) handOver(p *pass.Pass, pods, others []due) {
 		if pod.state >= accepted || !lastSafe.After(p.Now) || d.wantsHandover(pod, p.Now) && pod.requests.budget == nil {
 			continue
 		}
-		if lastSafe.Sub(p.Now) < shortestPause {
+		if lastSafe.Sub(p.Now) < pass.ShortestPause {
 			p.WakeAt(lastSafe.Add(time.Millisecond))
 			return
 		}

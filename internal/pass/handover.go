@@ -31,6 +31,9 @@ type Backend struct {
 	NoReplacement string
 }
 
+// ShortestPause is the least that is worth a pause: 2 s for the routes to change, and time to resume.
+const ShortestPause = 2500 * time.Millisecond
+
 // PauseKubelet stops the kubelet's process, so that an evicted pod goes on serving.
 // systemd resumes it just after Until, whatever has become of the agent.
 type PauseKubelet struct{ Until time.Time }

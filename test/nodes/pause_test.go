@@ -3,6 +3,8 @@
 package nodes
 
 import (
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -57,5 +59,31 @@ func TestAPausedKubeletRunsAgainWhateverBecomesOfTheAgent(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+func TestTheAdviceHoldsAndADrainByHandHandsOver(t *testing.T) {
+	s := scene(t, 2)
+	s.Boot()
+	for _, app := range []string{"solo", "sleeps"} {
+		s.Expose(app, lab.WitnessPort)
+	}
+	s.DeployAll(lab.Workload{Name: "solo", Start: 3 * time.Second}, lab.Workload{Name: "sleeps", PreStop: lab.SleepHook(time.Second)})
+	// The advice is wrapped, so it is read as one line.
+	advice := func(settings ...string) string {
+		return strings.Join(strings.Fields(s.Host.Run(slices.Concat([]string{"env"}, settings, []string{"bowout", "check"})...).Output), " ")
+	}
+	if text := advice(); !lab.HasLine(text, "no preStop hook", "no other node serves", "or set handover") || strings.Count(text, "/solo") != 2 || strings.Count(text, "/sleeps") != 1 {
+		t.Errorf("both workloads need a second replica, and one a hook: %s", text)
+	}
+	if text := advice("BOWOUT_HANDOVER=30s"); !strings.Contains(text, "could be paused") || strings.Contains(text, "/solo") {
+		t.Errorf("a handover cures both: %s", text)
+	}
+
+	start := time.Now()
+	s.Host.Must("bowout", "drain", "--handover=30s", "--kubeconfig="+lab.KubeletKubeconfig)
+	s.Witnessed(start).AssertSequence(t, "solo ready", "solo sigterm", "solo exit")
+	if kubeletIsPaused(s.Host) {
+		t.Error("the kubelet was left paused")
 	}
 }

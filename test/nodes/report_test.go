@@ -19,6 +19,8 @@ type report struct {
 
 type reportedPod struct {
 	Name, Result, Method, Hook, Override string
+	HandoverEnd                          string
+	HandoverSeconds                      float64
 	Killed                               bool
 	ExitCode                             *int
 	Asked, Exited                        time.Time

@@ -34,7 +34,11 @@ func TestRequestsThroughAReboot(t *testing.T) {
 		}
 	})
 	t.Run("with handover and min-hold", func(t *testing.T) {
-		tallies := rebootUnderTraffic(t, scene(t, 2), lab.Settings{"handover": "20s", "min-hold": "7s"})
+		s := scene(t, 2)
+		tallies := rebootUnderTraffic(t, s, lab.Settings{"handover": "20s", "min-hold": "7s"})
+		if solo := lastReport(t, s.Host).of(t, s.Pods("solo")[0]); solo.HandoverEnd != "replacement" || solo.HandoverSeconds < 5 {
+			t.Errorf("the replacement took 3 s and the routes 2 s, but the report says %+v", solo)
+		}
 		for _, flow := range []string{newConnections, slowRequests, oneReplica, byRequest, byConnection, localPolicy} {
 			if tally := tallies[flow]; len(tally.Failures) > 0 || tally.Sent == 0 {
 				t.Errorf("%s: %s failed", flow, tally)
