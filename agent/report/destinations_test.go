@@ -36,6 +36,11 @@ func refusingWebhook(t *testing.T, status int, retryAfter string) (*Reporter, ch
 func TestARateLimitedWebhookIsLeftAloneAndRetriedForMinutes(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r, calls := refusingWebhook(t, http.StatusTooManyRequests, "3600")
+		queued := func() int {
+			r.webhook.mu.Lock()
+			defer r.webhook.mu.Unlock()
+			return len(r.webhook.queue)
+		}
 		r.Note(note(machine.NoteRestored, "restored"))
 		first := <-calls
 		if gap := (<-calls).Sub(first); gap <= 30*time.Second || gap > 31*time.Second {
@@ -51,10 +56,10 @@ func TestARateLimitedWebhookIsLeftAloneAndRetriedForMinutes(t *testing.T) {
 		if r.Flush(t.Context()); time.Since(began) != 0 {
 			t.Errorf("the exit waited %s", time.Since(began))
 		}
-		if pass(4 * time.Minute); len(r.webhook.queue) != 2 {
+		if pass(4 * time.Minute); queued() != 2 {
 			t.Error("the first message was dropped")
 		}
-		if pass(time.Hour); len(r.webhook.queue) != 0 {
+		if pass(time.Hour); queued() != 0 {
 			t.Error("a message is retried for ever")
 		}
 	})

@@ -150,6 +150,8 @@ func spotNotice(t *testing.T, c *cluster, n *node) shutdown {
 		n.pressPowerButton(t)
 		n.powerOn(t)
 	})
+	// The mock went with the link. A notice whose time is still to come stands until its feed has dropped it.
+	n.serve(t, metadataAddress, cloudmock.New())
 	s.expectDrain(t)
 	return s
 }
