@@ -27,7 +27,7 @@ func TestTheSimulationCatchesEachBrokenPromise(t *testing.T) {
 		"someone else's cordon":       {4, "internal/node/desired.go", "owned.Cordon = owned.Cordon || !marks.Cordoned", "owned.Cordon = true"},
 		"a stale Ready":               {5, "internal/marks/reconciler.go", "n.Ready() && n.BootID == r.options.BootID &&", "n.Ready() &&"},
 		"the taint stays":             {5, "internal/node/desired.go", "marks.Tainted = slices", "marks.Tainted = marks.Tainted || slices"},
-		"the kubelet stays stopped":   {5, "internal/drain/kubelet.go", "if k.held && !needed", "if false && !needed"},
+		"no hand-back of the kubelet": {2, "internal/drain/kubelet.go", "if k.held && !needed", "if false && !needed"},
 		"in place with an API server": {3, "internal/drain/takeover.go", "case mode == plan.InPlaceAlways:", "case true:"},
 		"drained too soon":            {6, "internal/drain/outcome.go", "case empty && d.knowsAllPods(", "case d.knowsAllPods("},
 	} {
