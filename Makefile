@@ -9,6 +9,8 @@ RUN ?= .
 GOLANGCI_LINT_VERSION := 2.12.2
 GOLANGCI_LINT_DIR := $(LAB_CACHE)/golangci-lint-$(GOLANGCI_LINT_VERSION)
 GOLANGCI_LINT := $(GOLANGCI_LINT_DIR)/bin/golangci-lint
+# Cached findings name files by their full path, so checkouts cannot share them.
+export GOLANGCI_LINT_CACHE := $(LAB_CACHE)/lint$(CURDIR)
 
 # The packages among PKGS that have tests. The others need no build with the race detector.
 tested = $$(go list -f '{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}}{{end}}' $(PKGS))
