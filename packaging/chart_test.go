@@ -43,27 +43,43 @@ func renderDaemonSet(t *testing.T, args ...string) (set appsv1.DaemonSet) {
 	return set
 }
 
+const generatedHeader = "# Generated from packaging/chart by make manifests. Edit the chart.\n"
+
+// plain renders the chart without blank lines, in which Helm's versions differ.
+func plain(t *testing.T, args ...string) string {
+	t.Helper()
+	text, err := render(t, args...)
+	if err != nil {
+		t.Fatal(text)
+	}
+	return regexp.MustCompile(`(?m)^(# Source:.*)?\n`).ReplaceAllString(text, "")
+}
+
 func TestThePlainManifestsAreRenderingsOfTheChart(t *testing.T) {
 	for name, args := range map[string][]string{
 		"bowout.yaml":      {"bowout", "chart"},
 		"seal-policy.yaml": {"bowout", "chart", "--show-only=templates/seal-policy.yaml"},
 		"unit-rbac.yaml":   {"bowout-unit", "chart", "--set=agents=unit,sealPolicy=false"},
 	} {
-		text, err := render(t, args...)
-		if err != nil {
-			t.Fatal(text)
-		}
-		// Helm's versions differ in the blank lines that they leave.
-		want := "# Generated from packaging/chart by make manifests. Edit the chart.\n" +
-			regexp.MustCompile(`(?m)^(# Source:.*)?\n`).ReplaceAllString(text, "")
-		path := filepath.Join("kubernetes", name)
-		if *regenerate {
-			require(t, os.WriteFile(path, []byte(want), 0o644))
-		}
-		if diff := cmp.Diff(want, contents(t, path)); diff != "" {
-			t.Errorf("%s is out of date: run make manifests (-want +got):\n%s", path, diff)
-		}
+		generated(t, filepath.Join("kubernetes", name), generatedHeader+plain(t, args...))
 	}
+}
+
+// generated holds a file to what make manifests would write there.
+func generated(t *testing.T, path, want string) {
+	t.Helper()
+	if *regenerate {
+		require(t, os.WriteFile(path, []byte(want), 0o644))
+	}
+	if diff := cmp.Diff(want, contents(t, path)); diff != "" {
+		t.Errorf("%s is out of date: run make manifests (-want +got):\n%s", path, diff)
+	}
+}
+
+func TestThePlainManifestsAreWhatTheBinaryPrints(t *testing.T) {
+	seal := plain(t, "bowout", "chart", "--show-only=templates/seal-policy.yaml")
+	reads := plain(t, "bowout-unit", "chart", "--set=agents=unit", "--show-only=templates/kubelet-rbac.yaml")
+	generated(t, "../cmd/bowout/manifest.yaml", generatedHeader+seal+reads)
 }
 
 func TestTheChartsSettingsReachTheAgentUnchanged(t *testing.T) {

@@ -207,7 +207,7 @@ spec:
     - name: kind
       expression: request.resource.resource
     - name: ours
-      expression: "['bowout.dev/sealed', 'node.kubernetes.io/exclude-from-external-load-balancers']"
+      expression: "['bowout.dev/sealed', 'bowout.dev/turn', 'bowout.dev/queue', 'node.kubernetes.io/exclude-from-external-load-balancers']"
     - name: labels
       expression: object.metadata.?labels.orValue({})
     - name: oldLabels

@@ -11,6 +11,26 @@ rules:
     resources: [poddisruptionbudgets]
     verbs: [list, watch]
 ---
+# Lets the same agents take turns to reboot, or to drain for a condition. Each
+# writes its claim on its own Node, as a kubelet always may, and reads the others'.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: bowout-unit-fleet
+rules:
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [get, list, watch]
+  # For a handover: whether a replacement is ready.
+  - apiGroups: [""]
+    resources: [endpoints]
+    verbs: [get, list, watch]
+  # For bowout check.
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
+    resourceNames: [bowout-seal]
+    verbs: [get]
+---
 # No role lets a kubelet taint its Node or take a slot: NodeRestriction forbids
 # both. The rest is for agents with credentials of their own, as the user
 # bowout:NODE in the group bowout:agents.
@@ -73,6 +93,19 @@ roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
   name: bowout-unit-budgets
+subjects:
+  - apiGroup: rbac.authorization.k8s.io
+    kind: Group
+    name: system:nodes
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: bowout-unit-fleet
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: bowout-unit-fleet
 subjects:
   - apiGroup: rbac.authorization.k8s.io
     kind: Group
@@ -146,7 +179,7 @@ spec:
     - name: kind
       expression: request.resource.resource
     - name: ours
-      expression: "['bowout.dev/sealed', 'node.kubernetes.io/exclude-from-external-load-balancers']"
+      expression: "['bowout.dev/sealed', 'bowout.dev/turn', 'bowout.dev/queue', 'node.kubernetes.io/exclude-from-external-load-balancers']"
     - name: labels
       expression: object.metadata.?labels.orValue({})
     - name: oldLabels

@@ -1,30 +1,6 @@
 {{- $name := include "bowout.name" . -}}
 {{- $unit := eq .Values.agents "unit" -}}
 {{- if $unit }}
-# Lets agents on the kubelet's credentials name the budget that blocks a pod,
-# and retry the moment that it opens.
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-metadata:
-  name: {{ $name }}-budgets
-rules:
-  - apiGroups: [policy]
-    resources: [poddisruptionbudgets]
-    verbs: [list, watch]
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
-metadata:
-  name: {{ $name }}-budgets
-roleRef:
-  apiGroup: rbac.authorization.k8s.io
-  kind: ClusterRole
-  name: {{ $name }}-budgets
-subjects:
-  - apiGroup: rbac.authorization.k8s.io
-    kind: Group
-    name: system:nodes
----
 # No role lets a kubelet taint its Node or take a slot: NodeRestriction forbids
 # both. The rest is for agents with credentials of their own, as the user
 # bowout:NODE in the group bowout:agents.
