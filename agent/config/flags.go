@@ -44,6 +44,15 @@ func (s setting) addFlag(flags *pflag.FlagSet) {
 	}
 }
 
+// IsFlag reports whether a flag is one that AddFlags defined, and not a command's own of the same name.
+func IsFlag(flag *pflag.Flag) bool {
+	if flag == nil {
+		return false
+	}
+	_, ok := flag.Value.(*flagValue)
+	return ok
+}
+
 // flagValue only collects text. Load checks it, so that every source gets the
 // same messages and pflag never quotes a secret in one of its own.
 type flagValue struct {
@@ -66,7 +75,7 @@ func (v *flagValue) Set(text string) error {
 func readFlags(flags *pflag.FlagSet) layer {
 	found := layer{}
 	flags.VisitAll(func(flag *pflag.Flag) {
-		if flag.Changed {
+		if flag.Changed && IsFlag(flag) {
 			found[flag.Name] = rawValue{text: flag.Value.String(), source: FromFlag, where: "--" + flag.Name}
 		}
 	})

@@ -19,6 +19,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
 	"k8s.io/client-go/rest"
+
+	"bowout/internal/node"
 )
 
 const (
@@ -45,6 +47,8 @@ type Options struct {
 	// Slots is how many nodes may be out for a condition at once.
 	Slots     int
 	UserAgent string
+	// Published is what the agent says of itself. Its stamp goes into each ShutdownProtected that is written.
+	Published node.Published
 	// Root is put before the paths at which credentials are looked for.
 	Root string
 }

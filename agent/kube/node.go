@@ -14,6 +14,7 @@ import (
 
 	"bowout/agent/machine"
 	"bowout/internal/problem"
+	"bowout/internal/published"
 )
 
 const nodesPath = "/api/v1/nodes"
@@ -113,7 +114,11 @@ func nodeOf(n *corev1.Node) *machine.Node {
 		node.Shape.TaintKeys = append(node.Shape.TaintKeys, taint.Key)
 		node.Marks.Tainted = node.Marks.Tainted || taint.Key == taintKey
 	}
+	node.Published.Text = n.Annotations[published.Key]
 	for _, c := range n.Status.Conditions {
+		if c.Type == published.StampedCondition {
+			c.Message, node.Published.Stamp = published.CutStamp(c.Message)
+		}
 		node.Conditions = append(node.Conditions, machine.NodeCondition{
 			Type: string(c.Type), Status: string(c.Status), Reason: c.Reason, Message: c.Message,
 			Heartbeat: c.LastHeartbeatTime.Time, Since: c.LastTransitionTime.Time,

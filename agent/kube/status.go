@@ -14,6 +14,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"bowout/agent/machine"
+	"bowout/internal/published"
 )
 
 // conditionPatch is one condition in a strategic merge patch, which leaves all other types alone.
@@ -24,15 +25,22 @@ type conditionPatch struct {
 
 // SetConditions writes conditions to the Node's status.
 func (c *Client) SetConditions(ctx context.Context, conditions []machine.NodeCondition) error {
+	return c.patchStatus(ctx, c.conditionPatches(conditions), nil)
+}
+
+func (c *Client) conditionPatches(conditions []machine.NodeCondition) []conditionPatch {
 	patches := make([]conditionPatch, len(conditions))
 	for i, condition := range conditions {
+		if condition.Type == published.StampedCondition {
+			condition.Message = published.AddStamp(condition.Message, c.options.Published.Stamp)
+		}
 		patches[i].NodeCondition = corev1.NodeCondition{
 			Type: corev1.NodeConditionType(condition.Type), Status: corev1.ConditionStatus(condition.Status),
 			Reason: condition.Reason, Message: condition.Message,
 			LastHeartbeatTime: metav1.NewTime(condition.Heartbeat), LastTransitionTime: metav1.NewTime(condition.Since),
 		}
 	}
-	return c.patchConditions(ctx, patches)
+	return patches
 }
 
 // RemoveConditions takes conditions out of the Node's status.
@@ -41,15 +49,25 @@ func (c *Client) RemoveConditions(ctx context.Context, kinds ...string) error {
 	for i, kind := range kinds {
 		patches[i].Type, patches[i].Directive = corev1.NodeConditionType(kind), "delete"
 	}
-	return c.patchConditions(ctx, patches)
+	return c.patchStatus(ctx, patches, nil)
 }
 
-func (c *Client) patchConditions(ctx context.Context, patches []conditionPatch) error {
+// patchStatus writes conditions and annotations. A nil annotation is removed.
+func (c *Client) patchStatus(ctx context.Context, conditions []conditionPatch, annotations map[string]*string) error {
 	name, err := c.nodeName(ctx)
 	if err != nil {
 		return err
 	}
-	body, err := json.Marshal(map[string]map[string][]conditionPatch{"status": {"conditions": patches}})
+	var patch struct {
+		Metadata struct {
+			Annotations map[string]*string `json:"annotations"`
+		} `json:"metadata,omitzero"`
+		Status struct {
+			Conditions []conditionPatch `json:"conditions"`
+		} `json:"status,omitzero"`
+	}
+	patch.Metadata.Annotations, patch.Status.Conditions = annotations, conditions
+	body, err := json.Marshal(patch)
 	if err == nil {
 		err = c.do(ctx, nil, func(conn *connection) *rest.Request {
 			return conn.request(http.MethodPatch, nodesPath, name, "status").

@@ -9,6 +9,7 @@ import (
 	"bowout/agent/machine"
 	"bowout/internal/node"
 	"bowout/internal/problem"
+	"bowout/internal/published"
 )
 
 // The Node conditions that the agent keeps.
@@ -71,7 +72,9 @@ func Protection(n *machine.Node) (window time.Duration, kubeletShutdown bool) {
 
 // desiredConditions is the conditions that a Node should have, without their times.
 type desiredConditions struct {
-	uid        string
+	uid string
+	// foreign is true if the Node is another machine's.
+	foreign    bool
 	conditions [3]machine.NodeCondition
 }
 
@@ -87,7 +90,7 @@ func (r *Reporter) queueConditions() {
 	}
 	r.queued.retracted = s.Foreign
 	inProgress, drained := drainConditions(&s.Status)
-	want := desiredConditions{s.NodeUID, [3]machine.NodeCondition{r.protectedCondition(), inProgress, drained}}
+	want := desiredConditions{s.NodeUID, s.Foreign, [3]machine.NodeCondition{r.protectedCondition(), inProgress, drained}}
 	if want != r.queued.node {
 		r.queued.node = want
 		r.conditions.put(want)
@@ -172,6 +175,16 @@ type conditionWriter struct {
 	*Reporter
 	node    machine.Node
 	written desiredConditions
+	// mustPublish is true if the Node lacked the agent's annotation when it was last read.
+	mustPublish bool
+	// refusedBy is the UID of a Node that takes conditions, but not the annotation.
+	refusedBy string
+}
+
+// publisher is a Cluster that can also publish the agent's version and settings.
+type publisher interface {
+	Publishes(n *machine.Node) bool
+	Publish(ctx context.Context, conditions []machine.NodeCondition) (refused bool, err error)
 }
 
 // conditionRemover is a Cluster that can also take conditions away.
@@ -195,6 +208,8 @@ func (w *conditionWriter) write(ctx context.Context, want desiredConditions) err
 			return err
 		}
 		w.node = machine.Node{UID: want.uid, Conditions: current.Conditions, Rancher: current.Rancher}
+		cluster, ok := w.opts.Cluster.(publisher)
+		w.mustPublish = ok && !cluster.Publishes(current) && w.refusedBy != want.uid
 	}
 	now := time.Now()
 	conditions := slices.Clone(want.conditions[:])
@@ -213,12 +228,33 @@ func (w *conditionWriter) write(ctx context.Context, want desiredConditions) err
 			c.Since = old.Since
 		}
 	}
-	if err := w.opts.Cluster.SetConditions(ctx, conditions); err != nil {
+	if err := w.send(ctx, conditions, want.foreign); err != nil {
 		return err
 	}
 	w.node.Conditions, w.written = conditions, want
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.now.heartbeat = now
+	return nil
+}
+
+// send writes the conditions, and in the same request the agent's annotation if the Node lacks it.
+func (w *conditionWriter) send(ctx context.Context, conditions []machine.NodeCondition, foreign bool) error {
+	cluster, ok := w.opts.Cluster.(publisher)
+	if !ok || !w.mustPublish || foreign {
+		return w.opts.Cluster.SetConditions(ctx, conditions)
+	}
+	refused, refusal := cluster.Publish(ctx, conditions)
+	if !refused {
+		w.mustPublish = refusal != nil
+		return refusal
+	}
+	// A policy that forbids the annotation must not cost the Node its conditions.
+	if err := w.opts.Cluster.SetConditions(ctx, conditions); err != nil {
+		return err
+	}
+	w.mustPublish, w.refusedBy = false, w.node.UID
+	w.opts.Log.WithField(fieldEvent, string(noteReportFailed)).WithField(fieldCode, string(problem.ReportFailed)).
+		Warnf("could not publish the settings, so plan and drain use their own: %v; allow the annotation %s, then restart the agent", refusal, published.Key)
 	return nil
 }

@@ -12,6 +12,7 @@ import (
 	"bowout/agent/config"
 	"bowout/agent/kube"
 	"bowout/agent/report"
+	"bowout/internal/published"
 	"bowout/systemd"
 )
 
@@ -26,7 +27,7 @@ func addClusterFlags(cmd *cobra.Command, settings ...string) {
 func loadSettings(cmd *cobra.Command, args []string) (config.Config, error) {
 	cfg, mistakes := config.LoadDespiteMistakes(cmd.Flags(), os.Environ())
 	for _, setting := range cfg.Values {
-		if cmd.Flags().Lookup(setting.Name) != nil && mistakes.Affect(setting.Name) {
+		if isSettingFlag(cmd, setting.Name) && mistakes.Affect(setting.Name) {
 			return cfg, &exitError{exitUsage, mistakes.Err()}
 		}
 	}
@@ -56,6 +57,7 @@ func agentOptions(cfg config.Config) kube.Options {
 	return kube.Options{
 		Kubeconfig: cfg.Kubeconfig, Server: cfg.APIServer, NodeName: cfg.NodeName, Slots: cfg.ConditionSlots,
 		Hostname: hostname, BootID: bootID, UserAgent: "bowout/" + buildVersion(),
+		Published: published.Encode(published.Agent{Version: buildVersion(), Settings: cfg.Published()}),
 	}
 }
 

@@ -59,6 +59,9 @@ The exit code is 1 if the annotation bowout.dev/hold keeps the node cordoned.`,
 		if err == nil && *uninstall {
 			err = client.RemoveConditions(ctx, report.ShutdownProtected, report.DrainInProgress, report.Drained)
 		}
+		if err == nil && *uninstall && restored.Node.Published.Text != "" {
+			err = client.Unpublish(ctx)
+		}
 		if err == nil && restored.TaintLeft {
 			err = problem.Wrap(problem.TaintForbidden, errors.New("the API server refused to lift the taint bowout.dev/draining, which keeps pods off the node; a kubelet's credentials never may"),
 				"run 'bowout restore "+restored.Node.Name+"' as an administrator")

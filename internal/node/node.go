@@ -22,10 +22,20 @@ type Node struct {
 	Marks Marks
 	// Shape is what a writer must know to change the marks in place.
 	Shape Shape
+	// Published is for package published to read.
+	Published Published
 
 	BootID       string
 	Conditions   []StatusCondition
 	VolumesInUse []string
+}
+
+// Published is what an agent says of itself on its Node.
+type Published struct {
+	// Text is that of bowout.dev/agent.
+	Text string
+	// Stamp is from the agent that last wrote ShutdownProtected, and names the Text that it stands for.
+	Stamp string
 }
 
 // Marks are the parts of a Node that bowout writes, whoever set them.
