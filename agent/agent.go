@@ -97,6 +97,8 @@ type Agent struct {
 	// Pauser and Workloads are required unless Machine.Policy.Handover is zero. With no Workloads there is no surge.
 	Pauser    Pauser
 	Workloads Workloads
+	// CheckHooks is nil if there are no hooks to ask before a reboot.
+	CheckHooks func(context.Context, pass.RunCheckHooks) pass.CheckHooksRan
 	// FindCloud returns the cloud to listen to, or nil if there is none. It is
 	// called at the start with no provider ID, and then with the Node's.
 	FindCloud func(providerID string) Cloud

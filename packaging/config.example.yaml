@@ -34,6 +34,8 @@
 #stop-in-place: auto
 # Example. Unset, the container runtime's socket is found.
 #runtime-socket: /run/containerd/containerd.sock
+# Change nothing, and only report what would have been done.
+#dry-run: false
 # After a boot, delete controller-owned pods that the shutdown left dead.
 #clear-dead-pods: false
 
@@ -51,6 +53,23 @@
 # How many nodes may be out for a condition at once.
 #condition-slots: 1
 
+## Reboots and hooks
+
+# off, on-request or when-needed.
+#reboots: off
+#reboot-sentinel: [/run/reboot-required, /run/reboot-needed]
+# Example. Unset, a turn may begin at any time.
+#reboot-windows: ["Sat 23:00+3h", "Mon-Fri 02:00+2h"]
+#time-zone: UTC
+# A count or a percentage.
+#max-unavailable: 1
+# Example. These Nodes do not count as out when NotReady or cordoned.
+#parked-nodes: pool=spare
+#reboot-timeout: 30m
+#reboot-soak: 1m
+#hooks-dir: /etc/bowout/hooks.d
+#hook-timeout: 1m
+
 ## Reporting
 
 # debug, info, warn or error.
@@ -64,4 +83,5 @@
 # json or slack.
 #webhook-format: json
 #state-dir: /var/lib/bowout
+#host-root: /
 #run-dir: /run/bowout

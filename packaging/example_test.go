@@ -47,7 +47,8 @@ func TestTheExampleConfigShowsEverySettingAndTheTrueDefaults(t *testing.T) {
 	text := contents(t, "config.example.yaml")
 	defaults := settingValues(loadSettings(t, text))
 	shown := settingValues(loadSettings(t, regexp.MustCompile(`(?m)^#([a-z])`).ReplaceAllString(text, "$1")))
-	examples := []string{"kubeconfig", "node-name", "api-server", "tier-rules", "runtime-socket", "metadata-url", "notice-leads", "conditions", "webhook-url"}
+	examples := []string{"kubeconfig", "node-name", "api-server", "tier-rules", "runtime-socket", "metadata-url", "notice-leads", "conditions", "webhook-url",
+		"reboot-windows", "parked-nodes"}
 	for name, fallback := range defaults {
 		switch got := shown[name]; {
 		case fallback.Source != config.FromDefault:

@@ -39,7 +39,7 @@ func TestImportsPointOneWay(t *testing.T) {
 	// parts each own some of the engine's state. Only the machine puts them together.
 	parts := under("internal", "cause", "cluster", "drain", "health", "marks", "recovery")
 	pure := slices.Concat(parts,
-		under("internal", "extra", "gate", "node", "pass", "problem", "tier", "when", "words"),
+		under("internal", "extra", "gate", "node", "pass", "problem", "tier", "turn", "when", "window", "words"),
 		under("agent", "plan", "machine", "dryrun", "trigger", "trigger/condition"))
 	for from, imports := range list(t, "Imports") {
 		for _, to := range imports {

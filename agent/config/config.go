@@ -17,6 +17,7 @@ import (
 	"bowout/agent/plan"
 	"bowout/agent/trigger/cloud"
 	"bowout/agent/trigger/condition"
+	"bowout/internal/turn"
 )
 
 // DefaultFile is read if it exists and no other file is named.
@@ -41,6 +42,14 @@ type Config struct {
 	NoticeLeads    cloud.Leads
 	Conditions     []condition.Rule
 	ConditionSlots int
+
+	// DryRun has the agent change nothing, and only say what it would have done.
+	DryRun  bool
+	Reboots turn.Settings
+	// HostRoot is the directory under which the host's files are seen.
+	HostRoot    string
+	HooksDir    string
+	HookTimeout time.Duration
 
 	LogLevel  string
 	LogFormat string
@@ -188,5 +197,7 @@ func (c Config) warnings() []string {
 	warnIf(c.Policy.MinHold >= c.Window, "min-hold is not shorter than window, so it will be cut short: lower it or raise window")
 	warnIf(c.MetadataURL != "" && c.Cloud == "none", "metadata-url has no effect with cloud: none")
 	warnIf(c.AWSRebalance && c.Cloud != "auto" && c.Cloud != "aws", "aws-rebalance has no effect with cloud: "+c.Cloud)
+	warnIf(c.Reboots.Mode.On() && c.Reboots.Soak >= c.Reboots.Timeout,
+		"reboot-soak is not shorter than reboot-timeout, so every reboot will be a halt for a while: lower it or raise reboot-timeout")
 	return warnings
 }

@@ -14,6 +14,8 @@ import (
 
 	"bowout/agent/plan"
 	"bowout/agent/trigger/condition"
+	"bowout/internal/turn"
+	"bowout/internal/window"
 )
 
 type input struct {
@@ -62,6 +64,13 @@ func texts(cfg Config) map[string]string {
 	return values
 }
 
+func sameSettings() cmp.Options {
+	return cmp.Options{
+		cmpopts.IgnoreFields(plan.Rule{}, "Matches"),
+		cmp.Transformer("text", (*time.Location).String), cmp.Transformer("text", turn.Limit.String),
+	}
+}
+
 func TestTheFirstReleasesFileIsStillRead(t *testing.T) {
 	want := Config{
 		Kubeconfig: "/etc/kubernetes/kubelet.conf", NodeName: "worker-1.example.internal", APIServer: "https://10.0.0.10:6443",
@@ -74,9 +83,14 @@ func TestTheFirstReleasesFileIsStillRead(t *testing.T) {
 		Conditions: []condition.Rule{{Type: "KernelDeadlock", Status: "True"}, {Type: "Ready", Status: "False", For: 10 * time.Minute}},
 		LogLevel:   "debug", LogFormat: "json", WebhookURL: "https://hooks.example.com/services/s3cret", WebhookFormat: "slack",
 		StateDir: "/srv/bowout", RunDir: "/run/other",
+		HostRoot: "/", HooksDir: "/etc/bowout/hooks.d", HookTimeout: time.Minute,
+		Reboots: turn.Settings{
+			Mode: turn.Off, Sentinels: []string{"/run/reboot-required", "/run/reboot-needed"},
+			Schedule: window.Schedule{Zone: time.UTC}, Timeout: 30 * time.Minute, Soak: time.Minute,
+		},
 	}
 	got := input{file: sample(t)}.mustLoad(t)
-	if diff := cmp.Diff(want, got, cmpopts.IgnoreFields(Config{}, "Listing"), cmpopts.IgnoreFields(plan.Rule{}, "Matches")); diff != "" {
+	if diff := cmp.Diff(want, got, cmpopts.IgnoreFields(Config{}, "Listing"), sameSettings()); diff != "" {
 		t.Error(diff)
 	}
 }
@@ -93,7 +107,7 @@ func TestEverySettingIsAlsoAFlagAndAVariable(t *testing.T) {
 	}
 	for _, in := range []input{byFlag, byVariable} {
 		diff := cmp.Diff(want, in.mustLoad(t), cmpopts.IgnoreFields(Listing{}, "File"),
-			cmpopts.IgnoreFields(Value{}, "Source", "Where"), cmpopts.IgnoreFields(plan.Rule{}, "Matches"))
+			cmpopts.IgnoreFields(Value{}, "Source", "Where"), sameSettings())
 		if diff != "" {
 			t.Error(diff)
 		}

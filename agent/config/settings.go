@@ -7,6 +7,8 @@ import (
 	"bowout/agent/plan"
 	"bowout/agent/trigger/cloud"
 	"bowout/agent/trigger/condition"
+	"bowout/internal/turn"
+	"bowout/internal/window"
 )
 
 // fileSetting names the file, so it is a flag and a variable but not a key.
@@ -24,6 +26,8 @@ const (
 	kindPath     kind = "path"
 	kindURL      kind = "url"
 	kindAddress  kind = "address"
+	kindLimit    kind = "limit"
+	kindSelector kind = "selector"
 	// kindRules is a list: its flag may repeat, and its key may hold a sequence.
 	kindRules kind = "rules"
 )
@@ -56,6 +60,8 @@ func settings() []setting {
 		{name: "api-server", help: "API server address, in place of the credentials' own",
 			parser: newParser(kindURL, parseURL, func(c *Config, v string) { c.APIServer = v })},
 
+		{name: "dry-run", defaultText: "false", help: "change nothing, and only report what the agent would have done",
+			parser: newParser(kindSwitch, parseSwitch, func(c *Config, v bool) { c.DryRun = v })},
 		{name: "window", defaultText: "2m", help: "longest time to hold a shutdown",
 			parser: newParser(kindDuration, parseWindow, func(c *Config, v time.Duration) { c.Window = v })},
 		{name: "budgets", defaultText: "until-deadline", help: "how long disruption budgets hold under a deadline",
@@ -98,6 +104,26 @@ func settings() []setting {
 		{name: "condition-slots", defaultText: "1", help: "how many nodes may be out for a condition at once",
 			parser: newParser(kindNumber, parseSlots, func(c *Config, v int) { c.ConditionSlots = v })},
 
+		{name: "reboots", defaultText: "off", help: "which needs the node reboots for, in its turn", parser: rebootMode()},
+		{name: "reboot-sentinel", defaultText: "/run/reboot-required; /run/reboot-needed", help: "files that mean that a reboot is needed",
+			parser: newParser(kindRules, parseSentinels, func(c *Config, v []string) { c.Reboots.Sentinels = v })},
+		{name: "reboot-windows", help: "when a turn may begin, as [DAYS] HH:MM+LENGTH; always if not set",
+			parser: newParser(kindRules, window.Parse, func(c *Config, v []window.Window) { c.Reboots.Schedule.Windows = v })},
+		{name: "time-zone", defaultText: "UTC", help: "the zone of reboot-windows",
+			parser: newParser(kindName, parseZone, func(c *Config, v *time.Location) { c.Reboots.Schedule.Zone = v })},
+		{name: "max-unavailable", defaultText: "1", help: "how many nodes may be out during a reboot, as a count or a percentage",
+			parser: newParser(kindLimit, turn.ParseLimit, func(c *Config, v turn.Limit) { c.Reboots.Limit = v })},
+		{name: "parked-nodes", help: "Nodes that do not count as out when NotReady or cordoned",
+			parser: newParser(kindSelector, parseSelector, func(c *Config, v string) { c.Reboots.Parked = v })},
+		{name: "reboot-timeout", defaultText: "30m", help: "longest time for a reboot's drain, and again for the return",
+			parser: newParser(kindDuration, parseTimeLimit, func(c *Config, v time.Duration) { c.Reboots.Timeout = v })},
+		{name: "reboot-soak", defaultText: "1m", help: "how long a rebooted node must be well before its turn ends",
+			parser: newParser(kindDuration, parseDuration, func(c *Config, v time.Duration) { c.Reboots.Soak = v })},
+		{name: "hooks-dir", defaultText: "/etc/bowout/hooks.d", help: "where the host keeps the hooks",
+			parser: newParser(kindPath, parseDir, func(c *Config, v string) { c.HooksDir = v })},
+		{name: "hook-timeout", defaultText: "1m", help: "longest time for one hook",
+			parser: newParser(kindDuration, parseTimeLimit, func(c *Config, v time.Duration) { c.HookTimeout = v })},
+
 		{name: "log-level", defaultText: "info", help: "least severe lines to log",
 			parser: choice(func(c *Config, v string) { c.LogLevel = v }, "debug", "info", "warn", "error")},
 		{name: "log-format", defaultText: "auto", help: "form of log lines",
@@ -110,6 +136,8 @@ func settings() []setting {
 			parser: choice(func(c *Config, v string) { c.WebhookFormat = v }, "json", "slack")},
 		{name: "state-dir", defaultText: "/var/lib/bowout", help: "where reports are kept across reboots",
 			parser: newParser(kindPath, parseDir, func(c *Config, v string) { c.StateDir = v })},
+		{name: "host-root", defaultText: "/", help: "where an agent in a pod sees the host's files",
+			parser: newParser(kindPath, parseDir, func(c *Config, v string) { c.HostRoot = v })},
 		{name: "run-dir", defaultText: "/run/bowout", help: "where the agents of one host find each other",
 			parser: newParser(kindPath, parseDir, func(c *Config, v string) { c.RunDir = v })},
 	}

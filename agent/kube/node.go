@@ -15,6 +15,7 @@ import (
 	"bowout/agent/machine"
 	"bowout/internal/problem"
 	"bowout/internal/published"
+	"bowout/internal/turn"
 )
 
 const nodesPath = "/api/v1/nodes"
@@ -90,6 +91,7 @@ func nodeOf(n *corev1.Node) *machine.Node {
 		Shape: machine.Shape{HasLabels: len(n.Labels) > 0, HasAnnotations: len(n.Annotations) > 0},
 	}
 	node.GPUs, node.Rancher = hasGPUs(n), managedByRancher(n)
+	node.Turn, node.Peer = turn.MarksOf(n.Labels, n.Annotations), factsOf(n)
 	if value, ok := n.Labels[corev1.LabelNodeExcludeBalancers]; ok {
 		// As the service controller reads it: only a value that parses as false does not exclude.
 		excludes, err := strconv.ParseBool(value)
@@ -105,8 +107,8 @@ func nodeOf(n *corev1.Node) *machine.Node {
 			}
 		}
 	}
-	noteBlank(n.Annotations, recordKey, handledKey, unreadableKey)
-	noteBlank(n.Labels, sealKey)
+	noteBlank(n.Annotations, recordKey, handledKey, unreadableKey, turn.StateKey, turn.SlotKey, turn.RequestKey)
+	noteBlank(n.Labels, sealKey, turn.Label, turn.QueueLabel)
 	for _, taint := range n.Spec.Taints {
 		if taint.Effect != corev1.TaintEffectNoSchedule {
 			taint.Key = ""

@@ -3,7 +3,11 @@
 // state, and reads no clock and no cluster.
 package node
 
-import "time"
+import (
+	"time"
+
+	"bowout/internal/turn"
+)
 
 // Node is what bowout knows of its Node object.
 type Node struct {
@@ -20,6 +24,9 @@ type Node struct {
 	// Held is true if an operator has set bowout.dev/hold.
 	Held  bool
 	Marks Marks
+	// Turn and Peer are what the rules for reboots go by.
+	Turn turn.Marks
+	Peer turn.Facts
 	// Shape is what a writer must know to change the marks in place.
 	Shape Shape
 	// Published is for package published to read.

@@ -36,6 +36,7 @@ type Status struct {
 	Refused bool
 	// Waiting completes "waiting for ...", if something other than a pod is awaited.
 	Waiting string
+	Reboot  RebootStatus
 	// Drain is the drain under way or the last one since the start, or nil.
 	Drain *DrainStatus
 }

@@ -92,6 +92,8 @@ type Progress struct {
 	// Outcome and Ended are zero while the drain is under way.
 	Outcome Outcome
 	Ended   time.Time
+	// HookFailed says which hook's failure undoes this drain, if one does.
+	HookFailed string
 	// Unmarked is true if the drain wants no mark on the Node, since nothing moves in a power cut.
 	Unmarked bool
 	// PerNode lists the per-node workloads, from when the first of their pods is due.

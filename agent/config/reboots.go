@@ -1,0 +1,64 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+	_ "time/tzdata" // An image, or a minimal host, has no zone files.
+
+	"k8s.io/apimachinery/pkg/labels"
+
+	"bowout/internal/turn"
+)
+
+func rebootMode() parser {
+	p := choice(func(c *Config, v string) { c.Reboots.Mode = turn.Mode(v) }, string(turn.Off), string(turn.OnRequest), string(turn.WhenNeeded))
+	apply := p.apply
+	p.apply = func(c *Config, text string) error {
+		// Tools that speak YAML 1.1, Helm among them, rewrite a bare off as false.
+		if strings.EqualFold(text, "false") {
+			text = string(turn.Off)
+		}
+		return apply(c, text)
+	}
+	return p
+}
+
+func parseSentinels(text string) ([]string, error) {
+	var paths []string
+	for item := range strings.FieldsFuncSeq(text, func(r rune) bool { return strings.ContainsRune(",;\n", r) }) {
+		if item = strings.TrimSpace(item); item == "" {
+			continue
+		}
+		path, err := parseDir(item)
+		if err != nil {
+			return nil, err
+		}
+		paths = append(paths, path)
+	}
+	return paths, nil
+}
+
+func parseZone(text string) (*time.Location, error) {
+	zone, err := time.LoadLocation(text)
+	if err != nil {
+		return nil, fmt.Errorf("%.60q is not a time zone: use a name such as UTC, Europe/Berlin or America/New_York", text)
+	}
+	return zone, nil
+}
+
+func parseSelector(text string) (string, error) {
+	if _, err := labels.Parse(text); err != nil {
+		return "", fmt.Errorf("%.60q is not a label selector: write it as for kubectl -l, such as pool=spare", text)
+	}
+	return parseText(strings.TrimSpace(text))
+}
+
+func parseTimeLimit(text string) (time.Duration, error) {
+	d, err := parseDuration(text)
+	if err == nil && d < time.Second {
+		return 0, errors.New("it leaves no time: use at least 1s")
+	}
+	return d, err
+}

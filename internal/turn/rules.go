@@ -1,0 +1,173 @@
+package turn
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"bowout/internal/words"
+)
+
+// pickUp is how long an agent may take to notice a request, or that its window has opened.
+const pickUp = time.Minute
+
+// Rule names what a node waits for. The names appear in JSON output, so they never change.
+type Rule string
+
+// The rules.
+const (
+	RuleHalt         Rule = "halt"
+	RulePaused       Rule = "paused"
+	RuleLimit        Rule = "limit"
+	RuleZone         Rule = "zone"
+	RuleControlPlane Rule = "control-plane"
+	RuleWorkersFirst Rule = "workers-first"
+	RuleOlderNeed    Rule = "older-need"
+)
+
+// Wait is why a node cannot begin its turn. The zero Wait lets it begin.
+type Wait struct {
+	Rule Rule
+	// Text completes "waiting for ...", and names the nodes.
+	Text string
+}
+
+// Fleet is all the Nodes at one moment.
+type Fleet struct {
+	now time.Time
+	// size leaves out parked nodes.
+	size                             int
+	out, controlPlane, queue         []Peer
+	halting, pausing, waitingWorkers []string
+}
+
+// NewFleet sorts out the Nodes, so that to ask about each of them costs little.
+func NewFleet(peers []Peer, now time.Time) Fleet {
+	f := Fleet{now: now}
+	for _, p := range peers {
+		if !p.Parked {
+			f.size++
+		}
+		if p.Out() != "" {
+			f.out = append(f.out, p)
+		}
+		if p.ControlPlane {
+			f.controlPlane = append(f.controlPlane, p)
+		} else if p.expectsTurn(now) {
+			f.waitingWorkers = append(f.waitingWorkers, p.Name)
+		}
+		if p.InQueue(now) {
+			f.queue = append(f.queue, p)
+		}
+		if p.Halts(now) {
+			f.halting = append(f.halting, p.Name)
+		}
+		if p.FleetPaused {
+			f.pausing = append(f.pausing, p.Name)
+		}
+	}
+	slices.SortFunc(f.out, func(a, b Peer) int { return strings.Compare(a.Name, b.Name) })
+	for _, names := range [][]string{f.halting, f.pausing, f.waitingWorkers} {
+		slices.Sort(names)
+	}
+	return f
+}
+
+// expectsTurn reports whether a Node has a need that it will act on without waiting for an operator or a window.
+func (p Peer) expectsTurn(now time.Time) bool {
+	unanswered := p.Step == "" && now.Before(p.Requested.Add(pickUp))
+	pending := now.Before(p.Expires) && p.Opens.Before(now.Add(pickUp))
+	return p.Ready && !p.Paused && (unanswered || pending)
+}
+
+// Halting names the Nodes whose turns keep all others from beginning.
+func (f Fleet) Halting() []string { return f.halting }
+
+// Refusal says why a node may not be out together with those that are.
+//
+// It is all that safety rests on. A node asks it of a consistent list that has its own
+// claim. Of any nodes that go on together, the last to claim has then judged them all.
+func (f Fleet) Refusal(self Peer) Wait {
+	others := slices.DeleteFunc(slices.Clone(f.out), func(p Peer) bool { return p.Name == self.Name })
+	limit := self.Limit.Of(f.size)
+	for _, p := range others {
+		if p.HasTurn() {
+			limit = min(limit, p.Limit.Of(f.size))
+		}
+	}
+	otherZone := filter(others, func(p Peer) bool { return p.Zone != self.Zone })
+	goingAlone := filter(others, func(p Peer) bool { return p.ControlPlane && p.HasTurn() })
+	switch {
+	case len(f.halting) > 0:
+		return Wait{RuleHalt, "the halt at " + words.Few(f.halting) + " to end or be released"}
+	case len(f.pausing) > 0:
+		return Wait{RulePaused, "the fleet to be resumed, which is paused on " + words.Few(f.pausing)}
+	case len(others) >= limit:
+		return Wait{RuleLimit, fmt.Sprintf("%s, since at most %d may be out", describe(others), limit)}
+	case len(goingAlone) > 0:
+		return Wait{RuleControlPlane, describe(goingAlone) + ", since a control-plane node goes alone"}
+	case len(otherZone) > 0:
+		return Wait{RuleZone, describe(otherZone) + ", since all that are out must share a zone"}
+	case self.ControlPlane:
+		return f.controlPlaneRefusal(self, others)
+	}
+	return Wait{}
+}
+
+func (f Fleet) controlPlaneRefusal(self Peer, others []Peer) Wait {
+	peers := filter(f.controlPlane, func(p Peer) bool { return p.Name != self.Name })
+	unready := filter(peers, func(p Peer) bool { return !p.Ready })
+	switch {
+	case len(others) > 0:
+		return Wait{RuleControlPlane, describe(others) + ", since a control-plane node goes alone"}
+	case len(unready) > 0:
+		return Wait{RuleControlPlane, describe(unready) + ", since the rest of the control plane must be Ready"}
+	case len(peers) == 0 && self.Requested.IsZero():
+		return Wait{RuleControlPlane, "a request, since it is the only control-plane node: run `bowout reboot " + self.Name + "`"}
+	}
+	return Wait{}
+}
+
+// Wait says why a node in the queue should not claim a turn now. Beyond Refusal that
+// is only a matter of order, so it may be asked of a list that is out of date.
+func (f Fleet) Wait(self Peer) Wait {
+	if wait := f.obstacle(self); wait.Rule != "" {
+		return wait
+	}
+	oldest := self
+	for _, p := range f.queue {
+		older := p.Rank < oldest.Rank || p.Rank == oldest.Rank && p.Name < oldest.Name
+		if older && f.obstacle(p).Rule == "" {
+			oldest = p
+		}
+	}
+	if oldest.Name != self.Name {
+		return Behind(oldest.Name)
+	}
+	return Wait{}
+}
+
+// Behind is the Wait for a node that has an older need.
+func Behind(name string) Wait { return Wait{RuleOlderNeed, name + ", whose need is older"} }
+
+func (f Fleet) obstacle(p Peer) Wait {
+	wait := f.Refusal(p)
+	if wait.Rule == "" && p.ControlPlane && len(f.waitingWorkers) > 0 {
+		return Wait{RuleWorkersFirst, words.Few(f.waitingWorkers) + ", since workers go before the control plane"}
+	}
+	return wait
+}
+
+func filter(peers []Peer, keep func(Peer) bool) []Peer {
+	return slices.DeleteFunc(slices.Clone(peers), func(p Peer) bool { return !keep(p) })
+}
+
+func describe(peers []Peer) string {
+	names := make([]string, len(peers))
+	for i, p := range peers {
+		p.Parked = false // a parked peer of the control plane still has to be Ready
+		names[i] = p.Name + " (" + p.Out() + ")"
+	}
+	return words.Few(names)
+}
