@@ -43,7 +43,7 @@ Each setting is a flag, a BOWOUT_* variable and a key in
 	}
 	root.SetFlagErrorFunc(usage)
 	root.SetUsageFunc(printUsage)
-	root.AddCommand(newRun(), newCheck(), newPlan(), newStatus(), newReport(), newConfig(), newDrain(), newRestore(), newPoweroff(), newVersion())
+	root.AddCommand(newRun(), newCheck(), newPlan(), newStatus(), newReport(), newConfig(), newDrain(), newRestore(), newPoweroff(), newManifest(), newVersion())
 	return root
 }
 
