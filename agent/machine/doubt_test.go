@@ -6,6 +6,7 @@ import (
 
 	"bowout/agent/machine"
 	"bowout/agent/plan"
+	"bowout/agent/trigger"
 )
 
 func accepted() machine.Answer { return machine.Answer{Kind: machine.Accepted} }
@@ -160,4 +161,30 @@ func TestAConditionThatFlapsHasOneDrainThroughItsWait(t *testing.T) {
 	r.setCondition("A", "False")
 	r.pass(time.Hour)
 	r.want(r.inService() && r.noted(machine.NoteStarted) == 1 && r.noted(machine.NoteFinished) == 1, "one start and one finish")
+}
+
+func TestAnEvictionThatWasNeverSeenToWorkIsSentAgainByTheNextDrain(t *testing.T) {
+	r := newRig(t, machine.Options{}, app("web"))
+	r.list(trigger.Notice{ID: "spot", At: r.now.Add(20 * s)})
+	r.answer(r.wantStops("web"), accepted())
+	r.confirmation(s) // it is never answered
+	r.pass(time.Minute)
+	r.want(r.pod("web").Unconfirmed && r.told("not been seen terminating") && r.told("still stopping") && !r.told("web evicted"), "no claim that it was evicted")
+	r.shutDown(time.Minute)
+	r.wantStops("web")
+}
+
+func TestTheLookAtAnEvictedPodIsNotPutOffPastItsLastSafeMoment(t *testing.T) {
+	for name, c := range map[string]struct{ answeredAfter, lookAfter time.Duration }{
+		"accepted just before it": {49500 * ms, 500 * ms},
+		"accepted just after it":  {50500 * ms, 200 * ms},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, machine.Options{Policy: plan.Policy{Budgets: plan.Always}}, app("web"))
+			r.shutDown(61 * s)
+			r.pass(c.answeredAfter)
+			r.answer(r.wantStops("web"), accepted())
+			r.confirmation(c.lookAfter)
+		})
+	}
 }

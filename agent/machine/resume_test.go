@@ -160,3 +160,37 @@ func TestAStepOfTheWallClockCannotMoveARecordedDeadline(t *testing.T) {
 	monotonic := func(at time.Time) bool { return at != at.Round(0) }
 	r.want(monotonic(r.drain().Deadline) && monotonic(r.drain().Started), "times on the monotonic clock")
 }
+
+func TestADrainThatHadFinishedIsDescribedOnlyOnceItsPodsAreKnown(t *testing.T) {
+	r := newRig(t, watching(0), with(app("bare"), func(p *plan.Pod) { p.Owner = plan.Owner{} }))
+	r.setCondition("A", "True")
+	r.start()
+	r.holdLists = true
+	r.send(host(nil), machine.Identified{Node: "worker-1"}, machine.NodeSeen{Node: new(r.node), Listed: true})
+	r.wantPhase(machine.PhaseDrained, "")
+	r.want(r.m.Status().Drain == nil, "no report that lacks the pod")
+	r.connect()
+	r.want(r.drain().Outcome == machine.OutcomeDrained && r.pod("bare").Remains && r.noted(machine.NoteFinished) == 1, "the same drain, with the pod")
+}
+
+func TestAGraceThatNoDrainWaitsForOutlivesACrashToo(t *testing.T) {
+	for name, grant := range map[string]func(*rig){
+		"of a cancelled drain": func(r *rig) {
+			r.shutDown(2 * time.Minute)
+			r.accept(r.wantStops("web"))
+			r.send(host(nil))
+		},
+		"of someone else's delete": func(r *rig) { r.send(r.changePod("web", r.terminate(30*s))) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, machine.Options{}, with(app("web"), func(p *plan.Pod) { p.Grace = 30 * s }))
+			grant(r)
+			r.changePod("web", func(p *plan.Pod) { p.GraceEnds = p.GraceEnds.Add(-time.Minute) }) // the API server's clock is behind
+			r.restart(nil)
+			r.restart(nil)
+			r.shutDown(2 * time.Minute)
+			r.pass(29 * s)
+			r.want(!r.released(), "the host held for the grace")
+		})
+	}
+}

@@ -372,3 +372,29 @@ func TestInPlaceSettleIsSkippedOnlyIfNoLoadBalancerCanHaveBeenTold(t *testing.T)
 		})
 	}
 }
+
+func TestARequestThatMayYetWorkIsWaitedForWhenItsPodIsToStay(t *testing.T) {
+	for name, end := range map[string]func(*rig, []machine.Stop){
+		"it works": func(r *rig, stops []machine.Stop) {
+			r.accept(stops)
+			r.exitInPlace("disks")
+			r.send(pass.Unmounted{UID: "disks"})
+		},
+		"it is refused":    func(r *rig, stops []machine.Stop) { r.answer(stops, machine.Answer{Kind: machine.Forbidden}) },
+		"it has no answer": func(r *rig, _ []machine.Stop) { r.pass(5 * s) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, inPlace(plan.InPlaceAuto), with(mountedDB(), func(p *plan.Pod) { p.Grace = time.Hour }), daemon("disks", "/var/lib/kubelet/plugins_registry"))
+			r.restartWithKubeletStopped()
+			r.takeOver(false)
+			r.accept(r.wantStops("db"))
+			r.wantInPlace("db")
+			stops, _ := next[machine.Stop](r)
+			r.send(pass.StoppedInPlace{UID: "db"})
+			r.send(pass.Unmounted{UID: "db", Failure: problem.Warn(problem.VolumeMounted, "busy", "")})
+			r.want(r.pod("disks").Remains && r.drain().Outcome == "", "a wait for the answer")
+			end(r, stops)
+			r.want(r.drain().Outcome == machine.OutcomeDrained, "a drained node")
+		})
+	}
+}

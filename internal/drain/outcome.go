@@ -18,7 +18,7 @@ func (d *Drainer) conclude(p *pass.Pass, in input, empty bool) {
 	took := words.Brief(p.Now.Sub(r.started))
 	switch {
 	case empty && r.outcome == pass.OutcomeDrained:
-	case empty && d.knowsAllPods(p, in):
+	case empty && d.knowsAllPods(p, in) && !d.mayYetStop(p):
 		text := fmt.Sprintf("drained in %s", took)
 		if r.finished {
 			text = "nothing late is left, so the node is empty again"
@@ -45,6 +45,13 @@ func (d *Drainer) knowsAllPods(p *pass.Pass, in input) bool {
 	// The runtime has listed them, and no kubelet starts more. An eviction is worth its answer.
 	moving := func(pod *pod) bool { return pod.host.move == moveUnderWay }
 	return !slices.ContainsFunc(d.pods.live, moving) || p.WaitUntil(in.view.Regained.Add(evictionPatience))
+}
+
+// mayYetStop reports whether a pod that is now to be left running had a request that may still take effect.
+func (d *Drainer) mayYetStop(p *pass.Pass) bool {
+	return slices.ContainsFunc(d.pods.live, func(pod *pod) bool {
+		return pod.status.Remains && pod.state < stopping && pod.mayHaveBeenAsked() && !p.WaitUntil(pod.requests.sent.Add(busyWatchPatience))
+	})
 }
 
 // finish tells of an outcome. A run finishes once: any further outcome is that of its late pods.
@@ -82,10 +89,10 @@ func (d *Drainer) apiServerLost(p *pass.Pass, view pass.View) bool {
 // giveUpOnStopping marks the pods that are still stopping, or probably are, as unconfirmed.
 func (d *Drainer) giveUpOnStopping(p *pass.Pass) {
 	for _, pod := range d.pods.live {
-		if r := pod.requests; pod.probablyStopping() {
-			pod.toStopping(p, r.grace, r.graceEnds())
-		}
-		if pod.awaited() {
+		switch {
+		case pod.probablyStopping():
+			pod.giveUpOnProof(p)
+		case pod.awaited():
 			pod.toUnconfirmed(p)
 		}
 	}
@@ -98,7 +105,7 @@ func (d *Drainer) flaws(view pass.View) (text string, serious bool) {
 		switch {
 		case pod.status.Killed && pod.inDrain():
 			killed = append(killed, pod.ID()+" ("+pod.graces()+")")
-		case pod.awaited():
+		case pod.awaited(), pod.probablyStopping():
 			stillStopping = append(stillStopping, pod.ID())
 		case pod.state < stopping && pod.inDrain():
 			neverStopped = append(neverStopped, pod.ID())

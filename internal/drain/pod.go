@@ -156,6 +156,15 @@ func (pod *pod) toUnconfirmed(p *pass.Pass) {
 		words.Brief(p.Now.Sub(pod.status.Asked)), pod.status.Grace))
 }
 
+// giveUpOnProof reports a pod as unconfirmed, and leaves its state as it is: the
+// eviction may have been a dry run, so the next drain must ask again.
+func (pod *pod) giveUpOnProof(p *pass.Pass) {
+	r, status := &pod.requests, &pod.status
+	status.Asked, status.Grace, status.Answer, status.Method = r.acceptedAt, r.grace, pass.Accepted, r.method
+	status.Unconfirmed, status.Blocker = true, "its eviction was accepted, but it has not been seen terminating"
+	pod.tell(p, pass.NoteUnconfirmed, "is unconfirmed: "+status.Blocker)
+}
+
 func (pod *pod) toExited(p *pass.Pass) {
 	pod.state = exited
 	if !pod.inDrain() || !pod.status.Exited.IsZero() {

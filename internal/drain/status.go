@@ -16,6 +16,10 @@ func (d *Drainer) Describe(status *pass.Status, marks pass.Marks) {
 		return
 	}
 	status.Drain, status.Refused = d.status(), status.Refused || r.forbidden
+	if r.resumed && r.outcome != "" && !r.hard() && d.pods.changedAt.IsZero() {
+		// An earlier process finished this drain. Its report stands until this one knows which pods remain.
+		status.Drain = nil
+	}
 	if r.suspended {
 		return
 	}

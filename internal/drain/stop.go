@@ -25,6 +25,7 @@ const (
 	// How long an accepted eviction may go unseen before the pod is read.
 	quietWatchPatience = time.Second
 	busyWatchPatience  = 5 * time.Second
+	leastWatchPatience = 200 * time.Millisecond
 )
 
 // stopDue sends each pod whose turn has come the request that it needs now, if any.
@@ -181,10 +182,15 @@ func (pod due) nextRequest(p *pass.Pass) (pass.Method, bool) {
 
 // proofOverdue reports whether the watch should have shown an evicted pod terminating by
 // now. A watch that is delivering other changes may only be behind, and gets longer.
+// Neither wait runs past the last safe moment, when a pod that is not stopping must be deleted.
 func (d *Drainer) proofOverdue(p *pass.Pass, pod due) bool {
 	r := &pod.requests
 	quiet := when.Later(r.acceptedAt, d.pods.changedAt).Add(quietWatchPatience)
-	return p.WaitUntil(when.Earlier(quiet, r.acceptedAt.Add(busyWatchPatience))) && r.retry.Due(p, pod.hard)
+	overdue := when.Earlier(quiet, r.acceptedAt.Add(busyWatchPatience))
+	if pod.hard {
+		overdue = when.Earlier(overdue, when.Later(pod.entry.LastSafe, r.acceptedAt.Add(leastWatchPatience)))
+	}
+	return p.WaitUntil(overdue) && r.retry.Due(p, pod.hard)
 }
 
 func (pod due) send(p *pass.Pass, how pass.Method) {
