@@ -27,7 +27,7 @@ func TestTheSimulationCatchesEachBrokenPromise(t *testing.T) {
 		"someone else's cordon":       {4, "internal/node/desired.go", "owned.Cordon = owned.Cordon || !marks.Cordoned", "owned.Cordon = true"},
 		"a stale Ready":               {5, "internal/marks/reconciler.go", "n.Ready() && n.BootID == r.options.BootID &&", "n.Ready() &&"},
 		"the taint stays":             {5, "internal/node/desired.go", "marks.Tainted = slices", "marks.Tainted = marks.Tainted || slices"},
-		"no hand-back of the kubelet": {2, "internal/drain/kubelet.go", "if k.held && !needed", "if false && !needed"},
+		"no hand-back of the kubelet": {5, "internal/drain/kubelet.go", "if k.held && !needed", "if false && !needed"},
 		"in place with an API server": {3, "internal/drain/takeover.go", "case mode == plan.InPlaceAlways:", "case true:"},
 		"drained too soon":            {6, "internal/drain/outcome.go", "case empty && d.knowsAllPods(", "case d.knowsAllPods("},
 	} {
@@ -45,7 +45,8 @@ func TestTheSimulationCatchesEachBrokenPromise(t *testing.T) {
 			must(t, err)
 			must(t, os.WriteFile(overlay, replace, 0o600))
 
-			output, _ := exec.CommandContext(t.Context(), "go", "test", "-trimpath", "-overlay", overlay, "-run", "Promises", ".").CombinedOutput()
+			// Every seed runs, since the first few to fail may break some other promise.
+			output, _ := exec.CommandContext(t.Context(), "go", "test", "-trimpath", "-overlay", overlay, "-run", "Promises", ".", "-stop-after", "600").CombinedOutput()
 			_, caught, ok := strings.Cut(string(output), fmt.Sprintf("promise %d is broken", mutant.promise))
 			if !ok {
 				t.Fatalf("not caught:\n%s", output)

@@ -13,8 +13,8 @@ import (
 type node struct {
 	machine.Node
 	foreignCordon, foreignLabel bool
-	// racedCordon is true if an operator cordoned while the agent's cordon with no record was on its way.
-	// If that write's answer is lost, nothing can tell the two apart.
+	// racedCordon is true if an operator cordoned while the agent's cordon with no record was on its way,
+	// or before the agent had heard that bowout's last one was lifted. Nothing may then tell the two apart.
 	racedCordon bool
 	// foreignValue is a load-balancer label that does not exclude the node.
 	foreignValue nodes.Label
@@ -58,13 +58,17 @@ func (n *node) set(w *world, kind, status string) {
 
 func (n *node) setCondition(w *world, status string) {
 	w.logf("KernelDeadlock=%s", status)
+	if status == "False" {
+		w.history.conditionGoodAt = time.Now()
+	}
 	n.set(w, "KernelDeadlock", status)
 }
 
 func (n *node) cordon(w *world) {
 	if !n.Marks.Cordoned {
 		w.logf("an operator cordons")
-		n.Marks.Cordoned, n.foreignCordon, n.racedCordon = true, true, w.memory.cordon == n.UID
+		missedUncordon := w.agent != nil && w.agent.sawCordon && !w.history.healthyAPI
+		n.Marks.Cordoned, n.foreignCordon, n.racedCordon = true, true, w.memory.cordon == n.UID || missedUncordon
 		n.changed(w)
 	}
 }

@@ -40,6 +40,10 @@ type process struct {
 	session   int
 	watching  bool
 	lastEvent time.Time
+	// heardAt is when the process last had an event from its watch, or a request accepted.
+	heardAt time.Time
+	// sawCordon is true if the Node was cordoned when its watch last showed it.
+	sawCordon bool
 
 	// toldOf is when each pod first reached the process, by UID.
 	toldOf  map[string]time.Time
@@ -104,15 +108,18 @@ func (p *process) deliver(event machine.Event) {
 	}
 	p.w.after(time.Until(p.lastEvent), func() {
 		if p.session == session && !p.dead {
-			p.notePods(event)
+			p.noteEvent(event)
 			p.report(event)
 		}
 	})
 }
 
-func (p *process) notePods(event machine.Event) {
+func (p *process) noteEvent(event machine.Event) {
+	p.heardAt = time.Now()
 	var pods []*plan.Pod
 	switch e := event.(type) {
+	case machine.NodeSeen:
+		p.sawCordon = e.Node.Marks.Cordoned
 	case machine.PodsListed:
 		pods = e.Pods
 	case machine.PodSeen:
@@ -178,7 +185,12 @@ func request[T any](ctx context.Context, p *process, key string, sent func(), se
 				}
 			}
 			w.checkBackoff(p, key, answerKind(result))
-			w.after(w.delay(), func() { reply(result) })
+			w.after(w.delay(), func() {
+				if answerKind(result) == machine.Accepted {
+					p.heardAt = time.Now()
+				}
+				reply(result)
+			})
 		})
 	})
 }

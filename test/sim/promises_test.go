@@ -22,7 +22,7 @@ type history struct {
 	noticeAt                              span
 	// changedAt is when a shutdown or a notice last came or went.
 	changedAt, crashedAt, bootedAt        time.Time
-	labelRemovedAt                        time.Time
+	labelRemovedAt, conditionGoodAt       time.Time
 	soft, feedFailed, labelsWereForbidden bool
 	shutdowns                             int
 }
@@ -147,6 +147,8 @@ func (w *world) checkRelease() {
 	w.seen[map[bool]string{true: "release when drained", false: "release at the deadline"}[early]] = true
 	for _, p := range w.running() {
 		switch {
+		case p.stoppedBy == w.agent && w.agent.heardAt.Before(p.asked) && !e.healthyAPI:
+			// The API server has been silent since before it granted this grace, so the agent cannot know of it.
 		case early && w.memory.granted(p) && p.GraceEnds.After(now.Add(slack)):
 			w.fail(2, "the host is let go early, and cuts short the grace that %s was granted", p.Name)
 		case early && e.healthyAPI && p.Terminating() && p.GraceEnds.After(now):
@@ -196,7 +198,10 @@ func (w *world) checkMarkRequest(by *process, mark machine.Mark) {
 
 // conditionInDoubt reports whether a write lets go of a condition that was bad, and has not been good since.
 func (w *world) conditionInDoubt(mark machine.Mark, record *machine.Record) bool {
-	raised := record != nil && slices.ContainsFunc(record.Causes, func(c machine.Cause) bool { return c.Kind == machine.Condition })
+	raised := record != nil && slices.ContainsFunc(record.Causes, func(c machine.Cause) bool {
+		// An uncordon that failed while the condition was good is rightly sent again.
+		return c.Kind == machine.Condition && (w.history.healthyAPI || w.history.conditionGoodAt.Before(c.Since))
+	})
 	// A dead agent's write can land after the next one has read the Node, which then takes over nothing.
 	return raised && !w.history.operatorInterfered && w.history.crashedAt.IsZero() && mark.From.Condition("KernelDeadlock").Status == "Unknown"
 }
@@ -226,6 +231,7 @@ func (w *world) checkBackInService() {
 	if w.kubelet.stopped || w.kubelet.pause != nil {
 		w.fail(5, "the kubelet is left stopped or paused")
 	}
+	w.see("kubelet handed back with no boot", w.seen["kubelet handed back"] && w.host.boots == 1)
 	if n.slot {
 		w.fail(5, "the node still holds its slot")
 	}

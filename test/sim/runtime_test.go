@@ -139,6 +139,8 @@ func (w *world) checkTakeOver(take pass.TakeOver) {
 	case shutdown == nil:
 		w.fail(3, "the kubelet is stopped on a host that is not going down")
 	case shutdown.PowerCut:
+	case w.kubelet.stopped && !take.All:
+		// It has not started since a power cut was cancelled, so nothing else would signal an evicted pod.
 	case mode == plan.InPlaceNever:
 		w.fail(3, "the kubelet is stopped although stop-in-place is never")
 	case take.All && mode == plan.InPlaceAuto && w.history.healthyAPI && !w.api.onlyNode:

@@ -13,8 +13,10 @@ import (
 
 //nolint:gochecknoglobals // the test binary parses its flags before any test runs
 var (
-	seeds = flag.Uint64("seeds", 600, "how many seeds to simulate")
-	seed  = flag.Uint64("seed", 0, "replay this seed alone, and print its trace")
+	seeds     = flag.Uint64("seeds", 600, "how many seeds to simulate")
+	first     = flag.Uint64("first", 1, "the seed to begin with")
+	stopAfter = flag.Int("stop-after", 5, "how many seeds may fail before the run ends")
+	seed      = flag.Uint64("seed", 0, "replay this seed alone, and print its trace")
 )
 
 func simulate(t *testing.T, seed uint64, trace bool) *world {
@@ -42,7 +44,7 @@ func TestThePromisesHold(t *testing.T) {
 		for worker := range workers {
 			t.Run(fmt.Sprint(worker), func(t *testing.T) {
 				t.Parallel()
-				for seed, going := worker+1, true; seed <= *seeds && going; seed += workers {
+				for seed, going := *first+worker, true; seed < *first+*seeds && going; seed += workers {
 					w := simulate(t, seed, false)
 					mu.Lock()
 					for what, happened := range w.seen {
@@ -54,7 +56,7 @@ func TestThePromisesHold(t *testing.T) {
 						failures++
 						t.Errorf("%s\nreplay it with: make simulate SEED=%d", w.broken, seed)
 					}
-					going = failures < 5
+					going = failures < *stopAfter
 					mu.Unlock()
 				}
 			})
@@ -63,7 +65,7 @@ func TestThePromisesHold(t *testing.T) {
 	// A simulation that never reaches the hard cases would pass and prove nothing.
 	for _, what := range []string{
 		"second pause", "crash in a pause", "network stopped in place", "stopped in place with no API server", "volume stays mounted", "kubelet handed back",
-		"notice outlives a boot", "notice beside a garbled entry", "eviction made a dry run", "sibling bound after the cordon", "forbidden record", "killed pod reported",
+		"kubelet handed back with no boot", "notice outlives a boot", "notice beside a garbled entry", "eviction made a dry run", "sibling bound after the cordon", "forbidden record", "killed pod reported",
 		"override", "release when drained", "release at the deadline", "crash in a shutdown", "cancelled shutdown",
 		"soft reboot", "notice and shutdown", "condition and shutdown", "manual drain and shutdown", "notice and condition",
 		"manual drain undone", "manual drain done", "lifted cordon", "outage in a shutdown", "notice listed after the boot",
@@ -80,8 +82,8 @@ func TestThePromisesHold(t *testing.T) {
 
 func TestASeedReplaysExactly(t *testing.T) {
 	for seed := range uint64(25) {
-		first, second := simulate(t, seed+1, true), simulate(t, seed+1, true)
-		if !slices.Equal(first.trace, second.trace) {
+		once, again := simulate(t, seed+1, true), simulate(t, seed+1, true)
+		if !slices.Equal(once.trace, again.trace) {
 			t.Errorf("seed %d gave two different traces", seed+1)
 		}
 	}

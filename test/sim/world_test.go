@@ -75,6 +75,7 @@ func (w *world) run() {
 	w.runFor(5*time.Minute, func() bool { return w.broken != "" || w.host.steady() && w.commands == 0 && !w.api.down })
 	w.node.release(w)
 	w.restoreManualDrain()
+	w.after(5*time.Minute, func() { w.node.set(w, "Ready", "True") }) // a kubelet renews a status that has not changed
 	w.runFor(10*time.Minute, func() bool { return w.broken != "" })
 	w.checkBackInService()
 
@@ -89,9 +90,12 @@ func (w *world) drawCauses() {
 	if w.chance(0.75) {
 		at := w.between(1, 25)
 		w.after(at, w.shutDown)
-		if w.chance(0.2) {
+		if w.chance(0.3) {
 			w.after(at+w.between(0, 6), w.cancelShutdown)
-			w.after(at+w.between(6, 20), w.shutDown)
+			// A boot starts the kubelet, so only a host that stays up shows one that is left stopped.
+			if w.chance(0.6) {
+				w.after(at+w.between(6, 20), w.shutDown)
+			}
 		}
 	}
 	if w.chance(0.35) {
