@@ -1,6 +1,6 @@
-// Package cloudmock imitates the metadata services of AWS, GCE and Azure, all
-// on one handler. It is as strict as they are about headers and tokens, and
-// shares no code with the client that it tests.
+// Package cloudmock imitates the metadata services of AWS, GCE, Azure, Alibaba and
+// Tencent, all on one handler. It is as strict as they are about headers and
+// tokens, and shares no code with the client that it tests.
 package cloudmock
 
 import (
@@ -28,6 +28,10 @@ const (
 	GCEUpcoming    Endpoint = "/computeMetadata/v1/instance/upcoming-maintenance"
 	AzureName      Endpoint = "/metadata/instance/compute/name"
 	AzureEvents    Endpoint = "/metadata/scheduledevents"
+	// AlibabaToken is the same path as AWSToken. The request's header tells them apart.
+	AlibabaToken          = AWSToken
+	AlibabaSpot  Endpoint = "/latest/meta-data/instance/spot/termination-time"
+	TencentSpot  Endpoint = "/latest/meta-data/spot/termination-time"
 )
 
 // VM is the name under which Azure knows the mock's machine.
@@ -74,7 +78,7 @@ func (m *Mock) Withdraw() { m.change(func() { m.bodies = noNotices() }) }
 // Break has fault answer for an endpoint, until it is called again with nil.
 func (m *Mock) Break(e Endpoint, fault http.HandlerFunc) { m.change(func() { m.faults[e] = fault }) }
 
-// ExpireTokens invalidates every AWS token given out so far.
+// ExpireTokens invalidates every token given out so far.
 func (m *Mock) ExpireTokens() { m.change(func() { m.tokens++ }) }
 
 func (m *Mock) change(apply func()) {

@@ -10,6 +10,12 @@ import (
 	"time"
 )
 
+// The headers that carry a token.
+const (
+	awsToken     = "X-aws-ec2-metadata-token"    //nolint:gosec // A header's name.
+	alibabaToken = "X-aliyun-ecs-metadata-token" //nolint:gosec // A header's name.
+)
+
 func (m *Mock) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	e := Endpoint(r.URL.Path)
 	m.mu.Lock()
@@ -19,8 +25,12 @@ func (m *Mock) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	switch {
 	case fault != nil:
 		fault(w, r)
+	case e == TencentSpot:
+		m.serveBody(w, e)
+	case e == AlibabaSpot, e == AlibabaToken && r.Header.Get(alibabaToken+"-ttl-seconds") != "":
+		m.serveWithToken(w, r, e, alibabaToken, "alibaba-"+token, http.StatusForbidden)
 	case strings.HasPrefix(r.URL.Path, "/latest/"):
-		m.serveAWS(w, r, e, token)
+		m.serveWithToken(w, r, e, awsToken, token, http.StatusUnauthorized)
 	case strings.HasPrefix(r.URL.Path, "/computeMetadata/"):
 		m.serveGCE(w, r, e)
 	default:
@@ -28,15 +38,16 @@ func (m *Mock) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-func (m *Mock) serveAWS(w http.ResponseWriter, r *http.Request, e Endpoint, token string) {
-	ttl, _ := strconv.Atoi(r.Header.Get("X-aws-ec2-metadata-token-ttl-seconds"))
+// serveWithToken is AWS's IMDSv2, and Alibaba's hardened mode.
+func (m *Mock) serveWithToken(w http.ResponseWriter, r *http.Request, e Endpoint, header, token string, refusal int) {
+	ttl, _ := strconv.Atoi(r.Header.Get(header + "-ttl-seconds"))
 	switch {
 	case e == AWSToken && (r.Method != http.MethodPut || ttl < 1 || ttl > 21600):
 		w.WriteHeader(http.StatusBadRequest)
 	case e == AWSToken:
 		_, _ = io.WriteString(w, token)
-	case r.Header.Get("X-aws-ec2-metadata-token") != token:
-		w.WriteHeader(http.StatusUnauthorized)
+	case r.Header.Get(header) != token:
+		w.WriteHeader(refusal)
 	default:
 		m.serveBody(w, e)
 	}

@@ -66,7 +66,7 @@ func (e *awsEndpoint) newToken(ctx context.Context) (string, error) {
 		return "", fmt.Errorf("%w; enable the instance's metadata endpoint", err)
 	case err != nil:
 		return "", err
-	case len(got.body) == 0 || slices.ContainsFunc(got.body, func(b byte) bool { return b <= ' ' || b > '~' }):
+	case !isToken(got.body):
 		return "", errors.New("the reply is not a token")
 	}
 	return string(got.body), nil

@@ -2,7 +2,6 @@ package cloud
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,7 +17,7 @@ import (
 )
 
 const (
-	// All three clouds answer here, and an address needs no working DNS.
+	// AWS, GCE and Azure answer here, and an address needs no working DNS.
 	linkLocal      = "http://169.254.169.254"
 	requestTimeout = 2 * time.Second
 	maxReply       = 256 << 10
@@ -58,7 +57,6 @@ func (e statusError) Error() string {
 }
 
 func newClient(base string) (*client, error) {
-	base = cmp.Or(base, linkLocal)
 	u, err := url.Parse(base)
 	if err != nil || (u.Scheme != "http" && u.Scheme != "https") || u.Host == "" ||
 		u.User != nil || strings.ContainsAny(base, "?#") {
@@ -111,6 +109,9 @@ func (c *client) unreachable(ctx context.Context, err error) error {
 	}
 	if op, ok := errors.AsType[*net.OpError](err); ok {
 		err = op.Err
+	}
+	if errors.As(err, new(*net.DNSError)) {
+		err = errors.New("its host name did not resolve")
 	}
 	return problem.Wrap(problem.FeedUnreachable, fmt.Errorf("cannot read from %s: %w", c.base, err), "")
 }

@@ -1,5 +1,5 @@
 // Package cloud reads a cloud's metadata service and reports its notices that
-// this machine will go down. It owns the three protocols and nothing else: when
+// this machine will go down. It owns the clouds' protocols and nothing else: when
 // a notice starts a drain, and whether it was seen before, is the agent's to say.
 package cloud
 
@@ -34,13 +34,15 @@ const (
 	gcePreemption  = "gce-preemption"
 	gceMaintenance = "gce-maintenance"
 	azureEvents    = "azure-events"
+	alibabaSpot    = "alibaba-spot"
+	tencentSpot    = "tencent-spot"
 )
 
 // Options says which cloud to ask, and where.
 type Options struct {
-	// Provider is "aws", "gce" or "azure".
+	// Provider is "aws", "gce", "azure", "alibaba" or "tencent".
 	Provider string
-	// MetadataURL replaces the link-local address that all three clouds use.
+	// MetadataURL replaces the address of the cloud's metadata service.
 	MetadataURL string
 	// Rebalance adds AWS's rebalance advice.
 	Rebalance bool
@@ -75,7 +77,7 @@ type reading struct {
 
 // New checks the options and contacts nothing.
 func New(o Options) (*Source, error) {
-	c, err := newClient(o.MetadataURL)
+	c, err := newClient(cmp.Or(o.MetadataURL, addressOf(o.Provider)))
 	if err != nil {
 		return nil, err
 	}
@@ -88,10 +90,24 @@ func New(o Options) (*Source, error) {
 	case "azure":
 		s.azure = &azure{client: c}
 		s.feeds = []feed{{azureEvents, s.azure.read}}
+	case "alibaba":
+		s.feeds = []feed{{alibabaSpot, (&alibaba{client: c}).read}}
+	case "tencent":
+		s.feeds = tencentFeeds(c)
 	default:
-		return nil, fmt.Errorf("unknown cloud %q: use aws, gce or azure", o.Provider)
+		return nil, fmt.Errorf("unknown cloud %q: use aws, gce, azure, alibaba or tencent", o.Provider)
 	}
 	return s, nil
+}
+
+func addressOf(provider string) string {
+	switch provider {
+	case "alibaba":
+		return alibabaAddress
+	case "tencent":
+		return tencentAddress
+	}
+	return linkLocal
 }
 
 // Feeds returns the names of the feeds that Run and Probe report on.

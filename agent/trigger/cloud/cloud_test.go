@@ -118,6 +118,10 @@ func announcements() []announcement {
 			trigger.Notice{ID: "maintenance", Detail: "host maintenance that stops the VM", Imminent: true, Lead: time.Minute, GPULead: time.Hour}},
 		{"azure", "azure-events", cloudmock.AzureEvents, cloudmock.AzureList(cloudmock.AzureEvent("e1", "Preempt", noon(), cloudmock.VM)),
 			trigger.Notice{ID: "e1", Detail: "scheduled Preempt", At: noon(), Lead: 30 * time.Second, Acknowledgeable: true}},
+		{"alibaba", "alibaba-spot", cloudmock.AlibabaSpot, "2031-03-04T12:00:00Z",
+			trigger.Notice{ID: "spot", Detail: "spot interruption", At: noon(), Lead: 5 * time.Minute}},
+		{"tencent", "tencent-spot", cloudmock.TencentSpot, "2031-03-04 20:00:00",
+			trigger.Notice{ID: "spot", Detail: "spot interruption", At: noon(), Lead: 2 * time.Minute}},
 	}
 }
 
@@ -306,7 +310,7 @@ func TestProxySettingsAreIgnored(t *testing.T) {
 
 func TestBadOptionsAreRefusedByName(t *testing.T) {
 	for options, words := range map[Options]string{
-		{Provider: "auto", MetadataURL: "http://127.0.0.1:1"}:    "use aws, gce or azure",
+		{Provider: "auto", MetadataURL: "http://127.0.0.1:1"}:    "use aws, gce, azure, alibaba or tencent",
 		{Provider: "aws", MetadataURL: "127.0.0.1:1"}:            "metadata-url",
 		{Provider: "aws", MetadataURL: "http://me@127.0.0.1:1"}:  "metadata-url",
 		{Provider: "aws", MetadataURL: "http://127.0.0.1:1/?x="}: "metadata-url",

@@ -3,6 +3,7 @@ package cloud
 import (
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 )
 
@@ -21,14 +22,22 @@ func Choose(setting, providerID string) string {
 	return setting
 }
 
-// detect returns "aws", "gce" or "azure" if the Node's provider ID or the
-// firmware's DMI tables in dmiDir name that cloud, and "" otherwise.
+// detect returns the provider that the Node's provider ID or the firmware's DMI
+// tables in dmiDir name, or "" if they name none that gives notices.
 func detect(providerID, dmiDir string) string {
 	if scheme, _, ok := strings.Cut(providerID, "://"); ok {
 		switch scheme {
 		case "aws", "gce", "azure":
 			return scheme
+		case "alicloud":
+			return "alibaba"
+		case "qcloud":
+			return "tencent"
 		}
+	}
+	// Alibaba's controller also writes a bare REGION.INSTANCE.
+	if regexp.MustCompile(`^[a-z]{2}-[a-z0-9-]+\.i-[a-z0-9]+$`).MatchString(providerID) {
+		return "alibaba"
 	}
 	// Any other provider ID proves nothing: k3s writes its own on every cloud.
 	dmi := func(name string) string {
@@ -44,6 +53,10 @@ func detect(providerID, dmiDir string) string {
 		return "gce"
 	case dmi("chassis_asset_tag") == azureAssetTag:
 		return "azure"
+	case dmi("product_name") == "Alibaba Cloud ECS":
+		return "alibaba"
+	case dmi("sys_vendor") == "Tencent Cloud":
+		return "tencent"
 	}
 	return ""
 }

@@ -21,6 +21,7 @@ type Leads struct {
 	AWSSpot, AWSMaintenance, AWSAutoScaling time.Duration
 	GCEPreemption, GCEMaintenance           time.Duration
 	AzureEvents                             time.Duration
+	AlibabaSpot, TencentSpot                time.Duration
 }
 
 // ParseLeads reads a list of FEED=DURATION, separated by semicolons or commas.
@@ -29,6 +30,7 @@ func ParseLeads(text string) (Leads, error) {
 	fields := map[string]*time.Duration{
 		awsSpot: &l.AWSSpot, awsMaintenance: &l.AWSMaintenance, awsAutoScaling: &l.AWSAutoScaling,
 		gcePreemption: &l.GCEPreemption, gceMaintenance: &l.GCEMaintenance, azureEvents: &l.AzureEvents,
+		alibabaSpot: &l.AlibabaSpot, tencentSpot: &l.TencentSpot,
 	}
 	for _, item := range strings.FieldsFunc(text, func(r rune) bool { return r == ';' || r == ',' }) {
 		if item = strings.TrimSpace(item); item == "" {
@@ -39,8 +41,8 @@ func ParseLeads(text string) (Leads, error) {
 		lead, err := time.ParseDuration(strings.TrimSpace(value))
 		switch field := fields[name]; {
 		case field == nil:
-			return Leads{}, fmt.Errorf("%.60q is not a feed with a lead: use %s, %s, %s, %s, %s or %s",
-				name, awsSpot, awsMaintenance, awsAutoScaling, gcePreemption, gceMaintenance, azureEvents)
+			return Leads{}, fmt.Errorf("%.60q is not a feed with a lead: use %s, %s, %s, %s, %s, %s, %s or %s",
+				name, awsSpot, awsMaintenance, awsAutoScaling, gcePreemption, gceMaintenance, azureEvents, alibabaSpot, tencentSpot)
 		case err != nil:
 			return Leads{}, fmt.Errorf("%.60q has no duration: write it as %s=90s", item, name)
 		case lead < minLead || lead > maxLead:
@@ -70,5 +72,9 @@ func (l Leads) apply(feed string, n *trigger.Notice) {
 		n.Lead, n.GPULead = cmp.Or(l.GCEMaintenance, time.Minute), cmp.Or(l.GCEMaintenance, time.Hour)
 	case azureEvents:
 		n.Lead = cmp.Or(l.AzureEvents, 30*time.Second)
+	case alibabaSpot:
+		n.Lead = cmp.Or(l.AlibabaSpot, 5*time.Minute)
+	case tencentSpot:
+		n.Lead = cmp.Or(l.TencentSpot, 2*time.Minute)
 	}
 }

@@ -3,8 +3,12 @@ package cloud
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"net/http"
+	"slices"
 	"strings"
+	"time"
 
 	"bowout/agent/trigger"
 )
@@ -14,6 +18,27 @@ func garbled(what string, text []byte) error {
 }
 
 func singleNotice(n trigger.Notice) reading { return reading{notices: []trigger.Notice{n}} }
+
+// parseTerminationTime reads the answer of an endpoint that holds only the time of a
+// spot instance's end. A 404 or an empty body is no notice.
+func parseTerminationTime(body []byte, err error, layout string, zone *time.Location) reading {
+	switch {
+	case errors.Is(err, statusError(http.StatusNotFound)), err == nil && len(body) == 0:
+		return reading{}
+	case err != nil:
+		return reading{err: err}
+	}
+	at, err := time.ParseInLocation(layout, string(body), zone)
+	if err != nil {
+		return reading{err: garbled("termination time", body)}
+	}
+	return singleNotice(trigger.Notice{ID: "spot", Detail: "spot interruption", At: at.UTC()})
+}
+
+// isToken reports whether a reply is fit to be sent back in a header.
+func isToken(body []byte) bool {
+	return len(body) > 0 && !slices.ContainsFunc(body, func(b byte) bool { return b <= ' ' || b > '~' })
+}
 
 // parseEntries reads a list entry by entry, so that a garbled one costs only
 // itself. parse returns no notice for an entry that is sound but of no concern.

@@ -1,6 +1,6 @@
 // Command serve runs the cloud mock on 127.0.0.1, for tests that need it inside
 // a guest. It announces that the machine goes down on SIGUSR1, in the formats of
-// all three clouds, and withdraws that on SIGUSR2.
+// AWS, GCE and Azure, and withdraws that on SIGUSR2.
 package main
 
 import (
