@@ -1,9 +1,14 @@
 package report
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
+	"fmt"
 
 	"bowout/agent/machine"
+	"bowout/agent/report/history"
+	engine "bowout/internal/pass"
 )
 
 const (
@@ -36,6 +41,8 @@ func eventReason(kind machine.NoteKind) string {
 		machine.NoteRestored:   "NodeRestored",
 		machine.NoteMissing:    "PerNodePodMissing",
 		noteMissed:             "ShutdownMissed",
+		engine.NoteReboot:      "RebootProgress",
+		engine.NoteHalt:        "RebootHalt",
 	}[kind]
 }
 
@@ -58,5 +65,27 @@ func (r *Reporter) writeEvent(ctx context.Context, e event) error {
 	r.awaitHeadStart(ctx)
 	ctx, cancel := context.WithTimeout(ctx, sendTimeout)
 	defer cancel()
-	return r.opts.Cluster.Event(ctx, e.reason, e.Note)
+	cluster, canAnnotate := r.opts.Cluster.(eventAnnotator)
+	if !canAnnotate || e.Drain == nil || !tellsOfDrain(e.Kind) {
+		return r.opts.Cluster.Event(ctx, e.reason, e.Note)
+	}
+	// The Event outlives the Node, and the report on its disk may not.
+	summary := history.Summarize(r.outgoingReport(cmp.Or(e.Node, r.opts.NodeName), e.Drain))
+	text, err := json.Marshal(summary)
+	if err != nil {
+		return fmt.Errorf("encode the summary: %w", err)
+	}
+	if e.Kind != machine.NoteStarted {
+		e.Text = clip(e.Text + ". Cause: " + machine.Describe(e.Drain.Causes) + ". Pods: " + summary.Counts.String())
+	}
+	return cluster.AnnotatedEvent(ctx, e.reason, e.Note, map[string]string{history.SummaryAnnotation: string(text)})
+}
+
+func tellsOfDrain(kind machine.NoteKind) bool {
+	return kind == machine.NoteStarted || kind == machine.NoteFinished || kind == machine.NoteLate
+}
+
+// eventAnnotator is a Cluster that can also give an Event annotations.
+type eventAnnotator interface {
+	AnnotatedEvent(ctx context.Context, reason string, note machine.Note, annotations map[string]string) error
 }

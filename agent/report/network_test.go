@@ -25,7 +25,7 @@ func eventually(t *testing.T, what string, done func() bool) {
 }
 
 func TestTheWebhookHearsOfStartFinishAndRestore(t *testing.T) {
-	for _, format := range []string{"json", "slack"} {
+	for _, format := range []string{"json", "slack", "teams"} {
 		var bodies safeBuffer
 		server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 			body, _ := io.ReadAll(r.Body)
@@ -36,7 +36,9 @@ func TestTheWebhookHearsOfStartFinishAndRestore(t *testing.T) {
 		g.Status(draining(at))
 		g.Note(machine.Note{At: at, Kind: machine.NoteStarted, Text: "Draining"})
 		g.Note(machine.Note{At: at, Kind: machine.NoteAsked, Text: "not for the webhook"})
-		g.Status(ended(draining(at), machine.OutcomeDeadline))
+		over := ended(draining(at, pod("web", at, at.Add(time.Second))), machine.OutcomeDeadline)
+		over.Drain.Ended = at.Add(time.Minute)
+		g.Status(over)
 		g.Note(machine.Note{At: at, Kind: machine.NoteFinished, Warning: true, Text: "Out of time"})
 		g.Note(machine.Note{At: at, Kind: machine.NoteRestored, Text: "Restored"})
 		eventually(t, "three calls", func() bool { return strings.Count(bodies.String(), "\n") == 3 })
@@ -45,7 +47,7 @@ func TestTheWebhookHearsOfStartFinishAndRestore(t *testing.T) {
 }
 
 func TestClusterTextCannotMentionOrLinkInSlack(t *testing.T) {
-	body, err := message{Node: "<@U1>", Text: clip(hostile + " <https://example.com|here> *bold*")}.encode("slack")
+	body, err := message{Node: "<@U1>", Text: clip(hostile + " <https://example.com|here> *bold*")}.encode("slack", "")
 	var got slackMessage
 	if err != nil || json.Unmarshal(body, &got) != nil || got.Markup || strings.ContainsAny(got.Text, "<>\n\x1b") {
 		t.Errorf("got %s, %v", body, err)

@@ -40,7 +40,7 @@ type Options struct {
 	StatusLine     func(string)
 	MetricsAddress string
 	WebhookURL     string
-	// WebhookFormat is "json" or "slack".
+	// WebhookFormat is "json", "slack" or "teams".
 	WebhookFormat string
 	StateDir      string
 	RunDir        string

@@ -288,7 +288,7 @@ func TestCodesReachTheVerdictTheLogAndTheWebhook(t *testing.T) {
 	})
 	r := New(Options{WebhookURL: "http://127.0.0.1:1"}) // never run, so nothing is sent
 	r.Note(machine.Note{Kind: machine.NoteFinished, Code: problem.APIUnreachable})
-	body, _ := r.webhook.queue[0].encode("json")
+	body, _ := r.webhook.queue[0].encode("json", "")
 	mustContain(t, string(body), `"code":"api-unreachable"`)
 }
 

@@ -15,6 +15,8 @@ import (
 	"time"
 
 	"bowout/agent/machine"
+	"bowout/agent/report/history"
+	engine "bowout/internal/pass"
 	"bowout/internal/problem"
 	"bowout/internal/retryafter"
 )
@@ -42,7 +44,12 @@ type message struct {
 	// InPlace is as in the report, and StoppedInPlace counts the pods.
 	InPlace        string `json:"inPlace,omitempty"`
 	StoppedInPlace int    `json:"stoppedInPlace,omitempty"`
+	// Report is made from ended as the message is sent, so that the agent's loop does not pay for it.
+	Report *history.Report `json:"report,omitempty"`
+	ended  *machine.DrainStatus
 }
+
+var errTooLarge = errors.New("it answered 413 Request Entity Too Large: check webhook-url and webhook-format")
 
 // killedPod has the names that the report gives its pods' fields.
 type killedPod struct {
@@ -62,15 +69,10 @@ func killedPods(drain *machine.DrainStatus) []killedPod {
 	return killed
 }
 
-type slackMessage struct {
-	Text        string `json:"text"`
-	Markup      bool   `json:"mrkdwn"`
-	UnfurlLinks bool   `json:"unfurl_links"`
-}
-
 func (r *Reporter) queueWebhook(note machine.Note) {
 	ends := note.Kind == machine.NoteFinished || correctsOutcome(note)
-	wanted := note.Kind == machine.NoteStarted || ends || note.Kind == machine.NoteRestored
+	ofDrain := note.Kind == machine.NoteStarted || ends
+	wanted := ofDrain || note.Kind == machine.NoteRestored || note.Kind == engine.NoteReboot || note.Kind == engine.NoteHalt
 	if !wanted || r.opts.WebhookURL == "" {
 		return
 	}
@@ -78,31 +80,47 @@ func (r *Reporter) queueWebhook(note machine.Note) {
 		Version: 1, Event: note.Kind, Node: cmp.Or(note.Node, r.now.Node, r.opts.NodeName, r.opts.Hostname), Time: note.At.UTC(),
 		Warning: note.Warning, Code: note.Code, Text: clip(note.Text),
 	}
-	if drain := r.now.drainOf(note); drain != nil && note.Kind != machine.NoteRestored {
+	if drain := r.now.drainOf(note); drain != nil && ofDrain {
 		m.Causes, m.Killed = drain.Causes, killedPods(drain)
 		m.InPlace, m.StoppedInPlace = drain.InPlace, stoppedInPlace(drain)
 	}
 	if ends {
 		m.Outcome, m.Warning = r.now.outcomeOf(note), m.Warning || len(m.Killed) > 0
+		if drain := r.now.drainOf(note); drain != nil && drain.Outcome != "" {
+			m.ended = drain
+		}
 	}
 	r.webhook.put(m)
 }
 
-func (m message) encode(format string) ([]byte, error) {
-	if format != "slack" {
-		return json.Marshal(m)
+func (m message) encode(format, address string) ([]byte, error) {
+	switch format {
+	case "slack":
+		return m.forSlack(address)
+	case "teams":
+		return m.forTeams()
 	}
-	// Slack reads <...> as a mention or a link even with its other markup off.
-	escape := strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;")
-	return json.Marshal(slackMessage{Text: escape.Replace("bowout on " + Clean(m.Node) + ": " + m.Text)})
+	return json.Marshal(m)
 }
 
 func (r *Reporter) post(ctx context.Context, m message) error {
-	body, err := m.encode(r.opts.WebhookFormat)
+	r.awaitHeadStart(ctx)
+	if m.ended != nil {
+		m.Report = r.outgoingReport(m.Node, m.ended)
+	}
+	err := r.call(ctx, m)
+	if errors.Is(err, errTooLarge) && m.Report != nil {
+		m.Report = nil
+		return r.call(ctx, m)
+	}
+	return err
+}
+
+func (r *Reporter) call(ctx context.Context, m message) error {
+	body, err := m.encode(r.opts.WebhookFormat, r.opts.WebhookURL)
 	if err != nil {
 		return err
 	}
-	r.awaitHeadStart(ctx)
 	ctx, cancel := context.WithTimeout(ctx, sendTimeout)
 	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, r.opts.WebhookURL, bytes.NewReader(body))
@@ -128,6 +146,8 @@ func (r *Reporter) judgeAnswer(response *http.Response) error {
 	switch {
 	case status/100 == 2:
 		return nil
+	case status == http.StatusRequestEntityTooLarge:
+		return errTooLarge
 	case status != http.StatusTooManyRequests && status != http.StatusRequestTimeout && status/100 != 5:
 		return errors.New(answered + ": check webhook-url and webhook-format")
 	}
