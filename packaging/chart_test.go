@@ -4,12 +4,10 @@ package packaging_test
 
 import (
 	"flag"
-	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 	"testing"
 
@@ -76,6 +74,11 @@ func generated(t *testing.T, path, want string) {
 	}
 }
 
+// A chart can read only its own files.
+func TestThePlainManifestsAlertsAreCopiedIntoTheChart(t *testing.T) {
+	generated(t, "chart/files/alerts.yaml", "# Copied from packaging/alerts.yaml by make manifests. Edit that file.\n"+contents(t, "alerts.yaml"))
+}
+
 func TestThePlainManifestsAreWhatTheBinaryPrints(t *testing.T) {
 	seal := plain(t, "bowout", "chart", "--show-only=templates/seal-policy.yaml")
 	reads := plain(t, "bowout-unit", "chart", "--set=agents=unit", "--show-only=templates/kubelet-rbac.yaml")
@@ -99,10 +102,7 @@ settings:
     - {budgets: always, namespace: db}
 `), 0o644))
 	pod := renderDaemonSet(t, "bowout", "chart", "--values", values).Spec.Template.Spec
-	var environ []string
-	for _, variable := range pod.Containers[0].Env {
-		environ = append(environ, variable.Name+"="+variable.Value)
-	}
+	environ := environOf(pod.Containers[0])
 	c := loadSettings(t, "", environ...)
 	if c.APIServer != "https://192.0.2.1:6443" || c.MetricsAddress != "0.0.0.0:9000" || c.Window.Seconds() != 90 || c.ManageLogind ||
 		c.ConditionSlots != 3 || len(c.Conditions) != 2 || len(c.Policy.Rules) != 4 ||
@@ -160,24 +160,20 @@ func TestTheChartRefusesABadValueByName(t *testing.T) {
 		"settings.tier-rules[0].tier=wait": "tier-rules",
 		"apiServer=192.0.2.1":              "apiServer",
 		"runtimeSocket=containerd.sock":    "runtimeSocket",
-		"sealpolicy=false":                 "sealpolicy",
+		"settings.reboots=yes":             "reboots",
+		"settings.reboots=true":            "reboots",
+		"settings.reboot-window=Sat":       "reboot-window",
+		"settings.max-unavailable=0":       "max-unavailable",
+		"settings.host-root=/":             "host-root",
+		"settings.reboots=when-needed,settings.reboot-sentinel=reboot-me": "not an absolute path",
+		"extraEnv[0].name=BOWOUT_WINDOE":                                  "under settings",
+		"tolerations[0].kee=a":                                            "kee",
+		"podMonitor.enable=true":                                          "enable",
+		"podMonitor.enabled=true,agents=unit":                             "a unit has no pod",
+		"sealpolicy=false":                                                "sealpolicy",
 	} {
 		if text, err := render(t, "bowout", "chart", "--set", value); err == nil || !strings.Contains(text, name) {
 			t.Errorf("--set %s: got %v and %.200q", value, err, text)
 		}
-	}
-}
-
-func TestTheChartsSchemaKnowsEverySetting(t *testing.T) {
-	var schema struct {
-		Properties map[string]struct{ Properties map[string]struct{} }
-	}
-	require(t, yaml.Unmarshal([]byte(contents(t, "chart/values.schema.json")), &schema))
-	// The chart sets these itself, or from values of their own.
-	owned := []string{"kubeconfig", "node-name", "api-server", "runtime-socket", "metrics-address", "webhook-url", "state-dir", "run-dir"}
-	got := slices.AppendSeq(owned, maps.Keys(schema.Properties["settings"].Properties))
-	slices.Sort(got)
-	if diff := cmp.Diff(slices.Sorted(maps.Keys(settingValues(loadSettings(t, "")))), got); diff != "" {
-		t.Errorf("(-agent +schema):\n%s", diff)
 	}
 }

@@ -28,7 +28,8 @@ dist: ## Write packages, the image, the chart, SBOMs and checksums to dist/
 	rm -f "$(DIST)"/bowout[-_]*; \
 	"$$work/dist" -version $(VERSION) -time $(SOURCE_DATE_EPOCH) -stage "$$work" -formats '$(FORMATS)' -out "$(DIST)" $(ARCHES)
 
-manifests: ## Regenerate packaging/kubernetes from the chart
+manifests: ## Regenerate the chart's settings and alerts, and the plain manifests from the chart
+	GOLDEN=update go test -count=1 ./agent/config -run TestTheChartsSchema
 	go test -tags lab -count=1 ./packaging -run TestThePlainManifests -regenerate
 
 ACTIONLINT_VERSION := 1.7.12

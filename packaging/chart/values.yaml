@@ -28,6 +28,10 @@ runtimeSocket: ""
 # The agent's settings, under the keys of its config file. For example:
 #   window: 5m
 #   conditions: [KernelDeadlock, "Ready=False,10m"]
+#   reboots: when-needed
+# With reboots on, the directory of each reboot-sentinel is mounted read-only.
+# By default that is the host's /run, where the runtime's socket is too: see
+# docs/security.md.
 settings: {}
 
 # A Secret in the release's namespace that holds the webhook's URL.
@@ -40,6 +44,24 @@ webhook:
 metrics:
   host: 127.0.0.1
   port: 9751
+
+# For the Prometheus Operator. Give the labels that your Prometheus selects by,
+# such as release: kube-prometheus-stack.
+podMonitor:
+  # This serves the metrics on 0.0.0.0, whatever metrics.host says.
+  enabled: false
+  labels: {}
+  # Empty leaves it to Prometheus.
+  interval: ""
+prometheusRule:
+  enabled: false
+  labels: {}
+# A ConfigMap with the label grafana_dashboard, for Grafana's sidecar.
+grafanaDashboard:
+  enabled: false
+  labels: {}
+  # Defaults to the release's.
+  namespace: ""
 
 # Keep evicted DaemonSet pods from coming back while their node goes down. A
 # cluster has one such policy, so turn it off in any second release.
@@ -68,6 +90,17 @@ terminationGracePeriodSeconds: 900
 
 nodeSelector: {}
 affinity: {}
+# A node whose taints the pod does not tolerate is not protected. bowout's own
+# taint is always tolerated.
+tolerations:
+  - operator: Exists
+# With a lower class, the pod can be preempted, or evicted under pressure.
+priorityClassName: system-node-critical
+# For every object, and for the pods alone.
+commonLabels: {}
+podLabels: {}
 podAnnotations: {}
+# Further variables, written as in a container's env, such as HTTPS_PROXY.
+extraEnv: []
 # How many nodes may be unprotected at once during a rolling update.
 maxUnavailable: 10%

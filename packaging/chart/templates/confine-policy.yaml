@@ -6,6 +6,7 @@ apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
   name: {{ $name }}-confine
+  {{- include "bowout.commonLabels" . }}
 spec:
   failurePolicy: Fail
   matchConstraints:
@@ -127,6 +128,7 @@ apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata:
   name: {{ $name }}-confine
+  {{- include "bowout.commonLabels" . }}
 spec:
   policyName: {{ $name }}-confine
   validationActions: [Deny]

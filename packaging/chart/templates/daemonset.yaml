@@ -1,12 +1,14 @@
 {{- if eq .Values.agents "daemonset" }}
 {{- $name := include "bowout.name" . }}
+{{- $scraped := (.Values.podMonitor).enabled }}
+{{- $sentinelDirs := include "bowout.sentinelDirs" . | fromJsonArray }}
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:
   name: {{ $name }}
   namespace: {{ .Release.Namespace | quote }}
   labels:
-    {{- include "bowout.labels" . | nindent 4 }}
+    {{- include "bowout.allLabels" (list .) | nindent 4 }}
 spec:
   selector:
     matchLabels:
@@ -17,14 +19,17 @@ spec:
   template:
     metadata:
       labels:
-        {{- include "bowout.labels" . | nindent 8 }}
+        {{- include "bowout.allLabels" (list . .Values.podLabels) | nindent 8 }}
       {{- with .Values.podAnnotations }}
       annotations:
         {{- toYaml . | nindent 8 }}
       {{- end }}
     spec:
       serviceAccountName: {{ $name }}
-      priorityClassName: system-node-critical
+      {{- /* helm upgrade --reuse-values leaves unset each value that the older chart lacked. */}}
+      {{- with (ternary .Values.priorityClassName "system-node-critical" (hasKey .Values "priorityClassName")) }}
+      priorityClassName: {{ . }}
+      {{- end }}
       hostPID: true
       # The pod outlives the CNI, kube-proxy and cluster DNS, and after a boot it
       # has to lift the taint that keeps them away.
@@ -34,7 +39,15 @@ spec:
       # The agent exits at once, unless it is holding a shutdown.
       terminationGracePeriodSeconds: {{ .Values.terminationGracePeriodSeconds }}
       tolerations:
-        - operator: Exists
+        {{- $everything := list (dict "operator" "Exists") }}
+        {{- $tolerations := ternary .Values.tolerations $everything (hasKey .Values "tolerations") }}
+        {{- with $tolerations }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
+        {{- if not (has (first $everything) $tolerations) }}
+        # Only the agent lifts this taint, so its pod must be able to start under it.
+        - {key: bowout.dev/draining, operator: Exists}
+        {{- end }}
       nodeSelector:
         {{- merge (dict "kubernetes.io/os" "linux") .Values.nodeSelector | toYaml | nindent 8 }}
       {{- with .Values.affinity }}
@@ -56,7 +69,7 @@ spec:
                 fieldRef:
                   fieldPath: spec.nodeName
             - name: BOWOUT_METRICS_ADDRESS
-              value: {{ .Values.metrics.host }}:{{ .Values.metrics.port }}
+              value: {{ if $scraped }}0.0.0.0{{ else }}{{ .Values.metrics.host }}{{ end }}:{{ .Values.metrics.port }}
             {{- with .Values.apiServer }}
             - name: BOWOUT_API_SERVER
               value: {{ quote . }}
@@ -74,10 +87,24 @@ spec:
                   # A lost Secret must not leave every node unprotected.
                   optional: true
             {{- end }}
+            {{- if $sentinelDirs }}
+            - name: BOWOUT_HOST_ROOT
+              value: /host
+            {{- end }}
             {{- range $key, $value := .Values.settings }}
             - name: BOWOUT_{{ $key | upper | replace "-" "_" }}
               value: {{ include "bowout.setting" $value | quote }}
             {{- end }}
+            {{- range .Values.extraEnv }}
+            {{- if hasPrefix "BOWOUT_" .name }}
+            {{- fail (printf "extraEnv: %s is bowout's own: put it under settings, where it is checked" .name) }}
+            {{- end }}
+            {{- toYaml (list .) | nindent 12 }}
+            {{- end }}
+          {{- if $scraped }}
+          ports:
+            - {name: metrics, containerPort: {{ .Values.metrics.port }}}
+          {{- end }}
           securityContext:
             # logind and systemd go by the caller's user, and ask for no capability.
             runAsUser: 0
@@ -125,6 +152,9 @@ spec:
             # Without propagation, the pod would pin the containers' mounts that lie beside the socket.
             - {name: runtime, mountPath: /run/runtime, readOnly: true, mountPropagation: HostToContainer}
             {{- end }}
+            {{- range $i, $dir := $sentinelDirs }}
+            - {name: sentinel-{{ $i }}, mountPath: {{ printf "/host%s" $dir | clean | quote }}, readOnly: true, mountPropagation: HostToContainer}
+            {{- end }}
             {{- if not .Values.apiServer }}
             - {name: kubelet-kubeconfig, mountPath: /etc/kubernetes/kubelet.conf, readOnly: true}
             {{- end }}
@@ -148,6 +178,11 @@ spec:
         # that has another runtime must still get its agent.
         - name: runtime
           hostPath: {path: {{ dir . | quote }}, type: DirectoryOrCreate}
+        {{- end }}
+        {{- range $i, $dir := $sentinelDirs }}
+        # The directory, because a sentinel comes and goes.
+        - name: sentinel-{{ $i }}
+          hostPath: {path: {{ quote $dir }}, type: DirectoryOrCreate}
         {{- end }}
         {{- if not .Values.apiServer }}
         # For the API server's address. The kubelet's key is in another file.

@@ -6,6 +6,7 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: {{ $name }}-budgets
+  {{- include "bowout.commonLabels" . }}
 rules:
   - apiGroups: [policy]
     resources: [poddisruptionbudgets]
@@ -15,6 +16,7 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
   name: {{ $name }}-budgets
+  {{- include "bowout.commonLabels" . }}
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
@@ -30,6 +32,7 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: {{ $name }}-fleet
+  {{- include "bowout.commonLabels" . }}
 rules:
   - apiGroups: [""]
     resources: [nodes]
@@ -48,6 +51,7 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
   name: {{ $name }}-fleet
+  {{- include "bowout.commonLabels" . }}
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole

@@ -7,7 +7,7 @@ metadata:
   name: {{ $name }}
   namespace: {{ .Release.Namespace | quote }}
   labels:
-    {{- include "bowout.labels" . | nindent 4 }}
+    {{- include "bowout.allLabels" (list .) | nindent 4 }}
 rules:
   - apiGroups: [security.openshift.io]
     resources: [securitycontextconstraints]
@@ -20,7 +20,7 @@ metadata:
   name: {{ $name }}
   namespace: {{ .Release.Namespace | quote }}
   labels:
-    {{- include "bowout.labels" . | nindent 4 }}
+    {{- include "bowout.allLabels" (list .) | nindent 4 }}
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: Role

@@ -10,12 +10,14 @@ kind: ServiceAccount
 metadata:
   name: {{ $name }}
   namespace: {{ .Release.Namespace | quote }}
+  {{- include "bowout.commonLabels" . }}
 ---
 {{- end }}
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: {{ $name }}
+  {{- include "bowout.commonLabels" . }}
 rules:
   - apiGroups: [""]
     resources: [nodes]
@@ -75,6 +77,7 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
   name: {{ $name }}
+  {{- include "bowout.commonLabels" . }}
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
@@ -88,6 +91,7 @@ kind: Role
 metadata:
   name: {{ $name }}-slots
   namespace: kube-system
+  {{- include "bowout.commonLabels" . }}
 rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
@@ -98,6 +102,7 @@ kind: RoleBinding
 metadata:
   name: {{ $name }}-slots
   namespace: kube-system
+  {{- include "bowout.commonLabels" . }}
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: Role

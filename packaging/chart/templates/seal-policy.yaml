@@ -8,6 +8,7 @@ apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
   name: bowout-seal
+  {{- include "bowout.commonLabels" . }}
 spec:
   # A fault here must never stop the cluster from scheduling.
   failurePolicy: Ignore
@@ -38,6 +39,7 @@ apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata:
   name: bowout-seal
+  {{- include "bowout.commonLabels" . }}
 spec:
   policyName: bowout-seal
   validationActions: [Deny]
