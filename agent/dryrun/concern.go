@@ -17,6 +17,8 @@ import (
 type Budget struct {
 	Namespace, Name string
 	Selects         func(labels map[string]string) bool
+	// MatchLabels are labels that every pod which it selects has. They only speed up a search.
+	MatchLabels map[string]string
 	// Allowed is how many pods may go now, out of Expected. Healthy are ready, and Needed must be.
 	Allowed, Expected, Healthy, Needed int
 	// FreesUnready is true under the policy AlwaysAllow.
@@ -42,6 +44,8 @@ type Concern struct {
 	// first of them is deleted anyway, or nil if none ever is.
 	Blocks          bool     `json:"blocks,omitempty"`
 	OverrideSeconds *float64 `json:"overrideSeconds,omitempty"`
+	// Paced is true if the pods only wait for their replacements, as their budget means them to.
+	Paced bool `json:"-"`
 }
 
 // Kind is a kind of concern.
@@ -153,7 +157,7 @@ func blocker(entry *plan.Entry, budgets []*Budget, podsOnNode map[*Budget]int) C
 	case !entry.Pod.Ready && (b.FreesUnready || b.Healthy >= b.Needed && b.Needed > 0), b.Allowed >= podsOnNode[b]:
 		return Concern{}
 	case b.Allowed > 0:
-		return block(BudgetPaces, fmt.Sprintf("The budget %s lets %d go at a time", b.id(), b.Allowed), "")
+		return Concern{Kind: BudgetPaces, Text: fmt.Sprintf("The budget %s lets %d go at a time", b.id(), b.Allowed), Blocks: true, Paced: true}
 	case b.Fault != "":
 		return block(BudgetNeverOpens, fmt.Sprintf("The budget %s can never open: %s", b.id(), b.Fault),
 			"give it minAvailable as a number, which needs no controller that scales")

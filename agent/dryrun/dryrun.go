@@ -23,6 +23,12 @@ type Facts struct {
 	NoAPIServer bool
 	// Unprotected is true if no agent says that it would do any of this.
 	Unprotected bool
+	// Observed is true if that is because the agent has dry-run on.
+	Observed bool
+	// PowerCut asks for the shutdown that bowout poweroff begins.
+	PowerCut bool
+	// HostUp, if set, asks for a drain with no shutdown. Window is then the time to its deadline, or 0 if it has none.
+	HostUp *HostUp
 	// Window is the time that a shutdown would really be held for.
 	Window  time.Duration
 	Policy  plan.Policy
@@ -39,6 +45,9 @@ type Facts struct {
 	NoHandover, NoSurge string
 }
 
+// HostUp is a drain for a notice, advice, a condition or a reboot. Its fields are as in plan.Drain.
+type HostUp struct{ GoingDown, Daemons, DaemonsLate bool }
+
 // Forecast is a drain that has not happened. Its times are seconds from the signal.
 type Forecast struct {
 	Node            string    `json:"node"`
@@ -46,6 +55,7 @@ type Forecast struct {
 	ReleaseSeconds  float64   `json:"releaseSeconds"`
 	KubeletShutdown bool      `json:"kubeletShutdown,omitempty"`
 	Unprotected     bool      `json:"unprotected,omitempty"`
+	Observed        bool      `json:"observed,omitempty"`
 	Tiers           []Tier    `json:"tiers"`
 	Pods            []Pod     `json:"pods"`
 	Concerns        []Concern `json:"concerns"`
@@ -57,6 +67,19 @@ type Forecast struct {
 	HandoverSeconds float64 `json:"handoverSeconds,omitempty"`
 	NoHandover      string  `json:"noHandover,omitempty"`
 	ServicesUnknown string  `json:"servicesUnknown,omitempty"`
+	// The rest is left for the caller. Settings says whose the forecast goes by, and PodsUnknown why it has no pods.
+	Settings    string `json:"settings,omitempty"`
+	PodsUnknown string `json:"podsUnknown,omitempty"`
+}
+
+// Stops is the number of pods that would not be left alone.
+func (f Forecast) Stops() (n int) {
+	for _, pod := range f.Pods {
+		if pod.Verdict != plan.Leave {
+			n++
+		}
+	}
+	return n
 }
 
 // Tier is the time of a tier that has pods, if the pods before it use all their grace.
@@ -83,29 +106,43 @@ type Pod struct {
 	After string `json:"after,omitempty"`
 }
 
-// Make forecasts a shutdown whose signal comes now.
-func Make(facts Facts, now time.Time) Forecast {
-	pods, drain := facts.Pods, plan.Drain{
-		Node: facts.Node, ControlPlane: facts.ControlPlane, OnlyNode: facts.OnlyNode, KubeletShutdown: facts.KubeletShutdown,
-		Start: now, DownSince: now, Deadline: now.Add(facts.Window), Daemons: true, InPlace: facts.whyAllInPlace() != "",
+// drain is the situation that the planner is asked about.
+func (f Facts) drain(now time.Time) plan.Drain {
+	drain := plan.Drain{
+		Node: f.Node, ControlPlane: f.ControlPlane, OnlyNode: f.OnlyNode, KubeletShutdown: f.KubeletShutdown, PowerCut: f.PowerCut,
+		Start: now, DownSince: now, Deadline: now.Add(f.Window), Daemons: true, InPlace: f.whyAllInPlace() != "",
 	}
+	if f.NoAPIServer || f.PowerCut || f.HostUp != nil && !f.HostUp.GoingDown {
+		drain.DownSince = time.Time{} // no load balancer is told, so none is waited for
+	}
+	if f.HostUp != nil {
+		drain.Daemons, drain.DaemonsLate = f.HostUp.Daemons, f.HostUp.DaemonsLate
+		if f.Window == 0 {
+			drain.Deadline = time.Time{}
+		}
+	}
+	return drain
+}
+
+// Make forecasts a shutdown whose signal comes now, or another drain that begins now.
+func Make(facts Facts, now time.Time) Forecast {
+	pods, drain := facts.Pods, facts.drain(now)
 	if drain.InPlace {
 		pods = asOnHost(pods)
 	}
 	if facts.NoAPIServer {
-		drain.DownSince = time.Time{} // no load balancer is told, so none is waited for
 		facts.BudgetsUnknown, facts.ServicesUnknown = "", ""
 	}
 	planned := plan.Make(pods, facts.Policy, drain, now)
 	if facts.NoAPIServer && !drain.InPlace {
-		leaveAll(&planned)
+		leaveAll(&planned, facts.whyAllLeft())
 	}
 	slices.SortFunc(planned.Entries, func(a, b plan.Entry) int {
 		return cmp.Or(cmp.Compare(a.Tier, b.Tier), cmp.Compare(a.Pod.Namespace, b.Pod.Namespace), cmp.Compare(a.Pod.Name, b.Pod.Name))
 	})
 	forecast := Forecast{
 		Node: facts.Node, WindowSeconds: seconds(facts.Window), ReleaseSeconds: seconds(facts.Window - trigger.ReleaseMargin),
-		KubeletShutdown: facts.KubeletShutdown, Unprotected: facts.Unprotected, BudgetsUnknown: facts.BudgetsUnknown,
+		KubeletShutdown: facts.KubeletShutdown, Unprotected: facts.Unprotected, Observed: facts.Observed, BudgetsUnknown: facts.BudgetsUnknown,
 		NoAPIServer: facts.NoAPIServer, InPlace: facts.whyAllInPlace(),
 		Tiers: []Tier{}, Pods: []Pod{}, Concerns: concerns(&planned, facts, now),
 		ServicesUnknown: facts.ServicesUnknown,

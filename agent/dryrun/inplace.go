@@ -7,11 +7,16 @@ import (
 	"bowout/internal/pass"
 )
 
-// reasonNoAPIServer is why a pod is left when it can be neither evicted nor stopped in place.
-const reasonNoAPIServer = "there is no API server to evict it, and stop-in-place is never"
+// whyAllLeft is why a pod is left when it can be neither evicted nor stopped in place.
+func (f Facts) whyAllLeft() string {
+	if f.HostUp != nil {
+		return "there is no API server to evict it, and only a shutdown stops pods in place"
+	}
+	return "there is no API server to evict it, and stop-in-place is never"
+}
 
 func (f Facts) mayStopInPlace() bool {
-	return f.Policy.InPlace == plan.InPlaceAuto || f.Policy.InPlace == plan.InPlaceAlways
+	return f.HostUp == nil && (f.PowerCut || f.Policy.InPlace == plan.InPlaceAuto || f.Policy.InPlace == plan.InPlaceAlways)
 }
 
 // whyAllInPlace is empty unless every pod would be stopped in place.
@@ -19,6 +24,8 @@ func (f Facts) whyAllInPlace() string {
 	switch {
 	case !f.mayStopInPlace():
 		return ""
+	case f.PowerCut:
+		return "bowout poweroff asked for it"
 	case f.NoAPIServer:
 		return "the API server is lost"
 	case f.Policy.InPlace == plan.InPlaceAlways:
@@ -56,11 +63,11 @@ func asOnHost(pods []*plan.Pod) []*plan.Pod {
 }
 
 // leaveAll is what becomes of a plan that nothing can carry out.
-func leaveAll(planned *plan.Plan) {
+func leaveAll(planned *plan.Plan, reason string) {
 	for i := range planned.Entries {
 		if e := &planned.Entries[i]; e.Unasked() {
 			planned.Stages[e.Tier].Pending--
-			e.Verdict, e.Reason, e.Grace = plan.Leave, reasonNoAPIServer, 0
+			e.Verdict, e.Reason, e.Grace = plan.Leave, reason, 0
 		}
 	}
 }

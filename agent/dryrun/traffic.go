@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"bowout/agent/plan"
+	"bowout/internal/node"
 	"bowout/internal/pass"
 )
 
@@ -27,7 +28,7 @@ func (f Facts) whyNoHandover() string {
 
 // whyNoSurge is why a pod would get none, even if it asked.
 func (f Facts) whyNoSurge(pod *plan.Pod) string {
-	if pod.Owner.Kind != "ReplicaSet" || pod.Labels[templateHashKey] == "" && !pod.Surging {
+	if pod.Owner.Kind != "ReplicaSet" || pod.Labels[plan.TemplateHashKey] == "" && !pod.Surging {
 		return "it is not a Deployment's"
 	}
 	return cmp.Or(pod.WhyNoReplacement(), f.SurgeObstacles[pod.UID], f.Backends[pod.UID].NoReplacement, f.NoSurge)
@@ -67,7 +68,7 @@ func (e *eviction) heed(block Concern, facts Facts) Concern {
 	case !holds:
 	case closed && e.Pod.WantsSurge() && facts.whyNoSurge(e.Pod) == "":
 		e.replacedFirst = true
-		return Concern{Kind: BudgetClosed, Text: "Pods wait for a surge, since their budgets are closed until a replacement is ready", Blocks: true}
+		return Concern{Kind: BudgetClosed, Text: "Pods wait for a surge, since their budgets are closed until a replacement is ready", Blocks: true, Paced: true}
 	case block.Kind == BudgetPaces:
 		e.replacedFirst = true
 	case block.Kind == BudgetNeverOpens || block.Kind == TwoBudgets:
@@ -135,21 +136,23 @@ func (c Concern) AboutRequests() bool { return c.Kind == StopsWhileRouted || c.K
 // AboutWishes reports whether the concern is that a pod's annotation would not be followed.
 func (c Concern) AboutWishes() bool { return c.Kind == WishIgnored || c.Kind == SurgeImpossible }
 
-const templateHashKey = "pod-template-hash"
-
-// workloadOf names what the operator would edit, as in "Deployment shop/web".
-func workloadOf(pod *plan.Pod) string {
-	if pod.Unmanaged() {
-		return "Pod " + pod.ID()
+// WorkloadOf names what the operator would edit: a Deployment, and not its ReplicaSet.
+func WorkloadOf(pod *plan.Pod) node.Workload {
+	workload := pass.WorkloadOf(pod)
+	switch deployment := pod.Deployment(); {
+	case pod.Mirror() || pod.Static:
+		// The kubelet adds the node's name to that of the manifest.
+		workload.Kind, workload.Name = "StaticPod", strings.TrimSuffix(pod.Name, "-"+pod.Node)
+	case pod.Unmanaged():
+		workload.Kind, workload.Name = "Pod", pod.Name
+	case deployment != "":
+		workload.Kind, workload.Name = "Deployment", deployment
 	}
-	if name, ok := strings.CutSuffix(pod.Owner.Name, "-"+pod.Labels[templateHashKey]); ok && pod.Owner.Kind == "ReplicaSet" {
-		return "Deployment " + pod.Namespace + "/" + name
-	}
-	return pod.Owner.Kind + " " + pod.Namespace + "/" + pod.Owner.Name
+	return workload
 }
 
 func (c *Concern) addWorkload(pod *plan.Pod) {
-	if name := workloadOf(pod); !slices.Contains(c.Workloads, name) {
+	if name := WorkloadOf(pod).String(); !slices.Contains(c.Workloads, name) {
 		c.Workloads = append(c.Workloads, name)
 	}
 }

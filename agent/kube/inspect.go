@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"strings"
 
 	authorizationv1 "k8s.io/api/authorization/v1"
@@ -14,7 +13,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/client-go/rest"
 
 	"bowout/agent/dryrun"
 	"bowout/agent/machine"
@@ -22,26 +20,15 @@ import (
 )
 
 // Nodes lists every Node, a page at a time, so that a large fleet is never held whole.
-func (c *Client) Nodes(ctx context.Context) ([]*machine.Node, error) {
-	var nodes []*machine.Node
-	for next := ""; ; {
-		var page corev1.NodeList
-		err := c.do(ctx, &page, func(conn *connection) *rest.Request {
-			return conn.request(http.MethodGet, nodesPath).Param("limit", "500").Param("continue", next)
-		})
-		if answerOf(err).Code == problem.APIForbidden {
-			return nil, errors.New("these credentials may not list the Nodes: use an administrator's")
-		}
-		if err != nil {
-			return nil, fmt.Errorf("list the Nodes: %w", err)
-		}
+func (c *Client) Nodes(ctx context.Context) ([]*machine.Node, error) { return c.selectedNodes(ctx, "") }
+
+func (c *Client) selectedNodes(ctx context.Context, selector string) (nodes []*machine.Node, err error) {
+	err = eachPage(ctx, c, "the Nodes", source{path: nodesPath, labels: selector}, func(page *corev1.NodeList) {
 		for i := range page.Items {
 			nodes = append(nodes, nodeOf(&page.Items[i]))
 		}
-		if next = page.Continue; next == "" {
-			return nodes, nil
-		}
-	}
+	})
+	return nodes, err
 }
 
 // Budgets lists a namespace's disruption budgets.
@@ -71,6 +58,9 @@ func budgetOf(b *policyv1.PodDisruptionBudget) dryrun.Budget {
 		Allowed: int(b.Status.DisruptionsAllowed), Expected: int(b.Status.ExpectedPods),
 		Healthy: int(b.Status.CurrentHealthy), Needed: int(b.Status.DesiredHealthy),
 		FreesUnready: policy != nil && *policy == policyv1.AlwaysAllow,
+	}
+	if b.Spec.Selector != nil {
+		budget.MatchLabels = b.Spec.Selector.MatchLabels
 	}
 	if c := meta.FindStatusCondition(b.Status.Conditions, policyv1.DisruptionAllowedCondition); c != nil && c.Reason == policyv1.SyncFailedReason {
 		budget.Fault = clip(c.Message)

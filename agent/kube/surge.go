@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	templateHashKey = "pod-template-hash"
+	templateHashKey = plan.TemplateHashKey
 	surgingKey      = "bowout.dev/surging"
 )
 

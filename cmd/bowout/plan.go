@@ -1,22 +1,45 @@
 package main
 
 import (
+	"cmp"
+	"errors"
+	"fmt"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"bowout/agent/check"
+	"bowout/agent/config"
 	"bowout/agent/dryrun"
 	"bowout/agent/machine"
 	"bowout/agent/report"
 	"bowout/agent/report/fleet"
 	"bowout/agent/report/view"
+	"bowout/internal/fleetplan"
+	"bowout/internal/words"
 )
+
+// exitFindings is a plan that has findings which --fail-on names.
+const exitFindings = 4
 
 // planSettings are those that change what a drain does with a pod.
 func planSettings() []string {
 	return []string{"window", "budgets", "unmanaged-pods", "emptydir-pods", "control-plane-network", "tier-rules", "settle", "handover", "min-hold", "stop-in-place"}
+}
+
+// planCommand is one run of bowout plan.
+type planCommand struct {
+	cmd              *cobra.Command
+	all, noAPIServer bool
+	selector, failOn string
+	output           *format
+	// own are the command's own settings.
+	own config.Config
+	// unfollowed says, of one node, which of its settings this binary cannot follow.
+	unfollowed string
 }
 
 func newPlan() *cobra.Command {
@@ -27,45 +50,130 @@ func newPlan() *cobra.Command {
 it up, what would be lost, and which workloads would fail requests. It asks the
 agent's own planner and writes nothing.
 
-The window is the one that the node's agent reports, unless --window is given.
-The other settings are this command's own.
+With --all or -l it shows one table for many nodes, each going down alone: the
+workloads that would block a drain, lose data, drop requests or need more time.
+
+It goes by the settings that each node's agent publishes, unless a flag
+overrides them. For a node with no such agent it uses its own.
 
 The exit code is 0 even if pods would be blocked, and 1 if the cluster cannot
-be read.`,
+be read. With --fail-on it is 4 if there are such findings.`,
 		Example: `  bowout plan
   bowout plan worker-1 --window 30s    would a 30 s spot notice be enough?
   bowout plan --no-api-server          what would a power cut do?
-  bowout plan worker-1 -o json | jq .concerns`,
+  bowout plan worker-1 -o json | jq .concerns
+  bowout plan --all
+  bowout plan -l pool=spot --fail-on blocks-drain,loses-data`,
 		Args: atMost(1),
 	}
+	p := &planCommand{cmd: cmd}
 	addClusterFlags(cmd, planSettings()...)
-	noAPIServer := cmd.Flags().Bool("no-api-server", false, "show a shutdown in which the API server is lost")
-	output := addOutput(cmd)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		cfg, err := loadSettings(cmd, args)
-		if err != nil {
-			return err
-		}
-		client := operatorClient(cmd, cfg)
-		node, err := readNode(cmd, client)
-		if err != nil {
-			return err
-		}
-		facts, err := dryrun.Gather(cmd.Context(), client, node)
-		if err != nil {
-			return err
-		}
-		facts.Policy, facts.NoAPIServer = cfg.Policy, *noAPIServer
-		facts.Window, facts.KubeletShutdown = report.Protection(node)
-		facts.Unprotected = fleet.Describe([]*machine.Node{node}, time.Now())[0].Protection != fleet.Protected
-		if facts.Window == 0 || cmd.Flags().Changed("window") {
-			facts.Window = cfg.Window
-		}
-		// Only root on the node itself sees what the agent would.
-		if isThisHost(node) && os.Geteuid() == 0 {
-			facts.NoHandover = check.ProbeHandover(cmd.Context(), cfg).Failure.Text
-		}
-		return show(cmd, output, dryrun.Make(facts, time.Now()), (*view.Page).Plan)
-	}
+	cmd.Flags().BoolVar(&p.noAPIServer, "no-api-server", false, "show a shutdown in which the API server is lost")
+	cmd.Flags().BoolVarP(&p.all, "all", "A", false, "plan for every node of the cluster")
+	cmd.Flags().StringVarP(&p.selector, "selector", "l", "", "plan for the nodes that match a label selector")
+	cmd.Flags().StringVar(&p.failOn, "fail-on", "", "exit with 4 on these `findings`: any, or some of "+fleetplan.Join(fleetplan.Harms()))
+	p.output = addOutput(cmd)
+	cmd.RunE = func(_ *cobra.Command, args []string) error { return p.run(args) }
 	return cmd
+}
+
+func (p *planCommand) run(args []string) (err error) {
+	flags := p.cmd.Flags()
+	many := p.all || flags.Changed("selector")
+	if many && (len(args) > 0 || flags.Changed("node-name")) {
+		return usage(p.cmd, errors.New("give a node, or --all or -l, not both"))
+	}
+	if _, err := labels.Parse(p.selector); err != nil {
+		return usage(p.cmd, fmt.Errorf("-l: %w", err))
+	}
+	var fatal []fleetplan.Harm
+	if flags.Changed("fail-on") {
+		if fatal, err = fleetplan.ParseHarms(p.failOn); err != nil {
+			return usage(p.cmd, fmt.Errorf("--fail-on: %w", err))
+		}
+	}
+	if p.own, err = loadSettings(p.cmd, args); err != nil {
+		return err
+	}
+	showPlan := p.showNode
+	if many {
+		showPlan = p.showFleet
+	}
+	found, err := showPlan()
+	if err != nil {
+		return err
+	}
+	if n := found.Count(fatal...); n > 0 {
+		return &exitError{exitFindings, fmt.Errorf("%s with findings that --fail-on names", words.Count(n, "workload"))}
+	}
+	if why := cmp.Or(found.Unknown(fatal...), p.unfollowed); why != "" && len(fatal) > 0 {
+		return errors.New("--fail-on cannot be judged: " + why)
+	}
+	return nil
+}
+
+func (p *planCommand) showNode() (fleetplan.Plan, error) {
+	ctx, client := p.cmd.Context(), operatorClient(p.cmd, p.own)
+	node, err := readNode(p.cmd, client)
+	if err != nil {
+		return fleetplan.Plan{}, err
+	}
+	facts, err := dryrun.Gather(ctx, client, node)
+	if err != nil {
+		return fleetplan.Plan{}, err
+	}
+	settings := settingsFor(p.cmd, p.own, node)
+	// Only root on the node itself sees what the agent would.
+	if isThisHost(node) && os.Geteuid() == 0 {
+		facts.NoHandover = check.ProbeHandover(ctx, settings.Config).Failure.Text
+	}
+	forecast := p.forecast(node, facts, settings, time.Now())
+	var tally fleetplan.Tally
+	tally.Add(forecast, facts.Pods)
+	return tally.Plan(), show(p.cmd, p.output, forecast, (*view.Page).Plan)
+}
+
+func (p *planCommand) showFleet() (fleetplan.Plan, error) {
+	cluster, err := operatorClient(p.cmd, p.own).WholeCluster(p.cmd.Context(), p.selector)
+	switch {
+	case err != nil:
+		return fleetplan.Plan{}, err
+	case len(cluster.Nodes) == 0 && p.selector != "":
+		return fleetplan.Plan{}, fmt.Errorf("no Node matches %q: kubectl get nodes --show-labels lists their labels", p.selector)
+	case len(cluster.Nodes) == 0:
+		return fleetplan.Plan{}, errors.New("the cluster has no Nodes")
+	}
+	var tally fleetplan.Tally
+	index, now := fleetplan.NewIndex(cluster), time.Now()
+	for _, node := range cluster.Nodes {
+		facts := index.Facts(node)
+		tally.Add(p.forecast(node, facts, settingsFor(p.cmd, p.own, node), now), facts.Pods)
+	}
+	found := tally.Plan()
+	return found, show(p.cmd, p.output, found, (*view.Page).FleetPlan)
+}
+
+// forecast adds to the cluster's facts what the node's agent says of itself.
+func (p *planCommand) forecast(node *machine.Node, facts dryrun.Facts, settings nodeSettings, now time.Time) dryrun.Forecast {
+	facts.Policy, facts.NoAPIServer = settings.Policy, p.noAPIServer
+	// The condition has the real window, which logind's limit may keep below the setting.
+	facts.Window, facts.KubeletShutdown = report.Protection(node)
+	if facts.Window == 0 || p.overridesWindow() {
+		facts.Window = settings.Window
+	}
+	protection := fleet.Describe([]*machine.Node{node}, now)[0].Protection
+	facts.Unprotected, facts.Observed = protection != fleet.Protected, protection == fleet.Observed
+	forecast := dryrun.Make(facts, now)
+	forecast.Settings = settings.origin
+	if len(settings.unusable) > 0 {
+		p.unfollowed = "this binary cannot follow " + words.Few(settings.unusable) + " of " + node.Name + ": give that as a flag"
+	}
+	return forecast
+}
+
+// overridesWindow follows the rule of settingsFor.
+func (p *planCommand) overridesWindow() bool {
+	return slices.ContainsFunc(p.own.Values, func(v config.Value) bool {
+		return v.Name == "window" && (v.Source == config.FromFlag || v.Source == config.FromFile && p.cmd.Flags().Changed("config"))
+	})
 }

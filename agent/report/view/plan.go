@@ -13,6 +13,28 @@ import (
 
 // Plan shows what a shutdown would do.
 func (p *Page) Plan(f dryrun.Forecast) {
+	p.para(0, fmt.Sprintf("A shutdown of %s now would stop %s and leave %d. It would be held until they exit, or for %s at most.",
+		f.Node, count(f.Stops(), "pod"), len(f.Pods)-f.Stops(), span(f.ReleaseSeconds)))
+	if f.Settings != "" {
+		p.para(0, f.Settings)
+	}
+	if f.InPlace != "" {
+		p.hangingIndent(plain, "In place: ", "all pods, since "+f.InPlace+". No budget is asked, and the same pods start again after the boot. "+
+			"bowout check on the node says whether it has a way to do that.")
+	}
+	if f.NoAPIServer && f.InPlace != "" {
+		p.hangingIndent(plain, "Note: ", "the first tier starts up to "+span(pass.GiveUpAfter.Seconds())+" later if the API server falls silent only at the signal.")
+	}
+	if f.Observed {
+		p.hangingIndent(caution, "Warning: ", "this node is observed, not protected. With dry-run on, its agent does none of this.")
+	} else if f.Unprotected {
+		p.hangingIndent(bad, "Warning: ", "no agent reports this node as protected, so none of this can be counted on. Run bowout check on it.")
+	}
+	p.forecast(f)
+}
+
+// forecast shows the tiers, the pods and the concerns.
+func (p *Page) forecast(f dryrun.Forecast) {
 	var left []dryrun.Pod
 	var byTier [plan.TierCount][]dryrun.Pod
 	for _, pod := range f.Pods {
@@ -22,18 +44,6 @@ func (p *Page) Plan(f dryrun.Forecast) {
 			byTier[pod.Tier] = append(byTier[pod.Tier], pod)
 		}
 	}
-	p.para(0, fmt.Sprintf("A shutdown of %s now would stop %s and leave %d. It would be held until they exit, or for %s at most.",
-		f.Node, count(len(f.Pods)-len(left), "pod"), len(left), span(f.ReleaseSeconds)))
-	if f.InPlace != "" {
-		p.hangingIndent(plain, "In place: ", "all pods, since "+f.InPlace+". No budget is asked, and the same pods start again after the boot. "+
-			"bowout check on the node says whether it has a way to do that.")
-	}
-	if f.NoAPIServer && f.InPlace != "" {
-		p.hangingIndent(plain, "Note: ", "the first tier starts up to "+span(pass.GiveUpAfter.Seconds())+" later if the API server falls silent only at the signal.")
-	}
-	if f.Unprotected {
-		p.hangingIndent(bad, "Warning: ", "no agent reports this node as protected, so none of this can be counted on. Run bowout check on it.")
-	}
 	if f.KubeletShutdown {
 		p.hangingIndent(caution, "Warning: ", "the kubelet's own graceful shutdown is on, so this order cannot be promised.")
 	}
@@ -42,11 +52,11 @@ func (p *Page) Plan(f dryrun.Forecast) {
 		p.podGroups(plan.Tier(tier).String(), pods)
 	}
 	p.podGroups("Left alone", left)
-	p.concerns("Blockers", f.Concerns, func(c dryrun.Concern) bool { return c.Blocks })
-	p.concerns("Cut short", f.Concerns, func(c dryrun.Concern) bool { return c.Kind == dryrun.GraceCut })
-	p.concerns("Lost", f.Concerns, func(c dryrun.Concern) bool { return c.Kind == dryrun.PodLost || c.Kind == dryrun.DataLost })
-	p.concerns("Failed requests", f.Concerns, dryrun.Concern.AboutRequests)
-	p.concerns("Annotations not followed", f.Concerns, dryrun.Concern.AboutWishes)
+	p.concerns("Blockers", f, func(c dryrun.Concern) bool { return c.Blocks })
+	p.concerns("Cut short", f, func(c dryrun.Concern) bool { return c.Kind == dryrun.GraceCut })
+	p.concerns("Lost", f, func(c dryrun.Concern) bool { return c.Kind == dryrun.PodLost || c.Kind == dryrun.DataLost })
+	p.concerns("Failed requests", f, dryrun.Concern.AboutRequests)
+	p.concerns("Annotations not followed", f, dryrun.Concern.AboutWishes)
 	switch {
 	case f.NoHandover != "":
 		p.newline()
@@ -67,7 +77,7 @@ func (p *Page) Plan(f dryrun.Forecast) {
 }
 
 func (p *Page) timeBars(f dryrun.Forecast) {
-	if len(f.Tiers) == 0 {
+	if len(f.Tiers) == 0 || f.WindowSeconds == 0 {
 		return
 	}
 	const row = "%-14s%5v%8s%8s  "
@@ -140,17 +150,19 @@ func (p *Page) names(ids []string) {
 	}
 }
 
-func (p *Page) concerns(title string, all []dryrun.Concern, wanted func(dryrun.Concern) bool) {
-	if !slices.ContainsFunc(all, wanted) {
+func (p *Page) concerns(title string, f dryrun.Forecast, wanted func(dryrun.Concern) bool) {
+	if !slices.ContainsFunc(f.Concerns, wanted) {
 		return
 	}
 	p.heading(title)
-	for _, c := range all {
+	for _, c := range f.Concerns {
 		if !wanted(c) {
 			continue
 		}
 		text := c.Summary() + "."
 		switch {
+		case c.Blocks && f.WindowSeconds == 0:
+			text += " With no deadline, the drain waits for them."
 		case c.Blocks && c.OverrideSeconds == nil:
 			text += " Those still held at the deadline get no graceful stop."
 		case c.Blocks:

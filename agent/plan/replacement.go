@@ -1,0 +1,42 @@
+package plan
+
+import "strings"
+
+// TemplateHashKey is the label by which a Deployment's ReplicaSet tells its pods from those of another revision.
+const TemplateHashKey = "pod-template-hash"
+
+// Deployment names the pod's Deployment, or is empty if the pod shows none.
+func (p *Pod) Deployment() string {
+	// A Deployment names each of its ReplicaSets after itself and the template's hash.
+	hash := p.Labels[TemplateHashKey]
+	if p.Surging {
+		hash = p.Owner.Name[strings.LastIndex(p.Owner.Name, "-")+1:] // a surge has taken the label off
+	}
+	if name, ok := strings.CutSuffix(p.Owner.Name, "-"+hash); ok && p.Owner.Kind == "ReplicaSet" {
+		return name
+	}
+	return ""
+}
+
+// Claim is a persistent volume claim. The zero value is no obstacle to a replacement.
+type Claim struct {
+	// OneNode is true if no access mode lets two nodes use it.
+	OneNode bool
+	// OwnerUID is its controller's.
+	OwnerUID string
+}
+
+// ReplacementObstacle is like WhyNoReplacement, for what only other objects show: the
+// pod's claims, and whether its Deployment's strategy is Recreate.
+func (p *Pod) ReplacementObstacle(claim func(name string) Claim, recreates func(deployment string) bool) string {
+	for _, name := range p.Claims {
+		// An ephemeral volume's claim belongs to the pod, and a replacement gets its own.
+		if c := claim(name); c.OneNode && c.OwnerUID != p.UID {
+			return "its claim " + name + " can be used on only one node"
+		}
+	}
+	if name := p.Deployment(); name != "" && recreates(name) {
+		return "its Deployment's strategy is Recreate"
+	}
+	return ""
+}

@@ -1,0 +1,102 @@
+package fleetplan
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+
+	"bowout/agent/dryrun"
+	"bowout/agent/plan"
+	"bowout/internal/node"
+)
+
+func pod(name, hash, on string, edit func(*plan.Pod)) *plan.Pod {
+	p := &plan.Pod{
+		UID: name + hash + on, Namespace: "shop", Name: name + "-" + hash + "-" + on, Node: on, Ready: true, HasPreStop: true, Grace: time.Second,
+		Owner: plan.Owner{Kind: "ReplicaSet", Name: name + "-" + hash}, Labels: map[string]string{"app": name, plan.TemplateHashKey: hash},
+	}
+	if edit != nil {
+		edit(p)
+	}
+	return p
+}
+
+func planFor(cluster Cluster, policy plan.Policy) Plan {
+	cluster.Nodes = []*node.Node{{Name: "a"}, {Name: "b"}}
+	var tally Tally
+	index := NewIndex(cluster)
+	for _, n := range cluster.Nodes {
+		facts := index.Facts(n)
+		facts.Window, facts.Policy = time.Minute, policy
+		tally.Add(dryrun.Make(facts, time.Now()), facts.Pods)
+	}
+	return tally.Plan()
+}
+
+func expect(t *testing.T, got Plan, want ...string) {
+	t.Helper()
+	var lines []string
+	for _, w := range got.Workloads {
+		for _, f := range w.Findings {
+			lines = append(lines, fmt.Sprint(w.Kind, " ", w.Name, " ", f.Code, " ", f.Nodes))
+			if f.Fix == "" {
+				t.Errorf("no fix for %s", f.Text)
+			}
+		}
+	}
+	if !slices.Equal(lines, want) {
+		t.Errorf("got %q, want %q", lines, want)
+	}
+}
+
+func TestFindingsAreGroupedByWhatAnOperatorEdits(t *testing.T) {
+	slow := func(p *plan.Pod) { p.Grace = time.Hour }
+	surging := func(p *plan.Pod) { p.Grace, p.Surging, p.Labels = time.Hour, true, nil }
+	static := func(p *plan.Pod) {
+		p.Grace, p.Name, p.Owner = time.Hour, "etcd-"+p.Node, plan.Owner{Kind: "Node", Name: p.Node}
+		p.Annotations = map[string]string{"kubernetes.io/config.mirror": "1"}
+	}
+	bare := func(p *plan.Pod) { p.Grace, p.Labels = time.Hour, nil }
+	pods := []*plan.Pod{
+		pod("web", "old", "a", slow), pod("web", "new", "b", slow), pod("web", "older", "b", surging), pod("web", "new", "unselected", slow),
+		pod("etcd", "", "a", static), pod("etcd", "", "b", static), pod("plain", "set", "a", bare),
+	}
+	expect(t, planFor(Cluster{Pods: pods}, plan.Policy{InPlace: plan.InPlaceAlways}),
+		"StaticPod etcd grace-cut [a b]", "ReplicaSet plain-set grace-cut [a]", "Deployment web grace-cut [a b]")
+}
+
+func TestABudgetThatOnlyPacesPodsIsNoFinding(t *testing.T) {
+	budget := func(app string, allowed, needed int) dryrun.Budget {
+		// It has no MatchLabels, as with a selector of expressions alone.
+		return dryrun.Budget{Namespace: "shop", Name: app, Allowed: allowed, Needed: needed, Expected: 3, Selects: func(l map[string]string) bool { return l["app"] == app }}
+	}
+	expect(t, planFor(Cluster{
+		Pods: []*plan.Pod{
+			pod("paced", "1", "a", nil), pod("paced", "2", "a", nil), pod("closed", "1", "a", nil),
+			pod("held", "1", "b", func(p *plan.Pod) { p.Labels["bowout.dev/tier"] = "wait" }),
+			pod("surges", "1", "b", func(p *plan.Pod) { p.Annotations = map[string]string{"bowout.dev/surge": "true"} }),
+			pod("closed", "elsewhere", "b", func(p *plan.Pod) { p.Namespace = "other" }),
+		},
+		Budgets: []dryrun.Budget{budget("paced", 1, 2), budget("closed", 0, 2), budget("surges", 0, 3)},
+	}, plan.Policy{}), "Deployment closed budget-closed [a]", "Deployment held held [b]")
+}
+
+func TestRequestsDropUnlessAnotherNodeServesThemOrAHandoverCan(t *testing.T) {
+	cluster := Cluster{
+		Pods: []*plan.Pod{
+			pod("spread", "1", "a", nil), pod("spread", "1", "unselected", nil),
+			pod("huddled", "1", "a", nil), pod("huddled", "2", "a", nil), pod("huddled", "1", "b", func(p *plan.Pod) { p.Ready = false }),
+			pod("recreated", "1", "b", nil), pod("stateful", "1", "b", func(p *plan.Pod) { p.Claims = []string{"data"} }),
+			pod("unserved", "1", "b", nil),
+		},
+		Services: []Service{{Namespace: "shop", Name: "external"}},
+		Claims:   map[Name]plan.Claim{{"shop", "data"}: {OneNode: true}}, Recreates: map[Name]bool{{"shop", "recreated"}: true},
+	}
+	for _, app := range []string{"spread", "huddled", "recreated", "stateful"} {
+		cluster.Services = append(cluster.Services, Service{Namespace: "shop", Name: app, Selector: map[string]string{"app": app}})
+	}
+	whatever := []string{"Deployment recreated no-other-replica [b]", "Deployment stateful no-other-replica [b]"}
+	expect(t, planFor(cluster, plan.Policy{}), append([]string{"Deployment huddled no-other-replica [a]"}, whatever...)...)
+	expect(t, planFor(cluster, plan.Policy{Handover: 10 * time.Second}), whatever...)
+}
