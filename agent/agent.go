@@ -11,6 +11,7 @@ import (
 	"bowout/agent/trigger"
 	"bowout/internal/pass"
 	"bowout/internal/task"
+	"bowout/internal/turn"
 )
 
 // Cluster is the API server, as far as one node needs it. Every method returns
@@ -97,6 +98,9 @@ type Agent struct {
 	// Pauser and Workloads are required unless Machine.Policy.Handover is zero. With no Workloads there is no surge.
 	Pauser    Pauser
 	Workloads Workloads
+	// Turns answers requests for reboots even if Machine.Reboots is off. Rebooter is required unless that is.
+	Turns    Turns
+	Rebooter Rebooter
 	// CheckHooks is nil if there are no hooks to ask before a reboot.
 	CheckHooks func(context.Context, pass.RunCheckHooks) pass.CheckHooksRan
 	// FindCloud returns the cloud to listen to, or nil if there is none. It is
@@ -170,6 +174,11 @@ func (l *loop) run(ctx context.Context, done func(machine.Status) bool) {
 	if l.Pauser != nil && l.Machine.Manual == nil {
 		// systemd would end a dead agent's pause too, but only at its limit.
 		l.tasks.Go(ctx, task.Key{Kind: "pause"}, func(ctx context.Context) { l.Pauser.Resume(ctx) })
+	}
+	if l.Machine.Reboots.Mode == turn.WhenNeeded {
+		l.tasks.Go(ctx, task.Key{Kind: "sentinels"}, func(ctx context.Context) {
+			l.Rebooter.WatchSentinels(ctx, func(seen pass.SentinelSeen) { l.inbox.put(seen) })
+		})
 	}
 	l.seekCloud(ctx, "")
 	l.tasks.Go(ctx, task.Key{Kind: "cluster"}, func(ctx context.Context) { l.Cluster.Follow(ctx, l.inbox.put) })

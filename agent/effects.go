@@ -81,6 +81,18 @@ func (l *loop) start(ctx context.Context, effect machine.Effect) {
 		ask("slot", "", func(ctx context.Context) machine.Event { return l.Cluster.TakeSlot(ctx, e) })
 	case machine.FreeSlot:
 		ask("slot", "", func(ctx context.Context) machine.Event { return l.Cluster.FreeSlot(ctx) })
+	case pass.WriteTurn:
+		if l.Turns != nil {
+			ask("turn", "", func(ctx context.Context) machine.Event { return l.Turns.WriteTurn(ctx, e) })
+		}
+	case pass.ListPeers:
+		ask("peers", "", func(ctx context.Context) machine.Event { return l.Turns.ListPeers(ctx, e) })
+	case pass.FollowQueue:
+		l.followQueue(ctx, e)
+	case pass.RunCheckHooks:
+		ask("check hooks", "", func(ctx context.Context) machine.Event { return l.runCheckHooks(ctx, e) })
+	case pass.Reboot:
+		ask("reboot", "", func(ctx context.Context) machine.Event { return l.Rebooter.Reboot(ctx, e) })
 	case machine.Survey:
 		ask("survey", "", func(ctx context.Context) machine.Event { return l.Cluster.Survey(ctx, e) })
 	case machine.Acknowledge:

@@ -19,6 +19,7 @@ import (
 	"bowout/internal/marks"
 	"bowout/internal/pass"
 	"bowout/internal/recovery"
+	"bowout/internal/turn"
 )
 
 // Options are a machine's settings.
@@ -30,6 +31,7 @@ type Options struct {
 	BootID        string
 	Conditions    []condition.Rule
 	ClearDeadPods bool
+	Reboots       turn.Settings
 	// Manual, if set, makes this the machine of one manual drain instead of the
 	// node's agent. It then leaves every other cause alone.
 	Manual *ManualDrain
@@ -71,7 +73,7 @@ func New(options Options, now time.Time) *Machine {
 		m.causes = cause.NewCommand(*options.Manual)
 	} else {
 		m.recovery.BootID = options.BootID
-		m.causes = cause.NewAgent(cause.Options{BootID: options.BootID, Window: options.Window, Conditions: options.Conditions})
+		m.causes = cause.NewAgent(cause.Options{BootID: options.BootID, Window: options.Window, Conditions: options.Conditions, Reboots: options.Reboots})
 	}
 	return m
 }

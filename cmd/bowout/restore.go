@@ -16,6 +16,7 @@ import (
 	"bowout/agent/report"
 	"bowout/agent/report/view"
 	"bowout/internal/problem"
+	"bowout/internal/turn"
 )
 
 func newRestore() *cobra.Command {
@@ -56,6 +57,9 @@ The exit code is 1 if the annotation bowout.dev/hold keeps the node cordoned.`,
 				return marks, restoreRefusal(node, err)
 			})
 		}
+		if err == nil {
+			err = removeTurn(ctx, client, &restored, *uninstall)
+		}
 		if err == nil && *uninstall {
 			err = client.RemoveConditions(ctx, report.ShutdownProtected, report.DrainInProgress, report.Drained)
 		}
@@ -85,6 +89,20 @@ The exit code is 1 if the annotation bowout.dev/hold keeps the node cordoned.`,
 		return err
 	}
 	return cmd
+}
+
+// removeTurn ends a reboot's turn, and so a halt. Only an uninstall also forgets the need.
+func removeTurn(ctx context.Context, client *kube.Client, restored *agent.Restored, uninstall bool) error {
+	change := turn.Marks.WithoutTurn
+	if uninstall {
+		change = func(m turn.Marks) turn.Marks { return turn.Marks{Paused: m.Paused, FleetPaused: m.FleetPaused} }
+	}
+	if change(restored.Node.Turn) == restored.Node.Turn {
+		return nil
+	}
+	changed, err := client.ChangeTurn(ctx, change)
+	restored.Changed = restored.Changed || changed
+	return err
 }
 
 // restoreRefusal adds a code to the error, if any, of machine.Restore or machine.Abandon.

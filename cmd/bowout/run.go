@@ -24,6 +24,7 @@ import (
 	"bowout/internal/memory"
 	"bowout/internal/pause"
 	"bowout/internal/problem"
+	"bowout/internal/reboot"
 	"bowout/systemd"
 )
 
@@ -102,7 +103,7 @@ func run(ctx context.Context, cfg config.Config, notifier *systemd.Notifier, log
 	agent.Agent{
 		Machine: machine.Options{
 			Policy: cfg.Policy, Window: cfg.Window, BootID: bootID, Conditions: cfg.Conditions,
-			ClearDeadPods: cfg.ClearDeadPods, Seed: rand.Uint64(),
+			ClearDeadPods: cfg.ClearDeadPods, Reboots: cfg.Reboots, Seed: rand.Uint64(),
 		},
 		Cluster: cluster, Host: readyHost{host, notifier}, Reporter: freeMemoryWhenIdle{reporter}, FindCloud: cloudFinder(cfg, log),
 		Pauser: pause.New(systemd.System{}, os.DirFS("/proc"), cfg.RunDir), Workloads: cluster,
@@ -110,10 +111,17 @@ func run(ctx context.Context, cfg config.Config, notifier *systemd.Notifier, log
 		Memory: memory.New(memory.Options{RunDir: cfg.RunDir, StateDir: cfg.StateDir, BootID: bootID, Failed: func(err error) {
 			log.WithField("code", string(problem.DeadlineUnsaved)).Warnf("a crash would forget what this agent has done: %v", err)
 		}}),
+		Turns: cluster, Rebooter: rebooter(cfg, log),
 		Alive: host.Alive, AliveEvery: host.AliveEvery(),
 	}.Run(running)
 	reporter.Flush(ctx)
 	return nil
+}
+
+func rebooter(cfg config.Config, log *logrus.Logger) reboot.Host {
+	return reboot.Host{Root: cfg.HostRoot, Sentinels: cfg.Reboots.Sentinels, Unreadable: func(err error) {
+		log.WithField("code", string(problem.SentinelUnreadable)).Warnf("cannot tell whether a reboot is needed: %v", err)
+	}}
 }
 
 // claimHost waits until no other agent drains this host, or ctx ends.

@@ -8,6 +8,7 @@ import (
 	"bowout/agent/trigger/condition"
 	"bowout/internal/node"
 	"bowout/internal/pass"
+	"bowout/internal/turn"
 	"bowout/internal/when"
 )
 
@@ -21,6 +22,7 @@ type Options struct {
 	// Window is the lead of a notice whose feed states none.
 	Window     time.Duration
 	Conditions []condition.Rule
+	Reboots    turn.Settings
 }
 
 // Agent is the causes of the node's agent.

@@ -13,6 +13,7 @@ func (a *Agent) sources(options Options) []source {
 		&a.shutdown,
 		&notices{window: options.Window},
 		&conditions{rules: options.Conditions},
+		newReboot(options),
 	}
 }
 

@@ -64,6 +64,10 @@ func (c *Cluster) Apply(p *pass.Pass, event pass.Event) pass.Event {
 		if e.Node != nil && !c.stale(e.Node) {
 			return c.seeNode(p, e.Node)
 		}
+	case pass.TurnWritten:
+		if e.Node != nil && !c.stale(e.Node) {
+			return c.seeNode(p, e.Node)
+		}
 	}
 	return nil
 }

@@ -48,6 +48,12 @@ func Describe(causes []Cause) string {
 // TakesHostDown reports whether the host is still expected to go down for a cause.
 func TakesHostDown(c Cause) bool { return TraitsOf(c.Kind).GoingDown && c.GoingDown }
 
+// RebootID is the ID of a reboot's cause. Its kind is Manual, since the first release can read no new kind.
+const RebootID = "reboot"
+
+// IsReboot reports whether a cause is that of a reboot in turn, which the agent writes and a boot ends.
+func IsReboot(c Cause) bool { return c.Kind == Manual && c.ID == RebootID }
+
 // Key identifies a cause, in the record and in bowout.dev/handled.
 type Key string
 

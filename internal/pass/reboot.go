@@ -31,11 +31,13 @@ type PeersListed struct {
 
 // FollowQueue replaces the reports on other Nodes. The zero value ends them.
 //
-// They are about one Node that precedes Self, for as long as there is one. Only then
+// They are about one Node that precedes this one, for as long as there is one. Only then
 // are they about all Nodes, so that few agents of a fleet ever watch it whole.
 type FollowQueue struct {
-	Self   turn.Peer
+	Rank   int64
 	Parked string
+	// Facts are the node's own. Which Nodes precede it depends on them.
+	Facts turn.Facts
 }
 
 // QueueSeen is a report for a FollowQueue. It has one of its fields set.
@@ -43,8 +45,9 @@ type QueueSeen struct {
 	// Behind names a Node that precedes this one.
 	Behind string
 	// Peers are all the Nodes.
-	Peers   []turn.Peer
-	Problem string
+	Peers []turn.Peer
+	// Denied completes "waiting for ...", if the credentials may not read Nodes. Problem is any other failure.
+	Denied, Problem string
 }
 
 // SentinelSeen is the oldest sentinel file that exists. Path is empty if none does.

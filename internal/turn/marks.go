@@ -101,11 +101,17 @@ type State struct {
 	Parked string `json:"parked,omitempty"`
 	// Token is the claim's.
 	Token string `json:"token,omitempty"`
+	// Began is when the claim was made.
+	Began time.Time `json:"began,omitzero"`
+	// PerNode names the DaemonSets and static pods that were Ready before the reboot.
+	PerNode []string `json:"perNode,omitempty"`
 	// Due is when a drain is undone, or when a node that has rebooted and is not back is a halt.
 	Due time.Time `json:"due,omitzero"`
 	// Retry is when a turn that was undone may be tried again, and Tries how many have been.
 	Retry time.Time `json:"retry,omitzero"`
 	Tries int       `json:"tries,omitempty"`
+	// Undone says why the last one was.
+	Undone string `json:"undone,omitempty"`
 	// Extra holds the fields that a newer bowout wrote.
 	Extra extra.Fields `json:"-"`
 }
@@ -128,7 +134,7 @@ func (s State) Encode() string {
 	if s.Step == "" {
 		return ""
 	}
-	for _, t := range []*time.Time{&s.Since, &s.Requested, &s.Opens, &s.Expires, &s.Due, &s.Retry} {
+	for _, t := range []*time.Time{&s.Since, &s.Requested, &s.Opens, &s.Expires, &s.Began, &s.Due, &s.Retry} {
 		*t = t.UTC()
 	}
 	text, _ := extra.Encode(plainState(s), s.Extra) // Extra came from valid JSON

@@ -56,13 +56,19 @@ func Rank(since time.Time, name string) int64 {
 	return max(since.UnixMilli(), 1)*spread + int64(hash.Sum32()%spread)
 }
 
+// QueueValue is the value of QueueLabel for a need.
+func QueueValue(since time.Time, name string) string { return strconv.FormatInt(Rank(since, name), 10) }
+
 // HasTurn reports whether the Node has a reboot's claim.
 func (p Peer) HasTurn() bool { return p.Token != "" && p.Token != SlotToken }
 
 // Halts reports whether the Node's turn keeps all others from beginning.
 func (p Peer) Halts(now time.Time) bool {
-	overdue := (p.Step == Rebooting || p.Step == Returning) && !now.Before(p.Due)
-	return p.HasTurn() && (p.Step == Failed || overdue)
+	due := p.Due
+	if p.Step == Claimed || p.Step == Draining {
+		due = due.Add(pickUp) // an agent that lives undoes its drain at that time
+	}
+	return p.HasTurn() && (p.Step == Failed || !p.Due.IsZero() && !now.Before(due))
 }
 
 // Out says why the Node counts against the limit, or is empty if it does not.
@@ -94,4 +100,14 @@ func (p Peer) InQueue(now time.Time) bool {
 func (p Peer) Precedes(other Peer, now time.Time) bool {
 	alike := p.Zone == other.Zone && p.ControlPlane == other.ControlPlane && p.Out() == other.Out()
 	return alike && p.InQueue(now) && p.Rank < other.Rank
+}
+
+// Nearest returns the last in the queue of the peers that precede self, or the zero Peer.
+func Nearest(peers []Peer, self Peer, now time.Time) (nearest Peer) {
+	for _, p := range peers {
+		if p.Precedes(self, now) && p.Rank > nearest.Rank {
+			nearest = p
+		}
+	}
+	return nearest
 }

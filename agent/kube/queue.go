@@ -1,0 +1,173 @@
+package kube
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/rest"
+
+	"bowout/agent/machine"
+	"bowout/internal/pass"
+	"bowout/internal/turn"
+)
+
+const (
+	// firstPage is enough to find a Node that precedes, unless this one is about to be first.
+	firstPage = 8
+	// fullPage bounds the memory of a list, since only a page of whole Nodes is held at once.
+	fullPage = 100
+)
+
+// ListPeers lists all Nodes. The list is consistent: it has every claim that was stored before it began.
+func (c *Client) ListPeers(ctx context.Context, list pass.ListPeers) pass.PeersListed {
+	peers, _, err := c.allPeers(ctx, parkedSelector(list.Parked))
+	if err != nil {
+		return pass.PeersListed{Problem: errorText(err)}
+	}
+	return pass.PeersListed{Peers: peers}
+}
+
+// FollowQueue reports what the node waits for until ctx ends, through any failure.
+func (c *Client) FollowQueue(ctx context.Context, follow pass.FollowQueue, report func(machine.Event)) {
+	for failures := 0; ctx.Err() == nil; {
+		err := c.followQueueOnce(ctx, follow, report)
+		switch {
+		case err == nil:
+			failures = 0
+			continue
+		case apierrors.IsForbidden(err):
+			report(pass.QueueSeen{Denied: "permission to list and watch Nodes: run `bowout manifest | kubectl apply -f -`, or turn reboots on in the chart"})
+		case !errors.Is(err, errWatchEnded):
+			report(pass.QueueSeen{Problem: errorText(err)})
+		}
+		pause(ctx, retryDelay(err, failures, false))
+		failures++
+	}
+}
+
+// followQueueOnce returns nil when the node's place in the queue has changed.
+func (c *Client) followQueueOnce(ctx context.Context, follow pass.FollowQueue, report func(machine.Event)) error {
+	name, err := c.nodeName(ctx)
+	if err != nil {
+		return err
+	}
+	var own corev1.Node
+	if err := c.get(ctx, &own, nodesPath, name); err != nil {
+		return fmt.Errorf("read Node %s: %w", name, err)
+	}
+	parked := parkedSelector(follow.Parked)
+	self := peerOf(&own, parked)
+	self.Rank = follow.Rank
+
+	var ahead turn.Peer
+	older := source{path: nodesPath, labels: turn.QueueLabel + "<" + strconv.FormatInt(follow.Rank, 10)}
+	version, err := c.pagePeers(ctx, older, parked, firstPage, func(page []turn.Peer) bool {
+		ahead = turn.Nearest(page, self, time.Now())
+		return ahead.Name == ""
+	})
+	switch {
+	case err != nil:
+		return err
+	case ahead.Name == "":
+		return c.followFleet(ctx, self, parked, report)
+	}
+	report(pass.QueueSeen{Behind: ahead.Name})
+	return c.followPeer(ctx, ahead, self, parked, version)
+}
+
+// followPeer watches one Node for as long as it precedes this one.
+func (c *Client) followPeer(ctx context.Context, ahead, self turn.Peer, parked labels.Selector, version string) error {
+	watching, end := context.WithCancel(ctx)
+	defer end()
+	expiry := time.AfterFunc(time.Until(ahead.Expires), end)
+	defer expiry.Stop()
+	err := c.watch(watching, source{path: nodesPath, fields: "metadata.name=" + ahead.Name}, version, func(event watch.Event) {
+		node, ok := event.Object.(*corev1.Node)
+		if !ok {
+			return
+		}
+		if ahead = peerOf(node, parked); event.Type == watch.Deleted || !ahead.Precedes(self, time.Now()) {
+			end()
+		}
+		expiry.Reset(time.Until(ahead.Expires))
+	})
+	if watching.Err() != nil {
+		return nil
+	}
+	return err
+}
+
+// followFleet reports all Nodes for as long as none precedes this one.
+func (c *Client) followFleet(ctx context.Context, self turn.Peer, parked labels.Selector, report func(machine.Event)) error {
+	listed, version, err := c.allPeers(ctx, parked)
+	if err != nil {
+		return err
+	}
+	peers := make(map[string]turn.Peer, len(listed))
+	for _, peer := range listed {
+		peers[peer.Name] = peer
+	}
+	report(pass.QueueSeen{Peers: listed})
+
+	watching, end := context.WithCancel(ctx)
+	defer end()
+	err = c.watch(watching, source{path: nodesPath}, version, func(event watch.Event) {
+		node, ok := event.Object.(*corev1.Node)
+		if !ok {
+			return
+		}
+		switch peer := peerOf(node, parked); {
+		case event.Type == watch.Deleted:
+			delete(peers, peer.Name)
+		case peer.Precedes(self, time.Now()):
+			end()
+			return
+		case peer == peers[peer.Name]:
+			return
+		default:
+			peers[peer.Name] = peer
+		}
+		report(pass.QueueSeen{Peers: slices.Collect(maps.Values(peers))})
+	})
+	if watching.Err() != nil {
+		return nil
+	}
+	return err
+}
+
+func (c *Client) allPeers(ctx context.Context, parked labels.Selector) (peers []turn.Peer, version string, err error) {
+	version, err = c.pagePeers(ctx, source{path: nodesPath}, parked, fullPage, func(page []turn.Peer) bool {
+		peers = append(peers, page...)
+		return true
+	})
+	return peers, version, err
+}
+
+// pagePeers lists Nodes consistently, a page at a time, for as long as visit asks for more.
+func (c *Client) pagePeers(ctx context.Context, from source, parked labels.Selector, first int, visit func([]turn.Peer) (more bool)) (version string, err error) {
+	for limit, next := first, ""; ; limit = fullPage {
+		var list corev1.NodeList
+		err := c.do(ctx, &list, func(conn *connection) *rest.Request {
+			return from.request(conn).Param("limit", strconv.Itoa(limit)).Param("continue", next)
+		})
+		if err != nil {
+			return "", fmt.Errorf("list Nodes: %w", err)
+		}
+		page := make([]turn.Peer, len(list.Items))
+		for i := range list.Items {
+			page[i] = peerOf(&list.Items[i], parked)
+		}
+		if next = list.Continue; !visit(page) || next == "" {
+			return list.ResourceVersion, nil
+		}
+	}
+}

@@ -1,0 +1,170 @@
+package cause
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"bowout/agent/trigger"
+	"bowout/internal/node"
+	"bowout/internal/pass"
+	"bowout/internal/turn"
+	"bowout/internal/when"
+)
+
+// requested is the need of a node that has a request and no sentinel file.
+const requested = "requested"
+
+// reboot is the source for reboots in turn. Its state is the turn.State on the Node:
+// each pass works out the next one and writes it, and acts only on what the Node shows.
+type reboot struct {
+	defaults
+	settings turn.Settings
+	bootID   string
+
+	host trigger.Host
+	// sentinel is nil until the host's files have been looked at.
+	sentinel *pass.SentinelSeen
+	// goingDown is true while a shutdown or a notice takes the host down.
+	goingDown bool
+
+	wait   rebootWait
+	turn   rebootTurn
+	writer turnWriter
+	status pass.RebootStatus
+}
+
+func newReboot(options Options) *reboot {
+	s := &reboot{settings: options.Reboots, bootID: options.BootID}
+	if s.settings.Mode != turn.WhenNeeded {
+		s.sentinel = &pass.SentinelSeen{}
+	}
+	return s
+}
+
+// rebootFacts are what one pass knows of the node.
+type rebootFacts struct {
+	pass.View
+	progress pass.Progress
+	marks    pass.Marks
+	state    turn.State
+	request  turn.Request
+}
+
+// holdsTurn reports whether the Node has the claim that its state names.
+func holdsTurn(n *node.Node, state turn.State) bool {
+	return state.Token != "" && state.Token == n.Turn.Turn
+}
+
+func (s *reboot) owns(cause node.Cause) bool { return node.IsReboot(cause) }
+
+func (s *reboot) apply(p *pass.Pass, event pass.Event) {
+	switch e := event.(type) {
+	case pass.HostSeen:
+		s.host = e.Host
+	case pass.SentinelSeen:
+		s.sentinel = &e
+	case pass.TurnWritten:
+		s.writer.answered(p, e)
+	}
+	s.wait.apply(p, event)
+	s.turn.apply(p, event)
+}
+
+func (s *reboot) demand(_ *pass.Pass, in input, demand *pass.Demand) {
+	s.goingDown = slices.ContainsFunc(demand.Active, node.TakesHostDown)
+	if in.Node == nil {
+		return
+	}
+	state := turn.ParseState(in.Node.Turn.State)
+	if s.turn.token != state.Token {
+		s.turn = rebootTurn{token: state.Token}
+	}
+	if state.BootID != s.bootID || !holdsTurn(in.Node, state) {
+		return
+	}
+	cause := rebootCause(state)
+	recorded := node.Has(in.Recorded(), cause)
+	putBack := recorded && in.CordonLifted() || s.turn.recorded && !recorded
+	if putBack && !s.goingDown && s.turn.reboot == notAsked {
+		s.turn.undo("the node was put back into service")
+	}
+	s.turn.recorded = recorded
+	// A cluster's only node goes to Rebooting with no drain.
+	if s.turn.undoneBy == "" && (state.Step == turn.Draining || state.Step == turn.Rebooting && recorded) {
+		demand.Active = append(demand.Active, cause)
+	}
+}
+
+// rebootCause has a deadline so that an agent of the first release, which takes it for a command's, undoes it.
+func rebootCause(state turn.State) node.Cause {
+	return node.Cause{Kind: node.Manual, ID: node.RebootID, Detail: "reboot: " + state.Need, Since: state.Began, Deadline: state.Due, GoingDown: true}
+}
+
+func (s *reboot) finish(p *pass.Pass, progress pass.Progress, marks pass.Marks, view pass.View) {
+	// Until the kubelet reports from this boot, the Node may be another machine's.
+	if view.Node == nil || view.Node.BootID != s.bootID || s.sentinel == nil || !s.host.Known {
+		s.wait.follow(p, pass.FollowQueue{})
+		return
+	}
+	n := view.Node
+	f := rebootFacts{view, progress, marks, turn.ParseState(n.Turn.State), turn.ParseRequest(n.Turn.Request)}
+	s.writer.confirm(p, n.Turn)
+	s.status = pass.RebootStatus{Step: f.state.Step, Need: f.state.Need, Since: f.state.Since}
+
+	var next change
+	if f.state.Token != "" || f.state.Step == turn.Failed {
+		s.wait.leave(p)
+		next = s.inTurn(p, f)
+	} else {
+		next = s.beforeTurn(p, f)
+	}
+	s.writer.write(p, n, s.marksFor(f, next), next.note)
+}
+
+// change is the state that the Node should have, and what to tell once it has.
+type change struct {
+	state turn.State
+	note  pass.Note
+}
+
+func (s *reboot) marksFor(f rebootFacts, next change) turn.Marks {
+	marks := f.Node.Turn
+	if holdsTurn(f.Node, f.state) {
+		marks = marks.WithoutTurn()
+	}
+	marks.Turn = cmp.Or(next.state.Token, marks.Turn)
+	marks.State, marks.Queue = next.state.Encode(), ""
+	if next.state.Step == turn.Queued {
+		marks.Queue = turn.QueueValue(next.state.Since, f.Node.Name)
+	}
+	if s.requestMet(f) && next.state.Token == "" {
+		marks.Request = ""
+	}
+	return marks
+}
+
+// requestMet reports whether the host has booted since the agent took up the Node's request, whoever rebooted it.
+func (s *reboot) requestMet(f rebootFacts) bool {
+	return !f.request.Since.IsZero() && f.request.Since.Equal(f.state.Requested) && f.state.BootID != s.bootID
+}
+
+// withNeed brings a state of this boot up to date with the sentinel and the request.
+// It returns false if the node has neither.
+func (s *reboot) withNeed(p *pass.Pass, f rebootFacts, state turn.State) (turn.State, bool) {
+	state.Requested = f.request.Since
+	if s.requestMet(f) {
+		state.Requested = time.Time{}
+	}
+	if state.Requested.IsZero() && s.sentinel.Path == "" {
+		return turn.State{}, false
+	}
+	state.Need, state.BootID = cmp.Or(s.sentinel.Path, requested), s.bootID
+	state.Limit, state.Parked = s.settings.Limit.String(), s.settings.Parked
+	if state.Since.IsZero() {
+		state.Since = when.Earlier(p.Now, when.Soonest(s.sentinel.Modified, state.Requested))
+	}
+	return state, true
+}
+
+func (s *reboot) describe(status *pass.Status) { status.Reboot = s.status }

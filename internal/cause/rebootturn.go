@@ -1,0 +1,307 @@
+package cause
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"bowout/internal/pass"
+	"bowout/internal/problem"
+	"bowout/internal/turn"
+	"bowout/internal/words"
+)
+
+const (
+	// The wait after a turn that was undone doubles each time, between these two. The first is at most reboot-timeout.
+	firstRetryWait, longestRetryWait = 5 * time.Minute, time.Hour
+	// verdictLasts is how long a list of the Nodes is good for the write that rests on it.
+	verdictLasts = 10 * time.Second
+	// logind is asked again after relookAfter, and for the reboot itself at most mostRefusals times.
+	relookAfter  = 5 * time.Second
+	mostRefusals = 2
+)
+
+type askState int
+
+const (
+	notAsked askState = iota
+	asking
+	agreed
+)
+
+// rebootTurn is what this process knows of one claim. A process that starts without it asks again.
+type rebootTurn struct {
+	token string
+	// recorded is true while the claim's cause is on the Node.
+	recorded bool
+	// undoneBy says why the turn must be given up, if it must.
+	undoneBy string
+
+	listing  bool
+	peers    []turn.Peer
+	listedAt time.Time
+	// logind is asked first whether a block lock is held, and later to reboot.
+	locks, reboot askState
+	blockedBy     string
+	retry         pass.Retry
+	refusals      int
+	sawShutdown   bool
+
+	wellSince time.Time
+	toldHalt  bool
+}
+
+func (t *rebootTurn) undo(why string) { t.undoneBy = cmp.Or(t.undoneBy, why) }
+
+func (t *rebootTurn) apply(p *pass.Pass, event pass.Event) {
+	switch e := event.(type) {
+	case pass.PeersListed:
+		if !t.listing {
+			return
+		}
+		t.listing, t.peers, t.listedAt, t.blockedBy = false, e.Peers, p.Now, ""
+		if e.Problem != "" {
+			t.blockedBy = "a list of the Nodes: " + e.Problem
+			t.retry.Fail(p, time.Second, 30*time.Second)
+		}
+	case pass.RebootAnswered:
+		t.logindAnswered(p, e)
+	}
+}
+
+func (t *rebootTurn) logindAnswered(p *pass.Pass, e pass.RebootAnswered) {
+	switch {
+	case e.DryRun && t.locks == asking && e.Refusal == "":
+		t.locks, t.blockedBy = agreed, ""
+	case e.DryRun && t.locks == asking:
+		t.locks, t.blockedBy, t.retry.At = notAsked, e.Refusal, p.Now.Add(relookAfter)
+	case !e.DryRun && t.reboot == asking && e.Refusal == "":
+		t.reboot = agreed
+	case !e.DryRun && t.reboot == asking:
+		// An answer that was lost may yet be followed by the shutdown, so the claim stays for a while.
+		t.reboot, t.blockedBy, t.retry.At, t.refusals = notAsked, e.Refusal, p.Now.Add(relookAfter), t.refusals+1
+		if t.refusals > mostRefusals {
+			t.undo("the reboot was held up by " + e.Refusal)
+		}
+	}
+}
+
+// inTurn returns the next state of a node whose state names a claim, or a failure.
+func (s *reboot) inTurn(p *pass.Pass, f rebootFacts) change {
+	if f.state.BootID != s.bootID {
+		return s.afterBoot(p, f)
+	}
+	t := &s.turn
+	if s.goingDown {
+		// Whatever takes the host down, the claim stays until it is back.
+		t.sawShutdown = t.sawShutdown || s.host.Shutdown != nil && f.state.Step == turn.Rebooting
+		return change{state: f.state}
+	}
+	state, needed := s.withNeed(p, f, f.state)
+	underWay := f.state.Step == turn.Rebooting && t.reboot != notAsked
+	switch {
+	case t.sawShutdown:
+		t.undo("the shutdown was cancelled")
+	case underWay:
+	case !holdsTurn(f.Node, f.state):
+		t.undo("its turn was removed")
+	case !needed:
+		return change{note: rebootNote("the reboot is called off, since the node no longer needs it")}
+	case s.stoppedBy(f) != "":
+		return calledOff(p, state, s.stoppedBy(f))
+	case f.progress.HookFailed != "":
+		t.undo(f.progress.HookFailed)
+	case p.WaitUntil(f.state.Due):
+		t.undo("the node was not ready to reboot within " + s.settings.Timeout.String() + s.holdUp(f))
+	}
+	switch {
+	case t.undoneBy != "" && !needed:
+		return change{}
+	case t.undoneBy != "":
+		return s.undone(p, state)
+	case f.state.Step == turn.Claimed:
+		return s.verify(p, f, state)
+	case f.state.Step == turn.Draining:
+		return s.awaitDrain(p, f, state)
+	case f.state.Step == turn.Rebooting && t.reboot == notAsked && f.Listed && p.WaitUntil(t.retry.At):
+		t.reboot = asking
+		p.Do(pass.Reboot{})
+	}
+	return change{state: f.state}
+}
+
+func (s *reboot) holdUp(f rebootFacts) string {
+	if s.turn.blockedBy != "" {
+		return ", waiting for " + s.turn.blockedBy
+	}
+	if f.progress.UnderWay() {
+		return ": `bowout report` shows what held up its drain"
+	}
+	return ""
+}
+
+func withoutClaim(state turn.State) turn.State {
+	state.Step, state.Token, state.Began, state.Due, state.PerNode = turn.Waiting, "", time.Time{}, time.Time{}, nil
+	return state
+}
+
+// calledOff gives up a claim with no wait before the next.
+func calledOff(p *pass.Pass, state turn.State, waiting string) change {
+	state = withoutClaim(state)
+	state.Waiting, state.Expires = waiting, p.Now.Add(placeLasts)
+	return change{state, rebootNote("the reboot is called off, and waits for " + waiting)}
+}
+
+func (s *reboot) undone(p *pass.Pass, state turn.State) change {
+	wait := min(min(firstRetryWait, s.settings.Timeout)<<min(state.Tries, 12), longestRetryWait)
+	state = withoutClaim(state)
+	state.Tries, state.Retry, state.Undone = state.Tries+1, p.Now.Add(wait), s.turn.undoneBy
+	state.Waiting, state.Expires = retryText(state), p.Now.Add(placeLasts)
+	return change{state, warning(pass.NoteReboot, problem.Warn(problem.RebootUndone,
+		"the reboot is undone, since "+state.Undone, "it is tried again in "+wait.String()+", unless the node is paused"))}
+}
+
+// listPeers returns a consistent list that has this node's claim, and this node in it, once there is one.
+func (s *reboot) listPeers(p *pass.Pass, f rebootFacts) (peers []turn.Peer, self turn.Peer, ok bool) {
+	t := &s.turn
+	i := slices.IndexFunc(t.peers, func(peer turn.Peer) bool {
+		return peer.Name == f.Node.Name && peer.Token == f.state.Token && peer.Step == f.state.Step
+	})
+	if i >= 0 && p.Now.Sub(t.listedAt) < verdictLasts {
+		return t.peers, t.peers[i], true
+	}
+	if !t.listing && p.WaitUntil(t.retry.At) && p.WaitUntil(t.listedAt.Add(time.Second)) {
+		t.listing = true
+		p.Do(pass.ListPeers{Parked: s.settings.Parked})
+	}
+	s.status.Waiting = t.blockedBy
+	return nil, turn.Peer{}, false
+}
+
+// verify lets a claim go on only if all the claims together keep the rules.
+func (s *reboot) verify(p *pass.Pass, f rebootFacts, state turn.State) change {
+	peers, self, ok := s.listPeers(p, f)
+	if !ok {
+		return change{state: f.state}
+	}
+	if wait := turn.NewFleet(peers, p.Now).Refusal(self); wait.Rule != "" {
+		return change{state: calledOff(p, state, wait.Text).state}
+	}
+	if len(peers) == 1 {
+		return s.rebooting(p, f, state, "rebooting with no drain, since the cluster has no other node")
+	}
+	state.Step = turn.Draining
+	return change{state, rebootNote("it is this node's turn to reboot (" + state.Need + ")")}
+}
+
+// awaitDrain goes on to the reboot once the node is drained, no lock blocks it, and the rules still hold.
+func (s *reboot) awaitDrain(p *pass.Pass, f rebootFacts, state turn.State) change {
+	t := &s.turn
+	s.status.Waiting = t.blockedBy
+	if f.progress.Outcome != pass.OutcomeDrained || !f.marks.Cordoned || !f.Listed {
+		t.locks = notAsked
+		return change{state: state}
+	}
+	if t.locks == notAsked && p.WaitUntil(t.retry.At) {
+		t.locks = asking
+		p.Do(pass.Reboot{DryRun: true})
+	}
+	if t.locks != agreed {
+		return change{state: state}
+	}
+	peers, self, ok := s.listPeers(p, f)
+	if !ok {
+		return change{state: state}
+	}
+	// A node may have failed during the drain. A claim that is not yet verified will see this one, and withdraw.
+	peers = slices.Clone(peers)
+	for i := range peers {
+		if peers[i].Step == turn.Claimed {
+			peers[i].Token = ""
+		}
+	}
+	if wait := turn.NewFleet(peers, p.Now).Refusal(self); wait.Rule != "" {
+		return calledOff(p, state, wait.Text)
+	}
+	return s.rebooting(p, f, state, "the node is drained, and reboots")
+}
+
+func (s *reboot) rebooting(p *pass.Pass, f rebootFacts, state turn.State, text string) change {
+	state.Step, state.Due, state.PerNode = turn.Rebooting, p.Now.Add(s.settings.Timeout), readyPerNode(f.progress.Pods)
+	return change{state, rebootNote(text)}
+}
+
+// afterBoot ends the turn once the node has been well for long enough.
+func (s *reboot) afterBoot(p *pass.Pass, f rebootFacts) change {
+	state, t := f.state, &s.turn
+	survived := state.Need != requested && s.sentinel.Path != ""
+	if !holdsTurn(f.Node, state) {
+		return s.afterRelease(f, survived)
+	}
+	if state.Step == turn.Claimed || state.Step == turn.Draining {
+		state.Due = p.Now.Add(s.settings.Timeout) // someone else rebooted the host
+	}
+	if survived {
+		s.status.Waiting, s.status.Halted, t.wellSince = survivedText(s.sentinel.Path), true, time.Time{}
+		state.Step, state.Waiting = turn.Failed, s.status.Waiting
+		return change{state, haltNote(s.sentinel.Path+" is still there after the reboot", f.Node.Name)}
+	}
+	state.Step, state.Waiting = turn.Returning, s.unwell(f)
+	if state.Waiting != "" {
+		t.wellSince = time.Time{}
+	} else if t.wellSince = cmp.Or(t.wellSince, p.Now); p.WaitUntil(t.wellSince.Add(s.settings.Soak)) {
+		return change{note: rebootNote("the node is back from its reboot, and its turn has ended after " + words.Brief(p.Now.Sub(state.Began)).String())}
+	} else {
+		state.Waiting = "reboot-soak to pass"
+	}
+	s.status.Waiting, s.status.Halted = state.Waiting, p.WaitUntil(state.Due)
+	if s.status.Halted && !t.toldHalt {
+		t.toldHalt = true
+		p.Add(haltNote("the node is not back within reboot-timeout, and waits for "+state.Waiting, f.Node.Name))
+	}
+	return change{state: state}
+}
+
+// afterRelease keeps a need that survived the boot on the Node, so that it causes no second reboot.
+func (s *reboot) afterRelease(f rebootFacts, survived bool) change {
+	next := change{}
+	if f.state.Token != "" {
+		next.note = pass.Note{Kind: pass.NoteHalt, Text: "an operator has ended this node's turn"}
+	}
+	if askedAgain := !f.request.Since.IsZero() && !s.requestMet(f); survived && !askedAgain {
+		s.status.Waiting = survivedText(s.sentinel.Path)
+		next.state = withoutClaim(f.state)
+		next.state.Step, next.state.Waiting = turn.Failed, s.status.Waiting
+	}
+	return next
+}
+
+func survivedText(path string) string { return path + " to be removed, which a reboot did not do" }
+
+// unwell completes "waiting for ...", if the node is not yet as it was before its reboot.
+func (s *reboot) unwell(f rebootFacts) string {
+	ready := readyPerNode(f.progress.Pods)
+	missing := slices.DeleteFunc(slices.Clone(f.state.PerNode), func(name string) bool { return slices.Contains(ready, name) })
+	switch {
+	case !f.Node.Ready() || s.goingDown:
+		return "the node to be Ready"
+	case !f.Listed:
+		return "a list of the node's pods"
+	case f.marks.Restoring || !f.marks.Settled:
+		return "the node to be restored"
+	case len(missing) > 0:
+		return words.Few(missing) + " to be Ready"
+	}
+	return ""
+}
+
+func rebootNote(text string) pass.Note { return pass.Note{Kind: pass.NoteReboot, Text: text} }
+
+func haltNote(why, name string) pass.Note {
+	return warning(pass.NoteHalt, problem.Warn(problem.RebootHalted, "no other node will reboot, since "+why,
+		"mend that, or run `bowout reboot --release "+name+"`"))
+}
+
+func warning(kind pass.NoteKind, found problem.Problem) pass.Note {
+	return pass.Note{Kind: kind, Warning: true, Text: found.String(), Code: found.Code}
+}
