@@ -26,8 +26,10 @@ const DefaultFile = "/etc/bowout/config.yaml"
 // Config is the validated settings.
 type Config struct {
 	Kubeconfig string
-	NodeName   string
-	APIServer  string
+	// Context is only ever a flag, as in kubectl.
+	Context   string
+	NodeName  string
+	APIServer string
 
 	Window        time.Duration
 	Policy        plan.Policy
@@ -142,6 +144,7 @@ func loadDespiteMistakes(flags *pflag.FlagSet, environ []string, defaultFile str
 
 	cfg, err := resolve(fromFile, fromEnv, fromFlags)
 	cfg.File = path
+	cfg.Context, _ = flags.GetString(contextFlag) // a command that reads no kubeconfig has none
 	cfg.Warnings = slices.Concat(warnings, cfg.warnings())
 	return cfg, Mistakes{errors.Join(fileErr, envErr, err)}
 }

@@ -6,8 +6,10 @@ import (
 	"github.com/spf13/pflag"
 )
 
+const contextFlag = "context"
+
 // AddFlags defines --config and the flags of the named settings, or of all of
-// them if none is named.
+// them if none is named. --context comes with --kubeconfig.
 func AddFlags(flags *pflag.FlagSet, names ...string) {
 	if flags.Lookup(fileSetting) == nil {
 		flags.Var(&flagValue{kind: kindPath}, fileSetting, "settings file (default "+DefaultFile+", if it exists)")
@@ -23,6 +25,9 @@ func AddFlags(flags *pflag.FlagSet, names ...string) {
 			panic("config: no setting is named " + name)
 		}
 		s.addFlag(flags)
+	}
+	if flags.Lookup("kubeconfig") != nil && flags.Lookup(contextFlag) == nil {
+		flags.String(contextFlag, "", "the kubeconfig context to use")
 	}
 }
 

@@ -19,7 +19,7 @@ func publishedSettings() []string {
 		"window", "budgets", "unmanaged-pods", "emptydir-pods", "control-plane-network", tierRules,
 		"settle", "handover", "min-hold", "stop-in-place", "dry-run",
 		"aws-rebalance", "notice-leads", "conditions", "condition-slots",
-		"reboots", "reboot-windows", "time-zone", "max-unavailable", "reboot-timeout", "reboot-soak",
+		"reboots", "reboot-windows", "time-zone", "max-unavailable", "parked-nodes", "reboot-timeout", "reboot-soak",
 	}
 }
 
@@ -71,8 +71,8 @@ func (s setting) canonical(text string) string {
 }
 
 // WithPublished returns the settings with a Node's in place of their own. It passes over a
-// name that this release does not publish. A value that it cannot use is left out and
-// returned as an error, by its name.
+// name that this release does not publish. A value or a rule that it cannot use is left
+// out, and returned as an error by the setting's name.
 func (c Config) WithPublished(published map[string]string) (Config, map[string]error) {
 	c.Values = slices.Clone(c.Values)
 	unusable := map[string]error{}
@@ -81,10 +81,19 @@ func (c Config) WithPublished(published map[string]string) (Config, map[string]e
 		if !ok {
 			continue
 		}
-		if err := s.apply(&c, published[name]); err != nil {
+		text := published[name]
+		err := s.apply(&c, text)
+		if err != nil {
 			unusable[name] = fmt.Errorf("%s: %w", name, err)
-		} else if i := slices.IndexFunc(c.Values, func(v Value) bool { return v.Name == name }); i >= 0 {
-			c.Values[i] = Value{Name: name, Value: published[name], Source: FromNode}
+		}
+		if err != nil && s.kind == kindRules {
+			// One rule in a newer form must not cost the pods that the others protect.
+			unknown := func(item string) bool { return s.apply(&Config{}, item) != nil }
+			text = strings.Join(slices.DeleteFunc(strings.Split(text, ruleSeparator), unknown), ruleSeparator)
+			err = s.apply(&c, text)
+		}
+		if i := slices.IndexFunc(c.Values, func(v Value) bool { return v.Name == name }); err == nil && i >= 0 {
+			c.Values[i] = Value{Name: name, Value: text, Source: FromNode}
 		}
 	}
 	return c, unusable

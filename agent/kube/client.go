@@ -117,6 +117,17 @@ func (c *Client) Hurry(on bool) {
 	}
 }
 
+// Close lets go of the idle connections, for a command that goes on to another node.
+func (c *Client) Close() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, conn := range []*connection{c.conn, c.proven} {
+		if conn != nil {
+			conn.closeIdle()
+		}
+	}
+}
+
 // request starts a request that client-go will not repeat by itself: it would
 // sleep on a Retry-After for up to 100 s.
 func (conn *connection) request(verb string, path ...string) *rest.Request {

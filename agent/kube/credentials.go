@@ -3,6 +3,7 @@ package kube
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -54,9 +55,24 @@ func findCredentials(o Options) ([]credentials, error) {
 		}
 	}
 	if exists(filepath.Join(o.Root, serviceAccountDir, "token")) {
+		if o.Context != "" {
+			// The pod's own cluster need not be the one that was meant.
+			return nil, problem.Wrap(problem.KubeconfigMissing, fmt.Errorf("found no kubeconfig to look up the context %q in", o.Context), "set kubeconfig")
+		}
 		return only(inCluster(o))
 	}
 	return kubeletCredentials(o)
+}
+
+// Contexts names the contexts of a kubeconfig, or of kubectl's if the path is empty. One that cannot be read has none.
+func Contexts(path string) []string {
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath, rules.MigrationRules = path, nil
+	file, err := rules.Load()
+	if err != nil {
+		return nil
+	}
+	return slices.Sorted(maps.Keys(file.Contexts))
 }
 
 // kubeletCredentials passes over a file that is not a usable kubeconfig, unless none is.

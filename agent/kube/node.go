@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/rest"
 
 	"bowout/agent/machine"
@@ -26,6 +27,14 @@ func (c *Client) Node(ctx context.Context) (*machine.Node, error) {
 	if err != nil {
 		return nil, err
 	}
+	return c.NodeNamed(ctx, name)
+}
+
+// NodeNamed reads any Node.
+func (c *Client) NodeNamed(ctx context.Context, name string) (*machine.Node, error) {
+	if err := checkNodeName(name); err != nil {
+		return nil, err
+	}
 	var node corev1.Node
 	if err := c.get(ctx, &node, nodesPath, name); apierrors.IsNotFound(err) {
 		return nil, problem.Wrap(problem.NodeMissing, fmt.Errorf("the cluster has no Node named %s", name), "")
@@ -33,6 +42,14 @@ func (c *Client) Node(ctx context.Context) (*machine.Node, error) {
 		return nil, fmt.Errorf("read Node %s: %w", name, err)
 	}
 	return nodeOf(&node), nil
+}
+
+// checkNodeName keeps a name such as ../pods out of a request's path.
+func checkNodeName(name string) error {
+	if len(validation.IsDNS1123Subdomain(name)) > 0 {
+		return problem.Wrap(problem.NodeNameWrong, fmt.Errorf("%q is not a node's name: those have only lower-case letters, digits, '-' and '.'", name), "")
+	}
+	return nil
 }
 
 // OnlyNode reports whether the cluster is known to have no other Node.

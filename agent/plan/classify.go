@@ -12,7 +12,7 @@ import (
 // judge gives a pod its tier and verdict from the pod alone. Times, and what
 // other pods need of it, come later.
 func judge(pod *Pod, policy Policy, drain Drain, hostCNI bool, now time.Time) Entry {
-	entry := Entry{Pod: pod, Verdict: Evict}
+	entry := Entry{Pod: pod, Verdict: Evict, Delete: policy.Command.Delete}
 	entry.Tier, entry.Reason = naturalTier(pod)
 	if entry.Tier == Network && !pod.HostNetwork && hostCNI {
 		// A chained plugin's installer, like a mesh's, cannot be torn down without the real CNI.
@@ -60,8 +60,12 @@ func judge(pod *Pod, policy Policy, drain Drain, hostCNI bool, now time.Time) En
 		entry.leave("replaces a pod that was already evicted from this node, and would be replaced in turn")
 	case pod.PerNode() && !drain.Daemons:
 		entry.leave("per-node pods stay in this drain")
+	case !policy.Command.Includes(pod):
+		entry.keep("does not match --pod-selector")
 	case wish == wishSkip:
 		entry.keep(source)
+	case policy.Command.skipsWait(pod, now):
+		entry.keep("the kubelet has not confirmed that it stopped, and --skip-wait-for-delete-timeout has passed")
 	case pod.Terminating() && (drain.Blind || !now.Before(drain.unconfirmedAt(pod))):
 		entry.Verdict, entry.Reason = Unconfirmed, "the kubelet has not confirmed that it stopped"
 	case pod.Terminating():

@@ -99,6 +99,8 @@ type Entry struct {
 	// Grace is what a request must carry if it is sent now, or at the start of
 	// a tier that is not open yet. It is whole seconds, and at least one.
 	Grace time.Duration
+	// Delete is true if the request is a delete from the start, and never an eviction.
+	Delete bool
 	// Override is the last safe moment, from which a budget or a Hold no longer
 	// counts. It is zero if that moment never comes.
 	Override time.Time
@@ -216,7 +218,9 @@ func (p *planner) count() {
 			stage.Pending++
 			stage.graceEnds = when.Later(stage.graceEnds, entry.Pod.GraceEnds)
 			p.changesAt(p.drain.unconfirmedAt(entry.Pod))
+			p.changesAt(p.policy.Command.waitEnds(entry.Pod))
 		case Unconfirmed:
+			p.changesAt(p.policy.Command.waitEnds(entry.Pod))
 			// With time to spare, a pod that may still be running is worth waiting for.
 			if !p.drain.hard() && !p.drain.Blind {
 				stage.Pending++

@@ -87,4 +87,5 @@ type Policy struct {
 	Settle time.Duration
 	// MinHold delays the network tier, and the release, on a node that is going down.
 	MinHold time.Duration
+	Command Command
 }

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -127,7 +128,7 @@ func (p *planner) setTimes(entry *Entry) {
 	if !entry.Unasked() {
 		return
 	}
-	own := ownGrace(entry.Pod)
+	own := cmp.Or(p.policy.Command.Grace, ownGrace(entry.Pod))
 	entry.Grace = own
 	if !p.drain.hard() {
 		return

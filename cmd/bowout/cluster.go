@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -19,7 +20,6 @@ import (
 // addClusterFlags defines the flags that find the cluster and the node, and those of the named settings.
 func addClusterFlags(cmd *cobra.Command, settings ...string) {
 	config.AddFlags(cmd.Flags(), append([]string{"kubeconfig", "node-name", "api-server"}, settings...)...)
-	cmd.Flags().String("context", "", "the kubeconfig context to use")
 }
 
 // loadSettings reads the settings. A mistake stops the command only if it affects a
@@ -34,17 +34,31 @@ func loadSettings(cmd *cobra.Command, args []string) (config.Config, error) {
 	if err := mistakes.Err(); err != nil {
 		cmd.PrintErrln("warning: no agent can start with these settings, though this command can: " + report.Clean(oneLine(err)))
 	}
+	var err error
 	if len(args) > 0 {
-		name := strings.TrimPrefix(args[0], "node/") // as `kubectl get -o name` prints it
-		if name == "" {
-			return cfg, usage(cmd, errors.New("the node's name is empty"))
-		}
-		if cmd.Flags().Changed("node-name") && cfg.NodeName != name {
-			return cfg, usage(cmd, fmt.Errorf("the node is given as both %q and %q", name, cfg.NodeName))
-		}
-		cfg.NodeName = name
+		cfg.NodeName, err = nodeArgument(cmd, cfg, args[0])
 	}
-	return cfg, nil
+	return cfg, err
+}
+
+// nodeArgument returns the name of the node that an argument stands for.
+func nodeArgument(cmd *cobra.Command, cfg config.Config, arg string) (string, error) {
+	name := withoutKind(arg)
+	if name == "" {
+		return "", usage(cmd, errors.New("the node's name is empty"))
+	}
+	if cmd.Flags().Changed("node-name") && cfg.NodeName != name {
+		return "", usage(cmd, fmt.Errorf("the node is given as both %q and %q", name, cfg.NodeName))
+	}
+	return name, nil
+}
+
+// withoutKind takes NAME from node/NAME, as `kubectl get -o name` prints it, and from kubectl's other spellings of that.
+func withoutKind(arg string) string {
+	if kind, name, ok := strings.Cut(arg, "/"); ok && slices.Contains([]string{"node", "nodes", "no"}, strings.ToLower(kind)) {
+		return name
+	}
+	return arg
 }
 
 // oneLine joins the lines of an error that lists mistakes.
@@ -55,7 +69,7 @@ func agentOptions(cfg config.Config) kube.Options {
 	hostname, _ := os.Hostname() // it is only ever a last resort
 	bootID, _ := systemd.BootID()
 	return kube.Options{
-		Kubeconfig: cfg.Kubeconfig, Server: cfg.APIServer, NodeName: cfg.NodeName, Slots: cfg.ConditionSlots,
+		Kubeconfig: cfg.Kubeconfig, Context: cfg.Context, Server: cfg.APIServer, NodeName: cfg.NodeName, Slots: cfg.ConditionSlots,
 		Hostname: hostname, BootID: bootID, UserAgent: "bowout/" + buildVersion(),
 		Published: published.Encode(published.Agent{Version: buildVersion(), Settings: cfg.Published()}),
 	}
@@ -75,7 +89,6 @@ func operatorClient(cmd *cobra.Command, cfg config.Config) *kube.Client {
 
 func commandClient(cmd *cobra.Command, options kube.Options) *kube.Client {
 	report.NewLogger("error", "text", cmd.ErrOrStderr()) // for its side effect of silencing klog
-	options.Context, _ = cmd.Flags().GetString("context")
 	return kube.New(options)
 }
 

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,61 +14,62 @@ import (
 	"github.com/spf13/cobra"
 
 	"bowout/agent"
-	"bowout/agent/config"
 	"bowout/agent/kube"
 	"bowout/agent/machine"
 	"bowout/agent/plan"
-	"bowout/agent/report"
 	"bowout/agent/report/progress"
-	"bowout/agent/report/view"
 	"bowout/internal/problem"
+	"bowout/internal/words"
 )
 
 func newDrain() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "drain [NODE]",
-		Short: "Take a node out of service, or remove it",
-		Long: `Cordon a node and evict its pods tier by tier. Disruption budgets always hold.
-The node stays out of service, across reboots, until 'bowout restore'.
-Only --remove takes it out of load balancers, and heeds settle and min-hold.
-A handover pauses the kubelet, so it needs root on the node itself.
+		Use:   "drain [NODE...]",
+		Short: "Take nodes out of service, or remove them",
+		Long: `Cordon a node and evict its pods tier by tier. Disruption budgets hold, unless
+--disable-eviction is given. The node stays out of service, across reboots,
+until 'bowout restore'. Only --remove takes it out of load balancers, and heeds
+settle and min-hold. A handover pauses the kubelet, so it needs root on the node
+itself.
 
-If the drain fails, times out or is interrupted, it is undone. The exit code is
+It takes the flags of kubectl drain. It goes by the settings that the node's
+agent publishes, unless a flag overrides them. Several nodes are drained one
+after another, and a failure stops there.
+
+If a drain fails, times out or is interrupted, it is undone. The exit code is
 then 1, or 3 if the node could not be put back into service.`,
 		Example: `  bowout drain                  this node, with its kubelet's credentials
   sudo bowout drain --handover 10s
-  bowout drain worker-1 --timeout 30m
+  bowout drain worker-1 worker-2 --timeout 30m
+  bowout drain -l pool=blue --delete-emptydir-data --dry-run=server
   kubectl bowout drain worker-1 --context prod --remove`,
-		Args: atMost(1),
 	}
 	addClusterFlags(cmd, "unmanaged-pods", "emptydir-pods", "control-plane-network", "tier-rules", "settle", "min-hold", "handover", "run-dir")
-	var drain machine.ManualDrain
-	flags := cmd.Flags()
-	timeout := flags.Duration("timeout", 10*time.Minute, "undo the drain if it takes longer; 0 waits for ever")
-	flags.BoolVar(&drain.Daemons, "daemonsets", false, "evict DaemonSet pods too, last")
-	flags.BoolVar(&drain.Remove, "remove", false, "evict DaemonSet pods too, wait for volumes, and delete the Node")
-	flags.BoolVar(&drain.Force, "force", false, "destroy emptyDir data and pods with no controller; remove a node that is not Ready")
-	output := addOutput(cmd)
+	flags, output := addDrainFlags(cmd), addOutput(cmd)
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		cfg, err := loadSettings(cmd, args)
 		if err != nil {
 			return err
 		}
-		if *timeout < 0 {
-			return usage(cmd, fmt.Errorf("--timeout is %s: it cannot be negative", *timeout))
+		order, err := flags.order(cmd, args)
+		if err != nil {
+			return usage(cmd, err)
+		}
+		if flags.disableEviction && cmd.Flags().Changed("handover") && cfg.Policy.Handover > 0 {
+			return usage(cmd, errors.New("a handover is for evictions, so --handover cannot go with --disable-eviction"))
+		}
+		if flags.gracePeriod == 0 {
+			cmd.PrintErrln("warning: --grace-period=0 gives 1s, and pods are still waited for; --skip-wait-for-delete-timeout limits that wait")
 		}
 		ctx, stop := interruptible(cmd.Context())
 		defer stop()
-		if *timeout > 0 {
-			drain.Deadline = time.Now().Add(*timeout)
-			timedOut := problem.Wrap(problem.DrainTimedOut, fmt.Errorf("the drain timed out after %s", *timeout), "")
-			ctx, stop = context.WithDeadlineCause(ctx, drain.Deadline, timedOut)
-			defer stop()
+		c := drainCommand{drainOrder: order, cmd: cmd, own: cfg, asJSON: output.json()}
+		if len(args) > 1 || strings.TrimSpace(flags.selector) != "" {
+			return c.drainSeveral(ctx, flags, args)
 		}
-		drain.Daemons = drain.Daemons || drain.Remove
-		result, err := drainNode(ctx, cmd, operatorClient(cmd, cfg), drain, cfg, output.json())
-		return result.finish(cmd, err, output.json())
+		result, err := c.drainNode(ctx, cfg.NodeName, "")
+		return result.finish(cmd, err, c.asJSON)
 	}
 	return cmd
 }
@@ -92,83 +92,118 @@ func interruptible(parent context.Context) (context.Context, context.CancelFunc)
 	return ctx, func() { cancel(nil) }
 }
 
-// drainResult is the JSON output of drain.
-type drainResult struct {
-	Node string `json:"node"`
-	// Outcome is drained, removed, refused (nothing was changed), undone or stranded.
-	Outcome  string       `json:"outcome"`
-	Code     problem.Code `json:"code,omitempty"`
-	Error    string       `json:"error,omitempty"`
-	Blockers []string     `json:"blockers,omitempty"`
-	Asked    []string     `json:"asked"`
-	Left     []string     `json:"left"`
-
-	// remaining explains those of Left that an operator would expect to be gone.
-	remaining []string
-}
-
-func drainNode(ctx context.Context, cmd *cobra.Command, client *kube.Client, drain machine.ManualDrain, cfg config.Config, asJSON bool) (drainResult, error) {
-	policy := cfg.Policy
-	identity, err := identify(ctx, cmd, client)
-	result := drainResult{Node: identity.Node, Outcome: "refused", Asked: []string{}, Left: []string{}}
+// drainNode drains one node, or with no name this host's. heading, if any, is its first line.
+func (c drainCommand) drainNode(ctx context.Context, name, heading string) (drainResult, error) {
+	if c.timeout > 0 {
+		c.drain.Deadline = time.Now().Add(c.timeout)
+		timedOut := problem.Wrap(problem.DrainTimedOut, fmt.Errorf("the drain timed out after %s", c.timeout), "")
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithDeadlineCause(ctx, c.drain.Deadline, timedOut)
+		defer cancel()
+	}
+	c.own.NodeName = name
+	client := operatorClient(c.cmd, c.own)
+	defer client.Close()
+	result := newDrainResult(name, outcomeRefused)
+	node, err := c.readNode(ctx, client, &result)
 	if err != nil {
 		return result, err
 	}
-	if drain.Remove && identity.Kubelet {
-		return result, problem.Wrap(problem.RightsMissing, errors.New("a kubelet's credentials may not delete a Node"), "give --kubeconfig an administrator's")
+	settings := settingsFor(c.cmd, c.own, node)
+	result.Settings = "own"
+	if settings.published {
+		result.Settings = "node"
 	}
-	node, err := client.Node(ctx)
-	if err != nil {
-		return result, err
-	}
-	pauser, err := pauserFor(cmd, cfg, node)
-	if err != nil {
-		return result, err
+	policy := settings.Policy
+	policy.Command = c.pods
+	policy.InPlace = "" // A command may run far from the node, and has no runtime.
+	var pauser agent.Pauser
+	if !c.pods.Delete {
+		if pauser, err = pauserFor(c.cmd, settings.Config, node); err != nil {
+			return result, err
+		}
 	}
 	if pauser == nil {
 		policy.Handover = 0
+	}
+
+	out := c.cmd.OutOrStdout()
+	if c.asJSON {
+		out = c.cmd.ErrOrStderr()
+	}
+	display := progress.NewQueue(progress.New(out, terminalWidth(out), time.Now()))
+	defer display.Close()
+	for _, line := range []string{heading, settings.origin} {
+		if line != "" {
+			display.Note(machine.Note{At: time.Now(), Text: line})
+		}
 	}
 	pods, err := client.Pods(ctx)
 	if err != nil {
 		return result, err
 	}
-	if err := objection(drain, node, pods, policy); err != nil {
+	if err := c.objection(node, pods, policy); err != nil {
 		return result, err
 	}
-	// A pod that arrives after that check must not lose its emptyDir data either.
-	keepingData := policy
-	keepingData.InPlace = "" // A command may run far from the node, and has no runtime.
-	keepingData.SkipEmptyDir = policy.SkipEmptyDir || !drain.Force
-
-	out := cmd.OutOrStdout()
-	if asJSON {
-		out = cmd.ErrOrStderr()
-	}
-	display := progress.NewQueue(progress.New(out, terminalWidth(out), time.Now()))
-	defer display.Close()
-	var reporter agent.Reporter = display
-	var remove func(context.Context) error
-	result.Outcome = "drained"
-	if drain.Remove {
-		result.Outcome = "removed"
-		last := &removal{Reporter: display, client: client, drain: drain, policy: policy}
-		reporter, remove = last, last.deleteNode
-	}
-	done, err := agent.Agent{
-		Machine: machine.Options{Policy: keepingData, Manual: &drain, Seed: rand.Uint64()},
-		Cluster: client, Workloads: client, Pauser: pauser, Reporter: reporter,
-	}.Drain(ctx, remove)
-	for _, pod := range done.Pods {
-		if pod.Remains && pod.Exited.IsZero() {
-			result.remaining = append(result.remaining, report.Clean(pod.ID()+": "+pod.Reason))
+	if c.dryRun != dryRunNone {
+		if err = c.rehearse(ctx, client, node, pods, policy, &result); err == nil {
+			result.Outcome = outcomeDryRun
 		}
-		if pod.Verdict == plan.Leave {
-			result.Left = append(result.Left, pod.ID())
-		} else if !pod.Asked.IsZero() {
-			result.Asked = append(result.Asked, pod.ID())
-		}
+		return result, err
 	}
+	err = c.run(ctx, agent.Agent{Cluster: client, Workloads: client, Pauser: pauser, Reporter: display}, client, policy, &result)
 	return result, err
+}
+
+// readNode finds out which node is meant, puts its name into the result, and reads it.
+func (c drainCommand) readNode(ctx context.Context, client *kube.Client, result *drainResult) (*machine.Node, error) {
+	if ctx.Err() != nil {
+		return nil, context.Cause(ctx)
+	}
+	identity, err := identify(ctx, c.cmd, client)
+	if identity.Node != "" {
+		result.Node = identity.Node
+	}
+	if err != nil {
+		return nil, err
+	}
+	if c.drain.Remove && identity.Kubelet {
+		return nil, problem.Wrap(problem.RightsMissing, errors.New("a kubelet's credentials may not delete a Node"), "give --kubeconfig an administrator's")
+	}
+	return client.Node(ctx)
+}
+
+// run gives the loop its drain, and puts what came of it into the result.
+func (c drainCommand) run(ctx context.Context, loop agent.Agent, client *kube.Client, policy plan.Policy, result *drainResult) error {
+	// A pod that arrives after the objections must not lose its emptyDir data either.
+	keepingData := policy
+	keepingData.SkipEmptyDir = policy.SkipEmptyDir || !c.drain.DestroysEmptyDirs()
+	loop.Machine = machine.Options{Policy: keepingData, Manual: &c.drain, Seed: rand.Uint64()}
+	var remove func(context.Context) error
+	result.Outcome, result.partial = outcomeDrained, c.drain.Partial
+	if c.drain.Remove {
+		result.Outcome = outcomeRemoved
+		last := &removal{Reporter: loop.Reporter, client: client, drain: c.drain, policy: policy}
+		loop.Reporter, remove = last, last.deleteNode
+	}
+	done, err := loop.Drain(ctx, remove)
+	result.takePods(done.Pods, err == nil)
+	return err
+}
+
+// objection adds the objection of --ignore-daemonsets=false to those of any drain.
+func (c drainCommand) objection(node *machine.Node, pods []*plan.Pod, policy plan.Policy) error {
+	var daemons []string
+	for _, pod := range pods {
+		if c.refuseDaemons && pod.Owner.Kind == "DaemonSet" && !pod.Finished && c.pods.Includes(pod) {
+			daemons = append(daemons, pod.ID())
+		}
+	}
+	if len(daemons) > 0 {
+		return fmt.Errorf("the node has DaemonSet pods, and --ignore-daemonsets is false: %s\n"+
+			"Leave them with --ignore-daemonsets, or evict them with --daemonsets", words.Few(daemons))
+	}
+	return objection(c.drain, node, pods, policy)
 }
 
 // objection is why the drain must not go ahead, with its code, or nil.
@@ -176,39 +211,9 @@ func objection(drain machine.ManualDrain, node *machine.Node, pods []*plan.Pod, 
 	switch err := drain.Objection(node, pods, policy, time.Now()); {
 	case err == nil:
 		return nil
-	case drain.Remove && !node.Ready():
+	case drain.Remove && !drain.Force && !node.Ready():
 		return problem.Wrap(problem.NodeNotReady, err, "")
 	default:
 		return problem.Wrap(problem.WouldDestroy, err, "")
 	}
-}
-
-// finish prints the result, and returns the command's error.
-func (r drainResult) finish(cmd *cobra.Command, err error, asJSON bool) error {
-	if err != nil {
-		r.Code, r.Error = cmp.Or(kube.CodeOf(err), problem.DrainFailed), err.Error()
-	}
-	if failure, ok := errors.AsType[*agent.DrainError](err); ok {
-		r.Outcome, r.Error, r.Blockers = "undone", failure.Cause.Error(), failure.Blockers
-		err = fmt.Errorf("%w\nThe drain was undone; pods that were already evicted stay evicted", failure)
-		if !failure.Undone {
-			r.Outcome = "stranded"
-			err = &exitError{exitMarksLeft, fmt.Errorf("%w\nThe drain could not be undone: run 'bowout restore %s'", failure, r.Node)}
-		}
-	}
-	out := cmd.OutOrStdout()
-	var printed error
-	var left string
-	if len(r.remaining) > 0 {
-		left = "These pods were left running:\n  " + strings.Join(r.remaining, "\n  ") + "\n"
-	}
-	switch {
-	case asJSON:
-		printed = view.JSON(out, r)
-	case r.Outcome == "drained":
-		_, printed = fmt.Fprintf(out, "Node %s is drained.\n%s'bowout restore %[1]s' puts it back into service.\n", r.Node, left)
-	case r.Outcome == "removed":
-		_, printed = fmt.Fprintf(out, "Node %s is removed.\n%sA running kubelet registers the Node again: stop it, or switch the machine off.\n", r.Node, left)
-	}
-	return cmp.Or(err, printed)
 }

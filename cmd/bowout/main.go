@@ -9,7 +9,10 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"strings"
+
+	"github.com/spf13/cobra"
 
 	"bowout/agent/report"
 	"bowout/systemd"
@@ -47,7 +50,11 @@ func main() {
 
 func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	root := newRoot(args[0])
+	addCompletions(root)
 	root.SetArgs(args[1:])
+	if filepath.Base(args[0]) == completionProgram {
+		root.SetArgs(append([]string{cobra.ShellCompRequestCmd}, args[1:]...))
+	}
 	root.SetOut(stdout)
 	root.SetErr(stderr)
 	err := root.ExecuteContext(ctx)

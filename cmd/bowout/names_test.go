@@ -59,7 +59,7 @@ func TestACommandLineThatCannotBeUnderstoodExitsWithTwo(t *testing.T) {
 	t.Setenv("BOWOUT_CONFIG", os.DevNull)
 	for line, want := range map[string]string{
 		"drian":                        `did you mean "drain"`,
-		"drain a b":                    `unexpected argument "b"`,
+		"restore a b":                  `unexpected argument "b"`,
 		"drain a --timeout 5":          "missing unit",
 		"drain a --timeout -1s":        "cannot be negative",
 		"drain a --node-name b":        `both "a" and "b"`,

@@ -94,6 +94,9 @@ func (c *Command) newCause(now time.Time) node.Cause {
 	if c.drain.Remove {
 		cause.Detail += " --remove"
 	}
+	if c.drain.Partial {
+		cause.Detail += " --pod-selector"
+	}
 	return cause
 }
 

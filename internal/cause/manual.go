@@ -19,6 +19,10 @@ type ManualDrain struct {
 	Remove bool
 	// Force evicts what cannot be recreated, and removes a node that is not Ready.
 	Force bool
+	// DeleteEmptyDirs destroys emptyDir data without Force. KeepEmptyDirs does not, even with it.
+	DeleteEmptyDirs, KeepEmptyDirs bool
+	// Partial is true if the policy selects only some pods.
+	Partial bool
 }
 
 // Situation is what the planner must know of a manual drain of this node.
@@ -27,28 +31,30 @@ func (d ManualDrain) Situation(n *node.Node) plan.Drain {
 		Blind: d.Force && d.Remove && !n.Ready()}
 }
 
+// DestroysEmptyDirs reports whether the operator has agreed to lose emptyDir data.
+func (d ManualDrain) DestroysEmptyDirs() bool {
+	return d.DeleteEmptyDirs || d.Force && !d.KeepEmptyDirs
+}
+
 // Objection says why the drain must not begin, or returns nil.
 func (d ManualDrain) Objection(n *node.Node, pods []*plan.Pod, policy plan.Policy, now time.Time) error {
-	if d.Force {
-		return nil
-	}
-	if d.Remove && !n.Ready() {
+	if d.Remove && !n.Ready() && !d.Force {
 		return fmt.Errorf("node %s is not Ready, so it cannot confirm that its pods have stopped: "+
 			"make sure that the machine is off, then add --force", n.Name)
 	}
-	advice := ", or leave them with --unmanaged-pods=skip or --emptydir-pods=skip"
-	d.Force = true
+	situation := d.Situation(n)
+	situation.Force = true
 	if d.Remove {
 		// No pod outlives its Node.
-		policy.SkipUnmanaged, policy.SkipEmptyDir, advice = false, false, ""
+		policy.SkipUnmanaged, policy.SkipEmptyDir = false, false
 	}
 	var unmanaged, emptyDir []string
-	for _, entry := range plan.Make(pods, policy, d.Situation(n), now).Entries {
+	for _, entry := range plan.Make(pods, policy, situation, now).Entries {
 		switch {
 		case entry.Verdict != plan.Evict:
-		case entry.Pod.Unmanaged():
+		case entry.Pod.Unmanaged() && !d.Force:
 			unmanaged = append(unmanaged, entry.Pod.ID())
-		case len(entry.Pod.EmptyDirs) > 0:
+		case len(entry.Pod.EmptyDirs) > 0 && !d.DestroysEmptyDirs():
 			emptyDir = append(emptyDir, entry.Pod.ID())
 		}
 	}
@@ -62,5 +68,19 @@ func (d ManualDrain) Objection(n *node.Node, pods []*plan.Pod, policy plan.Polic
 	if lost == "" {
 		return nil
 	}
-	return fmt.Errorf("the drain would destroy%s\nAdd --force to go ahead%s", lost, advice)
+	return fmt.Errorf("the drain would destroy%s\n%s", lost, d.advice(len(unmanaged) > 0))
+}
+
+func (d ManualDrain) advice(unmanaged bool) string {
+	advice := "Add --delete-emptydir-data or --force to go ahead"
+	switch {
+	case unmanaged:
+		advice = "Add --force to go ahead"
+	case d.KeepEmptyDirs:
+		advice = "Set --delete-emptydir-data to true to go ahead"
+	}
+	if d.Remove {
+		return advice
+	}
+	return advice + ", or leave them with --unmanaged-pods=skip or --emptydir-pods=skip"
 }

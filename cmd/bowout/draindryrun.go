@@ -1,0 +1,89 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"bowout/agent"
+	"bowout/agent/kube"
+	"bowout/agent/machine"
+	"bowout/agent/plan"
+	"bowout/agent/report"
+	"bowout/internal/problem"
+)
+
+// rehearse is the drain of --dry-run. It asks the planner once, and with server has
+// the API server judge each request. It changes nothing.
+func (c drainCommand) rehearse(ctx context.Context, client *kube.Client, n *machine.Node, pods []*plan.Pod, policy plan.Policy, result *drainResult) error {
+	if c.dryRun == dryRunServer {
+		if err := client.RehearseCordon(ctx, n.Name); err != nil {
+			return err
+		}
+	}
+	entries := plan.Make(pods, policy, c.drain.Situation(n), time.Now()).Entries
+	slices.SortStableFunc(entries, func(a, b plan.Entry) int { return cmp.Compare(a.Tier, b.Tier) })
+	result.steps = []string{"would cordon " + n.Name}
+	for _, entry := range entries {
+		id := entry.Pod.ID()
+		result.steps = append(result.steps, report.Clean(rehearsedStep(entry)))
+		switch entry.Verdict {
+		case plan.Leave:
+			result.Left = append(result.Left, id)
+		case plan.Evict:
+			result.Asked = append(result.Asked, id)
+			if c.dryRun == dryRunServer {
+				result.Blockers = append(result.Blockers, refusalOf(ctx, client, entry)...)
+			}
+		default:
+		}
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+	}
+	if len(result.Blockers) > 0 {
+		refused := agent.DrainError{Cause: errors.New("the API server would not stop these pods now; nothing was changed"), Blockers: result.Blockers}
+		return problem.Wrap(problem.DrainFailed, errors.New(refused.Error()), "")
+	}
+	if c.drain.Remove {
+		result.steps = append(result.steps, "would delete Node "+n.Name)
+		if c.dryRun == dryRunServer {
+			return client.RehearseDeleteNode(ctx, n.Name)
+		}
+	}
+	return nil
+}
+
+func rehearsedStep(entry plan.Entry) string {
+	switch id := entry.Pod.ID(); {
+	case entry.Verdict == plan.Leave:
+		return "would leave " + id + ": " + entry.Reason
+	case entry.Verdict != plan.Evict:
+		return "would wait for " + id + ": " + entry.Reason
+	case entry.Delete:
+		return fmt.Sprintf("would delete %s in tier %s, with %s of grace", id, entry.Tier, entry.Grace)
+	default:
+		return fmt.Sprintf("would evict %s in tier %s, with %s of grace", id, entry.Tier, entry.Grace)
+	}
+}
+
+// refusalOf returns one line if the API server would not stop a pod, and otherwise none.
+func refusalOf(ctx context.Context, client *kube.Client, entry plan.Entry) []string {
+	pod := entry.Pod
+	stop := machine.Stop{UID: pod.UID, Namespace: pod.Namespace, Name: pod.Name, Grace: entry.Grace, Delete: entry.Delete}
+	answer := client.RehearseStop(ctx, stop)
+	if answer.Kind == machine.NamespaceTerminating {
+		stop.Delete = true // as the drain would
+		answer = client.RehearseStop(ctx, stop)
+	}
+	switch {
+	case answer.Kind == machine.Accepted || answer.Kind == machine.NotFound || answer.Kind == machine.Replaced:
+		return nil
+	case answer.Budget != "":
+		return []string{pod.ID() + ": disruption budget " + answer.Budget + " allows no disruption"}
+	}
+	return []string{pod.ID() + ": " + answer.Detail}
+}

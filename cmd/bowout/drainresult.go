@@ -1,0 +1,126 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"bowout/agent"
+	"bowout/agent/kube"
+	"bowout/agent/machine"
+	"bowout/agent/plan"
+	"bowout/agent/report"
+	"bowout/agent/report/view"
+	"bowout/internal/problem"
+)
+
+// The outcomes of a node's drain.
+const (
+	outcomeDrained = "drained"
+	outcomeRemoved = "removed"
+	// outcomeRefused changed nothing.
+	outcomeRefused  = "refused"
+	outcomeUndone   = "undone"
+	outcomeStranded = "stranded"
+	outcomeDryRun   = "dry-run"
+	// outcomeSkipped is that of a node after the one that failed.
+	outcomeSkipped = "skipped"
+)
+
+// drainResult is the JSON output of drain, for one node.
+type drainResult struct {
+	Node    string `json:"node"`
+	Outcome string `json:"outcome"`
+	// Settings is node if the drain went by those that the Node's agent publishes, and otherwise own.
+	Settings string       `json:"settings,omitempty"`
+	Code     problem.Code `json:"code,omitempty"`
+	Error    string       `json:"error,omitempty"`
+	Blockers []string     `json:"blockers,omitempty"`
+	Asked    []string     `json:"asked"`
+	Left     []string     `json:"left"`
+	// Unconfirmed are those of Asked that a drain which succeeded did not see exit.
+	Unconfirmed []string `json:"unconfirmed,omitempty"`
+
+	// remaining explains the pods that an operator would expect to be gone.
+	remaining []string
+	// partial is true if only some pods were selected.
+	partial bool
+	// steps are what a dry run would do.
+	steps []string
+}
+
+func newDrainResult(node, outcome string) drainResult {
+	return drainResult{Node: node, Outcome: outcome, Asked: []string{}, Left: []string{}}
+}
+
+func (r *drainResult) takePods(pods []machine.PodStatus, succeeded bool) {
+	for _, pod := range pods {
+		if pod.Remains && pod.Exited.IsZero() {
+			r.remaining = append(r.remaining, report.Clean(pod.ID()+": "+pod.Reason))
+		}
+		switch {
+		case pod.Verdict == plan.Leave:
+			r.Left = append(r.Left, pod.ID())
+		case !pod.Asked.IsZero():
+			r.Asked = append(r.Asked, pod.ID())
+			if succeeded && pod.Exited.IsZero() {
+				r.Unconfirmed = append(r.Unconfirmed, pod.ID())
+			}
+		}
+	}
+}
+
+// explain puts a drain's error, if any, into its result, and returns the command's error.
+func (r *drainResult) explain(err error) error {
+	if err == nil {
+		return nil
+	}
+	r.Code, r.Error = cmp.Or(kube.CodeOf(err), problem.DrainFailed), err.Error()
+	failure, ok := errors.AsType[*agent.DrainError](err)
+	if !ok {
+		return err
+	}
+	r.Outcome, r.Error, r.Blockers = outcomeUndone, failure.Cause.Error(), failure.Blockers
+	if !failure.Undone {
+		r.Outcome = outcomeStranded
+		return &exitError{exitMarksLeft, fmt.Errorf("%w\nThe drain could not be undone: run 'bowout restore %s'", failure, r.Node)}
+	}
+	return fmt.Errorf("%w\nThe drain was undone; pods that were already evicted stay evicted", failure)
+}
+
+// finish prints the result of a command's only node, and returns the command's error.
+func (r *drainResult) finish(cmd *cobra.Command, err error, asJSON bool) error {
+	err = r.explain(err)
+	if asJSON {
+		return cmp.Or(err, view.JSON(cmd.OutOrStdout(), r))
+	}
+	return cmp.Or(err, r.print(cmd.OutOrStdout()))
+}
+
+// print says what came of a drain that succeeded. Of any other, the error does.
+func (r *drainResult) print(out io.Writer) (err error) {
+	list := func(heading string, items []string) string {
+		if len(items) == 0 {
+			return ""
+		}
+		return heading + "\n  " + strings.Join(items, "\n  ") + "\n"
+	}
+	left := list("These pods were left running:", r.remaining) + list("These pods were not seen to stop, and may still run:", r.Unconfirmed)
+	switch r.Outcome {
+	case outcomeDrained:
+		of := ""
+		if r.partial {
+			of = " of the pods that match --pod-selector"
+		}
+		_, err = fmt.Fprintf(out, "Node %s is drained%s.\n%s'bowout restore %[1]s' puts it back into service.\n", r.Node, of, left)
+	case outcomeRemoved:
+		_, err = fmt.Fprintf(out, "Node %s is removed.\n%sA running kubelet registers the Node again: stop it, or switch the machine off.\n", r.Node, left)
+	case outcomeDryRun:
+		_, err = io.WriteString(out, list("Node "+r.Node+" is unchanged, since this is a dry run. A drain:", r.steps))
+	}
+	return err
+}
