@@ -80,6 +80,16 @@ type Workloads interface {
 	Surge(ctx context.Context, surge pass.Surge) machine.Answer
 }
 
+// Hooks runs the host's hooks for a drain and for the restore after it.
+type Hooks interface {
+	Recall() pass.HooksRecalled
+	// Remember and List change nothing once their context has ended.
+	Remember(ctx context.Context, remember pass.RememberHooks)
+	List(ctx context.Context, list pass.ListHooks) pass.HooksListed
+	// Run kills the hook when ctx ends, unless the agent is exiting.
+	Run(ctx context.Context, run pass.RunHook, exiting func() bool) pass.HookEnded
+}
+
 // Reporter is told what happens. Neither method may block.
 type Reporter interface {
 	Note(note machine.Note)
@@ -101,6 +111,8 @@ type Agent struct {
 	// Turns answers requests for reboots even if Machine.Reboots is off. Rebooter is required unless that is.
 	Turns    Turns
 	Rebooter Rebooter
+	// Hooks is required unless Machine.HookTimeout is zero.
+	Hooks Hooks
 	// CheckHooks is nil if there are no hooks to ask before a reboot.
 	CheckHooks func(context.Context, pass.RunCheckHooks) pass.CheckHooksRan
 	// FindCloud returns the cloud to listen to, or nil if there is none. It is
@@ -170,6 +182,9 @@ func (l *loop) run(ctx context.Context, done func(machine.Status) bool) {
 				l.inbox.put(recalled)
 			}
 		})
+	}
+	if l.Hooks != nil {
+		l.tasks.Go(ctx, task.Key{Kind: "recall hooks"}, func(context.Context) { l.inbox.put(l.Hooks.Recall()) })
 	}
 	if l.Pauser != nil && l.Machine.Manual == nil {
 		// systemd would end a dead agent's pause too, but only at its limit.

@@ -65,6 +65,15 @@ func (l *loop) start(ctx context.Context, effect machine.Effect) {
 				return pass.Surged{Surge: e, Answer: l.Workloads.Surge(ctx, e)}
 			})
 		}
+	case pass.ListHooks:
+		ask("hook", "", func(ctx context.Context) machine.Event { return l.Hooks.List(ctx, e) })
+	case pass.RunHook:
+		exiting := func() bool { return ctx.Err() != nil }
+		ask("hook", "", func(ctx context.Context) machine.Event { return l.Hooks.Run(ctx, e, exiting) })
+	case pass.StopHook:
+		l.tasks.CancelKind("hook")
+	case pass.RememberHooks:
+		l.tasks.Go(ctx, task.Key{Kind: "remember hooks"}, func(ctx context.Context) { l.Hooks.Remember(ctx, e) })
 	case machine.Stop:
 		// No request replaces another, whose answer may still say that the pod is stopping.
 		l.requests++

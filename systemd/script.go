@@ -22,6 +22,8 @@ type Script struct {
 	// Text is a constant. Whatever varies goes in Args, which the shell never parses.
 	Text string
 	Args []string
+	// Env holds variables as NAME=VALUE. Any user of the host can read them.
+	Env []string
 	// Limit is when systemd kills it.
 	Limit time.Duration
 }
@@ -31,11 +33,7 @@ type Script struct {
 func (s System) Run(ctx context.Context, script Script) error {
 	var unit string
 	err := s.withManager(ctx, script.Limit, func(ctx context.Context, m manager) (err error) {
-		unit, err = m.startScript(ctx, "bowout-"+script.Name+"-", script.Description,
-			setting("Type", "oneshot"),
-			setting("TimeoutStartUSec", uint64(max(script.Limit, time.Millisecond).Microseconds())), //nolint:gosec // It is positive.
-			setting("KillSignal", int32(syscall.SIGKILL)),
-			setting("ExecStart", shell(script.Text, script.Args...)))
+		unit, err = m.startOneshot(ctx, script)
 		if err == nil {
 			_, err = m.awaitJob(ctx, unit)
 		}
@@ -51,6 +49,81 @@ func (s System) Run(ctx context.Context, script Script) error {
 		})
 	}
 	return fmt.Errorf("run bowout-%s-*.service: %w", script.Name, err)
+}
+
+// StartScript begins a script, which then runs on whatever becomes of its caller.
+// Once it has ended, systemd kills any process that it has left behind.
+func (s System) StartScript(ctx context.Context, script Script) error {
+	err := s.withManager(ctx, managerTimeout, func(ctx context.Context, m manager) error {
+		_, err := m.startOneshot(ctx, script)
+		return err
+	})
+	if err != nil {
+		return fmt.Errorf("start bowout-%s-*.service: %w", script.Name, err)
+	}
+	return nil
+}
+
+// ScriptRuns reports whether a script whose name is, or begins with, name has yet to end.
+func (s System) ScriptRuns(ctx context.Context, name string) (runs bool, err error) {
+	err = s.withManager(ctx, managerTimeout, func(ctx context.Context, m manager) error {
+		units, err := m.scripts(ctx, name)
+		runs = len(units) > 0
+		return err
+	})
+	if err != nil {
+		return false, fmt.Errorf("ask systemd about bowout-%s-*.service: %w", name, err)
+	}
+	return runs, nil
+}
+
+// StopScripts kills the scripts that ScriptRuns would find, with all their processes, and waits for their end.
+func (s System) StopScripts(ctx context.Context, name string) error {
+	err := s.withManager(ctx, managerTimeout, func(ctx context.Context, m manager) error {
+		units, err := m.scripts(ctx, name)
+		for _, unit := range units {
+			// A signal needs no job, which a systemd that is going down might not run.
+			_ = m.call(ctx, "KillUnit", unit, string(AllProcesses), int32(syscall.SIGKILL)) // the stop deals with what this misses
+			if err := m.stopAll(ctx, []string{unit}); err != nil {
+				return err
+			}
+			if _, err := m.awaitJob(ctx, unit); err != nil {
+				return err
+			}
+		}
+		return err
+	})
+	if err != nil {
+		return fmt.Errorf("stop bowout-%s-*.service: %w", name, err)
+	}
+	return nil
+}
+
+// scripts lists the units of a script that run, or are about to.
+func (m manager) scripts(ctx context.Context, name string) (units []string, err error) {
+	var listed []listedUnit
+	err = m.call(ctx, "ListUnitsByPatterns", []string{}, []string{"bowout-" + name + "-*.service"}).Store(&listed)
+	for _, unit := range listed {
+		if unit.JobID != 0 || !(Service{State: unit.Active}).Stopped() {
+			units = append(units, unit.Name)
+		}
+	}
+	return units, err
+}
+
+func (m manager) startOneshot(ctx context.Context, script Script) (unit string, err error) {
+	settings := []unitSetting{
+		setting("Type", "oneshot"),
+		setting("TimeoutStartUSec", uint64(max(script.Limit, time.Millisecond).Microseconds())), //nolint:gosec // It is positive.
+		setting("KillSignal", int32(syscall.SIGKILL)),
+		// With SIGPIPE ignored, as is systemd's default, a pipeline does not end as it would in a terminal.
+		setting("IgnoreSIGPIPE", false),
+		setting("ExecStart", shell(script.Text, script.Args...)),
+	}
+	if len(script.Env) > 0 {
+		settings = append(settings, setting("Environment", script.Env))
+	}
+	return m.startScript(ctx, "bowout-"+script.Name+"-", script.Description, settings...)
 }
 
 type unitSetting struct {

@@ -100,6 +100,7 @@ func run(ctx context.Context, cfg config.Config, notifier *systemd.Notifier, log
 		host.Stop(running)
 		end()
 	})
+	hooks := newHooks(cfg, options.Hostname, reporter.Note)
 	agent.Agent{
 		Machine: machine.Options{
 			Policy: cfg.Policy, Window: cfg.Window, BootID: bootID, Conditions: cfg.Conditions,
@@ -112,7 +113,8 @@ func run(ctx context.Context, cfg config.Config, notifier *systemd.Notifier, log
 			log.WithField("code", string(problem.DeadlineUnsaved)).Warnf("a crash would forget what this agent has done: %v", err)
 		}}),
 		Turns: cluster, Rebooter: rebooter(cfg, log),
-		Alive: host.Alive, AliveEvery: host.AliveEvery(),
+		CheckHooks: checkHooks(hooks, cluster),
+		Alive:      host.Alive, AliveEvery: host.AliveEvery(),
 	}.Run(running)
 	reporter.Flush(ctx)
 	return nil

@@ -18,6 +18,8 @@ func gates() []gate {
 		seal,
 		minHold,
 		lateDaemons,
+		drainedHooks,
+		beforeHooks,
 	}
 }
 
@@ -53,6 +55,9 @@ type Facts struct {
 	ProxyStopped   time.Time
 	// SealAsked is when the seal was asked for, while it is still being written.
 	SealAsked time.Time
+	// Hooks are those still to end, and HookTimes is when they may run.
+	Hooks     Hooks
+	HookTimes HookTimes
 }
 
 // Point is a place in a drain where it can wait.

@@ -37,6 +37,8 @@ type Status struct {
 	// Waiting completes "waiting for ...", if something other than a pod is awaited.
 	Waiting string
 	Reboot  RebootStatus
+	// Hooks are those that have been reached since the node last left service, in order.
+	Hooks []Hook
 	// Drain is the drain under way or the last one since the start, or nil.
 	Drain *DrainStatus
 }

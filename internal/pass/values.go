@@ -77,6 +77,9 @@ type Demand struct {
 	// PowerCut and Bypass are as in trigger.Shutdown.
 	PowerCut, Bypass bool
 
+	// Hooks is set by their own part, not by a source.
+	Hooks HookHolds
+
 	// The rest is for the planner, as in plan.Drain.
 	Daemons, DaemonsLate, KubeletShutdown, Force, Blind bool
 }
@@ -92,6 +95,8 @@ type Progress struct {
 	// Outcome and Ended are zero while the drain is under way.
 	Outcome Outcome
 	Ended   time.Time
+	// Hooks says which of them may run, and until when.
+	Hooks HooksDue
 	// HookFailed says which hook's failure undoes this drain, if one does.
 	HookFailed string
 	// Unmarked is true if the drain wants no mark on the Node, since nothing moves in a power cut.

@@ -7,6 +7,7 @@ type (
 	reportFields Report
 	podFields    Pod
 	markerFields Marker
+	hookFields   Hook
 )
 
 // MarshalJSON writes the known fields and then Extra.
@@ -33,5 +34,14 @@ func (m Marker) MarshalJSON() ([]byte, error) { return extra.Encode(markerFields
 // UnmarshalJSON keeps unknown fields in Extra.
 func (m *Marker) UnmarshalJSON(data []byte) (err error) {
 	m.Extra, err = extra.Decode(data, (*markerFields)(m))
+	return err
+}
+
+// MarshalJSON writes the known fields and then Extra.
+func (h Hook) MarshalJSON() ([]byte, error) { return extra.Encode(hookFields(h), h.Extra) }
+
+// UnmarshalJSON keeps unknown fields in Extra.
+func (h *Hook) UnmarshalJSON(data []byte) (err error) {
+	h.Extra, err = extra.Decode(data, (*hookFields)(h))
 	return err
 }

@@ -40,7 +40,9 @@ type Report struct {
 	InPlace string `json:"inPlace,omitempty"`
 	// Missing explains each per-node workload that did not come back after the restore.
 	Missing []string `json:"missing,omitempty"`
-	Pods    []Pod    `json:"pods"`
+	// Hooks are the host's, in the order in which they were reached.
+	Hooks []Hook `json:"hooks,omitempty"`
+	Pods  []Pod  `json:"pods"`
 	// Extra holds the fields that a newer bowout wrote, so that a rewrite keeps them.
 	Extra extra.Fields `json:"-"`
 }
@@ -189,7 +191,7 @@ func stamp(t time.Time) time.Time { return t.UTC().Truncate(time.Millisecond) }
 
 // Inherit adds what an earlier process saved of the same drain.
 func (r *Report) Inherit(earlier *Report) {
-	r.Extra = cmp.Or(r.Extra, earlier.Extra)
+	r.Extra, r.Hooks = cmp.Or(r.Extra, earlier.Extra), slices.Clone(earlier.Hooks)
 	r.Node, r.InPlace = cmp.Or(r.Node, earlier.Node), cmp.Or(earlier.InPlace, r.InPlace)
 	index := make(map[string]int, len(r.Pods))
 	idle := true // whether this process has found nothing left to do

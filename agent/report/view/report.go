@@ -57,6 +57,7 @@ func (p *Page) Report(r *history.Report) {
 			p.hangingIndent(caution, "    late: ", cameLate)
 		}
 	}
+	p.hooks(r)
 	if len(r.Missing) > 0 {
 		p.heading("Not back after the restore")
 	}
@@ -93,6 +94,9 @@ func (p *Page) reportHead(r *history.Report) {
 			text, s = text+"; "+count(n, "pod")+" ran out of time", caution
 		}
 		row(s, "Handover", text)
+	}
+	if failed := r.FailedHooks(); failed > 0 {
+		row(caution, "Hooks", fmt.Sprintf("%d of %d did not succeed", failed, len(r.Hooks)))
 	}
 	if !r.Released.IsZero() {
 		row(bold, "Released", "after "+offset(r, r.Released))
