@@ -47,6 +47,7 @@ func TestARelease(t *testing.T) {
 		shell(t, root, `tar -xzf "$1"`, filepath.Join(dist, base+".tar.gz"))
 		for script, want := range map[string]string{
 			"usr/bin/kubectl-bowout version":                   "1.2.3",
+			"usr/bin/kubectl_complete-bowout dr":               "drain",
 			"zcat usr/share/man/man1/bowout.1.gz":              ".SS bowout restore",
 			"cat usr/share/bash-completion/completions/bowout": "complete -o default",
 			"cat usr/lib/systemd/system/bowout.service":        "ExecStart=/usr/bin/bowout run",

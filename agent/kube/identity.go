@@ -47,9 +47,8 @@ func (c *Client) Identity(ctx context.Context) (Identity, error) {
 	if err != nil {
 		return identity, err
 	}
-	if problems := validation.IsDNS1123Subdomain(identity.Node); len(problems) > 0 {
-		return identity, problem.Wrap(problem.NodeNameWrong,
-			fmt.Errorf("%q is not a node's name: those have only lower-case letters, digits, '-' and '.'", identity.Node), "")
+	if err := checkNodeName(identity.Node); err != nil {
+		return identity, err
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()

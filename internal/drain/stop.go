@@ -166,7 +166,7 @@ func (pod due) awaitHold(p *pass.Pass) bool {
 // nextRequest returns the method of the request that the pod needs now, if it needs one.
 func (pod due) nextRequest(p *pass.Pass) (pass.Method, bool) {
 	r, underWay := &pod.requests, pod.state == requested
-	if r.method == pass.Deletion {
+	if r.method == pass.Deletion || pod.entry.Delete {
 		return pass.Deletion, !underWay && r.retry.Due(p, pod.hard)
 	}
 	if pod.awaitsProof() {
@@ -196,6 +196,7 @@ func (d *Drainer) proofOverdue(p *pass.Pass, pod due) bool {
 func (pod due) send(p *pass.Pass, how pass.Method) {
 	// An override is told before it is tried, since its answer may never come.
 	switch status := &pod.status; {
+	case pod.entry.Delete: // the operator asked for it
 	case how == pass.Deletion && pod.requests.method != how && status.Answer != pass.NamespaceTerminating:
 		status.Override = cmp.Or(status.Blocker, "its eviction has had no answer") + "; " + pod.entry.OverrideReason
 		pod.tell(p, pass.NoteOverridden, "is deleted gracefully, overriding what holds it: "+status.Override)

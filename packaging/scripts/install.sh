@@ -16,6 +16,7 @@ done
 
 install -D -m 755 "$build/bowout" "$usr/bin/bowout"
 ln -sf bowout "$usr/bin/kubectl-bowout"
+ln -sf bowout "$usr/bin/kubectl_complete-bowout"
 install -D -m 644 "$packaging/systemd/bowout.service" "$usr/lib/systemd/system/bowout.service"
 install -D -m 644 "$packaging/systemd/80-bowout.preset" "$usr/lib/systemd/system-preset/80-bowout.preset"
 while read -r unit; do
