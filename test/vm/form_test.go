@@ -16,7 +16,8 @@ const window = 8 * time.Minute
 
 // settings are what differs between scenarios.
 type settings struct {
-	cloud string
+	cloud   string
+	reboots bool
 }
 
 // pairs returns the settings as keys and values.
@@ -24,6 +25,10 @@ func (s settings) pairs() map[string]string {
 	pairs := map[string]string{"window": window.String(), "cloud": cmp.Or(s.cloud, "none")}
 	if s.cloud != "" {
 		pairs["metadata-url"] = "http://" + metadataAddress
+	}
+	if s.reboots {
+		// The soak is also the test's time to see the first node back, before the second drains.
+		pairs["reboots"], pairs["reboot-soak"] = "on-request", "45s"
 	}
 	return pairs
 }
@@ -37,7 +42,7 @@ type form interface {
 	seals() bool
 }
 
-// deb has only the kubelet's credentials, and nothing is added to the cluster for it.
+// deb has only the kubelet's credentials, and nothing is added to the cluster for it unless a scenario does so.
 type deb struct{ current *settings }
 
 func (d *deb) install(t *testing.T, c *cluster, s settings) {

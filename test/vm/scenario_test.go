@@ -40,10 +40,12 @@ func TestShutdown(t *testing.T) {
 			scenario{name: "reboot", run: rebootWith("systemctl reboot")},
 			scenario{name: "no-api-server", run: rebootCutOff},
 			scenario{name: "kexec", run: kexecReboot},
-			button, graceful, spot)
+			button, graceful, spot,
+			scenario{name: "rolling", run: rollingRebootOfUnits, settings: settings{reboots: true}})
 	})
 	t.Run("chart", func(t *testing.T) {
-		c.runScenarios(t, &chart{}, scenario{name: "reboot", run: rebootAfterBusRestart}, button, graceful, spot)
+		c.runScenarios(t, &chart{}, scenario{name: "reboot", run: rebootAfterBusRestart}, button, graceful, spot,
+			scenario{name: "rolling", run: rollingReboot, settings: settings{reboots: true}})
 	})
 }
 
