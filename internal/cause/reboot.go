@@ -28,6 +28,10 @@ type reboot struct {
 	// goingDown is true while a shutdown or a notice takes the host down.
 	goingDown bool
 
+	// state is the Node's, as read from stateText.
+	state     turn.State
+	stateText string
+
 	wait   rebootWait
 	turn   rebootTurn
 	writer turnWriter
@@ -76,7 +80,10 @@ func (s *reboot) demand(_ *pass.Pass, in input, demand *pass.Demand) {
 	if in.Node == nil {
 		return
 	}
-	state := turn.ParseState(in.Node.Turn.State)
+	if text := in.Node.Turn.State; text != s.stateText {
+		s.stateText, s.state = text, turn.ParseState(text)
+	}
+	state := s.state
 	if s.turn.token != state.Token {
 		s.turn = rebootTurn{token: state.Token}
 	}
@@ -108,7 +115,7 @@ func (s *reboot) finish(p *pass.Pass, progress pass.Progress, marks pass.Marks, 
 		return
 	}
 	n := view.Node
-	f := rebootFacts{view, progress, marks, turn.ParseState(n.Turn.State), turn.ParseRequest(n.Turn.Request)}
+	f := rebootFacts{view, progress, marks, s.state, turn.ParseRequest(n.Turn.Request)}
 	s.writer.confirm(p, n.Turn)
 	s.status = pass.RebootStatus{Step: f.state.Step, Need: f.state.Need, Since: f.state.Since}
 

@@ -203,7 +203,7 @@ func renewed(p *pass.Pass, expires time.Time) time.Time {
 func (s *reboot) mayClaim(p *pass.Pass, f rebootFacts, state turn.State) bool {
 	w := &s.wait
 	wait := w.judge(p, f.Node.Name)
-	s.status.Waiting, s.status.Halted = wait.Text, wait.Rule == turn.RuleHalt
+	s.status.Waiting, s.status.Rule, s.status.Halted = wait.Text, wait.Rule, wait.Rule == turn.RuleHalt
 	if s.status.Halted && !w.toldHalt {
 		p.Warn(pass.NoteHalt, problem.Warn(problem.RebootHalted, "the node needs a reboot, and waits for "+wait.Text, "see `bowout status --all`"))
 	}

@@ -78,6 +78,8 @@ type RebootStatus struct {
 	Since time.Time
 	// Waiting completes "waiting for ...", be that the node's own affair or other nodes'.
 	Waiting string
+	// Rule is set if it is other nodes'.
+	Rule turn.Rule
 	// Halted is true if this node's turn is a halt, or if the node knows that it waits for another's.
 	Halted bool
 }

@@ -116,17 +116,15 @@ type State struct {
 	Extra extra.Fields `json:"-"`
 }
 
-type plainState State
-
 // ParseState returns the zero State for a text that is empty or cannot be read.
 func ParseState(text string) State {
-	var state plainState
+	var state State
 	fields, err := extra.Decode([]byte(text), &state)
 	if err != nil {
 		return State{}
 	}
 	state.Extra = fields
-	return State(state)
+	return state
 }
 
 // Encode returns the text of StateKey, which is empty for the zero State.
@@ -137,7 +135,7 @@ func (s State) Encode() string {
 	for _, t := range []*time.Time{&s.Since, &s.Requested, &s.Opens, &s.Expires, &s.Began, &s.Due, &s.Retry} {
 		*t = t.UTC()
 	}
-	text, _ := extra.Encode(plainState(s), s.Extra) // Extra came from valid JSON
+	text, _ := extra.Encode(s, s.Extra) // Extra came from valid JSON
 	return string(text)
 }
 

@@ -1,6 +1,7 @@
 package turn
 
 import (
+	"encoding/json"
 	"hash/fnv"
 	"strconv"
 	"time"
@@ -36,7 +37,11 @@ type Peer struct {
 
 // NewPeer reads a Node's marks. A reboot's claim whose limit cannot be read allows one node out.
 func NewPeer(facts Facts, marks Marks) Peer {
-	state := ParseState(marks.State)
+	// ParseState would also gather the unknown fields, which is most of its cost.
+	var state State
+	if json.Unmarshal([]byte(marks.State), &state) != nil {
+		state = State{}
+	}
 	peer := Peer{
 		Facts: facts, Token: marks.Turn, Step: state.Step, Opens: state.Opens, Expires: state.Expires, Due: state.Due,
 		Requested: ParseRequest(marks.Request).Since, Paused: marks.Paused, FleetPaused: marks.FleetPaused,

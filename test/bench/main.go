@@ -46,6 +46,7 @@ func main() {
 			{"closed", "110 pods behind 11 closed budgets", bench.closedBudgets},
 			{"fleet", "50 hosts rebooted at once", bench.fleet},
 			{"leaks", "1,000 rounds of drain and restore", bench.leaks},
+			{"turns", "Reboots in turn, with every node waiting", bench.turns},
 			{"scale", "Pods with large specs", bench.scale},
 		} {
 			if chosen.MatchString(b.name) {

@@ -85,8 +85,11 @@ type agent struct {
 }
 
 // boot starts the node's host, with bowout as it is shipped.
-func (b bench) boot(host *lab.Host) agent {
-	host.Configure(lab.Settings{"metrics-address": ""})
+func (b bench) boot(host *lab.Host) agent { return b.bootWith(host, lab.Settings{}) }
+
+func (b bench) bootWith(host *lab.Host, settings lab.Settings) agent {
+	settings["metrics-address"] = ""
+	host.Configure(settings)
 	host.Boot()
 	b.awaitService()
 	return agent{b, host, "/proc/" + host.Must("systemctl", "show", "--value", "--property=MainPID", "bowout")}

@@ -20,7 +20,7 @@ func runAsAUPSWould(h *lab.Host, args ...string) {
 
 func holdBlockLock(t *testing.T, h *lab.Host) {
 	t.Helper()
-	h.Must("systemd-run", "systemd-inhibit", "--what=shutdown", "--mode=block", "--who=upgrade", "sleep", "infinity")
+	h.Must("systemd-run", "--unit=upgrade", "systemd-inhibit", "--what=shutdown", "--mode=block", "--who=upgrade", "sleep", "infinity")
 	lab.Wait(t, "the block lock", func() bool { return strings.Contains(h.Must("systemd-inhibit", "--list"), "upgrade") })
 }
 

@@ -1,0 +1,218 @@
+package fleetsim
+
+import (
+	"fmt"
+	"time"
+
+	"bowout/agent/plan"
+	"bowout/agent/trigger"
+	"bowout/internal/node"
+	"bowout/internal/pass"
+	"bowout/internal/turn"
+)
+
+// host is one machine, with its Node and its pods.
+type host struct {
+	*world
+	facts    turn.Facts
+	settings turn.Settings
+
+	// firstRelease has an agent that knows nothing of turns, and only cordons when someone reboots it.
+	firstRelease                                bool
+	neverReturns, needSurvives, deletedWhileOff bool
+	budgetOpens, checksPass                     time.Time
+
+	object   *node.Node
+	peer     turn.Peer
+	bootID   string
+	boots    int
+	sentinel pass.SentinelSeen
+	shutdown *trigger.Shutdown
+	// stuck is true while the host stays off for want of an operator.
+	stuck    bool
+	workload *plan.Pod
+	daemon   *plan.Pod
+	agent    *process
+
+	books
+}
+
+func (h *host) log(format string, args ...any) {
+	h.trace = append(h.trace, fmt.Sprintf("%12s %s: ", h.now.Sub(h.start).Round(time.Millisecond), h.facts.Name)+fmt.Sprintf(format, args...))
+}
+
+func (h *host) register() {
+	h.object = &node.Node{Name: h.facts.Name, UID: fmt.Sprint("uid-", h.version), ControlPlane: h.facts.ControlPlane}
+	h.change(func(*node.Node) {})
+}
+
+// change stores a new version of the Node, and tells all who watch.
+func (h *host) change(edit func(*node.Node)) {
+	if h.object == nil {
+		return
+	}
+	before, n := h.peer, *h.object
+	edit(&n)
+	h.version++
+	n.Version, n.Peer = h.version, h.facts
+	n.Peer.Ready, n.Peer.Cordoned, n.Peer.Parked = n.Ready(), n.Marks.Cordoned, false
+	facts := n.Peer
+	facts.Parked = h.facts.Parked
+	h.object, h.peer = &n, turn.NewPeer(facts, n.Turn)
+	h.keepBooks(before)
+	h.publish()
+}
+
+func (h *host) publish() {
+	if h.agent != nil {
+		h.agent.watchNode(pass.NodeSeen{Node: h.object})
+	}
+	for _, other := range h.hosts {
+		if other.agent != nil {
+			other.agent.watchQueue()
+		}
+	}
+}
+
+func (h *host) reportReady(n *node.Node, ready bool) {
+	status := map[bool]string{true: "True", false: "Unknown"}[ready]
+	n.Conditions = []node.StatusCondition{{Type: "Ready", Status: status, Heartbeat: h.now}}
+	if ready {
+		n.BootID = h.bootID
+	}
+}
+
+func (w *world) peers() (peers []turn.Peer) {
+	for _, h := range w.hosts {
+		if h.object != nil {
+			peers = append(peers, h.peer)
+		}
+	}
+	return peers
+}
+
+func (h *host) pod(name, kind string) *plan.Pod {
+	return &plan.Pod{UID: name + h.bootID, Namespace: "default", Name: name, Node: h.facts.Name, Ready: true, Created: h.now,
+		Owner: plan.Owner{Kind: kind, Name: name}, Grace: 30 * time.Second}
+}
+
+func (h *host) pods() (pods []*plan.Pod) {
+	for _, pod := range []*plan.Pod{h.workload, h.daemon} {
+		if pod != nil {
+			pods = append(pods, pod)
+		}
+	}
+	return pods
+}
+
+func (h *host) boot() {
+	h.boots++
+	h.bootID, h.shutdown = fmt.Sprint(h.facts.Name, "-boot-", h.boots), nil
+	h.workload, h.daemon = nil, h.pod("logs", "DaemonSet")
+	if h.boots == 1 {
+		h.workload = h.pod("web", "ReplicaSet")
+	}
+	if !h.firstRelease {
+		h.startAgent()
+	}
+}
+
+func (h *host) touchSentinel() {
+	h.log("needs a reboot")
+	h.sentinel, h.owed = pass.SentinelSeen{Path: "/run/reboot-required", Modified: h.now}, true
+	if h.agent != nil {
+		h.agent.deliver(h.upTo(2*time.Second), h.sentinel)
+	}
+}
+
+func (h *host) request() {
+	h.log("is asked to reboot")
+	h.owed = true
+	h.change(func(n *node.Node) { n.Turn.Request = turn.Request{Since: h.now}.Encode() })
+}
+
+func (h *host) pauseForAWhile() {
+	h.change(func(n *node.Node) { n.Turn.Paused = true })
+	h.after(h.upTo(20*time.Minute), func() { h.change(func(n *node.Node) { n.Turn.Paused = false }) })
+}
+
+// failForAWhile takes the node out for a reason that has nothing to do with bowout.
+func (h *host) failForAWhile() {
+	if h.agent == nil || h.shutdown != nil {
+		return
+	}
+	boot := h.bootID
+	h.log("turns NotReady")
+	h.change(func(n *node.Node) { h.reportReady(n, false) })
+	h.after(h.upTo(20*time.Minute), func() {
+		if h.bootID == boot {
+			h.change(func(n *node.Node) { h.reportReady(n, true) })
+		}
+	})
+}
+
+func (h *host) rebootByHand() {
+	h.log("is rebooted by hand")
+	h.change(func(n *node.Node) { n.Marks.Cordoned = true })
+	h.after(h.upTo(5*time.Minute), func() { h.change(func(n *node.Node) { n.Marks.Cordoned = false }) })
+}
+
+func (h *host) hostSeen() pass.HostSeen {
+	return pass.HostSeen{Host: trigger.Host{Locked: true, Known: true, Shutdown: h.shutdown}}
+}
+
+func (h *host) beginShutdown() {
+	if h.shutdown != nil {
+		return
+	}
+	h.log("logind begins the reboot")
+	h.judgeReboot()
+	h.shutdown = &trigger.Shutdown{Action: "reboot", Since: h.now, Deadline: h.now.Add(time.Minute)}
+	h.agent.deliver(time.Millisecond, h.hostSeen())
+	h.releaseAt(h.shutdown.Deadline)
+}
+
+func (h *host) releaseAt(at time.Time) {
+	shutdown := h.shutdown
+	h.after(max(0, at.Sub(h.now)), func() {
+		if h.shutdown == shutdown && h.bootID != "" {
+			h.powerOff()
+		}
+	})
+}
+
+func (h *host) powerOff() {
+	h.log("is off")
+	h.agent, h.bootID = nil, ""
+	if !h.needSurvives {
+		h.sentinel = pass.SentinelSeen{}
+	}
+	h.after(40*time.Second, func() {
+		if h.bootID == "" {
+			h.change(func(n *node.Node) { h.reportReady(n, false) })
+		}
+	})
+	// A need that outlives both the boot and the Node has no record left, so it is a new need.
+	if h.deletedWhileOff && !h.needSurvives {
+		h.log("its Node is deleted")
+		h.reached["a Node deleted in its turn"]++
+		h.object, h.taken = nil, false
+		h.publish()
+	}
+	if h.stuck = h.neverReturns; h.stuck {
+		h.reached["a node that does not return"]++
+	} else {
+		h.after(10*time.Second+h.upTo(2*time.Minute), h.comeBack)
+	}
+}
+
+func (h *host) comeBack() {
+	h.log("boots")
+	h.boot()
+	h.after(h.upTo(20*time.Second), func() {
+		if h.object == nil {
+			h.register()
+		}
+		h.change(func(n *node.Node) { h.reportReady(n, true) })
+	})
+}

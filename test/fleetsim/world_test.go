@@ -1,0 +1,154 @@
+package fleetsim
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"time"
+
+	"bowout/internal/node"
+	"bowout/internal/turn"
+	"bowout/internal/window"
+)
+
+const (
+	timeout = 10 * time.Minute
+	// Faults end at calmAfter. At mendAfter an operator deals with what is left, and by the end all must be done.
+	calmAfter, mendAfter, end = time.Hour, 4 * time.Hour, 40 * time.Hour
+)
+
+type timer struct {
+	at time.Time
+	do func()
+}
+
+// world is one seed's fleet. It has no goroutines, so a seed replays exactly.
+type world struct {
+	*rand.Rand
+	start, now time.Time
+	timers     []timer
+	hosts      []*host
+	version    uint64
+	// The chance that a request fails, and that a process dies after a pass, until the calm.
+	faultRate, crashRate float64
+	// lag is the most that a watch falls behind, until the calm.
+	lag time.Duration
+
+	trace    []string
+	failures []string
+	reached  map[string]int
+}
+
+func newWorld(seed uint64, reached map[string]int) *world {
+	start := time.Date(2026, 3, 2, 0, 0, 0, 0, time.UTC)
+	w := &world{Rand: rand.New(rand.NewPCG(seed, 7)), start: start, now: start, reached: reached}
+	w.faultRate, w.crashRate = pick(w, 0, 0.05, 0.3), pick(w, 0, 0.002, 0.05)
+	w.lag = pick(w, 10*time.Millisecond, 2*time.Second, time.Minute)
+	limits, zones, controlPlane := []string{"1", "2", "3", "50%"}, pick(w, 1, 1, 3), pick(w, 0, 1, 3)
+	limit, mixed, troubled := pick(w, limits...), w.chance(0.3), w.chance(0.5)
+	var schedule window.Schedule
+	if w.chance(0.15) {
+		schedule.Windows, _ = window.Parse("00:20+25m; 06:00+1h; 12:00+1h; 18:00+1h")
+	}
+	for i := range controlPlane + 1 + w.IntN(8) {
+		if mixed {
+			limit = pick(w, limits...)
+		}
+		h := &host{world: w, facts: turn.Facts{Name: fmt.Sprint("node-", i), Zone: fmt.Sprint(w.IntN(zones)), ControlPlane: i < controlPlane}}
+		h.settings = turn.Settings{Mode: turn.WhenNeeded, Schedule: schedule, Parked: "parked", Timeout: timeout, Soak: 20 * time.Second}
+		h.settings.Limit, _ = turn.ParseLimit(limit)
+		w.hosts = append(w.hosts, h)
+		w.drawHost(h, troubled, h.facts.ControlPlane && controlPlane == 1)
+	}
+	w.after(mendAfter, w.mend)
+	return w
+}
+
+func (w *world) drawHost(h *host, troubled, soleControlPlane bool) {
+	h.firstRelease = w.chance(0.1)
+	h.facts.Parked = !h.facts.ControlPlane && w.chance(0.05)
+	h.register()
+	if h.facts.Parked {
+		return
+	}
+	h.boot()
+	h.change(func(n *node.Node) { h.reportReady(n, true) })
+	switch {
+	case h.firstRelease:
+		w.after(w.upTo(calmAfter), h.rebootByHand)
+	case soleControlPlane || w.chance(0.2):
+		w.after(w.upTo(pick(w, time.Second, 10*time.Minute)), h.request)
+	case w.chance(0.9):
+		w.after(w.upTo(pick(w, time.Second, 10*time.Minute)), h.touchSentinel)
+	}
+	if w.chance(0.15) {
+		h.budgetOpens = w.now.Add(w.upTo(calmAfter))
+	}
+	if w.chance(0.15) {
+		h.checksPass = w.now.Add(w.upTo(calmAfter))
+	}
+	if w.chance(0.1) {
+		w.after(w.upTo(20*time.Minute), h.pauseForAWhile)
+	}
+	if troubled {
+		h.neverReturns, h.needSurvives, h.deletedWhileOff = w.chance(0.15), w.chance(0.1), w.chance(0.1)
+		if w.chance(0.15) {
+			w.after(w.upTo(20*time.Minute), h.failForAWhile)
+		}
+	}
+}
+
+// mend does what an operator would about each host that is at fault. A healthy fleet gets no help.
+func (w *world) mend() {
+	for _, h := range w.hosts {
+		h.neverReturns = false
+		switch {
+		case h.object != nil && turn.ParseState(h.object.Turn.State).Step == turn.Failed && h.object.Turn.Turn != "" && h.needSurvives:
+			h.log("the operator releases the halt")
+			h.change(func(n *node.Node) { n.Turn = n.Turn.WithoutTurn() })
+		case h.stuck:
+			h.stuck = false
+			h.comeBack()
+		}
+	}
+	w.after(30*time.Minute, w.mend)
+}
+
+func (w *world) run() {
+	for len(w.timers) > 0 && len(w.failures) == 0 && w.now.Sub(w.start) < end {
+		next := w.timers[0]
+		w.timers, w.now = w.timers[1:], next.at
+		next.do()
+		if w.now.Sub(w.start) > calmAfter+timeout && w.unfinished() == "" {
+			return
+		}
+	}
+	if left := w.unfinished(); left != "" && len(w.failures) == 0 {
+		w.fail("the fleet never finished: %s", left)
+	}
+}
+
+func (w *world) after(d time.Duration, do func()) {
+	at := w.now.Add(d)
+	i, _ := slices.BinarySearchFunc(w.timers, at, func(t timer, at time.Time) int {
+		if t.at.After(at) {
+			return 1
+		}
+		return -1
+	})
+	w.timers = slices.Insert(w.timers, i, timer{at, do})
+}
+
+func (w *world) calm() bool                         { return w.now.Sub(w.start) > calmAfter }
+func (w *world) chance(p float64) bool              { return w.Float64() < p }
+func (w *world) faulty(p float64) bool              { return !w.calm() && w.chance(p) }
+func (w *world) upTo(d time.Duration) time.Duration { return 1 + time.Duration(w.Int64N(int64(d))) }
+
+func pick[T any](w *world, from ...T) T { return from[w.IntN(len(from))] }
+
+func (w *world) fail(format string, args ...any) {
+	w.failures = append(w.failures, fmt.Sprintf("at %s: ", w.now.Sub(w.start))+fmt.Sprintf(format, args...))
+}
+
+func (w *world) String() string { return strings.Join(w.trace, "\n") }
