@@ -17,7 +17,7 @@ func rebootMode() parser {
 	apply := p.apply
 	p.apply = func(c *Config, text string) error {
 		// Tools that speak YAML 1.1, Helm among them, rewrite a bare off as false.
-		if strings.EqualFold(text, "false") {
+		if strings.EqualFold(text, "false") || strings.EqualFold(text, "no") {
 			text = string(turn.Off)
 		}
 		return apply(c, text)
@@ -31,6 +31,13 @@ func parseSentinels(text string) ([]string, error) {
 		if item = strings.TrimSpace(item); item == "" {
 			continue
 		}
+		// Either would name a file that never appears, and the node would silently never reboot.
+		if strings.Contains(item, " /") {
+			return nil, fmt.Errorf("%.60q looks like several paths: separate them with commas", item)
+		}
+		if strings.ContainsAny(item, "*?") {
+			return nil, fmt.Errorf("%.60q is a pattern, and patterns are not expanded: list each file", item)
+		}
 		path, err := parseDir(item)
 		if err != nil {
 			return nil, err
@@ -41,6 +48,9 @@ func parseSentinels(text string) ([]string, error) {
 }
 
 func parseZone(text string) (*time.Location, error) {
+	if strings.EqualFold(text, "UTC") {
+		return time.UTC, nil
+	}
 	zone, err := time.LoadLocation(text)
 	if err != nil {
 		return nil, fmt.Errorf("%.60q is not a time zone: use a name such as UTC, Europe/Berlin or America/New_York", text)

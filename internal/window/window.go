@@ -7,8 +7,6 @@ import (
 	"slices"
 	"strings"
 	"time"
-
-	"bowout/internal/when"
 )
 
 const (
@@ -44,7 +42,9 @@ func (s Schedule) Next(now time.Time) (opens, closes time.Time) {
 				continue
 			}
 			start := w.start(day, local.Location())
-			if end := start.Add(w.length); end.After(now) && when.Soonest(opens, start).Equal(start) {
+			end := start.Add(w.length)
+			better := opens.IsZero() || start.Before(opens) || start.Equal(opens) && end.After(closes)
+			if end.After(now) && better {
 				opens, closes = start, end
 			}
 		}
@@ -52,12 +52,20 @@ func (s Schedule) Next(now time.Time) (opens, closes time.Time) {
 	return opens, closes
 }
 
-// start is the opening on a day. A time that daylight saving skips is moved on by the skipped amount.
+// start is the opening on a day. A time that daylight saving skips is moved on by the skipped
+// amount, and one that it repeats is the first of the two. time.Date promises neither.
 func (w Window) start(day time.Time, zone *time.Location) time.Time {
-	start := time.Date(day.Year(), day.Month(), day.Day(), w.hour, w.minute, 0, 0, zone)
-	_, offset := start.Zone()
-	wanted := time.Date(day.Year(), day.Month(), day.Day(), w.hour, w.minute, -offset, 0, time.UTC)
-	return when.Later(start, wanted).In(zone)
+	wall := time.Date(day.Year(), day.Month(), day.Day(), w.hour, w.minute, 0, 0, time.UTC)
+	offsetAt := func(t time.Time) time.Duration {
+		_, seconds := t.In(zone).Zone()
+		return time.Duration(seconds) * time.Second
+	}
+	start := wall.Add(-offsetAt(wall.AddDate(0, 0, -1)))
+	// The clocks may have changed since the day before.
+	if changed := wall.Add(-offsetAt(start)); offsetAt(changed) == offsetAt(start) {
+		start = changed
+	}
+	return start.In(zone)
 }
 
 // Parse reads windows of the form [DAYS] HH:MM+LENGTH. Semicolons or lines separate
@@ -76,16 +84,20 @@ func Parse(text string) ([]Window, error) {
 
 func split(text string) []string {
 	var items []string
-	start := 0
+	start, inLength := 0, false
 	for i, r := range text + ";" {
-		if r == ';' || r == '\n' || r == ',' && strings.Contains(text[start:i], "+") {
-			items, start = append(items, strings.TrimSpace(text[start:i])), i+1
+		inLength = inLength || r == '+'
+		if r == ';' || r == '\n' || r == ',' && inLength {
+			items, start, inLength = append(items, strings.TrimSpace(text[start:i])), i+1, false
 		}
 	}
 	return slices.DeleteFunc(items, func(item string) bool { return item == "" })
 }
 
 func parseOne(text string) (w Window, err error) {
+	if _, err := parseDays(text); err == nil {
+		return w, errors.New(`it has days and no time: in a YAML list in brackets, quote each window, as ["Sat,Sun 02:00+2h"]`)
+	}
 	opening, length, found := strings.Cut(text, "+")
 	fields := strings.Fields(opening)
 	if !found || len(fields) == 0 {
@@ -137,5 +149,5 @@ func parseDay(text string) (time.Weekday, error) {
 			return day, nil
 		}
 	}
-	return 0, fmt.Errorf("%.20q is not a day: use Mon, Tue, Wed, Thu, Fri, Sat or Sun", text)
+	return 0, fmt.Errorf("%.20q is not a day: use Mon, Tue, Wed, Thu, Fri, Sat or Sun, or none for every day", text)
 }
