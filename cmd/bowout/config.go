@@ -2,6 +2,7 @@ package main
 
 import (
 	"os"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -13,9 +14,9 @@ func newConfig() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "config",
 		Short: "Validate the settings and show where each comes from",
-		Long: `Validate the settings, and print each one's value and source. It needs no
-cluster and no bus. It sees its own flags and variables, not those of a running
-agent.
+		Long: `Validate the settings, and print each one's value and source, and when the
+next reboot window opens. It needs no cluster and no bus. It sees its own flags
+and variables, not those of a running agent.
 
 The exit code is 0 if the settings are valid, and 2 if they are not.`,
 		Example: `  bowout config
@@ -29,7 +30,8 @@ The exit code is 0 if the settings are valid, and 2 if they are not.`,
 		if err != nil {
 			return &exitError{exitUsage, err}
 		}
-		return show(cmd, output, cfg.Listing, (*view.Page).Config)
+		now := time.Now()
+		return show(cmd, output, view.SettingsAt(cfg, now), func(p *view.Page, s view.Settings) { p.Settings(s, now) })
 	}
 	return cmd
 }

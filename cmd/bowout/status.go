@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"time"
 
@@ -10,6 +11,8 @@ import (
 	"bowout/agent/machine"
 	"bowout/agent/report/fleet"
 	"bowout/agent/report/view"
+	"bowout/internal/rollout"
+	"bowout/internal/turn"
 )
 
 func newStatus() *cobra.Command {
@@ -17,7 +20,9 @@ func newStatus() *cobra.Command {
 		Use:   "status [NODE]",
 		Short: "Show whether nodes are protected, draining or cordoned",
 		Long: `Show whether a node is protected and whether it is in service, why, and since
-when. It reads only the Node objects, so it works from anywhere.
+when; and whether it needs a reboot, and what that waits for. With --all, also
+any halt, and the nodes whose settings differ from the rest. It reads only the
+Node objects, so it works from anywhere.
 
 The exit code is 0 whatever the nodes' state, and 1 if they cannot be read.`,
 		Example: `  bowout status
@@ -38,19 +43,31 @@ The exit code is 0 whatever the nodes' state, and 1 if they cannot be read.`,
 		}
 		client, now := operatorClient(cmd, cfg), time.Now()
 		if *all {
-			nodes, err := client.Nodes(cmd.Context())
+			nodes, _, err := client.ListFleet(cmd.Context())
 			if err != nil {
 				return err
 			}
-			return show(cmd, output, fleet.Describe(nodes, now), func(p *view.Page, nodes []fleet.Node) { p.Fleet(nodes, now) })
+			return show(cmd, output, fleet.DescribeCluster(nodes, now), func(p *view.Page, nodes []fleet.Node) { p.Fleet(nodes, now) })
 		}
 		node, err := readNode(cmd, client)
 		if err != nil {
 			return err
 		}
-		return show(cmd, output, fleet.Describe([]*machine.Node{node}, now)[0], func(p *view.Page, n fleet.Node) { p.Status(n, now) })
+		return show(cmd, output, describeNode(cmd.Context(), client, node, now), func(p *view.Page, n fleet.Node) { p.Status(n, now) })
 	}
 	return cmd
+}
+
+// describeNode lists the other Nodes only to name those that a queued node waits for. It does without if it cannot.
+func describeNode(ctx context.Context, client *kube.Client, node *machine.Node, now time.Time) fleet.Node {
+	described := fleet.Describe([]*machine.Node{node}, now)[0]
+	if described.Reboot == nil || described.Reboot.Step != turn.Queued {
+		return described
+	}
+	if nodes, _, err := client.ListFleet(ctx); err == nil {
+		described.Reboot = rollout.Needs(nodes, now)[node.Name]
+	}
+	return described
 }
 
 func readNode(cmd *cobra.Command, client *kube.Client) (*machine.Node, error) {

@@ -11,6 +11,9 @@ import (
 	"bowout/agent/report"
 	"bowout/internal/node"
 	"bowout/internal/problem"
+	"bowout/internal/published"
+	"bowout/internal/rollout"
+	"bowout/internal/turn"
 )
 
 // staleAfter allows for one lost heartbeat and some skew between clocks.
@@ -61,6 +64,17 @@ type Node struct {
 	Deadline   time.Time       `json:"deadline,omitzero"`
 	// Marks names those that bowout set and would remove, by their keys in the record.
 	Marks []string `json:"marks,omitempty"`
+
+	// Reboot is nil unless the node needs one, or has been asked for one.
+	Reboot *rollout.Need `json:"reboot,omitempty"`
+	// Paused and FleetPaused say which pauses of reboots the Node carries.
+	Paused      bool `json:"paused,omitempty"`
+	FleetPaused bool `json:"fleetPaused,omitempty"`
+
+	// AgentVersion is empty unless the agent publishes it.
+	AgentVersion string `json:"agentVersion,omitempty"`
+	// Differences are the published settings in which the node is not like the rest.
+	Differences []published.Difference `json:"differences,omitempty"`
 }
 
 // Describe returns the state of each node, by name.
@@ -70,9 +84,33 @@ func Describe(nodes []*machine.Node, now time.Time) []Node {
 		described[i] = Node{Name: object.Name, Ready: object.Ready()}
 		described[i].readProtection(object.Condition(report.ShutdownProtected), now)
 		described[i].readState(object)
+		described[i].readAgent(object, now)
 	}
 	slices.SortFunc(described, func(a, b Node) int { return cmp.Compare(a.Name, b.Name) })
 	return described
+}
+
+// DescribeCluster is Describe for all of a cluster's Nodes. It adds what only
+// they together can tell: whom a queued node waits for, and how settings differ.
+func DescribeCluster(nodes []rollout.Node, now time.Time) []Node {
+	objects := make([]*machine.Node, len(nodes))
+	for i, n := range nodes {
+		objects[i] = n.Node
+	}
+	described, needs, differences := Describe(objects, now), rollout.Needs(nodes, now), published.Differences(objects)
+	for i := range described {
+		n := &described[i]
+		n.Reboot, n.Differences = needs[n.Name], differences[n.Name]
+	}
+	return described
+}
+
+func (n *Node) readAgent(object *machine.Node, now time.Time) {
+	agent, _ := published.Of(object)
+	n.AgentVersion, n.Paused, n.FleetPaused = agent.Version, object.Turn.Paused, object.Turn.FleetPaused
+	if n.Reboot = rollout.NeedOf(object, now); n.Reboot != nil && n.Reboot.Step == turn.Queued {
+		n.Reboot.Waiting = cmp.Or(n.Reboot.Waiting, "its turn")
+	}
 }
 
 func (n *Node) readProtection(c machine.NodeCondition, now time.Time) {
@@ -118,7 +156,7 @@ func (n *Node) readState(object *machine.Node) {
 func (n *Node) readRecord(record *machine.Record, object *machine.Node) {
 	n.Causes, n.StateSince = record.Causes, record.Since
 	underWay := func(c machine.Cause) bool {
-		if node.TraitsOf(c.Kind).Writer == node.Command {
+		if node.TraitsOf(c.Kind).Writer == node.Command && !node.IsReboot(c) {
 			return !c.Done
 		}
 		return record.Ended.IsZero()

@@ -42,6 +42,18 @@ func (p *Page) Status(n fleet.Node, now time.Time) {
 	if len(n.Marks) > 0 {
 		p.hangingIndent(bold, pad("Marks", labelSize), strings.Join(n.Marks, ", "))
 	}
+	if need := n.Reboot; need != nil {
+		row("Reboot", needStyle(need), needWord(need), need.Since, sentence(need.Progress()))
+		if need.Halt != "" {
+			p.para(labelSize, haltAdvice(n.Name))
+		}
+	}
+	if n.Paused {
+		p.hangingIndent(bold, pad("Paused", labelSize), "It does not reboot until bowout reboot --resume "+n.Name)
+	}
+	if n.FleetPaused {
+		p.hangingIndent(bold, pad("Paused", labelSize), fleetPausedText)
+	}
 }
 
 // Fleet shows a line for each node, and the reasons for any that is not protected and in service.
@@ -77,12 +89,15 @@ func (p *Page) Fleet(nodes []fleet.Node, now time.Time) {
 		if n.StateWhy != "" {
 			p.para(2, n.StateWhy)
 		}
+		p.rebootLines(n, now)
 		if n.State != fleet.InService && n.State != fleet.Queued {
 			out++
 		}
 	}
+	p.differences(nodes)
 	p.newline()
 	p.para(0, fmt.Sprintf("%d of %s protected, %d out of service.", protected, count(len(nodes), "node"), out))
+	p.rebootSummary(nodes)
 }
 
 func protectionStyle(n fleet.Node) style {

@@ -1,0 +1,115 @@
+package rollout
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"bowout/internal/node"
+	"bowout/internal/published"
+	"bowout/internal/turn"
+)
+
+// Edit is a change to one Node's marks.
+type Edit struct {
+	Node *node.Node
+	// Apply returns the marks that the Node should have. After a conflict it is
+	// applied again, to the marks that the Node has by then.
+	Apply func(turn.Marks) turn.Marks
+}
+
+// Ask returns the edits that request reboots. The workers' come first, so that no control-plane
+// node finds itself the only one with a need. If ordered, the nodes go in the order given.
+func Ask(nodes []*node.Node, request turn.Request, ordered bool) []Edit {
+	nodes = WorkersFirst(nodes)
+	edits := make([]Edit, len(nodes))
+	request.Since = request.Since.Truncate(time.Millisecond)
+	for i, n := range nodes {
+		edits[i] = ask(n, request)
+		if ordered {
+			request.Since = request.Since.Add(time.Millisecond)
+		}
+	}
+	return edits
+}
+
+func ask(n *node.Node, request turn.Request) Edit {
+	hadRequest := HasRequest(n)
+	return Edit{n, func(marks turn.Marks) turn.Marks {
+		switch old := turn.ParseRequest(marks.Request); {
+		case old.Since.IsZero() && hadRequest:
+			// It has been met meanwhile, and to ask again would be a second reboot.
+		case old.Since.IsZero():
+			marks.Request = request.Encode()
+		case request.Now && !old.Now:
+			old.Now = true
+			marks.Request = old.Encode()
+		}
+		return marks
+	}}
+}
+
+// WorkersFirst returns the nodes with the control plane moved to the end.
+func WorkersFirst(nodes []*node.Node) []*node.Node {
+	place := map[bool]int{false: 0, true: 1}
+	return slices.SortedStableFunc(slices.Values(nodes), func(a, b *node.Node) int {
+		return cmp.Compare(place[a.Peer.ControlPlane], place[b.Peer.ControlPlane])
+	})
+}
+
+// HasRequest reports whether the Node has a request that an agent would act on.
+func HasRequest(n *node.Node) bool { return !turn.ParseRequest(n.Turn.Request).Since.IsZero() }
+
+// Cancel removes a Node's request.
+func Cancel(n *node.Node) Edit {
+	return Edit{n, func(marks turn.Marks) turn.Marks {
+		marks.Request = ""
+		return marks
+	}}
+}
+
+// Pause pauses or resumes one node.
+func Pause(n *node.Node, paused bool) Edit {
+	return Edit{n, func(marks turn.Marks) turn.Marks {
+		marks.Paused = paused
+		return marks
+	}}
+}
+
+// PauseFleet is one Node's part in pausing or resuming the fleet. The mark
+// goes on every Node, so that the pause outlasts the deletion of any one.
+func PauseFleet(n *node.Node, paused bool) Edit {
+	return Edit{n, func(marks turn.Marks) turn.Marks {
+		marks.FleetPaused = paused
+		return marks
+	}}
+}
+
+// Release removes the claim that the Node was read with, and no later one. The
+// request goes too, or a node that never went down would take another turn.
+func Release(n *node.Node) Edit {
+	return Edit{n, func(marks turn.Marks) turn.Marks {
+		if marks.Turn == n.Turn.Turn {
+			marks = marks.WithoutTurn()
+			marks.Request = ""
+		}
+		return marks
+	}}
+}
+
+// Unable says why a node's agent is known not to reboot on request, and what to do. It is empty if it may.
+func Unable(n *node.Node) string {
+	const turnOn = "set reboots: on-request, and restart the agent"
+	agent, known := published.Of(n)
+	switch {
+	case published.RunsFirstRelease(n):
+		return "its agent is too old to take turns: upgrade it, " + turnOn
+	case !known:
+		return ""
+	case !turn.Mode(agent.Settings["reboots"]).On():
+		return "reboots is off there: " + turnOn
+	case agent.Settings["dry-run"] == "true":
+		return "its agent changes nothing: turn dry-run off, and restart the agent"
+	}
+	return ""
+}
