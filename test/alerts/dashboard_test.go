@@ -63,13 +63,13 @@ func TestTheDashboardUsesOnlyMetricsAndLabelsThatExist(t *testing.T) {
 		// Without its quotes, functions, keywords, selectors and label lists, a query's words are its metrics.
 		bare := regexp.MustCompile(`"[^"]*"`).ReplaceAllString(q.Expr, "")
 		bare = regexp.MustCompile(`\{[^}]*\}|\[\w+\]|\b(by|ignoring|on|group_left) \([^)]*\)|\w+\(|\b(sum|max|min|count|bool|and|or|unless)\b`).ReplaceAllString(bare, " ")
-		samples := "{job=\"\"} {instance=\"\"}\n"
+		samples := []string{"{job=", "{instance="}
 		for _, name := range regexp.MustCompile(`\b[a-zA-Z_]\w*`).FindAllString(bare, -1) {
 			found := regexp.MustCompile(`(?m)^`+name+`[ {].*`).FindAllString(page, -1)
 			if len(found) == 0 {
 				t.Errorf("%s: the agent has no metric %s", q.Expr, name)
 			}
-			samples += strings.Join(found, "\n")
+			samples = append(samples, found...)
 		}
 		var wanted []string
 		for _, list := range regexp.MustCompile(`\b(?:by|ignoring|on) \(([^)]*)\)|\{\{(\w+)\}\}|(\w+)[=!]~`).FindAllStringSubmatch(q.Expr+q.LegendFormat, -1) {
@@ -81,7 +81,7 @@ func TestTheDashboardUsesOnlyMetricsAndLabelsThatExist(t *testing.T) {
 			wanted = append(wanted, "{"+pair[1]+"="+pair[2])
 		}
 		for _, label := range wanted {
-			if !strings.Contains(samples, label) {
+			if !strings.Contains(strings.Join(samples, "\n"), label) {
 				t.Errorf("%s: none of its metrics has %s}", q.Expr, label)
 			}
 		}
