@@ -1,4 +1,4 @@
-name: VM tests and simulation
+name: VM tests, soak and simulation
 
 on:
   schedule:
@@ -21,6 +21,18 @@ jobs:
         with:
           go-version-file: go.mod
       - run: make simulate
+
+  soak:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 120
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: actions/setup-go@v6
+        with:
+          go-version-file: go.mod
+      - run: make soak TIME=1h
 
   test-vm:
     runs-on: ubuntu-24.04
