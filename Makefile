@@ -15,7 +15,7 @@ export GOLANGCI_LINT_CACHE := $(LAB_CACHE)/lint$(CURDIR)
 # The packages among PKGS that have tests. The others need no build with the race detector.
 tested = $$(go list -f '{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}}{{end}}' $(PKGS))
 
-.PHONY: build help demo picture test test-unit test-lab test-vm compare-vm simulate mutants bench lint vet
+.PHONY: build help demo picture test test-unit test-lab test-vm compare-vm simulate mutants soak bench lint vet
 
 build: ## Build bin/bowout
 	go build -tags grpcnotrace -ldflags='-s -w' -o bin/bowout ./cmd/bowout
@@ -26,8 +26,9 @@ help: ## List the targets
 demo: ## Reboot a real node in the lab and watch it drain; DEMOFLAGS=-simulated needs no nesting
 	@go run ./test/demo $(DEMOFLAGS)
 
-picture: ## Redraw docs/timeline.svg from a run of the demo
+picture: ## Redraw docs/timeline.svg from a run of the demo, and docs/requests.svg from a benchmark
 	go run ./test/demo -picture docs/timeline.svg
+	go run ./test/bench -run handlers -picture docs/requests.svg
 
 test: test-unit test-lab ## Run the unit, property and end-to-end tests
 
@@ -51,8 +52,11 @@ test-vm: ## Reboot two Vagrant VMs with real kubelets; SCENARIO=deb/reboot picks
 compare-vm: ## Reboot a VM with no handler, with the kubelet's and with bowout, and compare
 	go test -tags vm -count=1 -v -timeout 1h -run TestCompare ./test/vm
 
-bench: ## Measure speed and footprint beside kubectl drain; RUN=regexp picks some
-	@go run ./test/bench -run '$(RUN)'
+soak: ## Reboot real nodes with seeded faults, for ROUNDS=20 or TIME=1h; ROUNDS=1 SEED=n replays one
+	@go run ./test/soak $(if $(ROUNDS),-rounds $(ROUNDS)) $(if $(TIME),-time $(TIME)) $(if $(SEED),-seed $(SEED)) $(SOAKFLAGS)
+
+bench: ## Measure beside the kubelet's handler and kubectl drain; RUN=regexp picks some, ROUNDS=n repeats them
+	@go run ./test/bench -run '$(RUN)' $(if $(ROUNDS),-rounds $(ROUNDS)) $(BENCHFLAGS)
 
 lint: $(GOLANGCI_LINT) ## Run golangci-lint; PKGS=./agent/... picks packages
 	$(GOLANGCI_LINT) run $(PKGS)

@@ -1,4 +1,4 @@
-// Bench measures bowout's speed and footprint in the lab, beside kubectl drain.
+// Bench measures bowout in the lab, beside the kubelet's shutdown handler and kubectl drain.
 // It prints figures and asserts nothing, since they depend on the machine.
 package main
 
@@ -8,6 +8,7 @@ import (
 	"os"
 	"regexp"
 	"runtime"
+	"slices"
 
 	"bowout/test/lab"
 )
@@ -21,41 +22,93 @@ type bench struct {
 	rounds int
 }
 
+// realBench is a benchmark on real nodes. Each of its runs makes a scene of its own.
+type realBench struct {
+	*lab.Lab
+	t       lab.T
+	rounds  int
+	picture string
+}
+
+type benchmark[B bench | realBench] struct {
+	name, title string
+	run         func(B)
+}
+
+func simulatedBenchmarks() []benchmark[bench] {
+	return []benchmark[bench]{
+		{"full", "110 pods that take 1.2 s to exit", bench.fullNode},
+		{"budget", "8 pods under a budget of one at a time", bench.underBudget},
+		{"latency", "A reboot with 10 pods in 5 tiers", bench.latency},
+		{"footprint", "An agent with 110 pods", bench.footprint},
+		{"closed", "110 pods behind 11 closed budgets", bench.closedBudgets},
+		{"fleet", "50 hosts rebooted at once", bench.fleet},
+		{"leaks", "1,000 rounds of drain and restore", bench.leaks},
+		{"turns", "Reboots in turn, with every node waiting", bench.turns},
+		{"scale", "Pods with large specs", bench.scale},
+	}
+}
+
+func realBenchmarks() []benchmark[realBench] {
+	return []benchmark[realBench]{
+		{"handlers", "One workload through a reboot, under each shutdown handler", realBench.handlers},
+		{"held", "How long 50 pods that take 1 s to exit hold a reboot", realBench.held},
+	}
+}
+
 func main() {
 	only := flag.String("run", "", "run only the benchmarks whose names match this `regexp`")
 	rounds := flag.Int("rounds", 3, "how many times to repeat each timing")
+	picture := flag.String("picture", "", "draw the requests of the benchmark handlers in this SVG `file`")
 	flag.Parse()
 	chosen, err := regexp.Compile(*only)
 	if err != nil || *rounds < 1 {
-		fmt.Fprintln(os.Stderr, "bench: -run takes a regular expression, and -rounds a number from 1")
-		os.Exit(2)
+		refuse("-run takes a regular expression, and -rounds a number from 1")
 	}
-	env := lab.Enter(lab.Needs{Systemd: []int{systemd}})
-	os.Exit(lab.Run("bench", func(t lab.T) {
-		fmt.Printf("%d cores, shared by the control plane and the tools. The kubelet is simulated.\n", runtime.NumCPU())
-		fmt.Println("Figures are medians, with the least and the greatest in brackets.")
-		cluster, failed := lab.Start(t, env), 0
-		for _, b := range []struct {
-			name, title string
-			run         func(bench)
-		}{
-			{"full", "110 pods that take 1.2 s to exit", bench.fullNode},
-			{"budget", "8 pods under a budget of one at a time", bench.underBudget},
-			{"latency", "A reboot with 10 pods in 5 tiers", bench.latency},
-			{"footprint", "An agent with 110 pods", bench.footprint},
-			{"closed", "110 pods behind 11 closed budgets", bench.closedBudgets},
-			{"fleet", "50 hosts rebooted at once", bench.fleet},
-			{"leaks", "1,000 rounds of drain and restore", bench.leaks},
-			{"turns", "Reboots in turn, with every node waiting", bench.turns},
-			{"scale", "Pods with large specs", bench.scale},
-		} {
-			if chosen.MatchString(b.name) {
-				fmt.Printf("\n%s: %s\n", b.name, b.title)
-				failed += lab.Run(b.name, func(t lab.T) { b.run(bench{cluster.Scene(t), t, *rounds}) })
-			}
-		}
-		if failed > 0 {
-			t.Fatalf("%d benchmarks did not finish", failed)
-		}
-	}))
+	simulated, onRealNodes := choose(simulatedBenchmarks(), chosen), choose(realBenchmarks(), chosen)
+	if len(simulated)+len(onRealNodes) == 0 {
+		refuse("no benchmark's name matches " + *only)
+	}
+	if *picture != "" && !chosen.MatchString("handlers") {
+		refuse("-picture needs the benchmark handlers, which -run leaves out")
+	}
+	env := lab.Enter(lab.Needs{Systemd: []int{systemd}, RealNodes: len(onRealNodes) > 0})
+	fmt.Printf("%d cores, shared by the control plane, the nodes and the tools.\n", runtime.NumCPU())
+	fmt.Println("Figures are medians, with the least and the greatest in brackets.")
+	// The lab has room for one control plane at a time.
+	code := 0
+	if len(onRealNodes) > 0 {
+		code |= lab.Run("bench", func(t lab.T) {
+			cluster := lab.StartReal(t, env)
+			cluster.ApplySealPolicy(t)
+			runAll(t, "real", onRealNodes, func(t lab.T) realBench { return realBench{cluster, t, *rounds, *picture} })
+		})
+	}
+	if len(simulated) > 0 {
+		code |= lab.Run("bench", func(t lab.T) {
+			cluster := lab.Start(t, env)
+			runAll(t, "simulated", simulated, func(t lab.T) bench { return bench{cluster.Scene(t), t, *rounds} })
+		})
+	}
+	os.Exit(code)
+}
+
+func refuse(why string) {
+	fmt.Fprintln(os.Stderr, "bench:", why)
+	os.Exit(2)
+}
+
+func choose[B bench | realBench](all []benchmark[B], names *regexp.Regexp) []benchmark[B] {
+	return slices.DeleteFunc(all, func(b benchmark[B]) bool { return !names.MatchString(b.name) })
+}
+
+func runAll[B bench | realBench](t lab.T, kubelet string, all []benchmark[B], setUp func(lab.T) B) {
+	failed := 0
+	for _, b := range all {
+		fmt.Printf("\n%s: %s (%s kubelet)\n", b.name, b.title, kubelet)
+		failed += lab.Run(b.name, func(t lab.T) { b.run(setUp(t)) })
+	}
+	if failed > 0 {
+		t.Fatalf("%d benchmarks did not finish", failed)
+	}
 }
