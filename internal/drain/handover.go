@@ -11,8 +11,6 @@ import (
 )
 
 const (
-	// routeTime is how long every node's service proxy gets to follow a change of endpoints.
-	routeTime = 2 * time.Second
 	// restTime is how long the kubelet runs between pauses, to signal pods and renew its Lease.
 	restTime = 2 * time.Second
 	// signalTime is how long it gets to signal the pods that need no handover, before a pause.

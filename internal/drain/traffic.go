@@ -11,12 +11,8 @@ import (
 	"bowout/internal/when"
 )
 
-const (
-	// servicesPatience is how long an eviction waits to hear which Services its pod backs.
-	servicesPatience = 2 * time.Second
-	// resumeTime keeps the end of a pause clear of the start of a grace.
-	resumeTime = time.Second / 2
-)
+// servicesPatience is how long an eviction waits to hear which Services its pod backs.
+const servicesPatience = 2 * time.Second
 
 // traffic is what one drain knows of the requests that a pod serves.
 type traffic struct {
@@ -87,9 +83,9 @@ func (d *Drainer) foundServices(p *pass.Pass, e pass.ServicesFound) {
 	}
 	for _, found := range e.Pods {
 		if pod := d.pods.byUID[found.UID]; pod != nil {
-			pod.traffic.lookUp, pod.traffic.services, pod.traffic.lag = state, found.Services, routeTime
+			pod.traffic.lookUp, pod.traffic.services, pod.traffic.lag = state, found.Services, pass.RouteTime
 			if found.Local {
-				pod.traffic.lag = max(routeTime, d.options.Policy.MinHold)
+				pod.traffic.lag = max(pass.RouteTime, d.options.Policy.MinHold)
 			}
 			pod.traffic.noReplacement = cmp.Or(pod.WhyNoReplacement(), found.NoReplacement)
 		}
@@ -111,7 +107,7 @@ func (d *Drainer) handOver(p *pass.Pass, pods, others []due) {
 	limit := p.Now.Add(d.options.Policy.Handover)
 	for _, pod := range pods {
 		if d.run.hard() {
-			limit = when.Earlier(limit, pod.entry.LastFullGrace.Add(-resumeTime))
+			limit = when.Earlier(limit, pod.entry.LastFullGrace.Add(-pass.ResumeTime))
 			p.WakeAt(pod.entry.LastFullGrace.Add(time.Millisecond - pass.ShortestPause)) // from then it is evicted with none
 		}
 	}
