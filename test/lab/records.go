@@ -1,13 +1,9 @@
 package lab
 
 import (
-	"encoding/json"
 	"fmt"
-	"net"
-	"net/http"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"bowout/test/vm/record"
@@ -19,7 +15,7 @@ type Records []record.Record
 
 // Witnessed returns what the scene's containers have reported since a time.
 func (s *RealScene) Witnessed(since time.Time) Records {
-	return s.witnesses.all().Where(func(r record.Record) bool { return !r.At.Before(since) })
+	return s.witnesses.All().Since(since)
 }
 
 // WaitWitnessed waits until a container of app on the scene's main node reports an event, and returns when it did.
@@ -38,9 +34,27 @@ func (rs Records) Where(keep func(record.Record) bool) Records {
 	return slices.DeleteFunc(slices.Clone(rs), func(r record.Record) bool { return !keep(r) })
 }
 
+// Since returns the records that came at a time or after it.
+func (rs Records) Since(start time.Time) Records {
+	return rs.Where(func(r record.Record) bool { return !r.At.Before(start) })
+}
+
 // On returns the records from one node.
-func (rs Records) On(node *Node) Records {
-	return rs.Where(func(r record.Record) bool { return r.Node == node.Name })
+func (rs Records) On(node *Node) Records { return rs.OnNode(node.Name) }
+
+// OnNode is [Records.On] for a node that is not of a scene.
+func (rs Records) OnNode(name string) Records {
+	return rs.Where(func(r record.Record) bool { return r.Node == name })
+}
+
+// InBoot returns the records from one boot of a node.
+func (rs Records) InBoot(id string) Records {
+	return rs.Where(func(r record.Record) bool { return r.Boot == id })
+}
+
+// OfApps returns the records from some workloads.
+func (rs Records) OfApps(apps ...string) Records {
+	return rs.Where(func(r record.Record) bool { return slices.Contains(apps, r.App) })
 }
 
 // OfPod returns the records from one pod's containers.
@@ -51,6 +65,31 @@ func (rs Records) OfPod(pod *Pod) Records {
 // Of returns the records of one event from a workload or a sidecar.
 func (rs Records) Of(app string, event record.Event) Records {
 	return rs.Where(func(r record.Record) bool { return r.App == app && r.Event == event })
+}
+
+// Find returns the first such event in the life of a pod. Any record of that life names it.
+func (rs Records) Find(life record.Record, event record.Event) (record.Record, bool) {
+	for _, r := range rs {
+		if r.Pod == life.Pod && r.Boot == life.Boot && r.Event == event {
+			return r, true
+		}
+	}
+	return record.Record{}, false
+}
+
+// Serving returns the Ready record of each pod that has had no SIGTERM since, in its node's latest boot.
+func (rs Records) Serving() Records {
+	var up Records
+	for _, r := range rs {
+		up = up.Where(func(u record.Record) bool { return u.Node != r.Node || u.Boot == r.Boot })
+		if r.Event == record.Ready || r.Event == record.SIGTERM {
+			up = up.Where(func(u record.Record) bool { return u.Pod != r.Pod })
+		}
+		if r.Event == record.Ready {
+			up = append(up, r)
+		}
+	}
+	return up
 }
 
 // AssertSequence fails t unless each step was reported, and wholly before the next. A step is
@@ -80,53 +119,25 @@ func (rs Records) String() string {
 	return text.String()
 }
 
-// collector takes the reports of one scene's witnesses.
-type collector struct {
-	url   string
-	scene *Scene
-
-	mu      sync.Mutex
-	records Records
-}
-
-func startCollector(s *Scene) *collector {
+// startCollector takes the reports of a scene's witnesses, and adds them to the history of its pods.
+func startCollector(s *Scene) *Collector {
 	s.t.Helper()
-	listener, err := new(net.ListenConfig).Listen(s.t.Context(), "tcp", net.JoinHostPort(Gateway, "0"))
-	Must(s.t, err)
-	c := &collector{url: "http://" + listener.Addr().String(), scene: s}
-	server := &http.Server{Handler: c}
-	go func() { _ = server.Serve(listener) }() // It fails only once it is closed.
-	s.t.Cleanup(func() { _ = server.Close() })
-	logOnFailure(s.t, "what the containers reported", func() string { return c.all().String() })
+	c := StartCollector(s.t, Gateway, func(r record.Record) {
+		for _, pod := range s.Pods(r.App).Where(func(p *Pod) bool { return p.Name == r.Pod && !p.Gone() }) {
+			pod.record(func(h *History) { h.addReport(r) })
+		}
+	})
+	logOnFailure(s.t, "what the containers reported", func() string { return c.All().String() })
 	return c
 }
 
-func (c *collector) ServeHTTP(w http.ResponseWriter, request *http.Request) {
-	var r record.Record
-	if err := json.NewDecoder(request.Body).Decode(&r); err != nil {
-		http.Error(w, err.Error(), http.StatusBadRequest)
-		return
+func (h *History) addReport(r record.Record) {
+	switch {
+	case r.Event == record.SIGTERM && h.Signalled.IsZero():
+		h.Signalled = r.At
+	case r.Event == record.Exit && h.Exited.IsZero():
+		h.Exited, h.Clean = r.At, true
+	case r.Event == record.Ready && !h.Exited.IsZero() && h.Restarted.IsZero():
+		h.Restarted = r.At
 	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	r.At = time.Now()
-	c.records = append(c.records, r)
-	for _, pod := range c.scene.Pods(r.App).Where(func(p *Pod) bool { return p.Name == r.Pod && !p.Gone() }) {
-		pod.record(func(h *History) {
-			switch {
-			case r.Event == record.SIGTERM && h.Signalled.IsZero():
-				h.Signalled = r.At
-			case r.Event == record.Exit && h.Exited.IsZero():
-				h.Exited, h.Clean = r.At, true
-			case r.Event == record.Ready && !h.Exited.IsZero() && h.Restarted.IsZero():
-				h.Restarted = r.At
-			}
-		})
-	}
-}
-
-func (c *collector) all() Records {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return slices.Clone(c.records)
 }
