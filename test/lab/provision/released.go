@@ -1,0 +1,40 @@
+package provision
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+)
+
+// releasedCommit is the first release, with which this tree must share a node.
+const releasedCommit = "302511f2ea0d4774b240322b63efbe4d0ee60a48"
+
+// Released returns a folder with the first release's bowout and bowout.service,
+// which it builds from the git history of the checkout at repo.
+func (c Cache) Released(ctx context.Context, repo string) (string, error) {
+	short := releasedCommit[:7]
+	return c.Entry(ctx, "released-"+short, "bowout's first release", func(dir string) error {
+		source := filepath.Join(dir, "source")
+		if err := os.MkdirAll(source, 0o755); err != nil {
+			return err
+		}
+		archive := filepath.Join(source, "source.tar")
+		if err := Run(exec.CommandContext(ctx, "git", "-C", repo, "archive", "--output", archive, releasedCommit)); err != nil {
+			return fmt.Errorf("it is built from commit %s, which git cannot read in %s; run `git fetch --unshallow` there, or clone the whole history: %w", short, repo, err)
+		}
+		if err := Run(exec.CommandContext(ctx, "tar", "-xf", archive, "-C", source)); err != nil {
+			return err
+		}
+		build := exec.CommandContext(ctx, "go", "build", "-trimpath", "-buildvcs=false", "-ldflags=-s -w", "-o", filepath.Join(dir, "bowout"), "./cmd/bowout")
+		build.Dir, build.Env = source, append(os.Environ(), "CGO_ENABLED=0")
+		if err := Run(build); err != nil {
+			return err
+		}
+		if err := os.Rename(filepath.Join(source, "packaging/systemd/bowout.service"), filepath.Join(dir, "bowout.service")); err != nil {
+			return err
+		}
+		return os.RemoveAll(source)
+	})
+}
