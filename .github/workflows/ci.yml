@@ -21,6 +21,8 @@ jobs:
     steps:
       - uses: actions/checkout@v5
         with:
+          # The test of upgrades builds the first release from the history.
+          fetch-depth: 0
           persist-credentials: false
       - uses: actions/setup-go@v6
         with:

@@ -91,10 +91,15 @@ func (p *planner) queueRanks() {
 	for i := range p.Entries {
 		e := &p.Entries[i]
 		e.Queued = e.rank > first[e.Tier] || e.Tier == Network && unmounting
-		// A stop in place ends with its grace. An eviction may be refused, or never confirmed.
-		if e.Queued && p.drain.hard() && !p.drain.InPlace {
+		if e.Queued && p.drain.hard() {
 			stage := p.Stages[e.Tier]
-			latest := when.Later(stage.End.Add(-p.rankNeeds(e.Tier, e.rank)[0]), stage.Start.Add(stage.End.Sub(stage.Start)/2))
+			// An eviction may be refused, or never confirmed.
+			latest := stage.End.Add(-p.rankNeeds(e.Tier, e.rank)[0])
+			if p.drain.InPlace {
+				// A stop in place ends with its grace, but that is a second even if less is left.
+				latest = p.drain.Release().Add(-time.Second)
+			}
+			latest = when.Later(latest, stage.Start.Add(stage.End.Sub(stage.Start)/2))
 			e.Queued = p.now.Before(latest)
 			p.changesAt(latest)
 		}

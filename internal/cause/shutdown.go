@@ -75,7 +75,7 @@ func (s *shutdown) reconcileInherited(p *pass.Pass, demand *pass.Demand) {
 	live := !p.WaitUntil(old.Deadline)
 	if live && !s.host.Known && s.cause == nil {
 		// Until the host says otherwise, the node may still be going down.
-		demand.Passive, demand.Provisional = append(demand.Passive, old), true
+		demand.Passive = append(demand.Passive, old)
 		return
 	}
 	if live && s.cause != nil && s.host.Shutdown.Guessed {

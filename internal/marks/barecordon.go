@@ -1,10 +1,16 @@
 package marks
 
 import (
+	"time"
+
 	"bowout/internal/node"
 	"bowout/internal/pass"
 	"bowout/internal/problem"
+	"bowout/internal/when"
 )
+
+// unansweredPatience is how long a working watch gets to show a cordon whose write had no answer.
+const unansweredPatience = 5 * time.Second
 
 // bareCordon is the last resort when the cordon cannot be written together with
 // the record: the annotations may be full, or a policy may refuse them. The cordon
@@ -16,12 +22,17 @@ type bareCordon struct {
 	next, underWay bool
 	// nodeUID is the Node that has, or may have, such a cordon.
 	nodeUID string
+	// unansweredAt is when such a write last had no answer, until the cordon is seen.
+	unansweredAt time.Time
 }
 
 // marks returns the marks to write next.
 func (b *bareCordon) marks(p *pass.Pass, desired node.Desired, view pass.View) node.Marks {
 	n := view.Node
 	ours := b.nodeUID == n.UID && n.Marks.Cordoned
+	if ours {
+		b.unansweredAt = time.Time{}
+	}
 	desired.Owned.Cordon = desired.Owned.Cordon || ours
 	marks := desired.Marks(n, view.Record, p.Now)
 	if ours && len(desired.Causes) == 0 && desired.Uncordon && !n.Held {
@@ -51,7 +62,9 @@ func (b *bareCordon) answered(p *pass.Pass, e pass.Marked, w *Writer, result Res
 	case wasBare && cordons && result == Written:
 		p.Warn(pass.NoteMarks, problem.Warn(problem.CordonUnrecorded, "the node is cordoned with no record, which could not be written",
 			"only this host's agent knows that the cordon is bowout's, and will lift it"))
-	case wasBare && cordons && kind != pass.Unreachable:
+	case wasBare && cordons && kind == pass.Unreachable:
+		b.unansweredAt = p.Now
+	case wasBare && cordons && b.unansweredAt.IsZero():
 		b.remember(p, "")
 	case wasBare || !b.allowed || e.Mark.To.Cordoned == e.Mark.From.Marks.Cordoned:
 	case result == Mutated && cordons && e.Node.Marks.Cordoned:
@@ -67,7 +80,9 @@ func (b *bareCordon) answered(p *pass.Pass, e pass.Marked, w *Writer, result Res
 
 // settled forgets the cordon once it is gone, or the record has taken it over.
 func (b *bareCordon) settled(p *pass.Pass, view pass.View) {
-	if b.nodeUID != view.Node.UID || !view.Node.Marks.Cordoned || view.Owned.Cordon {
+	mayYetShow := !b.unansweredAt.IsZero() && (!view.Listed || !p.WaitUntil(when.Later(b.unansweredAt, view.Regained).Add(unansweredPatience)))
+	if b.nodeUID != view.Node.UID || !view.Node.Marks.Cordoned && !mayYetShow || view.Owned.Cordon {
+		b.unansweredAt = time.Time{}
 		b.remember(p, "")
 	}
 }

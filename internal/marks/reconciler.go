@@ -48,8 +48,8 @@ func (r *Reconciler) Apply(p *pass.Pass, event pass.Event) {
 	switch e := event.(type) {
 	case pass.Marked:
 		r.bare.answered(p, e, &r.writer, r.writer.Answered(p, e))
-		if e.Answer.Kind == pass.Accepted && hasCauses(r.demand) && !r.demand.Provisional {
-			r.freshAfter = time.Time{} // it was for an earlier drain
+		if e.Answer.Kind == pass.Accepted && !r.demand.Signal.IsZero() {
+			r.freshAfter = time.Time{} // it was for an earlier shutdown
 		}
 		if e.Node != nil {
 			r.uncordoning = false
@@ -155,12 +155,14 @@ func (r *Reconciler) restoreWaitsFor(view pass.View, network bool) string {
 
 // State returns how the writes stand.
 func (r *Reconciler) State(demand pass.Demand, view pass.View) pass.Marks {
+	// The refusal of an earlier write says nothing of the cordon that is to follow an uncordon.
+	worthAwaiting := r.bare.next || r.uncordoning && r.writer.writing
 	return pass.Marks{
 		Cordoned:   view.Node != nil && view.Node.Marks.Cordoned && !r.uncordoning && !demand.Unrecorded,
 		Settled:    r.settled,
 		Writing:    r.writer.writing,
 		Tried:      r.tried,
-		Refused:    r.writer.refused && !r.bare.next,
+		Refused:    r.writer.refused && !worthAwaiting,
 		Unanswered: r.writer.unanswered,
 		Problem:    r.writer.problem,
 		Restoring:  r.restoring(demand, view),

@@ -71,7 +71,7 @@ func (w *Writer) Write(p *pass.Pass, from *node.Node, to node.Marks, hardDeadlin
 func (w *Writer) Answered(p *pass.Pass, e pass.Marked) Result {
 	w.writing, w.unanswered = false, pass.NotHeard(e.Answer.Kind)
 	if e.Answer.Kind == pass.Accepted {
-		w.retry = pass.Retry{}
+		w.retry, w.refused = pass.Retry{}, false
 		if text := describeChange(e.Mark.From.Marks, e.Mark.To); text != "" {
 			p.Tell(pass.NoteMarks, "%s", text)
 		}

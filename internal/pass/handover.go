@@ -31,8 +31,14 @@ type Backend struct {
 	NoReplacement string
 }
 
-// ShortestPause is the least that is worth a pause: 2 s for the routes to change, and time to resume.
-const ShortestPause = 2500 * time.Millisecond
+const (
+	// RouteTime is how long every node's service proxy gets to follow a change of endpoints.
+	RouteTime = 2 * time.Second
+	// ResumeTime keeps the end of a pause clear of the start of a grace.
+	ResumeTime = time.Second / 2
+	// ShortestPause is the least that is worth a pause.
+	ShortestPause = RouteTime + ResumeTime
+)
 
 // PauseKubelet stops the kubelet's process, so that an evicted pod goes on serving.
 // systemd resumes it just after Until, whatever has become of the agent.

@@ -57,8 +57,6 @@ func (v View) CordonLifted() bool { return len(v.Recorded()) > 0 && !v.Node.Mark
 type Demand struct {
 	// Active causes have pods stopped. Passive ones only keep the node out of service.
 	Active, Passive []node.Cause
-	// Provisional is true while a cause is known only from an earlier process's record.
-	Provisional bool
 	// Unrecorded is true until a command has seen its cause on the Node. Until
 	// then the cordon is not its own, and the agent may be lifting it.
 	Unrecorded bool

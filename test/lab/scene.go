@@ -28,7 +28,7 @@ type Scene struct {
 	t   T
 	dir string
 	// witnesses and links are set only in a [RealScene].
-	witnesses *collector
+	witnesses *Collector
 	links     []*link
 }
 

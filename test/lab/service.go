@@ -71,7 +71,7 @@ func (s *RealScene) DeployWebhook(name string) Pods {
 	}})
 	address := s.Node.Address(s.Expose(name, webhookPort))
 	s.Apply(s.t, fmt.Sprintf(webhookManifest, s.Namespace, address, base64.StdEncoding.EncodeToString(s.CA()), name))
-	Wait(s.t, "the webhook to be asked", func() bool { return s.AdmitsPods() && len(s.witnesses.all().Of(name, record.Admitted)) > 0 })
+	Wait(s.t, "the webhook to be asked", func() bool { return s.AdmitsPods() && len(s.witnesses.All().Of(name, record.Admitted)) > 0 })
 	return pods
 }
 

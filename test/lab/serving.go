@@ -9,7 +9,7 @@ import (
 // Serving returns the pods of a workload that are Ready, and whose latest container has had no SIGTERM.
 // The API alone cannot tell: a pod that went down with its host keeps a stale Ready.
 func (s *RealScene) Serving(app string) Pods {
-	own := s.witnesses.all().Where(func(r record.Record) bool {
+	own := s.witnesses.All().Where(func(r record.Record) bool {
 		return r.App == app && (r.Event == record.Ready || r.Event == record.SIGTERM)
 	})
 	return s.Pods(app).Where(func(p *Pod) bool {

@@ -93,7 +93,7 @@ func (s *Scene) witnessContainer(name, app string, role Role, stop time.Duration
 		Env: []corev1.EnvVar{field("POD", "metadata.name"), field("NODE", "spec.nodeName")},
 		Args: []string{
 			"-role", string(role), "-app", app, "-pod", "$(POD)", "-node", "$(NODE)",
-			"-linger", stop.String(), "-collector", s.witnesses.url,
+			"-linger", stop.String(), "-collector", s.witnesses.URL,
 		},
 	}
 }

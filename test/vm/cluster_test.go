@@ -124,7 +124,7 @@ func (c *cluster) enableKubeletShutdown(t *testing.T, n *node) {
 	n.awaitLock(t, "kubelet")
 	// The kubelet takes its lock before it has readmitted the running pods, and a shutdown in between kills them all
 	// at once. A pod that it has replaced shows that it is past that.
-	c.Kubectl(t, "-n", "kube-system", "delete", "pod", c.witnesses.all().serving().ofApps(shipper).on(n)[0].Pod)
+	c.Kubectl(t, "-n", "kube-system", "delete", "pod", c.witnesses.All().Serving().OfApps(shipper).OnNode(n.name)[0].Pod)
 	c.awaitWorkloads(t)
 }
 

@@ -47,7 +47,7 @@ func TestCompare(t *testing.T) {
 
 			s := c.shutDown(t, n, func() { n.reboot(t, "systemctl reboot") })
 			await(t, "the cluster to hear how every pod ended", func() error { return c.checkPodsReadyOrDead(t) })
-			s.after = c.witnesses.all()[len(s.before):]
+			s.after = c.witnesses.All()[len(s.before):]
 			table = append(table, s.row(way.name, len(c.deadPods(t))))
 			c.removeDeadPods(t)
 		})
@@ -62,14 +62,14 @@ func (s shutdown) row(name string, dead int) string {
 	_, recovered := s.availability(web, worker)
 	return fmt.Sprintf("| %s | %d of %d | %s | %s | %d of %d | %s | %d |", name,
 		pods-len(s.unclean(everything...)), pods, s.lostLines(shipper), s.lostLines(criticalShipper),
-		fewest, len(s.before.serving().ofApps(web)), recovered.Round(time.Second), dead)
+		fewest, len(s.before.Serving().OfApps(web)), recovered.Round(time.Second), dead)
 }
 
 // lostLines counts last lines that a shipper never sent, and those that it sent only after the boot.
 func (s shutdown) lostLines(app string) string {
-	shipped, boot := s.after.ofApps(app), s.podsOnNode(app)[0].Boot
+	shipped, boot := s.after.OfApps(app), s.podsOnNode(app)[0].Boot
 	lost := len(s.unshipped(shipped))
-	late := len(s.unshipped(shipped.inBoot(boot))) - lost
+	late := len(s.unshipped(shipped.InBoot(boot))) - lost
 	return fmt.Sprintf("%d (%d) of %d", lost, late, len(s.podsOnNode(web, worker)))
 }
 

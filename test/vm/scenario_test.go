@@ -58,7 +58,7 @@ func (c *cluster) runScenarios(t *testing.T, f form, scenarios ...scenario) {
 			n := c.moveAppsToOneNode(t)
 			start := time.Now()
 			f.install(t, c, s.settings)
-			stopped := c.witnesses.all().since(start).where(func(r record.Record) bool { return r.Event == record.SIGTERM })
+			stopped := c.witnesses.All().Since(start).Where(func(r record.Record) bool { return r.Event == record.SIGTERM })
 			if len(stopped) > 0 {
 				t.Errorf("installing or reconfiguring bowout disturbed the pods: %v", stopped)
 			}
@@ -147,7 +147,7 @@ func spotNotice(t *testing.T, c *cluster, n *node) shutdown {
 		// EC2 gives two minutes, which an emulated CPU could spend on starting the replacements.
 		cloud.Set(cloudmock.AWSSpot, cloudmock.Spot(time.Now().Add(window)))
 		await(t, "the notice alone to stop the worker", func() error {
-			return errorUnless(len(c.witnesses.all().serving().ofApps(worker).on(n)) == 0, "it is still serving")
+			return errorUnless(len(c.witnesses.All().Serving().OfApps(worker).OnNode(n.name)) == 0, "it is still serving")
 		})
 		n.pressPowerButton(t)
 		n.powerOn(t)

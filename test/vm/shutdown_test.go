@@ -17,14 +17,14 @@ type shutdown struct {
 	node  *node
 	start time.Time
 	// before and after are the records on either side of start.
-	before, after records
+	before, after lab.Records
 }
 
 // shutDown calls how, and waits until the node is back with every workload ready.
 func (c *cluster) shutDown(t *testing.T, n *node, how func()) shutdown {
 	t.Helper()
 	boot := c.object(t, n).Status.NodeInfo.BootID
-	s := shutdown{node: n, before: c.witnesses.all(), start: time.Now()}
+	s := shutdown{node: n, before: c.witnesses.All(), start: time.Now()}
 	t.Logf("taking %s down", n.name)
 	c.witnesses.restartClock()
 	how()
@@ -34,24 +34,24 @@ func (c *cluster) shutDown(t *testing.T, n *node, how func()) shutdown {
 	})
 	n.connect(t)
 	await(t, "a pod to start on "+n.name, func() error {
-		fresh := c.witnesses.all().since(s.start).on(n).where(func(r record.Record) bool { return r.Boot != boot })
+		fresh := c.witnesses.All().Since(s.start).OnNode(n.name).Where(func(r record.Record) bool { return r.Boot != boot })
 		return errorUnless(len(fresh) > 0, "none has reported from the new boot")
 	})
 	c.awaitWorkloads(t)
-	s.after = c.witnesses.all()[len(s.before):]
+	s.after = c.witnesses.All()[len(s.before):]
 	return s
 }
 
 // podsOnNode are the pods of these workloads that were serving on the node when the shutdown began.
-func (s shutdown) podsOnNode(apps ...string) records {
-	return s.before.serving().ofApps(apps...).on(s.node)
+func (s shutdown) podsOnNode(apps ...string) lab.Records {
+	return s.before.Serving().OfApps(apps...).OnNode(s.node.name)
 }
 
 // unclean names the node's pods that were killed before they finished their work.
 func (s shutdown) unclean(apps ...string) []string {
 	var names []string
 	for _, pod := range s.podsOnNode(apps...) {
-		if _, ok := s.after.find(pod, record.Exit); !ok {
+		if _, ok := s.after.Find(pod, record.Exit); !ok {
 			names = append(names, pod.Pod)
 		}
 	}
@@ -59,7 +59,7 @@ func (s shutdown) unclean(apps ...string) []string {
 }
 
 // unshipped names the application pods whose last line is in none of these records.
-func (s shutdown) unshipped(shipped records) []string {
+func (s shutdown) unshipped(shipped lab.Records) []string {
 	var names []string
 	for _, pod := range s.podsOnNode(web, worker) {
 		if !slices.ContainsFunc(shipped, func(r record.Record) bool { return r.Text == record.LastLine(pod.Pod) }) {
@@ -70,8 +70,8 @@ func (s shutdown) unshipped(shipped records) []string {
 }
 
 // reportedByOldPod keeps the records of the DaemonSet's original pod, without its replacements or its restart after the boot.
-func (s shutdown) reportedByOldPod(app string) records {
-	return s.after.where(func(r record.Record) bool {
+func (s shutdown) reportedByOldPod(app string) lab.Records {
+	return s.after.Where(func(r record.Record) bool {
 		return slices.ContainsFunc(s.podsOnNode(app), func(v record.Record) bool { return v.Pod == r.Pod && v.Boot == r.Boot })
 	})
 }
@@ -80,10 +80,10 @@ func (s shutdown) reportedByOldPod(app string) records {
 // long after the start they were last brought back to their full number.
 func (s shutdown) availability(apps ...string) (fewest int, recovered time.Duration) {
 	all := slices.Concat(s.before, s.after)
-	full := len(s.before.serving().ofApps(apps...))
+	full := len(s.before.Serving().OfApps(apps...))
 	fewest, last := full, full
 	for i, r := range s.after {
-		now := len(all[:len(s.before)+i+1].serving().ofApps(apps...))
+		now := len(all[:len(s.before)+i+1].Serving().OfApps(apps...))
 		if now >= full && last < full {
 			recovered = r.At.Sub(s.start)
 		}
@@ -108,9 +108,9 @@ func (s shutdown) expectCleanExits(t *testing.T, apps ...string) {
 func (s shutdown) expectOrder(t *testing.T, earlier []string, later string) {
 	t.Helper()
 	for _, second := range s.podsOnNode(later) {
-		signal, signalled := s.after.find(second, record.SIGTERM)
+		signal, signalled := s.after.Find(second, record.SIGTERM)
 		for _, first := range s.podsOnNode(earlier...) {
-			if exit, exited := s.after.find(first, record.Exit); signalled && (!exited || signal.At.Before(exit.At)) {
+			if exit, exited := s.after.Find(first, record.Exit); signalled && (!exited || signal.At.Before(exit.At)) {
 				t.Errorf("%s had SIGTERM while %s was still running", second.Pod, first.Pod)
 			}
 		}
@@ -147,12 +147,12 @@ func (s shutdown) expectConfirmed(t *testing.T) {
 	t.Helper()
 	var last time.Time
 	for _, pod := range s.podsOnNode(web, worker) {
-		if signal, ok := s.after.find(pod, record.SIGTERM); ok && signal.At.After(last) {
+		if signal, ok := s.after.Find(pod, record.SIGTERM); ok && signal.At.After(last) {
 			last = signal.At
 		}
 	}
 	for _, pod := range s.podsOnNode(shipper) {
-		if signal, ok := s.after.find(pod, record.SIGTERM); ok && signal.At.Sub(last) > grace {
+		if signal, ok := s.after.Find(pod, record.SIGTERM); ok && signal.At.Sub(last) > grace {
 			t.Errorf("%s had SIGTERM only after the applications' grace: the kubelet could not report them gone", pod.Pod)
 		}
 	}
@@ -160,7 +160,7 @@ func (s shutdown) expectConfirmed(t *testing.T) {
 
 func (s shutdown) expectMoved(t *testing.T) {
 	t.Helper()
-	for _, r := range slices.Concat(s.before, s.after).serving().ofApps(web, worker) {
+	for _, r := range slices.Concat(s.before, s.after).Serving().OfApps(web, worker) {
 		if r.Node == s.node.name {
 			t.Errorf("%s runs on %s: it was not replaced on the other node", r.Pod, r.Node)
 		}

@@ -53,7 +53,7 @@ func (c *cluster) template(name, role string, linger time.Duration) corev1.PodTe
 				ImagePullPolicy: corev1.PullNever,
 				Env:             []corev1.EnvVar{field("POD", "metadata.name"), field("NODE", "spec.nodeName")},
 				Args: []string{"-role", role, "-app", name, "-pod", "$(POD)", "-node", "$(NODE)",
-					"-linger", linger.String(), "-collector", c.witnesses.url},
+					"-linger", linger.String(), "-collector", c.witnesses.URL},
 			}},
 		},
 	}
@@ -146,10 +146,10 @@ func (c *cluster) deployApp(t *testing.T, name string, replicas int32, pod corev
 func (c *cluster) awaitWorkloads(t *testing.T) {
 	t.Helper()
 	await(t, "every workload to be ready", func() error {
-		pods, serving := c.pods(t), c.witnesses.all().serving()
+		pods, serving := c.pods(t), c.witnesses.All().Serving()
 		var short []error
 		for app, want := range c.replicas {
-			ready := serving.ofApps(app).where(func(r record.Record) bool {
+			ready := serving.OfApps(app).Where(func(r record.Record) bool {
 				return slices.ContainsFunc(pods, func(p corev1.Pod) bool { return p.Name == r.Pod && isReady(p) })
 			})
 			short = append(short, errorUnless(len(ready) == want, "%s has %d of %d", app, len(ready), want))
@@ -164,8 +164,8 @@ func (c *cluster) awaitWorkloads(t *testing.T) {
 // place moves pods of an application until n runs exactly want of them.
 func (c *cluster) place(t *testing.T, app string, n *node, want int) {
 	t.Helper()
-	pods := c.witnesses.all().serving().ofApps(app)
-	from, surplus := n, len(pods.on(n))-want
+	pods := c.witnesses.All().Serving().OfApps(app)
+	from, surplus := n, len(pods.OnNode(n.name))-want
 	if surplus == 0 {
 		return
 	} else if surplus < 0 {
@@ -173,7 +173,7 @@ func (c *cluster) place(t *testing.T, app string, n *node, want int) {
 	}
 	c.setCordon(t, from, true)
 	defer c.setCordon(t, from, false)
-	for _, r := range pods.on(from)[:surplus] {
+	for _, r := range pods.OnNode(from.name)[:surplus] {
 		lab.Must(t, c.Client.CoreV1().Pods(metav1.NamespaceDefault).Delete(t.Context(), r.Pod, metav1.DeleteOptions{}))
 	}
 	c.awaitWorkloads(t)
@@ -184,8 +184,8 @@ func (c *cluster) place(t *testing.T, app string, n *node, want int) {
 func (c *cluster) moveAppsToOneNode(t *testing.T) *node {
 	t.Helper()
 	c.awaitWorkloads(t)
-	n, apps := c.nodes[0], c.witnesses.all().serving().ofApps(web, worker)
-	if 2*len(apps.on(n)) < len(apps) {
+	n, apps := c.nodes[0], c.witnesses.All().Serving().OfApps(web, worker)
+	if 2*len(apps.OnNode(n.name)) < len(apps) {
 		n = c.other(n)
 	}
 	c.place(t, web, n, c.replicas[web])
