@@ -92,7 +92,7 @@ func settings() []setting {
 			parser: newParser(kindSwitch, parseSwitch, func(c *Config, v bool) { c.ClearDeadPods = v })},
 
 		{name: "cloud", defaultText: "auto", help: "whose termination notices to watch",
-			parser: choice(func(c *Config, v string) { c.Cloud = v }, "auto", "none", "aws", "gce", "azure")},
+			parser: choice(func(c *Config, v string) { c.Cloud = v }, "auto", "none", "aws", "gce", "azure", "alibaba", "tencent")},
 		{name: "metadata-url", help: "metadata service address, in place of the cloud's own",
 			parser: newParser(kindURL, parseURL, func(c *Config, v string) { c.MetadataURL = v })},
 		{name: "aws-rebalance", defaultText: "false", help: "drain on an AWS rebalance recommendation",
@@ -133,7 +133,7 @@ func settings() []setting {
 		{name: "webhook-url", secret: true, help: "where to post a drain's start, finish and restore",
 			parser: newParser(kindURL, parseSecretURL, func(c *Config, v string) { c.WebhookURL = v })},
 		{name: "webhook-format", defaultText: "json", help: "form of the webhook's body",
-			parser: choice(func(c *Config, v string) { c.WebhookFormat = v }, "json", "slack")},
+			parser: choice(func(c *Config, v string) { c.WebhookFormat = v }, "json", "slack", "teams")},
 		{name: "state-dir", defaultText: "/var/lib/bowout", help: "where reports are kept across reboots",
 			parser: newParser(kindPath, parseDir, func(c *Config, v string) { c.StateDir = v })},
 		{name: "host-root", defaultText: "/", help: "where an agent in a pod sees the host's files",
