@@ -41,7 +41,7 @@
 
 ## Other causes
 
-# Whose notices to watch: auto, none, aws, gce or azure.
+# Whose notices to watch: auto, none, aws, gce, azure, alibaba or tencent.
 #cloud: auto
 # Example, for an IPv6-only EC2 instance.
 #metadata-url: http://[fd00:ec2::254]
@@ -80,7 +80,7 @@
 #metrics-address: 127.0.0.1:9751
 # Example. The URL is a secret: make this file readable by root alone.
 #webhook-url: https://hooks.example.com/bowout
-# json or slack.
+# json, slack (also for Discord) or teams.
 #webhook-format: json
 #state-dir: /var/lib/bowout
 #host-root: /

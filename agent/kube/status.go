@@ -82,6 +82,11 @@ func (c *Client) patchStatus(ctx context.Context, conditions []conditionPatch, a
 
 // Event records an Event about the Node, or about one of its pods.
 func (c *Client) Event(ctx context.Context, reason string, note machine.Note) error {
+	return c.AnnotatedEvent(ctx, reason, note, nil)
+}
+
+// AnnotatedEvent is Event, with annotations for programs to read.
+func (c *Client) AnnotatedEvent(ctx context.Context, reason string, note machine.Note, annotations map[string]string) error {
 	name, err := c.nodeName(ctx)
 	if err != nil {
 		return err
@@ -101,7 +106,7 @@ func (c *Client) Event(ctx context.Context, reason string, note machine.Note) er
 	hash := fnv.New64a()
 	_, _ = fmt.Fprint(hash, note.At.UnixNano(), about.UID, reason, note.Text)
 	err = c.post(ctx, &corev1.Event{
-		ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprintf("bowout.%x", hash.Sum64())}, InvolvedObject: about,
+		ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprintf("bowout.%x", hash.Sum64()), Annotations: annotations}, InvolvedObject: about,
 		Type: kind, Reason: reason, Message: note.Text, FirstTimestamp: at, LastTimestamp: at, Count: 1,
 		Source: corev1.EventSource{Component: "bowout", Host: name}, ReportingController: "bowout", ReportingInstance: name,
 	}, nil, namespacesPath, namespace, "events")

@@ -98,8 +98,8 @@ func TestATornReportCostsOnlyItself(t *testing.T) {
 	expect(0, "unreadable", "--list")
 	expect(0, "shop/db-0", "2")
 	expect(exitFailed, "the oldest is 2", "3")
-	expect(exitUsage, "run this on that node", "worker-2")
-	expect(exitFailed, "run this there", "2", "--node-name=worker-2")
+	expect(exitUsage, "not a number from 1 up", "0")
+	expect(exitFailed, "bowout report worker-2", "2", "--node-name=worker-2")
 }
 
 func TestARefusedDrainOrRestoreGivesItsCode(t *testing.T) {

@@ -81,6 +81,9 @@ func (c caller) assertConfined(s *lab.Scene) {
 		"set every mark": {c.patch(s.Node, fmt.Sprintf(
 			`{"metadata":{"labels":{%q:"b",%q:"true"},"annotations":{%q:"{}"}},"spec":{"unschedulable":true,"taints":[%s,{"key":%q,"effect":"NoSchedule"}]}}`,
 			lab.SealLabel, lab.BalancerLabel, lab.RecordAnnotation, dedicated, lab.DrainingTaint)), ""},
+		"take a turn": {c.patch(s.Node, `{"metadata":{"labels":{"bowout.dev/turn":"t","bowout.dev/queue":"q"},"annotations":`+
+			`{"bowout.dev/reboot":"{}","bowout.dev/reboot-request":"{}","bowout.dev/slot":"{}","bowout.dev/agent":"{}"}}}`), ""},
+		"take another node's turn":    {c.patch(s.Spare, `{"metadata":{"labels":{"bowout.dev/turn":"t"}}}`), "own Node"},
 		"set a condition":             {c.patch(s.Node, condition, "status"), ""},
 		"delete its own node's pod":   {c.remove(mine), ""},
 		"mark its own node's pod":     {c.patchStatus(mine, disrupted), ""},
@@ -125,6 +128,8 @@ func TestManifestForUnitsGivesBudgetsToKubeletsAndSlotsToAgents(t *testing.T) {
 	agent := lab.Identity{User: "bowout:" + s.Node.Name, Groups: []string{"bowout:agents"}}
 	callAs(t, s, agent).assertConfined(s)
 	_, err := callAs(t, s, s.Node.Kubelet()).PolicyV1().PodDisruptionBudgets("").List(t.Context(), metav1.ListOptions{})
+	lab.Must(t, err)
+	_, err = callAs(t, s, s.Node.Kubelet()).CoreV1().Nodes().List(t.Context(), metav1.ListOptions{})
 	lab.Must(t, err)
 
 	s.Node.StartAgent(lab.Settings{"kubeconfig": s.Node.KubeconfigFile(agent), "conditions": "KernelDeadlock"})
