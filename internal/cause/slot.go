@@ -8,12 +8,13 @@ import (
 	"bowout/internal/node"
 	"bowout/internal/pass"
 	"bowout/internal/problem"
+	"bowout/internal/turn"
 )
 
 type slotState int
 
 const (
-	// slotUnknown means that a Lease may exist, as after a crash or a lost answer.
+	// slotUnknown means that a claim or a Lease may exist, as after a crash or a lost answer.
 	slotUnknown slotState = iota
 	slotNotHeld
 	slotHeld
@@ -26,8 +27,19 @@ type slot struct {
 	asking, freeing bool
 	// full lists the holders for the next request to wait on. holders keeps them between requests.
 	full, holders []string
-	problem       problem.Problem
-	retry         pass.Retry
+	// claim is the text of the Node's claim as last seen.
+	claim   string
+	problem problem.Problem
+	retry   pass.Retry
+}
+
+// see notices a claim whose write landed after its answer was given up. Each claim
+// counts once, since the Node may go on showing one that has just been freed.
+func (s *slot) see(marks turn.Marks) {
+	if marks.Slot != s.claim && marks.HasSlot() && s.state == slotNotHeld {
+		s.state = slotUnknown
+	}
+	s.claim = marks.Slot
 }
 
 func (s *slot) take(p *pass.Pass, nodeUID string) {
@@ -39,7 +51,7 @@ func (s *slot) take(p *pass.Pass, nodeUID string) {
 
 func (s *slot) free(p *pass.Pass) {
 	if p.WaitUntil(s.retry.At) {
-		// From here on the Lease may be gone, whatever the answer.
+		// From here on the slot may be gone, whatever the answer.
 		s.asking, s.freeing, s.state = true, true, slotUnknown
 		p.Do(pass.FreeSlot{})
 	}
@@ -84,7 +96,8 @@ func (s *slot) failed(p *pass.Pass, e pass.SlotAnswered) {
 	case s.freeing:
 		text = "cannot make sure that this node's slot is free, and will try again: "
 	}
-	if found.Code != s.problem.Code {
+	// Each reason for a denial needs something else done.
+	if found.Code != s.problem.Code || e.Denied && found.Text != s.problem.Text {
 		p.Warn(pass.NoteCause, problem.Warn(found.Code, text+e.Problem, ""))
 	}
 	s.problem = found

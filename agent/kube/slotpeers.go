@@ -1,0 +1,70 @@
+package kube
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/rest"
+
+	"bowout/agent/machine"
+	"bowout/internal/node"
+	"bowout/internal/published"
+)
+
+// leaseOnly refuses a drain without a Lease if a Node counts slots by Leases alone,
+// since neither of the two would see the other.
+func leaseOnly(n *machine.Node) error {
+	const mayNot = "these credentials may not take a slot's Lease, and Node "
+	record, _ := node.ParseRecord(n.Marks.Record)
+	drained := node.Involves(record, func(t node.Traits) bool { return t.TakesSlot })
+	switch {
+	case published.RunsFirstRelease(n):
+		return slotDeniedError(mayNot + n.Name + " has an agent of the first release, which counts only Leases; upgrade every agent")
+	case drained && !slotClaimOf(n.Turn).exists():
+		return slotDeniedError(mayNot + n.Name + " is drained for a condition with no claim that they can count; restore it, or wait for it to recover")
+	}
+	return nil
+}
+
+// findLeaseOnly reads every other Node, and returns the first refusal of leaseOnly.
+func (c *Client) findLeaseOnly(ctx context.Context, own string) error {
+	for next := ""; ; {
+		var page corev1.NodeList
+		err := c.do(ctx, &page, func(conn *connection) *rest.Request {
+			return conn.request(http.MethodGet, nodesPath).Param("limit", "100").Param("continue", next)
+		})
+		if err != nil {
+			return fmt.Errorf("list the Nodes: %w", err)
+		}
+		for i := range page.Items {
+			n := nodeOf(&page.Items[i])
+			if refusal := leaseOnly(n); refusal != nil && n.Name != own {
+				c.slots.leaseOnly.Store(new(n.Name))
+				return refusal
+			}
+		}
+		if next = page.Continue; next == "" {
+			return nil
+		}
+	}
+}
+
+// stillLeaseOnly reads only the Node that findLeaseOnly last found, so that a retry costs one small request.
+func (c *Client) stillLeaseOnly(ctx context.Context) error {
+	name := c.slots.leaseOnly.Load()
+	if name == nil {
+		return nil
+	}
+	var n corev1.Node
+	if err := c.get(ctx, &n, nodesPath, *name); err != nil && !apierrors.IsNotFound(err) {
+		return fmt.Errorf("read Node %s: %w", *name, err)
+	}
+	refusal := leaseOnly(nodeOf(&n))
+	if refusal == nil {
+		c.slots.leaseOnly.Store(nil)
+	}
+	return refusal
+}
