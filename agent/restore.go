@@ -48,7 +48,8 @@ func Restore(ctx context.Context, cluster Restorer, want func(*machine.Node) (ma
 	if err := result.write(ctx, cluster, want); err != nil {
 		return result, err
 	}
-	if result.Node.Marks.Record == "" && node.Involves(result.Record, func(t node.Traits) bool { return t.TakesSlot }) {
+	hadSlot := result.Node.Turn.HasSlot() || node.Involves(result.Record, func(t node.Traits) bool { return t.TakesSlot })
+	if result.Node.Marks.Record == "" && hadSlot {
 		result.SlotProblem = cluster.FreeSlot(ctx).Problem
 	}
 	return result, nil

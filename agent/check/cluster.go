@@ -35,6 +35,9 @@ type Cluster struct {
 	Forecast dryrun.Forecast
 	// PodsUnknown is why there is no forecast.
 	PodsUnknown error
+
+	// SeesAllNodes is true if the credentials may list and watch every Node. It is asked only if conditions are set.
+	SeesAllNodes bool
 }
 
 // API is the part of the API server that a check reads.
@@ -63,6 +66,9 @@ func readCluster(ctx context.Context, api API, cfg config.Config, h Host, handov
 	facts.Policy, facts.Window, facts.KubeletShutdown = cfg.Policy, h.realWindow(), h.KubeletLock
 	facts.NoHandover, facts.NoSurge = handover.Failure.Text, whyNoSurge(ctx, api, h)
 	c.Forecast, c.PodsUnknown = dryrun.Make(facts, time.Now()), err
+	if c.RightsUnknown == nil && len(cfg.Conditions) > 0 {
+		c.SeesAllNodes, c.RightsUnknown = seesAllNodes(ctx, api)
+	}
 	return c
 }
 

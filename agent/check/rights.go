@@ -43,7 +43,7 @@ func Needs(slots bool) []Need {
 	}
 	if slots {
 		needs = append(needs, Need{
-			Verbs: []string{"list", "watch", "create", "delete"}, Resource: "leases.coordination.k8s.io", Namespace: "kube-system",
+			Verbs: []string{"list", "watch", "create", "delete"}, Resource: leasesResource, Namespace: "kube-system",
 			Level: Warning, Lost: "no slot can be taken and conditions never cause a drain",
 		})
 	}
@@ -79,7 +79,9 @@ func (j *judge) rights(c Cluster) {
 		j.ok("permissions", "these credentials can cordon the node and evict its pods")
 	}
 	for _, right := range c.Rights {
-		if !right.Allowed {
+		if !right.Allowed && right.Resource == leasesResource {
+			j.slotsWithoutLeases(c, right)
+		} else if !right.Allowed {
 			code := problem.RightsLimited
 			if right.Level == Failed {
 				code = problem.RightsMissing

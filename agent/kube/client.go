@@ -66,6 +66,7 @@ type Client struct {
 	// authenticators are by kubeconfig. connecting guards the map.
 	authenticators map[string]*authenticator
 	addresses      addressBook
+	slots          slotMemory
 
 	mu   sync.Mutex
 	conn *connection

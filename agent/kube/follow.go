@@ -83,6 +83,7 @@ func (c *Client) follow(ctx context.Context, history *podHistory, report func(ma
 	if len(nodes.Items) > 0 {
 		seen.Node = nodeOf(&nodes.Items[0])
 	}
+	c.slots.see(seen.Node)
 	report(seen)
 	nodeVersion := nodes.ResourceVersion
 
@@ -98,7 +99,9 @@ func (c *Client) follow(ctx context.Context, history *podHistory, report func(ma
 	watches.Go(func() {
 		fail(c.watch(ctx, own, nodeVersion, func(event watch.Event) {
 			if node, ok := event.Object.(*corev1.Node); ok && event.Type != watch.Deleted {
-				report(machine.NodeSeen{Node: nodeOf(node)})
+				seen := machine.NodeSeen{Node: nodeOf(node)}
+				c.slots.see(seen.Node)
+				report(seen)
 			} else if ok {
 				report(machine.NodeSeen{})
 			}

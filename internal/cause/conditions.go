@@ -162,10 +162,13 @@ func (s *conditions) queued() bool { return len(s.due) > 0 && s.slot.state != sl
 
 // finish takes a slot for a drain that waits, and gives it back once the node is in service again.
 func (s *conditions) finish(p *pass.Pass, _ pass.Progress, marks pass.Marks, view pass.View) {
-	inUse := len(s.rules) > 0 || s.slot.state == slotHeld
-	if !inUse || s.slot.asking || view.Node == nil {
+	if s.slot.asking || view.Node == nil {
 		return
 	}
+	if inUse := len(s.rules) > 0 || s.slot.state == slotHeld || view.Node.Turn.HasSlot(); !inUse {
+		return
+	}
+	s.slot.see(view.Node.Turn)
 	restored := len(s.raised) == 0 && view.Record == nil && !marks.Writing
 	switch {
 	case s.queued():

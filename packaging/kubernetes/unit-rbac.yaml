@@ -31,7 +31,7 @@ rules:
     resourceNames: [bowout-seal]
     verbs: [get]
 ---
-# No role lets a kubelet taint its Node or take a slot: NodeRestriction forbids
+# No role lets a kubelet taint its Node or take a Lease: NodeRestriction forbids
 # both. The rest is for agents with credentials of their own, as the user
 # bowout:NODE in the group bowout:agents.
 apiVersion: rbac.authorization.k8s.io/v1

@@ -1,7 +1,7 @@
 {{- $name := include "bowout.name" . -}}
 {{- $unit := eq .Values.agents "unit" -}}
 {{- if $unit }}
-# No role lets a kubelet taint its Node or take a slot: NodeRestriction forbids
+# No role lets a kubelet taint its Node or take a Lease: NodeRestriction forbids
 # both. The rest is for agents with credentials of their own, as the user
 # bowout:NODE in the group bowout:agents.
 {{- else }}
