@@ -66,3 +66,10 @@ func TestABadRebootSettingIsRefusedWithItsCause(t *testing.T) {
 		}
 	}
 }
+
+func TestASelectorThatYAMLTakesForATagIsKeptAndOffIsPublishedOneWay(t *testing.T) {
+	cfg := input{file: "parked-nodes: !in-use\nreboots: false\n"}.mustLoad(t)
+	if cfg.Reboots.Parked != "!in-use" || cfg.Published()["reboots"] != "off" {
+		t.Errorf("parked-nodes is %q, and reboots is published as %q", cfg.Reboots.Parked, cfg.Published()["reboots"])
+	}
+}

@@ -1,0 +1,134 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"bowout/internal/node"
+	"bowout/internal/problem"
+	"bowout/internal/rollout"
+	"bowout/internal/turn"
+	"bowout/internal/words"
+)
+
+// cancel takes the control plane first, which would otherwise find that it no longer has workers to wait for.
+// A node in its turn comes last, since the next in the queue would take its place.
+func (r *rebootRun) cancel(ctx context.Context, nodes []*node.Node) error {
+	var waiting, inTurn []rollout.Edit
+	for _, n := range slices.Backward(rollout.WorkersFirst(nodes)) {
+		if n.Turn.Turn == "" {
+			waiting = append(waiting, rollout.Cancel(n))
+		} else {
+			inTurn = append(inTurn, rollout.Cancel(n))
+		}
+	}
+	if err := r.write(ctx, append(waiting, inTurn...)); err != nil {
+		return err
+	}
+	r.sayChanged("Cancelled the request on ", "There was no request to cancel.")
+	r.sayIfTooLate(nodes)
+	r.sayOf(nodes, "These still need a reboot for a sentinel file, which only --pause holds back: ", func(n *node.Node) bool {
+		state := turn.ParseState(n.Turn.State)
+		return state.Step != "" && state.Step != turn.Failed && state.Need != string(rollout.Requested) && !pastUndoing(n)
+	})
+	return nil
+}
+
+func (r *rebootRun) pause(ctx context.Context, nodes []*node.Node, paused bool) error {
+	edit := rollout.Pause
+	if r.wholeFleet() {
+		edit = rollout.PauseFleet
+	}
+	// An agent undoes its drain only for a mark on its own Node, so those in their turn come first.
+	var inTurn, others []rollout.Edit
+	for _, n := range nodes {
+		if n.Turn.Turn != "" {
+			inTurn = append(inTurn, edit(n, paused))
+		} else {
+			others = append(others, edit(n, paused))
+		}
+	}
+	if err := r.write(ctx, append(inTurn, others...)); err != nil {
+		return err
+	}
+	switch {
+	case r.wholeFleet() && paused:
+		r.say("The fleet is paused. No node reboots until bowout reboot --resume.")
+	case r.wholeFleet() && len(r.result.Changed) == 0:
+		r.say("The fleet was not paused.")
+	case r.wholeFleet():
+		r.say("The fleet is resumed.")
+	case paused:
+		r.sayChanged("Paused the reboots of ", "They were paused already.")
+	default:
+		r.sayChanged("Resumed the reboots of ", "They were not paused.")
+	}
+	if paused {
+		r.sayIfTooLate(nodes)
+		return nil
+	}
+	r.sayOf(nodes, "Still paused by name, until bowout reboot --resume NODE: ", func(n *node.Node) bool { return n.Turn.Paused })
+	if slices.ContainsFunc(r.mirror.Nodes(), func(n rollout.Node) bool { return n.Turn.FleetPaused }) {
+		r.say("The fleet is still paused, until bowout reboot --resume.")
+	}
+	return nil
+}
+
+func (r *rebootRun) release(ctx context.Context, nodes []*node.Node) error {
+	var edits []rollout.Edit
+	var released []*node.Node
+	var healthy []string
+	for _, n := range nodes {
+		switch need := rollout.NeedOf(n, time.Now()); {
+		case need == nil || !need.HasTurn:
+		case need.Halt != "" || r.force:
+			edits, released = append(edits, rollout.Release(n)), append(released, n)
+		case len(r.names) > 0:
+			healthy = append(healthy, n.Name+" ("+need.Progress()+")")
+		}
+	}
+	if len(healthy) > 0 {
+		return problem.Wrap(problem.NotHalted, errors.New("nothing was released, since this turn is not a halt: "+words.Few(healthy)),
+			"--cancel or --pause undoes a drain, and --release --force ends the turn as it is")
+	}
+	if err := r.write(ctx, edits); err != nil {
+		return err
+	}
+	r.sayChanged("Released ", "There was no halt to release.")
+	r.sayOf(released, "These are NotReady or cordoned, and so still count against max-unavailable until they are back, deleted, or selected by parked-nodes: ",
+		func(n *node.Node) bool { return !n.Peer.Ready || n.Peer.Cordoned })
+	return nil
+}
+
+// pastUndoing reports whether a node's turn has come as far as its reboot.
+func pastUndoing(n *node.Node) bool {
+	step := turn.ParseState(n.Turn.State).Step
+	return n.Turn.Turn != "" && (step == turn.Rebooting || step == turn.Returning)
+}
+
+func (r *rebootRun) sayIfTooLate(nodes []*node.Node) {
+	r.sayOf(nodes, "Too late for those that are rebooting already, whose turns go on: ", pastUndoing)
+}
+
+func (r *rebootRun) sayChanged(lead, none string) {
+	if len(r.result.Changed) == 0 {
+		r.say(none)
+	} else {
+		r.say(lead + words.Few(slices.Sorted(slices.Values(r.result.Changed))) + ".")
+	}
+}
+
+// sayOf names those of the nodes of which something holds after the writes, if there are any.
+func (r *rebootRun) sayOf(nodes []*node.Node, lead string, holds func(*node.Node) bool) {
+	var names []string
+	for _, n := range nodes {
+		if current, ok := r.mirror[n.Name]; ok && holds(current.Node) {
+			names = append(names, n.Name)
+		}
+	}
+	if len(names) > 0 {
+		r.say(lead + words.Few(names))
+	}
+}

@@ -1,0 +1,183 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"bowout/agent/report"
+	"bowout/internal/node"
+	"bowout/internal/problem"
+	"bowout/internal/rollout"
+	"bowout/internal/turn"
+	"bowout/internal/words"
+)
+
+// ask writes the requests and follows them. A node that is known not to reboot gets
+// none, since it would act on it on whatever day its reboots are turned on.
+func (r *rebootRun) ask(ctx context.Context, nodes []*node.Node) error {
+	var follower rollout.Follower
+	var able []*node.Node
+	for _, n := range nodes {
+		if why := rollout.Unable(n); why != "" && !rollout.HasRequest(n) {
+			follower.Skip(n.Name, why)
+		} else {
+			able = append(able, n)
+		}
+	}
+	edits := rollout.Ask(able, turn.Request{Since: time.Now(), Now: r.now}, len(r.names) > 0)
+	if err := r.write(ctx, edits); err != nil {
+		return err
+	}
+	for _, edit := range edits {
+		if written, ok := r.mirror[edit.Node.Name]; ok && rollout.HasRequest(written.Node) {
+			follower.Add(written.Node)
+		} else {
+			follower.Add(edit.Node) // it was deleted, or has rebooted, since the list
+		}
+	}
+	if len(able) > 0 {
+		r.say("Asked " + words.Count(len(able), "node") + " to reboot. Leaving this command does not stop that; bowout reboot --cancel does.")
+	}
+	return r.follow(ctx, &follower)
+}
+
+func (r *rebootRun) watch(ctx context.Context, nodes []*node.Node) error {
+	var follower rollout.Follower
+	for _, n := range rollout.WorkersFirst(nodes) {
+		if rollout.NeedOf(n, time.Now()).IsDue() {
+			follower.Add(n)
+		}
+	}
+	if len(follower.Results()) == 0 {
+		r.say("No reboot is due.")
+		return nil
+	}
+	return r.follow(ctx, &follower)
+}
+
+// follow shows the nodes' progress until none is pending, or there is a halt.
+func (r *rebootRun) follow(ctx context.Context, follower *rollout.Follower) error {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	var timeout <-chan time.Time
+	if r.timeout > 0 {
+		timeout = time.After(r.timeout)
+	}
+	// Halts, and requests that go unanswered, come of time alone.
+	tick := time.NewTicker(time.Second)
+	defer tick.Stop()
+
+	var changes <-chan rollout.Change
+	for link := (apiLink{}); ; {
+		// While the Nodes cannot be seen, a node that seems late may well be back.
+		if !link.lost {
+			if over, err := r.observe(follower); over {
+				return err
+			}
+		}
+		if changes == nil {
+			changes = r.watchFleet(ctx)
+		}
+		select {
+		case change := <-changes:
+			// A look at the fleet costs the same however many Nodes have changed.
+			r.apply(&link, change)
+			for range len(changes) {
+				r.apply(&link, <-changes)
+			}
+		case <-tick.C:
+		case <-timeout:
+			return leftEarly("stopped waiting after "+r.timeout.String(), follower)
+		case <-ctx.Done():
+			return leftEarly("interrupted", follower)
+		}
+	}
+}
+
+func (r *rebootRun) watchFleet(ctx context.Context) <-chan rollout.Change {
+	changes := make(chan rollout.Change, 1024)
+	go r.client.WatchFleet(ctx, r.version, func(change rollout.Change) {
+		select {
+		case changes <- change:
+		case <-ctx.Done():
+		}
+	})
+	return changes
+}
+
+// apiLink is whether the Nodes can be seen.
+type apiLink struct {
+	lost bool
+	// told is true from the line about a loss until a watch works again.
+	told bool
+}
+
+func (r *rebootRun) apply(link *apiLink, change rollout.Change) {
+	r.mirror.Apply(change)
+	link.lost = change.Lost != nil
+	switch {
+	case link.lost && !link.told:
+		link.told = true
+		r.sayNow("cannot follow the Nodes, and will keep trying: " + change.Lost.Error())
+	case !link.lost && link.told && change.List == nil:
+		link.told = false
+		r.sayNow("following the Nodes again")
+	}
+}
+
+func (r *rebootRun) sayNow(line string) { r.say(time.Now().Format(time.TimeOnly) + " " + line) }
+
+// observe prints what has changed, and reports whether the command is over.
+func (r *rebootRun) observe(follower *rollout.Follower) (over bool, err error) {
+	for _, changed := range follower.Observe(r.mirror.Nodes(), time.Now()) {
+		r.sayNow(changed.Node + ": " + changed.Text)
+	}
+	r.result.Nodes, r.result.Halts = follower.Results(), follower.Halts()
+	pending := follower.With(rollout.Pending)
+	switch {
+	case len(pending) > 0 && len(r.result.Halts) > 0:
+		return true, haltError(r.result.Halts, pending)
+	case len(pending) > 0 && !r.noWait:
+		return false, nil
+	case len(pending) > 0:
+		r.say("bowout reboot --watch follows the rollout.")
+	default:
+		r.say(fmt.Sprintf("%d of %s rebooted.", len(follower.With(rollout.Rebooted)), words.Count(len(r.result.Nodes), "node")))
+	}
+	return true, shortfall(follower)
+}
+
+func haltError(halts []rollout.Halt, pending []string) error {
+	var lines, names []string
+	for _, halt := range halts {
+		lines, names = append(lines, report.Clean("the rollout has halted at "+halt.Node+": "+halt.Why)), append(names, halt.Node)
+	}
+	lines = append(lines,
+		"No other node begins a turn until that one ends. Mend the node, or run: bowout reboot --release "+strings.Join(names, " "),
+		"The rollout then goes on by itself, and bowout reboot --watch follows it. Not finished: "+words.Few(pending))
+	return problem.Wrap(problem.RebootHalted, errors.New(strings.Join(lines, "\n")), "")
+}
+
+func leftEarly(why string, follower *rollout.Follower) error {
+	return problem.Wrap(problem.RolloutLeft, fmt.Errorf("%s, and the rollout goes on. Not finished: %s\n"+
+		"bowout reboot --watch follows it, --pause holds it, and --cancel --all ends it", why, words.Few(follower.With(rollout.Pending))), "")
+}
+
+// shortfall is the error for the nodes that will not reboot, if there are any.
+func shortfall(follower *rollout.Follower) error {
+	const shown = 5
+	var names, lines []string
+	for _, result := range follower.Results() {
+		if result.Outcome != rollout.Rebooted && result.Outcome != rollout.Pending {
+			names, lines = append(names, result.Node), append(lines, report.Clean(result.Node+": "+result.Text))
+		}
+	}
+	if len(names) == 0 {
+		return nil
+	}
+	text := "the rollout falls short at " + words.Few(names) + "\n" + strings.Join(lines[:min(len(lines), shown)], "\n")
+	return problem.Wrap(problem.RolloutIncomplete, errors.New(text), "")
+}
