@@ -8,6 +8,8 @@ import (
 
 	"bowout/agent/machine"
 	"bowout/agent/plan"
+	engine "bowout/internal/pass"
+	"bowout/internal/turn"
 )
 
 func (r *Reporter) queueStatusLine() {
@@ -23,6 +25,27 @@ func (r *Reporter) writeLine(_ context.Context, line string) error {
 }
 
 func (r *Reporter) statusLine() string {
+	if reboot := r.now.Reboot; reboot.Step != "" {
+		return r.phaseLine() + ". " + rebootLine(reboot)
+	}
+	return r.phaseLine()
+}
+
+func rebootLine(reboot engine.RebootStatus) string {
+	line := "Reboot (" + reboot.Need + "): " + string(reboot.Step)
+	if reboot.Halted {
+		line += ", HALTED"
+	}
+	switch {
+	case reboot.Waiting == "":
+		return line
+	case reboot.Step == turn.Waiting && !reboot.Halted:
+		return line + " for " + reboot.Waiting
+	}
+	return line + ", waiting for " + reboot.Waiting
+}
+
+func (r *Reporter) phaseLine() string {
 	s := &r.now.Status
 	var line string
 	switch s.Phase {

@@ -2,11 +2,27 @@ package report
 
 import (
 	"context"
+	"strings"
+	"time"
 
 	"github.com/sirupsen/logrus"
 
 	"bowout/agent/machine"
 )
+
+// logRebootWait logs what a reboot waits for, each time that changes. What
+// follows a colon may be a hook's output, which can differ with every run.
+func (r *Reporter) logRebootWait() {
+	reboot := r.now.Reboot
+	subject, _, _ := strings.Cut(reboot.Waiting, ": ")
+	switch {
+	case reboot.Step == "":
+		r.queued.rebootWait = ""
+	case subject != "" && subject != r.queued.rebootWait:
+		r.queued.rebootWait = subject
+		r.logs.put(machine.Note{At: time.Now(), Kind: machine.NoteWaiting, Text: "the reboot waits for " + reboot.Waiting})
+	}
+}
 
 func (r *Reporter) writeLog(_ context.Context, note machine.Note) error {
 	fields := logrus.Fields{fieldEvent: string(note.Kind)}

@@ -13,6 +13,7 @@ import (
 	"bowout/agent/plan"
 	"bowout/internal/node"
 	engine "bowout/internal/pass"
+	"bowout/internal/turn"
 )
 
 func outcomes() [4]machine.Outcome {
@@ -38,6 +39,7 @@ type counts struct {
 	inPlace                                int
 	handovers                              [3]int // by handoverEnds
 	handoverTime                           time.Duration
+	halts, undone                          int
 }
 
 func (s *state) count(note machine.Note) {
@@ -65,6 +67,10 @@ func (s *state) count(note machine.Note) {
 				s.counts.handovers[i] += boolToInt(note.Pod.HandoverEnd == end)
 			}
 		}
+	case engine.NoteHalt:
+		s.counts.halts += boolToInt(note.Warning)
+	case engine.NoteReboot:
+		s.counts.undone += boolToInt(note.Warning)
 	case machine.NoteFinished:
 		for i, outcome := range outcomes() {
 			s.counts.drains[i] += boolToInt(s.outcomeOf(note) == outcome)
@@ -93,6 +99,18 @@ func (r *Reporter) writeMetrics(out io.Writer) {
 	e.node(&s)
 	e.totals(&s.counts)
 	e.lastDrain(&s.last)
+	e.reboot(&s)
+}
+
+func (e exposition) reboot(s *state) {
+	steps := e.family("reboot_step", "1 for how far the node's reboot has come. All are 0 if it needs none.")
+	for _, step := range []turn.Step{turn.Waiting, turn.Queued, turn.Claimed, turn.Draining, turn.Rebooting, turn.Returning, turn.Failed} {
+		steps.sample("step", string(step), boolToInt(s.Reboot.Step == step))
+	}
+	e.family("reboot_needed_since_timestamp_seconds", "When the node's need of a reboot arose, or 0.").value(seconds(s.Reboot.Since))
+	e.family("reboot_halted", "1 if the node's turn is a halt, or it knows that it waits for another's.").flag(s.Reboot.Halted)
+	e.family("reboot_halts_total", "Halts that the node has caused, or has waited for.").value(float64(s.counts.halts))
+	e.family("reboots_undone_total", "Turns that were given up before the reboot, to be tried again.").value(float64(s.counts.undone))
 }
 
 func (e exposition) node(s *state) {

@@ -45,8 +45,8 @@ func read(t *testing.T, path string) string {
 }
 
 func TestEachAlertFiresWhenItShouldAndNotBefore(t *testing.T) {
-	promtool(t, "", "test", "rules", "testdata/cases.yaml")
-	cases := read(t, "testdata/cases.yaml")
+	promtool(t, "", "test", "rules", "testdata/cases.yaml", "testdata/days.yaml")
+	cases := read(t, "testdata/cases.yaml") + read(t, "testdata/days.yaml")
 	for _, alert := range regexp.MustCompile(`alert: (\w+)`).FindAllStringSubmatch(read(t, rules), -1) {
 		if !strings.Contains(cases, alert[1]) {
 			t.Errorf("%s has no case", alert[1])

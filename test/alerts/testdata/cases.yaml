@@ -112,3 +112,40 @@ tests:
       - eval_time: 63m
         expr: count by (alertname, instance) (ALERTS{alertstate="firing"})
         exp_samples: []
+
+  - name: a halt that lasts, but not one that ends at once
+    interval: 1m
+    input_series:
+      - {series: 'bowout_reboot_halted{instance="a"}', values: '0 1x10'}
+      - {series: 'bowout_reboot_halted{instance="b"}', values: '0 1 0x9'}
+    promql_expr_test:
+      - eval_time: 2m
+        expr: count by (alertname, instance) (ALERTS{alertstate="firing"})
+        exp_samples: []
+      - eval_time: 5m
+        expr: count by (alertname, instance) (ALERTS{alertstate="firing"})
+        exp_samples: [{labels: '{alertname="BowoutRebootHalted", instance="a"}', value: 1}]
+
+  - name: a node that is lost in its turn, but not one that returns, or one that is lost at another time
+    interval: 1m
+    input_series:
+      - {series: 'bowout_reboot_step{instance="lost", step="draining"}', values: '0 1 1 stale'}
+      - {series: 'bowout_reboot_step{instance="lost-early", step="queued"}', values: '0 1 1 stale'}
+      # It returns as another pod, and is removed from the cluster later.
+      - {series: 'bowout_reboot_step{instance="back", pod="old", step="rebooting"}', values: '0 1 1 stale'}
+      - {series: 'bowout_reboot_step{instance="back", pod="new", step="rebooting"}', values: '_x20 0x10 stale'}
+      - {series: 'bowout_reboot_step{instance="slow-drain", step="draining"}', values: '1x400'}
+      - {series: 'bowout_reboot_step{instance="scaled-down", step="waiting"}', values: '1 1 1 stale'}
+    promql_expr_test:
+      - eval_time: 32m
+        expr: count by (alertname, instance) (ALERTS{alertstate="firing"})
+        exp_samples: []
+      - eval_time: 34m
+        expr: count by (alertname, instance) (ALERTS{alertstate="firing"})
+        exp_samples: [{labels: '{alertname="BowoutRebootedNodeMissing", instance="lost"}', value: 1}, {labels: '{alertname="BowoutRebootedNodeMissing", instance="lost-early"}', value: 1}]
+      - eval_time: 2h
+        expr: count by (alertname, instance) (ALERTS{alertstate="firing"})
+        exp_samples: [{labels: '{alertname="BowoutRebootedNodeMissing", instance="lost"}', value: 1}, {labels: '{alertname="BowoutRebootedNodeMissing", instance="lost-early"}', value: 1}]
+      - eval_time: 390m
+        expr: count by (alertname, instance) (ALERTS{alertstate="firing"})
+        exp_samples: []

@@ -1,0 +1,55 @@
+package report
+
+import (
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"bowout/agent/machine"
+	engine "bowout/internal/pass"
+	"bowout/internal/turn"
+)
+
+func needing(step turn.Step, waiting string, halted bool) machine.Status {
+	s := protected()
+	s.Reboot = engine.RebootStatus{Step: step, Need: "/run/reboot-required", Since: time.Unix(1700000000, 0), Waiting: waiting, Halted: halted}
+	return s
+}
+
+func TestARebootShowsInTheMetricsAndTheStatusLine(t *testing.T) {
+	g := &rig{Reporter: New(Options{Window: time.Minute})}
+	for want, status := range map[string]machine.Status{
+		"waiting for its window":               needing(turn.Waiting, "its window", false),
+		"claimed":                              needing(turn.Claimed, "", false),
+		"queued, HALTED, waiting for the halt": needing(turn.Queued, "the halt", true),
+	} {
+		g.Status(status)
+		if got := g.statusLine(); !strings.HasPrefix(got, "Protected") || !strings.HasSuffix(got, ". Reboot (/run/reboot-required): "+want) {
+			t.Errorf("got %q, want it to end with %q", got, want)
+		}
+	}
+	g.Status(needing(turn.Failed, "", true))
+	for _, kind := range []machine.NoteKind{engine.NoteHalt, engine.NoteReboot} {
+		g.Note(machine.Note{Kind: kind, Warning: true})
+		g.Note(machine.Note{Kind: kind})
+	}
+	mustContain(t, g.scrape(), `step{step="failed"} 1`, `step{step="queued"} 0`, "\nbowout_reboot_needed_since_timestamp_seconds 1700000000\n",
+		"\nbowout_reboot_halted 1\n", "\nbowout_reboot_halts_total 1\n", "\nbowout_reboots_undone_total 1\n")
+}
+
+func TestWhatARebootWaitsForIsLoggedOnceForEachChange(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g := start(t, Options{})
+		for _, waiting := range []string{"its window", "its window", "", "its window", "the hook a: at 1", "the hook a: at 2"} {
+			g.Status(needing(turn.Waiting, waiting, false))
+		}
+		g.Status(protected())
+		g.Status(needing(turn.Waiting, "the hook a: at 3", false))
+		synctest.Wait()
+		if got := strings.Count(g.log.String(), "the reboot waits for "); got != 3 {
+			t.Errorf("%d lines, want 3:\n%s", got, g.log)
+		}
+		mustContain(t, g.log.String(), "its window", "at 1", "at 3")
+	})
+}
