@@ -64,7 +64,7 @@ func (p *Page) Config(cfg config.Listing) {
 		}
 		p.put(plain, pad(value, valueSize))
 		switch v.Source {
-		case config.FromDefault:
+		case config.FromDefault, config.FromNode:
 			p.put(plain, string(v.Source))
 		case config.FromFile:
 			p.put(accent, "file, line "+strings.TrimPrefix(v.Where, cfg.File+":"))
