@@ -28,6 +28,8 @@ type Cluster struct {
 	// RightsUnknown is why the rights could not be asked for.
 	RightsUnknown error
 
+	Reboots Reboots
+
 	Sealed bool
 	// SealUnknown is why the seal policy could not be looked for.
 	SealUnknown error
@@ -60,6 +62,7 @@ func readCluster(ctx context.Context, api API, cfg config.Config, h Host, handov
 	}
 	c := Cluster{Node: node, NodeFrom: id.NodeFrom, Credentials: id.Source, Kubelet: id.Kubelet}
 	c.Rights, c.RightsUnknown = readRights(ctx, api, append(Needs(len(cfg.Conditions) > 0), handoverNeeds(cfg.Policy)...))
+	c.Reboots = readReboots(ctx, api, cfg.Reboots.Mode)
 	c.Sealed, c.SealUnknown = api.HasSealPolicy(ctx)
 
 	facts, err := dryrun.Gather(ctx, api, node)
@@ -85,6 +88,7 @@ func (j *judge) cluster(c Cluster, h Host) {
 	}
 	j.node(c, h)
 	j.rights(c)
+	j.reboots(c.Reboots)
 	j.seal(c)
 	j.workloads(c)
 }

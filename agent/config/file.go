@@ -200,5 +200,9 @@ func scalarText(node *yaml.Node) string {
 	if node.Tag == "!!null" {
 		return ""
 	}
+	// YAML takes a selector such as !spare for a tag with no value.
+	if node.Value == "" && !strings.HasPrefix(node.Tag, "!!") {
+		return node.Tag
+	}
 	return strings.TrimSpace(node.Value)
 }

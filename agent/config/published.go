@@ -58,6 +58,10 @@ func (s setting) canonical(text string) string {
 			return strconv.Itoa(n)
 		}
 	case kindChoice:
+		// YAML 1.1 turns a bare off into false, which is no difference.
+		if on, err := parseSwitch(text); err == nil && !on {
+			return "off"
+		}
 		return strings.ToLower(text)
 	case kindRules:
 		items := strings.FieldsFunc(text, func(r rune) bool { return r == ';' || r == '\n' })

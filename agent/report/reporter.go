@@ -82,6 +82,8 @@ type Reporter struct {
 		draft     reportDraft
 		verdict   history.Verdict
 		retracted bool
+		// rebootWait is what the log last said that a reboot waits for.
+		rebootWait string
 		// goingDown is nil until the host has said.
 		goingDown *bool
 	}
@@ -188,6 +190,7 @@ func (r *Reporter) Status(status machine.Status) {
 	}
 	r.now.Status = status
 	r.queueStatusLine()
+	r.logRebootWait()
 	r.queueConditions()
 	r.queueReport()
 	r.queueBootMarker()

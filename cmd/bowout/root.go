@@ -23,7 +23,8 @@ Each setting is a flag, a BOWOUT_* variable and a key in
   bowout plan               what would a shutdown do now?
   bowout report             what did the last drain do?
   bowout drain worker-1     take a node out of service
-  bowout restore worker-1   and put it back`,
+  bowout restore worker-1   and put it back
+  bowout reboot --all       reboot every node, one safe turn at a time`,
 		Args: func(cmd *cobra.Command, args []string) error {
 			if len(args) == 0 {
 				return nil
@@ -43,7 +44,7 @@ Each setting is a flag, a BOWOUT_* variable and a key in
 	}
 	root.SetFlagErrorFunc(usage)
 	root.SetUsageFunc(printUsage)
-	root.AddCommand(newRun(), newCheck(), newPlan(), newStatus(), newReport(), newConfig(), newDrain(), newRestore(), newPoweroff(), newManifest(), newVersion())
+	root.AddCommand(newRun(), newCheck(), newPlan(), newStatus(), newReport(), newConfig(), newDrain(), newRestore(), newReboot(), newPoweroff(), newManifest(), newVersion())
 	return root
 }
 

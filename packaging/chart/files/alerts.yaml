@@ -77,3 +77,36 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} may miss notices from {{ $labels.feed }}."
           description: Run `bowout check` on the node.
+
+      # It fires for the node that is the halt, if its agent runs, and for any that knows that it waits for one.
+      - alert: BowoutRebootHalted
+        expr: bowout_reboot_halted == 1
+        for: 2m
+        labels:
+          severity: warning
+        annotations:
+          summary: Reboots have halted, at {{ $labels.instance }} or at a node that it waits for.
+          description: "`bowout status --all` names the node and says why. Mend it, or run `bowout reboot --release NODE`."
+
+      # A node that never comes back exports nothing, so this goes by the last that was seen of it. That
+      # can be `queued`, if the turn began between two scrapes. Set `for` to your reboot-timeout.
+      # The alert ends after 6 hours, since the node may have been removed for good.
+      - alert: BowoutRebootedNodeMissing
+        expr: >-
+          last_over_time((max by (instance) (max_over_time(bowout_reboot_step{step!~"waiting|failed"}[1m])))[6h:1m]) == 1
+          unless on (instance) bowout_reboot_step
+        for: 30m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.instance }} was about to reboot, and has not been seen for 30 minutes."
+          description: If it has the turn, no other node reboots, and `bowout status --all` says so. Look at its console.
+
+      # A weekly window makes a need wait for up to 7 days.
+      - alert: BowoutRebootOverdue
+        expr: time() - (bowout_reboot_needed_since_timestamp_seconds > 0) > 8 * 24 * 60 * 60
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.instance }} has needed a reboot for over 8 days."
+          description: "`bowout status NODE` says what it waits for."
