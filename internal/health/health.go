@@ -14,7 +14,9 @@ import (
 // Health is whether the node is protected, as last told.
 type Health struct {
 	// command is true for a command, which protects nothing and only tells of the API server.
-	command   bool
+	command bool
+	// dryRun is true for an agent that only observes, which is one more problem once it has started.
+	dryRun    bool
 	host      trigger.Host
 	protected bool
 	problems  []problem.Problem
@@ -22,6 +24,9 @@ type Health struct {
 
 // New returns a Health that has no verdict yet.
 func New(command bool) *Health { return &Health{command: command} }
+
+// NewDryRun is New for an agent with dry-run on.
+func NewDryRun() *Health { return &Health{dryRun: true} }
 
 // Apply takes in the host's state, and tells of its new warnings.
 func (h *Health) Apply(p *pass.Pass, event pass.Event) {
@@ -60,13 +65,21 @@ func (h *Health) Judge(p *pass.Pass, view pass.View) {
 	if !h.host.Locked && !goingDown {
 		problems = faultsOf(h.host, problem.Failed)
 	}
+	if h.dryRun {
+		view.Denied = nil // it makes none of those writes
+	}
 	if found := clusterProblem(view); found.Code != "" {
 		problems = append(problems, found)
+	}
+	if h.dryRun && (len(problems) > 0 || h.host.Known && view.EverListed) {
+		problems = append(problems, problem.Observed())
 	}
 	locked := h.host.Locked && !h.host.Starting || goingDown && h.protected
 	protected := locked && view.EverListed && len(problems) == 0
 
 	switch changed := !slices.EqualFunc(problems, h.problems, func(a, b problem.Problem) bool { return a.Code == b.Code }); {
+	case changed && problem.OnlyObserved(problems):
+		p.Tell(pass.NoteObserved, "node %s is observed, not protected: %s", view.Name, problems[0])
 	case changed && len(problems) > 0:
 		h.warn(p, problems)
 	case protected && !h.protected:

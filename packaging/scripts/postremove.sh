@@ -19,6 +19,8 @@ for file in /run/systemd/system/*.d/bowout.conf; do
 	rmdir "${file%/*}" 2>/dev/null || true
 done
 systemctl daemon-reload || true
+# An agent that only had dry-run on never raised logind's limit.
+[ -e /run/systemd/logind.conf.d/zz-bowout.conf ] || exit 0
 # A kubelet that found the limit high enough has written no drop-in of its own.
 if systemd-inhibit --list --no-pager | grep -q '^kubelet '; then
 	exit 0

@@ -24,6 +24,9 @@ const (
 // ErrNoAgent means that no agent was there to take up a request.
 var ErrNoAgent = errors.New("no agent runs on this host")
 
+// ErrDryRun means that the agent has heard of a request, and will only report what it would have done.
+var ErrDryRun = errors.New("dry-run is on, so the agent stops none")
+
 // PowerCutRequest asks this host's agent to treat the shutdown that is under way,
 // or that begins before Close, as a power cut.
 type PowerCutRequest struct {
@@ -56,6 +59,9 @@ func (r *PowerCutRequest) Await(ctx context.Context) error {
 	defer cancel()
 	for lastSeen := time.Now(); ; {
 		if saved := readSavedShutdown(r.runDir); saved != nil && saved.PowerCut && !saved.expired() {
+			if saved.DryRun {
+				return ErrDryRun
+			}
 			return nil
 		}
 		if holder, _, _ := Agents(r.runDir); holder != "" {

@@ -25,6 +25,8 @@ type savedShutdown struct {
 	Guessed  bool      `json:"guessed,omitempty"`
 	PowerCut bool      `json:"powerCut,omitempty"`
 	Released bool      `json:"released,omitempty"`
+	// DryRun is true if the agent only observed the shutdown.
+	DryRun bool `json:"dryRun,omitempty"`
 
 	// Uptime is Since on the clock of logind's timer, which nobody can set.
 	Uptime time.Duration `json:"uptime"`

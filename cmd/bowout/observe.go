@@ -1,0 +1,91 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/sirupsen/logrus"
+
+	"bowout/agent"
+	"bowout/agent/config"
+	"bowout/agent/kube"
+	"bowout/agent/machine"
+	"bowout/agent/report/history"
+	"bowout/agent/trigger"
+	"bowout/agent/trigger/shutdown"
+	"bowout/internal/node"
+	"bowout/internal/observe"
+	"bowout/internal/problem"
+	"bowout/systemd"
+)
+
+// runObserver is the agent with dry-run on. Its loop is handed nothing that writes. The only
+// changes are those that undo what an agent without dry-run left, and they are made here.
+func runObserver(ctx context.Context, cfg config.Config, bootID string, cluster *kube.Client, reporter agent.Reporter, notifier *systemd.Notifier, log *logrus.Logger) {
+	if err := shutdown.StandDown(ctx, notifier); err != nil && ctx.Err() == nil {
+		log.WithField("code", string(problem.DryRun)).Warnf("what an earlier agent set up on the host may stay until the next boot: %s", oneLine(err))
+	}
+	go restoreEarlierDrain(ctx, cluster, bootID, log)
+
+	host := shutdown.NewObserver(shutdown.Options{Window: cfg.Window, ManageLogind: cfg.ManageLogind, RunDir: cfg.RunDir, Notifier: notifier})
+	ready, findCloud := sync.OnceFunc(notifier.Ready), cloudFinder(cfg, log)
+	observe.Agent{
+		Engine:  machine.NewObserver(machine.Options{Window: cfg.Window, BootID: bootID, Conditions: cfg.Conditions, Seed: rand.Uint64()}, time.Now()),
+		Cluster: cluster, Reporter: reporter, Save: history.Store{Dir: cfg.StateDir}.Save,
+		Host: func(ctx context.Context, seen func(trigger.Host)) {
+			host.Run(ctx, func(host trigger.Host) {
+				seen(host)
+				ready()
+			})
+		},
+		FindCloud: func(providerID string) observe.Cloud { return findCloud(providerID) },
+		Sentinels: rebooter(cfg, log).WatchSentinels,
+		Policy:    cfg.Policy, Reboots: cfg.Reboots, NodeName: cfg.NodeName, BootID: bootID,
+		Alive: notifier.Watchdog, AliveEvery: notifier.WatchdogInterval(),
+	}.Run(ctx)
+}
+
+// restoreEarlierDrain puts back into service a node that was drained for a shutdown and came
+// back with dry-run on. Without this, to turn dry-run on and reboot would leave it cordoned.
+func restoreEarlierDrain(ctx context.Context, cluster agent.Restorer, bootID string, log *logrus.Logger) {
+	afterBoot := func(n *machine.Node) (machine.Marks, error) {
+		marks, wait := node.AfterBoot(n, bootID, time.Now())
+		if wait || marks != n.Marks && goingDown(ctx) {
+			return marks, errors.New("the host is going down, or its kubelet has not reported Ready in this boot")
+		}
+		return marks, nil
+	}
+	leftAlone := log.WithField("code", string(problem.OutOfService))
+	for pause, warned := 250*time.Millisecond, false; ; pause = min(2*pause, 5*time.Second) {
+		restored, err := agent.Restore(ctx, cluster, afterBoot)
+		switch {
+		case err == nil && (restored.TaintLeft || needsAgent(restored.Node)):
+			leftAlone.Warnf("node %s has marks from before dry-run was on, which only an agent without it ends; bowout restore takes them off", restored.Node.Name)
+			return
+		case err == nil && restored.Changed:
+			log.Infof("took the marks of an earlier drain off node %s", restored.Node.Name)
+			return
+		case err == nil, kube.CodeOf(err) == problem.NodeMissing:
+			return
+		case restored.Record != nil && !warned && ctx.Err() == nil:
+			warned = true
+			leftAlone.Infof("node %s has the marks of an earlier drain, which come off as soon as they can: %v", restored.Node.Name, err)
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(pause):
+		}
+	}
+}
+
+// needsAgent reports whether a Node has a cause or a turn that no command is there to end.
+func needsAgent(n *machine.Node) bool {
+	record, _ := machine.ParseRecord(n.Marks.Record) // The engine tells of one that cannot be read.
+	byAgent := func(c machine.Cause) bool { return node.TraitsOf(c.Kind).Writer == node.Agent }
+	return n.Turn.Turn != "" || record != nil && slices.ContainsFunc(record.Causes, byAgent)
+}
