@@ -17,6 +17,9 @@ import (
 // unitName is the name under which the agent is installed.
 const unitName = "bowout.service"
 
+// OrderUnits matches the units that StopServicesAfterAgent starts.
+const OrderUnits = orderUnitPrefix + "*"
+
 const (
 	orderUnitPrefix = "bowout-order-"
 	orderDropIn     = "# Written by bowout, so that this unit stops only after a drain.\n[Unit]\nBefore=" + unitName + "\n"
@@ -133,7 +136,7 @@ func (s System) StopServicesAfterAgent(ctx context.Context, units []string) erro
 // StopsAfterAgent reports whether a shutdown would stop the unit only once the agent has stopped.
 func (s System) StopsAfterAgent(ctx context.Context, unit string) (ordered bool, err error) {
 	err = s.withManager(ctx, managerTimeout, func(ctx context.Context, m manager) error {
-		between, err := m.activeUnits(ctx, []string{orderUnitPrefix + "*"})
+		between, err := m.activeUnits(ctx, []string{OrderUnits})
 		if err != nil {
 			return err
 		}

@@ -39,7 +39,7 @@ func TestImportsPointOneWay(t *testing.T) {
 	// parts each own some of the engine's state. Only the machine puts them together.
 	parts := under("internal", "cause", "cluster", "drain", "health", "marks", "recovery")
 	pure := slices.Concat(parts,
-		under("internal", "extra", "gate", "node", "pass", "problem", "tier", "turn", "when", "window", "words"),
+		under("internal", "extra", "fleetplan", "gate", "node", "pass", "problem", "tier", "turn", "when", "window", "words"),
 		under("agent", "plan", "machine", "dryrun", "trigger", "trigger/condition"))
 	for from, imports := range list(t, "Imports") {
 		for _, to := range imports {
@@ -56,6 +56,8 @@ func TestImportsPointOneWay(t *testing.T) {
 				{within(to, parts...) && from != "bowout/agent/machine" && (from != "bowout/agent" || to != "bowout/internal/marks"),
 					"only the machine knows the parts, which speak to each other in the values of internal/pass"},
 				{from == "bowout/agent" && (ours && to != "bowout/internal/task" || outside), "the loop knows its adapters only as interfaces, so that the simulation can stand in for them"},
+				{from == "bowout/internal/observe" && (ours && to != "bowout/agent/report/history" || outside || within(to, "os", "net", "syscall")),
+					"a dry run can reach only what it is handed, and is handed nothing that writes"},
 				{within(to, "k8s.io/client-go", "k8s.io/api") && from != "bowout/agent/kube", "one package speaks to the API server, so that no call lacks a time-out"},
 				{within(to, "google.golang.org/grpc", "k8s.io/cri-api") && from != "bowout/internal/cri", "one package speaks to the container runtime, and cannot stop a sandbox"},
 				{within(to, "github.com/godbus") && !within(from, "bowout/systemd"), "one package speaks to the bus"},

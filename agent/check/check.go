@@ -40,6 +40,8 @@ type Finding struct {
 type Result struct {
 	Protected bool      `json:"protected"`
 	Findings  []Finding `json:"findings"`
+	// Observed is true if the agent has dry-run on. Protected is then false.
+	Observed bool `json:"observed,omitempty"`
 }
 
 // Facts is the whole input of Judge.
@@ -110,6 +112,7 @@ func Judge(facts Facts) Result {
 	return Result{
 		Protected: !slices.ContainsFunc(j.findings, func(f Finding) bool { return f.Level == Failed }),
 		Findings:  j.findings,
+		Observed:  facts.Host.observed(),
 	}
 }
 

@@ -124,6 +124,10 @@ func (h Host) realWindow() time.Duration {
 const seeAgentLog = "see journalctl -u bowout, or the log of bowout's pod on this node"
 
 func (j *judge) host(h Host) {
+	if h.observed() {
+		j.observedHost(h)
+		return
+	}
 	j.agent(h)
 	if h.Logind != nil {
 		fault := shutdown.LogindProblem(h.Logind)
@@ -141,14 +145,22 @@ func (j *judge) host(h Host) {
 		j.add("lock", Failed, problem.NoLock, "logind lists no delay lock of bowout's, so a shutdown would not wait", seeAgentLog)
 	}
 	j.limit(h)
+	j.kubeletLock(h)
+	j.kubeletUnit(h.KubeletUnit)
+	j.bypass(h)
+	j.lastShutdown(h)
+}
+
+func (j *judge) kubeletLock(h Host) {
 	if h.KubeletLock {
 		j.add("kubelet", Warning, problem.KubeletShutdown, "the kubelet's own graceful shutdown is on: it kills pods during the drain, so order and budgets cannot be promised",
 			"set shutdownGracePeriod and shutdownGracePeriodCriticalPods to 0s in the kubelet's config, remove shutdownGracePeriodByPodPriority, and restart it")
 	} else {
 		j.ok("kubelet", "logind lists no delay lock of the kubelet's; its config was not read")
 	}
-	j.kubeletUnit(h.KubeletUnit)
-	j.bypass(h)
+}
+
+func (j *judge) lastShutdown(h Host) {
 	if h.Missed {
 		j.add("last-shutdown", Warning, problem.ShutdownMissed, "the previous shutdown was missed: the host crashed, lost power or was forced down, or bowout was not running",
 			"journalctl -b -1 -e shows how it went down")

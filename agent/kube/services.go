@@ -51,55 +51,34 @@ func (c *Client) FindServices(ctx context.Context, find pass.FindServices) (foun
 
 // whyNoReplacement takes whatever it cannot read for no obstacle. recreates caches the answer for each owner.
 func (c *Client) whyNoReplacement(ctx context.Context, pod *plan.Pod, recreates map[string]bool) string {
-	if claim := c.exclusiveClaim(ctx, pod); claim != "" {
-		return "its claim " + claim + " can be used on only one node"
-	}
-	if _, known := recreates[pod.Owner.UID]; !known {
-		recreates[pod.Owner.UID] = c.recreates(ctx, pod)
-	}
-	if recreates[pod.Owner.UID] {
-		return "its Deployment's strategy is Recreate"
-	}
-	return ""
-}
-
-// exclusiveClaim names a claim that a replacement would need and could not have, if there is one.
-func (c *Client) exclusiveClaim(ctx context.Context, pod *plan.Pod) string {
-	shared := func(mode corev1.PersistentVolumeAccessMode) bool {
-		return mode == corev1.ReadWriteMany || mode == corev1.ReadOnlyMany
-	}
-	for _, name := range pod.Claims {
+	return pod.ReplacementObstacle(func(name string) plan.Claim {
 		var claim corev1.PersistentVolumeClaim
 		if c.get(ctx, &claim, namespacesPath, pod.Namespace, "persistentvolumeclaims", name) != nil {
-			continue
+			return plan.Claim{}
 		}
-		// An ephemeral volume's claim belongs to the pod, and a replacement gets its own.
-		owner := metav1.GetControllerOfNoCopy(&claim)
-		if ephemeral := owner != nil && string(owner.UID) == pod.UID; !ephemeral && !slices.ContainsFunc(claim.Spec.AccessModes, shared) {
-			return name
+		return claimOf(&claim)
+	}, func(deployment string) bool {
+		if _, known := recreates[pod.Owner.UID]; !known {
+			recreates[pod.Owner.UID] = c.recreates(ctx, pod.Namespace, deployment)
 		}
-	}
-	return ""
+		return recreates[pod.Owner.UID]
+	})
 }
 
-func (c *Client) recreates(ctx context.Context, pod *plan.Pod) bool {
-	// A Deployment names each of its ReplicaSets after itself and the template's hash.
-	length := len(pod.Owner.Name) - len(pod.Labels[templateHashKey]) - 1
-	if identity := c.knownIdentity(); identity == nil || identity.Kubelet || pod.Owner.Kind != "ReplicaSet" || pod.Labels[templateHashKey] == "" || length < 1 {
+func (c *Client) recreates(ctx context.Context, namespace, name string) bool {
+	if identity := c.knownIdentity(); identity == nil || identity.Kubelet {
 		return false
 	}
-	var deployment struct {
-		Spec struct{ Strategy struct{ Type string } }
-	}
+	var deployment deploymentStrategy
 	err := c.call(ctx, func(ctx context.Context, conn *connection) error {
-		text, err := conn.request(http.MethodGet, "/apis/apps/v1/namespaces", pod.Namespace, "deployments", pod.Owner.Name[:length]).
+		text, err := conn.request(http.MethodGet, "/apis/apps/v1/namespaces", namespace, "deployments", name).
 			SetHeader("Accept", runtime.ContentTypeJSON).Do(ctx).Raw()
 		if err != nil {
 			return err
 		}
 		return json.Unmarshal(text, &deployment)
 	})
-	return err == nil && deployment.Spec.Strategy.Type == "Recreate"
+	return err == nil && deployment.recreates()
 }
 
 // AwaitEndpoint returns once a Service has a ready endpoint on another node, or ctx ends.

@@ -166,6 +166,9 @@ func (r *Reporter) latest() *history.Report {
 		return nil
 	}
 	report, _ := r.store.Recent(1) // bowout report says what is wrong with it
+	if report != nil && report.DryRun != nil {
+		return nil // it is of no drain
+	}
 	return report
 }
 

@@ -53,6 +53,8 @@ func UnprotectedCode(c machine.NodeCondition) problem.Code {
 		return problem.AgentStopped
 	case ReasonSettingsInvalid:
 		return problem.SettingsInvalid
+	case reasonDryRun:
+		return problem.DryRun
 	case reasonNoLock:
 		return problem.NoLock
 	}
@@ -103,6 +105,8 @@ func (r *Reporter) protectedCondition() machine.NodeCondition {
 		return condition(ShutdownProtected, false, reasonGoingDown, "The host is going down")
 	case s.exiting:
 		return condition(ShutdownProtected, false, reasonAgentStopped, "bowout was stopped: start it again to protect the node")
+	case s.observed():
+		return observedCondition()
 	case s.Protected:
 		reason := reasonLockHeld
 		if s.Host.KubeletShutdown {

@@ -40,6 +40,7 @@ func eventReason(kind machine.NoteKind) string {
 		machine.NoteLate:       "LatePodsLeft",
 		machine.NoteRestored:   "NodeRestored",
 		machine.NoteMissing:    "PerNodePodMissing",
+		engine.NoteDryRun:      "DryRun",
 		noteMissed:             "ShutdownMissed",
 		engine.NoteReboot:      "RebootProgress",
 		engine.NoteHalt:        "RebootHalt",

@@ -75,6 +75,8 @@ func (r *Reporter) protection() string {
 	switch s := &r.now.Status; {
 	case s.Protected:
 		return fmt.Sprintf("Protected: a shutdown of %s is held for up to %s", s.Node, Span(r.now.window(r.opts.Window)))
+	case r.now.observed():
+		return observedText()
 	case len(s.Problems) > 0:
 		return "Not protected: " + strings.Join(s.Problems, "; ")
 	case s.Host.Shutdown != nil:

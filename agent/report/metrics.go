@@ -84,6 +84,7 @@ func (r *Reporter) writeMetrics(out io.Writer) {
 	s, e := r.snapshot(), exposition{out, "bowout_"}
 	e.family("build_info", "The running version.").sample("version", r.opts.Version, 1)
 	e.family("protected", "1 if the lock is held and a drain could run.").flag(s.Protected)
+	e.family("observed", "1 if dry-run is on and the agent follows the node.").flag(s.observed())
 	e.family("lock_held", "1 if logind's delay lock is held.").flag(s.Host.Locked)
 	e.family("api_server_reachable", "1 if the API server answers.").flag(s.Reachable)
 	e.family("window_seconds", "The window setting.").value(r.opts.Window.Seconds())

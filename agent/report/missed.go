@@ -16,7 +16,7 @@ const missed = "the previous shutdown was missed: the host went down with no dra
 
 func (r *Reporter) queueBootMarker() {
 	s := &r.now.Status
-	goingDown := s.Host.Shutdown != nil || slices.ContainsFunc(s.Causes, mayPowerOff)
+	goingDown := s.Host.Shutdown != nil || slices.ContainsFunc(s.Causes, mayPowerOff) || slices.ContainsFunc(s.Observed, mayPowerOff)
 	if r.opts.StateDir != "" && r.opts.BootID != "" && (r.queued.goingDown == nil || *r.queued.goingDown != goingDown) {
 		r.queued.goingDown = &goingDown
 		r.marker.put(goingDown)

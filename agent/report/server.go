@@ -86,7 +86,7 @@ func (r *Reporter) handler() http.Handler {
 		_, _ = fmt.Fprintln(w, "ok")
 	})
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
-		if s := r.snapshot(); !s.Protected {
+		if s := r.snapshot(); !s.Protected && !s.observed() {
 			http.Error(w, Clean(strings.TrimSuffix("not protected: "+strings.Join(s.Problems, "; "), ": ")), http.StatusServiceUnavailable)
 			return
 		}

@@ -6,6 +6,7 @@ import (
 
 	"bowout/agent"
 	"bowout/agent/machine"
+	"bowout/internal/pass"
 )
 
 // freeMemoryWhenIdle returns the memory used by a list of pods to the kernel once the agent
@@ -15,7 +16,7 @@ type freeMemoryWhenIdle struct{ agent.Reporter }
 
 func (f freeMemoryWhenIdle) Note(note machine.Note) {
 	f.Reporter.Note(note)
-	if note.Kind == machine.NoteProtected || note.Kind == machine.NoteRestored {
+	if note.Kind == machine.NoteProtected || note.Kind == pass.NoteObserved || note.Kind == machine.NoteRestored {
 		time.AfterFunc(3*time.Second, debug.FreeOSMemory)
 	}
 }

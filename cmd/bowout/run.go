@@ -93,6 +93,11 @@ func run(ctx context.Context, cfg config.Config, notifier *systemd.Notifier, log
 	reporting, endReports := context.WithCancel(ctx)
 	defer endReports()
 	go reporter.Run(reporting)
+	if cfg.DryRun {
+		runObserver(stopping, cfg, bootID, cluster, freeMemoryWhenIdle{reporter}, notifier, log)
+		reporter.Flush(ctx)
+		return nil
+	}
 
 	running, end := context.WithCancel(ctx)
 	defer end()

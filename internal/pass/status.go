@@ -28,6 +28,8 @@ type Status struct {
 	Feeds     []trigger.Feed
 	// Causes are all that keep the node out of service, a manual drain included.
 	Causes []node.Cause
+	// Observed are the causes that an agent with dry-run on sees, and does not act on.
+	Observed []node.Cause
 	// CordonedSince is zero unless the Node carries bowout's record.
 	CordonedSince time.Time
 	// Settled is true if the Node's marks are as they should be for now.

@@ -115,15 +115,18 @@ func (n *Node) readAgent(object *machine.Node, now time.Time) {
 
 func (n *Node) readProtection(c machine.NodeCondition, now time.Time) {
 	n.ProtectionWhy, n.ProtectionSince, n.Heartbeat = c.Message, c.Since.UTC(), c.Heartbeat.UTC()
+	observed := report.UnprotectedCode(c) == problem.DryRun
 	switch {
 	case c.Type == "":
 		n.Protection, n.ProtectionWhy = NoAgent, "No agent has reported on this node: install bowout there, or run bowout check on it"
 		n.Code = problem.NoAgent
-	case c.Status != "True":
+	case c.Status != "True" && !observed:
 		n.Protection, n.Code = Unprotected, report.UnprotectedCode(c)
 	case now.Sub(c.Heartbeat) > staleAfter:
 		n.Protection, n.Code, n.ProtectionSince = Stale, problem.AgentSilent, n.Heartbeat
 		n.ProtectionWhy = "The agent has stopped reporting: run bowout check on the node"
+	case observed:
+		n.Protection, n.Code = Observed, problem.DryRun
 	default:
 		n.Protection = Protected
 	}

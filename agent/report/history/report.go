@@ -11,6 +11,7 @@ import (
 	"slices"
 	"time"
 
+	"bowout/agent/dryrun"
 	"bowout/agent/machine"
 	"bowout/agent/plan"
 	"bowout/internal/extra"
@@ -43,6 +44,8 @@ type Report struct {
 	// Hooks are the host's, in the order in which they were reached.
 	Hooks []Hook `json:"hooks,omitempty"`
 	Pods  []Pod  `json:"pods"`
+	// DryRun is set if nothing was done, and is what would have been.
+	DryRun *dryrun.Forecast `json:"dryRun,omitempty"`
 	// Extra holds the fields that a newer bowout wrote, so that a rewrite keeps them.
 	Extra extra.Fields `json:"-"`
 }

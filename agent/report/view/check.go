@@ -20,6 +20,10 @@ func (p *Page) Check(result check.Result) {
 	}
 	p.newline()
 	switch {
+	case result.Observed && levels[check.Failed] == 1:
+		p.put(caution, "This host is observed, NOT protected: dry-run is on.")
+	case result.Observed:
+		p.put(bad, "This host is observed, NOT protected: dry-run is on, and "+count(levels[check.Failed]-1, "other check")+" failed.")
 	case !result.Protected:
 		p.put(bad, "This host is NOT protected: "+count(levels[check.Failed], "check")+" failed.")
 	case levels[check.Warning] > 0:

@@ -23,6 +23,10 @@ const (
 
 // Report shows a drain pod by pod, as a timeline.
 func (p *Page) Report(r *history.Report) {
+	if r.DryRun != nil {
+		p.dryRun(r)
+		return
+	}
 	p.reportHead(r)
 	end := cmp.Or(r.Ended, r.Started)
 	for _, pod := range r.Pods {

@@ -71,7 +71,7 @@ func (p *Page) Fleet(nodes []fleet.Node, now time.Time) {
 		}
 		return age(now.Sub(t))
 	}
-	protected, out := 0, 0
+	protected, observed, out := 0, 0, 0
 	for _, n := range nodes {
 		p.cell(n.Name, nameSize)
 		p.put(protectionStyle(n), pad(string(n.Protection), wordSize))
@@ -82,6 +82,8 @@ func (p *Page) Fleet(nodes []fleet.Node, now time.Time) {
 		switch n.Protection {
 		case fleet.Protected:
 			protected++
+		case fleet.Observed:
+			observed++
 		case fleet.Unprotected, fleet.Stale:
 			p.para(2, n.ProtectionWhy)
 		case fleet.NoAgent:
@@ -97,12 +99,18 @@ func (p *Page) Fleet(nodes []fleet.Node, now time.Time) {
 	p.differences(nodes)
 	p.newline()
 	p.para(0, fmt.Sprintf("%d of %s protected, %d out of service.", protected, count(len(nodes), "node"), out))
+	if observed > 0 {
+		p.para(0, count(observed, "node")+" observed, not protected: dry-run is on.")
+	}
 	p.rebootSummary(nodes)
 }
 
 func protectionStyle(n fleet.Node) style {
 	if n.Protection == fleet.Protected {
 		return good
+	}
+	if n.Protection == fleet.Observed {
+		return caution
 	}
 	return bad
 }

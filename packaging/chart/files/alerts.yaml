@@ -6,7 +6,7 @@ groups:
   - name: bowout
     rules:
       - alert: BowoutNodeUnprotected
-        expr: bowout_protected == 0
+        expr: bowout_protected == 0 unless bowout_observed == 1
         for: 5m
         labels:
           severity: warning

@@ -2,11 +2,14 @@
 rule_files: [../../../packaging/alerts.yaml]
 evaluation_interval: 1m
 tests:
-  - name: a node that stays unprotected, but not one that restarts
+  - name: a node that stays unprotected, but not one that restarts or is observed
     interval: 1m
     input_series:
       - {series: 'bowout_protected{instance="a"}', values: '1 0x10'}
       - {series: 'bowout_protected{instance="b"}', values: '1 0 0 1x8'}
+      - {series: 'bowout_observed{instance="a"}', values: '0x11'}
+      - {series: 'bowout_protected{instance="c"}', values: '0x11'}
+      - {series: 'bowout_observed{instance="c"}', values: '1x11'}
     promql_expr_test:
       - eval_time: 4m
         expr: count by (alertname, instance) (ALERTS{alertstate="firing"})
