@@ -183,7 +183,7 @@ func (l *loop) run(ctx context.Context, done func(machine.Status) bool) {
 			}
 		})
 	}
-	if l.Hooks != nil {
+	if l.Machine.HookTimeout > 0 {
 		l.tasks.Go(ctx, task.Key{Kind: "recall hooks"}, func(context.Context) { l.inbox.put(l.Hooks.Recall()) })
 	}
 	if l.Pauser != nil && l.Machine.Manual == nil {

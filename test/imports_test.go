@@ -37,7 +37,7 @@ func under(folder string, names ...string) (paths []string) {
 
 func TestImportsPointOneWay(t *testing.T) {
 	// parts each own some of the engine's state. Only the machine puts them together.
-	parts := under("internal", "cause", "cluster", "drain", "health", "marks", "recovery")
+	parts := under("internal", "cause", "cluster", "drain", "health", "hookplan", "marks", "recovery")
 	pure := slices.Concat(parts,
 		under("internal", "extra", "fleetplan", "gate", "node", "pass", "problem", "tier", "turn", "when", "window", "words"),
 		under("agent", "plan", "machine", "dryrun", "trigger", "trigger/condition"))

@@ -52,6 +52,7 @@ type Facts struct {
 	// InPlace is nil if it was not examined.
 	InPlace  *InPlace
 	Handover Handover
+	Hooks    Hooks
 	// Doubts are the warnings about the settings.
 	Doubts []string
 	// Mistakes is what is wrong with the settings, as this command sees them.
@@ -73,6 +74,9 @@ func GatherDespiteMistakes(ctx context.Context, cfg config.Config, mistakes conf
 		cfg.Policy.InPlace = plan.InPlaceNever // so that the forecast has what evictions would meet
 	}
 	facts.Handover = ProbeHandover(ctx, cfg)
+	if !mistakes.Affect("hooks-dir") && !mistakes.Affect("host-root") {
+		facts.Hooks = readHooks(cfg, facts.Host)
+	}
 	if !mistakes.AffectNode() {
 		facts.Cluster = readCluster(ctx, api, cfg, facts.Host, facts.Handover)
 	}
@@ -97,6 +101,7 @@ func Judge(facts Facts) Result {
 	j.host(facts.Host)
 	j.inPlace(facts.InPlace)
 	j.handover(facts.Handover)
+	j.hooks(facts.Hooks)
 	const unchecked, fix = "not examined, since the mistake affects its settings", "correct them, and check again"
 	if facts.Mistakes.AffectNode() {
 		j.add("node", Note, problem.SettingsInvalid, unchecked, fix)

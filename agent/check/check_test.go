@@ -11,6 +11,7 @@ import (
 	"bowout/agent/report/history"
 	"bowout/agent/trigger"
 	"bowout/agent/trigger/shutdown"
+	"bowout/internal/hook"
 	"bowout/internal/inplace"
 	"bowout/internal/problem"
 	"bowout/systemd"
@@ -81,7 +82,14 @@ func TestEachFaultIsFoundWithItsFixAndOnlySomeEndProtection(t *testing.T) {
 		"no hooks": {func(f *Facts) {
 			f.InPlace = &InPlace{Probed: inplace.Probed{Warning: problem.Warn(problem.HooksSkipped, "no hook runs", "")}}
 		}, "in-place:note:hooks-skipped"},
-		"a handover can work": {func(f *Facts) { f.Handover.Setting = time.Second }, ""},
+		"hooks": {func(f *Facts) {
+			f.Hooks = Hooks{Strays: []string{"pre"}, Files: []hook.File{
+				{Point: "before", Name: "a"}, {Point: "before", Name: "a~", Ignored: "a backup"},
+				{Point: "after", Name: "b", Refusal: problem.Warn(problem.HostHookRefused, "writable", "chmod")},
+			}}
+		}, "hooks:note:host-hook-ignored hooks:warning:host-hook-refused hooks:warning:host-hook-ignored"},
+		"the pod may not see the hooks": {func(f *Facts) { f.Hooks = Hooks{AgentApart: true, Files: []hook.File{{Point: "before", Name: "a"}}} }, "hooks:note:not-a-unit"},
+		"a handover can work":           {func(f *Facts) { f.Handover.Setting = time.Second }, ""},
 		"a handover cannot": {func(f *Facts) {
 			f.Handover, f.Cluster.Forecast.NoHandover = Handover{time.Second, problem.Warn(problem.HandoverImpossible, "k3s", "sleep")}, "k3s"
 		}, "handover:warning:handover-impossible"},

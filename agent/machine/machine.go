@@ -16,6 +16,7 @@ import (
 	"bowout/internal/cluster"
 	"bowout/internal/drain"
 	"bowout/internal/health"
+	"bowout/internal/hookplan"
 	"bowout/internal/marks"
 	"bowout/internal/pass"
 	"bowout/internal/recovery"
@@ -32,6 +33,8 @@ type Options struct {
 	Conditions    []condition.Rule
 	ClearDeadPods bool
 	Reboots       turn.Settings
+	// HookTimeout is the limit for each of the host's hooks. With zero, none is looked for.
+	HookTimeout time.Duration
 	// Manual, if set, makes this the machine of one manual drain instead of the
 	// node's agent. It then leaves every other cause alone.
 	Manual *ManualDrain
@@ -48,6 +51,7 @@ type Machine struct {
 	cluster  *cluster.Cluster
 	causes   cause.Set
 	drain    *drain.Drainer
+	hooks    *hookplan.Plan
 	marks    *marks.Reconciler
 	recovery *recovery.Recovery
 	health   *health.Health
@@ -65,6 +69,7 @@ func New(options Options, now time.Time) *Machine {
 		pass:     pass.New(options.Seed, now),
 		cluster:  cluster.New(cluster.Options{BootID: options.BootID, Command: command}, now),
 		drain:    drain.New(drain.Options{Policy: options.Policy, Command: command}),
+		hooks:    hookplan.New(hookplan.Options{Timeout: options.HookTimeout, BootID: options.BootID}),
 		marks:    marks.NewReconciler(marks.Options{BootID: options.BootID, Command: command}),
 		recovery: &recovery.Recovery{ClearDeadPods: options.ClearDeadPods, Policy: options.Policy},
 		health:   health.New(command),
@@ -86,6 +91,7 @@ func (m *Machine) Apply(event Event, now time.Time) {
 	m.health.Apply(p, event)
 	m.causes.Apply(p, event)
 	m.drain.Apply(p, event)
+	m.hooks.Apply(p, event)
 	m.marks.Apply(p, event)
 	m.recovery.Apply(p, event)
 	if follows != nil {
@@ -108,11 +114,14 @@ func (m *Machine) Decide(now time.Time) Decision {
 
 func (m *Machine) reconcile(p *pass.Pass, view pass.View) {
 	demand := m.causes.Demand(p, view)
+	demand.Hooks = m.hooks.Holds(p, demand)
 	written := m.marks.State(demand, view)
 	progress := m.drain.Plan(p, demand, view, written)
+	progress.HookFailed = m.hooks.Run(p, demand, progress, view)
 	view = m.cluster.Hurry(p, demand, progress, written)
 	desired := m.causes.Desired(p, progress, view)
 	m.recovery.AwaitNetwork(p, desired, progress, view)
+	desired = m.hooks.HoldRestore(p, desired, demand, view)
 	written = m.marks.Write(p, desired, demand, view)
 	m.drain.Stop(p, demand, view, written)
 	demand = m.causes.Finish(p, progress, written, view) // release, acknowledge, take or free a slot
@@ -129,6 +138,7 @@ func (m *Machine) Status() Status {
 	m.marks.Describe(&status, view)
 	m.drain.Describe(&status, m.written) // a drain's phase replaces that of the marks
 	m.recovery.Describe(&status)
+	m.hooks.Describe(&status)
 	m.causes.Describe(&status, view)
 	return status
 }

@@ -16,7 +16,7 @@ func (p *planner) gateFacts() gate.Facts {
 	return gate.Facts{
 		Node: drain.Object, Hard: drain.hard(), DownSince: drain.DownSince, Settle: policy.Settle, MinHold: policy.MinHold,
 		KubeletShutdown: drain.KubeletShutdown, VolumesBusy: drain.Daemons && drain.VolumesBusy, DaemonsLate: drain.DaemonsLate && !begun,
-		ProxyGoesFirst: proxyGoesFirst, ProxyStopped: drain.ProxyStopped,
+		ProxyGoesFirst: proxyGoesFirst, ProxyStopped: drain.ProxyStopped, Hooks: drain.Hooks, HookTimes: p.hookTimes(),
 	}
 }
 

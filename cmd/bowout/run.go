@@ -109,7 +109,7 @@ func run(ctx context.Context, cfg config.Config, notifier *systemd.Notifier, log
 	agent.Agent{
 		Machine: machine.Options{
 			Policy: cfg.Policy, Window: cfg.Window, BootID: bootID, Conditions: cfg.Conditions,
-			ClearDeadPods: cfg.ClearDeadPods, Reboots: cfg.Reboots, Seed: rand.Uint64(),
+			ClearDeadPods: cfg.ClearDeadPods, Reboots: cfg.Reboots, HookTimeout: hookTimeout(cfg), Seed: rand.Uint64(),
 		},
 		Cluster: cluster, Host: readyHost{host, notifier}, Reporter: freeMemoryWhenIdle{reporter}, FindCloud: cloudFinder(cfg, log),
 		Pauser: pause.New(systemd.System{}, os.DirFS("/proc"), cfg.RunDir), Workloads: cluster,
@@ -118,8 +118,8 @@ func run(ctx context.Context, cfg config.Config, notifier *systemd.Notifier, log
 			log.WithField("code", string(problem.DeadlineUnsaved)).Warnf("a crash would forget what this agent has done: %v", err)
 		}}),
 		Turns: cluster, Rebooter: rebooter(cfg, log),
-		CheckHooks: checkHooks(hooks, cluster),
-		Alive:      host.Alive, AliveEvery: host.AliveEvery(),
+		Hooks: hooks, CheckHooks: checkHooks(hooks, cluster),
+		Alive: host.Alive, AliveEvery: host.AliveEvery(),
 	}.Run(running)
 	reporter.Flush(ctx)
 	return nil

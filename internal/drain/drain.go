@@ -120,10 +120,15 @@ func (d *Drainer) Plan(p *pass.Pass, demand pass.Demand, view pass.View, marks p
 	if r == nil || r.suspended {
 		return pass.Progress{Pods: d.pods.facts}
 	}
-	d.plan(p, in, fresh)
+	if demand.Hooks.Listing {
+		r.due = nil // The list takes less time than the cordon, which does not wait for it.
+	} else {
+		d.plan(p, in, fresh)
+	}
 	return pass.Progress{
 		HasDrain: true, Fresh: fresh, Deadline: r.deadline, Outcome: r.outcome, Ended: r.ended, PerNode: r.perNode, Pods: d.pods.facts,
 		Unmarked: demand.PowerCut && (r.inPlace.all == waySought || r.inPlace.all == wayFound),
+		Hooks:    d.hooksDue(p, in),
 	}
 }
 

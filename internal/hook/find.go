@@ -177,5 +177,5 @@ func (d Dir) distrust(path string, info fs.FileInfo) problem.Problem {
 }
 
 func refusal(text, fix string) problem.Problem {
-	return problem.Warn(problem.HookFailed, text, fix)
+	return problem.Warn(problem.HostHookRefused, text, fix)
 }

@@ -30,7 +30,7 @@ func (f *fakeSystemd) StartScript(ctx context.Context, script systemd.Script) er
 		return f.refusal
 	}
 	cmd := exec.CommandContext(context.WithoutCancel(ctx), "/bin/sh", "-c", script.Text, "sh", filepath.Join(f.root, script.Args[0]), script.Args[1])
-	cmd.Dir, cmd.Env = f.root, append(script.Env, "PATH="+os.Getenv("PATH"))
+	cmd.Dir, cmd.Env = f.root, append([]string{"PATH=" + os.Getenv("PATH")}, script.Env...)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	f.mu.Lock()
 	defer f.mu.Unlock()

@@ -69,7 +69,7 @@ const (
 
 // HookCauseOf names a cause by its kind, unless it is a reboot's turn.
 func HookCauseOf(cause node.Cause) HookCause {
-	if cause.Kind == node.Manual && cause.ID == CauseReboot {
+	if node.IsReboot(cause) {
 		return HookCause{CauseReboot, cause.Detail}
 	}
 	return HookCause{string(cause.Kind), cause.Detail}

@@ -24,6 +24,9 @@ func (p *Page) hooks(r *history.Report) {
 		}
 		if !hook.Started.IsZero() {
 			times := "at " + offset(r, hook.Started)
+			if hook.Started.Before(r.Started) {
+				times = "in the drain that led to this one"
+			}
 			if !hook.Ended.IsZero() {
 				times += fmt.Sprintf(", for %.1fs", hook.Ended.Sub(hook.Started).Seconds())
 			}

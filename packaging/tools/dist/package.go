@@ -21,6 +21,8 @@ func (r release) writePackage(w io.Writer, arch, format string) error {
 	contents := files.Contents{
 		{Destination: "/etc/bowout", Type: files.TypeDir},
 		{Destination: "/usr/share/bowout", Type: files.TypeDir},
+		{Destination: "/usr/share/doc/bowout", Type: files.TypeDir},
+		{Destination: "/usr/share/doc/bowout/hooks", Type: files.TypeDir},
 	}
 	for _, f := range tree {
 		content := &files.Content{
