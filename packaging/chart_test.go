@@ -151,6 +151,18 @@ func TestThePodGetsTheRuntimesSocketOnlyIfAValueAsks(t *testing.T) {
 	}
 }
 
+func TestThePodSeesTheHostsRootOnlyIfAValueAsks(t *testing.T) {
+	for value, asked := range map[string]bool{"false": false, "true": true} {
+		text, err := yaml.Marshal(renderDaemonSet(t, "bowout", "chart", "--set=settings.reboots=when-needed,hooks="+value))
+		require(t, err)
+		for part, want := range map[string]bool{"path: /\n": asked, "mountPath: /host\n": asked, "sentinel-0": !asked, "BOWOUT_HOST_ROOT": true} {
+			if strings.Contains(string(text), part) != want {
+				t.Errorf("hooks=%s: %q is there: %t", value, part, !want)
+			}
+		}
+	}
+}
+
 func TestTheChartRefusesABadValueByName(t *testing.T) {
 	for value, name := range map[string]string{
 		"settings.windoe=1m":               "windoe",

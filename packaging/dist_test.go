@@ -48,6 +48,7 @@ func TestARelease(t *testing.T) {
 		for script, want := range map[string]string{
 			"usr/bin/kubectl-bowout version":                   "1.2.3",
 			"usr/bin/kubectl_complete-bowout dr":               "drain",
+			"cat usr/share/doc/bowout/hooks/no-firing-alerts":  "A check hook",
 			"zcat usr/share/man/man1/bowout.1.gz":              ".SS bowout restore",
 			"cat usr/share/bash-completion/completions/bowout": "complete -o default",
 			"cat usr/lib/systemd/system/bowout.service":        "ExecStart=/usr/bin/bowout run",

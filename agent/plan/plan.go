@@ -54,6 +54,9 @@ type Drain struct {
 	// VolumesBusy is true while volumes of stopped pods are still in use.
 	VolumesBusy bool
 
+	// Hooks are those of the host's that the drain still waits for.
+	Hooks gate.Hooks
+
 	// Opened holds the window of each tier that has begun, as an earlier plan gave it.
 	Opened [TierCount]Window
 }
@@ -178,8 +181,8 @@ func Make(pods []*Pod, policy Policy, drain Drain, now time.Time) Plan {
 		keepDependencies(p.Entries, drain, p.stays)
 	}
 	p.keepForMounted()
-	p.Gates = p.gateFacts()
 	p.count()
+	p.Gates = p.gateFacts()
 	p.schedule()
 	p.queueRanks()
 	for i := range p.Entries {

@@ -9,6 +9,7 @@ import (
 
 	"bowout/agent/machine"
 	"bowout/agent/report/history"
+	engine "bowout/internal/pass"
 )
 
 // savePause limits how often the report is written during a drain. A crash loses
@@ -24,6 +25,8 @@ type reportDraft struct {
 	previous *machine.DrainStatus
 	restored time.Time
 	missing  []string
+	// hooks and previousHooks go into the reports of drain and of previous.
+	hooks, previousHooks []engine.Hook
 }
 
 // drainSummary is what the metrics say of a drain that has ended.
@@ -50,15 +53,15 @@ func (r *Reporter) queueReport() {
 		if previous.Outcome == "" {
 			previous.Ended, previous.Outcome = drain.Started, machine.OutcomeCancelled
 		}
-		restored := !draft.restored.IsZero()
+		restored, hooks := !draft.restored.IsZero(), draft.hooks
 		*draft = reportDraft{}
 		if !restored {
-			draft.previous = &previous
+			draft.previous, draft.previousHooks = &previous, hooks
 		}
 	case drain.Outcome != "" && old.Ended.Equal(drain.Ended) && old.Released.Equal(drain.Released) && slices.Equal(old.Pods, drain.Pods):
 		return
 	}
-	draft.node, draft.drain = cmp.Or(r.now.Node, r.opts.NodeName), drain
+	draft.node, draft.drain, draft.hooks = cmp.Or(r.now.Node, r.opts.NodeName), drain, r.now.Hooks
 	r.reports.put(*draft)
 	if drain.Outcome != "" {
 		select {
@@ -102,7 +105,7 @@ type reportWriter struct {
 
 func (w *reportWriter) write(ctx context.Context, draft reportDraft) error {
 	if draft.previous != nil && draft.previous != w.savedPrevious {
-		if err := w.save(reportDraft{node: draft.node, drain: draft.previous}); err != nil {
+		if err := w.save(reportDraft{node: draft.node, drain: draft.previous, hooks: draft.previousHooks}); err != nil {
 			return err
 		}
 		w.savedPrevious = draft.previous
@@ -157,6 +160,7 @@ func (w *reportWriter) buildReport(draft reportDraft) *history.Report {
 			report.Inherit(earlier)
 		}
 	}
+	report.AddHooks(draft.hooks)
 	report.Restored, report.Missing = draft.restored, draft.missing
 	return report
 }

@@ -154,6 +154,9 @@ func drainConditions(s *machine.Status) (inProgress, drained machine.NodeConditi
 		}
 	case machine.PhaseRestoring:
 		reason, message = "Restoring", "The node is being put back into service"
+		if awaitsAfterHook(s) {
+			reason, message = ReasonAfterHook, "Waiting for "+s.Waiting
+		}
 	}
 	return condition(DrainInProgress, draining, reason, message), condition(Drained, empty, reason, message)
 }

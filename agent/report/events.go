@@ -9,6 +9,7 @@ import (
 	"bowout/agent/machine"
 	"bowout/agent/report/history"
 	engine "bowout/internal/pass"
+	"bowout/internal/problem"
 )
 
 const (
@@ -42,6 +43,7 @@ func eventReason(kind machine.NoteKind) string {
 		machine.NoteMissing:    "PerNodePodMissing",
 		engine.NoteDryRun:      "DryRun",
 		noteMissed:             "ShutdownMissed",
+		engine.NoteHook:        "HookFailed",
 		engine.NoteReboot:      "RebootProgress",
 		engine.NoteHalt:        "RebootHalt",
 	}[kind]
@@ -53,7 +55,7 @@ func correctsOutcome(note machine.Note) bool {
 }
 
 func (r *Reporter) queueEvent(note machine.Note) {
-	if note.Kind == machine.NoteLate && !correctsOutcome(note) {
+	if note.Kind == machine.NoteLate && !correctsOutcome(note) || note.Kind == engine.NoteHook && note.Code != problem.HostHookFailed {
 		return
 	}
 	if reason := eventReason(note.Kind); reason != "" && r.opts.Cluster != nil {

@@ -193,6 +193,7 @@ func (r *Reporter) Status(status machine.Status) {
 	r.logRebootWait()
 	r.queueConditions()
 	r.queueReport()
+	r.queueHooks()
 	r.queueBootMarker()
 	r.queueVerdict()
 }

@@ -27,7 +27,7 @@ The exit code is 0 if the host is protected, even with warnings, 1 if not, and
   sudo bowout check -o json | jq '.findings[] | select(.level != "ok")'`,
 		Args: atMost(0),
 	}
-	addClusterFlags(cmd, append(planSettings(), "runtime-socket", "manage-logind", "cloud", "metadata-url", "aws-rebalance", "conditions", "reboots", "state-dir", "run-dir")...)
+	addClusterFlags(cmd, append(planSettings(), "runtime-socket", "manage-logind", "cloud", "metadata-url", "aws-rebalance", "conditions", "reboots", "hooks-dir", "state-dir", "run-dir")...)
 	output := addOutput(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		cfg, mistakes := config.LoadDespiteMistakes(cmd.Flags(), os.Environ())

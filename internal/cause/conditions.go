@@ -32,6 +32,9 @@ type conditions struct {
 	clearedAt  time.Time
 	restoredAt time.Time
 	relapses   int
+	// putOff are those whose drain a hook has undone, until they are raised again or recover.
+	putOff []node.Cause
+	undone undone
 }
 
 func (s *conditions) owns(cause node.Cause) bool { return cause.Kind == node.Condition }
@@ -70,6 +73,7 @@ func (s *conditions) apply(p *pass.Pass, event pass.Event) {
 func (s *conditions) demand(p *pass.Pass, in input, demand *pass.Demand) {
 	s.raised = slices.DeleteFunc(s.raised, in.dismissed)
 	s.match(p, in)
+	s.holdBack(p)
 	switch {
 	case len(s.due) > 0 && s.slot.state == slotHeld:
 		s.raise(p.Now)
@@ -79,6 +83,16 @@ func (s *conditions) demand(p *pass.Pass, in input, demand *pass.Demand) {
 		demand.Passive = append(demand.Passive, s.raised...)
 	default:
 		s.clearedAt = time.Time{}
+	}
+}
+
+// holdBack keeps conditions from being due until their drain may be tried again.
+func (s *conditions) holdBack(p *pass.Pass) {
+	switch {
+	case len(s.due) == 0:
+		s.putOff, s.undone = nil, undone{}
+	case s.undone.waits(p):
+		s.putOff, s.due = s.due, nil
 	}
 }
 
@@ -111,7 +125,7 @@ func (s *conditions) match(p *pass.Pass, in input) {
 	}
 	s.matchedAt = matchedAt
 	// In the wait after a recovery, only a condition that is bad again ends the wait.
-	for _, cause := range s.raised {
+	for _, cause := range slices.Concat(s.raised, without(s.putOff, in.dismissed)) {
 		if s.clearedAt.IsZero() && !node.Has(s.due, cause) && !s.recovered(cause, in.Node) {
 			s.due = append(s.due, cause)
 		}
@@ -134,7 +148,7 @@ func (s *conditions) raise(now time.Time) {
 	case inService:
 		s.relapses = 0
 	}
-	s.raised, s.clearedAt = slices.Clone(s.due), time.Time{}
+	s.raised, s.putOff, s.clearedAt = slices.Clone(s.due), nil, time.Time{}
 }
 
 // clear lets go of the raised conditions, after a wait if they have relapsed before.
@@ -161,7 +175,11 @@ func (s *conditions) clear(p *pass.Pass, view pass.View) {
 func (s *conditions) queued() bool { return len(s.due) > 0 && s.slot.state != slotHeld }
 
 // finish takes a slot for a drain that waits, and gives it back once the node is in service again.
-func (s *conditions) finish(p *pass.Pass, _ pass.Progress, marks pass.Marks, view pass.View) {
+func (s *conditions) finish(p *pass.Pass, progress pass.Progress, marks pass.Marks, view pass.View) {
+	if progress.HookFailed != "" && len(s.raised) > 0 {
+		s.putOff, s.raised, s.clearedAt = s.raised, nil, time.Time{}
+		s.undone.fail(p, progress.HookFailed)
+	}
 	if s.slot.asking || view.Node == nil {
 		return
 	}
@@ -181,6 +199,9 @@ func (s *conditions) finish(p *pass.Pass, _ pass.Progress, marks pass.Marks, vie
 }
 
 func (s *conditions) describe(status *pass.Status) {
+	if len(s.due) == 0 {
+		s.undone.describe(status, s.putOff...)
+	}
 	if s.queued() && status.Phase == pass.PhaseInService {
 		status.Phase, status.Waiting = pass.PhaseQueued, s.slot.waiting()
 		status.Causes = append(status.Causes, s.due...)

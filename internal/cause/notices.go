@@ -40,6 +40,9 @@ type notice struct {
 	retry        pass.Retry
 	// earlierBoot is true until the feed has shown whether the notice outlived the boot.
 	earlierBoot bool
+	// putOff is true while advice waits, since a hook undid its drain.
+	putOff bool
+	undone undone
 }
 
 func (s *notices) owns(cause node.Cause) bool {
@@ -103,6 +106,9 @@ func (s *notices) demand(p *pass.Pass, in input, demand *pass.Demand) {
 	for _, n := range s.begun {
 		if n.earlierBoot {
 			demand.Passive = append(demand.Passive, n.Cause)
+			continue
+		}
+		if n.putOff = n.undone.waits(p); n.putOff {
 			continue
 		}
 		due := n.due(p)
@@ -171,6 +177,11 @@ func (s *notices) deadline(listed trigger.Notice, gpus bool, now time.Time) time
 
 // finish tells the cloud to go ahead, once the node is drained and its record says so.
 func (s *notices) finish(p *pass.Pass, progress pass.Progress, marks pass.Marks, _ pass.View) {
+	for _, n := range s.begun {
+		if progress.HookFailed != "" && !n.putOff && !n.earlierBoot {
+			n.undone.fail(p, progress.HookFailed)
+		}
+	}
 	if progress.Outcome != pass.OutcomeDrained || marks.Writing {
 		return
 	}
@@ -201,6 +212,11 @@ func (s *notices) answered(p *pass.Pass, e pass.Acknowledged) {
 }
 
 func (s *notices) describe(status *pass.Status) {
+	for _, n := range s.begun {
+		if n.putOff {
+			n.undone.describe(status, n.Cause)
+		}
+	}
 	for _, f := range s.feeds.all {
 		if f.heard || f.Problem != "" { // one that has yet to answer is not known to be healthy
 			status.Feeds = append(status.Feeds, f.Feed)

@@ -72,7 +72,7 @@ func (d *Drainer) situation(in input) plan.Drain {
 		Node: in.view.Name, Object: in.view.Node, ControlPlane: in.view.ControlPlane, OnlyNode: r.count == onlyNode,
 		Start: r.start, Deadline: r.deadline, DownSince: demand.DownSince, Opened: r.opened, ProxyStopped: r.proxyStopped,
 		Daemons: demand.Daemons, DaemonsLate: demand.DaemonsLate, KubeletShutdown: demand.KubeletShutdown,
-		Force: demand.Force, Blind: demand.Blind, PowerCut: demand.PowerCut,
+		Force: demand.Force, Blind: demand.Blind, PowerCut: demand.PowerCut, Hooks: demand.Hooks.Hooks,
 		DoubtFrom:   when.Later(d.pause.endsAt(), r.inPlace.since),
 		VolumesBusy: !demand.Blind && len(d.busyVolumes(in.view)) > 0, InPlace: r.inPlace.all == wayFound,
 	}

@@ -35,7 +35,7 @@ func (b *bareCordon) marks(p *pass.Pass, desired node.Desired, view pass.View) n
 	}
 	desired.Owned.Cordon = desired.Owned.Cordon || ours
 	marks := desired.Marks(n, view.Record, p.Now)
-	if ours && len(desired.Causes) == 0 && desired.Uncordon && !n.Held {
+	if ours && len(desired.Causes) == 0 && desired.Uncordon && !desired.AwaitsHooks && !n.Held {
 		marks.Cordoned = false
 	}
 	b.next = b.next && marks.Cordoned != n.Marks.Cordoned && (marks.Cordoned || ours)

@@ -121,7 +121,7 @@ func (r *Reconciler) reconcile(p *pass.Pass, desired node.Desired, view pass.Vie
 	}
 	r.uncordoning = false
 	r.bare.settled(p, view)
-	waiting := r.restoreWaitsFor(view, desired.AwaitsNetwork)
+	waiting := r.restoreWaitsFor(view, desired.AwaitsNetwork, desired.AwaitsHooks)
 	if waiting != r.waiting && waiting != "" && !r.options.Command {
 		p.Tell(pass.NoteWaiting, "the restore waits for %s", waiting)
 	}
@@ -135,11 +135,11 @@ func (r *Reconciler) kubeletBack(n *node.Node) bool {
 	return n.Ready() && n.BootID == r.options.BootID && fresh
 }
 
-func (r *Reconciler) restoreWaitsFor(view pass.View, network bool) string {
+func (r *Reconciler) restoreWaitsFor(view pass.View, network, hooks bool) string {
 	switch record := view.Record; {
 	case record == nil || len(record.Causes) > 0:
 		return ""
-	case record.Marks.Taint || record.Marks.Seal || record.Marks.Exclude && !network:
+	case record.Marks.Taint || record.Marks.Seal || record.Marks.Exclude && !network && !hooks:
 		return "marks that it has not been allowed to remove: run `bowout restore` as an administrator"
 	case view.Node.Held:
 		return "the annotation bowout.dev/hold to be removed"
@@ -149,6 +149,8 @@ func (r *Reconciler) restoreWaitsFor(view pass.View, network bool) string {
 		return "the node to be Ready"
 	case network:
 		return "the network and node-critical pods to be Ready"
+	case hooks:
+		return "the after hooks"
 	}
 	return "a heartbeat from the kubelet that is later than the drain"
 }

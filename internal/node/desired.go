@@ -23,6 +23,8 @@ type Desired struct {
 	Uncordon bool
 	// AwaitsNetwork keeps the cordon and the load-balancer label all the same.
 	AwaitsNetwork bool
+	// AwaitsHooks does too, and keeps the record even if it owns no mark.
+	AwaitsHooks bool
 	// LeaveTaint and LeaveLabels are true if the writer may not change those.
 	LeaveTaint, LeaveLabels bool
 	// Reseal is true if the seal must hold now. Otherwise one that a boot has made lapse stays lapsed.
@@ -53,7 +55,7 @@ func (d Desired) Marks(n *Node, old *Record, now time.Time) Marks {
 	case len(d.Causes) > 0:
 		owned.Cordon = owned.Cordon || !marks.Cordoned
 		marks.Cordoned = true
-	case !marks.Cordoned || owned.Cordon && d.Uncordon && !d.AwaitsNetwork && !n.Held:
+	case !marks.Cordoned || owned.Cordon && d.Uncordon && !d.AwaitsNetwork && !d.AwaitsHooks && !n.Held:
 		owned.Cordon, marks.Cordoned = false, false
 	}
 	if !d.LeaveTaint {
@@ -66,7 +68,7 @@ func (d Desired) Marks(n *Node, old *Record, now time.Time) Marks {
 	owned.Taint, owned.Seal = marks.Tainted, marks.Seal != ""
 
 	marks.Record = ""
-	if len(d.Causes) > 0 || owned.Cordon || owned.Exclude || owned.Taint || owned.Seal {
+	if len(d.Causes) > 0 || d.AwaitsHooks || owned.Cordon || owned.Exclude || owned.Taint || owned.Seal {
 		marks.Record = record.encode()
 	}
 	return marks
@@ -83,7 +85,7 @@ func (d Desired) exclude(marks *Marks, owned *Owned) {
 	case needed && !marks.Excluded:
 		owned.Exclude, owned.ExcludeWas = true, marks.OtherExclude.Value
 		marks.Excluded, marks.OtherExclude = true, Label{}
-	case !needed && !d.AwaitsNetwork:
+	case !needed && !d.AwaitsNetwork && !d.AwaitsHooks:
 		putExcludeBack(marks, owned)
 	}
 }

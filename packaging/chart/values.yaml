@@ -25,6 +25,10 @@ kubeletKubeconfig: /etc/kubernetes/kubelet.conf
 # mounted, with its directory, only if you set this.
 runtimeSocket: ""
 
+# Run the hooks in each host's /etc/bowout/hooks.d. The host's systemd runs them,
+# but the agent must see who can write them, so this mounts the host's root, read-only.
+hooks: false
+
 # The agent's settings, under the keys of its config file. For example:
 #   window: 5m
 #   conditions: [KernelDeadlock, "Ready=False,10m"]

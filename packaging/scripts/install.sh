@@ -24,6 +24,7 @@ while read -r unit; do
 done <"$packaging/systemd/pod-units"
 install -D -m 644 "$packaging/config.example.yaml" "$usr/share/bowout/config.example.yaml"
 install -m 644 "$packaging/kubernetes/seal-policy.yaml" "$packaging/kubernetes/unit-rbac.yaml" "$usr/share/bowout"
+install -D -m 644 -t "$usr/share/doc/bowout/hooks" "$packaging"/hooks/*
 install -D -m 644 "$build/bowout.1.gz" "$usr/share/man/man1/bowout.1.gz"
 install -D -m 644 "$build/bash" "$usr/share/bash-completion/completions/bowout"
 install -D -m 644 "$build/fish" "$usr/share/fish/vendor_completions.d/bowout.fish"

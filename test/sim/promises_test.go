@@ -6,6 +6,7 @@ import (
 
 	"bowout/agent/machine"
 	"bowout/agent/plan"
+	"bowout/internal/when"
 )
 
 // slack covers the rounding of graces to seconds and a few round trips of a healthy API server.
@@ -87,6 +88,7 @@ func (w *world) checkStop(by *process, stop machine.Stop) {
 		w.checkOrder(by, p, hard)
 	}
 	w.checkGates(by, p, hard)
+	w.checkHooksAtStop(by, p, hard)
 	if stop.Delete && p.refusal != machine.NamespaceTerminating || p.held {
 		w.checkOverride(p, hard)
 	}
@@ -105,7 +107,7 @@ func (w *world) checkOrder(by *process, p *pod, hard bool) {
 			// Whose deadline counts depends on when the agent heard of each.
 		case !earlier.Terminating() && w.options.Policy.Budgets != plan.Always && w.timeLeft() > 3*time.Second && earlier.tier == plan.Apps:
 			w.fail(2, "%s is stopped before %s has been asked", p.Name, earlier.Name)
-		case earlier.Terminating() && earlier.asked.After(w.history.changedAt.Add(slack)) && !w.history.manual &&
+		case earlier.Terminating() && earlier.asked.After(when.Later(w.history.changedAt, w.history.bootedAt).Add(slack)) && !w.history.manual &&
 			earlier.tier == plan.Apps && w.options.Policy.Budgets != plan.Always && earlier.GraceEnds.After(now.Add(slack)):
 			w.fail(2, "%s is stopped while %s is within its grace", p.Name, earlier.Name)
 		}
@@ -164,6 +166,7 @@ func (w *world) checkRelease() {
 
 // checkMarkRequest judges a write as it is sent, by what the agent has been told.
 func (w *world) checkMarkRequest(by *process, mark machine.Mark) {
+	w.checkHooksAtMark(by, mark)
 	if by.isAgent() && w.host.shutdown != nil && mark.From.Marks.Excluded && !mark.To.Excluded {
 		w.fail(2, "the load-balancer label is removed while the node is going down")
 	}
@@ -203,7 +206,7 @@ func (w *world) conditionInDoubt(mark machine.Mark, record *machine.Record) bool
 		return c.Kind == machine.Condition && (w.history.healthyAPI || w.history.conditionGoodAt.Before(c.Since))
 	})
 	// A dead agent's write can land after the next one has read the Node, which then takes over nothing.
-	return raised && !w.history.operatorInterfered && w.history.crashedAt.IsZero() && mark.From.Condition("KernelDeadlock").Status == "Unknown"
+	return raised && !w.seen["hook fails with no deadline"] && !w.history.operatorInterfered && w.history.crashedAt.IsZero() && mark.From.Condition("KernelDeadlock").Status == "Unknown"
 }
 
 // checkMarks judges a write as it takes effect.

@@ -22,6 +22,7 @@ type world struct {
 	cloud   cloud
 	memory  memory
 	kubelet kubelet
+	hooks   hooks
 	pods    []*pod
 	budgets []*budget
 	// agent is nil while none runs. processes also has the commands.
@@ -78,6 +79,7 @@ func (w *world) run() {
 	w.after(5*time.Minute, func() { w.node.set(w, "Ready", "True") }) // a kubelet renews a status that has not changed
 	w.runFor(10*time.Minute, func() bool { return w.broken != "" })
 	w.checkBackInService()
+	w.checkHooksAtEnd()
 
 	w.steps = nil // a run that a broken promise cut short would go on to start processes
 	for _, p := range w.processes {

@@ -173,6 +173,8 @@ func (n *Node) readRecord(record *machine.Record, object *machine.Node) {
 		n.State, n.StateWhy = Cordoned, taintLeft
 	case object.Held:
 		n.State, n.StateWhy = Cordoned, "Held: remove the annotation bowout.dev/hold to let it back"
+	case object.Condition(report.DrainInProgress).Reason == report.ReasonAfterHook && n.Protection != Stale:
+		n.State, n.StateWhy = Cordoned, object.Condition(report.DrainInProgress).Message
 	case !n.Ready || node.TraitsOf(record.After).HoldsHost && record.BootID == object.BootID:
 		n.State, n.StateWhy = Cordoned, "Waiting for the kubelet to report Ready"
 	default:

@@ -2,6 +2,10 @@
 {{- $name := include "bowout.name" . }}
 {{- $scraped := (.Values.podMonitor).enabled }}
 {{- $sentinelDirs := include "bowout.sentinelDirs" . | fromJsonArray }}
+{{- if .Values.hooks }}
+{{- /* The host's root has them all. */}}
+{{- $sentinelDirs = list }}
+{{- end }}
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:
@@ -87,7 +91,7 @@ spec:
                   # A lost Secret must not leave every node unprotected.
                   optional: true
             {{- end }}
-            {{- if $sentinelDirs }}
+            {{- if or $sentinelDirs .Values.hooks }}
             - name: BOWOUT_HOST_ROOT
               value: /host
             {{- end }}
@@ -152,6 +156,9 @@ spec:
             # Without propagation, the pod would pin the containers' mounts that lie beside the socket.
             - {name: runtime, mountPath: /run/runtime, readOnly: true, mountPropagation: HostToContainer}
             {{- end }}
+            {{- if .Values.hooks }}
+            - {name: host, mountPath: /host, readOnly: true, mountPropagation: HostToContainer}
+            {{- end }}
             {{- range $i, $dir := $sentinelDirs }}
             - {name: sentinel-{{ $i }}, mountPath: {{ printf "/host%s" $dir | clean | quote }}, readOnly: true, mountPropagation: HostToContainer}
             {{- end }}
@@ -178,6 +185,11 @@ spec:
         # that has another runtime must still get its agent.
         - name: runtime
           hostPath: {path: {{ dir . | quote }}, type: DirectoryOrCreate}
+        {{- end }}
+        {{- if .Values.hooks }}
+        # The root, because a hook is trusted only if every directory on the way to it, and to a link's target, is.
+        - name: host
+          hostPath: {path: /, type: Directory}
         {{- end }}
         {{- range $i, $dir := $sentinelDirs }}
         # The directory, because a sentinel comes and goes.
