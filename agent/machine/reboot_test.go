@@ -334,3 +334,12 @@ func TestATurnThatEndsLeavesTheClaimOfACondition(t *testing.T) {
 	r.run(s)
 	r.want(r.node.Turn == turn.Marks{Turn: turn.SlotToken, Slot: "{}"}, "the slot's claim")
 }
+
+func TestACancelledShutdownEndsATurnWithNoFurtherDrain(t *testing.T) {
+	r := draining(t)
+	r.finishDrain()
+	r.shutDown(time.Minute)
+	started := r.noted(machine.NoteStarted)
+	r.send(host(nil))
+	r.want(r.noted(machine.NoteStarted) == started, "no new drain")
+}

@@ -96,6 +96,10 @@ func (s *reboot) demand(_ *pass.Pass, in input, demand *pass.Demand) {
 	if putBack && !s.goingDown && s.turn.reboot == notAsked {
 		s.turn.undo("the node was put back into service")
 	}
+	if s.turn.sawShutdown && !s.goingDown {
+		// A cause that outlived its shutdown by one pass would begin a new drain, and report it as drained.
+		s.turn.undo("the shutdown was cancelled")
+	}
 	s.turn.recorded = recorded
 	// A cluster's only node goes to Rebooting with no drain.
 	if s.turn.undoneBy == "" && (state.Step == turn.Draining || state.Step == turn.Rebooting && recorded) {

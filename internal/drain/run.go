@@ -128,13 +128,18 @@ func (d *Drainer) follow(p *pass.Pass, in input) (fresh bool) {
 // mayResume reports whether the run could be one that an earlier process began.
 func (d *Drainer) mayResume() bool { return d.last == nil && !d.options.Command }
 
+func (d *Drainer) aroseSinceLastRun(cause node.Cause) bool {
+	return d.last != nil && cause.Since.After(d.last.Started) && !node.Has(d.last.Causes, cause)
+}
+
 func (d *Drainer) begin(p *pass.Pass, in input) {
 	demand := in.demand
 	r := &run{started: p.Now, deadline: demand.Deadline, causes: slices.Clone(demand.Active), cordonedBefore: in.view.Record != nil}
 	d.run = r
 	for _, cause := range r.causes {
-		// A process that takes over from a dead one goes by the first one's times.
-		if d.mayResume() && cause.Deadline.Equal(r.deadline) {
+		// A run starts when its cause did, so that a process which takes over from a dead one finds the same report.
+		setsDeadline := cause.Deadline.Equal(r.deadline) || node.IsReboot(cause) && !r.hard()
+		if setsDeadline && (d.mayResume() || d.aroseSinceLastRun(cause)) {
 			r.started = when.Earlier(r.started, cause.Since)
 		}
 	}
@@ -168,7 +173,7 @@ func (d *Drainer) resume(in input) {
 	r.cordonedBefore = true
 	for _, old := range record.Causes {
 		cause, ok := node.Find(causes, old)
-		if ok && cause.Since.Sub(old.Since).Abs() < time.Second && old.GoingDown == r.hard() {
+		if ok && cause.Since.Sub(old.Since).Abs() < time.Second && node.TakesHostDown(old) == r.hard() {
 			r.resumed, r.started = true, when.Earlier(r.started, cause.Since)
 		}
 	}

@@ -1,0 +1,48 @@
+package drain_test
+
+import (
+	"testing"
+	"time"
+
+	"bowout/internal/node"
+	"bowout/internal/pass"
+)
+
+// A turn's cause says that the host will go down, and yet its drain has no hard deadline.
+func TestARestartInATurnResumesTheDrainThatWasUnderWay(t *testing.T) {
+	for name, inShutdown := range map[string]bool{"the turn's own": false, "its shutdown's": true} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(app("a"))
+			began := r.p.Now.Add(-time.Minute)
+			r.demand.Active = []node.Cause{{Kind: node.Manual, ID: node.RebootID, Since: began, Deadline: began.Add(time.Hour), GoingDown: true}}
+			if inShutdown {
+				began = r.p.Now.Add(-time.Second)
+				shutdown := node.Cause{Kind: node.Shutdown, Since: began, Deadline: began.Add(time.Minute), GoingDown: true}
+				r.demand = pass.Demand{Active: append(r.demand.Active, shutdown), Signal: began, Deadline: shutdown.Deadline}
+			}
+			r.view.Record = &node.Record{Causes: r.demand.Active}
+			r.pass(0)
+			if got := r.status().Drain; !got.Resumed || !got.Started.Equal(began) {
+				t.Errorf("want the drain of %s resumed: %+v", began, got)
+			}
+		})
+	}
+}
+
+// A restarted process knows only when the causes arose, and reports are filed by their start.
+func TestATurnAndItsShutdownStartWhenTheirCausesDid(t *testing.T) {
+	r := newRig(app("a"))
+	reboot := node.Cause{Kind: node.Manual, ID: node.RebootID, Since: r.p.Now, Deadline: r.p.Now.Add(time.Hour), GoingDown: true}
+	r.demand.Active = []node.Cause{reboot}
+	r.pass(time.Second)
+	if got := r.status().Drain.Started; !got.Equal(reboot.Since) {
+		t.Errorf("the turn's drain starts at %s, not %s", got, reboot.Since)
+	}
+
+	shutdown := node.Cause{Kind: node.Shutdown, Since: r.p.Now, Deadline: r.p.Now.Add(time.Minute), GoingDown: true}
+	r.demand = pass.Demand{Active: []node.Cause{reboot, shutdown}, Signal: shutdown.Since, Deadline: shutdown.Deadline}
+	r.pass(time.Second)
+	if got := r.status().Drain.Started; !got.Equal(shutdown.Since) {
+		t.Errorf("the shutdown's drain starts at %s, not %s", got, shutdown.Since)
+	}
+}
