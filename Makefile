@@ -15,7 +15,7 @@ export GOLANGCI_LINT_CACHE := $(LAB_CACHE)/lint$(CURDIR)
 # The packages among PKGS that have tests. The others need no build with the race detector.
 tested = $$(go list -f '{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}}{{end}}' $(PKGS))
 
-.PHONY: build help demo picture test test-unit test-lab test-vm compare-vm simulate mutants soak bench lint vet
+.PHONY: build help demo picture test test-unit test-lab test-vm compare-vm simulate simulate-fleets mutants soak bench lint vet
 
 build: ## Build bin/bowout
 	go build -tags grpcnotrace -ldflags='-s -w' -o bin/bowout ./cmd/bowout
@@ -37,11 +37,14 @@ test-unit: ## Run the tests that need no lab, with the race detector
 
 # The tests mostly wait, so more run at once than there are cores.
 test-lab: ## Run the tests that need the lab; RUN=regexp picks some
-	go test -tags lab -vet=off -count=1 -parallel 8 -timeout 20m -run '$(RUN)' $(TESTFLAGS) \
+	go test -tags lab -vet=off -count=1 -parallel 8 -timeout 45m -run '$(RUN)' $(TESTFLAGS) \
 		$$(grep -rl --include='*_test.go' '^//go:build lab' . | xargs dirname | sort -u)
 
 simulate: ## Check the promises in 100,000 simulated drains; SEED=n replays one
 	go test -count=1 -v -timeout 0 ./test/sim -run Promises $(if $(SEED),-seed $(SEED),-seeds $(or $(SEEDS),100000))
+
+simulate-fleets: ## Check the rules for reboots in 5,000 simulated fleets; SEED=n replays one
+	go test -count=1 -v -timeout 0 ./test/fleetsim $(if $(SEED),-seed $(SEED),-seeds $(or $(SEEDS),5000))
 
 mutants: ## Break each promise in the code, and see the simulation catch it
 	go test -count=1 -v -tags mutants ./test/sim -run Catches

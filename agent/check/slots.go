@@ -8,13 +8,8 @@ import (
 
 const leasesResource = "leases.coordination.k8s.io"
 
-// fleetAPI is an API that can ask about Nodes other than its own.
-type fleetAPI interface {
-	CanReadFleet(ctx context.Context) (bool, error)
-}
-
 func seesAllNodes(ctx context.Context, api API) (bool, error) {
-	if fleet, ok := api.(fleetAPI); ok {
+	if fleet, ok := api.(fleetReader); ok {
 		return fleet.CanReadFleet(ctx)
 	}
 	return false, nil

@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"time"
 
 	"bowout/agent/config"
 	"bowout/agent/kube"
@@ -17,14 +16,6 @@ func newHooks(cfg config.Config, hostname string, note func(pass.Note)) *hook.Ru
 		System: systemd.System{}, Dir: hook.Dir{Root: cfg.HostRoot, Path: cfg.HooksDir}, RunDir: cfg.RunDir, StateDir: cfg.StateDir,
 		NodeName: cmp.Or(cfg.NodeName, hostname), Timeout: cfg.HookTimeout, Note: note,
 	})
-}
-
-// hookTimeout is zero if drains are to run no hook.
-func hookTimeout(cfg config.Config) time.Duration {
-	if cfg.DryRun {
-		return 0
-	}
-	return cfg.HookTimeout
 }
 
 func checkHooks(hooks *hook.Runner, cluster *kube.Client) func(context.Context, pass.RunCheckHooks) pass.CheckHooksRan {

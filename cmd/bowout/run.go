@@ -109,7 +109,7 @@ func run(ctx context.Context, cfg config.Config, notifier *systemd.Notifier, log
 	agent.Agent{
 		Machine: machine.Options{
 			Policy: cfg.Policy, Window: cfg.Window, BootID: bootID, Conditions: cfg.Conditions,
-			ClearDeadPods: cfg.ClearDeadPods, Reboots: cfg.Reboots, HookTimeout: hookTimeout(cfg), Seed: rand.Uint64(),
+			ClearDeadPods: cfg.ClearDeadPods, Reboots: cfg.Reboots, HookTimeout: cfg.HookTimeout, Seed: rand.Uint64(),
 		},
 		Cluster: cluster, Host: readyHost{host, notifier}, Reporter: freeMemoryWhenIdle{reporter}, FindCloud: cloudFinder(cfg, log),
 		Pauser: pause.New(systemd.System{}, os.DirFS("/proc"), cfg.RunDir), Workloads: cluster,

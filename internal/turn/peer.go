@@ -103,7 +103,7 @@ func (p Peer) InQueue(now time.Time) bool {
 // Precedes reports whether the Node is sure to take its turn before another, since
 // it has an older need and the rules treat the two alike.
 func (p Peer) Precedes(other Peer, now time.Time) bool {
-	alike := p.Zone == other.Zone && p.ControlPlane == other.ControlPlane && p.Out() == other.Out()
+	alike := p.Zone == other.Zone && p.ControlPlane == other.ControlPlane && p.Limit == other.Limit && p.Out() == other.Out()
 	return alike && p.InQueue(now) && p.Rank < other.Rank
 }
 

@@ -108,7 +108,7 @@ func TestWhatANodeWaitsFor(t *testing.T) {
 func TestANodeWaitsBehindTheNearestThatTheRulesTreatAlike(t *testing.T) {
 	peers := []turn.Peer{
 		peer("first", queued(1)), peer("nearest", queued(2)), peer("elsewhere", queued(3), otherZone), peer("out", queued(4), cordoned),
-		peer("control", queued(5), controlPlane), peer("later", queued(9)), peer("idle"),
+		peer("control", queued(5), controlPlane), peer("bolder", queued(6), limit("2")), peer("later", queued(9)), peer("idle"),
 	}
 	if got := turn.Nearest(peers, peer("self", queued(8)), now()).Name; got != "nearest" {
 		t.Errorf("it waits behind %q", got)
