@@ -98,7 +98,7 @@ func (r *Reporter) queueRestore(note machine.Note) {
 // reportWriter writes reports, adding what an earlier process saved of the same drain.
 type reportWriter struct {
 	*Reporter
-	// earlier is what each report's file held before this process first wrote it, by path.
+	// earlier is what a drain's report held before this process first wrote of that drain, by the path for the drain's start.
 	earlier       map[string]*history.Report
 	savedPrevious *machine.DrainStatus
 }
@@ -152,9 +152,9 @@ func (w *reportWriter) buildReport(draft reportDraft) *history.Report {
 		}
 	} else {
 		report = history.FromDrain(draft.node, w.opts.BootID, draft.drain)
-		path := w.store.Path(report.Started)
+		path := w.store.Path(draft.drain.Started)
 		if _, read := w.earlier[path]; !read && w.opts.StateDir != "" {
-			w.earlier[path], _ = history.Read(path) // if it is corrupt, only the earlier process's pods are lost
+			w.earlier[path], _ = history.Read(w.store.Path(report.Started)) // if it is corrupt, only the earlier process's pods are lost
 		}
 		if earlier := w.earlier[path]; earlier != nil {
 			report.Inherit(earlier)

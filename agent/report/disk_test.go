@@ -167,3 +167,24 @@ func TestRewritingAFileKeepsTheFieldsOfANewerRelease(t *testing.T) {
 		mustContain(t, read(report), `"outcome": "drained"`, `"restored"`, `"turn": 7`, `"method": "cri"`, `"hook": "ran"`, `"by": "ups"`)
 	})
 }
+
+func TestARebootInTurnLeavesOneReportForItsDrainAndItsShutdown(t *testing.T) {
+	store, began := history.Store{Dir: t.TempDir()}, time.Now().Add(-time.Minute)
+	reboot := machine.Cause{Kind: machine.Manual, ID: "reboot", Since: began}
+	turn, shutdown := draining(began), draining(time.Now())
+	turn.Drain.Causes, turn.Drain.Deadline = []machine.Cause{reboot}, time.Time{}
+	turn.Drain.Pods = []machine.PodStatus{{UID: "app", Name: "app", Asked: began, Exited: began, Killed: true}}
+	shutdown.Drain.Causes, shutdown.Drain.Deadline = append(shutdown.Drain.Causes, reboot), time.Now().Add(time.Minute)
+	shutdown.Drain.Pods = []machine.PodStatus{{UID: "logs", Name: "logs", Asked: time.Now(), Exited: time.Now()}}
+	g := start(t, Options{StateDir: store.Dir})
+	g.Status(ended(turn, machine.OutcomeDrained))
+	g.Status(shutdown)
+	g.Status(ended(shutdown, machine.OutcomeDeadline))
+	eventually(t, "a report of both", func() bool {
+		r, err := store.Recent(1)
+		return err == nil && r.Outcome == machine.OutcomeDeadline && len(r.Pods) == 2 && r.Killed() == 1
+	})
+	if r, err := store.Recent(2); err == nil {
+		t.Errorf("there is a second report: %+v", r)
+	}
+}

@@ -14,13 +14,13 @@ const diskPatience = 200 * time.Millisecond
 // wait for the saved one, since the host is about to go and its disk may be dead.
 func (r *Reporter) outgoingReport(node string, drain *machine.DrainStatus) *history.Report {
 	report := history.FromDrain(node, r.opts.BootID, drain)
-	if !drain.Resumed || r.opts.StateDir == "" {
+	if whole := !drain.Resumed && history.StartOf(drain).Equal(drain.Started); whole || r.opts.StateDir == "" {
 		return report
 	}
-	// Only the disk knows of the pods that exited before this process began.
+	// Only the disk knows of the pods that exited before this process began, or in a turn's drain.
 	saved := make(chan *history.Report, 1)
 	go func() {
-		earlier, _ := history.Read(r.store.Path(drain.Started)) // without it, only those pods are lost
+		earlier, _ := history.Read(r.store.Path(history.StartOf(drain))) // without it, only those pods are lost
 		saved <- earlier
 	}()
 	select {

@@ -15,6 +15,8 @@ import (
 	"bowout/agent/machine"
 	"bowout/agent/plan"
 	"bowout/internal/extra"
+	"bowout/internal/node"
+	"bowout/internal/when"
 	"bowout/internal/pass"
 )
 
@@ -145,11 +147,20 @@ func (r *Report) StoppedInPlace() (n int) {
 	return n
 }
 
+// StartOf is the start of a drain's report. The shutdown of a reboot in turn goes on
+// with the report of the drain before it, so that one report has all the pods.
+func StartOf(drain *machine.DrainStatus) time.Time {
+	if i := slices.IndexFunc(drain.Causes, node.IsReboot); i >= 0 && !drain.Deadline.IsZero() {
+		return when.Earlier(drain.Started, drain.Causes[i].Since)
+	}
+	return drain.Started
+}
+
 // FromDrain makes the report of a drain as it stands.
 func FromDrain(node, bootID string, drain *machine.DrainStatus) *Report {
 	r := &Report{
 		Version: version, Node: node, BootID: bootID, Causes: append([]machine.Cause{}, drain.Causes...),
-		Started: stamp(drain.Started), Resumed: drain.Resumed, Deadline: stamp(drain.Deadline),
+		Started: stamp(StartOf(drain)), Resumed: drain.Resumed, Deadline: stamp(drain.Deadline),
 		Ended: stamp(drain.Ended), Outcome: drain.Outcome, Released: stamp(drain.Released), InPlace: drain.InPlace,
 		Pods: make([]Pod, len(drain.Pods)),
 	}
