@@ -3,7 +3,6 @@ package check
 import (
 	"cmp"
 	"context"
-	"os"
 	"time"
 
 	"bowout/agent/config"
@@ -12,7 +11,6 @@ import (
 	"bowout/agent/report"
 	"bowout/internal/pause"
 	"bowout/internal/problem"
-	"bowout/systemd"
 )
 
 // Handover is whether this host's kubelet could be paused.
@@ -27,7 +25,7 @@ func ProbeHandover(ctx context.Context, cfg config.Config) Handover {
 	const usual, patience = 10 * time.Second, 2 * time.Second
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	pauser := pause.New(systemd.System{}, os.DirFS("/proc"), cfg.RunDir)
+	pauser := pause.OfThisHost(cfg.RunDir)
 	return Handover{cfg.Policy.Handover, pauser.Probe(ctx, cmp.Or(cfg.Policy.Handover, usual))}
 }
 

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 
 	"bowout/agent/machine"
+	"bowout/internal/task"
 )
 
 func budgetsIn(namespace string) source {
@@ -29,6 +30,6 @@ func (c *Client) WatchBudgets(ctx context.Context, namespace string, report func
 		if answerOf(err).Kind == machine.Forbidden {
 			return
 		}
-		pause(ctx, retryDelay(err, failures, true))
+		task.Sleep(ctx, retryDelay(err, failures, true))
 	}
 }

@@ -5,6 +5,8 @@ import (
 	"net"
 	"sync"
 	"time"
+
+	"bowout/internal/task"
 )
 
 // nameHeadStart is how long a dial by name has before the remembered address is tried too.
@@ -61,7 +63,7 @@ func (b *addressBook) dial(ctx context.Context, dial dialFunc, network, name str
 		}
 	}()
 	go func() {
-		pause(headStart, nameHeadStart)
+		task.Sleep(headStart, nameHeadStart)
 		conn, err := dial(settled, network, address)
 		offer(remembered, conn, err)
 	}()

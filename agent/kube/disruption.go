@@ -14,6 +14,7 @@ import (
 
 	"bowout/agent/machine"
 	"bowout/internal/problem"
+	"bowout/internal/task"
 )
 
 const (
@@ -33,7 +34,7 @@ func (c *Client) deleteAsDisruption(ctx context.Context, stop machine.Stop) mach
 		marked <- c.setDisruptionTarget(marking, stop)
 		cancel()
 	}()
-	pause(marking, disruptionHeadStart)
+	task.Sleep(marking, disruptionHeadStart)
 
 	answer := answerOf(c.remove(ctx, deleteOptions(stop), podPath(stop)))
 	if answer.Kind != machine.Accepted {

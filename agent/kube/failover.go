@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"bowout/internal/pass"
+	"bowout/internal/task"
 )
 
 const (
@@ -42,7 +43,7 @@ func (c *Client) send(ctx context.Context, request exchange) error {
 	defer endHeadStart()
 	overtaken := make(chan bool, 1)
 	go func() {
-		pause(headStart, connectHeadStart)
+		task.Sleep(headStart, connectHeadStart)
 		won := !decided.Load() && c.stillAnswers(ctx, previous) && decided.CompareAndSwap(false, true)
 		if won {
 			abandon()

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 
 	"bowout/agent/machine"
+	"bowout/internal/task"
 )
 
 // Follow reports the Node and its pods until ctx ends.
@@ -41,7 +42,7 @@ func (c *Client) Follow(ctx context.Context, report func(machine.Event)) {
 			report(clusterLost(err))
 		}
 		if failures > 0 || !hurried {
-			pause(session, retryDelay(err, failures, hurried))
+			task.Sleep(session, retryDelay(err, failures, hurried))
 		}
 		cancelSession()
 	}
@@ -54,15 +55,6 @@ func retryDelay(err error, failures int, hurried bool) time.Duration {
 		most, mostAsked = 2*time.Second, 3*time.Second
 	}
 	return max(min(answerOf(err).RetryAfter, mostAsked), wait.Jitter(min(100*time.Millisecond<<min(failures, 8), most), 0.5))
-}
-
-func pause(ctx context.Context, d time.Duration) {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
-	select {
-	case <-timer.C:
-	case <-ctx.Done():
-	}
 }
 
 // follow is one session: it lists, and then watches until something fails.
@@ -143,7 +135,7 @@ func (c *Client) reviewRights(ctx context.Context, report func(machine.Event)) {
 	c.mu.Lock()
 	hurried := c.hurried
 	c.mu.Unlock()
-	for ; !hurried && ctx.Err() == nil; pause(ctx, again) {
+	for ; !hurried && ctx.Err() == nil; task.Sleep(ctx, again) {
 		var seen machine.RightsSeen
 		for _, right := range [][2]string{{"patch", "nodes"}, {"create", "pods/eviction"}} {
 			allowed, err := c.Can(ctx, right[0], right[1], "")

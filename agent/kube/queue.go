@@ -17,6 +17,7 @@ import (
 
 	"bowout/agent/machine"
 	"bowout/internal/pass"
+	"bowout/internal/task"
 	"bowout/internal/turn"
 )
 
@@ -49,7 +50,7 @@ func (c *Client) FollowQueue(ctx context.Context, follow pass.FollowQueue, repor
 		case !errors.Is(err, errWatchEnded):
 			report(pass.QueueSeen{Problem: errorText(err)})
 		}
-		pause(ctx, retryDelay(err, failures, false))
+		task.Sleep(ctx, retryDelay(err, failures, false))
 		failures++
 	}
 }

@@ -19,6 +19,7 @@ import (
 	"bowout/internal/node"
 	"bowout/internal/problem"
 	"bowout/internal/rollout"
+	"bowout/internal/task"
 	"bowout/internal/turn"
 )
 
@@ -69,7 +70,7 @@ func (c *Client) WatchFleet(ctx context.Context, version string, report func(rol
 			failures = 0
 		}
 		version = ""
-		pause(ctx, retryDelay(err, failures, false))
+		task.Sleep(ctx, retryDelay(err, failures, false))
 	}
 }
 

@@ -17,6 +17,7 @@ import (
 	"bowout/agent/plan"
 	"bowout/internal/pass"
 	"bowout/internal/problem"
+	"bowout/internal/task"
 )
 
 // endpointPoll is how often a Service's endpoints are read. A kubelet's credentials may get them, but not watch them.
@@ -89,9 +90,9 @@ func (c *Client) AwaitEndpoint(ctx context.Context, await pass.AwaitEndpoint) {
 		case ready:
 			return
 		case err != nil:
-			pause(ctx, retryDelay(err, 3, true))
+			task.Sleep(ctx, retryDelay(err, 3, true))
 		default:
-			pause(ctx, endpointPoll)
+			task.Sleep(ctx, endpointPoll)
 		}
 	}
 }

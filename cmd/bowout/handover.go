@@ -2,7 +2,6 @@ package main
 
 import (
 	"fmt"
-	"os"
 
 	"github.com/spf13/cobra"
 
@@ -20,7 +19,7 @@ func pauserFor(cmd *cobra.Command, cfg config.Config, node *machine.Node) (pause
 		return pauser, nil
 	}
 	if isThisHost(node) {
-		return pause.New(systemd.System{}, os.DirFS("/proc"), cfg.RunDir), nil
+		return pause.OfThisHost(cfg.RunDir), nil
 	}
 	elsewhere := fmt.Errorf("a handover pauses the kubelet of this host, and %s does not report this host's boot ID", node.Name)
 	if cmd.Flags().Changed("handover") {

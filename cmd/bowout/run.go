@@ -112,7 +112,7 @@ func run(ctx context.Context, cfg config.Config, notifier *systemd.Notifier, log
 			ClearDeadPods: cfg.ClearDeadPods, Reboots: cfg.Reboots, HookTimeout: cfg.HookTimeout, Seed: rand.Uint64(),
 		},
 		Cluster: cluster, Host: readyHost{host, notifier}, Reporter: freeMemoryWhenIdle{reporter}, FindCloud: cloudFinder(cfg, log),
-		Pauser: pause.New(systemd.System{}, os.DirFS("/proc"), cfg.RunDir), Workloads: cluster,
+		Pauser: pause.OfThisHost(cfg.RunDir), Workloads: cluster,
 		Runtime: inplace.New(inplace.Options{RunDir: cfg.RunDir, Socket: cfg.RuntimeSocket}),
 		Memory: memory.New(memory.Options{RunDir: cfg.RunDir, StateDir: cfg.StateDir, BootID: bootID, Failed: func(err error) {
 			log.WithField("code", string(problem.DeadlineUnsaved)).Warnf("a crash would forget what this agent has done: %v", err)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"bowout/internal/cri"
+	"bowout/internal/task"
 	"bowout/systemd"
 )
 
@@ -45,7 +46,7 @@ func (s podStop) stopContainer(ctx context.Context, t target) exit {
 	// A container found gone only after its time may have been killed by the runtime, which alone
 	// knows, and which records an exit late on a busy host.
 	if answerBy := s.graceEnds.Add(overtime); signalled == (exit{}) && time.Now().After(killAt) {
-		for time.Now().Before(answerBy) && sleep(ctx, 50*time.Millisecond) == nil {
+		for time.Now().Before(answerBy) && task.Sleep(ctx, 50*time.Millisecond) {
 			if ended, seen, _ = s.askExit(ctx, t, time.Until(answerBy)); seen {
 				return ended
 			}

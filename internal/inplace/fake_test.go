@@ -22,6 +22,7 @@ import (
 
 	"bowout/agent"
 	"bowout/internal/pass"
+	"bowout/internal/task"
 	"bowout/systemd"
 )
 
@@ -235,7 +236,8 @@ func (n *node) StopContainer(ctx context.Context, request *runtimeapi.StopContai
 		c.receive(syscall.SIGTERM)
 	})
 	if err == nil && c.deaf {
-		if err = sleep(ctx, time.Duration(request.GetTimeout())*time.Second); err == nil {
+		task.Sleep(ctx, time.Duration(request.GetTimeout())*time.Second)
+		if err = ctx.Err(); err == nil {
 			n.edit(func() { c.receive(syscall.SIGKILL) })
 		}
 	}

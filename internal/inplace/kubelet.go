@@ -9,6 +9,7 @@ import (
 
 	"bowout/internal/kubelet"
 	"bowout/internal/pass"
+	"bowout/internal/task"
 	"bowout/systemd"
 )
 
@@ -91,7 +92,7 @@ func (r *Runtime) awaitService(ctx context.Context, unit kubelet.Unit, reached f
 		case err == nil:
 			err = failure
 		}
-		if sleep(ctx, 20*time.Millisecond) != nil {
+		if !task.Sleep(ctx, 20*time.Millisecond) {
 			return last, err
 		}
 	}

@@ -16,6 +16,7 @@ import (
 
 	"bowout/internal/cri"
 	"bowout/internal/pass"
+	"bowout/internal/task"
 )
 
 type hookOutcome struct {
@@ -62,7 +63,8 @@ func (s podStop) callPreStop(ctx context.Context, t target) error {
 		}
 		return get(ctx, *hook.Get)
 	}
-	return sleep(ctx, hook.Sleep)
+	task.Sleep(ctx, hook.Sleep)
+	return ctx.Err()
 }
 
 func (s podStop) podAddress(ctx context.Context, t target) (string, error) {

@@ -4,6 +4,8 @@ import (
 	"context"
 	"slices"
 	"time"
+
+	"bowout/internal/task"
 )
 
 // scopePrefixes are what runtimes put before a container's ID, with the systemd cgroup driver.
@@ -37,8 +39,8 @@ func (s *scopes) running(ctx context.Context) ([]string, error) {
 	if s.asked.After(called) {
 		return s.names, nil
 	}
-	if err := sleep(ctx, minPause-time.Since(s.asked)); err != nil {
-		return nil, err
+	if !task.Sleep(ctx, minPause-time.Since(s.asked)) {
+		return nil, ctx.Err()
 	}
 	patterns := scopePrefixes()
 	for i := range patterns {
@@ -60,7 +62,7 @@ func (s *scopes) awaitGone(ctx context.Context, scope string, until time.Time) b
 		if names, err := s.running(ctx); err == nil && !slices.Contains(names, scope) {
 			return true
 		}
-		if sleep(ctx, 50*time.Millisecond) != nil {
+		if !task.Sleep(ctx, 50*time.Millisecond) {
 			return false
 		}
 	}

@@ -16,6 +16,7 @@ import (
 	"bowout/agent/plan"
 	"bowout/internal/pass"
 	"bowout/internal/problem"
+	"bowout/internal/task"
 	"bowout/systemd"
 )
 
@@ -124,7 +125,7 @@ func TestTheProbeFindsTheRuntimeInUseBesideOneThatHangsAndOneThatIsIdle(t *testi
 	n.addPod("web", &fakeContainer{name: "app"})
 	hung, idle := startNode(t), startNode(t)
 	hung.fault("ListPodSandbox", hang)
-	n.fault("ListPodSandbox", func(ctx context.Context) error { return sleep(ctx, 50*time.Millisecond) })
+	n.fault("ListPodSandbox", func(ctx context.Context) error { task.Sleep(ctx, 50*time.Millisecond); return ctx.Err() })
 	r := n.process()
 	r.sockets = []string{hung.socket(), idle.socket(), "unix://" + n.socket()}
 	want := Probed{Way: ByRuntime, Unit: "kubelet.service", Socket: n.socket(), Runtime: "fake 1", Pods: 1}

@@ -169,3 +169,6 @@ func (k *Pauser) resume(ctx context.Context) error {
 	_ = errors.Join(k.system.Disarm(ctx, guardName), os.Remove(k.notePath))
 	return nil
 }
+
+// OfThisHost returns the Pauser for the real systemd and /proc.
+func OfThisHost(runDir string) *Pauser { return New(systemd.System{}, os.DirFS("/proc"), runDir) }

@@ -88,7 +88,7 @@ type agent struct {
 func (b bench) boot(host *lab.Host) agent { return b.bootWith(host, lab.Settings{}) }
 
 func (b bench) bootWith(host *lab.Host, settings lab.Settings) agent {
-	settings["metrics-address"] = ""
+	host.Configure(lab.Settings{"metrics-address": ""})
 	host.Configure(settings)
 	host.Boot()
 	b.awaitService()

@@ -1,0 +1,16 @@
+package task
+
+import (
+	"context"
+	"time"
+)
+
+// Sleep waits for d, and reports whether it did so before ctx ended.
+func Sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
