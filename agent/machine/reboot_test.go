@@ -343,3 +343,13 @@ func TestACancelledShutdownEndsATurnWithNoFurtherDrain(t *testing.T) {
 	r.send(host(nil))
 	r.want(r.noted(machine.NoteStarted) == started, "no new drain")
 }
+
+func TestANodeWhoseTurnWasUndoneQueuesBehindThoseThatWaited(t *testing.T) {
+	r := draining(t)
+	since := turn.ParseState(r.node.Turn.State).Since
+	r.run(29 * time.Minute)
+	r.others[0].Rank, r.others[0].Expires = turn.Rank(r.now, "other"), r.now.Add(time.Hour)
+	r.run(10 * time.Minute)
+	r.wantStep(turn.Queued, "other, which is ahead")
+	r.want(r.m.Status().Reboot.Since.Equal(since), "the need to keep its age")
+}

@@ -147,7 +147,7 @@ func (s *reboot) marksFor(f rebootFacts, next change) turn.Marks {
 	marks.Turn = cmp.Or(next.state.Token, marks.Turn)
 	marks.State, marks.Queue = next.state.Encode(), ""
 	if next.state.Step == turn.Queued {
-		marks.Queue = turn.QueueValue(next.state.Since, f.Node.Name)
+		marks.Queue = turn.QueueValue(next.state.Place(), f.Node.Name)
 	}
 	if s.requestMet(f) && next.state.Token == "" {
 		marks.Request = ""

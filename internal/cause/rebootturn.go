@@ -156,7 +156,7 @@ func (s *reboot) undone(p *pass.Pass, state turn.State) change {
 	wait := min(min(firstRetryWait, s.settings.Timeout)<<min(state.Tries, 12), longestRetryWait)
 	state = withoutClaim(state)
 	state.Tries, state.Retry, state.Undone = state.Tries+1, p.Now.Add(wait), s.turn.undoneBy
-	state.Waiting, state.Expires = retryText(state), p.Now.Add(placeLasts)
+	state.Waiting, state.Expires, state.UndoneAt = retryText(state), p.Now.Add(placeLasts), p.Now
 	return change{state, warning(pass.NoteReboot, problem.Warn(problem.RebootUndone,
 		"the reboot is undone, since "+state.Undone, "it is tried again in "+wait.String()+", unless the node is paused"))}
 }

@@ -107,7 +107,7 @@ func (s *reboot) placeInQueue(p *pass.Pass, f rebootFacts, state turn.State) tur
 	}
 	// The look at the queue follows the write that joins it, or many nodes would each take themselves for the first.
 	if f.Node.Turn.Queue != "" || s.wait.following.Rank != 0 {
-		s.wait.follow(p, pass.FollowQueue{Rank: turn.Rank(state.Since, f.Node.Name), Parked: s.settings.Parked, Facts: f.Node.Peer})
+		s.wait.follow(p, pass.FollowQueue{Rank: turn.Rank(state.Place(), f.Node.Name), Parked: s.settings.Parked, Facts: f.Node.Peer})
 	}
 	if denied := s.wait.queue.Denied; denied != "" {
 		return s.waitFor(p, state, obstacle{text: denied})

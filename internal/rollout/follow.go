@@ -59,6 +59,7 @@ type target struct {
 	bootID       string
 	hadRequest   bool
 	controlPlane bool
+	rank         int64
 	// unansweredSince is zero unless the node's request awaits an answer.
 	unansweredSince time.Time
 	// told is the last text that Observe returned, and toldStep the step that went with it.
@@ -131,7 +132,7 @@ func (t *target) goesBefore(other *target) bool {
 	if t.controlPlane != other.controlPlane {
 		return other.controlPlane
 	}
-	return turn.Rank(t.Reboot.Since, t.Node) < turn.Rank(other.Reboot.Since, other.Node)
+	return t.rank < other.rank
 }
 
 func (t *target) observe(n *node.Node, need *Need, now time.Time) {
@@ -144,7 +145,7 @@ func (t *target) observe(n *node.Node, need *Need, now time.Time) {
 	} else if t.unansweredSince.IsZero() {
 		t.unansweredSince = now
 	}
-	t.Reboot = need
+	t.Reboot, t.rank = need, turn.NewPeer(n.Peer, n.Turn).Rank
 	t.Outcome, t.Text = t.judge(n, need, now)
 }
 

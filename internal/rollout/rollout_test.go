@@ -75,7 +75,7 @@ func TestWhatANodeWaitsFor(t *testing.T) {
 	}{
 		"nothing":           {[]Node{worker("a", at(turn.Queued))}, 0, "queued, and next"},
 		"its own affair":    {[]Node{worker("a", at(turn.Waiting))}, 0, "waiting for its window"},
-		"an older need":     {[]Node{worker("a", at(turn.Queued)), worker("b", at(turn.Queued, age(time.Hour)))}, 0, "queued, waiting for b, whose need is older"},
+		"an older need":     {[]Node{worker("a", at(turn.Queued)), worker("b", at(turn.Queued, age(time.Hour)))}, 0, "queued, waiting for b, which is ahead in the queue"},
 		"a dead node":       {[]Node{worker("a", at(turn.Queued)), spare(worker("b", down))}, 0, "queued, waiting for b (NotReady), since at most 1 may be out"},
 		"no parked node":    {[]Node{worker("a", at(turn.Queued, parking)), spare(worker("b", down)), worker("c", at(turn.Queued, age(-time.Hour)))}, 0, "queued, and next"},
 		"a halt":            {[]Node{worker("a", at(turn.Queued)), worker("b", at(turn.Failed))}, 0, "queued, waiting for the halt at b to end or be released"},

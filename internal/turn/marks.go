@@ -4,6 +4,7 @@
 package turn
 
 import (
+	"cmp"
 	"encoding/json"
 	"time"
 
@@ -110,8 +111,9 @@ type State struct {
 	// Retry is when a turn that was undone may be tried again, and Tries how many have been.
 	Retry time.Time `json:"retry,omitzero"`
 	Tries int       `json:"tries,omitempty"`
-	// Undone says why the last one was.
-	Undone string `json:"undone,omitempty"`
+	// Undone says why the last one was, and UndoneAt when.
+	Undone   string    `json:"undone,omitempty"`
+	UndoneAt time.Time `json:"undoneAt,omitzero"`
 	// Extra holds the fields that a newer bowout wrote.
 	Extra extra.Fields `json:"-"`
 }
@@ -127,12 +129,16 @@ func ParseState(text string) State {
 	return state
 }
 
+// Place is the time that ranks the node in the queue. A turn that is undone sends it to the
+// back, or a few old needs on nodes that cannot be drained would take every turn between them.
+func (s State) Place() time.Time { return cmp.Or(s.UndoneAt, s.Since) }
+
 // Encode returns the text of StateKey, which is empty for the zero State.
 func (s State) Encode() string {
 	if s.Step == "" {
 		return ""
 	}
-	for _, t := range []*time.Time{&s.Since, &s.Requested, &s.Opens, &s.Expires, &s.Began, &s.Due, &s.Retry} {
+	for _, t := range []*time.Time{&s.Since, &s.Requested, &s.Opens, &s.Expires, &s.Began, &s.Due, &s.Retry, &s.UndoneAt} {
 		*t = t.UTC()
 	}
 	text, _ := extra.Encode(s, s.Extra) // Extra came from valid JSON

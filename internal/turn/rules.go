@@ -148,8 +148,8 @@ func (f Fleet) Wait(self Peer) Wait {
 	return Wait{}
 }
 
-// Behind is the Wait for a node that has an older need.
-func Behind(name string) Wait { return Wait{RuleOlderNeed, name + ", whose need is older"} }
+// Behind is the Wait for a node of a lower Rank.
+func Behind(name string) Wait { return Wait{RuleOlderNeed, name + ", which is ahead in the queue"} }
 
 func (f Fleet) obstacle(p Peer) Wait {
 	wait := f.Refusal(p)
