@@ -353,3 +353,44 @@ func TestANodeWhoseTurnWasUndoneQueuesBehindThoseThatWaited(t *testing.T) {
 	r.wantStep(turn.Queued, "other, which is ahead")
 	r.want(r.m.Status().Reboot.Since.Equal(since), "the need to keep its age")
 }
+
+func TestAReleasedClaimIsNotWrittenAgain(t *testing.T) {
+	for name, hang := range map[string]func(*turnRig){
+		"no shutdown follows": func(*turnRig) {},
+		"the shutdown hangs":  func(r *turnRig) { r.shutDown(time.Minute) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := draining(t)
+			r.finishDrain()
+			hang(r)
+			r.run(31 * time.Minute)
+			r.want(r.peers()[1].Halts(r.now), "a halt")
+			r.changeNode(func(n *machine.Node) { n.Turn = n.Turn.WithoutTurn() })
+			r.run(time.Minute)
+			r.want(r.node.Turn.Turn == "" && !r.m.Status().Reboot.Halted, "the halt to stay released")
+		})
+	}
+}
+
+func TestAHostThatDoesNotGoDownIsAHaltUntilItIsReleased(t *testing.T) {
+	r := draining(t)
+	r.finishDrain()
+	r.run(29 * time.Minute)
+	r.want(!r.m.Status().Reboot.Halted, "no halt yet")
+	r.run(2 * time.Minute)
+	r.want(r.m.Status().Reboot.Halted && r.warned(pass.NoteHalt) == 1 && r.reboots == 1, "one halt")
+	r.changeNode(func(n *machine.Node) { n.Turn = n.Turn.WithoutTurn() })
+	r.run(time.Minute)
+	r.wantStep(turn.Waiting, "its turn was removed")
+	r.want(r.inService(), "the node in service")
+}
+
+func TestAReleaseJustBeforeTheShutdownLeadsToNoSecondReboot(t *testing.T) {
+	r := draining(t)
+	r.finishDrain()
+	r.changeNode(func(n *machine.Node) { n.Turn = n.Turn.WithoutTurn() })
+	r.run(s)
+	r.bootAgain(pass.SentinelSeen{Path: sentinel, Modified: r.now})
+	r.run(time.Minute)
+	r.wantStep(turn.Failed, sentinel)
+}

@@ -141,10 +141,13 @@ type change struct {
 
 func (s *reboot) marksFor(f rebootFacts, next change) turn.Marks {
 	marks := f.Node.Turn
-	if holdsTurn(f.Node, f.state) {
-		marks = marks.WithoutTurn()
+	// The label changes only with the token, so a claim that an operator has removed stays removed.
+	if next.state.Token != f.state.Token {
+		if holdsTurn(f.Node, f.state) {
+			marks = marks.WithoutTurn()
+		}
+		marks.Turn = cmp.Or(next.state.Token, marks.Turn)
 	}
-	marks.Turn = cmp.Or(next.state.Token, marks.Turn)
 	marks.State, marks.Queue = next.state.Encode(), ""
 	if next.state.Step == turn.Queued {
 		marks.Queue = turn.QueueValue(next.state.Place(), f.Node.Name)

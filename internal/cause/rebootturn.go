@@ -92,17 +92,23 @@ func (s *reboot) inTurn(p *pass.Pass, f rebootFacts) change {
 		return s.afterBoot(p, f)
 	}
 	t := &s.turn
+	underWay := f.state.Step == turn.Rebooting && t.reboot != notAsked
+	overdue := f.state.Step == turn.Rebooting && p.WaitUntil(f.state.Due)
+	if overdue && (underWay || s.goingDown) && holdsTurn(f.Node, f.state) {
+		s.status.Waiting = "the host to go down"
+		s.halt(p, f, "the host has not gone down within reboot-timeout")
+	}
 	if s.goingDown {
 		// Whatever takes the host down, the claim stays until it is back.
 		t.sawShutdown = t.sawShutdown || s.host.Shutdown != nil && f.state.Step == turn.Rebooting
 		return change{state: f.state}
 	}
 	state, needed := s.withNeed(p, f, f.state)
-	underWay := f.state.Step == turn.Rebooting && t.reboot != notAsked
 	switch {
 	case t.sawShutdown:
 		t.undo("the shutdown was cancelled")
-	case underWay:
+	case underWay && (!overdue || holdsTurn(f.Node, f.state)):
+		// Even with its claim removed the state must outlast the boot, or a need that survives would cause another.
 	case !holdsTurn(f.Node, f.state):
 		t.undo("its turn was removed")
 	case !needed:
@@ -254,12 +260,20 @@ func (s *reboot) afterBoot(p *pass.Pass, f rebootFacts) change {
 	} else {
 		state.Waiting = "reboot-soak to pass"
 	}
-	s.status.Waiting, s.status.Halted = state.Waiting, p.WaitUntil(state.Due)
-	if s.status.Halted && !t.toldHalt {
-		t.toldHalt = true
-		p.Add(haltNote("the node is not back within reboot-timeout, and waits for "+state.Waiting, f.Node.Name))
+	s.status.Waiting = state.Waiting
+	if p.WaitUntil(state.Due) {
+		s.halt(p, f, "the node is not back within reboot-timeout, and waits for "+state.Waiting)
 	}
 	return change{state: state}
+}
+
+// halt shows the turn as a halt, and warns of that once.
+func (s *reboot) halt(p *pass.Pass, f rebootFacts, why string) {
+	s.status.Halted = true
+	if !s.turn.toldHalt {
+		s.turn.toldHalt = true
+		p.Add(haltNote(why, f.Node.Name))
+	}
 }
 
 // afterRelease keeps a need that survived the boot on the Node, so that it causes no second reboot.
