@@ -394,3 +394,15 @@ func TestAReleaseJustBeforeTheShutdownLeadsToNoSecondReboot(t *testing.T) {
 	r.run(time.Minute)
 	r.wantStep(turn.Failed, sentinel)
 }
+
+func TestARequestThatComesAsTheHostGoesDownIsMetByThatBoot(t *testing.T) {
+	r := draining(t)
+	r.finishDrain()
+	r.shutDown(time.Minute)
+	r.request(false)
+	r.run(s)
+	r.bootAgain(pass.SentinelSeen{})
+	r.daemonReady(true)
+	r.run(5 * time.Minute)
+	r.want(r.reboots == 1 && r.node.Turn == turn.Marks{}, "no second reboot")
+}

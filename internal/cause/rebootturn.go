@@ -101,7 +101,9 @@ func (s *reboot) inTurn(p *pass.Pass, f rebootFacts) change {
 	if s.goingDown {
 		// Whatever takes the host down, the claim stays until it is back.
 		t.sawShutdown = t.sawShutdown || s.host.Shutdown != nil && f.state.Step == turn.Rebooting
-		return change{state: f.state}
+		state := f.state
+		state.Requested = cmp.Or(f.request.Since, state.Requested) // the coming boot meets it
+		return change{state: state}
 	}
 	state, needed := s.withNeed(p, f, f.state)
 	switch {
