@@ -406,3 +406,14 @@ func TestARequestThatComesAsTheHostGoesDownIsMetByThatBoot(t *testing.T) {
 	r.run(5 * time.Minute)
 	r.want(r.reboots == 1 && r.node.Turn == turn.Marks{}, "no second reboot")
 }
+
+func TestRemovingASentinelThatSurvivedRaisesNoNewHalt(t *testing.T) {
+	r := draining(t)
+	r.finishDrain()
+	r.bootAgain(pass.SentinelSeen{Path: sentinel, Modified: r.now})
+	r.daemonReady(true)
+	r.run(time.Hour)
+	r.send(pass.SentinelSeen{})
+	r.run(2 * time.Minute)
+	r.want(r.node.Turn == turn.Marks{} && r.warned(pass.NoteHalt) == 1, "the turn to end with no second warning")
+}

@@ -246,8 +246,10 @@ func (s *reboot) afterBoot(p *pass.Pass, f rebootFacts) change {
 	if !holdsTurn(f.Node, state) {
 		return s.afterRelease(f, survived)
 	}
-	if state.Step == turn.Claimed || state.Step == turn.Draining {
-		state.Due = p.Now.Add(s.settings.Timeout) // someone else rebooted the host
+	rebootedByOthers := state.Step == turn.Claimed || state.Step == turn.Draining
+	mended := state.Step == turn.Failed && !survived
+	if rebootedByOthers || mended {
+		state.Due = p.Now.Add(s.settings.Timeout)
 	}
 	if survived {
 		s.status.Waiting, s.status.Halted, t.wellSince = survivedText(s.sentinel.Path), true, time.Time{}
