@@ -417,3 +417,13 @@ func TestRemovingASentinelThatSurvivedRaisesNoNewHalt(t *testing.T) {
 	r.run(2 * time.Minute)
 	r.want(r.node.Turn == turn.Marks{} && r.warned(pass.NoteHalt) == 1, "the turn to end with no second warning")
 }
+
+func TestTheNodeNamesALockThatHoldsUpADrainedHost(t *testing.T) {
+	r := draining(t)
+	r.lock = "a backup's lock"
+	r.finishDrain()
+	r.want(turn.ParseState(r.node.Turn.State).Waiting == r.lock, "the lock on the Node")
+	r.lock = ""
+	r.run(10 * s)
+	r.want(r.reboots == 1 && turn.ParseState(r.node.Turn.State).Waiting == "", "a reboot that names no lock")
+}

@@ -205,7 +205,7 @@ func (s *reboot) verify(p *pass.Pass, f rebootFacts, state turn.State) change {
 // awaitDrain goes on to the reboot once the node is drained, no lock blocks it, and the rules still hold.
 func (s *reboot) awaitDrain(p *pass.Pass, f rebootFacts, state turn.State) change {
 	t := &s.turn
-	s.status.Waiting = t.blockedBy
+	s.status.Waiting, state.Waiting = t.blockedBy, t.blockedBy
 	if f.progress.Outcome != pass.OutcomeDrained || !f.marks.Cordoned || !f.Listed {
 		t.locks = notAsked
 		return change{state: state}
