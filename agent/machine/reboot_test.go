@@ -427,3 +427,19 @@ func TestTheNodeNamesALockThatHoldsUpADrainedHost(t *testing.T) {
 	r.run(10 * s)
 	r.want(r.reboots == 1 && turn.ParseState(r.node.Turn.State).Waiting == "", "a reboot that names no lock")
 }
+
+func TestAClockThatIsSetBackProlongsNoDrainAndNoWait(t *testing.T) {
+	const year = 365 * 24 * time.Hour
+	r := draining(t)
+	writtenAYearAhead := func(field func(*turn.State) *time.Time) {
+		state := turn.ParseState(r.node.Turn.State)
+		*field(&state) = field(&state).Add(year)
+		r.changeNode(func(n *machine.Node) { n.Turn.State = state.Encode() })
+	}
+	writtenAYearAhead(func(state *turn.State) *time.Time { return &state.Due })
+	r.run(31 * time.Minute)
+	r.wantStep(turn.Waiting, "another try")
+	writtenAYearAhead(func(state *turn.State) *time.Time { return &state.Retry })
+	r.run(time.Minute)
+	r.wantStep(turn.Draining, "")
+}

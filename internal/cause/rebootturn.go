@@ -8,6 +8,7 @@ import (
 	"bowout/internal/pass"
 	"bowout/internal/problem"
 	"bowout/internal/turn"
+	"bowout/internal/when"
 	"bowout/internal/words"
 )
 
@@ -106,6 +107,7 @@ func (s *reboot) inTurn(p *pass.Pass, f rebootFacts) change {
 		return change{state: state}
 	}
 	state, needed := s.withNeed(p, f, f.state)
+	state.Due = when.Earlier(state.Due, p.Now.Add(s.settings.Timeout)) // the clock may have been set back
 	switch {
 	case t.sawShutdown:
 		t.undo("the shutdown was cancelled")

@@ -64,8 +64,10 @@ func (s *reboot) beforeTurn(p *pass.Pass, f rebootFacts) change {
 		s.wait.leave(p)
 		return change{note: needGone(f.state)}
 	}
-	if !state.Requested.IsZero() && !state.Requested.Equal(old.Requested) {
-		state.Retry = time.Time{} // an operator has asked again
+	askedAgain := !state.Requested.IsZero() && !state.Requested.Equal(old.Requested)
+	clockSetBack := state.Retry.Sub(p.Now) > longestRetryWait
+	if askedAgain || clockSetBack {
+		state.Retry = time.Time{}
 	}
 	state = s.placeInQueue(p, f, state)
 	if state.Step == "" {
