@@ -443,3 +443,29 @@ func TestAClockThatIsSetBackProlongsNoDrainAndNoWait(t *testing.T) {
 	r.run(time.Minute)
 	r.wantStep(turn.Draining, "")
 }
+
+func TestCancellingARequestRevivesNoNeedThatSurvivedABoot(t *testing.T) {
+	for step, ready := range map[turn.Step]bool{turn.Queued: false, turn.Draining: true} {
+		t.Run(string(step), func(t *testing.T) {
+			r := draining(t)
+			r.finishDrain()
+			r.bootAgain(pass.SentinelSeen{Path: sentinel, Modified: r.now})
+			r.changeNode(func(n *machine.Node) { n.Turn = n.Turn.WithoutTurn() })
+			r.run(time.Minute)
+			r.arrive(app("db"))
+			r.others[0].Ready = ready
+			r.request(false)
+			r.run(10 * s)
+			r.wantStep(step, "")
+
+			r.others[0].Ready = true
+			r.changeNode(func(n *machine.Node) { n.Turn.Request = "" })
+			r.run(time.Minute)
+			r.wantStep(turn.Failed, sentinel)
+			r.want(r.inService() && r.node.Turn.Turn == "", "the node in service, with no claim")
+			r.send(pass.SentinelSeen{})
+			r.run(s)
+			r.want(r.node.Turn == turn.Marks{}, "no mark once the file is gone")
+		})
+	}
+}

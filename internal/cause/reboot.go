@@ -164,7 +164,7 @@ func (s *reboot) requestMet(f rebootFacts) bool {
 }
 
 // withNeed brings a state of this boot up to date with the sentinel and the request.
-// It returns false if the node has neither.
+// If neither calls for a reboot it returns false, and the state to leave on the Node.
 func (s *reboot) withNeed(p *pass.Pass, f rebootFacts, state turn.State) (turn.State, bool) {
 	state.Requested = f.request.Since
 	if s.requestMet(f) {
@@ -177,6 +177,10 @@ func (s *reboot) withNeed(p *pass.Pass, f rebootFacts, state turn.State) (turn.S
 	state.Limit, state.Parked = s.settings.Limit.String(), s.settings.Parked
 	if state.Since.IsZero() {
 		state.Since = when.Earlier(p.Now, when.Soonest(s.sentinel.Modified, state.Requested))
+	}
+	state.Survived = state.Survived && s.sentinel.Path != ""
+	if state.Survived && state.Requested.IsZero() {
+		return s.failed(state), false
 	}
 	return state, true
 }

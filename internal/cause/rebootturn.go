@@ -89,7 +89,7 @@ func (t *rebootTurn) logindAnswered(p *pass.Pass, e pass.RebootAnswered) {
 
 // inTurn returns the next state of a node whose state names a claim, or a failure.
 func (s *reboot) inTurn(p *pass.Pass, f rebootFacts) change {
-	if f.state.BootID != s.bootID {
+	if f.state.BootID != s.bootID || f.state.Step == turn.Failed {
 		return s.afterBoot(p, f)
 	}
 	t := &s.turn
@@ -116,7 +116,7 @@ func (s *reboot) inTurn(p *pass.Pass, f rebootFacts) change {
 	case !holdsTurn(f.Node, f.state):
 		t.undo("its turn was removed")
 	case !needed:
-		return change{note: rebootNote("the reboot is called off, since the node no longer needs it")}
+		return change{state, rebootNote("the reboot is called off, since the node no longer needs it")}
 	case s.stoppedBy(f) != "":
 		return calledOff(p, state, s.stoppedBy(f))
 	case f.progress.HookFailed != "":
@@ -126,7 +126,7 @@ func (s *reboot) inTurn(p *pass.Pass, f rebootFacts) change {
 	}
 	switch {
 	case t.undoneBy != "" && !needed:
-		return change{}
+		return change{state: state}
 	case t.undoneBy != "":
 		return s.undone(p, state)
 	case f.state.Step == turn.Claimed:
@@ -246,7 +246,7 @@ func (s *reboot) afterBoot(p *pass.Pass, f rebootFacts) change {
 	state, t := f.state, &s.turn
 	survived := state.Need != requested && s.sentinel.Path != ""
 	if !holdsTurn(f.Node, state) {
-		return s.afterRelease(f, survived)
+		return s.afterRelease(p, f, survived)
 	}
 	rebootedByOthers := state.Step == turn.Claimed || state.Step == turn.Draining
 	mended := state.Step == turn.Failed && !survived
@@ -283,17 +283,27 @@ func (s *reboot) halt(p *pass.Pass, f rebootFacts, why string) {
 }
 
 // afterRelease keeps a need that survived the boot on the Node, so that it causes no second reboot.
-func (s *reboot) afterRelease(f rebootFacts, survived bool) change {
+func (s *reboot) afterRelease(p *pass.Pass, f rebootFacts, survived bool) change {
 	next := change{}
 	if f.state.Token != "" {
 		next.note = pass.Note{Kind: pass.NoteHalt, Text: "an operator has ended this node's turn"}
 	}
-	if askedAgain := !f.request.Since.IsZero() && !s.requestMet(f); survived && !askedAgain {
-		s.status.Waiting = survivedText(s.sentinel.Path)
-		next.state = withoutClaim(f.state)
-		next.state.Step, next.state.Waiting = turn.Failed, s.status.Waiting
+	switch askedAgain := !f.request.Since.IsZero() && !s.requestMet(f); {
+	case survived && askedAgain:
+		next.state, _ = s.withNeed(p, f, turn.State{Step: turn.Waiting, Survived: true})
+	case survived:
+		next.state = s.failed(f.state)
+		s.status.Waiting = next.state.Waiting
 	}
 	return next
+}
+
+// failed is the state of a need that has survived a boot, and halts nothing.
+func (s *reboot) failed(state turn.State) turn.State {
+	state = withoutClaim(state)
+	state.Step, state.Waiting = turn.Failed, survivedText(s.sentinel.Path)
+	state.Opens, state.Expires = time.Time{}, time.Time{}
+	return state
 }
 
 func survivedText(path string) string { return path + " to be removed, which a reboot did not do" }

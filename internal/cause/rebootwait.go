@@ -57,12 +57,12 @@ func (w *rebootWait) leave(p *pass.Pass) {
 func (s *reboot) beforeTurn(p *pass.Pass, f rebootFacts) change {
 	old := f.state
 	if old.BootID != s.bootID {
-		old = turn.State{}
+		old = turn.State{Survived: old.Survived}
 	}
 	state, needed := s.withNeed(p, f, old)
 	if !needed {
 		s.wait.leave(p)
-		return change{note: needGone(f.state)}
+		return change{state, needGone(f.state)}
 	}
 	askedAgain := !state.Requested.IsZero() && !state.Requested.Equal(old.Requested)
 	clockSetBack := state.Retry.Sub(p.Now) > longestRetryWait

@@ -156,7 +156,7 @@ func (t *target) judge(n *node.Node, need *Need, now time.Time) (Outcome, string
 		return Pending, need.Progress()
 	case need != nil && need.Step == Released:
 		return Cancelled, "its turn was released before it had ended"
-	case requestGone && need.Step == turn.Failed:
+	case requestGone && need.Step == turn.Failed && n.BootID != t.bootID:
 		return NeedSurvived, "rebooted, and " + need.Need + " is still there: find out what writes it"
 	case (need == nil || requestGone && t.hadRequest) && n.BootID != t.bootID:
 		return Rebooted, "rebooted"

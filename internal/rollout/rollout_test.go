@@ -191,6 +191,7 @@ func TestWhatBecomesOfANodeThatIsFollowed(t *testing.T) {
 		"cancelled":               {queued, worker("a", at(turn.Queued)), Cancelled, "no reboot"},
 		"released":                {queued, worker("a", at(turn.Returning), booted, released), Cancelled, "released"},
 		"its need survived":       {queued, worker("a", booted, func(n Node) { n.Turn.State = turn.State{Step: turn.Failed, Need: "/x"}.Encode() }), NeedSurvived, "/x"},
+		"cancelled, once failed":  {queued, worker("a", func(n Node) { n.Turn.State = turn.State{Step: turn.Failed}.Encode() }), Cancelled, "no reboot"},
 		"deleted":                 {queued, worker("b"), Deleted, "deleted"},
 		"registered anew":         {queued, worker("a", booted, func(n Node) { n.UID = "new" }), Deleted, "deleted"},
 		"no agent":                {worker("a", asked), worker("a", asked), Unanswered, "--cancel a"},

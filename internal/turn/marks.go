@@ -90,6 +90,8 @@ type State struct {
 	Requested time.Time `json:"requested,omitzero"`
 	// BootID is the boot that has the need.
 	BootID string `json:"bootID"`
+	// Survived is true if the sentinel file has outlasted a turn's boot, so that only the request counts.
+	Survived bool `json:"survived,omitempty"`
 	// Waiting completes "waiting for ...", if the node waits for something of its own.
 	Waiting string `json:"waiting,omitempty"`
 	// Opens is when the node's next window does, if it waits for that.
