@@ -117,9 +117,7 @@ func (w *world) mend() {
 
 func (w *world) run() {
 	for len(w.timers) > 0 && len(w.failures) == 0 && w.now.Sub(w.start) < end {
-		next := w.timers[0]
-		w.timers, w.now = w.timers[1:], next.at
-		next.do()
+		w.step()
 		if w.now.Sub(w.start) > calmAfter+timeout && w.unfinished() == "" {
 			return
 		}
@@ -127,6 +125,12 @@ func (w *world) run() {
 	if left := w.unfinished(); left != "" && len(w.failures) == 0 {
 		w.fail("the fleet never finished: %s", left)
 	}
+}
+
+func (w *world) step() {
+	next := w.timers[0]
+	w.timers, w.now = w.timers[1:], next.at
+	next.do()
 }
 
 func (w *world) after(d time.Duration, do func()) {
