@@ -33,8 +33,8 @@ settle and min-hold. A handover pauses the kubelet, so it needs root on the node
 itself.
 
 It takes the flags of kubectl drain. It goes by the settings that the node's
-agent publishes, unless a flag overrides them. Several nodes are drained one
-after another, and a failure stops there.
+agent publishes, unless a flag or a variable overrides them. Several nodes are
+drained one after another, and a failure stops there.
 
 If a drain fails, times out or is interrupted, it is undone. The exit code is
 then 1, or 3 if the node could not be put back into service.`,

@@ -126,10 +126,10 @@ func TestDrainGoesByEachNodesSettingsUnlessAFlagOverridesThem(t *testing.T) {
 		want            []string
 	}{
 		{"a", "", []string{"agent (v9) publishes.", `cannot use its emptydir-pods: "ask\nfirst"`, "would leave shop/db"}},
-		{"a", "network:shop", []string{"BOWOUT_TIER_RULES is not used", "would leave shop/db"}},
+		{"a", "network:shop", []string{"except tier-rules (BOWOUT_TIER_RULES)", "shop/db in tier network"}},
 		{"a --tier-rules=", "", []string{"except tier-rules (--tier-rules)", "shop/db in tier apps"}},
 		{"a --config " + file, "", []string{"except tier-rules (" + file, "shop/db in tier daemons"}},
-		{"a b", "network:shop", []string{"would leave shop/db", "own settings: the node's agent is of the first release", "shop/db in tier network"}},
+		{"a b", "", []string{"would leave shop/db", "own settings: the node's agent is of the first release", "shop/db in tier apps"}},
 	} {
 		t.Setenv("BOWOUT_TIER_RULES", c.variable)
 		out, code := typed(t, kubeconfig, strings.Fields("bowout drain --dry-run "+c.flags)...)
@@ -138,6 +138,20 @@ func TestDrainGoesByEachNodesSettingsUnlessAFlagOverridesThem(t *testing.T) {
 				t.Errorf("%s: exit %d, printed %s\nwant %q", c.flags, code, out, want)
 			}
 		}
+	}
+}
+
+func TestAFileThatAVariableNamesOverridesTheNodesSettings(t *testing.T) {
+	file := filepath.Join(t.TempDir(), "careful.yaml")
+	if err := os.WriteFile(file, []byte("unmanaged-pods: skip"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	t.Setenv("BOWOUT_CONFIG", file)
+	t.Setenv("KUBECONFIG", readOnlyCluster(t, map[string]string{"unmanaged-pods": "evict"}, podOf("bare", "", "")))
+	var out strings.Builder
+	code := execute(t.Context(), strings.Fields("bowout drain a --force --dry-run"), &out, &out)
+	if code != 0 || !strings.Contains(out.String(), "would leave shop/bare") {
+		t.Errorf("exit %d, printed %s", code, &out)
 	}
 }
 

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -25,13 +26,12 @@ type nodeSettings struct {
 
 // settingsFor puts the settings that a Node's agent publishes in place of the command's
 // own, which loadSettings returned. Only those that the command has a flag for count.
-// That flag overrides the Node's value, and so does a key in a file that --config names.
 func settingsFor(cmd *cobra.Command, own config.Config, n *machine.Node) nodeSettings {
 	agent, ok := published.Of(n)
 	if !ok {
 		return nodeSettings{Config: own, origin: "Using this command's own settings: " + whyUnpublished(n) + "."}
 	}
-	flags, ownValues := cmd.Flags(), own.Published()
+	ownValues := own.Published()
 	taken := map[string]string{}
 	var overrides, notes, unusable []string
 	for _, value := range own.Values {
@@ -39,7 +39,7 @@ func settingsFor(cmd *cobra.Command, own config.Config, n *machine.Node) nodeSet
 		_, tooLong := agent.TooLong[value.Name]
 		switch {
 		case !isSettingFlag(cmd, value.Name):
-		case value.Source == config.FromFlag, value.Source == config.FromFile && flags.Changed("config"):
+		case overridesNode(cmd, value, n):
 			if tooLong || has && theirs != ownValues[value.Name] {
 				overrides = append(overrides, value.Name+" ("+value.Where+")")
 			}
@@ -49,7 +49,7 @@ func settingsFor(cmd *cobra.Command, own config.Config, n *machine.Node) nodeSet
 		case has:
 			taken[value.Name] = theirs
 			if value.Source != config.FromDefault && theirs != ownValues[value.Name] {
-				notes = append(notes, fmt.Sprintf("%s is not used: only --%s overrides the node.", value.Where, value.Name))
+				notes = append(notes, fmt.Sprintf("The %s in %s is not used: --%[1]s overrides the node's.", value.Name, value.Where))
 			}
 		}
 	}
@@ -66,6 +66,17 @@ func settingsFor(cmd *cobra.Command, own config.Config, n *machine.Node) nodeSet
 	}
 	origin = strings.Join(append([]string{origin + "."}, notes...), " ")
 	return nodeSettings{Config: cfg, published: true, origin: report.Clean(origin), unusable: unusable}
+}
+
+// overridesNode reports whether a value was given for this run, and so counts before the Node's.
+// The default file is not: it is that of this host's agent.
+func overridesNode(cmd *cobra.Command, value config.Value, n *machine.Node) bool {
+	if reported, _ := report.Protection(n); value.Name == "window" && reported > 0 {
+		// An agent's own variables and file name a window that logind may not grant.
+		return value.Source == config.FromFlag
+	}
+	fileNamed := cmd.Flags().Changed("config") || os.Getenv("BOWOUT_CONFIG") != ""
+	return value.Source == config.FromFlag || value.Source == config.FromEnvironment || value.Source == config.FromFile && fileNamed
 }
 
 // isSettingFlag reports whether a command has the flag of a setting.

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -53,8 +52,8 @@ agent's own planner and writes nothing.
 With --all or -l it shows one table for many nodes, each going down alone: the
 workloads that would block a drain, lose data, drop requests or need more time.
 
-It goes by the settings that each node's agent publishes, unless a flag
-overrides them. For a node with no such agent it uses its own.
+It goes by the settings that each node's agent publishes, unless a flag or a
+variable overrides them. For a node with no such agent it uses its own.
 
 The exit code is 0 even if pods would be blocked, and 1 if the cluster cannot
 be read. With --fail-on it is 4 if there are such findings.`,
@@ -158,7 +157,7 @@ func (p *planCommand) forecast(node *machine.Node, facts dryrun.Facts, settings 
 	facts.Policy, facts.NoAPIServer = settings.Policy, p.noAPIServer
 	// The condition has the real window, which logind's limit may keep below the setting.
 	facts.Window, facts.KubeletShutdown = report.Protection(node)
-	if facts.Window == 0 || p.overridesWindow() {
+	if facts.Window == 0 || p.cmd.Flags().Changed("window") {
 		facts.Window = settings.Window
 	}
 	protection := fleet.Describe([]*machine.Node{node}, now)[0].Protection
@@ -169,11 +168,4 @@ func (p *planCommand) forecast(node *machine.Node, facts dryrun.Facts, settings 
 		p.unfollowed = "this binary cannot follow " + words.Few(settings.unusable) + " of " + node.Name + ": give that as a flag"
 	}
 	return forecast
-}
-
-// overridesWindow follows the rule of settingsFor.
-func (p *planCommand) overridesWindow() bool {
-	return slices.ContainsFunc(p.own.Values, func(v config.Value) bool {
-		return v.Name == "window" && (v.Source == config.FromFlag || v.Source == config.FromFile && p.cmd.Flags().Changed("config"))
-	})
 }

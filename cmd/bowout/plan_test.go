@@ -38,6 +38,8 @@ const (
 	replicas = 10
 	// unusableNode publishes a value that this release does not know.
 	unusableNode = 19
+	// cappedNode publishes a window of 2m, of which logind grants 20 s.
+	cappedNode = 600
 )
 
 // newBigCluster has Deployments of ten pods, each with a Service and a budget. That of app-0 can
@@ -97,6 +99,9 @@ func fleetNode(i int) corev1.Node {
 	agent := published.Encode(published.Agent{Version: "1.2.3", Settings: settings})
 	n := corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("node-", i), Annotations: map[string]string{published.Key: agent.Text}}}
 	n.Status.Conditions = []corev1.NodeCondition{{Type: published.StampedCondition, Status: "False", Message: published.AddStamp("", agent.Stamp)}}
+	if i == cappedNode {
+		n.Status.Conditions[0].Status, n.Status.Conditions[0].Message = "True", published.AddStamp("A shutdown is held for up to 20s", agent.Stamp)
+	}
 	return n
 }
 
@@ -179,6 +184,23 @@ func TestAFleetIsListedOnceInPagesAndPlannedByEachNodesSettings(t *testing.T) {
 	}
 	if found, _, _ = c.plan(t, "--all", "--window=2m"); found.Count(fleetplan.NeedsMoreTime) != 0 || len(found.Settings) != 3 {
 		t.Errorf("--window did not override that of node-0, or does not say so: %+v", found.Workloads)
+	}
+}
+
+func TestOnlyTheFlagOverridesTheWindowThatAnAgentReports(t *testing.T) {
+	c := newBigCluster(t, cappedNode+replicas, 1)
+	file := filepath.Join(t.TempDir(), "config.yaml")
+	if err := os.WriteFile(file, []byte("window: 5m"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	for _, test := range []struct {
+		flag, variable string
+		short          int
+	}{{"--config=" + file, "", 1}, {"--all", "5m", 1}, {"--window=5m", "", 0}} {
+		t.Setenv("BOWOUT_WINDOW", test.variable)
+		if found, errs, code := c.plan(t, "--all", test.flag); code != 0 || found.Count(fleetplan.NeedsMoreTime) != test.short {
+			t.Errorf("%+v: exit %d with %+v: %s", test, code, found.Workloads, errs)
+		}
 	}
 }
 
