@@ -3,6 +3,7 @@ package dryrun
 import (
 	"cmp"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -147,8 +148,22 @@ func WorkloadOf(pod *plan.Pod) node.Workload {
 		workload.Kind, workload.Name = "Pod", pod.Name
 	case deployment != "":
 		workload.Kind, workload.Name = "Deployment", deployment
+	case cronJobOf(pod) != "":
+		workload.Kind, workload.Name = "CronJob", cronJobOf(pod)
 	}
 	return workload
+}
+
+// cronJobOf returns "" unless a pod is of a Job that a CronJob made. A pod does not say so, but such a
+// Job is named CRONJOB-MINUTE, with the minute since 1970 at which it was due, not long before the pod started.
+func cronJobOf(pod *plan.Pod) string {
+	const longestRun = 30 * 24 * time.Hour
+	at := strings.LastIndex(pod.Owner.Name, "-")
+	minute, err := strconv.ParseInt(pod.Owner.Name[at+1:], 10, 32)
+	if pod.Owner.Kind != "Job" || at < 0 || err != nil || pod.Started.Sub(time.Unix(minute*60, 0)).Abs() > longestRun {
+		return ""
+	}
+	return pod.Owner.Name[:at]
 }
 
 func (c *Concern) addWorkload(pod *plan.Pod) {
