@@ -73,6 +73,7 @@ func TestEachFaultIsFoundWithItsFixAndOnlySomeEndProtection(t *testing.T) {
 		"may not record Events":       {func(f *Facts) { f.Cluster.Rights[6].Allowed = false }, "permissions:warning:rights-limited"},
 		"no seal policy":              {func(f *Facts) { f.Cluster.Sealed = false }, "seal:warning:seal-missing"},
 		"seal policy unseen":          {func(f *Facts) { f.Cluster.SealUnknown = refused }, "seal:note:seal-unknown"},
+		"a kubelet, with the seal":    {func(f *Facts) { f.Cluster.Kubelet = true }, ""},
 		"a way in place":              {func(f *Facts) { f.InPlace = &InPlace{} }, ""},
 		"in place is off":             {func(f *Facts) { f.InPlace = &InPlace{Off: true} }, "in-place:note:in-place-off"},
 		"the pod may lack the socket": {func(f *Facts) { f.InPlace = &InPlace{AgentApart: true} }, "in-place:note:not-a-unit"},
@@ -117,5 +118,22 @@ func TestEachFaultIsFoundWithItsFixAndOnlySomeEndProtection(t *testing.T) {
 		if strings.Join(got, " ") != c.want || result.Protected == strings.Contains(c.want, "failed") {
 			t.Errorf("%s: got %v, protected %t; want %s", name, got, result.Protected, c.want)
 		}
+	}
+}
+
+func TestOneCommandFixesWhatAKubeletsCredentialsLack(t *testing.T) {
+	facts := healthy()
+	facts.Cluster.Kubelet, facts.Cluster.SealUnknown = true, errors.New("refused")
+	for i, right := range facts.Cluster.Rights {
+		facts.Cluster.Rights[i].Allowed = right.Resource != budgetsResource
+	}
+	var got []string
+	for _, f := range Judge(facts).Findings {
+		if strings.Contains(f.Fix, "bowout manifest") {
+			got = append(got, string(f.Code))
+		}
+	}
+	if want := "rights-limited taint-forbidden"; strings.Join(got, " ") != want {
+		t.Errorf("the manifest is the fix for %v, want %s", got, want)
 	}
 }

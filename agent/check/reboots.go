@@ -31,13 +31,12 @@ func readReboots(ctx context.Context, api API, mode turn.Mode) Reboots {
 }
 
 func (j *judge) reboots(r Reboots) {
-	const fix = "as an administrator, run bowout manifest | kubectl apply -f -"
 	switch {
 	case !r.Mode.On():
 	case r.Unknown != nil:
-		j.add("reboots", Warning, problem.RightsUnknown, "cannot tell whether these credentials may list and watch all Nodes: "+r.Unknown.Error(), fix)
+		j.add("reboots", Warning, problem.RightsUnknown, "cannot tell whether these credentials may list and watch all Nodes: "+r.Unknown.Error(), manifestFix)
 	case !r.Granted:
-		j.add("reboots", Warning, problem.RightsLimited, "these credentials may not list and watch all Nodes, so this node never takes a turn to reboot", fix)
+		j.add("reboots", Warning, problem.RightsLimited, "these credentials may not list and watch all Nodes, so this node never takes a turn to reboot", manifestFix)
 	default:
 		j.ok("reboots", string(r.Mode)+"; these credentials may list and watch all Nodes, as a turn needs")
 	}

@@ -27,6 +27,8 @@ type Need struct {
 
 func (n Need) String() string { return strings.Join(n.Verbs, "/") + " " + n.Resource }
 
+const budgetsResource = "poddisruptionbudgets.policy"
+
 // Needs lists what the agent asks for. Slots are only for draining on conditions.
 func Needs(slots bool) []Need {
 	needs := []Need{
@@ -39,7 +41,7 @@ func Needs(slots bool) []Need {
 		{Verbs: []string{"create"}, Resource: "events", Level: Warning, Lost: "drains and overrides leave no Events"},
 		{Verbs: []string{"get"}, Resource: "persistentvolumeclaims", Level: Warning, Lost: "the agent cannot tell which volumes to wait for"},
 		{Verbs: []string{"get"}, Resource: "persistentvolumes", Level: Warning, Lost: "the agent cannot tell which volumes to wait for"},
-		{Verbs: []string{"list", "watch"}, Resource: "poddisruptionbudgets.policy", Level: Note, Lost: "a refused pod is retried on a timer, not the moment that its budget opens"},
+		{Verbs: []string{"list", "watch"}, Resource: budgetsResource, Level: Note, Lost: "a refused pod is retried on a timer, not the moment that its budget opens"},
 	}
 	if slots {
 		needs = append(needs, Need{
@@ -68,7 +70,11 @@ func readRights(ctx context.Context, api API, needs []Need) ([]Right, error) {
 	return rights, nil
 }
 
-const grantFix = "see unit-rbac.yaml, in /usr/share/bowout or packaging/kubernetes"
+const (
+	grantFix = "see unit-rbac.yaml, in /usr/share/bowout or packaging/kubernetes"
+	// manifestFix installs the seal policy, and lets kubelets read budgets, Nodes and endpoints.
+	manifestFix = "as an administrator, run bowout manifest | kubectl apply -f -"
+)
 
 func (j *judge) rights(c Cluster) {
 	if c.RightsUnknown != nil {
@@ -86,11 +92,15 @@ func (j *judge) rights(c Cluster) {
 			if right.Level == Failed {
 				code = problem.RightsMissing
 			}
-			j.add("permissions", right.Level, code, "may not "+right.String()+", so "+right.Lost, grantFix)
+			fix := grantFix
+			if c.Kubelet && right.Resource == budgetsResource {
+				fix = manifestFix
+			}
+			j.add("permissions", right.Level, code, "may not "+right.String()+", so "+right.Lost, fix)
 		}
 	}
-	if c.Kubelet {
+	if sealed := c.Sealed && c.SealUnknown == nil; c.Kubelet && !sealed {
 		j.add("permissions", Note, problem.TaintForbidden, "a kubelet may not taint its node, so only the seal policy keeps evicted DaemonSet pods down",
-			"install the seal policy, or give the agent credentials of its own")
+			manifestFix)
 	}
 }

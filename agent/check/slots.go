@@ -24,5 +24,5 @@ func (j *judge) slotsWithoutLeases(c Cluster, leases Right) {
 		return
 	}
 	j.add("permissions", leases.Level, problem.RightsLimited, "may not "+leases.String()+" or list/watch all nodes, so "+leases.Lost,
-		"as an administrator, run bowout manifest | kubectl apply -f -")
+		manifestFix)
 }
