@@ -88,7 +88,7 @@ func TestATornReportCostsOnlyItself(t *testing.T) {
 			t.Errorf("report %s: exit %d, printed %s%s; want %d and %q", args, code, out, errs, wantCode, want)
 		}
 	}
-	expect(exitFailed, "no agent has drained this host yet")
+	expect(exitFailed, "no agent has drained this host yet\nFor another host, name its node")
 
 	whole, err := history.Read("../../agent/report/history/testdata/v1.json")
 	if err != nil || store.Save(whole) != nil || os.WriteFile(store.Path(whole.Restored), []byte(`{"version":1,"no`), 0o600) != nil {

@@ -70,7 +70,7 @@ report or it cannot be read.`,
 func parseReportQuery(args []string, list bool) (reportQuery, error) {
 	query := reportQuery{n: 1, list: list}
 	if len(args) > 0 && !looksLikeNumber(args[0]) {
-		query.node, args = strings.TrimPrefix(args[0], "node/"), args[1:]
+		query.node, args = withoutKind(args[0]), args[1:]
 		if len(validation.IsDNS1123Subdomain(query.node)) > 0 {
 			return query, fmt.Errorf("%q is neither a number nor a Node's name", query.node)
 		}
@@ -117,6 +117,9 @@ func reportFromHost(cmd *cobra.Command, cfg config.Config, query reportQuery, ou
 	}
 	report, err := store.Recent(query.n)
 	if err != nil {
+		if reports, listErr := store.All(); listErr == nil && len(reports) == 0 {
+			return fmt.Errorf("%w\nFor another host, name its node, as in '%s NODE'", err, cmd.CommandPath())
+		}
 		return err
 	}
 	if cmd.Flags().Changed("node-name") && report.Node != "" && report.Node != cfg.NodeName {

@@ -69,6 +69,7 @@ func TestReportShowsWhatTheClusterKnowsOfANamedNode(t *testing.T) {
 	expect("worker-1 3", exitFailed, "Events hold 2")
 	expect("10.0.0.5", exitFailed, "no Event from bowout about a Node named 10.0.0.5")
 	expect("node/7", exitFailed, "a Node named 7")
+	expect("nodes/7", exitFailed, "a Node named 7")
 	expect("7", exitFailed, "no agent has drained this host yet")
 	expect("a,b=c", exitUsage, "neither a number nor")
 	expect("2 worker-1", exitUsage, "name comes first")

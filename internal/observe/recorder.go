@@ -101,7 +101,7 @@ func (r *recorder) tellPods(drain missedDrain, forecast dryrun.Forecast) {
 	if drain.podsUnknown != "" {
 		text = "would not know the pods: " + drain.podsUnknown
 	}
-	r.tell(drain, pass.Note{Kind: pass.NoteDryRun, Text: "a drain for " + node.Describe(drain.causes) + " " + text + "; nothing is done, and bowout report has the details"})
+	r.tell(drain, pass.Note{Kind: pass.NoteDryRun, Text: "a drain for " + node.Describe(drain.causes) + " " + text + "; nothing is done, and bowout report on the host has the details"})
 	for _, pod := range forecast.Pods {
 		status := &pass.PodStatus{Namespace: pod.Namespace, Name: pod.Name, Tier: pod.Tier}
 		r.tell(drain, pass.Note{Kind: pass.NoteWould, Pod: status, Text: status.ID() + ": would " + wouldDo(pod) + ": " + pod.Reason})
