@@ -10,7 +10,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 )
 
-const manual = "../../docs/settings.md"
+const manual = "../../docs/reference/settings.md"
 
 func table() string {
 	code := func(words ...string) string {

@@ -257,7 +257,7 @@ func TestMetricsKeepTheirNames(t *testing.T) {
 }
 
 func TestTheReferenceListsEveryMetric(t *testing.T) {
-	reference, err := os.ReadFile("../../docs/reference.md")
+	reference, err := os.ReadFile("../../docs/reference/formats.md")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -265,7 +265,7 @@ func TestTheReferenceListsEveryMetric(t *testing.T) {
 		if rest, ok := strings.CutPrefix(line, "# HELP "); ok {
 			name, help, _ := strings.Cut(strings.TrimSpace(rest), " ")
 			if !strings.Contains(string(reference), "| `"+name+"` |") || !strings.Contains(string(reference), "| "+help+" |") {
-				t.Errorf("docs/reference.md lacks %s", rest)
+				t.Errorf("docs/reference/formats.md lacks %s", rest)
 			}
 		}
 	}

@@ -44,7 +44,7 @@ func declaredCodes(t *testing.T) (codes []string) {
 }
 
 func TestTheReferenceListsEachCodeOnceAndNoOther(t *testing.T) {
-	reference, err := os.ReadFile("../../docs/reference.md")
+	reference, err := os.ReadFile("../../docs/reference/formats.md")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -64,12 +64,12 @@ func TestTheReferenceListsEachCodeOnceAndNoOther(t *testing.T) {
 			t.Errorf("two constants have the code %s", code)
 		}
 		if listed[code] != 1 {
-			t.Errorf("docs/reference.md has %d rows for %s under Problem codes, want 1", listed[code], code)
+			t.Errorf("docs/reference/formats.md has %d rows for %s under Problem codes, want 1", listed[code], code)
 		}
 	}
 	for code := range listed {
 		if !slices.Contains(codes, code) {
-			t.Errorf("docs/reference.md lists %s, which is not a code", code)
+			t.Errorf("docs/reference/formats.md lists %s, which is not a code", code)
 		}
 	}
 }

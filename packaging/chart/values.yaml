@@ -14,7 +14,7 @@ imagePullSecrets: []
 # it stops working when kube-proxy or the CNI is evicted.
 apiServer: ""
 # While apiServer is empty, this one file of the host is mounted, and the
-# address is read from it. Its credentials are not used. docs/distributions.md
+# address is read from it. Its credentials are not used. docs/reference/distributions.md
 # has the path for each distribution.
 kubeletKubeconfig: /etc/kubernetes/kubelet.conf
 
@@ -35,7 +35,7 @@ hooks: false
 #   reboots: when-needed
 # With reboots on, the directory of each reboot-sentinel is mounted read-only.
 # By default that is the host's /run, where the runtime's socket is too: see
-# docs/security.md.
+# docs/reference/security.md.
 settings: {}
 
 # A Secret in the release's namespace that holds the webhook's URL.

@@ -10,7 +10,7 @@ import (
 )
 
 func TestTheManualsSamplesAreRealOutput(t *testing.T) {
-	const manual = "../../../docs/commands.md"
+	const manual = "../../../docs/reference/commands.md"
 	data, err := os.ReadFile(manual)
 	if err != nil {
 		t.Fatal(err)
