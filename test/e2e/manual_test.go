@@ -111,6 +111,14 @@ func (r *reader) run(command string) {
 
 // These pages apply the manifest, which is for every kubelet, so they run alone.
 func TestTheManualsPagesForAWholeCluster(t *testing.T) {
+	t.Run("try it", func(t *testing.T) {
+		r := newReader(t, shared.Scene(t))
+		r.deleteManifestAfterwards()
+		r.s.Protect(lab.Budget{Name: "api", App: "api", MinAvailable: 1})
+		r.follow("try-it.md")
+		mustBeEvicted(t, r.app)
+	})
+
 	t.Run("install", func(t *testing.T) {
 		r := newReader(t, shared.Scene(t))
 		r.deleteManifestAfterwards()
@@ -135,13 +143,6 @@ func TestTheManualsPagesForAWholeCluster(t *testing.T) {
 
 func TestTheManualsPagesForOneNode(t *testing.T) {
 	t.Parallel()
-
-	t.Run("try it", func(t *testing.T) {
-		r := newReader(t, scene(t))
-		r.s.Protect(lab.Budget{Name: "api", App: "api", MinAvailable: 1})
-		r.follow("try-it.md")
-		mustBeEvicted(t, r.app)
-	})
 
 	for _, page := range []string{"no-failed-request.md", "power-cuts.md", "manual-drain.md"} {
 		t.Run(page, func(t *testing.T) {
