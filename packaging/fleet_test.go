@@ -150,3 +150,10 @@ func TestThePodSeesEverySentinelOnlyWithRebootsOn(t *testing.T) {
 		}
 	}
 }
+
+func TestSettingsThatAreAllCommentedOutAreNoSettings(t *testing.T) {
+	empty := valuesFile(t, "settings:\n#  window: 5m\n")
+	if diff := cmp.Diff(plain(t, "bowout", "chart"), plain(t, "bowout", "chart", empty)); diff != "" {
+		t.Errorf("-default +empty:\n%s", diff)
+	}
+}

@@ -34,7 +34,7 @@ app.kubernetes.io/instance: {{ .Release.Name | quote }}
 {{/* The host's directories that hold the sentinel files, as a JSON list. It is empty unless reboots are on. */}}
 {{- define "bowout.sentinelDirs" -}}
 {{- $dirs := list -}}
-{{- if has .Values.settings.reboots (list "on-request" "when-needed") -}}
+{{- if has (.Values.settings).reboots (list "on-request" "when-needed") -}}
 {{- $paths := include "bowout.setting" (get .Values.settings "reboot-sentinel") | trim | default "/run/reboot-required" -}}
 {{- range regexSplit "[,;\n]" $paths -1 -}}
 {{- with trim . -}}

@@ -51,7 +51,7 @@ rules:
   - apiGroups: [""]
     resources: [endpoints]
     verbs: [get]
-  {{- if or .Values.surge .Values.settings.handover $unit }}
+  {{- if or .Values.surge (.Values.settings).handover $unit }}
   # To see the strategy Recreate, under which no replacement starts early.
   - apiGroups: [apps]
     resources: [deployments]
@@ -84,7 +84,7 @@ roleRef:
   name: {{ $name }}
 subjects:
   {{- include "bowout.subject" . | nindent 2 }}
-{{- if or $unit .Values.settings.conditions }}
+{{- if or $unit (.Values.settings).conditions }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
