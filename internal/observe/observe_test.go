@@ -130,6 +130,8 @@ func shutdown() *trigger.Shutdown {
 func (w *world) expect(want ...string) {
 	w.t.Helper()
 	synctest.Wait()
+	w.mu.Lock()
+	defer w.mu.Unlock()
 	var got []string
 	for _, r := range w.saved {
 		line := []string{node.Describe(r.Causes), fmt.Sprint(r.DryRun.WindowSeconds)}
@@ -145,6 +147,8 @@ func (w *world) expect(want ...string) {
 
 func (w *world) expectLog(lines ...string) {
 	w.t.Helper()
+	w.mu.Lock()
+	defer w.mu.Unlock()
 	for _, line := range lines {
 		if n := strings.Count(w.log, line); n != 1 {
 			w.t.Errorf("%q is %d times in:\n%s", line, n, w.log)
