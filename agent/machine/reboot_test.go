@@ -46,7 +46,8 @@ func (r *turnRig) peers() []turn.Peer {
 func (r *turnRig) run(d time.Duration) {
 	r.Helper()
 	for end := r.now.Add(d); ; r.pass(s) {
-		for r.answerOnce() { //nolint:revive // Each answer may lead to another request.
+		for more := true; more; {
+			more = r.answerOnce() // each answer may lead to another request
 		}
 		if !r.now.Before(end) {
 			return
@@ -468,4 +469,52 @@ func TestCancellingARequestRevivesNoNeedThatSurvivedABoot(t *testing.T) {
 			r.want(r.node.Turn == turn.Marks{}, "no mark once the file is gone")
 		})
 	}
+}
+
+func TestARequestStaysUntilItsTurnHasEnded(t *testing.T) {
+	r := draining(t)
+	r.request(false)
+	r.finishDrain()
+	r.bootAgain(pass.SentinelSeen{})
+	r.wantStep(turn.Returning, "")
+	r.want(r.node.Turn.Request != "", "the request, so that asking again adds no reboot")
+}
+
+func TestAnUncordonDoesNotEndATurnWhoseRebootIsAgreed(t *testing.T) {
+	r := draining(t)
+	r.finishDrain()
+	r.changeNode(uncordon)
+	r.run(s)
+	r.want(r.peers()[1].HasTurn(), "the claim")
+}
+
+func TestANeedKeepsItsAgeWhenItsFileIsDatedAhead(t *testing.T) {
+	r := newTurnRig(t, nil)
+	r.others[0].Ready = false
+	seen := r.now
+	r.send(pass.SentinelSeen{Path: sentinel, Modified: seen.Add(time.Hour)})
+	r.run(time.Minute)
+	r.want(r.m.Status().Reboot.Since.Equal(seen), "the time at which the file was first seen")
+}
+
+func TestANodeClaimsNothingOnAListFromBeforeItQueued(t *testing.T) {
+	r := newTurnRig(t, nil)
+	stale := r.peers()
+	r.need()
+	r.run(s)
+	r.following = false
+	r.send(pass.QueueSeen{Peers: stale})
+	r.run(time.Minute)
+	r.wantStep(turn.Queued, "a list of the Nodes")
+}
+
+func TestAWriteOfTheTurnThatFailsIsTriedAgainAfterAWait(t *testing.T) {
+	r := newTurnRig(t, func(settings *turn.Settings) { settings.Mode = turn.Off })
+	r.request(false)
+	for range 4 {
+		next[pass.WriteTurn](r.rig)
+		r.send(pass.TurnWritten{Problem: "denied"})
+		r.want(len(take[pass.WriteTurn](r.rig)) == 0, "no write at once")
+	}
+	r.want(r.said("cannot write the reboot's state") == 1, "one warning")
 }

@@ -137,3 +137,11 @@ func TestAnOlderNeedHasALowerRankWhateverTheName(t *testing.T) {
 		}
 	}
 }
+
+func TestALimitThatAllowsNoNodeOrMoreThanAllIsRefused(t *testing.T) {
+	for _, text := range []string{"0", "-1", "0%", "101%", "one", ""} {
+		if _, err := turn.ParseLimit(text); err == nil {
+			t.Errorf("%q is accepted", text)
+		}
+	}
+}
