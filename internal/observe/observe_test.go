@@ -159,9 +159,11 @@ func (w *world) expectLog(lines ...string) {
 func TestEachCauseIsForecastOnceAndAsItsOwnDrainWouldGo(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w := start(t, turn.Settings{}).list()
+		w.mu.Lock()
 		if !problem.OnlyObserved(w.status.Faults) || w.status.Protected {
 			t.Errorf("the status is %+v", w.status)
 		}
+		w.mu.Unlock()
 		w.seeNode(node.Node{Conditions: []node.StatusCondition{{Type: "Broken", Status: "True"}}})
 		w.expect()
 		time.Sleep(time.Hour)

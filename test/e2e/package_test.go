@@ -18,14 +18,15 @@ import (
 	"bowout/test/lab/provision"
 )
 
-// buildDeb makes the package, unless LAB_DEB names one or -run leaves out the one test that needs it.
+// buildDeb makes the package, unless LAB_DEB names one or -run leaves out the tests that need it.
 func buildDeb(ctx context.Context, env *lab.Env) error {
 	if env.Extra["deb"] = os.Getenv("LAB_DEB"); env.Extra["deb"] != "" {
 		return nil
 	}
 	flag.Parse()
 	pattern, _, _ := strings.Cut(flag.Lookup("test.run").Value.String(), "/")
-	if wanted, err := regexp.MatchString(pattern, "TestTheDebianPackage"); err == nil && !wanted {
+	const users = "TestTheDebianPackage\nTestTheManualsPagesForAWholeCluster\nTestTheManualsPagesForOneNode"
+	if wanted, err := regexp.MatchString("(?m)"+pattern, users); err == nil && !wanted {
 		return nil
 	}
 	dir := filepath.Join(env.Cache, "e2e-dist")
