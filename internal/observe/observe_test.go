@@ -156,14 +156,19 @@ func (w *world) expectLog(lines ...string) {
 	}
 }
 
+func (w *world) lastStatus() pass.Status {
+	synctest.Wait()
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.status
+}
+
 func TestEachCauseIsForecastOnceAndAsItsOwnDrainWouldGo(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w := start(t, turn.Settings{}).list()
-		w.mu.Lock()
-		if !problem.OnlyObserved(w.status.Faults) || w.status.Protected {
-			t.Errorf("the status is %+v", w.status)
+		if !problem.OnlyObserved(w.lastStatus().Faults) || w.lastStatus().Protected {
+			t.Errorf("the status is %+v", w.lastStatus())
 		}
-		w.mu.Unlock()
 		w.seeNode(node.Node{Conditions: []node.StatusCondition{{Type: "Broken", Status: "True"}}})
 		w.expect()
 		time.Sleep(time.Hour)
@@ -177,8 +182,8 @@ func TestEachCauseIsForecastOnceAndAsItsOwnDrainWouldGo(t *testing.T) {
 		time.Sleep(time.Second)
 		w.feed(trigger.Feed{Name: "spot", Notices: []trigger.Notice{{ID: "b", Detail: "spot", At: time.Now().Add(2 * time.Minute)}}})
 		time.Sleep(time.Second)
-		if len(w.status.Causes) != 0 || len(w.status.Observed) != 1 || w.status.Phase != pass.PhaseInService {
-			t.Errorf("the status is %+v", w.status)
+		if len(w.lastStatus().Causes) != 0 || len(w.lastStatus().Observed) != 1 || w.lastStatus().Phase != pass.PhaseInService {
+			t.Errorf("the status is %+v", w.lastStatus())
 		}
 		down := shutdown()
 		down.PowerCut = true
@@ -209,7 +214,7 @@ func TestAShutdownThatFirstShowsInTheStopIsSavedBeforeTheExit(t *testing.T) {
 		w.atStop = shutdown()
 		w.stop()
 		w.expect("shutdown (reboot) 60 web=in-place logs=in-place")
-		if problem.OnlyObserved(w.status.Faults) {
+		if problem.OnlyObserved(w.lastStatus().Faults) {
 			t.Error("an agent that has lost the API server says that all is well")
 		}
 	})
