@@ -24,7 +24,7 @@ type verdict struct {
 // brokenPromises leaves promise 5 to [round.awaitService].
 func (r *round) brokenPromises() []string {
 	// A cancelled drain's report may still be on its way to the disk.
-	r.wait("promise 6: a report with an outcome", func() bool {
+	r.await("promise 6: a report with an outcome", func() bool {
 		saved := r.reports()
 		return len(saved) > 0 && (r.wentDown() || saved[len(saved)-1].Outcome != "")
 	})
@@ -189,9 +189,6 @@ func (v *verdict) trueReports() {
 }
 
 func (v *verdict) turns() {
-	if slices.ContainsFunc(v.states(v.other), func(s lab.NodeState) bool { return s.Spec.Unschedulable || len(s.Marks()) > 0 }) {
-		v.breaks(7, "the other node went out of service too")
-	}
 	for _, s := range v.states(v.target) {
 		claimed := s.Labels[turnLabel] != ""
 		away := s.At.After(v.announced) && s.At.Before(v.down)

@@ -53,6 +53,16 @@ func (r *round) play() result {
 	return got
 }
 
+// await is a wait once the reboot has begun. If the other node goes out too, nothing that is awaited will come.
+func (r *round) await(what string, done func() bool) {
+	r.wait(what, func() bool {
+		if slices.ContainsFunc(r.states(r.other), func(s lab.NodeState) bool { return s.Spec.Unschedulable || len(s.Marks()) > 0 }) {
+			r.t.Fatalf("seed %d: promise 7: the other node went out of service too", r.seed)
+		}
+		return done()
+	})
+}
+
 func (r *round) wentDown() bool { return !r.down.IsZero() }
 
 func (r *round) prepare() {
@@ -109,7 +119,7 @@ func (r *round) inject() {
 	if r.fault == noFault {
 		return
 	}
-	r.wait(r.step.String(), func() bool {
+	r.await(r.step.String(), func() bool {
 		if r.step.app == "" {
 			return r.target.Node.Cordoned() || !r.target.Up()
 		}
@@ -129,7 +139,7 @@ func (r *round) inject() {
 
 // awaitEnd waits for the host to go down and boots it, unless a cancellation came in time.
 func (r *round) awaitEnd() {
-	r.wait("the host to go down, or a cancelled drain to be undone", func() bool {
+	r.await("the host to go down, or a cancelled drain to be undone", func() bool {
 		undone := r.fault == cancelled && r.strike != nil && !r.strike.Running() && r.inService(r.target) && r.target.Locked()
 		return undone || !r.target.Up()
 	})
@@ -149,7 +159,7 @@ func (r *round) awaitService() {
 	const kubeletRuns = `systemctl is-active --quiet kubelet &&
 		! grep -q '^State:.T' "/proc/$(systemctl show --value -p MainPID kubelet)/status"`
 	for _, h := range []*lab.Host{r.target, r.other} {
-		r.wait("promise 5: "+h.Node.Name+" to be in service", func() bool { return r.inService(h) })
+		r.await("promise 5: "+h.Node.Name+" to be in service", func() bool { return r.inService(h) })
 	}
 	// systemd would mend this by itself in time, but a node that is in service needs its kubelet now.
 	lab.WaitUpTo(r.t, lab.Patience/3, "the kubelet to be neither paused nor stopped", func() bool {
