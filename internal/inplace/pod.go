@@ -58,7 +58,8 @@ func (r *Runtime) StopInPlace(ctx context.Context, stop pass.StopInPlace) pass.S
 		}
 	}
 	if !found {
-		return pass.StoppedInPlace{UID: stop.UID, Failure: held.noContainers("this pod")}
+		return pass.StoppedInPlace{UID: stop.UID, Failure: problem.Warn(problem.ContainersNotFound,
+			"the container runtime at "+held.Socket+" has the node's other pods and no container of this one, so how it ended is not known", "")}
 	}
 	return summarize(stop.UID, targets, s.stopAll(ctx, targets, stop.Sidecars))
 }

@@ -206,7 +206,7 @@ func TestAPodThatIsNotFoundOrWhoseKubeletRunsIsNotReportedStopped(t *testing.T) 
 	if got := n.process().StopInPlace(t.Context(), pass.StopInPlace{UID: "web"}); got.Failure.Code != problem.KubeletNotStopped {
 		t.Errorf("got %+v", got)
 	}
-	if got := n.takenOver().StopInPlace(t.Context(), pass.StopInPlace{UID: "other"}); got.Failure.Code != problem.ContainersNotFound {
+	if got := n.takenOver().StopInPlace(t.Context(), pass.StopInPlace{UID: "other"}); got.Failure.Code != problem.ContainersNotFound || got.Failure.Fix != "" {
 		t.Errorf("got %+v", got)
 	}
 	n.wantLog()

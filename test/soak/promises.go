@@ -170,9 +170,9 @@ func (v *verdict) trueReports() {
 			ranAfter := func(t time.Time) bool {
 				return !t.IsZero() && (signalled.After(t.Add(time.Millisecond)) || exited.After(t.Add(time.Millisecond)))
 			}
-			// A turn has two drains: its own, which leaves the per-node pods, and then the shutdown's.
+			// A turn's own drain leaves the per-node pods to the shutdown, which goes on with the same report.
 			perNode := pod.App == logs || pod.App == network
-			spared := v.turn && (perNode && got.Result == "left" || got.Result == "" && inOrder(exited, saved.Started))
+			spared := v.turn && perNode && got.Result == "left"
 			switch {
 			case saved.Outcome == "drained" && !spared && (got.Result != "exited" || ranAfter(saved.Ended)):
 				v.breaks(6, "the node is reported as drained, with %s %q, whose exit came at %s", pod.Name, got.Result, exited.Format(time.StampMilli))
