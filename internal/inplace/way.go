@@ -58,7 +58,7 @@ func (r *Runtime) Probe(ctx context.Context) Probed {
 	switch {
 	case failure.Code != "":
 	case len(found.Pods) == 0:
-		probed.Failure = found.noContainers()
+		probed.Failure = found.noContainers("any pod")
 	case found.Unit.HasRuntime || found.client == nil:
 		probed.Way, probed.Warning = BySignals, found.hooksSkipped()
 	default:
@@ -142,8 +142,8 @@ func (r *Runtime) findKubelet(ctx context.Context) (kubelet.Unit, problem.Proble
 	return unit, problem.Problem{}
 }
 
-func (t *takeover) noContainers() problem.Problem {
-	return problem.Warn(problem.ContainersNotFound, "the container runtime at "+t.Socket+" has no container of any pod",
+func (t *takeover) noContainers(whose string) problem.Problem {
+	return problem.Warn(problem.ContainersNotFound, "the container runtime at "+t.Socket+" has no container of "+whose,
 		"if the kubelet uses another runtime, set runtime-socket to that one's")
 }
 
