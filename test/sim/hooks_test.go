@@ -22,6 +22,8 @@ type hooks struct {
 	owed    pass.HookCause
 	// undone is false from the start of a drain's hook until every after hook has succeeded.
 	undone bool
+	// failed is true once a hook of a drain has failed. That undoes the drain as soon as it has no deadline.
+	failed bool
 }
 
 type hookFile struct {
@@ -73,6 +75,7 @@ func (w *world) endHook(run *hookRun, result pass.HookResult) {
 	w.logf("%s ends: %s", ended.Title(), result)
 	h.running, h.results[run.file] = nil, ended
 	h.undone = h.undone || ended.Point == pass.PointAfter && !h.afterHookOwed()
+	h.failed = h.failed || ended.Point != pass.PointAfter && ended.Failed()
 	w.see("after hook retried", ended.Point == pass.PointAfter && ended.Failed())
 	run.reply(pass.HookEnded{Hook: ended})
 }
