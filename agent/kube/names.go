@@ -5,8 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"net/http"
-	"strconv"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -22,8 +20,7 @@ func (c *Client) NodeNames(ctx context.Context, selector string, pageSize int64)
 	for next := ""; ; {
 		var page metav1.PartialObjectMetadataList
 		err := c.call(ctx, func(ctx context.Context, conn *connection) error {
-			answer := conn.request(http.MethodGet, nodesPath).SetHeader("Accept", acceptMetadata).
-				Param("labelSelector", selector).Param("limit", strconv.FormatInt(pageSize, 10)).Param("continue", next).Do(ctx)
+			answer := source{path: nodesPath, labels: selector}.page(conn, pageSize, next).SetHeader("Accept", acceptMetadata).Do(ctx)
 			if err := answer.Error(); err != nil {
 				return err
 			}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"strconv"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -13,7 +14,7 @@ import (
 )
 
 // pageSize is kubectl's.
-const pageSize = "500"
+const pageSize = 500
 
 // followPages calls read with each page's continue token, and stops when it returns none.
 func followPages(what string, read func(token string) (next string, err error)) (err error) {
@@ -29,8 +30,8 @@ func followPages(what string, read func(token string) (next string, err error)) 
 	}
 }
 
-func (s source) page(conn *connection, token string) *rest.Request {
-	return s.request(conn).Param("limit", pageSize).Param("continue", token)
+func (s source) page(conn *connection, limit int64, token string) *rest.Request {
+	return s.request(conn).Param("limit", strconv.FormatInt(limit, 10)).Param("continue", token)
 }
 
 // eachPage lists a collection of a kind that the codecs know. what names it in an error.
@@ -42,7 +43,7 @@ func eachPage[L any, P interface {
 ) error {
 	return followPages(what, func(token string) (string, error) {
 		page := P(new(L))
-		err := c.do(ctx, page, func(conn *connection) *rest.Request { return from.page(conn, token) })
+		err := c.do(ctx, page, func(conn *connection) *rest.Request { return from.page(conn, pageSize, token) })
 		if err == nil {
 			visit(page)
 		}
@@ -58,7 +59,7 @@ func eachItem[T any](ctx context.Context, c *Client, what string, from source, v
 			Items    []T
 		}
 		err := c.call(ctx, func(ctx context.Context, conn *connection) error {
-			text, err := from.page(conn, token).SetHeader("Accept", runtime.ContentTypeJSON).DoRaw(ctx)
+			text, err := from.page(conn, pageSize, token).SetHeader("Accept", runtime.ContentTypeJSON).DoRaw(ctx)
 			if err != nil {
 				return err
 			}

@@ -154,11 +154,11 @@ func (c *Client) allPeers(ctx context.Context, parked labels.Selector) (peers []
 }
 
 // pagePeers lists Nodes consistently, a page at a time, for as long as visit asks for more.
-func (c *Client) pagePeers(ctx context.Context, from source, parked labels.Selector, first int, visit func([]turn.Peer) (more bool)) (version string, err error) {
+func (c *Client) pagePeers(ctx context.Context, from source, parked labels.Selector, first int64, visit func([]turn.Peer) (more bool)) (version string, err error) {
 	for limit, next := first, ""; ; limit = fullPage {
 		var list corev1.NodeList
 		err := c.do(ctx, &list, func(conn *connection) *rest.Request {
-			return from.request(conn).Param("limit", strconv.Itoa(limit)).Param("continue", next)
+			return from.page(conn, limit, next)
 		})
 		if err != nil {
 			return "", fmt.Errorf("list Nodes: %w", err)

@@ -3,7 +3,6 @@ package kube
 import (
 	"context"
 	"fmt"
-	"net/http"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -34,7 +33,7 @@ func (c *Client) findLeaseOnly(ctx context.Context, own string) error {
 	for next := ""; ; {
 		var page corev1.NodeList
 		err := c.do(ctx, &page, func(conn *connection) *rest.Request {
-			return conn.request(http.MethodGet, nodesPath).Param("limit", "100").Param("continue", next)
+			return source{path: nodesPath}.page(conn, fullPage, next)
 		})
 		if err != nil {
 			return fmt.Errorf("list the Nodes: %w", err)
