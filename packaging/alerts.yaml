@@ -52,7 +52,7 @@ groups:
       # The outcome is read back from the saved report, since the host is gone before it can be scraped.
       - alert: BowoutDeadlineHit
         expr: >-
-          bowout_last_drain_outcome{outcome=~"deadline|unreachable"} == 1
+          bowout_last_drain_outcome{outcome=~"deadline|unreachable|unconfirmed"} == 1
           and ignoring (outcome) time() - bowout_last_drain_end_timestamp_seconds < 60 * 60
         labels:
           severity: warning

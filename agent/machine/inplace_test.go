@@ -240,6 +240,7 @@ func TestAPodWhoseContainersAreNotFoundIsUnconfirmed(t *testing.T) {
 	r.send(pass.StoppedInPlace{UID: "web", Failure: problem.Warn(problem.ContainersNotFound, "none found", "")})
 	r.exitInPlace("logs")
 	r.want(r.pod("web").Unconfirmed && r.pod("web").Exited.IsZero() && r.warned(machine.NoteFinished) == 1, "doubt, and a warning")
+	r.want(r.released() && r.drain().Outcome == pass.OutcomeUnconfirmed && !r.told("drained in"), "a release, and no claim that the node is drained")
 }
 
 func TestTheKubeletComesBackAfterACancellationOrACrash(t *testing.T) {

@@ -9,7 +9,7 @@ import (
 
 	"bowout/agent/machine"
 	"bowout/agent/report/history"
-	engine "bowout/internal/pass"
+	"bowout/internal/pass"
 )
 
 // savePause limits how often the report is written during a drain. A crash loses
@@ -26,7 +26,7 @@ type reportDraft struct {
 	restored time.Time
 	missing  []string
 	// hooks and previousHooks go into the reports of drain and of previous.
-	hooks, previousHooks []engine.Hook
+	hooks, previousHooks []pass.Hook
 }
 
 // drainSummary is what the metrics say of a drain that has ended.

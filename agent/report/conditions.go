@@ -8,6 +8,7 @@ import (
 
 	"bowout/agent/machine"
 	"bowout/internal/node"
+	"bowout/internal/pass"
 	"bowout/internal/problem"
 	"bowout/internal/published"
 )
@@ -35,6 +36,7 @@ const (
 	reasonCannotDrain  = "CannotDrain"
 	reasonDeadline     = "DeadlineReached"
 	reasonUnreachable  = "APIServerUnreachable"
+	reasonUnconfirmed  = "PodsUnconfirmed"
 )
 
 // ReasonSettingsInvalid is the reason of ShutdownProtected that an agent leaves when it exits for a mistake in its settings.
@@ -138,6 +140,8 @@ func drainConditions(s *machine.Status) (inProgress, drained machine.NodeConditi
 			reason, message = reasonDeadline, "Time ran out in the drain for "+causes
 		case s.Drain != nil && s.Drain.Outcome == machine.OutcomeUnreachable:
 			reason, message = reasonUnreachable, "The API server could not be used in the drain for "+causes
+		case s.Drain != nil && s.Drain.Outcome == pass.OutcomeUnconfirmed:
+			reason, message = reasonUnconfirmed, "Some pods were not seen to exit in the drain for "+causes
 		default:
 			reason, message, empty = "Drained", "Drained for "+causes, true
 		}
@@ -201,7 +205,7 @@ type conditionRemover interface {
 
 // misleadsRancher reports whether Rancher would show a condition as a drain that failed, when none has.
 func misleadsRancher(c machine.NodeCondition) bool {
-	return c.Type == Drained && c.Status == "False" && c.Reason != reasonDeadline && c.Reason != reasonUnreachable
+	return c.Type == Drained && c.Status == "False" && !slices.Contains([]string{reasonDeadline, reasonUnreachable, reasonUnconfirmed}, c.Reason)
 }
 
 func (w *conditionWriter) write(ctx context.Context, want desiredConditions) error {

@@ -46,9 +46,9 @@ func TestARateLimitedWebhookIsLeftAloneAndRetriedForMinutes(t *testing.T) {
 		if gap := (<-calls).Sub(first); gap <= 30*time.Second || gap > 31*time.Second {
 			t.Errorf("retried after %s", gap)
 		}
-		pass(time.Second)
+		elapse(time.Second)
 		r.Note(note(machine.NoteRestored, "another"))
-		if pass(20 * time.Second); len(calls) > 0 {
+		if elapse(20 * time.Second); len(calls) > 0 {
 			t.Error("a new message cut Retry-After short")
 		}
 		began := time.Now()
@@ -56,10 +56,10 @@ func TestARateLimitedWebhookIsLeftAloneAndRetriedForMinutes(t *testing.T) {
 		if r.Flush(t.Context()); time.Since(began) != 0 {
 			t.Errorf("the exit waited %s", time.Since(began))
 		}
-		if pass(4 * time.Minute); queued() != 2 {
+		if elapse(4 * time.Minute); queued() != 2 {
 			t.Error("the first message was dropped")
 		}
-		if pass(time.Hour); queued() != 0 {
+		if elapse(time.Hour); queued() != 0 {
 			t.Error("a message is retried for ever")
 		}
 	})
@@ -118,9 +118,9 @@ func TestANodeInServiceUnderRancherHasNoDrainedCondition(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		g := start(t, Options{})
 		g.Status(protected())
-		pass(time.Second)
+		elapse(time.Second)
 		g.cluster.with(func() { g.cluster.node.Rancher = true })
-		pass(Heartbeat)
+		elapse(Heartbeat)
 		for i, step := range []struct {
 			status machine.Status
 			want   string
@@ -132,7 +132,7 @@ func TestANodeInServiceUnderRancherHasNoDrainedCondition(t *testing.T) {
 			{protected(), ""},
 		} {
 			g.Status(step.status)
-			if pass(time.Second); g.cluster.condition(Drained).Status != step.want {
+			if elapse(time.Second); g.cluster.condition(Drained).Status != step.want {
 				t.Errorf("step %d: got %+v", i, g.cluster.condition(Drained))
 			}
 		}

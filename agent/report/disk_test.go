@@ -33,7 +33,7 @@ func TestAMissedShutdownIsReportedOnceAfterTheBoot(t *testing.T) {
 					g := start(t, Options{StateDir: dir, BootID: bootID})
 					for _, s := range statuses {
 						g.Status(s)
-						pass(time.Second)
+						elapse(time.Second)
 					}
 					g.stop()
 					return g
@@ -58,7 +58,7 @@ func TestAReportOutlivesACrashAndAReboot(t *testing.T) {
 		slow.Override = "time is up"
 		first := start(t, Options{StateDir: dir})
 		first.Status(draining(began, pod("early", began, began.Add(time.Second)), pod("in-between", began, time.Time{}), slow))
-		pass(5 * time.Second)
+		elapse(5 * time.Second)
 		first.stop()
 
 		second := start(t, Options{StateDir: dir})
@@ -89,7 +89,7 @@ func TestADrainThatTheHostDidNotOutlastCountsAsOutOfTime(t *testing.T) {
 		dir := t.TempDir()
 		first := start(t, Options{StateDir: dir, BootID: "boot-1"})
 		first.Status(draining(time.Now()))
-		pass(time.Second)
+		elapse(time.Second)
 		first.stop()
 		for boot, want := range map[string]bool{"boot-1": false, "boot-2": true} {
 			g := start(t, Options{StateDir: dir, BootID: boot})
@@ -110,7 +110,7 @@ func TestADiskThatCannotBeWrittenCostsOnlyTheReport(t *testing.T) {
 		}
 		g := start(t, Options{StateDir: file, BootID: "boot-1"})
 		g.Status(ended(draining(time.Now()), machine.OutcomeDrained))
-		pass(time.Hour)
+		elapse(time.Hour)
 		if n := strings.Count(g.log.String(), "could not keep the report"); n != 1 || g.cluster.condition(Drained).Status != "True" {
 			t.Errorf("want one warning and the condition; log:\n%s", g.log)
 		}
@@ -123,7 +123,7 @@ func TestADrainThatMakesWayForAnotherIsSavedAsCancelled(t *testing.T) {
 		store := history.Store{Dir: t.TempDir()}
 		g := start(t, Options{StateDir: store.Dir})
 		g.Status(draining(time.Now()))
-		pass(time.Second)
+		elapse(time.Second)
 		g.Status(ended(draining(time.Now()), machine.OutcomeDrained))
 		g.stop()
 		reports, err := store.All()

@@ -8,7 +8,7 @@ import (
 
 	"bowout/agent/machine"
 	"bowout/agent/report/history"
-	engine "bowout/internal/pass"
+	"bowout/internal/pass"
 	"bowout/internal/problem"
 )
 
@@ -41,11 +41,11 @@ func eventReason(kind machine.NoteKind) string {
 		machine.NoteLate:       "LatePodsLeft",
 		machine.NoteRestored:   "NodeRestored",
 		machine.NoteMissing:    "PerNodePodMissing",
-		engine.NoteDryRun:      "DryRun",
+		pass.NoteDryRun:        "DryRun",
 		noteMissed:             "ShutdownMissed",
-		engine.NoteHook:        "HookFailed",
-		engine.NoteReboot:      "RebootProgress",
-		engine.NoteHalt:        "RebootHalt",
+		pass.NoteHook:          "HookFailed",
+		pass.NoteReboot:        "RebootProgress",
+		pass.NoteHalt:          "RebootHalt",
 	}[kind]
 }
 
@@ -55,7 +55,7 @@ func correctsOutcome(note machine.Note) bool {
 }
 
 func (r *Reporter) queueEvent(note machine.Note) {
-	if note.Kind == machine.NoteLate && !correctsOutcome(note) || note.Kind == engine.NoteHook && note.Code != problem.HostHookFailed {
+	if note.Kind == machine.NoteLate && !correctsOutcome(note) || note.Kind == pass.NoteHook && note.Code != problem.HostHookFailed {
 		return
 	}
 	if reason := eventReason(note.Kind); reason != "" && r.opts.Cluster != nil {

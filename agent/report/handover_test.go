@@ -8,12 +8,12 @@ import (
 
 	"bowout/agent/machine"
 	"bowout/agent/report/history"
-	engine "bowout/internal/pass"
+	"bowout/internal/pass"
 )
 
 func TestAHandoverIsCountedAndOutlivesARestartOfTheAgent(t *testing.T) {
 	r, now := New(Options{Log: NewLogger("info", "text", io.Discard)}), time.Now()
-	pod := machine.PodStatus{UID: "1", Asked: now, Handover: 2500 * time.Millisecond, HandoverEnd: engine.HandoverLimit}
+	pod := machine.PodStatus{UID: "1", Asked: now, Handover: 2500 * time.Millisecond, HandoverEnd: pass.HandoverLimit}
 	r.Note(machine.Note{Kind: machine.NoteHandedOver, Pod: &pod})
 	resumed := history.FromDrain("n", "b", &machine.DrainStatus{Started: now, Outcome: machine.OutcomeDrained, Pods: []machine.PodStatus{{UID: "1"}}})
 	resumed.Inherit(history.FromDrain("n", "b", &machine.DrainStatus{Started: now, Pods: []machine.PodStatus{pod}}))

@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"bowout/agent/machine"
-	engine "bowout/internal/pass"
+	"bowout/internal/pass"
 )
 
 // ReasonAfterHook is that of the drain's conditions while the restore waits for a hook.
@@ -19,7 +19,7 @@ func (r *Reporter) queueHooks() {
 }
 
 func awaitsAfterHook(s *machine.Status) bool {
-	return s.Waiting != "" && slices.ContainsFunc(s.Hooks, func(hook engine.Hook) bool {
-		return hook.Point == engine.PointAfter && hook.Result != engine.HookRan
+	return s.Waiting != "" && slices.ContainsFunc(s.Hooks, func(hook pass.Hook) bool {
+		return hook.Point == pass.PointAfter && hook.Result != pass.HookRan
 	})
 }

@@ -8,7 +8,7 @@ import (
 
 	"bowout/agent/machine"
 	"bowout/agent/report/history"
-	engine "bowout/internal/pass"
+	"bowout/internal/pass"
 	"bowout/internal/problem"
 )
 
@@ -16,31 +16,31 @@ func TestAReportGathersItsHooksAcrossABootAndTheNodeSaysWhichItWaitsFor(t *testi
 	synctest.Test(t, func(t *testing.T) {
 		dir := t.TempDir()
 		drain := draining(time.Now())
-		drain.Hooks = []engine.Hook{{Point: engine.PointBefore, Name: "a", Result: engine.HookRan}}
+		drain.Hooks = []pass.Hook{{Point: pass.PointBefore, Name: "a", Result: pass.HookRan}}
 		first := start(t, Options{StateDir: dir})
 		first.Status(drain)
-		pass(time.Second)
+		elapse(time.Second)
 		first.stop()
 
 		second := start(t, Options{StateDir: dir})
 		restoring := protected()
 		restoring.Phase, restoring.Waiting = machine.PhaseRestoring, "the after hook z"
-		for _, result := range []engine.HookResult{engine.HookTimedOut, engine.HookFailed} {
-			restoring.Hooks = []engine.Hook{{Point: engine.PointAfter, Name: "z", Result: result}}
+		for _, result := range []pass.HookResult{pass.HookTimedOut, pass.HookFailed} {
+			restoring.Hooks = []pass.Hook{{Point: pass.PointAfter, Name: "z", Result: result}}
 			second.Status(restoring)
-			pass(10 * time.Second)
+			elapse(10 * time.Second)
 		}
 		if got := second.cluster.condition(DrainInProgress); got.Reason != ReasonAfterHook || !strings.Contains(got.Message, "hook z") {
 			t.Errorf("the condition is %+v", got)
 		}
-		second.Note(machine.Note{Kind: engine.NoteHook, Text: "a line of output"})
-		second.Note(machine.Note{Kind: engine.NoteHook, Warning: true, Code: problem.HostHookFailed})
-		pass(time.Second)
+		second.Note(machine.Note{Kind: pass.NoteHook, Text: "a line of output"})
+		second.Note(machine.Note{Kind: pass.NoteHook, Warning: true, Code: problem.HostHookFailed})
+		elapse(time.Second)
 		if got := strings.Join(second.cluster.reasons(), " "); got != "HookFailed" {
 			t.Errorf("the Events are %q", got)
 		}
 		saved, err := history.Store{Dir: dir}.Recent(1)
-		if err != nil || len(saved.Hooks) != 2 || saved.Hooks[0].Name != "a" || saved.Hooks[1].Result != engine.HookFailed {
+		if err != nil || len(saved.Hooks) != 2 || saved.Hooks[0].Name != "a" || saved.Hooks[1].Result != pass.HookFailed {
 			t.Errorf("the report is %+v, with the error %v", saved, err)
 		}
 	})

@@ -4,12 +4,12 @@ import (
 	"fmt"
 
 	"bowout/agent/machine"
-	engine "bowout/internal/pass"
+	"bowout/internal/pass"
 )
 
 func stoppedInPlace(drain *machine.DrainStatus) (n int) {
 	for i := range drain.Pods {
-		n += boolToInt(drain.Pods[i].Method == engine.InPlace)
+		n += boolToInt(drain.Pods[i].Method == pass.InPlace)
 	}
 	return n
 }

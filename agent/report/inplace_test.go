@@ -10,7 +10,7 @@ import (
 
 	"bowout/agent/machine"
 	"bowout/agent/plan"
-	engine "bowout/internal/pass"
+	"bowout/internal/pass"
 )
 
 func TestStoppingInPlaceIsRecordedThoughTheAPIServerNeverAnswered(t *testing.T) {
@@ -23,7 +23,7 @@ func TestStoppingInPlaceIsRecordedThoughTheAPIServerNeverAnswered(t *testing.T) 
 	t.Cleanup(running.Wait)
 
 	now := time.Now()
-	pod := machine.PodStatus{UID: "1", Name: "db-0", Verdict: plan.Evict, Method: engine.InPlace, Asked: now, Exited: now}
+	pod := machine.PodStatus{UID: "1", Name: "db-0", Verdict: plan.Evict, Method: pass.InPlace, Asked: now, Exited: now}
 	drain := &machine.DrainStatus{Started: now, Ended: now, Outcome: machine.OutcomeDrained, InPlace: "the API server is lost", Pods: []machine.PodStatus{pod}}
 	r.Note(machine.Note{Kind: machine.NoteAsked, Pod: &pod})
 	r.Note(machine.Note{Kind: machine.NoteFinished, Text: "drained in 1s", Drain: drain})

@@ -8,7 +8,7 @@ import (
 
 	"bowout/agent/machine"
 	"bowout/agent/plan"
-	engine "bowout/internal/pass"
+	"bowout/internal/pass"
 	"bowout/internal/turn"
 )
 
@@ -31,7 +31,7 @@ func (r *Reporter) statusLine() string {
 	return r.phaseLine()
 }
 
-func rebootLine(reboot engine.RebootStatus) string {
+func rebootLine(reboot pass.RebootStatus) string {
 	line := "Reboot (" + reboot.Need + "): " + string(reboot.Step)
 	if reboot.Halted {
 		line += ", HALTED"

@@ -12,28 +12,28 @@ import (
 	"bowout/agent/machine"
 	"bowout/agent/plan"
 	"bowout/internal/node"
-	engine "bowout/internal/pass"
+	"bowout/internal/pass"
 	"bowout/internal/turn"
 )
 
-func outcomes() [4]machine.Outcome {
-	return [...]machine.Outcome{machine.OutcomeDrained, machine.OutcomeDeadline, machine.OutcomeUnreachable, machine.OutcomeCancelled}
+func outcomes() [5]machine.Outcome {
+	return [...]machine.Outcome{machine.OutcomeDrained, machine.OutcomeDeadline, machine.OutcomeUnreachable, machine.OutcomeCancelled, pass.OutcomeUnconfirmed}
 }
 
 func refusals() [10]machine.AnswerKind {
 	return [...]machine.AnswerKind{
 		machine.BudgetClosed, machine.TwoBudgets, machine.Overloaded, machine.ServerError,
-		machine.NamespaceTerminating, machine.Forbidden, machine.Unreachable, engine.Unauthorized, engine.Deferred, engine.NotStopping,
+		machine.NamespaceTerminating, machine.Forbidden, machine.Unreachable, pass.Unauthorized, pass.Deferred, pass.NotStopping,
 	}
 }
 
-func handoverEnds() [3]engine.HandoverEnd {
-	return [...]engine.HandoverEnd{engine.HandoverReplaced, engine.HandoverRouted, engine.HandoverLimit}
+func handoverEnds() [3]pass.HandoverEnd {
+	return [...]pass.HandoverEnd{pass.HandoverReplaced, pass.HandoverRouted, pass.HandoverLimit}
 }
 
 // counts is a value, so that a scrape works on a copy.
 type counts struct {
-	drains                                 [4]int  // by outcomes
+	drains                                 [5]int  // by outcomes
 	refused                                [10]int // by refusals
 	asked, overridden, unconfirmed, killed int
 	inPlace                                int
@@ -45,7 +45,7 @@ type counts struct {
 func (s *state) count(note machine.Note) {
 	switch note.Kind {
 	case machine.NoteAsked:
-		if note.Pod != nil && note.Pod.Method == engine.InPlace {
+		if note.Pod != nil && note.Pod.Method == pass.InPlace {
 			s.counts.inPlace++
 		} else {
 			s.counts.asked++
@@ -67,9 +67,9 @@ func (s *state) count(note machine.Note) {
 				s.counts.handovers[i] += boolToInt(note.Pod.HandoverEnd == end)
 			}
 		}
-	case engine.NoteHalt:
+	case pass.NoteHalt:
 		s.counts.halts += boolToInt(note.Warning)
-	case engine.NoteReboot:
+	case pass.NoteReboot:
 		s.counts.undone += boolToInt(note.Warning)
 	case machine.NoteFinished:
 		for i, outcome := range outcomes() {

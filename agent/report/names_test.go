@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"bowout/agent/machine"
-	engine "bowout/internal/pass"
+	"bowout/internal/pass"
 	"bowout/test/golden"
 )
 
@@ -18,7 +18,7 @@ func TestTheNamesOfLogEventsAndOfKubernetesEvents(t *testing.T) {
 		machine.NoteStarted, machine.NoteTier, machine.NoteWaiting, machine.NoteAsked, machine.NoteRefused,
 		machine.NoteOverridden, machine.NoteExited, machine.NoteUnconfirmed, machine.NoteFinished, machine.NoteLate, machine.NoteReleased,
 		machine.NoteRestored, machine.NoteReturned, machine.NoteMissing, machine.NoteCleared, noteMissed, noteMetrics, noteReportFailed,
-		engine.NoteReboot, engine.NoteHalt,
+		pass.NoteReboot, pass.NoteHalt,
 	} {
 		fmt.Fprintln(&names, strings.TrimSpace(string(kind)+" "+eventReason(kind)))
 	}

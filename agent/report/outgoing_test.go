@@ -13,7 +13,7 @@ import (
 
 	"bowout/agent/machine"
 	"bowout/agent/report/history"
-	engine "bowout/internal/pass"
+	"bowout/internal/pass"
 )
 
 // annotatingCluster hands on each Event that has a summary.
@@ -92,8 +92,8 @@ func TestAWebhookThatRefusesTheReportsSizeStillHearsTheOutcome(t *testing.T) {
 func TestEachNoteOfARebootIsOneEventAndOneCall(t *testing.T) {
 	r := New(Options{WebhookURL: "http://127.0.0.1:1", Cluster: &fakeCluster{}}) // never run, so nothing is sent
 	r.Status(ended(draining(time.Now()), machine.OutcomeDrained))
-	r.Note(note(engine.NoteReboot, "the turn begins"))
-	r.Note(machine.Note{Kind: engine.NoteHalt, Warning: true})
+	r.Note(note(pass.NoteReboot, "the turn begins"))
+	r.Note(machine.Note{Kind: pass.NoteHalt, Warning: true})
 	calls, events := r.webhook.queue, r.events.queue
 	if len(calls) != 2 || len(events) != 2 || calls[0].Warning || calls[0].Causes != nil || !calls[1].Warning || !events[1].Warning {
 		t.Errorf("calls %+v, Events %+v", calls, events)

@@ -7,13 +7,13 @@ import (
 	"time"
 
 	"bowout/agent/machine"
-	engine "bowout/internal/pass"
+	"bowout/internal/pass"
 	"bowout/internal/turn"
 )
 
 func needing(step turn.Step, waiting string, halted bool) machine.Status {
 	s := protected()
-	s.Reboot = engine.RebootStatus{Step: step, Need: "/run/reboot-required", Since: time.Unix(1700000000, 0), Waiting: waiting, Halted: halted}
+	s.Reboot = pass.RebootStatus{Step: step, Need: "/run/reboot-required", Since: time.Unix(1700000000, 0), Waiting: waiting, Halted: halted}
 	return s
 }
 
@@ -30,7 +30,7 @@ func TestARebootShowsInTheMetricsAndTheStatusLine(t *testing.T) {
 		}
 	}
 	g.Status(needing(turn.Failed, "", true))
-	for _, kind := range []machine.NoteKind{engine.NoteHalt, engine.NoteReboot} {
+	for _, kind := range []machine.NoteKind{pass.NoteHalt, pass.NoteReboot} {
 		g.Note(machine.Note{Kind: kind, Warning: true})
 		g.Note(machine.Note{Kind: kind})
 	}

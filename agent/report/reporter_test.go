@@ -14,11 +14,12 @@ import (
 	"bowout/agent/machine"
 	"bowout/agent/report/history"
 	"bowout/agent/trigger"
+	"bowout/internal/pass"
 	"bowout/internal/problem"
 	"bowout/test/golden"
 )
 
-func pass(d time.Duration) {
+func elapse(d time.Duration) {
 	time.Sleep(d)
 	synctest.Wait()
 }
@@ -28,7 +29,7 @@ func TestAnIdleAgentWritesOnlyItsHeartbeatAndLogsNothing(t *testing.T) {
 		g, began := start(t, Options{}), time.Now()
 		for range 16 {
 			g.Status(protected())
-			pass(time.Minute)
+			elapse(time.Minute)
 		}
 		c := g.cluster.condition(ShutdownProtected)
 		if g.cluster.requests() != 4 || c.Status != "True" || !c.Since.Equal(began) || c.Heartbeat.Sub(began) != 3*Heartbeat {
@@ -75,10 +76,11 @@ func TestTheConditionsFollowADrain(t *testing.T) {
 			{manual(true), "True/LockHeld False/Drained True/Drained"},
 			{draining(time.Now()), "False/HostGoingDown True/Draining False/Draining"},
 			{ended(draining(time.Now()), machine.OutcomeDeadline), "False/HostGoingDown False/DeadlineReached False/DeadlineReached"},
+			{ended(draining(time.Now()), pass.OutcomeUnconfirmed), "False/HostGoingDown False/PodsUnconfirmed False/PodsUnconfirmed"},
 			{ended(draining(time.Now()), machine.OutcomeDrained), "False/HostGoingDown False/Drained True/Drained"},
 		} {
 			g.Status(step.status)
-			pass(time.Second)
+			elapse(time.Second)
 			var got []string
 			for _, kind := range []string{ShutdownProtected, DrainInProgress, Drained} {
 				got = append(got, g.cluster.condition(kind).Status+"/"+g.cluster.condition(kind).Reason)
@@ -105,10 +107,10 @@ func TestAnotherMachinesNodeIsLeftAloneOnceTheClaimIsTakenBack(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		g, s := start(t, Options{}), protected()
 		g.Status(s)
-		pass(time.Second)
+		elapse(time.Second)
 		s.Foreign, s.Protected, s.Problems = true, false, []string{"it is another machine's"}
 		g.Status(s)
-		pass(3 * Heartbeat)
+		elapse(3 * Heartbeat)
 		g.stop()
 		if c := g.cluster.condition(ShutdownProtected); c.Reason != "CannotDrain" || g.cluster.requests() != 2 {
 			t.Errorf("%d writes left %+v", g.cluster.requests(), c)
@@ -138,7 +140,7 @@ func TestReportsLetTheFirstEvictionsGoFirstAndDoNotGrowWithThePods(t *testing.T)
 		g, began := start(t, Options{}), time.Now()
 		g.Status(draining(began))
 		g.Note(note(machine.NoteStarted, "started"))
-		if pass(headStart - time.Millisecond); g.cluster.requests() != 0 {
+		if elapse(headStart - time.Millisecond); g.cluster.requests() != 0 {
 			t.Error("wrote to the API server during the head start")
 		}
 		var pods []machine.PodStatus
@@ -146,7 +148,7 @@ func TestReportsLetTheFirstEvictionsGoFirstAndDoNotGrowWithThePods(t *testing.T)
 			pods = append(pods, pod(strconv.Itoa(i), began, time.Now()))
 			g.Note(machine.Note{At: time.Now(), Kind: machine.NoteAsked, Text: "asked", Pod: &pods[i]})
 			g.Status(draining(began, slices.Clone(pods)...))
-			pass(100 * time.Millisecond)
+			elapse(100 * time.Millisecond)
 		}
 		g.Status(ended(draining(began, pods...), machine.OutcomeDrained))
 		g.Note(note(machine.NoteFinished, "finished"))
@@ -188,9 +190,9 @@ func TestWritesThatFailAreLoggedOnceAndRetriedAndDoNotDelayTheExit(t *testing.T)
 		g := start(t, Options{Cluster: &fakeCluster{fault: down}})
 		g.Status(protected())
 		g.Note(note(machine.NoteRestored, "restored"))
-		pass(4 * time.Minute)
+		elapse(4 * time.Minute)
 		g.cluster.with(func() { g.cluster.fault = nil })
-		pass(lastRetry)
+		elapse(lastRetry)
 		if got := g.cluster.reasons(); !slices.Equal(got, []string{"NodeRestored"}) || g.cluster.condition(ShutdownProtected).Status != "True" {
 			t.Errorf("events %v, conditions %v", got, g.cluster.condition(ShutdownProtected))
 		}
@@ -242,16 +244,16 @@ func TestMetricsKeepTheirNames(t *testing.T) {
 		db := pod("db-0", time.Now(), time.Time{})
 		db.Answer, db.Override = machine.BudgetClosed, "time is up"
 		first := draining(time.Now(), db)
-		pass(20 * time.Second)
+		elapse(20 * time.Second)
 		g.Status(ended(first, machine.OutcomeDeadline))
 		for _, kind := range []machine.NoteKind{machine.NoteRefused, machine.NoteOverridden, machine.NoteAsked, machine.NoteFinished} {
 			g.Note(machine.Note{Kind: kind, Pod: &db})
 		}
-		pass(time.Minute)
+		elapse(time.Minute)
 		second := draining(time.Now(), db)
 		second.Feeds = []trigger.Feed{{Name: "aws-spot"}, {Name: `odd"` + hostile, Problem: "timeout"}}
 		g.Status(second)
-		pass(time.Second)
+		elapse(time.Second)
 		golden.Equal(t, "metrics.txt", g.scrape())
 	})
 }

@@ -16,7 +16,7 @@ import (
 
 	"bowout/agent/machine"
 	"bowout/agent/report/history"
-	engine "bowout/internal/pass"
+	"bowout/internal/pass"
 	"bowout/internal/problem"
 	"bowout/internal/retryafter"
 )
@@ -72,7 +72,7 @@ func killedPods(drain *machine.DrainStatus) []killedPod {
 func (r *Reporter) queueWebhook(note machine.Note) {
 	ends := note.Kind == machine.NoteFinished || correctsOutcome(note)
 	ofDrain := note.Kind == machine.NoteStarted || ends
-	wanted := ofDrain || note.Kind == machine.NoteRestored || note.Kind == engine.NoteReboot || note.Kind == engine.NoteHalt
+	wanted := ofDrain || note.Kind == machine.NoteRestored || note.Kind == pass.NoteReboot || note.Kind == pass.NoteHalt
 	if !wanted || r.opts.WebhookURL == "" {
 		return
 	}

@@ -20,7 +20,9 @@ func (d *Drainer) conclude(p *pass.Pass, in input, empty bool) {
 	case empty && r.outcome == pass.OutcomeDrained:
 	case empty && d.knowsAllPods(p, in) && !d.mayYetStop(p):
 		text := fmt.Sprintf("drained in %s", took)
-		if r.finished {
+		if d.hasUnconfirmed() {
+			text = fmt.Sprintf("stopped waiting after %s", took)
+		} else if r.finished {
 			text = "nothing late is left, so the node is empty again"
 		}
 		d.finish(p, pass.OutcomeDrained, text, in.view)
@@ -86,6 +88,11 @@ func (d *Drainer) apiServerLost(p *pass.Pass, view pass.View) bool {
 	return p.WaitUntil(until)
 }
 
+// hasUnconfirmed reports whether a run that waits no longer has a pod whose exit it did not see.
+func (d *Drainer) hasUnconfirmed() bool {
+	return slices.ContainsFunc(d.pods.live, (*pod).stillStopping)
+}
+
 // giveUpOnStopping marks the pods that are still stopping, or probably are, as unconfirmed.
 func (d *Drainer) giveUpOnStopping(p *pass.Pass) {
 	for _, pod := range d.pods.live {
@@ -105,7 +112,7 @@ func (d *Drainer) flaws(view pass.View) (text string, serious bool) {
 		switch {
 		case pod.status.Killed && pod.inDrain():
 			killed = append(killed, pod.ID()+" ("+pod.graces()+")")
-		case pod.awaited(), pod.probablyStopping():
+		case pod.stillStopping():
 			stillStopping = append(stillStopping, pod.ID())
 		case pod.state < stopping && pod.inDrain():
 			neverStopped = append(neverStopped, pod.ID())

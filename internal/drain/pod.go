@@ -116,6 +116,8 @@ func (pod *pod) awaited() bool {
 	return (pod.state == stopping || pod.state == unconfirmed) && pod.inDrain()
 }
 
+func (pod *pod) stillStopping() bool { return pod.awaited() || pod.probablyStopping() }
+
 // toRequested sends a request, in place of any that is under way.
 func (pod *pod) toRequested(p *pass.Pass, how pass.Method, grace time.Duration, dryRun bool) {
 	r := &pod.requests

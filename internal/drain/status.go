@@ -39,6 +39,9 @@ func (d *Drainer) status() *pass.DrainStatus {
 		Ended: r.ended, Outcome: r.outcome, Released: r.released,
 		Pods: make([]pass.PodStatus, 0, len(d.pods.live)+len(d.pods.exited)),
 	}
+	if r.outcome == pass.OutcomeDrained && d.hasUnconfirmed() {
+		status.Outcome = pass.OutcomeUnconfirmed
+	}
 	if r.inPlace.all == wayFound {
 		status.InPlace = r.inPlace.why
 	}

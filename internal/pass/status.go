@@ -91,6 +91,8 @@ type Outcome string
 // The outcomes.
 const (
 	OutcomeDrained Outcome = "drained"
+	// OutcomeUnconfirmed had nothing left to wait for, but did not see every pod exit. Progress calls that drained.
+	OutcomeUnconfirmed Outcome = "unconfirmed"
 	// OutcomeDeadline ran out of time with something left to wait for.
 	OutcomeDeadline Outcome = "deadline"
 	// OutcomeUnreachable gave up on an API server that did not answer.

@@ -8,6 +8,7 @@ import (
 	"bowout/agent/machine"
 	"bowout/agent/plan"
 	"bowout/agent/trigger"
+	"bowout/internal/pass"
 )
 
 // api is the API server's health, and what the credentials allow.
@@ -289,7 +290,7 @@ func (p *process) Survey(ctx context.Context, _ machine.Survey) machine.Surveyed
 
 func (p *process) Status(status machine.Status) {
 	drain := status.Drain
-	if drain == nil || drain.Outcome != machine.OutcomeDrained || drain.Ended.Equal(p.drainedAt) {
+	if drain == nil || drain.Outcome != machine.OutcomeDrained && drain.Outcome != pass.OutcomeUnconfirmed || drain.Ended.Equal(p.drainedAt) {
 		return
 	}
 	p.drainedAt = drain.Ended

@@ -5,13 +5,14 @@ import (
 	"time"
 
 	"bowout/agent/machine"
+	"bowout/internal/pass"
 )
 
 // inboxDelay is more than an event can wait in the loop's queue.
 const inboxDelay = 50 * time.Millisecond
 
-// checkDrained judges a drain that is reported as drained. Each pod that it should
-// have stopped must be gone, or be reported as unconfirmed or as left running.
+// checkDrained judges a drain that has nothing left to wait for. Each pod that it should have
+// stopped must be gone or be reported as left running, or else both it and the drain are unconfirmed.
 func (w *world) checkDrained(by *process, drain *machine.DrainStatus) {
 	stopsPerNode := !drain.Deadline.IsZero() || by.manual != nil && by.manual.Daemons
 	for _, p := range w.pods {
@@ -31,8 +32,8 @@ func (w *world) checkDrained(by *process, drain *machine.DrainStatus) {
 			continue
 		}
 		switch {
-		case i >= 0 && drain.Pods[i].Unconfirmed && p.Terminating():
-			w.see("drained with an unconfirmed pod", true)
+		case i >= 0 && drain.Pods[i].Unconfirmed && p.Terminating() && drain.Outcome == pass.OutcomeUnconfirmed:
+			w.see("ended with an unconfirmed pod", true)
 		case i >= 0 && drain.Pods[i].Remains && (p.Unmanaged() || p.PerNode() || p.SharesMounts || p.late && (p.IgnoresCordon || w.history.operatorInterfered)):
 			// A bare pod, what a pod that stays depends on, or a late pod that would come back.
 		default:

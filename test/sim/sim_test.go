@@ -72,7 +72,7 @@ func TestThePromisesHold(t *testing.T) {
 		"wait for an unmount", "late pod stopped", "dead pod cleared", "forbidden label", "eviction refused: forbidden",
 		"eviction refused: namespace-terminating", "operator's label", "budget deleted in a drain", "feed fails during a notice",
 		"bowout restore", "many retries", "stop after the seal", "stop after settle", "release after min-hold",
-		"drained with an unconfirmed pod",
+		"ended with an unconfirmed pod",
 	} {
 		if t.Logf("%7d seeds: %s", seen[what], what); seen[what] == 0 && *seeds >= 500 && !t.Failed() {
 			t.Errorf("no seed had: %s", what)

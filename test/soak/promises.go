@@ -161,7 +161,8 @@ func (v *verdict) ownNodeAndMarks() {
 
 func (v *verdict) trueReports() {
 	for _, saved := range v.saved {
-		if saved.Outcome == "" || saved.Outcome == "cancelled" && v.fault != cancelled {
+		inDoubt := v.fault == apiCutOff || v.fault == runtimeRestarted
+		if saved.Outcome == "" || saved.Outcome == "cancelled" && v.fault != cancelled || saved.Outcome == "unconfirmed" && !inDoubt {
 			v.breaks(6, "the drain of %s has the outcome %q", saved.Started.Format(time.StampMilli), saved.Outcome)
 		}
 		for _, pod := range v.pods {

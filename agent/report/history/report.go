@@ -16,8 +16,8 @@ import (
 	"bowout/agent/plan"
 	"bowout/internal/extra"
 	"bowout/internal/node"
-	"bowout/internal/when"
 	"bowout/internal/pass"
+	"bowout/internal/when"
 )
 
 // version changes only when an older reader would misread a report. New fields do not change it.

@@ -119,6 +119,8 @@ func outcome(r *history.Report) string {
 		return "ran out of time" + after
 	case machine.OutcomeUnreachable:
 		return "gave up on an API server that could not be used," + after
+	case pass.OutcomeUnconfirmed:
+		return "stopped waiting for pods that were not seen to exit," + after
 	}
 	if n := r.Killed(); n > 0 {
 		after += ", but with " + count(n, "pod") + " killed"
@@ -127,7 +129,7 @@ func outcome(r *history.Report) string {
 }
 
 func outcomeStyle(r *history.Report) style {
-	if r.Outcome == machine.OutcomeDrained && r.Killed() == 0 {
+	if r.Outcome == machine.OutcomeDrained && r.Killed()+r.Count(history.Unconfirmed) == 0 {
 		return good
 	}
 	return caution

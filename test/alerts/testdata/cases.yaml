@@ -88,6 +88,16 @@ tests:
         expr: count by (alertname, instance) (ALERTS{alertstate="firing"})
         exp_samples: []
 
+  - name: a drain that did not see a pod exit
+    interval: 1m
+    input_series:
+      - {series: 'bowout_last_drain_outcome{instance="a", outcome="unconfirmed"}', values: '1x5'}
+      - {series: 'bowout_last_drain_end_timestamp_seconds{instance="a"}', values: '1x5'}
+    promql_expr_test:
+      - eval_time: 2m
+        expr: count by (alertname, instance) (ALERTS{alertstate="firing"})
+        exp_samples: [{labels: '{alertname="BowoutDeadlineHit", instance="a"}', value: 1}]
+
   - name: a cloud feed that stays unreadable
     interval: 1m
     input_series:
