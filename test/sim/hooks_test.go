@@ -22,7 +22,8 @@ type hooks struct {
 	owed    pass.HookCause
 	// undone is false from the start of a drain's hook until every after hook has succeeded.
 	undone bool
-	// failed is true once a hook of a drain has failed. That undoes the drain as soon as it has no deadline.
+	// failed is true once a hook is reported to have failed, or to have had no time to run.
+	// That undoes a drain as soon as the host is not going down.
 	failed bool
 }
 
@@ -75,7 +76,6 @@ func (w *world) endHook(run *hookRun, result pass.HookResult) {
 	w.logf("%s ends: %s", ended.Title(), result)
 	h.running, h.results[run.file] = nil, ended
 	h.undone = h.undone || ended.Point == pass.PointAfter && !h.afterHookOwed()
-	h.failed = h.failed || ended.Point != pass.PointAfter && ended.Failed()
 	w.see("after hook retried", ended.Point == pass.PointAfter && ended.Failed())
 	run.reply(pass.HookEnded{Hook: ended})
 }
@@ -194,7 +194,7 @@ func (w *world) checkHooksAtStop(by *process, p *pod, hard bool) {
 	for _, file := range h.files {
 		// A notice with no deadline goes on after a failure.
 		result := h.results[file].Result
-		passed := result == pass.HookRan || result != "" && !w.history.noticeAt.from.IsZero()
+		passed := result == pass.HookRan || (result != "" || h.failed) && !w.history.noticeAt.from.IsZero()
 		if file.Point == pass.PointBefore && by.isAgent() && !hard && !passed && w.host.boots == 1 {
 			w.breakRule("the order of hooks", "%s is stopped with no deadline, and %s has not succeeded", p.Name, file.Title())
 		}
