@@ -5,12 +5,11 @@ package kube
 
 import (
 	"context"
+	"encoding/json"
 	"net/http"
 	"sync"
 	"time"
 
-	authenticationv1 "k8s.io/api/authentication/v1"
-	authorizationv1 "k8s.io/api/authorization/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
@@ -93,10 +92,8 @@ func newCodecs() runtime.NegotiatedSerializer {
 		corev1.SchemeGroupVersion: {&corev1.Pod{}, &corev1.PodList{}, &corev1.Node{}, &corev1.NodeList{}, &corev1.Event{},
 			&corev1.PersistentVolumeClaim{}, &corev1.PersistentVolume{}, &corev1.ServiceList{},
 			&corev1.Endpoints{}}, //nolint:staticcheck // a kubelet may not list EndpointSlices
-		policyv1.SchemeGroupVersion:         {&policyv1.Eviction{}, &policyv1.PodDisruptionBudget{}, &policyv1.PodDisruptionBudgetList{}},
-		coordinationv1.SchemeGroupVersion:   {&coordinationv1.Lease{}, &coordinationv1.LeaseList{}},
-		authenticationv1.SchemeGroupVersion: {&authenticationv1.SelfSubjectReview{}},
-		authorizationv1.SchemeGroupVersion:  {&authorizationv1.SelfSubjectAccessReview{}},
+		policyv1.SchemeGroupVersion:       {&policyv1.Eviction{}, &policyv1.PodDisruptionBudget{}, &policyv1.PodDisruptionBudgetList{}},
+		coordinationv1.SchemeGroupVersion: {&coordinationv1.Lease{}, &coordinationv1.LeaseList{}},
 	} {
 		scheme.AddKnownTypes(version, kinds...)
 		scheme.AddKnownTypes(version, &metav1.WatchEvent{})
@@ -143,6 +140,18 @@ func (c *Client) do(ctx context.Context, result runtime.Object, build func(*conn
 			return answer.Error()
 		}
 		return answer.Into(result)
+	})
+}
+
+// doJSON is do for a kind that the codecs do not know. accept is a JSON media type.
+func doJSON[T any](ctx context.Context, c *Client, accept string, result *T, build func(*connection) *rest.Request) error {
+	return c.call(ctx, func(ctx context.Context, conn *connection) error {
+		answer := build(conn).SetHeader("Accept", accept).Do(ctx)
+		if err := answer.Error(); err != nil {
+			return err
+		}
+		body, _ := answer.Raw() // its error is the one above
+		return json.Unmarshal(body, result)
 	})
 }
 

@@ -10,7 +10,6 @@ import (
 	"os"
 	"strings"
 
-	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -70,13 +69,12 @@ func (c *Client) identify(ctx context.Context) (Identity, error) {
 	id, user := Identity{Source: conn.source}, certificateUser(conn.config)
 	var bound string // the node that the credentials are tied to
 	if user == "" {
-		var review authenticationv1.SelfSubjectReview
-		err := c.post(ctx, &authenticationv1.SelfSubjectReview{}, &review, "/apis/authentication.k8s.io/v1/selfsubjectreviews")
+		self, err := c.whoAmI(ctx)
 		if kind := answerOf(err).Kind; err != nil && kind != machine.Forbidden && !apierrors.IsNotFound(err) {
 			return id, fmt.Errorf("ask whose credentials %s holds: %w", conn.source, err)
 		}
-		user = review.Status.UserInfo.Username
-		if nodes := review.Status.UserInfo.Extra["authentication.kubernetes.io/node-name"]; len(nodes) == 1 {
+		user = self.Username
+		if nodes := self.Extra["authentication.kubernetes.io/node-name"]; len(nodes) == 1 {
 			bound = nodes[0]
 		}
 	}

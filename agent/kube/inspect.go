@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"strings"
 
-	authorizationv1 "k8s.io/api/authorization/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -75,25 +74,20 @@ func (c *Client) Can(ctx context.Context, verb, resource, namespace string) (boo
 	if err != nil {
 		return false, err
 	}
-	request := &authorizationv1.ResourceAttributes{Verb: verb, Namespace: namespace}
+	request := access{Verb: verb, Namespace: namespace}
 	resource, request.Subresource, _ = strings.Cut(resource, "/")
 	request.Resource, request.Group, _ = strings.Cut(resource, ".")
 	switch {
 	case request.Resource == "nodes":
 		request.Name = id.Node
 	case request.Resource == "pods" && (verb == "list" || verb == "watch"):
-		request.FieldSelector = &authorizationv1.FieldSelectorAttributes{RawSelector: podsOn(id.Node).fields}
+		request.FieldSelector.RawSelector = podsOn(id.Node).fields
 	case id.Kubelet && strings.HasPrefix(request.Resource, "persistentvolume"):
 		return true, nil // granted one by one, for the node's own pods
 	case id.Kubelet && request.Resource == "leases":
 		return false, nil // NodeRestriction refuses whatever a role grants
 	}
-	review := authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: request}}
-	var answer authorizationv1.SelfSubjectAccessReview
-	if err := c.post(ctx, &review, &answer, "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"); err != nil {
-		return false, fmt.Errorf("ask what the credentials may do: %w", err)
-	}
-	return answer.Status.Allowed, nil
+	return c.allows(ctx, request)
 }
 
 // HasSealPolicy reports whether the seal policy and its binding are installed.

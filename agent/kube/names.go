@@ -2,11 +2,11 @@ package kube
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
 
 	"bowout/internal/problem"
 )
@@ -19,13 +19,8 @@ func (c *Client) NodeNames(ctx context.Context, selector string, pageSize int64)
 	var names []string
 	for next := ""; ; {
 		var page metav1.PartialObjectMetadataList
-		err := c.call(ctx, func(ctx context.Context, conn *connection) error {
-			answer := source{path: nodesPath, labels: selector}.page(conn, pageSize, next).SetHeader("Accept", acceptMetadata).Do(ctx)
-			if err := answer.Error(); err != nil {
-				return err
-			}
-			body, _ := answer.Raw() // its error is the one above
-			return json.Unmarshal(body, &page)
+		err := doJSON(ctx, c, acceptMetadata, &page, func(conn *connection) *rest.Request {
+			return source{path: nodesPath, labels: selector}.page(conn, pageSize, next)
 		})
 		if answerOf(err).Code == problem.APIForbidden {
 			return nil, problem.Wrap(problem.RightsMissing, errors.New("these credentials may not list the Nodes"), "use an administrator's")

@@ -2,7 +2,6 @@ package kube
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"strconv"
 
@@ -58,13 +57,7 @@ func eachItem[T any](ctx context.Context, c *Client, what string, from source, v
 			Metadata metav1.ListMeta
 			Items    []T
 		}
-		err := c.call(ctx, func(ctx context.Context, conn *connection) error {
-			text, err := from.page(conn, pageSize, token).SetHeader("Accept", runtime.ContentTypeJSON).DoRaw(ctx)
-			if err != nil {
-				return err
-			}
-			return json.Unmarshal(text, &page)
-		})
+		err := doJSON(ctx, c, runtime.ContentTypeJSON, &page, func(conn *connection) *rest.Request { return from.page(conn, pageSize, token) })
 		for i := range page.Items {
 			visit(&page.Items[i])
 		}

@@ -9,7 +9,6 @@ import (
 	"slices"
 	"time"
 
-	authorizationv1 "k8s.io/api/authorization/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
@@ -128,14 +127,8 @@ func (k *keys) toggle(key string, from, to bool) {
 // CanReadFleet asks whether the credentials may list and watch all Nodes, and not only their own.
 func (c *Client) CanReadFleet(ctx context.Context) (bool, error) {
 	for _, verb := range []string{"list", "watch"} {
-		request := &authorizationv1.ResourceAttributes{Verb: verb, Resource: "nodes"}
-		review := authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: request}}
-		var answer authorizationv1.SelfSubjectAccessReview
-		if err := c.post(ctx, &review, &answer, "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"); err != nil {
-			return false, fmt.Errorf("ask what the credentials may do: %w", err)
-		}
-		if !answer.Status.Allowed {
-			return false, nil
+		if allowed, err := c.allows(ctx, access{Verb: verb, Resource: "nodes"}); !allowed {
+			return false, err
 		}
 	}
 	return true, nil

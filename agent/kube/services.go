@@ -2,7 +2,6 @@ package kube
 
 import (
 	"context"
-	"encoding/json"
 	"net/http"
 	"path"
 	"slices"
@@ -71,13 +70,8 @@ func (c *Client) recreates(ctx context.Context, namespace, name string) bool {
 		return false
 	}
 	var deployment deploymentStrategy
-	err := c.call(ctx, func(ctx context.Context, conn *connection) error {
-		text, err := conn.request(http.MethodGet, "/apis/apps/v1/namespaces", namespace, "deployments", name).
-			SetHeader("Accept", runtime.ContentTypeJSON).Do(ctx).Raw()
-		if err != nil {
-			return err
-		}
-		return json.Unmarshal(text, &deployment)
+	err := doJSON(ctx, c, runtime.ContentTypeJSON, &deployment, func(conn *connection) *rest.Request {
+		return conn.request(http.MethodGet, "/apis/apps/v1/namespaces", namespace, "deployments", name)
 	})
 	return err == nil && deployment.recreates()
 }

@@ -2,7 +2,6 @@ package kube
 
 import (
 	"context"
-	"encoding/json"
 	"net/http"
 	"path"
 	"slices"
@@ -115,12 +114,8 @@ func (c *Client) broadcastJobs(ctx context.Context) []kruiseJob {
 	var list struct {
 		Items []kruiseJob `json:"items"`
 	}
-	err := c.call(ctx, func(ctx context.Context, conn *connection) error {
-		body, err := conn.request(http.MethodGet, "/apis/apps.kruise.io/v1alpha1/broadcastjobs").SetHeader("Accept", runtime.ContentTypeJSON).DoRaw(ctx)
-		if err != nil {
-			return err
-		}
-		return json.Unmarshal(body, &list)
+	err := doJSON(ctx, c, runtime.ContentTypeJSON, &list, func(conn *connection) *rest.Request {
+		return conn.request(http.MethodGet, "/apis/apps.kruise.io/v1alpha1/broadcastjobs")
 	})
 	if err != nil {
 		return nil
