@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"sync"
 	"syscall"
 	"time"
@@ -64,6 +65,7 @@ func badCommandLine(cmd *cobra.Command, err error) error {
 }
 
 func run(ctx context.Context, cfg config.Config, notifier *systemd.Notifier, log *logrus.Logger) error {
+	debug.SetGCPercent(gcPercent)
 	bootID, err := systemd.BootID()
 	if err != nil {
 		return err
