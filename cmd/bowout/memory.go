@@ -10,8 +10,8 @@ import (
 	"bowout/internal/pass"
 )
 
-// gcPercent halves the runtime's default. The agent's heap is small, so collections are cheap, and its peak counts on every node.
-const gcPercent = 50
+// An idle agent collects garbage early, since its memory counts on every node. A drain needs the CPU more.
+const idleGCPercent, drainGCPercent = 50, 100
 
 // freeMemoryWhenIdle returns the memory used by a list of pods to the kernel once the agent
 // is idle. An idle agent allocates so little that the runtime would
@@ -20,7 +20,11 @@ type freeMemoryWhenIdle struct{ agent.Reporter }
 
 func (f freeMemoryWhenIdle) Note(note machine.Note) {
 	f.Reporter.Note(note)
+	if note.Kind == machine.NoteStarted {
+		debug.SetGCPercent(drainGCPercent)
+	}
 	if note.Kind == machine.NoteProtected || note.Kind == pass.NoteObserved || note.Kind == machine.NoteRestored {
+		debug.SetGCPercent(idleGCPercent)
 		time.AfterFunc(3*time.Second, func() {
 			runtime.GC() // a sync.Pool keeps its buffers through one collection
 			debug.FreeOSMemory()

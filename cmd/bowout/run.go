@@ -65,7 +65,7 @@ func badCommandLine(cmd *cobra.Command, err error) error {
 }
 
 func run(ctx context.Context, cfg config.Config, notifier *systemd.Notifier, log *logrus.Logger) error {
-	debug.SetGCPercent(gcPercent)
+	debug.SetGCPercent(idleGCPercent)
 	bootID, err := systemd.BootID()
 	if err != nil {
 		return err
