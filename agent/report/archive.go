@@ -98,9 +98,18 @@ func (r *Reporter) queueRestore(note machine.Note) {
 // reportWriter writes reports, adding what an earlier process saved of the same drain.
 type reportWriter struct {
 	*Reporter
-	// earlier is what a drain's report held before this process first wrote of that drain, by the path for the drain's start.
-	earlier       map[string]*history.Report
+	// files is by the path for a drain's start.
+	files         map[string]reportFile
 	savedPrevious *machine.DrainStatus
+}
+
+// reportFile is where one drain's report is kept. A process that resumes a shutdown
+// learns only from the Node that it belongs to a turn, and then moves it to the turn's file.
+type reportFile struct {
+	// started names the file, and movedFrom the one that it replaces, if any.
+	started, movedFrom time.Time
+	// earlier is what those held before this process first wrote of the drain.
+	earlier []*history.Report
 }
 
 func (w *reportWriter) write(ctx context.Context, draft reportDraft) error {
@@ -113,7 +122,7 @@ func (w *reportWriter) write(ctx context.Context, draft reportDraft) error {
 	if err := w.save(draft); err != nil {
 		return err
 	}
-	maps.DeleteFunc(w.earlier, func(path string, _ *history.Report) bool {
+	maps.DeleteFunc(w.files, func(path string, _ reportFile) bool {
 		return !w.isPathOf(draft.drain, path) && !w.isPathOf(draft.previous, path)
 	})
 	if draft.drain != nil && draft.drain.Outcome == "" {
@@ -139,7 +148,28 @@ func (w *reportWriter) save(draft reportDraft) error {
 	if w.opts.StateDir == "" {
 		return nil
 	}
-	return w.store.Save(report)
+	if err := w.store.Save(report); err != nil || draft.drain == nil {
+		return err
+	}
+	if old := w.fileOf(draft.drain).movedFrom; !old.IsZero() {
+		return w.store.Remove(old)
+	}
+	return nil
+}
+
+// fileOf reads a drain's file when it first comes up.
+func (w *reportWriter) fileOf(drain *machine.DrainStatus) reportFile {
+	key, started := w.store.Path(drain.Started), history.StartOf(drain)
+	file := w.files[key]
+	if w.opts.StateDir != "" && w.store.Path(file.started) != w.store.Path(started) {
+		file.started, file.movedFrom = started, file.started
+		// If it is corrupt, only the earlier process's pods are lost.
+		if earlier, _ := history.Read(w.store.Path(started)); earlier != nil {
+			file.earlier = append(file.earlier, earlier)
+		}
+		w.files[key] = file
+	}
+	return file
 }
 
 func (w *reportWriter) buildReport(draft reportDraft) *history.Report {
@@ -152,11 +182,7 @@ func (w *reportWriter) buildReport(draft reportDraft) *history.Report {
 		}
 	} else {
 		report = history.FromDrain(draft.node, w.opts.BootID, draft.drain)
-		path := w.store.Path(draft.drain.Started)
-		if _, read := w.earlier[path]; !read && w.opts.StateDir != "" {
-			w.earlier[path], _ = history.Read(w.store.Path(report.Started)) // if it is corrupt, only the earlier process's pods are lost
-		}
-		if earlier := w.earlier[path]; earlier != nil {
+		for _, earlier := range w.fileOf(draft.drain).earlier {
 			report.Inherit(earlier)
 		}
 	}

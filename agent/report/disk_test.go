@@ -188,3 +188,26 @@ func TestARebootInTurnLeavesOneReportForItsDrainAndItsShutdown(t *testing.T) {
 		t.Errorf("there is a second report: %+v", r)
 	}
 }
+
+func TestAShutdownThatIsResumedBeforeTheNodeIsReadJoinsItsTurnsReport(t *testing.T) {
+	store, began := history.Store{Dir: t.TempDir()}, time.Now().Add(-time.Minute)
+	reboot := machine.Cause{Kind: machine.Manual, ID: "reboot", Since: began}
+	turn := &machine.DrainStatus{Started: began, Causes: []machine.Cause{reboot}}
+	turn.Pods = []machine.PodStatus{{UID: "app", Name: "app", Asked: began, Exited: began, Killed: true}}
+	if err := store.Save(history.FromDrain("n", "b", turn)); err != nil {
+		t.Fatal(err)
+	}
+	signal := time.Now()
+	alone, joined := draining(signal), draining(signal)
+	joined.Drain.Causes, joined.Drain.Deadline = append(joined.Drain.Causes, reboot), signal.Add(time.Minute)
+	joined.Drain.Pods = []machine.PodStatus{{UID: "logs", Name: "logs", Asked: signal, Exited: signal}}
+
+	g := start(t, Options{StateDir: store.Dir})
+	g.Status(alone)
+	eventually(t, "a report of the shutdown alone", func() bool { all, _ := store.All(); return len(all) == 2 })
+	g.Status(ended(joined, machine.OutcomeDrained))
+	eventually(t, "one report of both", func() bool {
+		all, _ := store.All()
+		return len(all) == 1 && all[0].Outcome == machine.OutcomeDrained && len(all[0].Pods) == 2 && all[0].Killed() == 1
+	})
+}

@@ -125,7 +125,7 @@ func New(opts Options) *Reporter {
 	r.conditions = newSendQueue("set the Node's conditions", 1, 0, (&conditionWriter{Reporter: r}).write)
 	r.events = newSendQueue("record an Event", eventBacklog, eventTries, r.writeEvent)
 	r.webhook = newSendQueue("call the webhook", webhookBacklog, webhookTries, r.post)
-	r.reports = newSendQueue("keep the report", 1, 0, (&reportWriter{Reporter: r, earlier: map[string]*history.Report{}}).write)
+	r.reports = newSendQueue("keep the report", 1, 0, (&reportWriter{Reporter: r, files: map[string]reportFile{}}).write)
 	r.marker = newSendQueue("keep track of missed shutdowns", 1, 0, (&bootMarkerWriter{Reporter: r}).write)
 	r.verdict = newSendQueue("leave a verdict for bowout check", 1, 0, r.writeVerdict)
 	r.queues = []runner{r.logs, r.line, r.verdict, r.marker, r.reports, r.conditions, r.events, r.webhook}

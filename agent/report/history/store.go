@@ -91,6 +91,9 @@ func (s Store) Save(report *Report) error {
 	return err
 }
 
+// Remove removes the report of the drain that began at a time, if there is one.
+func (s Store) Remove(started time.Time) error { return os.RemoveAll(s.Path(started)) }
+
 // Read reads the report in a file.
 func Read(path string) (*Report, error) {
 	data, err := readFile(path)
