@@ -347,6 +347,7 @@ func TestAnEntryThatIsNotUnderstoodHidesNoOther(t *testing.T) {
 	}
 	partly("odd", trigger.Notice{ID: "a"})
 	r.want(r.node.Marks.Cordoned && r.warned(machine.NoteHealth) == 1, "a drain and a warning")
+	r.want(r.told("only its others are followed") && !r.told("cannot read the cloud feed"), "no claim that the whole feed is lost")
 	partly("a")
 	r.want(r.node.Marks.Cordoned, "no withdrawal by its own garbled entry")
 	partly("odd")

@@ -15,6 +15,7 @@ func TestEachGateHasAReasonAndALatestEnd(t *testing.T) {
 		return gate.Step{Tier: which, Start: at(0), End: at(60), LastSafe: at(50), LatestStart: [...]time.Time{at(0), at(60), at(70), at(80), at(90)}}
 	}
 	request := gate.Step{Point: gate.BeforeRequest, PerNode: true, Start: at(0), End: at(60)}
+	ofNetwork := gate.Step{Point: gate.BeforeRequest, Tier: tier.Network, Start: at(0), End: at(60), LastSafe: at(50)}
 	const settle, volumes, seal, hold = "load balancers to settle", "volumes to be unmounted", "the seal to be written", "min-hold to pass"
 	for _, c := range []struct {
 		name    string
@@ -32,6 +33,8 @@ func TestEachGateHasAReasonAndALatestEnd(t *testing.T) {
 		{"the seal", gate.Facts{SealAsked: at(0)}, request, seal, time.Time{}},
 		{"the seal under a deadline", gate.Facts{SealAsked: at(0), Hard: true}, request, seal, at(1)},
 		{"min-hold", gate.Facts{DownSince: at(0), MinHold: time.Hour}, before(tier.Network), hold, at(90)},
+		{"min-hold counts from the proxy's stop", gate.Facts{DownSince: at(0), ProxyStopped: at(5), MinHold: 7 * time.Second}, ofNetwork, hold, at(12)},
+		{"and holds no request before that", gate.Facts{DownSince: at(0), MinHold: 7 * time.Second}, ofNetwork, "", time.Time{}},
 		{"min-hold keeps the host", gate.Facts{DownSince: at(0), MinHold: time.Minute}, gate.Step{Point: gate.BeforeEnd}, hold, at(60)},
 		{"late daemons with no deadline", gate.Facts{DaemonsLate: true}, before(tier.Network), "", time.Time{}},
 		{"late daemons", gate.Facts{DaemonsLate: true, Hard: true}, before(tier.Network), "the shutdown, before per-node pods are stopped", at(70)},

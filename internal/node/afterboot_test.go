@@ -33,3 +33,13 @@ func TestAfterABootOnlyTheCausesThatItEndedAreUndone(t *testing.T) {
 		}
 	}
 }
+
+func TestAfterABootTheCauseThatStandsIsAllThatIsRecorded(t *testing.T) {
+	now := time.Now()
+	record := Record{Since: now, BootID: "old", Marks: Owned{Cordon: true}, Causes: []Cause{{Kind: Shutdown, Since: now}, {Kind: Manual, Since: now}}}
+	n := &Node{BootID: "new", Marks: Marks{Cordoned: true, Record: record.encode()}, Conditions: []StatusCondition{{Type: "Ready", Status: "True"}}}
+	marks, _ := AfterBoot(n, "new", now)
+	if got, err := ParseRecord(marks.Record); err != nil || len(got.Causes) != 1 || got.Causes[0].Kind != Manual {
+		t.Errorf("got %s, %v", marks.Record, err)
+	}
+}
