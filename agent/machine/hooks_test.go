@@ -340,3 +340,14 @@ func TestAHookWhoseResultNeverComesIsGivenUpOn(t *testing.T) {
 	r.wantHookResults("a=timed-out")
 	r.want(r.drain().Outcome == machine.OutcomeCancelled, "the drain undone")
 }
+
+func TestAListOfAfterHooksThatNeverComesIsReportedAndKeepsTheCordon(t *testing.T) {
+	r := newRig(t, withHooks())
+	r.shutDown(time.Minute)
+	r.listHooks()
+	r.reboot()
+	r.changeNode(func(n *machine.Node) { n.BootID = "boot-2" })
+	r.pass(time.Minute)
+	r.send()
+	r.want(r.told("their directory could not be read") && r.node.Marks.Cordoned, "a warning, and the cordon kept")
+}

@@ -1,6 +1,7 @@
 package drain_test
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -44,5 +45,17 @@ func TestATurnAndItsShutdownStartWhenTheirCausesDid(t *testing.T) {
 	r.pass(time.Second)
 	if got := r.status().Drain.Started; !got.Equal(shutdown.Since) {
 		t.Errorf("the shutdown's drain starts at %s, not %s", got, shutdown.Since)
+	}
+}
+
+// The record of a turn's finished drain still stands when the agent restarts in the shutdown that follows.
+func TestAResumedShutdownIsNotFinishedByTheEndOfAnEarlierDrain(t *testing.T) {
+	r := newRig(app("a"))
+	shutdown := node.Cause{Kind: node.Shutdown, Since: r.p.Now, Deadline: r.p.Now.Add(time.Minute), GoingDown: true}
+	r.demand = pass.Demand{Active: []node.Cause{shutdown}, Signal: shutdown.Since, Deadline: shutdown.Deadline}
+	r.view.Record = &node.Record{Causes: r.demand.Active, Ended: r.p.Now.Add(-time.Second)}
+	started := func(note pass.Note) bool { return note.Kind == pass.NoteStarted }
+	if notes := r.pass(0).Notes; !slices.ContainsFunc(notes, started) {
+		t.Errorf("no drain was started: %+v", notes)
 	}
 }
