@@ -518,3 +518,12 @@ func TestAWriteOfTheTurnThatFailsIsTriedAgainAfterAWait(t *testing.T) {
 	}
 	r.want(r.said("cannot write the reboot's state") == 1, "one warning")
 }
+
+func TestATurnFromAnEarlierBootStopsNoPod(t *testing.T) {
+	r := draining(t)
+	r.reboot()
+	take[machine.Stop](r.rig)
+	r.arrive(app("new"))
+	r.wantStops("")
+	r.want(r.m.Status().Phase != machine.PhaseDraining, "no drain for the claim of the last boot")
+}

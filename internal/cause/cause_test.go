@@ -151,3 +151,13 @@ func TestWhichOtherCausesACommandKeeps(t *testing.T) {
 		}
 	}
 }
+
+func TestEmptyDirsAreDestroyedOnlyWithTheOperatorsConsent(t *testing.T) {
+	for drain, want := range map[cause.ManualDrain]bool{
+		{}: false, {Force: true}: true, {DeleteEmptyDirs: true}: true, {Force: true, KeepEmptyDirs: true}: false,
+	} {
+		if got := drain.DestroysEmptyDirs(); got != want {
+			t.Errorf("%+v: got %t", drain, got)
+		}
+	}
+}

@@ -100,3 +100,14 @@ func TestRequestsDropUnlessAnotherNodeServesThemOrAHandoverCan(t *testing.T) {
 	expect(t, planFor(cluster, plan.Policy{}), append([]string{"Deployment huddled no-other-replica [a]"}, whatever...)...)
 	expect(t, planFor(cluster, plan.Policy{Handover: 10 * time.Second}), whatever...)
 }
+
+func TestAnUnreadyPodServesOnlyAServiceThatRoutesToSuch(t *testing.T) {
+	unready := pod("web", "1", "b", func(p *plan.Pod) { p.Ready, p.Started = false, time.Now() })
+	for routes, want := range map[bool][]string{false: {"a"}, true: {"a", "b"}} {
+		service := Service{Namespace: "shop", Selector: map[string]string{"app": "web"}, RoutesUnready: routes}
+		index := NewIndex(Cluster{Pods: []*plan.Pod{pod("web", "1", "a", nil), unready}, Services: []Service{service}})
+		if got := index.servedFrom[0]; !slices.Equal(got, want) {
+			t.Errorf("with publishNotReadyAddresses %t, it is served from %q", routes, got)
+		}
+	}
+}

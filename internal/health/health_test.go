@@ -44,3 +44,13 @@ func TestEachChangeOfVerdictIsToldOnceByItsCode(t *testing.T) {
 		}
 	}
 }
+
+func TestADryRunNeedsNoRightToWrite(t *testing.T) {
+	h, p := health.NewDryRun(), pass.New(1, time.Unix(1e9, 0))
+	h.Apply(p, pass.HostSeen{Host: trigger.Host{Known: true, Locked: true}})
+	h.Judge(p, pass.View{Heard: true, EverListed: true, Node: &node.Node{}, Denied: []string{"evict pods"}})
+	var status pass.Status
+	if h.Describe(&status); !problem.OnlyObserved(status.Faults) {
+		t.Errorf("got %q", status.Problems)
+	}
+}
