@@ -174,8 +174,8 @@ func (c *Client) get(ctx context.Context, result runtime.Object, path ...string)
 }
 
 // post creates an object at a path.
-func (c *Client) post(ctx context.Context, object, result runtime.Object, path ...string) error {
-	return c.do(ctx, result, func(conn *connection) *rest.Request { return conn.request(http.MethodPost, path...).Body(object) })
+func (c *Client) post(ctx context.Context, object runtime.Object, path ...string) error {
+	return c.do(ctx, nil, func(conn *connection) *rest.Request { return conn.request(http.MethodPost, path...).Body(object) })
 }
 
 // remove deletes the object at a path.

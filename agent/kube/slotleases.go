@@ -61,7 +61,7 @@ func (c *Client) createSlotLease(ctx context.Context, leases slotLeases, node, u
 	for i := 0; name == "" || slices.ContainsFunc(leases.items, taken); i++ {
 		name = "bowout-slot-" + strconv.Itoa(i)
 	}
-	if err := c.post(ctx, newSlot(name, node, uid), nil, leasesPath); err != nil {
+	if err := c.post(ctx, newSlot(name, node, uid), leasesPath); err != nil {
 		return fmt.Errorf("create Lease kube-system/%s: %w", name, err)
 	}
 	return nil

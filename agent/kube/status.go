@@ -109,7 +109,7 @@ func (c *Client) AnnotatedEvent(ctx context.Context, reason string, note machine
 		ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprintf("bowout.%x", hash.Sum64()), Annotations: annotations}, InvolvedObject: about,
 		Type: kind, Reason: reason, Message: note.Text, FirstTimestamp: at, LastTimestamp: at, Count: 1,
 		Source: corev1.EventSource{Component: "bowout", Host: name}, ReportingController: "bowout", ReportingInstance: name,
-	}, nil, namespacesPath, namespace, "events")
+	}, namespacesPath, namespace, "events")
 	namespaceGone := apierrors.IsNotFound(err) || apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause)
 	if err != nil && !apierrors.IsAlreadyExists(err) && !namespaceGone {
 		return fmt.Errorf("record the Event %s: %w", reason, err)

@@ -24,7 +24,7 @@ func (c *Client) Stop(ctx context.Context, stop machine.Stop) machine.Answer {
 		answer = c.deleteAsDisruption(ctx, stop)
 	default:
 		eviction := &policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Namespace: stop.Namespace, Name: stop.Name}, DeleteOptions: deleteOptions(stop)}
-		answer = answerOf(c.post(ctx, eviction, nil, podPath(stop), "eviction"))
+		answer = answerOf(c.post(ctx, eviction, podPath(stop), "eviction"))
 	}
 	if answer.Kind == machine.NotFound {
 		return c.checkNotFound(ctx, stop, answer)
