@@ -180,5 +180,23 @@ func (c *Client) post(ctx context.Context, object runtime.Object, path ...string
 
 // remove deletes the object at a path.
 func (c *Client) remove(ctx context.Context, options *metav1.DeleteOptions, path ...string) error {
-	return c.do(ctx, nil, func(conn *connection) *rest.Request { return conn.request(http.MethodDelete, path...).Body(options) })
+	return c.do(ctx, nil, func(conn *connection) *rest.Request {
+		return withDryRun(conn.request(http.MethodDelete, path...), options).Body(options)
+	})
+}
+
+// withDryRun repeats in the URL a dry run that the options ask for. Without that, an admission
+// webhook takes an eviction for real, and one such as Strimzi's restarts the pod.
+func withDryRun(request *rest.Request, options *metav1.DeleteOptions) *rest.Request {
+	if len(options.DryRun) == 0 {
+		return request
+	}
+	return request.Param("dryRun", metav1.DryRunAll)
+}
+
+// evict posts the eviction of the pod at a path.
+func (c *Client) evict(ctx context.Context, eviction *policyv1.Eviction, pod string) error {
+	return c.do(ctx, nil, func(conn *connection) *rest.Request {
+		return withDryRun(conn.request(http.MethodPost, pod, "eviction"), eviction.DeleteOptions).Body(eviction)
+	})
 }

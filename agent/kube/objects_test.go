@@ -62,3 +62,17 @@ func TestABareCordonRestsOnNoAnnotation(t *testing.T) {
 		t.Error(patch)
 	}
 }
+
+func TestAPodThatExitedCleanlyInTheKubeletsShutdownIsDeadToo(t *testing.T) {
+	for message, want := range map[string]bool{
+		"Pod was terminated in response to imminent node shutdown.": true,
+		"The node was low on resource: memory.":                     false,
+	} {
+		pod := podOf(&corev1.Pod{Status: corev1.PodStatus{Phase: corev1.PodSucceeded, Conditions: []corev1.PodCondition{{
+			Type: corev1.DisruptionTarget, Status: corev1.ConditionTrue, Reason: corev1.PodReasonTerminationByKubelet, Message: message,
+		}}}})
+		if pod.KilledByShutdown != want {
+			t.Errorf("%q: killed by a shutdown is %t", message, pod.KilledByShutdown)
+		}
+	}
+}

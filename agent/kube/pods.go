@@ -3,6 +3,7 @@ package kube
 import (
 	"bytes"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -147,6 +148,10 @@ func readStatus(pod *plan.Pod, status *corev1.PodStatus) {
 	for _, condition := range status.Conditions {
 		if condition.Type == corev1.PodReady {
 			pod.Ready = condition.Status == corev1.ConditionTrue
+		}
+		// A pod that exits 0 gets no reason of its own. Only the message tells a shutdown from node pressure.
+		if condition.Reason == corev1.PodReasonTerminationByKubelet && strings.Contains(condition.Message, "node shutdown") {
+			pod.KilledByShutdown = true
 		}
 	}
 	for _, container := range status.ContainerStatuses {

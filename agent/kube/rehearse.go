@@ -27,10 +27,6 @@ func (c *Client) RehearseCordon(ctx context.Context, name string) error {
 // RehearseStop asks how the API server would answer an eviction or a delete, and changes nothing.
 func (c *Client) RehearseStop(ctx context.Context, stop machine.Stop) machine.Answer {
 	stop.DryRun = true
-	if stop.Delete {
-		// Stop would first mark the pod as disrupted.
-		return answerOf(c.remove(ctx, deleteOptions(stop), podPath(stop)))
-	}
 	return c.Stop(ctx, stop)
 }
 

@@ -20,11 +20,13 @@ func (c *Client) Stop(ctx context.Context, stop machine.Stop) machine.Answer {
 	switch {
 	case stop.Confirm:
 		return c.confirm(ctx, stop)
+	case stop.Delete && stop.DryRun:
+		return answerOf(c.remove(ctx, deleteOptions(stop), podPath(stop)))
 	case stop.Delete:
 		answer = c.deleteAsDisruption(ctx, stop)
 	default:
 		eviction := &policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Namespace: stop.Namespace, Name: stop.Name}, DeleteOptions: deleteOptions(stop)}
-		answer = answerOf(c.post(ctx, eviction, podPath(stop), "eviction"))
+		answer = answerOf(c.evict(ctx, eviction, podPath(stop)))
 	}
 	if answer.Kind == machine.NotFound {
 		return c.checkNotFound(ctx, stop, answer)

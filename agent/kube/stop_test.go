@@ -79,3 +79,23 @@ func TestADeleteMarksARunningPodAndGoesAheadRegardless(t *testing.T) {
 		}
 	}
 }
+
+// An admission webhook is told of an eviction's dry run only if the URL has it.
+func TestADryRunIsInTheURL(t *testing.T) {
+	var sent []string
+	client := clientOf(t, func(w http.ResponseWriter, r *http.Request) {
+		sent = append(sent, r.Method+" "+r.URL.Query().Get("dryRun"))
+		sendPods(w, "1")
+	})
+	stop := machine.Stop{UID: "a", Namespace: "default", Name: "web"}
+	client.Stop(t.Context(), stop)
+	client.RehearseStop(t.Context(), stop)
+	stop.Delete, stop.DryRun = true, true
+	client.Stop(t.Context(), stop)
+	if err := client.RehearseDeleteNode(t.Context(), "worker-1"); err != nil {
+		t.Error(err)
+	}
+	if got, want := strings.Join(sent, ","), "POST ,POST All,DELETE All,DELETE All"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
