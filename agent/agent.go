@@ -271,6 +271,8 @@ func (l *loop) urgent(notes []machine.Note) bool {
 		case machine.NoteStarted, machine.NoteFinished, machine.NoteLate, machine.NoteReleased, machine.NoteRestored,
 			machine.NoteProtected, machine.NoteUnprotected:
 			return true
+		case machine.NoteTier:
+			return true // The reporter must list the tier's pods before any can go, in case this process is killed.
 		default:
 		}
 	}

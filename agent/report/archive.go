@@ -13,7 +13,7 @@ import (
 )
 
 // savePause limits how often the report is written during a drain. A crash loses
-// this much of the report, and whatever the loop has yet to publish.
+// this much of what became of the pods, and whatever the loop has yet to publish.
 const savePause = 250 * time.Millisecond
 
 // reportDraft is what this process will write into the latest report.
@@ -62,6 +62,7 @@ func (r *Reporter) queueReport() {
 		return
 	}
 	draft.node, draft.drain, draft.hooks = cmp.Or(r.now.Node, r.opts.NodeName), drain, r.now.Hooks
+	r.queuePodList(old)
 	r.reports.put(*draft)
 	if drain.Outcome != "" {
 		select {
@@ -163,8 +164,7 @@ func (w *reportWriter) fileOf(drain *machine.DrainStatus) reportFile {
 	file := w.files[key]
 	if w.opts.StateDir != "" && w.store.Path(file.started) != w.store.Path(started) {
 		file.started, file.movedFrom = started, file.started
-		// If it is corrupt, only the earlier process's pods are lost.
-		if earlier, _ := history.Read(w.store.Path(started)); earlier != nil {
+		if earlier := w.readEarlier(started); earlier != nil {
 			file.earlier = append(file.earlier, earlier)
 		}
 		w.files[key] = file

@@ -84,6 +84,38 @@ func TestAReportOutlivesACrashAndAReboot(t *testing.T) {
 	})
 }
 
+func TestAPodThatGoesWhileTheAgentIsDeadStaysInAReportThatWasNeverSaved(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		runDir, store, began := t.TempDir(), history.Store{Dir: t.TempDir()}, time.Now()
+		quick, slow := pod("quick", began, time.Time{}), pod("slow", began, time.Time{})
+		// With no state directory, these two are like agents that are killed before their first save.
+		for _, pods := range [][]machine.PodStatus{{quick, slow}, {slow}} {
+			killed := start(t, Options{RunDir: runDir})
+			killed.Status(draining(began))
+			killed.Status(draining(began, pods...))
+			killed.stop()
+		}
+
+		last := start(t, Options{RunDir: runDir, StateDir: store.Dir})
+		last.Status(ended(draining(began, pod("slow", began, began)), machine.OutcomeDrained))
+		last.stop()
+		next := start(t, Options{RunDir: runDir, StateDir: store.Dir})
+		next.Status(ended(draining(began.Add(time.Hour)), machine.OutcomeDrained))
+		next.stop()
+
+		reports, err := store.All()
+		if err != nil || len(reports) != 2 {
+			t.Fatalf("got %+v, %v", reports, err)
+		}
+		if resumed := reports[1]; resumed.Count(history.Exited) != 2 {
+			t.Errorf("want both pods exited: %+v", resumed.Pods)
+		}
+		if later := reports[0]; len(later.Pods) > 0 {
+			t.Errorf("a later drain lists %+v", later.Pods)
+		}
+	})
+}
+
 func TestADrainThatTheHostDidNotOutlastCountsAsOutOfTime(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		dir := t.TempDir()

@@ -65,12 +65,15 @@ type Reporter struct {
 	events     *sendQueue[event]
 	webhook    *sendQueue[message]
 	reports    *sendQueue[reportDraft]
+	podList    *sendQueue[reportDraft]
 	marker     *sendQueue[bool]
 	verdict    *sendQueue[history.Verdict]
 	queues     []runner
 	// saveNow cuts the pause between saves short, since the host is about to go.
 	saveNow chan struct{}
 	flushed sync.Once
+	// earlierPodList returns what the last process left in the run directory, or nil.
+	earlierPodList func() *history.Report
 
 	// mu is only ever held for work in memory.
 	mu  sync.Mutex
@@ -126,9 +129,11 @@ func New(opts Options) *Reporter {
 	r.events = newSendQueue("record an Event", eventBacklog, eventTries, r.writeEvent)
 	r.webhook = newSendQueue("call the webhook", webhookBacklog, webhookTries, r.post)
 	r.reports = newSendQueue("keep the report", 1, 0, (&reportWriter{Reporter: r, files: map[string]reportFile{}}).write)
+	r.podList = newSendQueue("list the drain's pods for a restart", 1, 0, r.writePodList)
+	r.earlierPodList = sync.OnceValue(r.readPodList)
 	r.marker = newSendQueue("keep track of missed shutdowns", 1, 0, (&bootMarkerWriter{Reporter: r}).write)
 	r.verdict = newSendQueue("leave a verdict for bowout check", 1, 0, r.writeVerdict)
-	r.queues = []runner{r.logs, r.line, r.verdict, r.marker, r.reports, r.conditions, r.events, r.webhook}
+	r.queues = []runner{r.logs, r.line, r.verdict, r.marker, r.podList, r.reports, r.conditions, r.events, r.webhook}
 	return r
 }
 

@@ -174,10 +174,7 @@ func (v *verdict) trueReports() {
 			// A turn's own drain leaves the per-node pods to the shutdown, which goes on with the same report.
 			perNode := pod.App == logs || pod.App == network
 			spared := v.turn && perNode && got.Result == "left"
-			// An agent that dies before its first save leaves no word of a pod that is gone by its restart.
-			diedEarly := (v.fault == agentKilled || v.fault == agentHung) && v.struckAt.Sub(saved.Started).Abs() < time.Second
 			switch {
-			case diedEarly && got.Result == "" && inOrder(exited, saved.Ended):
 			case saved.Outcome == "drained" && !spared && (got.Result != "exited" || ranAfter(saved.Ended)):
 				v.breaks(6, "the node is reported as drained, with %s %q, whose exit came at %s", pod.Name, got.Result, exited.Format(time.StampMilli))
 			case got.Result != "exited":
