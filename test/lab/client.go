@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	appsv1 "k8s.io/client-go/kubernetes/typed/apps/v1"
+	batchv1 "k8s.io/client-go/kubernetes/typed/batch/v1"
 	coordinationv1 "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	corev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	nodev1 "k8s.io/client-go/kubernetes/typed/node/v1"
@@ -15,6 +16,7 @@ import (
 // packages to every cold build, lint and vet.
 type Client struct {
 	apps         *appsv1.AppsV1Client
+	batch        *batchv1.BatchV1Client
 	coordination *coordinationv1.CoordinationV1Client
 	core         *corev1.CoreV1Client
 	node         *nodev1.NodeV1Client
@@ -25,18 +27,22 @@ type Client struct {
 func NewClient(t T, config *rest.Config) *Client {
 	t.Helper()
 	var c Client
-	var errs [5]error
+	var errs [6]error
 	c.apps, errs[0] = appsv1.NewForConfig(config)
 	c.coordination, errs[1] = coordinationv1.NewForConfig(config)
 	c.core, errs[2] = corev1.NewForConfig(config)
 	c.node, errs[3] = nodev1.NewForConfig(config)
 	c.policy, errs[4] = policyv1.NewForConfig(config)
+	c.batch, errs[5] = batchv1.NewForConfig(config)
 	Must(t, errors.Join(errs[:]...))
 	return &c
 }
 
 // AppsV1 reaches Deployments, StatefulSets and DaemonSets.
 func (c *Client) AppsV1() appsv1.AppsV1Interface { return c.apps }
+
+// BatchV1 reaches Jobs.
+func (c *Client) BatchV1() batchv1.BatchV1Interface { return c.batch }
 
 // CoordinationV1 reaches Leases.
 func (c *Client) CoordinationV1() coordinationv1.CoordinationV1Interface { return c.coordination }

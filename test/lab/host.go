@@ -270,6 +270,13 @@ func (h *Host) Locked() bool {
 	return false
 }
 
+// ShuttingDown reports whether the host is down, or logind has announced that it will be.
+func (h *Host) ShuttingDown() bool {
+	h.t.Helper()
+	return !h.Up() || h.Run("busctl", "get-property", "org.freedesktop.login1", "/org/freedesktop/login1",
+		"org.freedesktop.login1.Manager", "PreparingForShutdown").Stdout != "b false\n"
+}
+
 // InhibitDelay returns how long logind lets a lock delay a shutdown.
 func (h *Host) InhibitDelay() time.Duration {
 	h.t.Helper()

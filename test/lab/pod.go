@@ -70,6 +70,9 @@ func (p *Pod) Asked() bool { return !p.History().Asked.IsZero() }
 // Gone reports whether the pod's object has been removed.
 func (p *Pod) Gone() bool { return !p.History().Gone.IsZero() }
 
+// Ready reports whether the API shows the pod as Ready now.
+func (p *Pod) Ready() bool { return isReady(&corev1.Pod{Status: p.History().Status}) }
+
 // Running reports whether the pod has started and has not been asked to stop.
 func (p *Pod) Running() bool {
 	h := p.History()

@@ -1,6 +1,7 @@
 package lab
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -57,11 +58,14 @@ func (s *Scene) Proxy() *Proxy {
 	s.t.Helper()
 	p := &Proxy{cluster: s.Cluster, upstreams: map[string]*http.Transport{}}
 	p.watches, p.endWatch = context.WithCancel(s.t.Context())
-	serving, err := s.ca.issueTLS(Identity{User: "proxy"}, net.IPv4(127, 0, 0, 1))
+	// A real node has a loopback of its own.
+	address := cmp.Or(s.options.Address, "127.0.0.1")
+	serving, err := s.ca.issueTLS(Identity{User: "proxy"}, net.ParseIP(address))
 	Must(s.t, err)
-	server := httptest.NewUnstartedServer(http.HandlerFunc(p.serve))
-	p.faultyListener = &faultyListener{Listener: server.Listener}
-	server.Listener, server.EnableHTTP2 = p.faultyListener, true
+	listener, err := new(net.ListenConfig).Listen(s.t.Context(), "tcp", net.JoinHostPort(address, "0"))
+	Must(s.t, err)
+	p.faultyListener = &faultyListener{Listener: listener}
+	server := &httptest.Server{Listener: p.faultyListener, EnableHTTP2: true, Config: &http.Server{Handler: http.HandlerFunc(p.serve)}}
 	server.TLS = &tls.Config{Certificates: serving, ClientAuth: tls.RequestClientCert}
 	server.Config.ErrorLog = log.New(io.Discard, "", 0)
 	server.StartTLS()

@@ -4,6 +4,7 @@ import (
 	"embed"
 	"fmt"
 	"io/fs"
+	"net"
 	"os"
 	"path/filepath"
 	"slices"
@@ -120,4 +121,47 @@ func (h *Host) CutOffAPI() (restore func()) {
 	rule := []string{"OUTPUT", "--destination", Gateway, "--protocol", "tcp", "--dport", apiPort, "--jump", "DROP"}
 	h.Must(append([]string{"iptables", "--wait", "--insert"}, rule...)...)
 	return func() { h.Must(append([]string{"iptables", "--wait", "--delete"}, rule...)...) }
+}
+
+// DeafenKubelet makes the kubelet's open connections to the API server swallow what they are sent, as
+// after a failover of the server's address. New connections work, and so do those of other programs.
+func (h *Host) DeafenKubelet() {
+	h.t.Helper()
+	sockets, dropped := h.Must("ss", "--no-header", "--tcp", "--numeric", "--processes", "dst", net.JoinHostPort(Gateway, apiPort)), 0
+	for line := range strings.Lines(sockets) {
+		if !strings.Contains(line, `"kubelet"`) {
+			continue
+		}
+		_, port, err := net.SplitHostPort(strings.Fields(line)[3])
+		Must(h.t, err)
+		h.Must("iptables", "--wait", "--insert", "INPUT", "--protocol", "tcp", "--dport", port, "--jump", "DROP")
+		dropped++
+	}
+	if dropped == 0 {
+		h.t.Fatalf("the kubelet has no connection to the API server:\n%s", sockets)
+	}
+}
+
+// RunLikeK3s lays out a booted real node as a k3s agent is. The runtime and a forwarder to the API server are
+// children of the kubelet's process, and die with it. The kubelet and bowout reach the server only through that forwarder.
+func (h *Host) RunLikeK3s() {
+	h.t.Helper()
+	const forwarder = "127.0.0.1:6444"
+	kubelet := h.Must("sh", "-c", `tr '\0' ' ' </proc/$(systemctl show --value -p MainPID kubelet)/cmdline`)
+	h.Write("/usr/local/bin/all-in-one", fmt.Sprintf(`setpriv --pdeathsig KILL containerd &
+setpriv --pdeathsig KILL systemd-socket-activate --listen=%s /usr/lib/systemd/systemd-socket-proxyd %s &
+until ctr --timeout 1s version; do sleep 0.1; done
+exec %s
+`, forwarder, net.JoinHostPort(Gateway, apiPort), kubelet))
+	h.Must("systemctl", "stop", "kubelet", "containerd")
+	h.Must("ln", "-sf", "/dev/null", "/etc/systemd/system/containerd.service")
+	h.Write(KubeletKubeconfig, h.Node.scene.Kubeconfig(h.t, "https://"+forwarder, h.Node.Kubelet()))
+	h.Write("/etc/systemd/system/kubelet.service.d/all-in-one.conf",
+		"[Service]\nKillMode=process\nDelegate=yes\nExecStart=\nExecStart=/bin/sh /usr/local/bin/all-in-one\n")
+	h.Must("sh", "-ec", "systemctl daemon-reload; systemctl start kubelet")
+	Wait(h.t, "the kubelet's process", func() bool {
+		return h.Must("sh", "-c", "cat /proc/$(systemctl show --value -p MainPID kubelet)/comm") == "kubelet"
+	})
+	h.Must("systemctl", "restart", "bowout")
+	h.WaitProtected()
 }

@@ -2,7 +2,9 @@ package lab
 
 import (
 	"fmt"
+	"net"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -27,6 +29,28 @@ func (s *RealScene) WaitWitnessed(since time.Time, app string, event record.Even
 		return len(found) > 0
 	})
 	return found[0].At
+}
+
+// WatchDeath returns a function that waits for the process of an [App] to end, and says when it did. A witness that
+// is killed reports nothing, but the kernel closes its connections.
+func (s *RealScene) WatchDeath(pod *Pod) (wait func() time.Time) {
+	s.t.Helper()
+	address := net.JoinHostPort(pod.History().Status.PodIP, strconv.Itoa(WitnessPort))
+	conn, err := new(net.Dialer).DialContext(s.t.Context(), "tcp", address)
+	Must(s.t, err)
+	s.t.Cleanup(func() { _ = conn.Close() })
+	var died time.Time
+	closed := make(chan struct{})
+	go func() {
+		_, _ = conn.Read(make([]byte, 1)) // Nothing is ever sent, so it returns only at the end.
+		died = time.Now()
+		close(closed)
+	}()
+	return func() time.Time {
+		s.t.Helper()
+		Wait(s.t, "the process of "+pod.Name+" to end", func() bool { return isClosed(closed) })
+		return died
+	}
 }
 
 // Where returns the records that keep accepts.

@@ -99,6 +99,7 @@ func (s *Scene) clear() {
 		apps.ReplicaSets(s.Namespace).DeleteCollection(ctx, now, all),
 		apps.StatefulSets(s.Namespace).DeleteCollection(ctx, now, all),
 		apps.DaemonSets(s.Namespace).DeleteCollection(ctx, now, all),
+		s.Client.BatchV1().Jobs(s.Namespace).DeleteCollection(ctx, metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationBackground)}, all),
 		s.Client.PolicyV1().PodDisruptionBudgets(s.Namespace).DeleteCollection(ctx, now, all),
 		s.Client.CoreV1().Pods(s.Namespace).DeleteCollection(ctx, now, all),
 		s.Client.CoreV1().Nodes().DeleteCollection(ctx, now, metav1.ListOptions{LabelSelector: sceneLabel + "=" + s.Namespace}),

@@ -1,10 +1,6 @@
 package lab
 
-import (
-	corev1 "k8s.io/api/core/v1"
-
-	"bowout/test/vm/record"
-)
+import "bowout/test/vm/record"
 
 // Serving returns the pods of a workload that are Ready, and whose latest container has had no SIGTERM.
 // The API alone cannot tell: a pod that went down with its host keeps a stale Ready.
@@ -14,7 +10,7 @@ func (s *RealScene) Serving(app string) Pods {
 	})
 	return s.Pods(app).Where(func(p *Pod) bool {
 		status := p.History().Status
-		if !p.Running() || !isReady(&corev1.Pod{Status: status}) || len(status.ContainerStatuses) == 0 {
+		if !p.Running() || !p.Ready() || len(status.ContainerStatuses) == 0 {
 			return false
 		}
 		lives, running := own.OfPod(p), status.ContainerStatuses[0].State.Running

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -28,6 +29,8 @@ const (
 	BarePod
 	// StaticPod needs a real node.
 	StaticPod
+	// Job has one pod, with restartPolicy: Never unless [Workload.Edit] sets another.
+	Job
 )
 
 // Workload describes pods to run. Only Name is required.
@@ -136,6 +139,9 @@ func (s *Scene) Create(w Workload) {
 		_, err = apps.DaemonSets(s.Namespace).Create(ctx, &appsv1.DaemonSet{ObjectMeta: meta, Spec: appsv1.DaemonSetSpec{
 			Selector: selectApp(w.Name), Template: template,
 		}}, options)
+	case Job:
+		template.Spec.RestartPolicy = cmp.Or(template.Spec.RestartPolicy, corev1.RestartPolicyNever)
+		_, err = s.Client.BatchV1().Jobs(s.Namespace).Create(ctx, &batchv1.Job{ObjectMeta: meta, Spec: batchv1.JobSpec{Template: template}}, options)
 	case BarePod:
 		template.Name, template.Spec.NodeName = w.Name, cmp.Or(w.On, s.Node).Name
 		_, err = s.Client.CoreV1().Pods(s.Namespace).Create(ctx, &corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec}, options)

@@ -159,16 +159,7 @@ func TestWhereTheRuntimeDiesWithTheKubeletPodsStopInOrderBySignals(t *testing.T)
 	s.Deploy(lab.Workload{Name: "web", PreStop: lab.ExecHook(time.Second), Stop: 2 * time.Second, Sidecars: []string{"proxy"}})
 	s.Deploy(lab.Workload{Name: "deaf", Stop: lab.Never, Grace: 3 * time.Second})
 	s.Deploy(lab.Workload{Kind: lab.DaemonSet, Name: "logs"})
-	// As on k3s, the runtime is a child of the kubelet's process, and dies with it.
-	kubelet := s.Host.Must("sh", "-c", `tr '\0' ' ' </proc/$(systemctl show --value -p MainPID kubelet)/cmdline`)
-	s.Host.Write("/usr/local/bin/both", "setpriv --pdeathsig KILL containerd &\nuntil ctr --timeout 1s version; do sleep 0.1; done\nexec "+kubelet+"\n")
-	s.Host.Must("systemctl", "stop", "kubelet", "containerd")
-	s.Host.Must("ln", "-sf", "/dev/null", "/etc/systemd/system/containerd.service")
-	kubeletDropIn(s.Host, "[Service]\nKillMode=process\nDelegate=yes\nExecStart=\nExecStart=/bin/sh /usr/local/bin/both\n")
-	s.Host.Must("systemctl", "start", "kubelet")
-	lab.Wait(t, "the kubelet's process", func() bool {
-		return s.Host.Must("sh", "-c", "cat /proc/$(systemctl show --value -p MainPID kubelet)/comm") == "kubelet"
-	})
+	s.Host.RunLikeK3s()
 
 	start := s.Host.Reboot()
 	s.Host.WaitDown()
