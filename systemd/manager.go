@@ -22,7 +22,11 @@ const (
 
 // manager is a short-lived connection to PID 1, which sends every one of its
 // signals to a peer that stays connected.
-type manager struct{ conn *dbus.Conn }
+type manager struct {
+	conn *dbus.Conn
+	// unitDir is that of the System.
+	unitDir string
+}
 
 // withManager prefers systemd's private socket, which works with no bus. A pod
 // or an ordinary user has only the bus.
@@ -36,7 +40,7 @@ func (s System) withManager(ctx context.Context, timeout time.Duration, use func
 		}
 	}
 	defer func() { _ = conn.Close() }()
-	m := manager{conn}
+	m := manager{conn, s.UnitDir}
 	if err := m.pingUntilAnswered(ctx); err != nil {
 		return err
 	}

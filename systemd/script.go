@@ -3,6 +3,7 @@ package systemd
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"strings"
 	"syscall"
@@ -156,15 +157,26 @@ func (m manager) startScript(ctx context.Context, prefix, description string, se
 		Name     string
 		Settings []unitSetting
 	}
-	unit = prefix + strings.ToLower(rand.Text()[:8]) + ".service"
+	unit = newUnitName(prefix)
 	settings = append(settings,
 		setting("Description", description),
 		setting("DefaultDependencies", false),
 		setting("IgnoreOnIsolate", true),
 		setting("TimeoutStopUSec", uint64(time.Second/time.Microsecond)),
 		setting("CollectMode", "inactive-or-failed"))
-	return unit, m.call(ctx, "StartTransientUnit", unit, "fail", settings, []auxiliary{}).Err
+	err = m.call(ctx, "StartTransientUnit", unit, "fail", settings, []auxiliary{}).Err
+	// systemd does not say that /run is full: it fails to load the file that it could not write.
+	if _, refused := errors.AsType[dbus.Error](err); !refused || m.unitDir == "" {
+		return unit, err
+	}
+	unit, fileErr := m.startFromFile(ctx, prefix, settings)
+	if fileErr != nil {
+		return unit, fmt.Errorf("%w; and from a file: %w", err, fileErr)
+	}
+	return unit, nil
 }
+
+func newUnitName(prefix string) string { return prefix + strings.ToLower(rand.Text()[:8]) + ".service" }
 
 // awaitJob returns a unit's state once it has no job.
 func (m manager) awaitJob(ctx context.Context, unit string) (state string, err error) {

@@ -59,6 +59,9 @@ const callTimeout = 2 * time.Second
 type System struct {
 	// Root is put before the path of every file and socket.
 	Root string
+	// UnitDir, if set, is a folder outside /run for the units of scripts and guards, for when
+	// /run is full. It must have the same path on the host.
+	UnitDir string
 }
 
 func (s System) path(name string) string { return filepath.Join(s.Root, name) }

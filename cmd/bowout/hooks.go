@@ -6,6 +6,7 @@ import (
 
 	"bowout/agent/config"
 	"bowout/agent/kube"
+	"bowout/internal/atomicfile"
 	"bowout/internal/hook"
 	"bowout/internal/pass"
 	"bowout/systemd"
@@ -13,7 +14,8 @@ import (
 
 func newHooks(cfg config.Config, hostname string, note func(pass.Note)) *hook.Runner {
 	return hook.New(hook.Options{
-		System: systemd.System{}, Dir: hook.Dir{Root: cfg.HostRoot, Path: cfg.HooksDir}, RunDir: cfg.RunDir, StateDir: cfg.StateDir,
+		System: systemd.System{UnitDir: atomicfile.Overflow(cfg.RunDir)},
+		Dir:    hook.Dir{Root: cfg.HostRoot, Path: cfg.HooksDir}, RunDir: cfg.RunDir, StateDir: cfg.StateDir,
 		NodeName: cmp.Or(cfg.NodeName, hostname), Timeout: cfg.HookTimeout, Note: note,
 	})
 }

@@ -21,6 +21,7 @@ import (
 	"bowout/agent/trigger"
 	"bowout/agent/trigger/cloud"
 	"bowout/agent/trigger/shutdown"
+	"bowout/internal/atomicfile"
 	"bowout/internal/inplace"
 	"bowout/internal/memory"
 	"bowout/internal/pause"
@@ -101,6 +102,12 @@ func run(ctx context.Context, cfg config.Config, notifier *systemd.Notifier, log
 		return nil
 	}
 
+	// A dead disk must not keep the agent from its lock.
+	go func() {
+		if err := atomicfile.LinkOverflow(cfg.RunDir, cfg.StateDir); err != nil {
+			log.WithField("code", string(problem.DeadlineUnsaved)).Warnf("if /run fills up, no pod can stop in place: %v; make state-dir writable", err)
+		}
+	}()
 	running, end := context.WithCancel(ctx)
 	defer end()
 	context.AfterFunc(stopping, func() {

@@ -3,13 +3,24 @@ package atomicfile
 
 import (
 	"encoding/json"
+	"errors"
 	"os"
 	"path/filepath"
+	"syscall"
 )
 
 // Write leaves the old file or the new one, even if the power fails. The
 // temporary file's name is fixed, so that crashes cannot pile files up.
+// If the folder is full and has an [Overflow], the file goes there.
 func Write(path, temporaryName string, data []byte) error {
+	err := write(path, temporaryName, data)
+	if errors.Is(err, syscall.ENOSPC) && writeOverflow(path, temporaryName, data) == nil {
+		return nil
+	}
+	return err
+}
+
+func write(path, temporaryName string, data []byte) error {
 	dir := filepath.Dir(path)
 	if err := os.MkdirAll(dir, 0o750); err != nil {
 		return err

@@ -2,10 +2,12 @@ package hook
 
 import (
 	"encoding/json"
+	"errors"
 	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
+	"syscall"
 	"time"
 
 	"bowout/internal/atomicfile"
@@ -44,11 +46,18 @@ func attemptIn(dir string) *attempt {
 
 func (a *attempt) underWay() bool { return !a.Started.IsZero() && a.Result == "" }
 
-// begin replaces whatever the directory has.
-func (a *attempt) begin(limit time.Duration) error {
+// begin replaces whatever the directory has. If there is no room there, it becomes a link to overflow.
+func (a *attempt) begin(limit time.Duration, overflow string) error {
 	*a = attempt{dir: a.dir, Started: time.Now(), Limit: limit}
 	if err := os.RemoveAll(a.dir); err != nil {
 		return err
+	}
+	full := a.save()
+	if !errors.Is(full, syscall.ENOSPC) {
+		return full
+	}
+	if errors.Join(os.RemoveAll(overflow), os.Mkdir(overflow, 0o750), os.RemoveAll(a.dir), os.Symlink(overflow, a.dir)) != nil {
+		return full
 	}
 	return a.save()
 }

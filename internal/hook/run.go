@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"bowout/agent/report"
+	"bowout/internal/atomicfile"
 	"bowout/internal/pass"
 	"bowout/systemd"
 )
@@ -106,7 +107,8 @@ func (r *Runner) begin(ctx context.Context, l *lane, a *attempt, run pass.RunHoo
 		}
 	}
 	r.stop(ctx, l) // any hook that still runs was given up on
-	if err := a.begin(run.Limit); err != nil {
+	overflow := filepath.Join(atomicfile.Overflow(r.RunDir), "hook-"+string(run.Point)+"-"+run.Name)
+	if err := a.begin(run.Limit, overflow); err != nil {
 		return nil, err
 	}
 	output, err := openOutput(a.dir)

@@ -12,6 +12,7 @@ import (
 	"syscall"
 	"time"
 
+	"bowout/internal/atomicfile"
 	"bowout/internal/cri"
 	"bowout/internal/kubelet"
 	"bowout/systemd"
@@ -63,7 +64,9 @@ type takeover struct {
 }
 
 // New touches nothing.
-func New(options Options) *Runtime { return newRuntime(options, systemd.System{}, os.DirFS("/proc")) }
+func New(options Options) *Runtime {
+	return newRuntime(options, systemd.System{UnitDir: atomicfile.Overflow(options.RunDir)}, os.DirFS("/proc"))
+}
 
 func newRuntime(options Options, host system, proc fs.FS) *Runtime {
 	sockets := cri.Sockets()

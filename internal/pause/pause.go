@@ -171,4 +171,6 @@ func (k *Pauser) resume(ctx context.Context) error {
 }
 
 // OfThisHost returns the Pauser for the real systemd and /proc.
-func OfThisHost(runDir string) *Pauser { return New(systemd.System{}, os.DirFS("/proc"), runDir) }
+func OfThisHost(runDir string) *Pauser {
+	return New(systemd.System{UnitDir: atomicfile.Overflow(runDir)}, os.DirFS("/proc"), runDir)
+}

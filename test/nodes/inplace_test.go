@@ -61,8 +61,9 @@ func TestHooksAndSidecarsRunInPlaceThoughAHookAndAPausedKubeletHang(t *testing.T
 	s.Host.WaitJournal("stuck-", "preStop hook did not succeed", "had not ended")
 }
 
-func TestAVolumeIsUnmountedAndACancellationBringsThePodBack(t *testing.T) {
-	s := inPlaceScene(t, nil)
+// deployWithVolume gives a workload a local volume and a subPath of it, and returns a count of their mounts.
+func deployWithVolume(t *testing.T, s *lab.RealScene, w lab.Workload) (mounts func() int) {
+	t.Helper()
 	s.Host.Write("/srv/data/file", "")
 	s.Apply(t, fmt.Sprintf(`
 apiVersion: v1
@@ -80,16 +81,23 @@ kind: PersistentVolumeClaim
 metadata: {namespace: %[1]s, name: data}
 spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Mi}}, volumeName: %[1]s}
 `, s.Namespace, s.Node.Name))
-	s.Deploy(lab.Workload{Name: "db", Edit: func(pod *corev1.PodTemplateSpec) {
+	w.Edit = func(pod *corev1.PodTemplateSpec) {
 		claim := &corev1.PersistentVolumeClaimVolumeSource{ClaimName: "data"}
 		pod.Spec.Volumes = []corev1.Volume{{Name: "data", VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: claim}}}
 		pod.Spec.Containers[0].VolumeMounts = []corev1.VolumeMount{{Name: "data", MountPath: "/data"}, {Name: "data", MountPath: "/file", SubPath: "file"}}
-	}})
-	s.Deploy(lab.Workload{Kind: lab.DaemonSet, Name: "logs", Stop: lab.Never, Grace: 20 * time.Second})
-	mounts := func() int { return strings.Count(s.Host.Must("cat", "/proc/1/mountinfo"), "/srv/data") }
+	}
+	s.Deploy(w)
+	mounts = func() int { return strings.Count(s.Host.Must("cat", "/proc/1/mountinfo"), "/srv/data") }
 	if mounts() < 2 {
 		t.Fatal("the volume and its subPath are not both mounted")
 	}
+	return mounts
+}
+
+func TestAVolumeIsUnmountedAndACancellationBringsThePodBack(t *testing.T) {
+	s := inPlaceScene(t, nil)
+	mounts := deployWithVolume(t, s, lab.Workload{Name: "db"})
+	s.Deploy(lab.Workload{Kind: lab.DaemonSet, Name: "logs", Stop: lab.Never, Grace: 20 * time.Second})
 
 	start := s.Host.Reboot()
 	s.WaitWitnessed(start, "logs", record.SIGTERM)

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"bowout/agent/trigger"
+	"bowout/internal/atomicfile"
 	"bowout/internal/extra"
 	"bowout/systemd"
 )
@@ -82,10 +83,7 @@ func writeSavedShutdown(dir string, n *savedShutdown) error {
 	if err != nil {
 		return err
 	}
-	if err := os.WriteFile(path+".new", text, 0o600); err != nil {
-		return err
-	}
-	return os.Rename(path+".new", path)
+	return atomicfile.Write(path, savedShutdownFile+".new", text)
 }
 
 func uptime() time.Duration {
