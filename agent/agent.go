@@ -22,6 +22,7 @@ type Cluster interface {
 	// Hurry must not block.
 	Hurry(on bool)
 	Stop(ctx context.Context, stop machine.Stop) machine.Answer
+	WritePod(ctx context.Context, write pass.WritePod) machine.Answer
 	Mark(ctx context.Context, mark machine.Mark) machine.Marked
 	OnlyNode(ctx context.Context) bool
 	WatchBudgets(ctx context.Context, namespace string, report func(machine.Event))

@@ -80,6 +80,11 @@ func (l *loop) start(ctx context.Context, effect machine.Effect) {
 		ask("stop", strconv.Itoa(l.requests), func(ctx context.Context) machine.Event {
 			return machine.Answered{Stop: e, Answer: l.Cluster.Stop(ctx, e)}
 		})
+	case pass.WritePod:
+		l.requests++
+		ask("pod", strconv.Itoa(l.requests), func(ctx context.Context) machine.Event {
+			return pass.PodWritten{Write: e, Answer: l.Cluster.WritePod(ctx, e)}
+		})
 	case machine.Mark:
 		ask("mark", "", func(ctx context.Context) machine.Event { return l.Cluster.Mark(ctx, e) })
 	case machine.CountNodes:

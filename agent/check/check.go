@@ -78,7 +78,7 @@ func GatherDespiteMistakes(ctx context.Context, cfg config.Config, mistakes conf
 		facts.Hooks = readHooks(cfg, facts.Host)
 	}
 	if !mistakes.AffectNode() {
-		facts.Cluster = readCluster(ctx, api, cfg, facts.Host, facts.Handover)
+		facts.Cluster = readCluster(ctx, api, cfg, facts.Host, facts.Handover, facts.InPlace)
 	}
 	var providerID string
 	if node := facts.Cluster.Node; node != nil {

@@ -51,7 +51,7 @@ type API interface {
 	HasSealPolicy(ctx context.Context) (bool, error)
 }
 
-func readCluster(ctx context.Context, api API, cfg config.Config, h Host, handover Handover) Cluster {
+func readCluster(ctx context.Context, api API, cfg config.Config, h Host, handover Handover, way *InPlace) Cluster {
 	id, err := api.Identity(ctx)
 	if err != nil {
 		return Cluster{Problem: err}
@@ -68,6 +68,9 @@ func readCluster(ctx context.Context, api API, cfg config.Config, h Host, handov
 	facts, err := dryrun.Gather(ctx, api, node)
 	facts.Policy, facts.Window, facts.KubeletShutdown = cfg.Policy, h.realWindow(), h.KubeletLock
 	facts.NoHandover, facts.NoSurge = handover.Failure.Text, whyNoSurge(ctx, api, h)
+	if way != nil {
+		facts.NoWay, facts.Costs = way.Way == "", way.Costs
+	}
 	c.Forecast, c.PodsUnknown = dryrun.Make(facts, time.Now()), err
 	if c.RightsUnknown == nil && len(cfg.Conditions) > 0 {
 		c.SeesAllNodes, c.RightsUnknown = seesAllNodes(ctx, api)

@@ -51,7 +51,7 @@ func (j *judge) inPlace(in *InPlace) {
 		if in.Off || failure.Code == problem.KubeletInactive || failure.Code == problem.ContainersNotFound && in.Pods == 0 {
 			level = Note
 		}
-		j.add(name, level, failure.Code, "pods could not be stopped in place, so a shutdown needs the API server: "+failure.Text, failure.Fix)
+		j.add(name, level, failure.Code, "pods could not be stopped in place, so a shutdown needs the API server, and leaves pods with no controller to systemd: "+failure.Text, failure.Fix)
 	case in.AgentApart:
 		j.add(name, Note, problem.NotAUnit, "this command reaches "+in.Socket+", but the agent's pod does only if the chart's runtimeSocket is set",
 			"run bowout check in that pod")

@@ -76,7 +76,7 @@ func TestTheFirstReleasesFileIsStillRead(t *testing.T) {
 		Kubeconfig: "/etc/kubernetes/kubelet.conf", NodeName: "worker-1.example.internal", APIServer: "https://10.0.0.10:6443",
 		Window: 90 * time.Second, ClearDeadPods: true,
 		Policy: plan.Policy{
-			Budgets: plan.Always, InPlace: plan.InPlaceAuto, SkipUnmanaged: true, SkipEmptyDir: true, EvictControlPlaneNetwork: true,
+			Budgets: plan.Always, InPlace: plan.InPlaceAuto, Unmanaged: plan.SkipPods, EmptyDir: plan.SkipPods, EvictControlPlaneNetwork: true,
 			Settle: 5 * time.Second, MinHold: 20 * time.Second, Rules: []plan.Rule{{Wish: "skip"}, {Wish: "network"}},
 		},
 		Cloud: "aws", MetadataURL: "http://127.0.0.1:1338", AWSRebalance: true, ConditionSlots: 2,

@@ -9,7 +9,6 @@ import (
 
 	"bowout/agent/machine"
 	"bowout/agent/plan"
-	"bowout/internal/pass"
 	"bowout/internal/problem"
 )
 
@@ -84,7 +83,7 @@ func concerns(planned *plan.Plan, facts Facts, now time.Time) []Concern {
 	for i := range entries {
 		pod := entries[i].Pod
 		for j := range budgets {
-			if b := &budgets[j]; facts.method(&entries[i]) == pass.Eviction && !pod.Pending && b.Namespace == pod.Namespace && b.Selects(pod.Labels) {
+			if b := &budgets[j]; (entries[i].Method == plan.Eviction || entries[i].AsksBudget) && !pod.Pending && b.Namespace == pod.Namespace && b.Selects(pod.Labels) {
 				covering[i] = append(covering[i], b)
 				podsOnNode[b]++
 			}
@@ -99,7 +98,7 @@ func concerns(planned *plan.Plan, facts Facts, now time.Time) []Concern {
 		leaving := eviction{Entry: entry, tierStart: planned.Stages[entry.Tier].Start}
 		block := leaving.heed(blocker(entry, covering[i], podsOnNode), facts)
 		all := slices.Concat(losses(entry, facts), []Concern{block}, wishes(entry.Pod, facts))
-		if facts.method(entry) == pass.Eviction {
+		if entry.Method == plan.Eviction {
 			all = append(all, droppedRequests(leaving, facts)...)
 		}
 		for _, c := range all {
@@ -141,7 +140,7 @@ func blocker(entry *plan.Entry, budgets []*Budget, podsOnNode map[*Budget]int) C
 		return Concern{Kind: kind, Text: text, Fix: fix, Blocks: true}
 	}
 	switch {
-	case entry.Verdict == plan.Hold:
+	case entry.Verdict == plan.Hold && !entry.AsksBudget:
 		return block(Held, "Pods are left to finish by themselves: "+entry.Reason, "")
 	case len(budgets) == 0:
 		return Concern{}
@@ -175,29 +174,34 @@ func blocker(entry *plan.Entry, budgets []*Budget, podsOnNode map[*Budget]int) C
 // rebootKeepsData reports whether a pod has emptyDir data that would outlast a reboot with no drain.
 // The kubelet's own graceful shutdown ends every pod, and one that is still pending has yet to run.
 func rebootKeepsData(pod *plan.Pod, kubeletShutdown bool) bool {
-	return len(pod.EmptyDirs) > len(pod.MemoryDirs) && !pod.Pending && !kubeletShutdown
+	return pod.HasData() && !pod.Pending && !kubeletShutdown
 }
 
 func losses(entry *plan.Entry, facts Facts) []Concern {
 	var found []Concern
-	if entry.Grace < entry.Pod.Grace {
+	if entry.Method != "" && entry.Grace < entry.Pod.Grace {
 		found = append(found, Concern{
 			Kind: GraceCut, Text: "Grace periods are longer than the time that their tier is sure of",
 			Fix: "raise window, or lower terminationGracePeriodSeconds",
 		})
 	}
-	switch {
-	case facts.method(entry) == pass.InPlace: // The same pod starts again, with its data.
-	case entry.Pod.Unmanaged():
+	switch pod := entry.Pod; {
+	case entry.Method != plan.Eviction && pod.WhyNoRestart() != "" && !pod.Pending:
+		// Its controller, if it has one, makes another.
+		if pod.Unmanaged() {
+			found = append(found, Concern{Kind: PodLost, Text: "A pod with no controller cannot start again after any reboot, since " + pod.WhyNoRestart()})
+		}
+	case entry.Method != plan.Eviction:
+	case pod.Unmanaged() && !pod.MountsForDriver():
 		found = append(found, Concern{
-			Kind: PodLost, Text: "Pods with no controller are destroyed, and nothing recreates them",
-			Fix: "label them bowout.dev/tier=skip, or set unmanaged-pods to skip",
+			Kind: PodLost, Text: "Pods with no controller are destroyed, and nothing recreates them", Fix: "set unmanaged-pods to keep",
 		})
-	case rebootKeepsData(entry.Pod, facts.KubeletShutdown):
-		found = append(found, Concern{
-			Kind: DataLost, Text: "Data in emptyDir volumes is destroyed, which a plain reboot would keep",
-			Fix: "if it matters, label the pods bowout.dev/tier=skip, or set emptydir-pods to skip",
-		})
+	case rebootKeepsData(pod, facts.KubeletShutdown) && !pod.Unmanaged():
+		lost := Concern{Kind: DataLost, Text: "Data in emptyDir volumes is cleared, as in every rollout"}
+		if pod.WhyNoRestart() == "" {
+			lost.Fix = "if it matters, annotate the pods cluster-autoscaler.kubernetes.io/safe-to-evict=false, or set emptydir-pods to keep"
+		}
+		found = append(found, lost)
 	}
 	return found
 }

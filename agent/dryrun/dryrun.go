@@ -27,6 +27,9 @@ type Facts struct {
 	Observed bool
 	// PowerCut asks for the shutdown that bowout poweroff begins.
 	PowerCut bool
+	// NoWay is true if the host is known to have no way to stop pods in place. Costs are as far as known.
+	NoWay bool
+	Costs plan.Costs
 	// HostUp, if set, asks for a drain with no shutdown. Window is then the time to its deadline, or 0 if it has none.
 	HostUp *HostUp
 	// Window is the time that a shutdown would really be held for.
@@ -46,7 +49,7 @@ type Facts struct {
 }
 
 // HostUp is a drain for a notice, advice, a condition or a reboot. Its fields are as in plan.Drain.
-type HostUp struct{ GoingDown, Daemons, DaemonsLate bool }
+type HostUp struct{ GoingDown, Daemons, DaemonsLate, Reboot bool }
 
 // Forecast is a drain that has not happened. Its times are seconds from the signal.
 type Forecast struct {
@@ -70,6 +73,8 @@ type Forecast struct {
 	// The rest is left for the caller. Settings says whose the forecast goes by, and PodsUnknown why it has no pods.
 	Settings    string `json:"settings,omitempty"`
 	PodsUnknown string `json:"podsUnknown,omitempty"`
+	// WayUnknown is true if pods are to be stopped in place, and the host has not been asked whether it can.
+	WayUnknown bool `json:"wayUnknown,omitempty"`
 }
 
 // Stops is the number of pods that would not be left alone.
@@ -110,13 +115,16 @@ type Pod struct {
 func (f Facts) drain(now time.Time) plan.Drain {
 	drain := plan.Drain{
 		Node: f.Node, ControlPlane: f.ControlPlane, OnlyNode: f.OnlyNode, KubeletShutdown: f.KubeletShutdown, PowerCut: f.PowerCut,
-		Start: now, DownSince: now, Deadline: now.Add(f.Window), Daemons: true, InPlace: f.whyAllInPlace() != "",
+		Start: now, DownSince: now, Deadline: now.Add(f.Window), Daemons: true,
+		Shutdown: f.HostUp == nil, NoWay: f.NoWay, Costs: f.Costs,
 	}
+	drain.InPlace = drain.WhyAllInPlace(f.Policy, f.NoAPIServer)
+	drain.NoAPI = drain.InPlace != "" && (f.NoAPIServer || f.Costs.API)
 	if f.NoAPIServer || f.PowerCut || f.HostUp != nil && !f.HostUp.GoingDown {
 		drain.DownSince = time.Time{} // no load balancer is told, so none is waited for
 	}
 	if f.HostUp != nil {
-		drain.Daemons, drain.DaemonsLate = f.HostUp.Daemons, f.HostUp.DaemonsLate
+		drain.Daemons, drain.DaemonsLate, drain.Reboot = f.HostUp.Daemons, f.HostUp.DaemonsLate, f.HostUp.Reboot
 		if f.Window == 0 {
 			drain.Deadline = time.Time{}
 		}
@@ -127,14 +135,14 @@ func (f Facts) drain(now time.Time) plan.Drain {
 // Make forecasts a shutdown whose signal comes now, or another drain that begins now.
 func Make(facts Facts, now time.Time) Forecast {
 	pods, drain := facts.Pods, facts.drain(now)
-	if drain.InPlace {
+	if drain.InPlace != "" {
 		pods = asOnHost(pods)
 	}
 	if facts.NoAPIServer {
 		facts.BudgetsUnknown, facts.ServicesUnknown = "", ""
 	}
 	planned := plan.Make(pods, facts.Policy, drain, now)
-	if facts.NoAPIServer && !drain.InPlace {
+	if facts.NoAPIServer && drain.InPlace == "" {
 		leaveAll(&planned, facts.whyAllLeft())
 	}
 	slices.SortFunc(planned.Entries, func(a, b plan.Entry) int {
@@ -143,11 +151,11 @@ func Make(facts Facts, now time.Time) Forecast {
 	forecast := Forecast{
 		Node: facts.Node, WindowSeconds: seconds(facts.Window), ReleaseSeconds: seconds(facts.Window - trigger.ReleaseMargin),
 		KubeletShutdown: facts.KubeletShutdown, Unprotected: facts.Unprotected, Observed: facts.Observed, BudgetsUnknown: facts.BudgetsUnknown,
-		NoAPIServer: facts.NoAPIServer, InPlace: facts.whyAllInPlace(),
+		NoAPIServer: facts.NoAPIServer, InPlace: drain.InPlace,
 		Tiers: []Tier{}, Pods: []Pod{}, Concerns: concerns(&planned, facts, now),
 		ServicesUnknown: facts.ServicesUnknown,
 	}
-	if !drain.InPlace && !facts.NoAPIServer {
+	if drain.InPlace == "" && !facts.NoAPIServer {
 		forecast.HandoverSeconds = seconds(facts.Policy.Handover)
 		if facts.Policy.Handover > 0 || slices.ContainsFunc(forecast.Concerns, Concern.AboutRequests) {
 			forecast.NoHandover = facts.whyNoHandover()
@@ -155,8 +163,14 @@ func Make(facts Facts, now time.Time) Forecast {
 	}
 	var longest [plan.TierCount]time.Duration
 	for _, e := range planned.Entries {
+		if e.Remains && e.AsksBudget {
+			e.Verdict = plan.Leave // it is held only if its budget is among the concerns
+		}
+		if e.Method == "" {
+			e.Grace = 0
+		}
 		longest[e.Tier] = max(longest[e.Tier], e.Grace)
-		forecast.Pods = append(forecast.Pods, Pod{e.Pod.Namespace, e.Pod.Name, e.Tier, e.Verdict, e.Reason, seconds(e.Grace), facts.method(&e), after(&e, &planned)})
+		forecast.Pods = append(forecast.Pods, Pod{e.Pod.Namespace, e.Pod.Name, e.Tier, e.Verdict, e.Reason, seconds(e.Grace), e.Method, after(&e, &planned)})
 	}
 	for tier, stage := range planned.Stages {
 		if stage.Pending > 0 {
@@ -172,6 +186,8 @@ func after(e *plan.Entry, planned *plan.Plan) string {
 	switch {
 	case !e.Queued || !e.Unasked():
 		return ""
+	case planned.AwaitsShutdown && e.Method == plan.InPlace:
+		return "the shutdown"
 	case e.Tier == plan.Network && planned.Gates.ProxyGoesFirst:
 		return "the service proxy and min-hold"
 	}

@@ -24,6 +24,7 @@ type Services interface {
 	FindServices(ctx context.Context, find pass.FindServices) pass.ServicesFound
 	ReadyElsewhere(ctx context.Context, service pass.AwaitEndpoint) (bool, error)
 	SurgeObstacle(ctx context.Context, pod *plan.Pod) string
+	ResolveVolumes(ctx context.Context, pod pass.ResolveVolumes) pass.VolumesResolved
 }
 
 // Gather reads the facts that the cluster holds. Those about the host and the
@@ -52,7 +53,11 @@ func Gather(ctx context.Context, cluster Cluster, node *machine.Node) (Facts, er
 		for _, namespace := range namespaces {
 			facts.gatherBackends(ctx, services, pass.FindServices{Namespace: namespace, Pods: byNamespace[namespace]})
 		}
-		for _, pod := range pods {
+		for i, pod := range pods {
+			if len(pod.Claims) > 0 && services.ResolveVolumes(ctx, pass.ResolveVolumes{Namespace: pod.Namespace, Claims: pod.Claims}).Local {
+				pods[i] = new(*pod)
+				pods[i].LocalVolume = true
+			}
 			if pod.WantsSurge() {
 				facts.SurgeObstacles[pod.UID] = services.SurgeObstacle(ctx, pod)
 			}

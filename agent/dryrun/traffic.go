@@ -86,8 +86,8 @@ func (e eviction) hasTimeForHandover() bool {
 // droppedRequests finds the two ways in which an eviction fails requests.
 func droppedRequests(e eviction, facts Facts) (found []Concern) {
 	pod, backend := e.Pod, facts.Backends[e.Pod.UID]
-	// Most Services of per-node pods are for metrics. One in the first tier is an ingress controller.
-	if len(backend.Services) == 0 || !pod.Ready || pod.PerNode() && e.Tier != plan.Apps {
+	// Most Services of per-node pods are for metrics. With the kubelet stopped, a pod leaves them before its SIGTERM.
+	if len(backend.Services) == 0 || !pod.Ready || pod.PerNode() && (e.StopsKubelet || !pod.Ingress() && e.Tier != plan.Apps) {
 		return nil
 	}
 	// A pod that is deleted at its last safe moment has no time left for a handover.

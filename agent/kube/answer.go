@@ -47,8 +47,6 @@ func answerOf(err error) machine.Answer {
 		if answer.Budget == "" && details.Kind == "poddisruptionbudget" {
 			answer.Budget = details.Name
 		}
-	case code == http.StatusTooManyRequests && byAdmission(status.Message):
-		answer.Kind = pass.Deferred
 	case code == http.StatusTooManyRequests:
 		answer.Kind = machine.Overloaded
 	case apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
@@ -83,8 +81,10 @@ func refusalCode(status metav1.Status, fromProxy bool) problem.Code {
 }
 
 func byAdmission(message string) bool {
-	return strings.Contains(message, `admission webhook "`) || strings.Contains(message, "ValidatingAdmissionPolicy '")
+	return byWebhook(message) || strings.Contains(message, "ValidatingAdmissionPolicy '")
 }
+
+func byWebhook(message string) bool { return strings.Contains(message, `admission webhook "`) }
 
 // byAuthorizer recognizes `pods "web" is forbidden: User "u" cannot delete resource ...`.
 func byAuthorizer(message string) bool {

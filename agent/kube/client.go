@@ -6,6 +6,7 @@ package kube
 import (
 	"context"
 	"encoding/json"
+	"net"
 	"net/http"
 	"sync"
 	"time"
@@ -113,6 +114,17 @@ func (c *Client) Hurry(on bool) {
 	if c.cancelSession != nil {
 		c.cancelSession()
 	}
+}
+
+// OnLoopback reports whether the API server was last reached through this host itself.
+func (c *Client) OnLoopback() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.proven == nil {
+		return false
+	}
+	host := c.proven.rest.Get().URL().Hostname()
+	return host == "localhost" || net.ParseIP(host).IsLoopback()
 }
 
 // Close lets go of the idle connections, for a command that goes on to another node.

@@ -13,6 +13,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"bowout/agent/machine"
+	"bowout/internal/pass"
 	"bowout/internal/problem"
 	"bowout/internal/task"
 )
@@ -52,19 +53,36 @@ func (c *Client) setDisruptionTarget(ctx context.Context, stop machine.Stop) err
 	if pod == nil || string(pod.UID) != stop.UID || podOf(pod).Finished || slices.ContainsFunc(pod.Status.Conditions, isDisruptionTarget) {
 		return err
 	}
+	return c.patchPodStatus(ctx, stop, corev1.PodStatus{Conditions: []corev1.PodCondition{{
+		Type: corev1.DisruptionTarget, Status: corev1.ConditionTrue, LastTransitionTime: metav1.Now(),
+		Reason: "DeletionByBowout", Message: "bowout: deleting the pod to drain its node",
+	}}})
+}
+
+// WritePod makes one of the writes that are a kubelet's.
+func (c *Client) WritePod(ctx context.Context, write pass.WritePod) machine.Answer {
+	pod := machine.Stop{UID: write.UID, Namespace: write.Namespace, Name: write.Name}
+	if write.Change == pass.RemoveObject {
+		return answerOf(c.remove(ctx, deleteOptions(pod), podPath(pod)))
+	}
+	status := corev1.PodStatus{Conditions: []corev1.PodCondition{{
+		Type: corev1.PodReady, Status: corev1.ConditionFalse, LastTransitionTime: metav1.Now(),
+		Reason: "StoppedByBowout", Message: "bowout: the pod is stopped because its node is going down",
+	}}}
+	if write.Change == pass.MarkFailed {
+		status.Phase = corev1.PodFailed
+	}
+	return answerOf(c.patchPodStatus(ctx, pod, status))
+}
+
+func (c *Client) patchPodStatus(ctx context.Context, pod machine.Stop, status corev1.PodStatus) error {
 	// The UID cannot be changed, so the patch fails on another pod of the same name.
-	body, err := json.Marshal(podStatusPatch{
-		Metadata: metav1.ObjectMeta{UID: pod.UID},
-		Status: corev1.PodStatus{Conditions: []corev1.PodCondition{{
-			Type: corev1.DisruptionTarget, Status: corev1.ConditionTrue, LastTransitionTime: metav1.Now(),
-			Reason: "DeletionByBowout", Message: "bowout: deleting the pod to drain its node",
-		}}},
-	})
+	body, err := json.Marshal(podStatusPatch{Metadata: metav1.ObjectMeta{UID: types.UID(pod.UID)}, Status: status})
 	if err != nil {
 		return err
 	}
 	return c.do(ctx, nil, func(conn *connection) *rest.Request {
-		return conn.request(http.MethodPatch, podPath(stop), "status").SetHeader("Content-Type", string(types.StrategicMergePatchType)).Body(body)
+		return conn.request(http.MethodPatch, podPath(pod), "status").SetHeader("Content-Type", string(types.StrategicMergePatchType)).Body(body)
 	})
 }
 

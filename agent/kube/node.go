@@ -146,5 +146,8 @@ func nodeOf(n *corev1.Node) *machine.Node {
 	for _, volume := range n.Status.VolumesInUse {
 		node.VolumesInUse = append(node.VolumesInUse, string(volume))
 	}
+	for _, volume := range n.Status.VolumesAttached {
+		node.VolumesAttached = append(node.VolumesAttached, string(volume.Name))
+	}
 	return node
 }

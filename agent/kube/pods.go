@@ -29,6 +29,7 @@ func podOf(p *corev1.Pod) *plan.Pod {
 		IgnoresCordon: toleratesCordon(p.Spec.Tolerations) || createdWithNode(p.ManagedFields),
 		Pending:       p.Status.Phase == corev1.PodPending,
 		Finished:      p.Status.Phase == corev1.PodSucceeded || p.Status.Phase == corev1.PodFailed,
+		Succeeded:     p.Status.Phase == corev1.PodSucceeded, Generation: p.Generation, ObservedGeneration: p.Status.ObservedGeneration,
 	}
 	for key, value := range p.Annotations {
 		if plan.Reads(key) {
@@ -56,17 +57,30 @@ func podOf(p *corev1.Pod) *plan.Pod {
 	for i := range p.Spec.InitContainers {
 		if c := &p.Spec.InitContainers[i]; c.RestartPolicy != nil && *c.RestartPolicy == corev1.ContainerRestartPolicyAlways {
 			pod.Sidecars = append(pod.Sidecars, c.Name)
+			readContainer(pod, c)
 		}
 	}
 	for i := range p.Spec.Containers {
-		hooks := p.Spec.Containers[i].Lifecycle
-		pod.HasPreStop = pod.HasPreStop || hooks != nil && hooks.PreStop != nil
+		readContainer(pod, &p.Spec.Containers[i])
+	}
+	if p.Spec.RestartPolicy != corev1.RestartPolicyAlways {
+		pod.RestartPolicy = string(p.Spec.RestartPolicy)
 	}
 	pod.Pinned = pinned(p)
 	readSurge(pod, p)
 	readVolumes(pod, p)
 	readStatus(pod, &p.Status)
 	return pod
+}
+
+func readContainer(pod *plan.Pod, c *corev1.Container) {
+	pod.HasPreStop = pod.HasPreStop || c.Lifecycle != nil && c.Lifecycle.PreStop != nil
+	pod.Attacher = pod.Attacher || strings.HasSuffix(c.Name, "attacher") || strings.Contains(c.Image, "csi-attacher") || strings.Contains(c.Image, "external-attacher")
+	for name, amount := range c.Resources.Limits {
+		// Every resource with a domain, but Kubernetes' own, is an extended one.
+		domain, _, extended := strings.Cut(string(name), "/")
+		pod.UsesDevices = pod.UsesDevices || extended && !strings.HasSuffix(domain, "kubernetes.io") && !amount.IsZero()
+	}
 }
 
 // seconds bounds a count that could overflow a duration, or a sum of a few.

@@ -26,12 +26,46 @@ func (c *Client) Stop(ctx context.Context, stop machine.Stop) machine.Answer {
 		answer = c.deleteAsDisruption(ctx, stop)
 	default:
 		eviction := &policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Namespace: stop.Namespace, Name: stop.Name}, DeleteOptions: deleteOptions(stop)}
-		answer = answerOf(c.evict(ctx, eviction, podPath(stop)))
+		answer = evictionAnswer(c.evict(ctx, eviction, podPath(stop)))
+	}
+	if answer.Kind == machine.Accepted && stop.AsksRoom {
+		answer.Budget, answer.Room = c.room(ctx, stop)
 	}
 	if answer.Kind == machine.NotFound {
 		return c.checkNotFound(ctx, stop, answer)
 	}
 	return answer
+}
+
+// evictionAnswer takes any webhook's refusal for a request to wait. Operators choose their
+// status codes freely: KubeVirt's is 429, and Strimzi's 500.
+func evictionAnswer(err error) machine.Answer {
+	answer := answerOf(err)
+	if answer.Kind != machine.Unreachable && byWebhook(answer.Detail) {
+		answer.Kind, answer.Code = pass.Deferred, ""
+	}
+	return answer
+}
+
+// room answers pass.Stop.AsksRoom.
+func (c *Client) room(ctx context.Context, stop machine.Stop) (budget string, room int) {
+	budgets, err := c.Budgets(ctx, stop.Namespace)
+	if err != nil {
+		return "", 0
+	}
+	if len(budgets) == 0 {
+		return "", pass.NoBudget
+	}
+	pod, err := c.readPod(ctx, stop)
+	if pod == nil || err != nil {
+		return "", 0
+	}
+	for _, b := range budgets {
+		if b.Selects(pod.Labels) {
+			return b.Name, b.Allowed
+		}
+	}
+	return "", pass.NoBudget
 }
 
 func podPath(stop machine.Stop) string {

@@ -2,6 +2,8 @@ package kube
 
 import (
 	"context"
+	"path"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -25,6 +27,19 @@ func (c *Client) ResolveVolumes(ctx context.Context, pod machine.ResolveVolumes)
 			// Each in-tree driver has a naming scheme of its own. Those three attach nothing.
 			resolved.Unknown++
 		}
+		resolved.Local = resolved.Local || onOneNode(&volume)
 	}
 	return resolved
+}
+
+// onOneNode reports whether a volume's affinity names a single node, by its host name or by a driver's own label for it.
+func onOneNode(volume *corev1.PersistentVolume) bool {
+	affinity := volume.Spec.NodeAffinity
+	if affinity == nil || affinity.Required == nil || len(affinity.Required.NodeSelectorTerms) != 1 {
+		return false
+	}
+	return volume.Spec.Local != nil || slices.ContainsFunc(affinity.Required.NodeSelectorTerms[0].MatchExpressions, func(e corev1.NodeSelectorRequirement) bool {
+		namesNode := slices.Contains([]string{"hostname", "node", "nodename", "nodeid"}, path.Base(e.Key))
+		return namesNode && e.Operator == corev1.NodeSelectorOpIn && len(e.Values) == 1
+	})
 }

@@ -108,7 +108,9 @@ func (m *Machine) Decide(now time.Time) Decision {
 	} else {
 		m.reconcile(p, view)
 	}
-	m.health.Judge(p, view)
+	if !m.progress.Offline { // the agent's own doing is no outage
+		m.health.Judge(p, view)
+	}
 	return p.End(view.Name)
 }
 

@@ -57,7 +57,7 @@ func TestAManualDrainLeavesTheMarksOfAShutdownToTheAgent(t *testing.T) {
 func TestAManualDrainWaitsForAHeldPodWhateverItWouldLose(t *testing.T) {
 	job := app("job")
 	job.EmptyDirs, job.Labels = []string{"scratch"}, map[string]string{"bowout.dev/tier": "wait"}
-	r := newRig(t, machine.Options{Policy: plan.Policy{SkipEmptyDir: true}, Manual: &machine.ManualDrain{Daemons: true, Remove: true}}, job)
+	r := newRig(t, machine.Options{Policy: plan.Policy{EmptyDir: plan.SkipPods}, Manual: &machine.ManualDrain{Daemons: true, Remove: true}}, job)
 	r.wantStops("")
 	r.want(r.m.Status().Phase == machine.PhaseDraining, "the drain still under way")
 }
@@ -256,7 +256,7 @@ func TestAManualDrainTellsOfAnOutageButNotOfProtection(t *testing.T) {
 func TestAManualDrainObjectsToWhatCannotBeUndone(t *testing.T) {
 	bare := with(app("bare"), func(p *plan.Pod) { p.Owner = plan.Owner{} })
 	cache := with(app("cache"), func(p *plan.Pod) { p.EmptyDirs = []string{"tmp"} })
-	skips := plan.Policy{SkipUnmanaged: true, SkipEmptyDir: true}
+	skips := plan.Policy{Unmanaged: plan.SkipPods, EmptyDir: plan.SkipPods}
 	for name, c := range map[string]struct {
 		drain       machine.ManualDrain
 		policy      plan.Policy

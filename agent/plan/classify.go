@@ -12,7 +12,7 @@ import (
 // judge gives a pod its tier and verdict from the pod alone. Times, and what
 // other pods need of it, come later.
 func judge(pod *Pod, policy Policy, drain Drain, hostCNI bool, now time.Time) Entry {
-	entry := Entry{Pod: pod, Verdict: Evict, Delete: policy.Command.Delete}
+	entry, inPlace := Entry{Pod: pod, Verdict: Evict}, drain.InPlace != ""
 	entry.Tier, entry.Reason = naturalTier(pod)
 	if entry.Tier == Network && !pod.HostNetwork && hostCNI {
 		// A chained plugin's installer, like a mesh's, cannot be torn down without the real CNI.
@@ -25,7 +25,7 @@ func judge(pod *Pod, policy Policy, drain Drain, hostCNI bool, now time.Time) En
 	}
 	wish, source := wishOf(pod, policy.Rules)
 	if named, ok := tier.Named(string(wish)); ok {
-		entry.Tier, entry.rank, entry.Reason = named, rankOrdinary, source
+		entry.Tier, entry.rank, entry.Reason, entry.tierWished = named, rankOrdinary, source, true
 	} else if wish == "" && source != "" {
 		entry.Reason += "; " + source
 	}
@@ -33,9 +33,11 @@ func judge(pod *Pod, policy Policy, drain Drain, hostCNI bool, now time.Time) En
 	if wish != wishWait {
 		hold, lapses = doNotDisrupt(pod, now)
 	}
-	if drain.InPlace {
-		entry.placeLast(whySpared(pod, policy, wish, source))
+	spared, kept := whySpared(pod, policy, wish, source), whyKept(pod, policy, drain)
+	if inPlace {
+		entry.placeLast(spared)
 	}
+	entry.Movable = spared == "" && kept == "" && !pod.Unmanaged() && entry.Tier != Network
 
 	switch {
 	case pod.Node != drain.Node:
@@ -50,22 +52,23 @@ func judge(pod *Pod, policy Policy, drain Drain, hostCNI bool, now time.Time) En
 		entry.leave("has no running container")
 	case pod.Unconfirmed:
 		entry.Verdict, entry.Reason = Unconfirmed, "the host has not confirmed that it stopped"
-	case drain.InPlace && !pod.Terminating():
-		// Nothing is lost by stopping a pod that starts again after the boot.
-	case drain.InPlace && now.Before(drain.unconfirmedAt(pod)):
+	case inPlace && !pod.Terminating():
+		// A stop in place destroys nothing, so no pod is spared it.
+	case inPlace && now.Before(drain.unconfirmedAt(pod)):
 		entry.Verdict, entry.Reason = Wait, "already terminating"
-	case drain.InPlace:
+	case inPlace:
 		entry.Verdict, entry.Reason = Unconfirmed, "the host has not confirmed that it stopped"
 	case pod.Replacement:
 		entry.leave("replaces a pod that was already evicted from this node, and would be replaced in turn")
 	case pod.PerNode() && !drain.Daemons:
 		entry.leave("per-node pods stay in this drain")
 	case !policy.Command.Includes(pod):
-		entry.keep("does not match --pod-selector")
+		entry.remain("does not match --pod-selector")
 	case wish == wishSkip:
-		entry.keep(source)
+		entry.remain(source)
 	case policy.Command.skipsWait(pod, now):
-		entry.keep("the kubelet has not confirmed that it stopped, and --skip-wait-for-delete-timeout has passed")
+		entry.remain("the kubelet has not confirmed that it stopped, and --skip-wait-for-delete-timeout has passed")
+		entry.Verdict = Unconfirmed
 	case pod.Terminating() && (drain.Blind || !now.Before(drain.unconfirmedAt(pod))):
 		entry.Verdict, entry.Reason = Unconfirmed, "the kubelet has not confirmed that it stopped"
 	case pod.Terminating():
@@ -73,16 +76,20 @@ func judge(pod *Pod, policy Policy, drain Drain, hostCNI bool, now time.Time) En
 	case hold != "" && !drain.hard():
 		// With no deadline it is never evicted, so nothing of it is at risk.
 		entry.Verdict, entry.Reason, entry.lapses = Hold, hold, lapses
-	case pod.Unmanaged() && policy.SkipUnmanaged:
-		entry.keep(reasonSkipUnmanaged)
-	case pod.Unmanaged() && !drain.Force && !drain.hard():
-		entry.keep("has no controller, so nothing would recreate it")
-	case len(pod.EmptyDirs) > 0 && policy.SkipEmptyDir:
-		entry.keep(reasonSkipEmptyDir)
+	case spared != "":
+		entry.remain(spared)
 	case entry.Tier == Network && drain.ControlPlane && !policy.EvictControlPlaneNetwork:
 		entry.leave("the network tier stays on a control-plane node")
-	case hold != "":
-		entry.Verdict, entry.Reason, entry.lapses = Hold, hold, lapses
+	case kept == "" && pod.Unmanaged() && !drain.Force && !drain.hard():
+		entry.remain(reasonUnmanaged)
+		entry.stopsUnasked = drain.Reboot && !pod.MountsForDriver()
+	default:
+		if hold != "" {
+			entry.Verdict, entry.Reason, entry.lapses = Hold, hold, lapses
+		}
+		if kept != "" {
+			entry.keep(kept, policy, drain)
+		}
 	}
 	return entry
 }
@@ -92,19 +99,15 @@ func whySpared(pod *Pod, policy Policy, wish Wish, source string) string {
 	switch {
 	case wish == wishSkip:
 		return source
-	case pod.Unmanaged() && policy.SkipUnmanaged:
-		return reasonSkipUnmanaged
-	case len(pod.EmptyDirs) > 0 && policy.SkipEmptyDir:
-		return reasonSkipEmptyDir
+	case pod.Unmanaged() && policy.Unmanaged == SkipPods:
+		return "has no controller, and unmanaged-pods is skip"
+	case pod.HasData() && policy.EmptyDir == SkipPods:
+		return "has emptyDir data, and emptydir-pods is skip"
 	}
 	return ""
 }
 
-const (
-	reasonSkipUnmanaged = "has no controller, and unmanaged-pods is skip"
-	reasonSkipEmptyDir  = "has emptyDir data, and emptydir-pods is skip"
-	reasonServesMounts  = "serves mounts to other pods"
-)
+const reasonServesMounts = "serves mounts to other pods"
 
 // TierOf is the tier of a pod by its own facts and the operator's wishes, in no particular drain.
 func TierOf(pod *Pod, policy Policy) Tier {
@@ -151,6 +154,8 @@ func naturalTier(pod *Pod) (Tier, string) {
 		return AppSupport, "system-critical"
 	case servesStorage(pod):
 		return AppSupport, "serves storage to other pods"
+	case pod.Attacher:
+		return AppSupport, "CSI controller, which detaches other pods' volumes"
 	case pod.IgnoresCordon && !pod.Unmanaged():
 		return AppSupport, "its replacement could land here again"
 	}
@@ -168,11 +173,13 @@ func providesNetwork(pod *Pod) bool {
 
 func isCSIPlugin(pod *Pod) bool { return mounts(pod, "plugins_registry") }
 
-// servesMounts reports whether other pods' volumes break when this pod stops. The
-// labels are those of drivers whose mount pods need no mount propagation, or may lack it.
-func servesMounts(pod *Pod) bool {
-	_, mountpoint := pod.Labels["s3.csi.aws.com/mountpoint-version"]
-	return pod.SharesMounts || mountpoint || pod.Labels["app.kubernetes.io/name"] == "juicefs-mount"
+// servesMounts reports whether other pods' volumes break when this pod stops.
+func servesMounts(pod *Pod) bool { return pod.SharesMounts || pod.MountsForDriver() }
+
+// MountsForDriver reports whether a CSI driver has made the pod to serve a mount. It goes by labels, since such a pod may lack mount propagation.
+func (p *Pod) MountsForDriver() bool {
+	_, mountpoint := p.Labels["s3.csi.aws.com/mountpoint-version"]
+	return mountpoint || p.Labels["app.kubernetes.io/name"] == "juicefs-mount"
 }
 
 // mounts matches one element of a host path, since distributions move the rest.
@@ -191,7 +198,7 @@ func servesStorage(pod *Pod) bool {
 	longhorn := []string{"instance-manager", "share-manager", "backing-image-manager"}
 	rook := []string{"rook-ceph-osd", "rook-ceph-mon", "rook-ceph-mgr", "rook-ceph-mds", "rook-ceph-rgw", "rook-ceph-nfs"}
 	return pod.Owner.inGroup("longhorn.io") || slices.Contains(longhorn, pod.Labels["longhorn.io/component"]) ||
-		slices.Contains(rook, pod.Labels["app"])
+		slices.Contains(rook, pod.Labels["app"]) || pod.Labels["app"] == "io-engine" // Mayastor's
 }
 
 // wishOf finds the strongest wish for a pod and says where it came from. With
@@ -240,7 +247,7 @@ func doNotDisrupt(pod *Pod, now time.Time) (reason string, until time.Time) {
 	return "", time.Time{}
 }
 
-// keepDependencies leaves the mount, CSI and network pods that a pod needs if it
+// keepDependencies leaves the storage, mount, CSI and network pods that a pod needs if it
 // goes on running by the operator's wish.
 func keepDependencies(entries []Entry, drain Drain, stays func(*Entry) bool) {
 	keep := func(needs func(*Entry) bool, what string, serves func(*Entry) bool) {
@@ -252,13 +259,14 @@ func keepDependencies(entries []Entry, drain Drain, stays func(*Entry) bool) {
 		}
 		for i := range entries {
 			if entry := &entries[i]; user != nil && entry.Pod != user && entry.Unasked() && serves(entry) {
-				entry.keep(user.ID() + " is left running and needs its " + what)
+				entry.remain(user.ID() + " is left running and needs its " + what)
+				entry.kept, entry.stopsUnasked = false, drain.Reboot && !drain.hard() && !servesMounts(entry.Pod)
 			}
 		}
 	}
 	// Volumes come first: a CSI plugin that stays may itself need the network.
 	keep(func(e *Entry) bool {
 		return e.Pod.HasVolumes() && (stays(e) || e.Pod.PerNode() && !drain.Daemons)
-	}, "volumes", func(e *Entry) bool { return e.Pod.PerNode() && isCSIPlugin(e.Pod) || servesMounts(e.Pod) })
+	}, "volumes", func(e *Entry) bool { return servesVolumes(e.Pod) })
 	keep(func(e *Entry) bool { return !e.Pod.HostNetwork && stays(e) }, "network", func(e *Entry) bool { return e.Tier == Network })
 }

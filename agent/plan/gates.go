@@ -9,13 +9,14 @@ import (
 func (p *planner) gateFacts() gate.Facts {
 	policy, drain := p.policy, p.drain
 	proxyGoesFirst := slices.ContainsFunc(p.Entries, func(e Entry) bool {
-		return e.Tier == Network && e.rank == rankFirst && (e.Unasked() || e.Verdict == Wait)
+		return e.Tier == Network && e.rank == rankFirst && e.pending()
 	})
 	// Once the first tier of per-node pods has begun, the others follow it at once.
 	begun := slices.ContainsFunc(drain.Opened[Daemons:], func(w Window) bool { return !w.Start.IsZero() })
 	return gate.Facts{
 		Node: drain.Object, Hard: drain.hard(), DownSince: drain.DownSince, Settle: policy.Settle, MinHold: policy.MinHold,
-		KubeletShutdown: drain.KubeletShutdown, VolumesBusy: drain.Daemons && drain.VolumesBusy, DaemonsLate: drain.DaemonsLate && !begun,
+		KubeletShutdown: drain.KubeletShutdown, DaemonsLate: drain.DaemonsLate && !begun,
+		VolumesBusy: drain.VolumesBusy, LosesVolumes: drain.Daemons || drain.Reboot,
 		ProxyGoesFirst: proxyGoesFirst, ProxyStopped: drain.ProxyStopped, Hooks: drain.Hooks, HookTimes: p.hookTimes(),
 	}
 }

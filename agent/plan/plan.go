@@ -36,8 +36,15 @@ type Drain struct {
 	DaemonsLate bool
 	// KubeletShutdown is true if the kubelet is stopping the pods at the same time.
 	KubeletShutdown bool
-	// InPlace is true if every pod is stopped in place, even those that an eviction would spare.
-	InPlace bool
+	// Shutdown is true once the OS is going down. Reboot is true in a reboot's turn, and Manual for a command.
+	Shutdown, Reboot, Manual bool
+	// InPlace is why every pod is stopped in place, even those that an eviction would spare, if that is so.
+	InPlace string
+	// NoWay is true if the host is known to have no way to stop pods in place. Costs are as far as known.
+	NoWay bool
+	Costs Costs
+	// KubeletStopped is true once the agent has taken the kubelet's place. NoAPI is true if it can evict nothing then.
+	KubeletStopped, NoAPI bool
 	// PowerCut is true if no budget is waited for, whatever the settings and the pods say.
 	PowerCut bool
 	// DoubtFrom is the end of the kubelet's latest pause, or when bowout took its place, or zero.
@@ -45,7 +52,7 @@ type Drain struct {
 	DoubtFrom time.Time
 	// ProxyStopped is when the service proxy was seen to have stopped, or zero.
 	ProxyStopped time.Time
-	// StillMounted names a pod that was stopped in place and whose volumes could not be unmounted.
+	// StillMounted names a volume that could not be unmounted after a stop in place.
 	StillMounted string
 	// Force evicts pods with no controller even with no hard deadline.
 	Force bool
@@ -99,19 +106,25 @@ type Entry struct {
 	Tier    Tier
 	Verdict Verdict
 	Reason  string
-	// Grace is what a request must carry if it is sent now, or at the start of
-	// a tier that is not open yet. It is whole seconds, and at least one.
+	// Method is empty unless the pod is still to be asked to stop.
+	Method Method
+	// StopsKubelet is true if the kubelet must be stopped before that.
+	StopsKubelet bool
+	// AsksBudget is true if the pod is never evicted, and a dry-run eviction must pass in place of that.
+	AsksBudget bool
+	// Movable is true if an eviction would cost the pod nothing that the settings protect.
+	Movable bool
+	// Grace is what a request must carry if it is sent now, or at the start of a tier that is not open
+	// yet. For a terminating pod it is what a new start would get. It is whole seconds, and at least one.
 	Grace time.Duration
-	// Delete is true if the request is a delete from the start, and never an eviction.
-	Delete bool
 	// Override is the last safe moment, from which a budget or a Hold no longer
 	// counts. It is zero if that moment never comes.
 	Override time.Time
 	// OverrideReason says why that moment is when it is.
 	OverrideReason string
 
-	// Kept is true if the pod is left running on purpose, so that what it needs must stay.
-	Kept bool
+	// Remains is true if the pod is left running on purpose, so that what it needs must stay.
+	Remains bool
 
 	// LastSafe is when only the pod's grace is left of its tier's time, or zero with no hard deadline.
 	LastSafe time.Time
@@ -123,6 +136,11 @@ type Entry struct {
 	rank    rank
 	budgets BudgetMode
 	lapses  time.Time // when a Hold ends by itself
+	// kept is true if the pod keeps its object where others are evicted.
+	kept bool
+	// stopsUnasked is true if the pod remains, and the shutdown will end it whatever its budget says.
+	stopsUnasked bool
+	tierWished   bool
 }
 
 // Unasked reports whether the pod is still to be asked to stop.
@@ -130,10 +148,12 @@ func (e *Entry) Unasked() bool { return e.Verdict == Evict || e.Verdict == Hold 
 
 func (e *Entry) leave(reason string) { e.Verdict, e.Reason = Leave, reason }
 
-func (e *Entry) keep(reason string) {
+func (e *Entry) remain(reason string) {
 	e.leave(reason)
-	e.Kept = true
+	e.Remains = true
 }
+
+func (e *Entry) pending() bool { return e.Unasked() || e.Verdict == Wait }
 
 // Window is the time that a tier may use. End is zero with no hard deadline.
 type Window struct{ Start, End time.Time }
@@ -163,6 +183,8 @@ type Plan struct {
 	Waiting string
 	// Drained is true if nothing is left to wait for.
 	Drained bool
+	// AwaitsShutdown is true under a notice if all that is left waits for a pod that runs until the shutdown.
+	AwaitsShutdown bool
 	// Next is when time alone changes the plan, or zero if it never does.
 	Next time.Time
 }
@@ -175,19 +197,24 @@ func Make(pods []*Pod, policy Policy, drain Drain, now time.Time) Plan {
 	for i, pod := range pods {
 		p.Entries[i] = judge(pod, policy, drain, hostCNI, now)
 	}
-	if drain.InPlace {
+	if drain.InPlace != "" {
 		p.orderInPlace()
 	} else {
 		keepDependencies(p.Entries, drain, p.stays)
 	}
 	p.keepForMounted()
+	p.askBudgets()
+	p.chooseMethods()
 	p.count()
+	p.supportFirst = p.supportGoesFirst()
 	p.Gates = p.gateFacts()
 	p.schedule()
 	p.queueRanks()
 	for i := range p.Entries {
 		p.setTimes(&p.Entries[i])
 	}
+	p.overridePrimariesLast()
+	p.queueLate()
 	return p.Plan
 }
 
@@ -196,6 +223,8 @@ type planner struct {
 	policy Policy
 	drain  Drain
 	now    time.Time
+	// supportFirst is true if app-support does not wait for the pods that are left in apps.
+	supportFirst bool
 	// needs is the longest grace in each rank of each tier, among pods not yet asked.
 	needs [TierCount][rankEtcd - rankSpared + 1]time.Duration
 }
@@ -204,7 +233,7 @@ type planner struct {
 // skipped, or its tier's time ran out under budgets that always hold.
 func (p *planner) stays(e *Entry) bool {
 	end := p.drain.Opened[e.Tier].End
-	return e.Kept || e.Unasked() && e.budgets == Always && !end.IsZero() && !p.now.Before(end)
+	return e.Remains || e.Unasked() && e.budgets == Always && !end.IsZero() && !p.now.Before(end)
 }
 
 func (p *planner) count() {
@@ -225,7 +254,7 @@ func (p *planner) count() {
 		case Unconfirmed:
 			p.changesAt(p.policy.Command.waitEnds(entry.Pod))
 			// With time to spare, a pod that may still be running is worth waiting for.
-			if !p.drain.hard() && !p.drain.Blind {
+			if !p.drain.hard() && !p.drain.Blind && !entry.Remains {
 				stage.Pending++
 			}
 		case Leave:

@@ -42,6 +42,14 @@ type Pod struct {
 	Sidecars []string
 	// HasPreStop is true if a container has a preStop hook, which delays its SIGTERM.
 	HasPreStop bool
+	// RestartPolicy is Never or OnFailure, or empty for Always.
+	RestartPolicy string
+	// UsesDevices is true if the pod asks for a device plugin's resource.
+	UsesDevices bool
+	// Attacher is true if the pod is a CSI driver's controller, which detaches volumes.
+	Attacher bool
+	// LocalVolume is true if a claim is known to be bound to a disk of this node.
+	LocalVolume bool
 	// Static is true for a static pod as the runtime knows it, and not for its mirror.
 	Static bool
 	// Grace is the pod's own termination grace period.
@@ -54,6 +62,11 @@ type Pod struct {
 	Pending bool
 	// Finished is true in the phases Succeeded and Failed.
 	Finished bool
+	// Succeeded is true in the first of those.
+	Succeeded bool
+	// Generation is the object's, which a deletion raises. ObservedGeneration is the last that the
+	// kubelet has acted on, or 0 from one that does not say, as before Kubernetes 1.34.
+	Generation, ObservedGeneration int64
 	// KilledByShutdown is true if the kubelet ended or rejected the pod during a node shutdown.
 	KilledByShutdown bool
 	// Finalizing is true once the kubelet is done with the pod and only a finalizer keeps it.
@@ -62,6 +75,8 @@ type Pod struct {
 	GraceEnds time.Time
 	// Granted is the grace period that a terminating pod was given.
 	Granted time.Duration
+	// BudgetPassed is true of a pod that is not to be evicted, once its budget has let it go or has been overridden.
+	BudgetPassed bool
 	// Stopped is true if the host has no running container of the pod, and no kubelet to start one.
 	Stopped bool
 	// Unconfirmed is true if a stop in place was not seen to work.
@@ -97,6 +112,25 @@ func (p *Pod) PerNode() bool {
 // Unmanaged reports whether nothing would recreate the pod.
 func (p *Pod) Unmanaged() bool { return p.Owner.Kind == "" }
 
+// OfJob reports whether the pod's controller is a Job.
+func (p *Pod) OfJob() bool { return p.Owner.Kind == "Job" && p.Owner.inGroup("batch") }
+
+// HasData reports whether the pod has an emptyDir on disk, which a plain reboot keeps.
+func (p *Pod) HasData() bool { return len(p.EmptyDirs) > len(p.MemoryDirs) }
+
+// WhyNoRestart says why the same pod could not start again after a boot, or is empty if it could.
+func (p *Pod) WhyNoRestart() string {
+	switch {
+	case p.OfJob():
+		return "it is a Job's"
+	case p.RestartPolicy == "Never":
+		return "its restartPolicy is Never"
+	case p.UsesDevices:
+		return "the kubelet rejects it if its device plugin is not back first"
+	}
+	return ""
+}
+
 // WantsSurge reports whether the pod asks to be replaced before it is evicted, and a Deployment could do that.
 func (p *Pod) WantsSurge() bool {
 	return p.Annotations[surgeKey] == "true" && p.Owner.Kind == "ReplicaSet"
@@ -126,6 +160,7 @@ const (
 	clusterAPIKey   = "cluster.x-k8s.io/drain"
 	dsEvictionKey   = "cluster-autoscaler.kubernetes.io/enable-ds-eviction"
 	daemonPodKey    = "cluster-autoscaler.kubernetes.io/daemonset-pod"
+	safeToEvictKey  = "cluster-autoscaler.kubernetes.io/safe-to-evict"
 	doNotDisruptKey = "karpenter.sh/do-not-disrupt"
 )
 
@@ -133,7 +168,7 @@ const (
 // large, and need not be kept in memory.
 func Reads(annotation string) bool {
 	switch annotation {
-	case tierKey, budgetsKey, surgeKey, mirrorKey, dsEvictionKey, daemonPodKey, doNotDisruptKey:
+	case tierKey, budgetsKey, surgeKey, mirrorKey, dsEvictionKey, daemonPodKey, safeToEvictKey, doNotDisruptKey:
 		return true
 	}
 	return false

@@ -69,16 +69,26 @@ const (
 	InPlaceNever  InPlaceMode = "never"
 )
 
+// Treatment is what a drain does with pods that an eviction would cost something.
+type Treatment string
+
+// The treatments.
+const (
+	EvictPods Treatment = "evict"
+	// KeepPods stops them in place as the host goes down, and leaves them running until then.
+	KeepPods Treatment = "keep"
+	SkipPods Treatment = "skip"
+)
+
 // Policy is the operator's settings for a drain.
 type Policy struct {
 	Budgets BudgetMode
 	InPlace InPlaceMode
 	// Rules are tried in order. A pod's own label or annotation beats them.
 	Rules []Rule
-	// SkipUnmanaged leaves pods that have no controller.
-	SkipUnmanaged bool
-	// SkipEmptyDir leaves pods that have an emptyDir volume.
-	SkipEmptyDir bool
+	// Unmanaged is for pods with no controller, and is KeepPods unless set. EmptyDir is for
+	// pods with an emptyDir on disk, and is EvictPods unless set.
+	Unmanaged, EmptyDir Treatment
 	// EvictControlPlaneNetwork stops the network tier on a control-plane node too.
 	EvictControlPlaneNetwork bool
 	// Handover is the longest that the kubelet is paused for evicted pods to go on serving, or 0.

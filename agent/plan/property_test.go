@@ -98,7 +98,7 @@ func TestEveryTierGetsItsTurnBeforeTheRelease(t *testing.T) {
 		kept := map[*plan.Pod]bool{}
 		play(t, func(made plan.Plan, drain plan.Drain, _ time.Time) {
 			for _, e := range made.Entries {
-				kept[e.Pod] = kept[e.Pod] || e.Kept
+				kept[e.Pod] = kept[e.Pod] || e.Remains
 				if stage := made.Stages[e.Tier]; e.Unasked() && !kept[e.Pod] && (!stage.Start.Before(stage.End) || stage.End.After(drain.Release())) {
 					t.Fatalf("tier %s has the window %+v, and the release is at %s", e.Tier, stage.Window, drain.Release())
 				}

@@ -59,7 +59,7 @@ func (p *planner) keepForMounted() {
 		e := &p.Entries[i]
 		network := e.Tier == Network && (e.rank == rankOrdinary || e.rank == rankFirst)
 		if e.Unasked() && (network || servesVolumes(e.Pod)) {
-			e.keep("a volume of " + p.drain.StillMounted + " is still mounted, and may need it")
+			e.remain(p.drain.StillMounted + " is still mounted, and may need it")
 		}
 	}
 }
@@ -83,11 +83,11 @@ func (p *planner) queueRanks() {
 		first[tier] = rankEtcd
 	}
 	for i := range p.Entries {
-		if e := &p.Entries[i]; e.Unasked() || e.Verdict == Wait {
+		if e := &p.Entries[i]; e.pending() {
 			first[e.Tier] = min(first[e.Tier], e.rank)
 		}
 	}
-	unmounting := p.drain.InPlace && p.drain.VolumesBusy && p.now.Before(p.latestStart(Network))
+	unmounting := p.drain.InPlace != "" && p.drain.VolumesBusy && p.now.Before(p.latestStart(Network))
 	for i := range p.Entries {
 		e := &p.Entries[i]
 		e.Queued = e.rank > first[e.Tier] || e.Tier == Network && unmounting
@@ -95,7 +95,7 @@ func (p *planner) queueRanks() {
 			stage := p.Stages[e.Tier]
 			// An eviction may be refused, or never confirmed.
 			latest := stage.End.Add(-p.rankNeeds(e.Tier, e.rank)[0])
-			if p.drain.InPlace {
+			if p.drain.InPlace != "" {
 				// A stop in place ends with its grace, but that is a second even if less is left.
 				latest = p.drain.Release().Add(-time.Second)
 			}

@@ -70,7 +70,7 @@ func TestRanksAndShapes(t *testing.T) {
 			c.drain.Daemons = true
 			var got []string
 			for _, e := range plan.Make(pods, plan.Policy{MinHold: c.minHold}, c.drain, start.Add(c.after)).Entries {
-				got = append(got, e.Pod.Name+":"+e.Tier.String()+map[bool]string{true: "+queued"}[e.Queued]+map[bool]string{true: "+kept"}[e.Kept])
+				got = append(got, e.Pod.Name+":"+e.Tier.String()+map[bool]string{true: "+queued"}[e.Queued]+map[bool]string{true: "+kept"}[e.Remains])
 			}
 			if got := strings.Join(got, " "); got != c.want {
 				t.Errorf("got  %s\nwant %s", got, c.want)

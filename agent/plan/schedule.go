@@ -28,6 +28,8 @@ func (p *planner) schedule() {
 		case stage.Open:
 		case p.racesKubelet(tier):
 			stage.Window, stage.Open = p.firstWindow(tier, p.now, true)
+		case tier == AppSupport && p.supportFirst && (turn || p.Stages[Apps].Open):
+			stage.Window, stage.Open = p.firstWindow(tier, p.now, true)
 		default:
 			stage.Window, stage.Open = p.firstWindow(tier, start, turn)
 		}
@@ -123,12 +125,15 @@ func (w Window) lastSafe(grace time.Duration) time.Time {
 	return when.Later(w.End.Add(-grace), w.Start.Add(w.End.Sub(w.Start)/3))
 }
 
-// setTimes fills in the grace and the last safe moment of a pod still to be asked.
+// setTimes fills in the grace and the last safe moment of a pod that is still to stop.
 func (p *planner) setTimes(entry *Entry) {
-	if !entry.Unasked() {
+	if !entry.pending() {
 		return
 	}
 	own := cmp.Or(p.policy.Command.Grace, ownGrace(entry.Pod))
+	if entry.Verdict == Wait {
+		own = max(entry.Pod.Granted, time.Second)
+	}
 	entry.Grace = own
 	if !p.drain.hard() {
 		return
@@ -147,16 +152,16 @@ func (p *planner) setTimes(entry *Entry) {
 	}
 	window := Window{stage.Start, stage.End.Add(-min(sum(needs[1:]), stage.End.Sub(stage.Start)/2))}
 	entry.Grace = max(time.Second, min(own, left.Truncate(time.Second)))
-	entry.LastSafe, entry.LastFullGrace = window.lastSafe(graceAtOverride(entry.Pod)), window.End.Add(-own)
+	entry.LastSafe, entry.LastFullGrace = window.lastSafe(p.graceAtOverride(entry)), window.End.Add(-own)
 
 	switch {
-	case entry.budgets == Always, p.drain.InPlace:
+	case entry.budgets == Always, entry.Verdict == Wait, p.drain.InPlace != "" && entry.Method == InPlace:
 		return
 	case entry.budgets == Ignore:
 		entry.Override, entry.OverrideReason = stage.Start, "budgets is set to ignore"
 	case p.racesKubelet(entry.Tier):
 		entry.Override, entry.OverrideReason = stage.Start, "the kubelet's own shutdown is about to kill it"
-	case p.drain.OnlyNode && entry.Verdict != Hold:
+	case p.drain.OnlyNode && (entry.Verdict != Hold || entry.AsksBudget):
 		entry.Override, entry.OverrideReason = stage.Start, "this is the cluster's only node"
 	default:
 		entry.Override, entry.OverrideReason = entry.LastSafe, "the last safe moment before the deadline has come"

@@ -4,19 +4,28 @@ import (
 	"cmp"
 	"slices"
 	"time"
+
+	"bowout/internal/when"
 )
 
-// guestShutdown is the least in which a virtual machine that could not be migrated is shut down.
-const guestShutdown = 30 * time.Second
+const (
+	// guestShutdown is the least in which a virtual machine that could not be migrated is shut
+	// down, or a database's primary that could not be switched over.
+	guestShutdown = 30 * time.Second
+	// longestBeforeShutdown bounds a stop in place that a notice begins, since Kubernetes evicts
+	// the pods of a node that has had no kubelet for five minutes.
+	longestBeforeShutdown = 2 * time.Minute
+)
 
 // placeShape gives the known shapes their place.
 func (e *Entry) placeShape(policy Policy, drain Drain) {
 	switch pod := e.Pod; {
 	case carriesAPIAddress(pod) && drain.ControlPlane:
 		e.Tier, e.Reason = Network, "may carry the API server's address"
-	// Under a notice the workloads leave long before, and the controller goes on serving other nodes' until the shutdown.
-	case isIngress(pod) && !drain.DaemonsLate:
+	case pod.Ingress() && drain.InPlace != "":
 		e.Tier, e.rank, e.Reason = Apps, rankFirst, "ingress controller, which stops while the applications behind it run"
+	case pod.Ingress():
+		e.Tier, e.rank, e.Reason = Daemons, rankFirst, "ingress controller, which serves until the workloads have moved"
 	case pod.ServiceProxy() && e.Tier == Network && policy.MinHold > 0 && !drain.DownSince.IsZero():
 		e.rank, e.Reason = rankFirst, "service proxy, which stops before min-hold so that health checks fail"
 	}
@@ -27,10 +36,10 @@ func appName(pod *Pod) string {
 	return cmp.Or(pod.Labels["app.kubernetes.io/name"], pod.Labels["k8s-app"], pod.Labels["app"], pod.Labels["name"])
 }
 
-// isIngress reports whether a per-node pod passes requests from outside on to other pods.
-func isIngress(pod *Pod) bool {
+// Ingress reports whether a per-node pod passes requests from outside on to other pods.
+func (p *Pod) Ingress() bool {
 	controllers := []string{"ingress-nginx", "rke2-ingress-nginx", "nginx-ingress", "traefik", "rke2-traefik", "haproxy-ingress", "kubernetes-ingress", "kong", "contour", "envoy"}
-	return pod.PerNode() && slices.Contains(controllers, appName(pod))
+	return p.PerNode() && slices.Contains(controllers, appName(p))
 }
 
 // carriesAPIAddress reports whether a per-node pod holds the virtual address of the API server.
@@ -41,11 +50,39 @@ func carriesAPIAddress(pod *Pod) bool {
 // ServiceProxy reports whether the pod is kube-proxy, whose rules go on forwarding once it has stopped.
 func (p *Pod) ServiceProxy() bool { return p.PerNode() && appName(p) == "kube-proxy" }
 
+// isPrimary reports whether a database's operator labels the pod as the one that takes writes.
+func isPrimary(pod *Pod) bool {
+	return slices.ContainsFunc([]string{"cnpg.io/instanceRole", "spilo-role", "postgres-operator.crunchydata.com/role"}, func(key string) bool {
+		return pod.Labels[key] == "primary" || pod.Labels[key] == "master"
+	})
+}
+
 // graceAtOverride is the least grace that is kept for a pod whose eviction is refused.
-func graceAtOverride(pod *Pod) time.Duration {
-	// A KubeVirt launcher is refused for as long as its guest is being migrated, which is worth all the time that there is.
-	if pod.Labels["kubevirt.io"] == "virt-launcher" {
-		return min(ownGrace(pod), guestShutdown)
+func (p *planner) graceAtOverride(e *Entry) time.Duration {
+	switch own := ownGrace(e.Pod); {
+	case e.Pod.Labels["kubevirt.io"] == "virt-launcher", isPrimary(e.Pod):
+		// These are refused for as long as they are being moved, which is worth all the time that there is.
+		return min(own, guestShutdown)
+	case e.kept && !p.drain.Shutdown:
+		return min(own, longestBeforeShutdown)
+	default:
+		return own
 	}
-	return ownGrace(pod)
+}
+
+// overridePrimariesLast has the other pods of a tier overridden a second before its primaries, since deleting one can lose writes.
+func (p *planner) overridePrimariesLast() {
+	var first [TierCount]time.Time
+	for i := range p.Entries {
+		if e := &p.Entries[i]; isPrimary(e.Pod) && e.Override.Equal(e.LastSafe) {
+			first[e.Tier] = when.Soonest(first[e.Tier], e.Override)
+		}
+	}
+	for i := range p.Entries {
+		e := &p.Entries[i]
+		if before := first[e.Tier].Add(-time.Second); !first[e.Tier].IsZero() && !isPrimary(e.Pod) && e.Verdict == Evict && e.Override.After(before) {
+			e.Override = before
+			p.changesAt(before)
+		}
+	}
 }

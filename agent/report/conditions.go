@@ -141,7 +141,7 @@ func drainConditions(s *machine.Status) (inProgress, drained machine.NodeConditi
 		case s.Drain != nil && s.Drain.Outcome == machine.OutcomeUnreachable:
 			reason, message = reasonUnreachable, "The API server could not be used in the drain for "+causes
 		case s.Drain != nil && s.Drain.Outcome == pass.OutcomeUnconfirmed:
-			reason, message = reasonUnconfirmed, "Some pods were not seen to exit in the drain for "+causes
+			reason, message = reasonUnconfirmed, "Some pods were not seen to exit, or volumes to be unmounted, in the drain for "+causes
 		default:
 			reason, message, empty = "Drained", "Drained for "+causes, true
 		}

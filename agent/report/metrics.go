@@ -172,7 +172,7 @@ func (e exposition) lastDrain(last *drainSummary) {
 	e.family("last_drain_end_timestamp_seconds", "When the last drain ended, or 0.").value(seconds(last.ended))
 	e.family("last_drain_duration_seconds", "How long the last drain took.").value(last.ended.Sub(last.started).Seconds())
 	e.family("last_drain_overridden_pods", "Pods whose budget or hold the last drain overrode.").value(float64(last.overrides))
-	e.family("last_drain_in_place_pods", "Pods that the last drain stopped in place, which asks no budget.").value(float64(last.inPlace))
+	e.family("last_drain_in_place_pods", "Pods that the last drain stopped in place.").value(float64(last.inPlace))
 	e.family("last_drain_unconfirmed_pods", "Pods that the last drain did not see exit.").value(float64(last.unconfirmed))
 	e.family("last_drain_killed_pods", "Pods of the last drain that were still running at the end of their grace.").value(float64(last.killed))
 	handovers := e.family("last_drain_handover_pods", "Pods of the last drain that had a handover, by what ended it.")

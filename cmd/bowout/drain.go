@@ -177,7 +177,9 @@ func (c drainCommand) readNode(ctx context.Context, client *kube.Client, result 
 func (c drainCommand) run(ctx context.Context, loop agent.Agent, client *kube.Client, policy plan.Policy, result *drainResult) error {
 	// A pod that arrives after the objections must not lose its emptyDir data either.
 	keepingData := policy
-	keepingData.SkipEmptyDir = policy.SkipEmptyDir || !c.drain.DestroysEmptyDirs()
+	if !c.drain.DestroysEmptyDirs() {
+		keepingData.EmptyDir = plan.SkipPods
+	}
 	loop.Machine = machine.Options{Policy: keepingData, Manual: &c.drain, Seed: rand.Uint64()}
 	var remove func(context.Context) error
 	result.Outcome, result.partial = outcomeDrained, c.drain.Partial

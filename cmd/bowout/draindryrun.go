@@ -63,7 +63,7 @@ func rehearsedStep(entry plan.Entry) string {
 		return "would leave " + id + ": " + entry.Reason
 	case entry.Verdict != plan.Evict:
 		return "would wait for " + id + ": " + entry.Reason
-	case entry.Delete:
+	case entry.Method == plan.Deletion:
 		return fmt.Sprintf("would delete %s in tier %s, with %s of grace", id, entry.Tier, entry.Grace)
 	default:
 		return fmt.Sprintf("would evict %s in tier %s, with %s of grace", id, entry.Tier, entry.Grace)
@@ -73,7 +73,7 @@ func rehearsedStep(entry plan.Entry) string {
 // refusalOf returns one line if the API server would not stop a pod, and otherwise none.
 func refusalOf(ctx context.Context, client *kube.Client, entry plan.Entry) []string {
 	pod := entry.Pod
-	stop := machine.Stop{UID: pod.UID, Namespace: pod.Namespace, Name: pod.Name, Grace: entry.Grace, Delete: entry.Delete}
+	stop := machine.Stop{UID: pod.UID, Namespace: pod.Namespace, Name: pod.Name, Grace: entry.Grace, Delete: entry.Method == plan.Deletion}
 	answer := client.RehearseStop(ctx, stop)
 	if answer.Kind == machine.NamespaceTerminating {
 		stop.Delete = true // as the drain would

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -14,10 +15,12 @@ import (
 	"bowout/agent/config"
 	"bowout/agent/dryrun"
 	"bowout/agent/machine"
+	"bowout/agent/plan"
 	"bowout/agent/report"
 	"bowout/agent/report/fleet"
 	"bowout/agent/report/view"
 	"bowout/internal/fleetplan"
+	"bowout/internal/inplace"
 	"bowout/internal/words"
 )
 
@@ -123,10 +126,14 @@ func (p *planCommand) showNode() (fleetplan.Plan, error) {
 	}
 	settings := settingsFor(p.cmd, p.own, node)
 	// Only root on the node itself sees what the agent would.
-	if isThisHost(node) && os.Geteuid() == 0 {
+	onNode := isThisHost(node) && os.Geteuid() == 0
+	if onNode {
 		facts.NoHandover = check.ProbeHandover(ctx, settings.Config).Failure.Text
+		way := inplace.New(inplace.Options{RunDir: p.own.RunDir, Socket: p.own.RuntimeSocket, APIOnLoopback: client.OnLoopback}).Probe(ctx)
+		facts.NoWay, facts.Costs = way.Way == "", way.Costs
 	}
 	forecast := p.forecast(node, facts, settings, time.Now())
+	forecast.WayUnknown = !onNode && slices.ContainsFunc(forecast.Pods, func(pod dryrun.Pod) bool { return pod.Method == plan.InPlace })
 	var tally fleetplan.Tally
 	tally.Add(forecast, facts.Pods)
 	return tally.Plan(), show(p.cmd, p.output, forecast, (*view.Page).Plan)

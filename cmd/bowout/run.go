@@ -122,7 +122,7 @@ func run(ctx context.Context, cfg config.Config, notifier *systemd.Notifier, log
 		},
 		Cluster: cluster, Host: readyHost{host, notifier}, Reporter: freeMemoryWhenIdle{reporter}, FindCloud: cloudFinder(cfg, log),
 		Pauser: pause.OfThisHost(cfg.RunDir), Workloads: cluster,
-		Runtime: inplace.New(inplace.Options{RunDir: cfg.RunDir, Socket: cfg.RuntimeSocket}),
+		Runtime: inplace.New(inplace.Options{RunDir: cfg.RunDir, Socket: cfg.RuntimeSocket, APIOnLoopback: cluster.OnLoopback}),
 		Memory: memory.New(memory.Options{RunDir: cfg.RunDir, StateDir: cfg.StateDir, BootID: bootID, Failed: func(err error) {
 			log.WithField("code", string(problem.DeadlineUnsaved)).Warnf("a crash would forget what this agent has done: %v", err)
 		}}),

@@ -143,7 +143,7 @@ func (a *Agent) followGoingDown(causes []node.Cause, now time.Time) {
 // Desired implements Set.
 func (a *Agent) Desired(p *pass.Pass, progress pass.Progress, view pass.View) *node.Desired {
 	a.demand.Sealed = sealTime(a.demand.Sealed, progress, p.Now)
-	if view.Node == nil || progress.Unmarked {
+	if view.Node == nil || progress.Offline {
 		return nil
 	}
 	desired := &node.Desired{Handled: a.handled, Uncordon: true, PerNode: progress.PerNode}

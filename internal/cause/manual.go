@@ -27,7 +27,7 @@ type ManualDrain struct {
 
 // Situation is what the planner must know of a manual drain of this node.
 func (d ManualDrain) Situation(n *node.Node) plan.Drain {
-	return plan.Drain{Node: n.Name, ControlPlane: n.ControlPlane, Daemons: d.Daemons, Force: d.Force,
+	return plan.Drain{Node: n.Name, ControlPlane: n.ControlPlane, Manual: true, Daemons: d.Daemons, Force: d.Force,
 		Blind: d.Force && d.Remove && !n.Ready()}
 }
 
@@ -46,7 +46,7 @@ func (d ManualDrain) Objection(n *node.Node, pods []*plan.Pod, policy plan.Polic
 	situation.Force = true
 	if d.Remove {
 		// No pod outlives its Node.
-		policy.SkipUnmanaged, policy.SkipEmptyDir = false, false
+		policy.Unmanaged, policy.EmptyDir = plan.EvictPods, plan.EvictPods
 	}
 	var unmanaged, emptyDir []string
 	for _, entry := range plan.Make(pods, policy, situation, now).Entries {
@@ -54,7 +54,7 @@ func (d ManualDrain) Objection(n *node.Node, pods []*plan.Pod, policy plan.Polic
 		case entry.Verdict != plan.Evict:
 		case entry.Pod.Unmanaged() && !d.Force:
 			unmanaged = append(unmanaged, entry.Pod.ID())
-		case len(entry.Pod.EmptyDirs) > 0 && !d.DestroysEmptyDirs():
+		case entry.Pod.HasData() && !d.DestroysEmptyDirs():
 			emptyDir = append(emptyDir, entry.Pod.ID())
 		}
 	}

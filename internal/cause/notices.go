@@ -175,14 +175,14 @@ func (s *notices) deadline(listed trigger.Notice, gpus bool, now time.Time) time
 	return now.Add(cmp.Or(listed.Lead, s.window))
 }
 
-// finish tells the cloud to go ahead, once the node is drained and its record says so.
+// finish tells the cloud to go ahead, once the node is drained as far as it can be, and its record says so.
 func (s *notices) finish(p *pass.Pass, progress pass.Progress, marks pass.Marks, _ pass.View) {
 	for _, n := range s.begun {
 		if progress.HookFailed != "" && !n.putOff && !n.earlierBoot {
 			n.undone.fail(p, progress.HookFailed)
 		}
 	}
-	if progress.Outcome != pass.OutcomeDrained || marks.Writing {
+	if progress.Outcome != pass.OutcomeDrained && !progress.AwaitsShutdown || marks.Writing {
 		return
 	}
 	for _, n := range s.begun {

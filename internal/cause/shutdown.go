@@ -96,7 +96,7 @@ func (s *shutdown) finish(p *pass.Pass, progress pass.Progress, marks pass.Marks
 	at := progress.Deadline.Add(-trigger.ReleaseMargin)
 	switch {
 	case progress.UnderWay():
-	case progress.Outcome == pass.OutcomeDrained && marks.Writing:
+	case progress.Outcome == pass.OutcomeDrained && marks.Writing && !progress.Offline && !s.host.Shutdown.PowerCut:
 		at = when.Earlier(at, p.Now.Add(flushPatience))
 	default:
 		at = when.Earlier(at, p.Now)

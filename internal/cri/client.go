@@ -1,5 +1,5 @@
 // Package cri speaks to the container runtime, and reads what the kubelet wrote on its
-// sandboxes and containers. It is the only importer of gRPC. It can stop a container and
+// sandboxes and containers. It is the only importer of gRPC. It can stop or remove a container, and
 // run a command in one. It cannot stop a sandbox, which would kill the pod and cut its network.
 package cri
 
@@ -72,6 +72,12 @@ func (c *Client) Version(ctx context.Context) (string, error) {
 func (c *Client) Stop(ctx context.Context, id string, grace time.Duration) error {
 	_, err := c.runtime.StopContainer(ctx, &runtimeapi.StopContainerRequest{ContainerId: id, Timeout: wholeSeconds(grace)})
 	return failure("stop the container", err)
+}
+
+// Remove makes the runtime forget a container that has exited. Its log stays.
+func (c *Client) Remove(ctx context.Context, id string) error {
+	_, err := c.runtime.RemoveContainer(ctx, &runtimeapi.RemoveContainerRequest{ContainerId: id})
+	return failure("remove the container", err)
 }
 
 // Exec runs a command in a container, and returns its exit code. Its output may hold secrets, and is dropped.

@@ -23,6 +23,9 @@ func (d *Drainer) answered(p *pass.Pass, pod *pod, e pass.Answered) {
 		d.confirmed(p, pod, answer)
 		return
 	}
+	if e.Stop.AsksRoom {
+		answer = d.roomFor(p, pod, answer)
+	}
 	if how == pass.Eviction && !pod.requests.sent.IsZero() {
 		d.run.budgets.answered(p, pod, answer, !d.run.signal.IsZero())
 	}
@@ -36,6 +39,9 @@ func (d *Drainer) answered(p *pass.Pass, pod *pod, e pass.Answered) {
 	case pod.state != requested || how != pod.requests.method || e.Stop.DryRun != pod.requests.dryRun:
 	case answer.Kind != pass.Accepted:
 		d.refused(p, pod, answer)
+	case e.Stop.AsksRoom:
+		pod.permit = permit{takesRoom: pod.Ready && answer.Room != pass.NoBudget, budget: answer.Budget}
+		pod.pass(p)
 	case e.Stop.DryRun:
 		pod.state = retrying // with no budget in its way, it joins the next pause
 		pod.requests.retry.SkipWait()
@@ -79,7 +85,7 @@ func (d *Drainer) refused(p *pass.Pass, pod *pod, answer pass.Answer) {
 		pod.tell(p, pass.NoteRefused, "cannot be stopped yet: "+status.Blocker)
 	}
 	pod.requests.backOff(p, answer)
-	if answer.Kind == pass.BudgetClosed {
+	if answer.Kind == pass.BudgetClosed && !pod.requests.asksRoom {
 		pod.surge(p)
 	}
 
@@ -129,7 +135,7 @@ func explain(pod *pod, answer pass.Answer) string {
 	case pass.Forbidden:
 		return "the request is forbidden: " + answer.Detail
 	case pass.Deferred:
-		return "an admission webhook puts its eviction off (429): " + answer.Detail
+		return "an admission webhook puts its eviction off: " + answer.Detail
 	case pass.NotStopping:
 		return "its eviction was accepted, but it is not terminating; an admission webhook may have made that a dry run"
 	case pass.Unauthorized:

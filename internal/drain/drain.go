@@ -52,6 +52,7 @@ func (d *Drainer) Apply(p *pass.Pass, event pass.Event) {
 		d.pods.list(p, e.Pods)
 	case pass.PodSeen:
 		d.pods.see(p, e.Pod, false)
+		d.failInterruptedJob(p, d.pods.byUID[e.Pod.UID])
 	case pass.PodGone:
 		if pod := d.pods.byUID[e.UID]; pod != nil {
 			d.pods.remove(p, pod)
@@ -59,6 +60,10 @@ func (d *Drainer) Apply(p *pass.Pass, event pass.Event) {
 	case pass.Answered:
 		if pod := d.pods.byUID[e.Stop.UID]; pod != nil {
 			d.answered(p, pod, e)
+		}
+	case pass.PodWritten:
+		if pod := d.pods.byUID[e.Write.UID]; pod != nil {
+			d.podWritten(p, pod, e)
 		}
 	case pass.VolumesResolved:
 		d.resolved(e)
@@ -121,14 +126,14 @@ func (d *Drainer) Plan(p *pass.Pass, demand pass.Demand, view pass.View, marks p
 		return pass.Progress{Pods: d.pods.facts}
 	}
 	if demand.Hooks.Listing {
-		r.due = nil // The list takes less time than the cordon, which does not wait for it.
+		r.due, r.planned = nil, nil // The list takes less time than the cordon, which does not wait for it.
 	} else {
 		d.plan(p, in, fresh)
 	}
 	return pass.Progress{
 		HasDrain: true, Fresh: fresh, Deadline: r.deadline, Outcome: r.outcome, Ended: r.ended, PerNode: r.perNode, Pods: d.pods.facts,
-		Unmarked: demand.PowerCut && (r.inPlace.all == waySought || r.inPlace.all == wayFound),
-		Hooks:    d.hooksDue(p, in),
+		AwaitsShutdown: r.awaitsShutdown, Hooks: d.hooksDue(p, in),
+		Offline: d.kubelet.held && r.takeover.offline || d.kubelet.asking && r.takeover.costs.API,
 	}
 }
 

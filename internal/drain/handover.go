@@ -112,7 +112,7 @@ func (h *pause) endsAt() time.Time {
 
 // wantedBy reports whether a run still has the use, and the time, for the pause.
 func (h *pause) wantedBy(r *run) bool {
-	return r == h.run && !r.suspended && r.outcome == "" && !r.noHandover && !r.inPlace.kubeletStopped() && r.deadline.Equal(h.deadline)
+	return r == h.run && !r.suspended && r.outcome == "" && !r.noHandover && !r.takeover.kubeletStopped() && r.deadline.Equal(h.deadline)
 }
 
 // follow ends the pause once it has done its work, its time is up, or it is not wanted any more.

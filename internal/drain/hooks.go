@@ -10,7 +10,7 @@ func (d *Drainer) hooksDue(p *pass.Pass, in input) pass.HooksDue {
 	if !planned || holds.Before == "" && holds.Drained == "" {
 		return pass.HooksDue{}
 	}
-	inPlace := r.inPlace.all == wayFound
+	inPlace := r.takeover.all == takeoverDone || r.takeover.offline
 	return pass.HooksDue{
 		// Hooks need no API server, so a shutdown does not spend their time on a cordon that may never come.
 		Before:   in.marks.Cordoned || inPlace || r.hard() && p.WaitUntil(r.start.Add(r.cordonPatience())),

@@ -1,7 +1,9 @@
 package drain
 
 import (
+	"cmp"
 	"slices"
+	"strings"
 	"time"
 
 	"bowout/agent/plan"
@@ -17,6 +19,8 @@ type host struct {
 	found bool
 	// present is true if one was running or a volume was mounted, and mounted if the latter.
 	present, mounted bool
+	// asked is true once the host has been asked to stop it.
+	asked bool
 	// objectless is true if the API server is not known to have the pod.
 	objectless bool
 	mounts     mounts
@@ -36,9 +40,9 @@ const (
 type move int
 
 const (
-	moveWanted move = iota
+	moveNeedless move = iota
+	moveWanted
 	moveUnderWay
-	moveNeedless
 )
 
 // findOnHost takes in the pods that the runtime has. With adopt, it adds those that are not known.
@@ -71,29 +75,30 @@ func (s *podSet) adopt(p *pass.Pass, seen *plan.Pod) *pod {
 	return adopted
 }
 
-// showHost puts what the host has said into the planner's facts, which the watch may have overwritten.
+// showHost puts what the host and the look-ups have said into the planner's facts, which the watch may have overwritten.
 func (s *podSet) showHost(node string, kubeletStopped bool) {
 	for _, pod := range s.live {
-		inPlace := pod.requests.method == pass.InPlace
-		neverStarted := kubeletStopped && pod.Pending && !pod.host.found
+		inPlace := pod.host.asked
+		neverStarted := kubeletStopped && pod.Pending && !pod.host.found && !pod.deleted
 		pod.Stopped = neverStarted || inPlace && pod.state == exited
 		pod.InlineCSI = pod.InlineCSI || pod.host.mounted // as an NFS volume with no claim is
 		pod.Unconfirmed = inPlace && pod.state == unconfirmed
+		pod.BudgetPassed, pod.LocalVolume = pod.permit.passed, pod.volumes.local
 		if pod.host.objectless {
 			pod.Node = node
 		}
 	}
 }
 
-// withMounts names the pods that were stopped in place and whose volumes are in a state.
-func (s *podSet) withMounts(state mounts) (ids []string) {
+// withMounts names the volumes, of pods that were stopped through the host, that are in a state.
+func (s *podSet) withMounts(state mounts) (names []string) {
 	for _, pod := range s.live {
 		stillStopping := state == mountsLeaving && pod.state == stopping && pod.HasVolumes() && pod.inDrain()
 		if pod.host.mounts == state || stillStopping {
-			ids = append(ids, pod.ID())
+			names = append(names, cmp.Or(strings.Join(pod.Claims, " or "), "a volume")+" of "+pod.ID())
 		}
 	}
-	return ids
+	return names
 }
 
 // rememberPods has the host keep the pods' facts whenever they have changed.

@@ -1,6 +1,7 @@
 package drain
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -13,43 +14,67 @@ import (
 // unmountPatience is how long a stopped pod's volumes get to be synced and unmounted.
 const unmountPatience = 10 * time.Second
 
-// stopInPlace stops the pods that are due, once the kubelet cannot start them again.
-func (d *Drainer) stopInPlace(p *pass.Pass, in input, pods []due) {
-	if len(pods) > 0 && !d.run.inPlace.kubeletStopped() {
-		d.seekWayForNetwork(p, in, pods)
-		return
-	}
+// stopInPlace stops pods that keep their objects. The kubelet has been stopped, and cannot start them again.
+func (d *Drainer) stopInPlace(p *pass.Pass, pods []due) {
+	d.findServices(p, pods)
 	for _, pod := range pods {
-		pod.toStoppingInPlace(p, pod.entry.Grace)
+		if !d.run.situation.NoAPI {
+			pod.markNotReady(p)
+		}
+		if pod.awaitRoutes(p, pod.object.unreadyAsked) {
+			continue
+		}
+		pod.overrideHold(p)
+		if pod.entry.Movable {
+			pod.host.move = moveWanted
+		}
+		pod.status.Method = pass.InPlace
+		pod.stopOnHost(p, pod.entry.Grace, time.Time{})
+		pod.tell(p, pass.NoteAsked, fmt.Sprintf("is stopped in place, with %s of grace", pod.entry.Grace))
 	}
 }
 
-// finishEvictions stops the pods that the kubelet was stopping, within the grace that they were
-// granted. One that was never seen terminating may not have been signalled, and starts afresh.
-func (d *Drainer) finishEvictions(p *pass.Pass) {
-	for _, pod := range d.pods.live {
-		if pod.awaited() && pod.requests.method != pass.InPlace {
-			grace := max(time.Second, min(pod.Granted, pod.GraceEnds.Sub(p.Now)))
-			pod.state, pod.GraceEnds, pod.status.Unconfirmed, pod.status.Blocker = stopping, p.Now.Add(grace), false, ""
-			pod.toStoppingInPlace(p, grace)
+// finishEvictions stops the terminating pods in the kubelet's place. One that the kubelet was
+// stopping keeps the rest of its grace. For any other the grace begins now.
+func (d *Drainer) finishEvictions(p *pass.Pass, view pass.View) {
+	for _, pod := range d.run.planned {
+		if !pod.awaited() || pod.host.asked {
+			continue
+		}
+		began, status := d.beganAt(pod.pod, view, p.Now), &pod.status
+		status.Method = cmp.Or(status.Method, pass.InPlace)
+		switch {
+		case !pod.host.found:
+			// The kubelet removes the containers of a pod that it is done with.
+			pod.host.asked = true
+			pod.toExited(p)
+			p.WakeAt(p.Now.Add(time.Millisecond))
+		case !began.IsZero() && (pod.Finished || !pod.overdue(p.Now)):
+			asked, grace := status.Asked, status.Grace
+			pod.stopOnHost(p, max(time.Second, min(pod.Granted, pod.GraceEnds.Sub(p.Now))), began)
+			status.Asked, status.Grace = asked, grace
+		case pod.awaitRoutes(p, status.Asked):
+			pod.GraceEnds = when.Later(pod.GraceEnds, status.Asked.Add(pod.traffic.lag+pod.Granted))
+		default:
+			ignored := status.Asked.Before(d.run.takeover.askedAt)
+			pod.stopOnHost(p, pod.entry.Grace, began)
+			if ignored {
+				pod.tell(p, pass.NoteCause, fmt.Sprintf("gets %s of grace from now, since the kubelet was not seen to stop it", status.Grace))
+			}
 		}
 	}
 }
 
-func (pod *pod) toStoppingInPlace(p *pass.Pass, grace time.Duration) {
-	pod.requests.method, pod.status.Method = pass.InPlace, pass.InPlace
-	p.Do(pass.StopInPlace{UID: pod.UID, Grace: grace, Sidecars: pod.Sidecars})
-	if pod.state >= stopping {
-		pod.host.move = moveNeedless
-		return
-	}
-	pod.state, pod.GraceEnds, pod.Granted = stopping, p.Now.Add(grace), grace
-	pod.status.Asked, pod.status.Grace, pod.status.Blocker = p.Now, grace, ""
-	pod.tell(p, pass.NoteAsked, fmt.Sprintf("is stopped in place, with %s of grace", grace))
+// stopOnHost has the pod's containers stopped. began is as in pass.StopInPlace.
+func (pod *pod) stopOnHost(p *pass.Pass, grace time.Duration, began time.Time) {
+	rerun := pod.RestartPolicy != "" || pod.OfJob()
+	p.Do(pass.StopInPlace{UID: pod.UID, Grace: grace, Sidecars: pod.Sidecars, Began: began, Rerun: rerun && !pod.Finished})
+	pod.host.asked, pod.state, pod.GraceEnds, pod.Granted = true, stopping, p.Now.Add(grace), grace
+	pod.status.Asked, pod.status.Grace, pod.status.Blocker, pod.status.Unconfirmed = p.Now, grace, "", false
 }
 
 func (d *Drainer) stoppedInPlace(p *pass.Pass, pod *pod, e pass.StoppedInPlace) {
-	if pod.requests.method != pass.InPlace || pod.state >= exited {
+	if !pod.host.asked || pod.state >= exited {
 		return
 	}
 	status := &pod.status
@@ -88,13 +113,11 @@ func (pod *pod) unmounted(p *pass.Pass, e pass.Unmounted) {
 // moveStopped evicts the workloads that were stopped in place for want of an API
 // server, now that it is back, so that their controllers start them elsewhere.
 func (d *Drainer) moveStopped(p *pass.Pass, in input) {
-	if d.run.inPlace.why != whyLost || !in.view.Listed || !in.marks.Cordoned {
+	if d.run.takeover.inPlace() != plan.WhyLost || !in.view.Listed || !in.marks.Cordoned {
 		return
 	}
 	for _, pod := range d.pods.live {
-		// The last tier has the pods that must not be evicted.
-		movable := !pod.PerNode() && !pod.Unmanaged() && !pod.host.objectless && pod.status.Tier != plan.Network
-		if movable && pod.requests.method == pass.InPlace && pod.host.move == moveWanted {
+		if pod.host.move == moveWanted && !pod.PerNode() && !pod.host.objectless && !pod.deleted {
 			pod.host.move = moveUnderWay
 			p.Do(pass.Stop{UID: pod.UID, Namespace: pod.Namespace, Name: pod.Name, Grace: pod.status.Grace})
 		}

@@ -7,6 +7,9 @@ import (
 	"bowout/internal/problem"
 )
 
+// outlivedAfter is how long past a notice's time the kubelet stays stopped on a host that is still up.
+const outlivedAfter = 5 * time.Second
+
 // kubelet is the state of bowout's hold on the kubelet. It outlives the run that
 // took it, since a host that stays up must get its kubelet back.
 type kubelet struct {
@@ -23,19 +26,27 @@ type kubelet struct {
 }
 
 // takeOver asks for the kubelet to be stopped, unless another request has yet to be answered.
-func (k *kubelet) takeOver(p *pass.Pass, r *run, take pass.TakeOver) {
+func (k *kubelet) takeOver(p *pass.Pass, r *run, take pass.TakeOver) (asked bool) {
 	// The hold of an earlier run ends first, and with it that run's stops.
-	if ours := !k.held || k.holder == r || k.holder == nil; ours && !k.asking {
-		k.holder, k.asking, k.askedAll = r, true, take.All
-		p.Do(take)
+	if ours := !k.held || k.holder == r || k.holder == nil; !ours || k.asking {
+		return false
 	}
+	k.holder, k.asking, k.askedAll = r, true, take.All
+	p.Do(take)
+	return true
 }
 
-// handBack starts the kubelet again unless the shutdown that it was stopped for is still on. It is
+// handBack starts the kubelet again unless the shutdown or the notice that it was stopped for is still on. It is
 // also started if that shutdown has found no way to stop pods in place, since evictions need it.
 func (k *kubelet) handBack(p *pass.Pass, r *run, demand pass.Demand) {
-	needed := !demand.Signal.IsZero() && (k.holder == nil || k.holder == r && r.inPlace.kubeletStopped())
-	if k.held && !needed && demand.HostKnown && !k.asking && p.WaitUntil(k.retry.At) {
+	if !k.held {
+		return
+	}
+	needed := k.holder == nil && !demand.Signal.IsZero()
+	if r != nil && k.holder == r && r.takeover.kubeletStopped() {
+		needed = !demand.Signal.IsZero() || !p.WaitUntil(r.deadline.Add(outlivedAfter))
+	}
+	if !needed && demand.HostKnown && !k.asking && p.WaitUntil(k.retry.At) {
 		k.asking = true
 		p.Do(pass.HandBack{})
 	}

@@ -20,7 +20,7 @@ func (d *Drainer) conclude(p *pass.Pass, in input, empty bool) {
 	case empty && r.outcome == pass.OutcomeDrained:
 	case empty && d.knowsAllPods(p, in) && !d.mayYetStop(p):
 		text := fmt.Sprintf("drained in %s", took)
-		if d.hasUnconfirmed() {
+		if d.hasUnconfirmed() || len(d.unconfirmedVolumes(in.view)) > 0 {
 			text = fmt.Sprintf("stopped waiting after %s", took)
 		} else if r.finished {
 			text = "nothing late is left, so the node is empty again"
@@ -35,18 +35,16 @@ func (d *Drainer) conclude(p *pass.Pass, in input, empty bool) {
 		}
 		d.finish(p, pass.OutcomeUnreachable, fmt.Sprintf("gave up after %s, since %s", took, why), in.view)
 	default:
-		r.outcome, r.ended = "", time.Time{}
+		r.outcome, r.ended, r.volumes = "", time.Time{}, nil
 	}
 }
 
 // knowsAllPods reports whether no pod can have escaped the run, or can arrive after it.
 func (d *Drainer) knowsAllPods(p *pass.Pass, in input) bool {
-	if d.run.inPlace.all != wayFound {
-		return in.view.Listed && d.run.awaitCordon(p, in)
-	}
-	// The runtime has listed them, and no kubelet starts more. An eviction is worth its answer.
-	moving := func(pod *pod) bool { return pod.host.move == moveUnderWay }
-	return !slices.ContainsFunc(d.pods.live, moving) || p.WaitUntil(in.view.Regained.Add(evictionPatience))
+	// With no kubelet to start more, the runtime's list or the last one is complete.
+	t := &d.run.takeover
+	complete := t.all == takeoverDone || t.offline || in.view.Listed && d.run.awaitCordon(p, in)
+	return complete && !d.awaitWrites(p, in.view)
 }
 
 // mayYetStop reports whether a pod that is now to be left running had a request that may still take effect.
@@ -67,7 +65,8 @@ func (d *Drainer) finish(p *pass.Pass, outcome pass.Outcome, text string, view p
 	note := pass.Note{Kind: kind, Text: text}
 	if outcome != pass.OutcomeCancelled {
 		d.giveUpOnStopping(p)
-		flaws, serious := d.flaws(view)
+		r.volumes = d.unconfirmedVolumes(view)
+		flaws, serious := d.flaws()
 		note.Text, note.Warning = text+flaws, serious || outcome != pass.OutcomeDrained
 	}
 	note.Drain = d.status()
@@ -77,7 +76,8 @@ func (d *Drainer) finish(p *pass.Pass, outcome pass.Outcome, text string, view p
 // apiServerLost reports whether the API server has been silent for too long in a
 // shutdown, and every grace that it granted has run out.
 func (d *Drainer) apiServerLost(p *pass.Pass, view pass.View) bool {
-	needsNone := d.run.inPlace.all == waySought || d.run.inPlace.all == wayFound
+	t := &d.run.takeover
+	needsNone := t.all == takeoverRequested || t.all == takeoverDone || t.rest == takeoverRequested || t.offline
 	if d.run.signal.IsZero() || view.SilentSince.IsZero() || needsNone {
 		return false
 	}
@@ -106,7 +106,7 @@ func (d *Drainer) giveUpOnStopping(p *pass.Pass) {
 }
 
 // flaws names all that keeps a drain from being clean, and reports whether it deserves a warning.
-func (d *Drainer) flaws(view pass.View) (text string, serious bool) {
+func (d *Drainer) flaws() (text string, serious bool) {
 	var neverStopped, stillStopping, killed, replacements []string
 	for _, pod := range slices.Concat(d.pods.live, d.pods.exited) {
 		switch {
@@ -120,22 +120,17 @@ func (d *Drainer) flaws(view pass.View) (text string, serious bool) {
 			replacements, serious = append(replacements, pod.ID()), serious || !pod.PerNode()
 		}
 	}
-	var volumes []string
-	if d.run.situation.Daemons && d.run.situation.VolumesBusy {
-		volumes = d.busyVolumes(view)
-	}
-	volumes = append(volumes, d.pods.withMounts(mountsStuck)...)
 	var all strings.Builder
 	for _, part := range []struct {
 		what  string
 		names []string
 	}{
-		{"never stopped", neverStopped}, {"still stopping", stillStopping}, {"killed", killed}, {"volumes still in use", volumes},
+		{"never stopped", neverStopped}, {"still stopping", stillStopping}, {"killed", killed}, {"volumes still in use", d.run.volumes},
 		{"left running, since they would only be replaced again", replacements},
 	} {
 		if len(part.names) > 0 {
 			fmt.Fprintf(&all, "; %s: %s", part.what, words.Few(part.names))
 		}
 	}
-	return all.String(), serious || len(stillStopping)+len(killed)+len(volumes) > 0
+	return all.String(), serious || len(stillStopping)+len(killed)+len(d.run.volumes) > 0
 }

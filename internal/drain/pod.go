@@ -51,20 +51,25 @@ type pod struct {
 	volumes volumes
 	// successor is true if the pod arrived after its owner had one evicted in the present drain.
 	successor bool
-	// status, requests, host and traffic are of the present drain.
+	// deleted is true once the object is known to be terminating, and began is when the kubelet showed that it knows.
+	deleted bool
+	began   time.Time
+	// The rest is of the present drain.
 	status   pass.PodStatus
 	requests requests
+	permit   permit
+	object   object
 	host     host
 	traffic  traffic
 }
 
 // requests is what one drain has asked of a pod, and been told.
 type requests struct {
-	// method, grace, sent and dryRun are those of the latest request.
-	method pass.Method
-	grace  time.Duration
-	sent   time.Time
-	dryRun bool
+	// method, grace, sent, dryRun and asksRoom are those of the latest request.
+	method           pass.Method
+	grace            time.Duration
+	sent             time.Time
+	dryRun, asksRoom bool
 	// acceptedAt is when that request was accepted, and heardAt when a paused kubelet hears of that.
 	acceptedAt, heardAt time.Time
 	// failures holds each way in which a request has failed, once.
@@ -96,8 +101,9 @@ func (r *requests) everRefused() bool {
 
 // mayHaveBeenAsked reports whether a request of this drain could have taken effect unseen.
 func (pod *pod) mayHaveBeenAsked() bool {
-	failures := pod.requests.failures
-	return pod.state == requested && !pod.requests.dryRun || pod.awaitsProof() || slices.Contains(failures, pass.Unreachable) || slices.Contains(failures, pass.ServerError)
+	r := &pod.requests
+	answerLost := !r.asksRoom && (slices.Contains(r.failures, pass.Unreachable) || slices.Contains(r.failures, pass.ServerError))
+	return pod.state == requested && !r.dryRun || pod.awaitsProof() || answerLost
 }
 
 // awaitsProof reports whether the pod's eviction was accepted, and is not known to have taken effect.
@@ -119,13 +125,13 @@ func (pod *pod) awaited() bool {
 func (pod *pod) stillStopping() bool { return pod.awaited() || pod.probablyStopping() }
 
 // toRequested sends a request, in place of any that is under way.
-func (pod *pod) toRequested(p *pass.Pass, how pass.Method, grace time.Duration, dryRun bool) {
+func (pod *pod) toRequested(p *pass.Pass, how pass.Method, grace time.Duration, dryRun, asksRoom bool) {
 	r := &pod.requests
 	if pod.state == requested && !r.dryRun {
 		r.failed(pass.Unreachable) // it has had no answer, and may yet work
 	}
-	pod.state, r.method, r.grace, r.sent, r.dryRun = requested, how, grace, p.Now, dryRun
-	p.Do(pass.Stop{UID: pod.UID, Namespace: pod.Namespace, Name: pod.Name, Grace: grace, Delete: how == pass.Deletion, DryRun: dryRun})
+	pod.state, r.method, r.grace, r.sent, r.dryRun, r.asksRoom = requested, how, grace, p.Now, dryRun, asksRoom
+	p.Do(pass.Stop{UID: pod.UID, Namespace: pod.Namespace, Name: pod.Name, Grace: grace, Delete: how == pass.Deletion, DryRun: dryRun, AsksRoom: asksRoom})
 }
 
 func (pod *pod) toConfirming(p *pass.Pass) {
@@ -135,6 +141,7 @@ func (pod *pod) toConfirming(p *pass.Pass) {
 
 // toStopping takes in that the pod is terminating, and reports whether this drain made it so.
 func (pod *pod) toStopping(p *pass.Pass, grace time.Duration, ends time.Time) (ours bool) {
+	pod.deleted = true
 	if pod.state >= stopping {
 		return false
 	}
@@ -192,7 +199,7 @@ func (pod *pod) takeExit() {
 	status := &pod.status
 	status.OwnGrace = pod.Grace
 	// The API server hears nothing of a stop in place.
-	if pod.requests.method != pass.InPlace {
+	if !pod.host.asked {
 		status.Killed, status.ExitCode, status.HasExitCode = pod.Killed, pod.ExitCode, pod.HasExitCode
 	}
 }
@@ -203,11 +210,14 @@ func (pod *pod) graces() string {
 
 // forgetDrain keeps only what is true of the pod whichever drain asked.
 func (pod *pod) forgetDrain() {
-	if pod.requests.method == pass.InPlace {
-		// The kubelet starts it again. If it was evicted too, the next list shows that.
-		pod.state, pod.GraceEnds = running, time.Time{}
+	switch {
+	case pod.host.asked && pod.deleted:
+		pod.state = stopping // the kubelet sees to its end
+	case pod.host.asked:
+		pod.state, pod.GraceEnds = running, time.Time{} // the kubelet starts it again
 	}
-	pod.host, pod.traffic, pod.Stopped, pod.Unconfirmed = host{}, traffic{}, false, false
+	pod.host, pod.traffic, pod.permit, pod.object = host{}, traffic{}, permit{}, object{}
+	pod.Stopped, pod.Unconfirmed, pod.BudgetPassed = false, false, false
 	switch pod.state {
 	case requested, retrying, accepted, confirming:
 		pod.state = running

@@ -29,6 +29,8 @@ type podSet struct {
 	savedAt time.Time
 	// changedAt is when the pods were last listed, or one was seen to change.
 	changedAt time.Time
+	// kubeletSeenAt is when the kubelet was last seen to act on a terminating pod.
+	kubeletSeenAt time.Time
 }
 
 // compact takes the pods that are gone out of live, and makes facts match it.
@@ -115,8 +117,9 @@ func (s *podSet) see(p *pass.Pass, seen *plan.Pod, listed bool) {
 	if seen.Terminating() {
 		grace, ends := s.graceOf(p, known, seen, listed)
 		s.terminating(p, known, grace, ends, seen.GraceEnds.Add(-seen.Granted))
+		s.seeKubelet(p, known, &before, listed)
 	}
-	if seen.Finalizing {
+	if seen.Finalizing && !known.host.asked {
 		known.toExited(p)
 	}
 }
@@ -137,7 +140,7 @@ func (s *podSet) remove(p *pass.Pass, pod *pod) {
 	if pod.state == gone {
 		return
 	}
-	if pod.host.present {
+	if done := pod.host.asked && pod.state == exited && pod.host.mounts == mountsNone; pod.host.present && !done {
 		// With the kubelet stopped, the object's end says nothing of the containers or their volumes.
 		pod.host.objectless = true
 		return

@@ -7,12 +7,13 @@ import (
 	"time"
 
 	"bowout/agent/plan"
+	"bowout/internal/node"
 	"bowout/internal/pass"
 	"bowout/internal/when"
 	"bowout/internal/words"
 )
 
-// due is a pod whose turn has come, with its plan.
+// due is a pod that is still to stop, with its plan.
 type due struct {
 	*pod
 	entry *plan.Entry
@@ -22,35 +23,49 @@ type due struct {
 	rehearses bool
 }
 
+// byAPI reports whether the pod is to be evicted or deleted.
+func (pod due) byAPI() bool {
+	return !pod.host.objectless && (pod.entry.Method == plan.Eviction || pod.entry.Method == plan.Deletion)
+}
+
 // plan runs the planner, takes in what it says, and notes the pods whose turn has come.
 func (d *Drainer) plan(p *pass.Pass, in input, fresh bool) {
 	r := d.run
-	r.due = nil
+	r.due, r.planned, r.awaitsShutdown = nil, nil, false
 	if r.outcome == pass.OutcomeDeadline || r.outcome == pass.OutcomeUnreachable || !in.demand.Released.IsZero() {
 		return
 	}
-	if d.seekWayForAll(p, in, fresh) || d.retakeKubelet(p, in) {
+	if d.takeOverIfNeeded(p, in, fresh) {
 		d.conclude(p, in, false)
 		return
 	}
-	d.pods.showHost(in.view.Name, r.inPlace.kubeletStopped())
+	d.pods.showHost(in.view.Name, r.takeover.kubeletStopped())
+	d.giveUpOnVolumes(in.view)
 	d.markReplacements(in)
 	d.noteProxyStop(p)
-	r.situation = d.situation(in)
+	r.situation = d.situation(p, in)
 	made := plan.Make(d.pods.facts, d.options.Policy, r.situation, p.Now)
 	p.WakeAt(made.Next)
 	r.gates = made.Gates
-	pods := d.takeVerdicts(p, made)
+	planned := d.takeVerdicts(p, made)
 	d.conclude(p, in, made.Drained)
 	if r.outcome != "" {
 		return
 	}
-	r.due = pods
+	r.planned, r.awaitsShutdown, r.takeover.lastSafe = planned, made.AwaitsShutdown, time.Time{}
+	for _, pod := range planned {
+		isDue := pod.entry.Unasked() && made.Stages[pod.entry.Tier].Open && !pod.entry.Queued
+		if isDue {
+			r.due = append(r.due, pod)
+		}
+		if unheard := pod.awaited() && !pod.host.asked && d.beganAt(pod.pod, in.view, p.Now).IsZero(); isDue || unheard {
+			r.takeover.lastSafe = when.Soonest(r.takeover.lastSafe, pod.entry.LastSafe)
+		}
+	}
 	r.openTiers(p, made)
 	d.listPerNode(made)
-	r.inPlace.lastSafe = time.Time{}
-	for _, pod := range pods {
-		r.inPlace.lastSafe = when.Soonest(r.inPlace.lastSafe, pod.entry.LastSafe)
+	if !r.takeover.kubeletStopped() && r.takeover.rest == takeoverUntried && d.kubeletStalled(p, in) {
+		p.WakeAt(p.Now.Add(time.Millisecond)) // the verdicts that show it came after this pass's look
 	}
 	if made.Waiting != r.waiting && made.Waiting != "" {
 		p.Tell(pass.NoteWaiting, "waiting for %s", made.Waiting)
@@ -66,31 +81,36 @@ func (d *Drainer) noteProxyStop(p *pass.Pass) {
 }
 
 // situation is what the planner must know of the run.
-func (d *Drainer) situation(in input) plan.Drain {
-	r, demand := d.run, in.demand
+func (d *Drainer) situation(p *pass.Pass, in input) plan.Drain {
+	r, t, demand := d.run, &d.run.takeover, in.demand
 	situation := plan.Drain{
 		Node: in.view.Name, Object: in.view.Node, ControlPlane: in.view.ControlPlane, OnlyNode: r.count == onlyNode,
 		Start: r.start, Deadline: r.deadline, DownSince: demand.DownSince, Opened: r.opened, ProxyStopped: r.proxyStopped,
 		Daemons: demand.Daemons, DaemonsLate: demand.DaemonsLate, KubeletShutdown: demand.KubeletShutdown,
 		Force: demand.Force, Blind: demand.Blind, PowerCut: demand.PowerCut, Hooks: demand.Hooks.Hooks,
-		DoubtFrom:   when.Later(d.pause.endsAt(), r.inPlace.since),
-		VolumesBusy: !demand.Blind && len(d.busyVolumes(in.view)) > 0, InPlace: r.inPlace.all == wayFound,
+		DoubtFrom:   when.Later(d.pause.endsAt(), t.since),
+		VolumesBusy: !demand.Blind && len(d.busyVolumes(in.view)) > 0,
+		Shutdown:    !r.signal.IsZero(), Reboot: slices.ContainsFunc(demand.Active, node.IsReboot), Manual: d.options.Command,
+		InPlace: t.inPlace(), NoWay: t.rest == takeoverFailed, Costs: t.costs, KubeletStopped: t.kubeletStopped(), NoAPI: t.offline,
+	}
+	if silentSince := in.view.SilentSince; situation.InPlace != "" && !silentSince.IsZero() {
+		situation.NoAPI = t.offline || p.WaitUntil(when.Later(silentSince, r.signal).Add(answerTimeout))
 	}
 	if stuck := d.pods.withMounts(mountsStuck); len(stuck) > 0 {
 		situation.StillMounted = stuck[0]
 	}
-	if demand.PowerCut || situation.InPlace && !in.marks.Cordoned && (r.inPlace.why == whyLost || in.view.Lost.Code != "") {
+	if demand.PowerCut || situation.InPlace != "" && !in.marks.Cordoned && (t.why == plan.WhyLost || in.view.Lost.Code != "") {
 		situation.DownSince = time.Time{} // no load balancer has been told, so there is none to wait for
 	}
 	return situation
 }
 
-// takeVerdicts copies the plan into each pod's status, and returns the pods whose turn has come.
+// takeVerdicts copies the plan into each pod's status, and returns the pods that are still to stop.
 func (d *Drainer) takeVerdicts(p *pass.Pass, made plan.Plan) []due {
 	var pods []due
 	for i := range made.Entries {
 		entry, pod := &made.Entries[i], d.pods.live[i]
-		late := d.run.finished && !pod.inDrain() && entry.Unasked()
+		late := d.run.finished && !pod.inDrain() && entry.Unasked() && !entry.Remains
 		pod.takeVerdict(entry)
 		if late {
 			pod.status.Late = true
@@ -101,7 +121,7 @@ func (d *Drainer) takeVerdicts(p *pass.Pass, made plan.Plan) []due {
 			pod.toUnconfirmed(p)
 		case entry.Verdict == plan.Leave:
 			pod.status.Blocker = ""
-		case entry.Unasked() && made.Stages[entry.Tier].Open && !entry.Queued:
+		default:
 			pods = append(pods, due{pod: pod, entry: entry, hard: d.run.hard()})
 		}
 	}
@@ -119,7 +139,7 @@ func (pod *pod) takeVerdict(entry *plan.Entry) {
 	if !pod.inDrain() || status.Asked.IsZero() {
 		status.UID, status.Namespace, status.Name = pod.UID, pod.Namespace, pod.Name
 		status.Tier, status.Verdict, status.Reason = entry.Tier, entry.Verdict, entry.Reason
-		status.Remains = entry.Kept || pod.Replacement && !pod.PerNode()
+		status.Remains = entry.Remains || pod.Replacement && !pod.PerNode()
 	}
 }
 
@@ -141,7 +161,7 @@ func (r *run) openTiers(p *pass.Pass, made plan.Plan) {
 // listPerNode names the per-node workloads once the first of their pods is due to be evicted. That is what asks for the seal.
 func (d *Drainer) listPerNode(made plan.Plan) {
 	r := d.run
-	if r.perNode != nil || !slices.ContainsFunc(r.due, func(pod due) bool { return pod.PerNode() && !d.goesInPlace(pod) }) {
+	if r.perNode != nil || !slices.ContainsFunc(r.due, func(pod due) bool { return pod.PerNode() && pod.byAPI() }) {
 		return
 	}
 	for _, entry := range made.Entries {

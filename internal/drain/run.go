@@ -34,7 +34,7 @@ type run struct {
 	// cordonWaived is true once a working API server has been too slow with the cordon.
 	cordonWaived bool
 	count        nodeCount
-	inPlace      inPlace
+	takeover     takeover
 	// forbidden is true once an eviction has been forbidden for too long.
 	forbidden bool
 	perNode   []node.Workload
@@ -46,10 +46,17 @@ type run struct {
 	// proxyStopped is when the service proxy was seen to have stopped.
 	proxyStopped time.Time
 
-	// situation, gates and due are what the planner was told, and said, in this pass.
-	situation plan.Drain
-	gates     gate.Facts
-	due       []due
+	// givenUp names the volumes that were still in use when the kubelet was stopped, once it has been.
+	givenUp []string
+	// volumes names those that the run did not see unmounted, once it has ended.
+	volumes []string
+
+	// situation and the rest are what the planner was told, and said, in this pass.
+	// planned are the pods that are still to stop, and due those of them whose turn has come.
+	situation      plan.Drain
+	gates          gate.Facts
+	planned, due   []due
+	awaitsShutdown bool
 	// waiting is what a gate holds a tier or the end for, and requestsWaiting what one holds a request for.
 	waiting, requestsWaiting string
 

@@ -36,14 +36,11 @@ func (d *Drainer) status() *pass.DrainStatus {
 	r := d.run
 	status := &pass.DrainStatus{
 		Started: r.started, Resumed: r.resumed, Causes: slices.Clone(r.causes), Deadline: r.deadline,
-		Ended: r.ended, Outcome: r.outcome, Released: r.released,
+		Ended: r.ended, Outcome: r.outcome, Released: r.released, InPlace: r.takeover.inPlace(), Volumes: r.volumes,
 		Pods: make([]pass.PodStatus, 0, len(d.pods.live)+len(d.pods.exited)),
 	}
-	if r.outcome == pass.OutcomeDrained && d.hasUnconfirmed() {
+	if r.outcome == pass.OutcomeDrained && (d.hasUnconfirmed() || len(r.volumes) > 0) {
 		status.Outcome = pass.OutcomeUnconfirmed
-	}
-	if r.inPlace.all == wayFound {
-		status.InPlace = r.inPlace.why
 	}
 	for _, pod := range d.pods.live {
 		// A static pod that is stopped in place is listed as itself, and not as its mirror.

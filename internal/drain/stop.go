@@ -32,26 +32,37 @@ const (
 func (d *Drainer) stopDue(p *pass.Pass, in input) {
 	r := d.run
 	r.requestsWaiting = ""
-	if r.inPlace.kubeletStopped() && r.outcome == "" {
-		d.finishEvictions(p)
+	if r.takeover.kubeletStopped() && r.outcome == "" {
+		d.finishEvictions(p, in.view)
+		d.removeObjects(p)
 	}
 	facts := r.gates
 	if sealUnderWay(in) {
 		facts.SealAsked = cmp.Or(in.demand.Sealed, p.Now)
 	}
-	var inPlace, byAPI []due
+	var behindBudgets, behindKubelet, inPlace, byAPI []due
 	for _, pod := range r.due {
-		switch local := d.goesInPlace(pod); {
-		case pod.state >= stopping || pod.awaitHold(p) || !r.awaitGates(p, facts, pod, local):
-		case local:
-			inPlace = append(inPlace, pod)
-		default:
+		switch {
+		case pod.state >= stopping || pod.awaitHold(p) || !r.awaitGates(p, facts, pod):
+		case pod.awaitsBudget(r.situation.NoAPI):
+			behindBudgets = append(behindBudgets, pod)
+		case pod.entry.Method == "":
+			pod.overrideHold(p)
+			pod.pass(p)
+		case pod.entry.StopsKubelet && !r.takeover.kubeletStopped():
+			behindKubelet = append(behindKubelet, pod)
+		case pod.byAPI():
 			byAPI = append(byAPI, pod)
+		default:
+			inPlace = append(inPlace, pod)
 		}
 	}
-	d.stopInPlace(p, in, inPlace)
+	d.askBudgets(p, behindBudgets)
+	d.takeOverFor(p, in, behindKubelet, len(behindBudgets) > 0)
+	d.stopInPlace(p, inPlace)
 	d.moveStopped(p, in)
-	if len(byAPI) > 0 && r.awaitCordon(p, in) {
+	// A kubelet that is being stopped might begin a preStop hook, and could not end it.
+	if len(byAPI) > 0 && r.takeover.rest != takeoverRequested && r.awaitCordon(p, in) {
 		d.request(p, byAPI)
 	}
 }
@@ -96,7 +107,7 @@ func (d *Drainer) request(p *pass.Pass, pods []due) {
 func (r *run) awaitCordon(p *pass.Pass, in input) bool {
 	view, marks := in.view, in.marks
 	switch {
-	case marks.Cordoned:
+	case marks.Cordoned, in.demand.PowerCut && r.takeover.kubeletStopped():
 		return true
 	case !r.hard() || !view.Heard:
 		return false
@@ -122,8 +133,8 @@ func sealUnderWay(in input) bool {
 }
 
 // awaitGates reports whether the gates let a pod's request go.
-func (r *run) awaitGates(p *pass.Pass, facts gate.Facts, pod due, inPlace bool) bool {
-	step := gate.Step{Point: gate.BeforeRequest, Tier: pod.entry.Tier, PerNode: pod.PerNode() && !inPlace, Proxy: pod.ServiceProxy()}
+func (r *run) awaitGates(p *pass.Pass, facts gate.Facts, pod due) bool {
+	step := gate.Step{Point: gate.BeforeRequest, Tier: pod.entry.Tier, PerNode: pod.PerNode() && pod.byAPI(), Proxy: pod.ServiceProxy()}
 	if window := r.opened[step.Tier]; r.hard() {
 		step.Start, step.End, step.LastSafe = window.Start, window.End, pod.entry.LastFullGrace
 	}
@@ -155,7 +166,7 @@ func (pod due) pastLastSafeMoment(now time.Time) bool {
 
 // awaitHold reports whether the pod is left to finish by itself, and says so once.
 func (pod due) awaitHold(p *pass.Pass) bool {
-	held := pod.entry.Verdict == plan.Hold && !pod.pastLastSafeMoment(p.Now)
+	held := pod.entry.Verdict == plan.Hold && !pod.entry.AsksBudget && !pod.pastLastSafeMoment(p.Now)
 	if held && pod.status.Blocker == "" {
 		pod.status.Blocker = "left to finish: " + pod.entry.Reason
 		pod.tell(p, pass.NoteWaiting, "is "+pod.status.Blocker)
@@ -166,7 +177,7 @@ func (pod due) awaitHold(p *pass.Pass) bool {
 // nextRequest returns the method of the request that the pod needs now, if it needs one.
 func (pod due) nextRequest(p *pass.Pass) (pass.Method, bool) {
 	r, underWay := &pod.requests, pod.state == requested
-	if r.method == pass.Deletion || pod.entry.Delete {
+	if r.method == pass.Deletion || pod.entry.Method == plan.Deletion {
 		return pass.Deletion, !underWay && r.retry.Due(p, pod.hard)
 	}
 	if pod.awaitsProof() {
@@ -196,13 +207,24 @@ func (d *Drainer) proofOverdue(p *pass.Pass, pod due) bool {
 func (pod due) send(p *pass.Pass, how pass.Method) {
 	// An override is told before it is tried, since its answer may never come.
 	switch status := &pod.status; {
-	case pod.entry.Delete: // the operator asked for it
+	case pod.entry.Method == plan.Deletion: // the operator asked for it
 	case how == pass.Deletion && pod.requests.method != how && status.Answer != pass.NamespaceTerminating:
-		status.Override = cmp.Or(status.Blocker, "its eviction has had no answer") + "; " + pod.entry.OverrideReason
-		pod.tell(p, pass.NoteOverridden, "is deleted gracefully, overriding what holds it: "+status.Override)
-	case pod.entry.Verdict == plan.Hold && status.Override == "":
-		status.Override, status.Blocker = pod.entry.Reason+"; "+pod.entry.OverrideReason, ""
-		pod.tell(p, pass.NoteOverridden, "is no longer left to finish: "+status.Override)
+		pod.override(p, cmp.Or(status.Blocker, "its eviction has had no answer"), "is deleted gracefully, overriding what holds it")
+	default:
+		pod.overrideHold(p)
 	}
-	pod.toRequested(p, how, pod.entry.Grace, pod.rehearses)
+	pod.toRequested(p, how, pod.entry.Grace, pod.rehearses, pod.entry.AsksBudget)
+}
+
+// override records that a blocker no longer counts. what follows the pod's name.
+func (pod due) override(p *pass.Pass, blocker, what string) {
+	pod.status.Override = blocker + "; " + pod.entry.OverrideReason
+	pod.tell(p, pass.NoteOverridden, what+": "+pod.status.Override)
+}
+
+func (pod due) overrideHold(p *pass.Pass) {
+	if pod.entry.Verdict == plan.Hold && !pod.entry.AsksBudget && pod.status.Override == "" {
+		pod.status.Blocker = ""
+		pod.override(p, pod.entry.Reason, "is no longer left to finish")
+	}
 }

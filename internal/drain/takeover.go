@@ -1,6 +1,7 @@
 package drain
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -12,97 +13,112 @@ import (
 const (
 	// leastSilence is the shortest that is taken for a lost API server, when time is short.
 	leastSilence = 2 * time.Second
-	// relistPatience lets the shutdown's own relist show that an API server which was lost before is back.
-	relistPatience = time.Second
-
-	whyLost = "the API server is lost"
+	// answerTimeout is how long the API server is waited for where a pod can do without it.
+	answerTimeout = time.Second
 )
 
-// way is how far a run has come with stopping one set of pods in place.
-type way int
+// takeoverState is how far a run has come with having the kubelet stopped.
+type takeoverState int
 
 const (
-	wayUntried way = iota
-	// waySought has asked, or is about to ask, for the kubelet to be stopped.
-	waySought
-	wayFound
-	wayNone
+	takeoverUntried takeoverState = iota
+	// takeoverRequested has asked, or is about to.
+	takeoverRequested
+	takeoverDone
+	takeoverFailed
 )
 
-// inPlace is one run's use of stopping in place.
-type inPlace struct {
-	// all is the way for every pod, and network for that tier alone.
-	all, network way
-	// since is when a way was last found.
-	since time.Time
-	// why is the reason to stop every pod so.
-	why string
+// takeover is one run's use of the kubelet's place.
+type takeover struct {
+	// all is the state for stopping every pod in place. rest is for all other needs:
+	// kept pods, the per-node tiers, and evictions that the kubelet has not acted on.
+	all, rest takeoverState
+	// why is the reason to stop every pod in place.
+	why   string
+	costs plan.Costs
+	// preparedAt is when the writes began that must precede the loss of the API connection.
+	preparedAt time.Time
+	// askedAt is when the kubelet was first asked to stop, and since when a takeover last worked.
+	askedAt, since time.Time
+	// offline is true if the kubelet's stop has cut the way to the API server.
+	offline bool
 	// lastSafe is the earliest last safe moment among the pods that were due in the last pass.
 	lastSafe time.Time
 }
 
-func (i inPlace) kubeletStopped() bool { return i.all == wayFound || i.network == wayFound }
+func (t *takeover) kubeletStopped() bool { return t.all == takeoverDone || t.rest == takeoverDone }
 
-// seekWayForAll has the kubelet stopped if every pod is to be stopped in place. It
-// reports whether the run must wait to know that before it asks anything of a pod.
-// fresh is true as the shutdown begins, which may be after a notice's drain has finished.
-func (d *Drainer) seekWayForAll(p *pass.Pass, in input, fresh bool) (wait bool) {
-	r := d.run
-	if r.signal.IsZero() || d.options.Policy.InPlace == "" {
-		return false
+// inPlace is why all pods are stopped in place, once they are.
+func (t *takeover) inPlace() string {
+	if t.all != takeoverDone {
+		return ""
 	}
-	if r.inPlace.all == wayUntried && (r.outcome == "" || fresh) {
-		if r.inPlace.why = d.reasonForAll(p, in); r.inPlace.why == "" {
-			return r.outcome == "" && d.awaitNodeCount(p)
-		}
-		r.inPlace.all = waySought
-	}
-	if r.inPlace.all == waySought {
-		d.kubelet.takeOver(p, r, pass.TakeOver{All: true, Deadline: r.deadline, Bypass: in.demand.Bypass})
-	}
-	return r.inPlace.all == waySought
+	return t.why
 }
 
-// retakeKubelet takes over a kubelet that was stopped before the run, since that would
-// act on no eviction. It reports whether the run must wait for the answer.
-func (d *Drainer) retakeKubelet(p *pass.Pass, in input) (wait bool) {
-	k := &d.kubelet
-	if k.held && k.holder == nil && !d.run.signal.IsZero() {
-		d.seekWayForNetwork(p, in, nil)
+// followConnection also notices a connection that died with the kubelet although that was not foreseen.
+func (t *takeover) followConnection(view pass.View) {
+	diedWithIt := view.Lost.Code != "" && view.SilentSince.After(t.askedAt) && view.SilentSince.Before(t.since.Add(answerTimeout))
+	t.offline = t.kubeletStopped() && (t.costs.API || diedWithIt)
+}
+
+// takeOverIfNeeded has the kubelet stopped for the reasons that no single pod gives, and reports
+// whether the run must wait for that before it asks anything of a pod. fresh is true as the
+// shutdown begins, which may be after a notice's drain has finished.
+func (d *Drainer) takeOverIfNeeded(p *pass.Pass, in input, fresh bool) (wait bool) {
+	r, t, k := d.run, &d.run.takeover, &d.kubelet
+	if !r.hard() || d.options.Policy.InPlace == "" {
+		return false
 	}
-	return k.held && d.run.inPlace.network == waySought
+	t.followConnection(in.view)
+	open := r.outcome == "" || fresh
+	if t.all == takeoverUntried && !r.signal.IsZero() && open {
+		if t.why = d.reasonForAll(p, in); t.why != "" {
+			t.all = takeoverRequested
+		} else if r.outcome == "" && d.awaitNodeCount(p) {
+			return true
+		}
+	}
+	// A kubelet that was stopped before the run would act on no eviction.
+	leftStopped := k.held && k.holder == nil && !r.signal.IsZero()
+	if t.rest == takeoverUntried && !t.kubeletStopped() && t.all != takeoverRequested && (leftStopped || open && d.kubeletStalled(p, in)) {
+		t.rest = takeoverRequested
+	}
+	if t.all == takeoverRequested || t.rest == takeoverRequested {
+		d.requestTakeover(p, in)
+		return true
+	}
+	return false
 }
 
 func (d *Drainer) reasonForAll(p *pass.Pass, in input) string {
-	switch mode := d.options.Policy.InPlace; {
-	case in.demand.PowerCut:
-		return "bowout poweroff asked for it"
-	case mode == plan.InPlaceNever:
-		return ""
-	case mode == plan.InPlaceAlways:
-		return "stop-in-place is always"
-	case d.run.count == onlyNode:
-		return "this is the cluster's only node"
-	case !in.view.SilentSince.IsZero() && p.WaitUntil(d.run.lostAt(in.view)):
-		return whyLost
-	case d.kubelet.recalledAll:
-		return "that had begun before the agent's restart"
+	t := &d.run.takeover
+	silent := !in.view.SilentSince.IsZero() && !t.offline
+	lost := silent && p.WaitUntil(d.lostAt(in.view, p.Now))
+	situation := plan.Drain{Shutdown: true, PowerCut: in.demand.PowerCut, OnlyNode: d.run.count == onlyNode}
+	why := situation.WhyAllInPlace(d.options.Policy, lost)
+	// With no list, only the runtime can name the pods.
+	if resumed := d.kubelet.recalledAll || t.offline && !in.view.EverListed; resumed && d.options.Policy.InPlace != plan.InPlaceNever {
+		return cmp.Or(why, "that had begun before the agent's restart")
 	}
-	return ""
+	return why
 }
 
-// lostAt is when a silent API server counts as lost.
-func (r *run) lostAt(view pass.View) time.Time {
-	lastSafe := r.inPlace.lastSafe
+// lostAt is when a silent API server counts as lost. Silence before the signal does not count: a
+// blip around it would otherwise cost every budget.
+func (d *Drainer) lostAt(view pass.View, now time.Time) time.Time {
+	r := d.run
+	lastSafe := r.takeover.lastSafe
 	if !view.EverListed {
 		// No grace is known, so this is the earliest that any could make it.
 		lastSafe = r.start.Add(r.release().Sub(r.start) * 2 / 9)
 	}
-	at := view.SilentSince.Add(pass.GiveUpAfter)
+	silentSince := when.Later(view.SilentSince, r.signal)
+	at := when.Later(silentSince.Add(pass.GiveUpAfter), d.preStopHooksEnd(view, now))
 	if !lastSafe.IsZero() {
-		at = when.Earlier(at, when.Later(lastSafe, view.SilentSince.Add(leastSilence)))
+		at = when.Earlier(at, when.Later(lastSafe, silentSince.Add(leastSilence)))
 	}
-	return when.Later(at, r.signal.Add(relistPatience))
+	return at
 }
 
 // awaitNodeCount reports whether it is still worth waiting to hear if this is the only node.
@@ -115,47 +131,78 @@ func (d *Drainer) awaitNodeCount(p *pass.Pass) bool {
 	return r.count == counting && !p.WaitUntil(r.signal.Add(r.cordonPatience()))
 }
 
-// goesInPlace reports whether a pod that is due is to be stopped in place, as far as is known.
-func (d *Drainer) goesInPlace(pod due) bool {
-	r, mode := d.run, d.options.Policy.InPlace
-	allowed := !r.signal.IsZero() && (mode == plan.InPlaceAuto || mode == plan.InPlaceAlways)
-	// The kubelet's own shutdown marks every pod as failed, so there is no object to keep.
-	keepsItsObject := allowed && pod.entry.Tier == plan.Network && !r.situation.KubeletShutdown
-	return r.inPlace.all == wayFound || pod.host.objectless || keepsItsObject && r.inPlace.network != wayNone
+// takeOverFor has the kubelet stopped for pods that are due and need that. undecided is true
+// while other pods' budgets are being asked, which a lost connection would put an end to.
+func (d *Drainer) takeOverFor(p *pass.Pass, in input, pods []due, undecided bool) {
+	t := &d.run.takeover
+	outOfTime := func(pod due) bool { return p.WaitUntil(pod.entry.LastSafe) }
+	if len(pods) == 0 || undecided && t.costs.API && !slices.ContainsFunc(pods, outOfTime) {
+		return
+	}
+	d.findServices(p, pods)
+	t.rest = takeoverRequested
+	d.requestTakeover(p, in)
 }
 
-// seekWayForNetwork has the kubelet stopped for the network pods that are due.
-func (d *Drainer) seekWayForNetwork(p *pass.Pass, in input, pods []due) {
-	take := pass.TakeOver{Deadline: d.run.deadline, Bypass: in.demand.Bypass}
-	for _, pod := range slices.DeleteFunc(slices.Clone(pods), func(pod due) bool { return pod.Pending }) {
-		take.Need = append(take.Need, pod.UID)
+func (d *Drainer) requestTakeover(p *pass.Pass, in input) {
+	r, t := d.run, &d.run.takeover
+	take := pass.TakeOver{All: t.all == takeoverRequested, Accepts: t.costs, Deadline: r.deadline, Bypass: in.demand.Bypass}
+	if nothingToSave := d.kubelet.held || in.demand.PowerCut || take.All && t.why == plan.WhyLost; nothingToSave {
+		take.Accepts = plan.Costs{Hooks: true, API: true}
+	} else if t.costs.API && !d.prepareForOffline(p, in) {
+		return
 	}
-	d.run.inPlace.network = waySought
-	d.kubelet.takeOver(p, d.run, take)
+	for _, pod := range d.pods.live {
+		if !take.All && pod.inDrain() && !pod.Pending && !pod.Finished {
+			take.Need = append(take.Need, pod.UID)
+		}
+	}
+	if d.kubelet.takeOver(p, r, take) && !t.kubeletStopped() {
+		t.askedAt = p.Now
+	}
+}
+
+// prepareForOffline does now what will need the API server later, and reports whether that is over.
+func (d *Drainer) prepareForOffline(p *pass.Pass, in input) bool {
+	t := &d.run.takeover
+	t.preparedAt = cmp.Or(t.preparedAt, p.Now)
+	d.findServices(p, d.run.planned)
+	underWay := in.marks.Writing || !in.marks.Cordoned
+	for _, pod := range d.pods.live {
+		if pod.inDrain() || t.all == takeoverRequested && !pod.Exempt() {
+			pod.markNotReady(p)
+		}
+		underWay = underWay || pod.object.writing > 0 || pod.traffic.lookUp == servicesAsked || pod.state == requested
+	}
+	return !underWay || p.WaitUntil(t.preparedAt.Add(answerTimeout))
 }
 
 func (d *Drainer) tookOver(p *pass.Pass, e pass.TookOver) {
 	r, all := d.run, d.kubelet.askedAll
-	d.kubelet.asking, d.kubelet.held = false, d.kubelet.held || e.Failure.Code == ""
-	if r != d.kubelet.holder {
+	d.kubelet.asking, d.kubelet.held = false, d.kubelet.held || e.Failure.Code == "" && !e.Declined
+	if r == nil || r != d.kubelet.holder {
 		return
 	}
-	way, which := &r.inPlace.network, "the network tier"
+	t := &r.takeover
+	state, which := &t.rest, "the pods that are left"
 	if all {
-		way, which = &r.inPlace.all, "all pods"
+		state, which = &t.all, "all pods"
 	}
-	if failure := e.Failure; failure.Code != "" {
-		*way, failure.Text = wayNone, "cannot stop "+which+" in place: "+failure.Text
+	switch failure := e.Failure; {
+	case failure.Code != "":
+		*state, failure.Text = takeoverFailed, "cannot stop "+which+" in place: "+failure.Text
 		p.Warn(pass.NoteCause, failure)
-		return
+	case e.Declined:
+		*state, t.costs = takeoverUntried, e.Costs // the planner may now choose otherwise
+	default:
+		*state, t.costs, t.since = takeoverDone, e.Costs, p.Now
+		if all {
+			which, t.rest = which+", since "+t.why, takeoverDone
+		}
+		p.Tell(pass.NoteCause, "stopped the kubelet, to stop in place %s", which)
+		if e.Warning.Code != "" {
+			p.Warn(pass.NoteCause, e.Warning)
+		}
+		d.pods.findOnHost(p, e.Pods, all)
 	}
-	*way, r.inPlace.since = wayFound, p.Now
-	if all {
-		which += ", since " + r.inPlace.why
-	}
-	p.Tell(pass.NoteCause, "stopped the kubelet, to stop in place %s", which)
-	if e.Warning.Code != "" {
-		p.Warn(pass.NoteCause, e.Warning)
-	}
-	d.pods.findOnHost(p, e.Pods, all)
 }

@@ -50,7 +50,7 @@ func (pod *pod) awaitedServices() (services []pass.AwaitEndpoint) {
 // wantsHandover reports whether a pod's eviction should come in a pause, as far as is known.
 func (d *Drainer) wantsHandover(pod due, now time.Time) bool {
 	r := d.run
-	possible := d.options.Policy.Handover > 0 && !r.noHandover && !r.situation.KubeletShutdown && !r.inPlace.kubeletStopped()
+	possible := d.options.Policy.Handover > 0 && !r.noHandover && !r.situation.KubeletShutdown && !pod.entry.StopsKubelet && !r.takeover.kubeletStopped()
 	serves := pod.Ready && (pod.traffic.lookUp != servicesKnown || len(pod.traffic.services) > 0)
 	// A dry run cannot tell when these would pass.
 	opaque := slices.Contains([]pass.AnswerKind{pass.Forbidden, pass.Deferred, pass.TwoBudgets, pass.NotStopping}, pod.status.Answer)
@@ -58,11 +58,31 @@ func (d *Drainer) wantsHandover(pod due, now time.Time) bool {
 	return possible && serves && !opaque && hasTime
 }
 
-// findServices looks up the Services of pods that may want a handover, with one request for each namespace.
+// leavesServices reports whether the agent, in the kubelet's place, lets a pod leave its Services before it signals it.
+func (d *Drainer) leavesServices(pod due) bool {
+	t := &d.run.takeover
+	inKubeletsPlace := pod.entry.StopsKubelet || t.kubeletStopped()
+	// When all stop in place, the clients are going down too. Nothing is routed to the network tier but metrics.
+	return inKubeletsPlace && pod.Ready && !t.offline && d.run.situation.InPlace == "" && pod.entry.Tier != plan.Network
+}
+
+// awaitRoutes reports whether requests may still be routed to a pod that left its Services at leftAt. That never costs it grace.
+func (pod due) awaitRoutes(p *pass.Pass, leftAt time.Time) bool {
+	until := leftAt.Add(pod.traffic.lag)
+	switch t := &pod.traffic; {
+	case t.lookUp == servicesAsked:
+		until = t.askedAt.Add(servicesPatience)
+	case t.lookUp == servicesUnasked, t.lookUp == servicesKnown && len(t.services) == 0:
+		return false
+	}
+	return !p.WaitUntil(when.Earlier(until, pod.entry.LastFullGrace))
+}
+
+// findServices looks up the Services of pods that may serve requests as they stop, with one request for each namespace.
 func (d *Drainer) findServices(p *pass.Pass, pods []due) {
 	byNamespace := map[string][]plan.Pod{}
 	for _, pod := range pods {
-		if pod.traffic.lookUp == servicesUnasked && d.wantsHandover(pod, p.Now) {
+		if pod.traffic.lookUp == servicesUnasked && (d.wantsHandover(pod, p.Now) || d.leavesServices(pod)) {
 			pod.traffic.lookUp, pod.traffic.askedAt = servicesAsked, p.Now
 			byNamespace[pod.Namespace] = append(byNamespace[pod.Namespace], pod.Pod)
 		}
@@ -78,7 +98,7 @@ func (d *Drainer) foundServices(p *pass.Pass, e pass.ServicesFound) {
 	}
 	state := servicesKnown
 	if failure := e.Failure; failure.Code != "" {
-		state, failure.Text = servicesUnknown, "every ready pod is given the whole handover: "+failure.Text
+		state, failure.Text = servicesUnknown, "every ready pod is taken to serve requests: "+failure.Text
 		p.WarnOnce(pass.NoteCause, &d.run.servicesFailure, failure)
 	}
 	for _, found := range e.Pods {

@@ -17,6 +17,7 @@ type volumes struct {
 	names             []string
 	// unknown counts the claims that led nowhere.
 	unknown int
+	local   bool
 }
 
 // retry has claims looked up again if some led nowhere, as an unbound one does.
@@ -29,8 +30,8 @@ func (v *volumes) retry() {
 // lookUpVolumes follows claims to their volumes ahead of any drain: a kubelet's
 // credentials can read them only while the pod exists.
 func (d *Drainer) lookUpVolumes(p *pass.Pass, in input) {
-	needed := !d.options.Command || in.demand.Daemons
-	if !needed || len(volumesInUse(in.view)) == 0 {
+	// A local volume is never listed as in use, and matters only to the order of an agent's drain.
+	if d.options.Command && len(volumesInUse(in.view)) == 0 {
 		return
 	}
 	for _, pod := range d.pods.live {
@@ -45,7 +46,7 @@ func (d *Drainer) lookUpVolumes(p *pass.Pass, in input) {
 func (d *Drainer) resolved(e pass.VolumesResolved) {
 	delete(d.lookUps, e.UID)
 	if pod := d.pods.byUID[e.UID]; pod != nil {
-		pod.volumes = volumes{resolved: true, current: true, names: e.Volumes, unknown: e.Unknown}
+		pod.volumes = volumes{resolved: true, current: true, names: e.Volumes, unknown: e.Unknown, local: e.Local}
 	}
 }
 
@@ -63,23 +64,50 @@ func (pod *pod) unknownVolumes() int {
 	return len(pod.Claims)
 }
 
-// busyVolumes lists the volumes that stopped pods have not given up yet.
+// busyVolumes names the volumes that stopped pods have not given up yet.
 func (d *Drainer) busyVolumes(view pass.View) []string {
-	if d.run.inPlace.kubeletStopped() {
+	if d.run.takeover.kubeletStopped() {
 		return d.pods.withMounts(mountsLeaving) // nothing updates the Node any more
 	}
 	inUse := volumesInUse(view)
+	// A CSI controller's replacement must first win a Lease, and until then nothing would detach.
+	detaches := func(pod *pod) bool { return pod.Attacher && pod.state < stopping && pod.status.Verdict != plan.Leave }
+	if view.Node != nil && slices.ContainsFunc(d.pods.live, detaches) {
+		inUse = slices.Compact(slices.Sorted(slices.Values(slices.Concat(inUse, view.Node.VolumesAttached))))
+	}
+	return d.volumesOf(inUse, func(pod *pod) bool { return pod.state == gone || pod.Terminating() && pod.status.Verdict != plan.Leave })
+}
+
+// giveUpOnVolumes notes, once the kubelet is stopped, the volumes that it had yet to unmount. The agent unmounts those of the other pods.
+func (d *Drainer) giveUpOnVolumes(view pass.View) {
+	if r := d.run; r.givenUp == nil && r.takeover.kubeletStopped() {
+		r.givenUp = append([]string{}, d.volumesOf(volumesInUse(view), func(pod *pod) bool { return pod.state == gone })...)
+	}
+}
+
+// unconfirmedVolumes names the volumes that may still be mounted as a drain ends.
+func (d *Drainer) unconfirmedVolumes(view pass.View) []string {
+	r := d.run
+	names := slices.Concat(r.givenUp, d.pods.withMounts(mountsStuck))
+	if r.gates.LosesVolumes && r.situation.VolumesBusy {
+		names = append(names, d.busyVolumes(view)...)
+	}
+	return names
+}
+
+// volumesOf picks, from the volumes in use, those that only stopped pods had.
+func (d *Drainer) volumesOf(inUse []string, isStopped func(*pod) bool) []string {
 	if len(inUse) == 0 {
 		return nil
 	}
-	stopped, needed := map[string]bool{}, map[string]bool{}
+	stopped, needed := map[string]string{}, map[string]string{}
 	// A pod that was stopped before this run, or whose claims led nowhere, has volumes
 	// with no known name. Any volume that no running pod accounts for may be one of those.
 	guess, spare := d.run.cordonedBefore, 0
 	for _, pod := range slices.Concat(d.pods.live, d.pods.exited) {
 		into := needed
 		switch {
-		case pod.state == gone || pod.Terminating() && pod.status.Verdict != plan.Leave:
+		case isStopped(pod):
 			into, guess = stopped, guess || pod.unknownVolumes() > 0
 		case pod.Finished:
 			continue
@@ -87,15 +115,15 @@ func (d *Drainer) busyVolumes(view pass.View) []string {
 			spare += pod.unknownVolumes()
 		}
 		for _, name := range pod.volumes.names {
-			into[name] = true
+			into[name] = pod.ID()
 		}
 	}
 	var busy, unexplained []string
 	for _, name := range inUse {
 		switch {
-		case needed[name]:
-		case stopped[name]:
-			busy = append(busy, name)
+		case needed[name] != "":
+		case stopped[name] != "":
+			busy = append(busy, name+" of "+stopped[name])
 		default:
 			unexplained = append(unexplained, name)
 		}

@@ -46,8 +46,8 @@ type Facts struct {
 	Settle, MinHold time.Duration
 	// KubeletShutdown is true if the kubelet is stopping the pods at the same time.
 	KubeletShutdown bool
-	// VolumesBusy is true while stopped pods have volumes in use, and their servers are to be stopped.
-	VolumesBusy bool
+	// VolumesBusy is true while stopped pods have volumes in use. LosesVolumes is true if no unmount can follow the drain's end.
+	VolumesBusy, LosesVolumes bool
 	// DaemonsLate is true while per-node pods should run for as long as they can.
 	DaemonsLate bool
 	// ProxyGoesFirst is true while the service proxy is still to stop. ProxyStopped is when it did.

@@ -24,6 +24,8 @@ type Options struct {
 	RunDir string
 	// Socket is the container runtime's. If it is empty, the usual places are tried.
 	Socket string
+	// APIOnLoopback, if it is set, reports whether the API server is reached through this host.
+	APIOnLoopback func() bool
 }
 
 // system is what this package asks of a [systemd.System].
@@ -49,6 +51,8 @@ type Runtime struct {
 	sockets    []string
 	recordPath string
 	scopes     *scopes
+	// apiOnLoopback may be nil.
+	apiOnLoopback func() bool
 
 	// busy is held by whichever of Recall, TakeOver and HandBack runs. Only they write held.
 	busy lock
@@ -74,7 +78,7 @@ func newRuntime(options Options, host system, proc fs.FS) *Runtime {
 		sockets = []string{options.Socket}
 	}
 	return &Runtime{
-		system: host, proc: proc, sockets: sockets, recordPath: filepath.Join(options.RunDir, "takeover.json"),
+		system: host, proc: proc, apiOnLoopback: options.APIOnLoopback, sockets: sockets, recordPath: filepath.Join(options.RunDir, "takeover.json"),
 		scopes: &scopes{system: host, busy: make(lock, 1)}, busy: make(lock, 1),
 	}
 }

@@ -1,6 +1,7 @@
 package inplace
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"bowout/internal/cri"
 	"bowout/internal/pass"
 	"bowout/internal/problem"
+	"bowout/internal/when"
 )
 
 const (
@@ -30,6 +32,9 @@ type podStop struct {
 	client *cri.Client
 	// since is when the kubelet was stopped, and graceEnds when the pod's grace does.
 	since, graceEnds time.Time
+	// began and rerun are as in pass.StopInPlace.
+	began time.Time
+	rerun bool
 }
 
 // target is a container to stop, with what the runtime says of it if there is one.
@@ -44,7 +49,7 @@ func (r *Runtime) StopInPlace(ctx context.Context, stop pass.StopInPlace) pass.S
 	if held == nil {
 		return pass.StoppedInPlace{UID: stop.UID, Failure: notStopped(errors.New("it was not taken over, and would restart the containers"))}
 	}
-	s := podStop{system: r.system, scopes: r.scopes, since: held.Since, graceEnds: time.Now().Add(max(stop.Grace, 0))}
+	s := podStop{system: r.system, scopes: r.scopes, since: when.Soonest(held.Since, stop.Began), began: stop.Began, rerun: stop.Rerun, graceEnds: time.Now().Add(max(stop.Grace, 0))}
 	ctx, cancel := context.WithDeadline(ctx, s.graceEnds.Add(overtime))
 	defer cancel()
 
@@ -114,10 +119,23 @@ func (s podStop) stopAll(ctx context.Context, targets []target, sidecars []strin
 				}
 			}
 			outcomes[i] = outcome{hook, s.stopContainer(ctx, t)}
+			outcomes[i].exit.err = cmp.Or(outcomes[i].exit.err, s.forgetSuccess(ctx, t, outcomes[i].exit))
 		})
 	}
 	stopping.Wait()
 	return outcomes
+}
+
+// forgetSuccess removes a container that the stop made exit with 0, so that its work is done again after the boot.
+func (s podStop) forgetSuccess(ctx context.Context, t target, ended exit) error {
+	interrupted := t.listed.Running || !s.began.IsZero()
+	if !s.rerun || s.client == nil || !interrupted || !ended.hasCode || ended.code != 0 {
+		return nil
+	}
+	if err := s.client.Remove(ctx, t.ID); err != nil {
+		return fmt.Errorf("it exited with 0, and may be taken for complete: %w", err)
+	}
+	return nil
 }
 
 type outcome struct {
@@ -141,7 +159,7 @@ func summarize(uid string, targets []target, outcomes []outcome) pass.StoppedInP
 		}
 		if o.exit.err != nil && stopped.Failure.Code == "" {
 			stopped.Failure = problem.Warn(problem.ContainerNotStopped,
-				fmt.Sprintf("container %s was not seen to exit: %v", targets[i].Name, o.exit.err), "see the container runtime's journal")
+				fmt.Sprintf("container %s was not seen to stop as it should: %v", targets[i].Name, o.exit.err), "see the container runtime's journal")
 		}
 	}
 	return stopped

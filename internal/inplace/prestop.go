@@ -29,6 +29,12 @@ func (s podStop) runPreStop(ctx context.Context, t target) hookOutcome {
 	switch {
 	case !t.HasPreStop:
 		return hookOutcome{}
+	case !s.began.IsZero():
+		// Of a hook that the kubelet began, only a sleep can be gone on with.
+		if hook, err := t.listed.PreStop(); err == nil {
+			task.Sleep(ctx, time.Until(s.began.Add(hook.Sleep)))
+		}
+		return hookOutcome{}
 	case s.client == nil:
 		return hookOutcome{pass.HookSkipped, "it was stopped by signals, with no runtime to ask"}
 	case !time.Now().Before(s.graceEnds):

@@ -3,9 +3,12 @@ package inplace
 import (
 	"context"
 	"os"
+	"slices"
 	"time"
 
+	"bowout/agent/plan"
 	"bowout/internal/atomicfile"
+	"bowout/internal/kubelet"
 	"bowout/internal/pass"
 	"bowout/internal/problem"
 )
@@ -42,6 +45,10 @@ func (r *Runtime) TakeOver(ctx context.Context, take pass.TakeOver) pass.TookOve
 	if failure.Code != "" {
 		return pass.TookOver{Failure: failure}
 	}
+	took := pass.TookOver{Costs: r.costsOf(found.Unit)}
+	if took.Declined = earlier == nil && took.Costs.Exceed(take.Accepts); took.Declined {
+		return took
+	}
 	found.All = found.All || take.All
 	if earlier == nil {
 		found.Since = time.Now()
@@ -57,7 +64,6 @@ func (r *Runtime) TakeOver(ctx context.Context, take pass.TakeOver) pass.TookOve
 		return pass.TookOver{Failure: notStopped(err)}
 	}
 
-	var took pass.TookOver
 	// The kubelet may have started a container since the first list.
 	if pods, answered := r.surveyAgain(ctx, &found); answered {
 		found.Pods = pods
@@ -70,6 +76,13 @@ func (r *Runtime) TakeOver(ctx context.Context, take pass.TakeOver) pass.TookOve
 		took.Pods = append(took.Pods, &described)
 	}
 	return took
+}
+
+// costsOf takes a unit that holds more than a kubelet to hold the API server's loopback
+// address too, as those of k3s, RKE2 and MicroK8s do.
+func (r *Runtime) costsOf(unit kubelet.Unit) plan.Costs {
+	allInOne := unit.HasRuntime || !unit.OwnProcess
+	return plan.Costs{Hooks: unit.HasRuntime, API: allInOne && r.apiOnLoopback != nil && r.apiOnLoopback()}
 }
 
 func (r *Runtime) surveyAgain(ctx context.Context, t *takeover) (pods []pod, answered bool) {
@@ -91,10 +104,8 @@ func (t *takeover) missing(take pass.TakeOver) problem.Problem {
 	if take.All && len(t.Pods) == 0 {
 		return t.noContainers("any pod")
 	}
-	for _, uid := range take.Need {
-		if _, found := t.pod(uid); !found {
-			return t.noContainers("the pod with UID " + uid)
-		}
+	if len(take.Need) > 0 && !slices.ContainsFunc(t.Pods, func(p pod) bool { return slices.Contains(take.Need, p.Pod.UID) }) {
+		return t.noContainers("the pod with UID " + take.Need[0])
 	}
 	return problem.Problem{}
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"bowout/agent/plan"
 	"bowout/internal/cri"
 	"bowout/internal/kubelet"
 	"bowout/internal/problem"
@@ -28,6 +29,7 @@ type Probed struct {
 	Failure problem.Problem
 	// Warning says what the way lacks.
 	Warning problem.Problem
+	Costs   plan.Costs
 	// These are set as far as the probe got. Runtime is a name and a version.
 	Unit, Socket, Runtime string
 	// Pods counts those that have a running container.
@@ -41,7 +43,7 @@ func (r *Runtime) Probe(ctx context.Context) Probed {
 		left = &takeover{record: left.record} // The probe closes its client, so it must have its own.
 	}
 	found, failure := r.findWay(ctx, left)
-	probed := Probed{Failure: failure, Unit: found.Unit.Name, Socket: found.Socket}
+	probed := Probed{Failure: failure, Costs: r.costsOf(found.Unit), Unit: found.Unit.Name, Socket: found.Socket}
 	if found.client != nil {
 		defer found.client.Close()
 		ctx, cancel := context.WithTimeout(ctx, askTimeout)

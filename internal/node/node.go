@@ -32,9 +32,10 @@ type Node struct {
 	// Published is for package published to read.
 	Published Published
 
-	BootID       string
-	Conditions   []StatusCondition
-	VolumesInUse []string
+	BootID     string
+	Conditions []StatusCondition
+	// VolumesInUse are mounted, by the kubelet's word. VolumesAttached are the controller's view.
+	VolumesInUse, VolumesAttached []string
 }
 
 // Published is what an agent says of itself on its Node.

@@ -227,7 +227,7 @@ func (l *loop) forecastNewCauses(ctx context.Context, seen pass.Observation, now
 	if !goingDown {
 		facts.HostUp = &dryrun.HostUp{
 			GoingDown: slices.ContainsFunc(demand.Active, func(c node.Cause) bool { return c.GoingDown }),
-			Daemons:   demand.Daemons, DaemonsLate: demand.DaemonsLate,
+			Daemons:   demand.Daemons, DaemonsLate: demand.DaemonsLate, Reboot: slices.ContainsFunc(demand.Active, node.IsReboot),
 		}
 	}
 	if !demand.Deadline.IsZero() {

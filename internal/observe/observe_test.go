@@ -255,3 +255,7 @@ func TestARebootIsForecastOnceWhenItsTurnCouldFirstBegin(t *testing.T) {
 		w.expect(needed, "manual (reboot: requested) 0 web=eviction logs=")
 	})
 }
+
+func (*world) ResolveVolumes(context.Context, pass.ResolveVolumes) pass.VolumesResolved {
+	return pass.VolumesResolved{}
+}

@@ -1,6 +1,7 @@
 package pass
 
 import (
+	"math"
 	"time"
 
 	"bowout/internal/problem"
@@ -13,11 +14,16 @@ type Answer struct {
 	Code problem.Code
 	// Budget names the budget that refused, if one did and the server said which.
 	Budget string
+	// Room answers AsksRoom: how many pods Budget would let go, NoBudget, or 0 if budgets cannot be read.
+	Room int
 	// Detail is the server's or the transport's own words.
 	Detail string
 	// RetryAfter is how long the server asked to be left alone.
 	RetryAfter time.Duration
 }
+
+// NoBudget is the Room of a pod that no budget selects.
+const NoBudget = math.MaxInt
 
 // AnswerKind tells the answers to an eviction apart by cause.
 type AnswerKind string
@@ -45,7 +51,7 @@ const (
 	Unreachable AnswerKind = "unreachable"
 	// Unauthorized is credentials that are not accepted, or that a plugin did not deliver.
 	Unauthorized AnswerKind = "unauthorized"
-	// Deferred is a 429 from an admission webhook, which wants to be asked again.
+	// Deferred is an admission webhook's refusal of an eviction, whatever its status code. That is how an operator asks for time.
 	Deferred AnswerKind = "deferred"
 	// NotStopping answers a Stop with Confirm: the pod has no deletion timestamp.
 	NotStopping AnswerKind = "not-stopping"

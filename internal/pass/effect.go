@@ -18,6 +18,8 @@ type Stop struct {
 	Delete bool
 	// DryRun only asks whether an eviction would be accepted.
 	DryRun bool
+	// AsksRoom, in a dry run, also asks how many pods the pod's budget would let go.
+	AsksRoom bool
 	// Confirm only asks whether an eviction that was accepted has taken effect. The
 	// answer is Accepted if the pod is terminating, and NotStopping if it is not.
 	Confirm bool

@@ -90,6 +90,8 @@ type VolumesResolved struct {
 	Volumes []string
 	// Unknown counts the claims that could not be followed to a volume.
 	Unknown int
+	// Local is true if a volume is a disk of this node.
+	Local bool
 }
 
 // SlotAnswered is the result of a TakeSlot or a FreeSlot.

@@ -13,9 +13,11 @@ import (
 type TakeOver struct {
 	// All is true if every pod is to be stopped. At least one must then be found.
 	All bool
-	// Need lists the UIDs of pods that must all be found.
+	// Need lists the UIDs of pods of which one must be found, to show that the runtime is the kubelet's.
 	Need []string
-	// Deadline is the shutdown's. A host that is still up soon after gets its kubelet back from systemd.
+	// Accepts are the costs that have been prepared for. With any other, the kubelet is left running.
+	Accepts plan.Costs
+	// Deadline is the drain's. A host that is still up soon after gets its kubelet back from systemd.
 	Deadline time.Time
 	// Bypass is true in a drain from the unit's stop, when systemd runs no new job.
 	Bypass bool
@@ -25,6 +27,9 @@ type TakeOver struct {
 type TookOver struct {
 	// Failure says why there is no way to stop pods in place. The kubelet then runs as before.
 	Failure problem.Problem
+	// Costs are what a stop of this host's kubelet costs. Declined is true if they were not accepted.
+	Costs    plan.Costs
+	Declined bool
 	// Warning says what the way that was found lacks, such as preStop hooks.
 	Warning problem.Problem
 	// Pods are those that have a container, running or not, as far as the runtime can describe them.
@@ -48,6 +53,10 @@ type StopInPlace struct {
 	Grace time.Duration
 	// Sidecars names the native sidecars, in the order in which they were started.
 	Sidecars []string
+	// Began is when the kubelet began to stop the pod, or zero. Its preStop hooks are then not begun again.
+	Began time.Time
+	// Rerun removes each container that the stop makes exit with 0, which the kubelet would take for finished work.
+	Rerun bool
 }
 
 // StoppedInPlace is the result of a StopInPlace.
@@ -88,6 +97,31 @@ type Unmounted struct {
 	Failure problem.Problem
 }
 
+// WritePod writes what a kubelet would have, or corrects what it wrote.
+type WritePod struct {
+	UID, Namespace, Name string
+	Change               PodChange
+}
+
+// PodChange is one write to a pod's object.
+type PodChange string
+
+// The changes.
+const (
+	// MarkNotReady takes a pod that keeps its object out of its Services.
+	MarkNotReady PodChange = "not-ready"
+	// MarkFailed sets the phase of a Job's pod that was interrupted.
+	MarkFailed PodChange = "failed"
+	// RemoveObject is the delete with no grace that follows an evicted pod's exit.
+	RemoveObject PodChange = "remove"
+)
+
+// PodWritten is the result of a WritePod.
+type PodWritten struct {
+	Write  WritePod
+	Answer Answer
+}
+
 // RememberPods keeps what the planner needs of the pods, for a process that has no API server to ask.
 type RememberPods struct{ Pods []plan.Pod }
 
@@ -95,21 +129,20 @@ type RememberPods struct{ Pods []plan.Pod }
 type PodsRecalled struct{ Pods []plan.Pod }
 
 // Method is how a pod was asked to stop.
-type Method string
+type Method = plan.Method
 
 // The methods.
 const (
-	Eviction Method = "eviction"
-	// Deletion is a graceful delete, which no budget can refuse.
-	Deletion Method = "deletion"
-	// InPlace stops the containers through the host, and leaves the pod to start again after the boot.
-	InPlace Method = "in-place"
+	Eviction = plan.Eviction
+	Deletion = plan.Deletion
+	InPlace  = plan.InPlace
 )
 
 func (TakeOver) effect()     {}
 func (HandBack) effect()     {}
 func (StopInPlace) effect()  {}
 func (Unmount) effect()      {}
+func (WritePod) effect()     {}
 func (RememberPods) effect() {}
 
 func (TookOver) event()         {}
@@ -117,4 +150,5 @@ func (TakeOverRecalled) event() {}
 func (HandedBack) event()       {}
 func (StoppedInPlace) event()   {}
 func (Unmounted) event()        {}
+func (PodWritten) event()       {}
 func (PodsRecalled) event()     {}

@@ -81,6 +81,8 @@ type DrainStatus struct {
 	Released time.Time
 	// InPlace says why all pods that were left were stopped in place, if they were.
 	InPlace string
+	// Volumes names those that were given up on, and may still be mounted.
+	Volumes []string
 	// Pods has every pod seen on the node during the drain, by tier and name.
 	Pods []PodStatus
 }
@@ -91,7 +93,7 @@ type Outcome string
 // The outcomes.
 const (
 	OutcomeDrained Outcome = "drained"
-	// OutcomeUnconfirmed had nothing left to wait for, but did not see every pod exit. Progress calls that drained.
+	// OutcomeUnconfirmed had nothing left to wait for, but did not see every pod exit and every volume unmounted. Progress calls that drained.
 	OutcomeUnconfirmed Outcome = "unconfirmed"
 	// OutcomeDeadline ran out of time with something left to wait for.
 	OutcomeDeadline Outcome = "deadline"

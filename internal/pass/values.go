@@ -97,8 +97,10 @@ type Progress struct {
 	Hooks HooksDue
 	// HookFailed says which hook's failure undoes this drain, if one does.
 	HookFailed string
-	// Unmarked is true if the drain wants no mark on the Node, since nothing moves in a power cut.
-	Unmarked bool
+	// AwaitsShutdown is true under a notice once nothing more can be stopped before the OS shuts down.
+	AwaitsShutdown bool
+	// Offline is true if the drain's own stop of the kubelet has cut the way to the API server.
+	Offline bool
 	// PerNode lists the per-node workloads, from when the first of their pods is due.
 	PerNode []node.Workload
 	// Pods are all that are on the node. They must not be changed, or kept past the pass.

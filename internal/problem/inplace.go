@@ -11,5 +11,6 @@ const (
 	HooksSkipped        Code = "hooks-skipped"
 	HookFailed          Code = "hook-failed"
 	VolumeMounted       Code = "volume-mounted"
+	PodUnwritten        Code = "pod-unwritten"
 	InPlaceOff          Code = "in-place-off"
 )

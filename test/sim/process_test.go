@@ -330,3 +330,7 @@ func (l lock) Run(ctx context.Context, report func(trigger.Host)) {
 func (l lock) ReleaseBy(at time.Time) {
 	l.submit("release", func() { l.w.releaseBy(l.process, at) })
 }
+
+func (p *process) WritePod(context.Context, pass.WritePod) machine.Answer {
+	return machine.Answer{Kind: machine.Forbidden}
+}

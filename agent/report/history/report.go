@@ -41,6 +41,8 @@ type Report struct {
 	Restored time.Time       `json:"restored,omitzero"`
 	// InPlace says why all pods that were left were stopped in place, if they were.
 	InPlace string `json:"inPlace,omitempty"`
+	// Volumes names those that were given up on, and may still have been mounted.
+	Volumes []string `json:"volumes,omitempty"`
 	// Missing explains each per-node workload that did not come back after the restore.
 	Missing []string `json:"missing,omitempty"`
 	// Hooks are the host's, in the order in which they were reached.
@@ -137,7 +139,7 @@ func (r *Report) Killed() (n int) {
 	return n
 }
 
-// StoppedInPlace is the number of pods that were asked to stop in place, which no budget can refuse.
+// StoppedInPlace is the number of pods that were asked to stop in place.
 func (r *Report) StoppedInPlace() (n int) {
 	for i := range r.Pods {
 		if r.Pods[i].Method == pass.InPlace {
@@ -161,7 +163,7 @@ func FromDrain(node, bootID string, drain *machine.DrainStatus) *Report {
 	r := &Report{
 		Version: version, Node: node, BootID: bootID, Causes: append([]machine.Cause{}, drain.Causes...),
 		Started: stamp(StartOf(drain)), Resumed: drain.Resumed, Deadline: stamp(drain.Deadline),
-		Ended: stamp(drain.Ended), Outcome: drain.Outcome, Released: stamp(drain.Released), InPlace: drain.InPlace,
+		Ended: stamp(drain.Ended), Outcome: drain.Outcome, Released: stamp(drain.Released), InPlace: drain.InPlace, Volumes: drain.Volumes,
 		Pods: make([]Pod, len(drain.Pods)),
 	}
 	for i := range r.Causes {
@@ -243,7 +245,7 @@ func (r *Report) Inherit(earlier *Report) {
 		}
 	}
 	if idle && earlier.Outcome != "" {
-		r.Ended, r.Outcome, r.Resumed = earlier.Ended, earlier.Outcome, earlier.Resumed
+		r.Ended, r.Outcome, r.Resumed, r.Volumes = earlier.Ended, earlier.Outcome, earlier.Resumed, earlier.Volumes
 		r.Deadline, r.Released = cmp.Or(r.Deadline, earlier.Deadline), cmp.Or(earlier.Released, r.Released)
 	}
 }

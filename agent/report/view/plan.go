@@ -19,8 +19,7 @@ func (p *Page) Plan(f dryrun.Forecast) {
 		p.para(0, f.Settings)
 	}
 	if f.InPlace != "" {
-		p.hangingIndent(plain, "In place: ", "all pods, since "+f.InPlace+". No budget is asked, and the same pods start again after the boot. "+
-			"bowout check on the node says whether it has a way to do that.")
+		p.hangingIndent(plain, "In place: ", "all pods, since "+f.InPlace+". No budget is asked, and the same pods start again after the boot, but for those that say otherwise below.")
 	}
 	if f.NoAPIServer && f.InPlace != "" {
 		p.hangingIndent(plain, "Note: ", "the first tier starts up to "+span(pass.GiveUpAfter.Seconds())+" later if the API server falls silent only at the signal.")
@@ -29,6 +28,10 @@ func (p *Page) Plan(f dryrun.Forecast) {
 		p.hangingIndent(caution, "Warning: ", "this node is observed, not protected. With dry-run on, its agent does none of this.")
 	} else if f.Unprotected {
 		p.hangingIndent(bad, "Warning: ", "no agent reports this node as protected, so none of this can be counted on. Run bowout check on it.")
+	}
+	if f.WayUnknown {
+		p.hangingIndent(plain, "Note: ", "bowout check on the node says whether it has a way to stop pods in place. "+
+			"With none, those with no controller are left to systemd, and the others are evicted.")
 	}
 	p.forecast(f)
 }
@@ -166,7 +169,7 @@ func (p *Page) concerns(title string, f dryrun.Forecast, wanted func(dryrun.Conc
 		case c.Blocks && c.OverrideSeconds == nil:
 			text += " Those still held at the deadline get no graceful stop."
 		case c.Blocks:
-			text += " Those still held at " + span(*c.OverrideSeconds) + " are deleted gracefully."
+			text += " Those still held at " + span(*c.OverrideSeconds) + " are stopped regardless."
 		}
 		p.hangingIndent(caution, "  - ", text)
 		if c.Fix != "" {

@@ -57,6 +57,9 @@ func (p *Page) Report(r *history.Report) {
 	}
 	for _, pod := range left {
 		p.para(2, pod.ID()+": "+pod.Reason)
+		if pod.Override != "" {
+			p.hangingIndent(caution, "    overridden: ", pod.Override)
+		}
 		if pod.Late {
 			p.hangingIndent(caution, "    late: ", cameLate)
 		}
@@ -86,11 +89,14 @@ func (p *Page) reportHead(r *history.Report) {
 	row(outcomeStyle(r), "Outcome", outcome(r))
 	row(bold, "Pods", podCounts(r))
 	if n := r.StoppedInPlace(); n > 0 {
-		text := count(n, "pod") + ", with no budget asked"
+		text := count(n, "pod")
 		if r.InPlace != "" {
-			text += ", since " + r.InPlace
+			text += ", with no budget asked, since " + r.InPlace
 		}
 		row(bold, "In place", text)
+	}
+	for _, volume := range r.Volumes {
+		row(bad, "Volume", volume+" was not seen to be unmounted")
 	}
 	if longest := r.LongestHandover(); longest > 0 {
 		text, s := fmt.Sprintf("%.1fs at the longest", longest), bold
@@ -120,6 +126,9 @@ func outcome(r *history.Report) string {
 	case machine.OutcomeUnreachable:
 		return "gave up on an API server that could not be used," + after
 	case pass.OutcomeUnconfirmed:
+		if len(r.Volumes) > 0 && r.Count(history.Unconfirmed) == 0 {
+			return "stopped waiting for volumes" + after
+		}
 		return "stopped waiting for pods that were not seen to exit," + after
 	}
 	if n := r.Killed(); n > 0 {
