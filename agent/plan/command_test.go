@@ -14,7 +14,7 @@ func TestACommandsFlagsPickThePodsAndTheirGrace(t *testing.T) {
 	for _, grace := range []time.Duration{7 * time.Second, 15 * time.Minute} {
 		command := Command{Selects: func(labels map[string]string) bool { return labels["app"] == "web" }, Grace: grace, Delete: true}
 		entries := Make(pods, Policy{Command: command}, Drain{}, now).Entries
-		if web, db := entries[0], entries[1]; web.Verdict != Evict || web.Grace != grace || web.Method != plan.Deletion || db.Verdict != Leave || !db.Remains {
+		if web, db := entries[0], entries[1]; web.Verdict != Evict || web.Grace != grace || web.Method != Deletion || db.Verdict != Leave || !db.Remains {
 			t.Errorf("with %s of grace: %+v", grace, entries)
 		}
 	}
