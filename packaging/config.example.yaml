@@ -18,8 +18,9 @@
 #manage-logind: true
 # How long a disruption budget holds: until-deadline, always or ignore.
 #budgets: until-deadline
-# Eviction destroys a pod with no controller, and emptyDir data: evict or skip.
-#unmanaged-pods: evict
+# Pods with no controller, and pods with an emptyDir on disk: keep stops them in
+# place so that they come back with their data. Or evict, or skip.
+#unmanaged-pods: keep
 #emptydir-pods: evict
 # The network tier of a control-plane node: evict or skip.
 #control-plane-network: skip

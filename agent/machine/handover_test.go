@@ -7,7 +7,6 @@ import (
 
 	"bowout/agent/machine"
 	"bowout/agent/plan"
-	"bowout/agent/trigger"
 	"bowout/internal/pass"
 	"bowout/internal/problem"
 )
@@ -112,7 +111,6 @@ func TestWhatEndsAHandover(t *testing.T) {
 		"ReadWriteOnce": {found: pass.ServicesFound{Pods: []pass.Backend{{UID: "db", Services: []string{"db"}, NoReplacement: "its volume"}}}},
 		"StatefulSet":   {change: func(p *plan.Pod) { p.Owner.Kind = "StatefulSet" }},
 		"pinned":        {change: func(p *plan.Pod) { p.Pinned = true }},
-		"no controller": {change: func(p *plan.Pod) { p.Owner = plan.Owner{} }},
 	} {
 		t.Run(name, func(t *testing.T) {
 			db := app("db")
@@ -286,6 +284,7 @@ func TestAfterABootTheNodeTakesTrafficOnceItsNetworkWorks(t *testing.T) {
 		r := newRig(t, inPlace(plan.InPlaceAuto), daemon("logs"), daemon("disks", "/var/lib/kubelet/plugins_registry"),
 			with(cni(), func(p *plan.Pod) { p.Started = time.Unix(1, 0) }))
 		r.shutDownAmongOthers(time.Minute)
+		r.send(noWay())
 		r.exit(r.wantStops("logs"))
 		r.exit(r.wantStops("disks"))
 		r.node.BootID = "boot-2"
@@ -343,23 +342,20 @@ func TestAWorkloadsOwnWishAndTheKnownShapes(t *testing.T) {
 	}
 }
 
-func TestAnIngressControllerStopsFirstAndKubeVIPStays(t *testing.T) {
+func TestAnIngressControllerOutlivesEvictedWorkloadsAndKubeVIPStays(t *testing.T) {
 	named := func(name string, grace time.Duration) *plan.Pod {
 		return with(daemon(name), func(p *plan.Pod) { p.Labels, p.Grace = map[string]string{"app.kubernetes.io/name": name}, grace })
 	}
 	r := newRig(t, machine.Options{}, app("web"), named("ingress-nginx", time.Minute), named("kube-vip", s))
 	r.changeNode(func(n *machine.Node) { n.ControlPlane = true })
 	r.shutDown(2 * time.Minute)
-	stops := r.wantStops("ingress-nginx")
-	r.want(stops[0].Grace == time.Minute, "the controller's own grace")
-	r.exit(stops)
 	r.exit(r.wantStops("web"))
+	r.exit(r.wantStops("ingress-nginx"))
 	r.want(r.released(), "a release with kube-vip running")
 
-	r = newRig(t, machine.Options{}, app("web"), named("ingress-nginx", time.Minute))
+	r = newRig(t, inPlace(plan.InPlaceAlways), app("web"), named("ingress-nginx", time.Minute))
 	r.shutDown(2 * time.Minute)
-	r.accept(r.wantStops("ingress-nginx"))
-	r.list(trigger.Notice{ID: "spot", At: r.now.Add(31 * s)})
-	r.pass(20 * s)
-	r.want(r.wantStops("web")[0].Grace == 10*s, "no wait for the controller at the cost of the applications' grace")
+	r.takeOver(true)
+	r.exitInPlace("ingress-nginx")
+	r.exitInPlace("web")
 }

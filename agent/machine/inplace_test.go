@@ -94,8 +94,8 @@ func TestWithNoAPIServerEveryPodIsStoppedInPlaceInOrder(t *testing.T) {
 func TestWhenTheAPIServerCountsAsLost(t *testing.T) {
 	for name, c := range map[string]struct{ before, window, want time.Duration }{
 		"silent from the signal":   {0, 2 * time.Minute, 10 * s},
-		"silent for a while":       {6 * s, 2 * time.Minute, 4 * s},
-		"silent for long":          {time.Hour, 2 * time.Minute, s},
+		"silent for a while":       {6 * s, 2 * time.Minute, 10 * s},
+		"silent for long":          {time.Hour, 2 * time.Minute, 10 * s},
 		"the last safe moment":     {0, 16 * s, 5 * s},
 		"but not after one lapse ": {0, 4 * s, 2 * s},
 	} {
@@ -157,19 +157,21 @@ func TestTheOnlyNodeWaitsForNoBudget(t *testing.T) {
 	r.want(r.released() && r.node.Marks.Cordoned, "a release, with no eviction")
 }
 
-func TestAPowerCutSetsNoMarkAndWaitsForNothing(t *testing.T) {
+func TestAPowerCutCordonsAndWaitsForNothing(t *testing.T) {
 	options := machine.Options{Policy: plan.Policy{InPlace: plan.InPlaceNever, Settle: 20 * s, MinHold: 20 * s}}
-	powerCut := func() *rig {
+	powerCut := func(answered bool) *rig {
 		r := newRig(t, options, app("db"))
+		r.holdWrites = !answered
 		r.send(host(&trigger.Shutdown{Since: r.now, Deadline: r.now.Add(time.Minute), PowerCut: true}))
 		return r
 	}
-	r := powerCut()
+	r := powerCut(false)
 	r.takeOver(true)
 	r.exitInPlace("db")
-	r.want(r.released() && r.writes == 0, "a release with no write")
+	r.want(take[machine.Mark](r)[0].To.Cordoned, "a cordon under way")
+	r.want(r.released(), "a release")
 
-	r = powerCut()
+	r = powerCut(true)
 	r.send(noWay())
 	r.answer(r.wantStops("db"), machine.Answer{Kind: machine.BudgetClosed})
 	r.wantStops("delete:db")
@@ -216,7 +218,7 @@ func TestAnEvictedPodKeepsItsGraceAndAStoppedOneMovesOnceItCan(t *testing.T) {
 	bare := with(app("bare"), func(p *plan.Pod) { p.Owner = plan.Owner{} })
 	r := newRig(t, inPlace(plan.InPlaceAuto), with(app("web"), long), with(app("db"), long), bare)
 	r.shutDownAmongOthers(2 * time.Minute)
-	r.accept(r.wantStops("web db bare")[:1])
+	r.accept(r.wantStops("web db")[:1])
 	r.send(machine.ClusterLost{Problem: "refused"})
 	r.pass(10 * s)
 	r.takeOver(true)

@@ -251,7 +251,7 @@ func TestServicesThatAreFoundAfterTheDrainChangeNothing(t *testing.T) {
 	r.want(!r.told("forbidden"), "no warning")
 	r.shutDown(time.Minute)
 	r.send(pass.ServicesFound{Pods: []pass.Backend{{UID: "gone"}}, Failure: problem.Warn(problem.ServicesUnknown, "forbidden", "")})
-	r.want(r.told("whole handover: forbidden"), "a warning in a drain")
+	r.want(r.told("serve requests: forbidden"), "a warning in a drain")
 }
 
 func TestAnUnansweredRequestPutsAPauseOffOnlyForAMoment(t *testing.T) {

@@ -77,7 +77,7 @@ func TestADaemonSetsReplacementIsLeftButOnlyByThatDrain(t *testing.T) {
 
 func TestAPodWithNoControllerReplacesNothing(t *testing.T) {
 	bare := func(p *plan.Pod) { p.Owner, p.IgnoresCordon = plan.Owner{}, true }
-	r := newRig(t, machine.Options{}, with(app("first"), bare))
+	r := newRig(t, machine.Options{Policy: plan.Policy{Unmanaged: plan.EvictPods}}, with(app("first"), bare))
 	r.shutDown(time.Minute)
 	r.accept(r.wantStops("first"))
 	r.arrive(with(app("second"), bare))

@@ -38,6 +38,8 @@ type rig struct {
 	// graces and bareCordon are what the host has been asked to remember.
 	graces     []pass.Grant
 	bareCordon string
+	// podWrites lists the answered writes to pods, as in "remove logs".
+	podWrites []string
 }
 
 func newRig(t *testing.T, options machine.Options, pods ...*plan.Pod) *rig {
@@ -123,6 +125,14 @@ func (r *rig) serve(effect machine.Effect) machine.Event {
 		if e.On && !r.holdLists {
 			return machine.PodsListed{Pods: r.pods}
 		}
+	case pass.WritePod:
+		if !r.holdWrites {
+			return r.writePod(e)
+		}
+	case pass.FindServices:
+		if r.options.Policy.Handover == 0 {
+			return servicesByLabel(e)
+		}
 	case pass.RememberGraces:
 		r.graces = e.Grants
 	case pass.RememberCordon:
@@ -153,6 +163,22 @@ func (r *rig) write(mark machine.Mark) machine.Marked {
 	r.node.Marks = mark.To
 	r.node.Version++
 	return machine.Marked{Mark: mark, Node: new(r.node), Answer: machine.Answer{Kind: machine.Accepted}}
+}
+
+func (r *rig) writePod(write pass.WritePod) pass.PodWritten {
+	r.podWrites = append(r.podWrites, string(write.Change)+" "+write.Name)
+	if write.Change == pass.RemoveObject {
+		r.removePod(write.UID)
+	}
+	return pass.PodWritten{Write: write, Answer: machine.Answer{Kind: machine.Accepted}}
+}
+
+// servicesByLabel puts a pod behind the Service that its label "service" names.
+func servicesByLabel(find pass.FindServices) (found pass.ServicesFound) {
+	for _, pod := range find.Pods {
+		found.Pods = append(found.Pods, pass.Backend{UID: pod.UID, Services: strings.Fields(pod.Labels["service"])})
+	}
+	return found
 }
 
 func (r *rig) failWrites(kind machine.AnswerKind) {

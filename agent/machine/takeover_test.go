@@ -164,12 +164,11 @@ func TestAPodThatTheKubeletNeverConfirmedIsStoppedInPlaceAndWaitedFor(t *testing
 	r = newRig(t, inPlace(plan.InPlaceAuto), app("web"), cni())
 	r.shutDownAmongOthers(time.Minute)
 	r.accept(r.wantStops("web"))
-	r.pass(20 * s)
+	r.pass(15 * s)
 	r.takeOver(false)
-	r.wantInPlace("web wires")
-	r.send(pass.StoppedInPlace{UID: "wires"})
-	r.want(!r.released(), "a wait for the host's answer")
+	r.want(r.wantInPlace("web")[0].Grace == 10*s, "the grace that it never had")
 	r.send(pass.StoppedInPlace{UID: "web"})
+	r.exitInPlace("wires")
 	r.want(r.released() && r.warned(machine.NoteFinished) == 0, "a clean drain")
 }
 
@@ -394,7 +393,7 @@ func TestARequestThatMayYetWorkIsWaitedForWhenItsPodIsToStay(t *testing.T) {
 			r.send(pass.Unmounted{UID: "db", Failure: problem.Warn(problem.VolumeMounted, "busy", "")})
 			r.want(r.pod("disks").Remains && r.drain().Outcome == "", "a wait for the answer")
 			end(r, stops)
-			r.want(r.drain().Outcome == machine.OutcomeDrained, "a drained node")
+			r.want(r.drain().Outcome == pass.OutcomeUnconfirmed, "an end that is not called drained")
 		})
 	}
 }

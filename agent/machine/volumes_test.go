@@ -50,17 +50,15 @@ func (r *rig) resolve() {
 	}
 }
 
-func TestClaimsAreLookedUpOnceAndOnlyWhereVolumesAreInUse(t *testing.T) {
+func TestClaimsAreLookedUpOnceAndByACommandOnlyWhereVolumesAreInUse(t *testing.T) {
 	r := newRig(t, machine.Options{}, claiming(app("db")), app("web"), claiming(dead("done")))
 	lookUps := func() int { return len(take[machine.ResolveVolumes](r)) }
-	r.want(lookUps() == 0, "none with no volume in use")
-	r.mount("db")
 	r.send()
 	r.want(lookUps() == 1, "one, for the running pod")
 	r.command(machine.ManualDrain{})
-	r.want(lookUps() == 0, "none by a command that leaves the CSI plugin")
-	r.command(machine.ManualDrain{Daemons: true})
-	r.want(lookUps() == 1, "one by a command that stops it")
+	r.want(lookUps() == 0, "none by a command with no volume in use")
+	r.mount("db")
+	r.want(lookUps() == 1, "one by a command")
 	r.send(machine.VolumesResolved{UID: "a pod that has gone"})
 }
 

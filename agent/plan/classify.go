@@ -72,7 +72,7 @@ func judge(pod *Pod, policy Policy, drain Drain, hostCNI bool, now time.Time) En
 	case pod.Terminating() && (drain.Blind || !now.Before(drain.unconfirmedAt(pod))):
 		entry.Verdict, entry.Reason = Unconfirmed, "the kubelet has not confirmed that it stopped"
 	case pod.Terminating():
-		entry.Verdict, entry.Reason = Wait, "already terminating"
+		entry.Verdict, entry.Reason, entry.kept = Wait, "already terminating", kept != ""
 	case hold != "" && !drain.hard():
 		// With no deadline it is never evicted, so nothing of it is at risk.
 		entry.Verdict, entry.Reason, entry.lapses = Hold, hold, lapses

@@ -27,7 +27,8 @@ func (e *Entry) keep(why string, policy Policy, drain Drain) {
 	pod := e.Pod
 	switch {
 	case drain.Reboot && !drain.hard() && pod.WhyNoRestart() != "" && !pod.Pending:
-		e.Verdict, e.Reason = Hold, why+", and could not start again after the reboot, since "+pod.WhyNoRestart()
+		e.remain(why + ", and could not start again after the reboot, since " + pod.WhyNoRestart())
+		e.Verdict, e.kept = Hold, true
 	case !drain.hard():
 		e.remain(why)
 		e.stopsUnasked = drain.Reboot
@@ -103,7 +104,7 @@ func (p *planner) queueLate() {
 		}
 		behindOthers := p.lateness(e) > earliest[e.Tier] || p.lateness(e) == 2 && evicting
 		// A notice can be withdrawn.
-		awaitsShutdown := e.Method == InPlace && !p.drain.Shutdown
+		awaitsShutdown := e.kept && e.Method == InPlace && !p.drain.Shutdown
 		if behindOthers || awaitsShutdown {
 			e.Queued = true
 			p.changesAt(e.LastSafe)

@@ -55,7 +55,7 @@ func shutdown(window time.Duration) plan.Drain {
 	return plan.Drain{Node: "worker-1", Start: t0(), DownSince: t0(), Deadline: t0().Add(window), Daemons: true}
 }
 
-func policy() plan.Policy { return plan.Policy{Budgets: plan.UntilDeadline} }
+func policy() plan.Policy { return plan.Policy{Budgets: plan.UntilDeadline, InPlace: plan.InPlaceAuto} }
 
 func TestEveryPodGetsATierAVerdictAndAReason(t *testing.T) {
 	rules := policy()
@@ -67,11 +67,12 @@ func TestEveryPodGetsATierAVerdictAndAReason(t *testing.T) {
 		reason  string
 	}{
 		{pod("web"), plan.Apps, plan.Evict, "workload"},
-		{pod("bare", bare), plan.Apps, plan.Evict, "workload"},
+		{pod("bare", bare), plan.Apps, plan.Evict, "no controller"},
 		{pod("dns", critical), plan.AppSupport, plan.Evict, "system-critical"},
 		{pod("metrics", func(p *plan.Pod) { p.PriorityClass = "system-cluster-critical" }), plan.AppSupport, plan.Evict, "system-critical"},
 		{pod("share", label("longhorn.io/component", "share-manager")), plan.AppSupport, plan.Evict, "storage"},
-		{pod("pinned", bare, func(p *plan.Pod) { p.IgnoresCordon = true }), plan.Apps, plan.Evict, "workload"},
+		{pod("pinned", bare, func(p *plan.Pod) { p.IgnoresCordon = true }), plan.Apps, plan.Evict, "no controller"},
+		{pod("attacher", func(p *plan.Pod) { p.Attacher = true }), plan.AppSupport, plan.Evict, "CSI controller"},
 		{pod("namesake", owner("example.com/v1", "BroadcastJob")), plan.Apps, plan.Evict, "workload"},
 		{pod("not a daemon", annotation("cluster-autoscaler.kubernetes.io/enable-ds-eviction", "false")), plan.Apps, plan.Evict, "workload"},
 		{pod("gke", daemon, func(p *plan.Pod) { p.HostPaths = []string{"/var/lib/cni-network"} }), plan.Network, plan.Evict, "CNI"},
@@ -135,16 +136,18 @@ func TestWhatIsLeftDependsOnTheDrain(t *testing.T) {
 		want   string
 	}{
 		"no deadline":                 {[]*plan.Pod{pod("bare", bare), pod("cache", scratch)}, policy(), plan.Drain{Node: "worker-1"}, "bare disks wires"},
-		"no deadline, forced":         {[]*plan.Pod{pod("bare", bare)}, policy(), plan.Drain{Node: "worker-1", Force: true}, "disks wires"},
+		"no deadline, forced":         {[]*plan.Pod{pod("bare", bare)}, policy(), plan.Drain{Node: "worker-1", Manual: true, Force: true}, "disks wires"},
 		"a deadline":                  {[]*plan.Pod{pod("bare", bare), pod("cache", scratch)}, policy(), hard, ""},
-		"unmanaged pods skipped":      {[]*plan.Pod{pod("bare", bare), pod("cache", scratch)}, plan.Policy{Unmanaged: SkipPods}, hard, "bare wires"},
-		"emptyDir pods skipped":       {[]*plan.Pod{pod("bare", bare), pod("cache", scratch)}, plan.Policy{EmptyDir: SkipPods}, hard, "cache wires"},
+		"unmanaged pods skipped":      {[]*plan.Pod{pod("bare", bare), pod("cache", scratch)}, plan.Policy{Unmanaged: plan.SkipPods}, hard, "bare wires"},
+		"emptyDir pods skipped":       {[]*plan.Pod{pod("bare", bare), pod("cache", scratch)}, plan.Policy{EmptyDir: plan.SkipPods}, hard, "cache wires"},
+		"an emptyDir in memory":       {[]*plan.Pod{pod("cache", scratch, func(p *plan.Pod) { p.MemoryDirs = p.EmptyDirs })}, plan.Policy{EmptyDir: plan.SkipPods}, hard, ""},
+		"a storage server is needed":  {[]*plan.Pod{pod("db", skip, claim), pod("osd", label("app", "rook-ceph-osd"))}, policy(), hard, "db osd disks wires"},
 		"a volume is needed":          {[]*plan.Pod{pod("db", skip, claim, hostNetwork)}, policy(), hard, "db disks wires"},
 		"nothing is needed":           {[]*plan.Pod{pod("agent", skip, hostNetwork)}, policy(), hard, "agent"},
 		"a mirror pod keeps none":     {[]*plan.Pod{pod("static", annotation("kubernetes.io/config.mirror", "1"))}, policy(), hard, "static"},
 		"an inline volume":            {[]*plan.Pod{pod("db", skip, func(p *plan.Pod) { p.InlineCSI = true }), pod("logs", daemon)}, policy(), hard, "db disks wires"},
 		"too late to keep":            {[]*plan.Pod{pod("db", skip, claim), pod("stopping", csi, terminating(5*s))}, policy(), hard, "db disks wires"},
-		"a hold that a deadline ends": {[]*plan.Pod{pod("job", bare, label("bowout.dev/tier", "wait"))}, plan.Policy{Unmanaged: SkipPods}, hard, "job wires"},
+		"a hold that a deadline ends": {[]*plan.Pod{pod("job", bare, label("bowout.dev/tier", "wait"))}, plan.Policy{Unmanaged: plan.SkipPods}, hard, "job wires"},
 		"a control plane":             {nil, policy(), controlPlane, "wires"},
 		"one told otherwise":          {nil, plan.Policy{EvictControlPlaneNetwork: true}, controlPlane, ""},
 	} {
@@ -220,12 +223,11 @@ func TestATierWaitsForMoreThanItsTurn(t *testing.T) {
 		"min-hold leaves the reserve":   {pod("wires", cni), plan.Policy{MinHold: time.Hour}, func(*plan.Drain) {}, 90 * s},
 		"volumes leave the reserve":     {pod("disks", csi, grace(5*s)), policy(), func(d *plan.Drain) { d.VolumesBusy = true }, 115 * s},
 		"a notice keeps per-node pods":  {pod("logs", daemon, grace(time.Hour)), policy(), func(d *plan.Drain) { d.DaemonsLate = true }, 80 * s},
-		"volumes do not keep a shipper": {pod("logs", daemon), policy(), func(d *plan.Drain) { d.VolumesBusy = true }, 0},
+		"volumes keep any per-node pod": {pod("logs", daemon), policy(), func(d *plan.Drain) { d.VolumesBusy = true }, 90 * s},
 	} {
 		drain, pods := shutdown(121*s), []*plan.Pod{c.pod}
 		c.change(&drain)
-		if made := plan.Make(pods, c.policy, drain, t0()); c.until > 0 &&
-			(made.Stages[made.Entries[0].Tier].Open || made.Next != t0().Add(c.until) || made.Waiting == "") {
+		if made := plan.Make(pods, c.policy, drain, t0()); made.Stages[made.Entries[0].Tier].Open || made.Next != t0().Add(c.until) || made.Waiting == "" {
 			t.Errorf("%s: want a wait of %s, got %+v", name, c.until, made)
 		}
 		if made := plan.Make(pods, c.policy, drain, t0().Add(c.until)); !made.Stages[made.Entries[0].Tier].Open {

@@ -72,8 +72,12 @@ func TestNoTierStartsEarly(t *testing.T) {
 				if !entry.Unasked() && entry.Verdict != plan.Wait || own.Open && !now.Before(own.End) {
 					continue
 				}
-				if i := slices.IndexFunc(made.Stages[entry.Tier+1:], func(s plan.Stage) bool { return s.Open }); i >= 0 {
-					t.Fatalf("%s is open while %s of tier %s has time left", entry.Tier+1+plan.Tier(i), entry.Pod.Name, entry.Tier)
+				next := entry.Tier + 1
+				if entry.Pod.Unmanaged() {
+					next = max(next, plan.Daemons) // what is kept outlives all evicted workloads
+				}
+				if i := slices.IndexFunc(made.Stages[next:], func(s plan.Stage) bool { return s.Open }); i >= 0 {
+					t.Fatalf("%s is open while %s of tier %s has time left", next+plan.Tier(i), entry.Pod.Name, entry.Tier)
 				}
 			}
 		})

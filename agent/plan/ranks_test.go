@@ -14,7 +14,7 @@ func shapes() map[string]*plan.Pod {
 	named := func(name string) map[string]string { return map[string]string{"app": name} }
 	skip := map[string]string{"bowout.dev/tier": "skip"}
 	return map[string]*plan.Pod{
-		"web":      {},
+		"web":      {Owner: plan.Owner{Kind: "ReplicaSet"}},
 		"spared":   {Labels: skip},
 		"spareddb": {Labels: skip, Claims: []string{"data"}},
 		"static":   {Static: true},
@@ -32,7 +32,7 @@ func TestRanksAndShapes(t *testing.T) {
 	start := time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
 	down := plan.Drain{Start: start, Deadline: start.Add(121 * time.Second), DownSince: start}
 	inPlace := down
-	inPlace.InPlace = true
+	inPlace.InPlace = plan.WhyLost
 	mounted, unmounting, notice := inPlace, inPlace, down
 	mounted.StillMounted, unmounting.VolumesBusy, notice.DaemonsLate = "db", true, true
 	begun := func(drain plan.Drain, tier plan.Tier) plan.Drain {
@@ -51,8 +51,8 @@ func TestRanksAndShapes(t *testing.T) {
 		"an unmount":                     {drain: unmounting, after: 109 * time.Second, want: "cni:network+queued"},
 		"an unmount with no time left":   {drain: unmounting, after: 110 * time.Second, want: "cni:network"},
 		"ranks in place wait to the end": {drain: begun(inPlace, plan.Apps), after: 115 * time.Second, want: "ingress:apps web:apps+queued"},
-		"ranks of evictions do not":      {drain: begun(down, plan.Apps), after: 115 * time.Second, want: "ingress:apps web:apps"},
-		"ranks with no deadline":         {drain: plan.Drain{Force: true}, after: time.Hour, want: "ingress:apps web:apps+queued"},
+		"ranks of evictions do not":      {drain: begun(down, plan.Daemons), after: 115 * time.Second, want: "ingress:daemons logs:daemons"},
+		"ranks with no deadline":         {drain: plan.Drain{Force: true}, after: time.Hour, want: "ingress:daemons logs:daemons+queued"},
 		"an ingress under a notice":      {drain: notice, want: "ingress:daemons"},
 		"kube-vip on a worker":           {drain: down, want: "vip:daemons"},
 		"the proxy with min-hold":        {drain: down, minHold: 1, want: "proxy:network cni:network+queued podproxy:daemons logs:daemons"},

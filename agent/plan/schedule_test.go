@@ -52,7 +52,6 @@ func TestATierDoesNotWaitForWhatDoesNotConcernIt(t *testing.T) {
 	}{
 		"min-hold, for a workload":             {pod("web"), plan.Policy{MinHold: time.Minute}, func(*plan.Drain) {}},
 		"settle, on a node that stays up":      {pod("web"), plan.Policy{Settle: time.Minute}, func(d *plan.Drain) { *d = plan.Drain{Node: d.Node} }},
-		"volumes, if per-node pods stay":       {pod("dns", critical), policy(), func(d *plan.Drain) { d.VolumesBusy, d.Daemons = true, false }},
 		"volumes, if the kubelet kills it":     {pod("dns", critical), policy(), func(d *plan.Drain) { d.VolumesBusy, d.KubeletShutdown = true, true }},
 		"the shutdown, once daemons have gone": {pod("wires", cni), policy(), func(d *plan.Drain) { d.DaemonsLate, d.Opened[plan.Daemons].Start = true, t0() }},
 	} {
@@ -77,7 +76,7 @@ func TestThePlanIsMadeAgainAtTheEarliestChange(t *testing.T) {
 	if made.Next != t0().Add(40*s) {
 		t.Errorf("got %s, want the last safe moment", made.Next)
 	}
-	if going := made.Entries[1]; going.Grace != 0 || !going.Override.IsZero() {
+	if going := made.Entries[1]; going.Method != "" || !going.Override.IsZero() {
 		t.Errorf("a pod that has been asked has times: %+v", going)
 	}
 }

@@ -64,7 +64,7 @@ func TestACommandLineThatCannotBeUnderstoodExitsWithTwo(t *testing.T) {
 		"drain a --timeout -1s":        "cannot be negative",
 		"drain a --node-name b":        `both "a" and "b"`,
 		"restore a -o yaml":            "use text or json",
-		"drain a --emptydir-pods keep": "evict",
+		"drain a --emptydir-pods save": "evict",
 	} {
 		var out strings.Builder
 		if code := execute(t.Context(), strings.Fields("bowout "+line), &out, &out); code != exitUsage || !strings.Contains(out.String(), want) {

@@ -47,6 +47,7 @@ const (
 
 // findOnHost takes in the pods that the runtime has. With adopt, it adds those that are not known.
 func (s *podSet) findOnHost(p *pass.Pass, found []*plan.Pod, adopt bool) {
+	s.unlisted = map[string]host{}
 	for _, seen := range found {
 		known, present := s.byUID[seen.UID], !seen.Finished || seen.HasVolumes()
 		// A forced delete removes the object and leaves the containers.
@@ -56,6 +57,8 @@ func (s *podSet) findOnHost(p *pass.Pass, found []*plan.Pod, adopt bool) {
 		}
 		if known != nil {
 			known.host.found, known.host.present, known.host.mounted = true, present, seen.HasVolumes()
+		} else {
+			s.unlisted[seen.UID] = host{found: true, present: present, mounted: seen.HasVolumes()}
 		}
 	}
 }

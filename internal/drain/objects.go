@@ -89,7 +89,7 @@ func (d *Drainer) podWritten(p *pass.Pass, pod *pod, e pass.PodWritten) {
 
 // awaitWrites reports whether the end of a drain should wait for a write to a pod, or for an eviction after a stop in place.
 func (d *Drainer) awaitWrites(p *pass.Pass, view pass.View) bool {
-	if d.run.situation.NoAPI {
+	if d.run.situation.NoAPI || d.run.situation.PowerCut {
 		return false
 	}
 	return slices.ContainsFunc(d.pods.live, func(pod *pod) bool {

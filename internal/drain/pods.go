@@ -24,6 +24,8 @@ type podSet struct {
 	recalled map[string]pass.Grant
 	// recalledPods are the facts that it knew, likewise.
 	recalledPods map[string]plan.Pod
+	// unlisted are the pods that the runtime had before the API server had listed them.
+	unlisted map[string]host
 	// unsaved is true if facts have changed since the host was asked, at savedAt, to keep them.
 	unsaved bool
 	savedAt time.Time
@@ -47,7 +49,7 @@ func (s *podSet) forgetDrain() {
 	for _, pod := range s.exited {
 		delete(s.byUID, pod.UID)
 	}
-	s.exited = nil
+	s.exited, s.unlisted = nil, nil
 	clear(s.evicted)
 	for _, pod := range s.live {
 		if pod.host.objectless {
@@ -97,7 +99,7 @@ func (s *podSet) see(p *pass.Pass, seen *plan.Pod, listed bool) {
 		}
 		// A pod that was created before the eviction, and only bound after it, replaces nothing.
 		evictedAt, evicted := s.evicted[seen.Owner.UID]
-		known = &pod{successor: evicted && (seen.PerNode() || !seen.Created.Before(evictedAt))}
+		known = &pod{host: s.unlisted[seen.UID], successor: evicted && (seen.PerNode() || !seen.Created.Before(evictedAt))}
 		s.byUID[seen.UID], s.live = known, append(s.live, known)
 	}
 	if known.state == gone {

@@ -21,6 +21,7 @@ import (
 	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
 
 	"bowout/agent"
+	"bowout/agent/plan"
 	"bowout/internal/pass"
 	"bowout/internal/task"
 	"bowout/systemd"
@@ -104,7 +105,7 @@ func (n *node) process() *Runtime {
 func (n *node) takenOver() *Runtime {
 	n.t.Helper()
 	r := n.process()
-	if took := r.TakeOver(n.t.Context(), pass.TakeOver{All: true}); took.Failure.Code != "" {
+	if took := r.TakeOver(n.t.Context(), pass.TakeOver{All: true, Accepts: plan.Costs{Hooks: true}}); took.Failure.Code != "" {
 		n.t.Fatal(took.Failure)
 	}
 	n.edit(func() { n.log = nil })
@@ -226,6 +227,10 @@ func (n *node) ContainerStatus(ctx context.Context, request *runtimeapi.Containe
 		c := n.container(request.GetContainerId())
 		answer.Status = &runtimeapi.ContainerStatus{State: c.state(), ExitCode: c.code, FinishedAt: c.finished.UnixNano(), Mounts: c.mounts}
 	})
+}
+
+func (n *node) RemoveContainer(ctx context.Context, request *runtimeapi.RemoveContainerRequest) (*runtimeapi.RemoveContainerResponse, error) {
+	return &runtimeapi.RemoveContainerResponse{}, n.call(ctx, "RemoveContainer", func() { n.note("remove %s", n.container(request.GetContainerId()).name) })
 }
 
 func (n *node) StopContainer(ctx context.Context, request *runtimeapi.StopContainerRequest) (*runtimeapi.StopContainerResponse, error) {

@@ -211,3 +211,33 @@ func TestAPodThatIsNotFoundOrWhoseKubeletRunsIsNotReportedStopped(t *testing.T) 
 	}
 	n.wantLog()
 }
+
+func TestOnlyAContainerThatTheStopMadeSucceedIsRemoved(t *testing.T) {
+	n := newNode(t)
+	done := &fakeContainer{name: "done", finished: time.Now().Add(time.Minute)}
+	n.addPod("job", &fakeContainer{name: "work"}, &fakeContainer{name: "proxy", code: 143}, done)
+	got := n.takenOver().StopInPlace(t.Context(), pass.StopInPlace{UID: "job", Grace: time.Hour, Sidecars: []string{"proxy"}, Rerun: true})
+	if got.Failure.Code != "" {
+		t.Error(got.Failure)
+	}
+	n.wantLog("stop work", "remove work", "stop proxy")
+}
+
+func TestAHookThatTheKubeletBeganIsNotBegunAgain(t *testing.T) {
+	t.Parallel()
+	for name, hook := range map[string]string{"a command": `{"exec":{"command":["flush"]}}`, "a sleep": `{"sleep":{"seconds":3601}}`} {
+		t.Run(name, func(t *testing.T) {
+			n := newNode(t)
+			n.addPod("web", appWithHook(hook))
+			began := time.Now().Add(-time.Hour)
+			got := n.takenOver().StopInPlace(t.Context(), pass.StopInPlace{UID: "web", Grace: time.Minute, Began: began})
+			if got.Hook != "" {
+				t.Errorf("the hook %s", got.Hook)
+			}
+			if slept := time.Since(began); name == "a sleep" && slept < 3601*time.Second {
+				t.Errorf("the sleep ended after %s", slept)
+			}
+			n.wantLog("stop app")
+		})
+	}
+}

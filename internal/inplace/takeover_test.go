@@ -110,11 +110,11 @@ func TestWithNoWayNothingIsChangedAndTheProbeSaysWhy(t *testing.T) {
 	}
 }
 
-func TestEveryPodThatIsNeededMustBeFound(t *testing.T) {
+func TestOneOfThePodsThatAreNeededMustBeFound(t *testing.T) {
 	n := newNode(t)
 	n.addPod("web", &fakeContainer{name: "app"})
 	n.addPod("empty")
-	if took := n.process().TakeOver(t.Context(), pass.TakeOver{Need: []string{"web", "empty"}}); took.Failure.Code != problem.ContainersNotFound {
+	if took := n.process().TakeOver(t.Context(), pass.TakeOver{Need: []string{"other", "empty"}}); took.Failure.Code != problem.ContainersNotFound {
 		t.Errorf("got %v", took.Failure)
 	}
 	n.wantLog()
@@ -237,4 +237,20 @@ func TestALaterProcessGoesOnBySignalsWhereTheRuntimeHasGone(t *testing.T) {
 		t.Errorf("got %+v", got)
 	}
 	n.wantLog("arm", "stop kubelet", "app terminated", "proxy terminated", "proxy killed")
+}
+
+func TestAKubeletIsNotStoppedAtACostThatWasNotAccepted(t *testing.T) {
+	n := newNode(t)
+	n.unit = "k3s.service"
+	n.addPod("web", &fakeContainer{name: "app"})
+	r := n.process()
+	r.apiOnLoopback = func() bool { return true }
+	took := r.TakeOver(t.Context(), pass.TakeOver{Accepts: plan.Costs{Hooks: true}})
+	if !took.Declined || took.Costs != (plan.Costs{Hooks: true, API: true}) {
+		t.Errorf("got %+v", took)
+	}
+	n.wantLog()
+	if took = r.TakeOver(t.Context(), pass.TakeOver{Accepts: took.Costs}); took.Declined || len(took.Pods) != 1 {
+		t.Errorf("got %+v", took)
+	}
 }

@@ -1,0 +1,186 @@
+package machine_test
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"bowout/agent/machine"
+	"bowout/agent/plan"
+	"bowout/agent/trigger"
+	"bowout/internal/pass"
+)
+
+func notebook(name string) *plan.Pod {
+	return with(app(name), func(p *plan.Pod) { p.Owner = plan.Owner{} })
+}
+
+func job(name string) *plan.Pod {
+	return with(app(name), func(p *plan.Pod) { p.Owner.APIVersion, p.Owner.Kind, p.RestartPolicy = "batch/v1", "Job", "Never" })
+}
+
+func unbudgeted() machine.Answer { return machine.Answer{Kind: machine.Accepted, Room: pass.NoBudget} }
+
+// wantDryRuns is wantStops for requests that must change nothing.
+func (r *rig) wantDryRuns(names string) []machine.Stop {
+	r.Helper()
+	stops := r.wantStops(names)
+	for _, stop := range stops {
+		r.want(stop.DryRun, "a dry run for "+stop.Name)
+	}
+	return stops
+}
+
+func (r *rig) wantPodWrites(writes string) {
+	r.Helper()
+	if got := strings.Join(r.podWrites, ", "); got != writes {
+		r.Fatalf("the writes to pods are %q, want %q", got, writes)
+	}
+	r.podWrites = nil
+}
+
+func TestAKeptPodStopsAfterTheEvictedOnesAndBeforeThePerNodeOnes(t *testing.T) {
+	dns := with(app("dns"), func(p *plan.Pod) { p.PriorityClass = "system-cluster-critical" })
+	db := with(app("db"), func(p *plan.Pod) { p.Pinned = true })
+	r := newRig(t, inPlace(plan.InPlaceAuto), notebook("notes"), db, app("web"), dns, daemon("logs"))
+	r.shutDownAmongOthers(2 * time.Minute)
+	for _, name := range []string{"web", "db", "dns"} {
+		r.want(len(take[pass.TakeOver](r)) == 0, "a kubelet for "+name)
+		r.exit(r.wantStops(name))
+	}
+	r.answer(r.wantDryRuns("notes"), unbudgeted())
+	r.takeOver(false)
+	r.wantPodWrites("not-ready notes")
+	r.wantStops("")
+	r.exitInPlace("notes")
+	r.accept(r.wantStops("logs"))
+	r.wantPodWrites("")
+	r.exitInPlace("logs")
+	r.wantPodWrites("remove logs")
+	r.want(r.pod("logs").Method == pass.Eviction && r.pod("notes").Method == pass.InPlace, "each pod's method")
+	r.want(r.released() && r.drain().Outcome == machine.OutcomeDrained, "a drained node")
+}
+
+func TestAKeptPodStopsBeforeTheStorageServerOfItsVolume(t *testing.T) {
+	osd := with(app("osd"), func(p *plan.Pod) { p.Labels = map[string]string{"app": "rook-ceph-osd"} })
+	r := newRig(t, inPlace(plan.InPlaceAuto), claiming(notebook("notes")), osd)
+	r.shutDownAmongOthers(2 * time.Minute)
+	r.answer(r.wantDryRuns("notes"), unbudgeted())
+	r.takeOver(false)
+	r.exitInPlace("notes")
+	r.wantStops("")
+	r.send(pass.Unmounted{UID: "notes"})
+	r.wantStops("osd")
+}
+
+func TestAKeptPodsBudgetHoldsUntilItsLastSafeMoment(t *testing.T) {
+	for name, way := range map[string]bool{"with a way": true, "with none": false} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, inPlace(plan.InPlaceAuto), notebook("notes"))
+			start := r.shutDownAmongOthers(61 * s).Since
+			for r.pod("notes").Override == "" {
+				r.want(len(take[pass.TakeOver](r)) == 0, "a running kubelet")
+				if stops := take[machine.Stop](r); len(stops) > 0 {
+					r.want(stops[0].DryRun, "nothing but dry runs")
+					r.answer(stops, machine.Answer{Kind: machine.BudgetClosed, Budget: "builds"})
+				}
+				r.pass(r.wake.Sub(r.now))
+			}
+			r.want(r.now.Sub(start) == 50*s, "an override after 50s, not "+r.now.Sub(start).String())
+			take[machine.Stop](r)
+			r.pass(ms)
+			if way {
+				r.takeOver(false)
+				r.exitInPlace("notes")
+			} else {
+				r.send(noWay())
+				r.want(strings.Contains(r.pod("notes").Reason, "left to systemd"), "word of who stops it")
+			}
+			r.wantStops("")
+			r.want(r.released(), "a release")
+		})
+	}
+}
+
+func TestKeptPodsAskABudgetOnlyOnceItHasCountedTheOneBefore(t *testing.T) {
+	r := newRig(t, inPlace(plan.InPlaceAuto), notebook("a"), notebook("b"))
+	r.shutDownAmongOthers(2 * time.Minute)
+	r.answer(r.wantDryRuns("a"), accepted())
+	r.takeOver(false)
+	r.wantInPlace("a")
+	r.pass(199 * ms)
+	r.wantStops("")
+	r.pass(ms)
+	r.wantDryRuns("b")
+}
+
+func TestATurnWaitsForTheBudgetOfKeptPods(t *testing.T) {
+	r := newTurnRig(t, nil, notebook("a"), notebook("b"))
+	r.send(pass.SentinelSeen{Path: sentinel, Modified: r.now})
+	r.run(5 * s)
+	roomForOne := machine.Answer{Kind: machine.Accepted, Budget: "builds", Room: 1}
+	r.answer(r.wantDryRuns("a b"), roomForOne)
+	r.run(time.Minute)
+	r.want(r.reboots == 0 && r.pod("b").Budget == "builds", "a wait for the budget")
+	r.send(r.removePod("b"))
+	r.run(5 * s)
+	r.want(r.reboots == 1 && r.pod("a").Asked.IsZero(), "a reboot, with the pod running")
+}
+
+func TestUnderANoticeAKeptPodRunsUntilTheShutdownOrItsLastSafeMoment(t *testing.T) {
+	noticed := func() *rig {
+		r := newRig(t, inPlace(plan.InPlaceAuto), notebook("notes"), app("web"), daemon("logs"))
+		r.list(trigger.Notice{ID: "reboot", At: r.now.Add(121 * s), Acknowledgeable: true})
+		stops := r.wantStops("web")
+		r.want(len(take[machine.Acknowledge](r)) == 0, "no acknowledgement yet")
+		r.exit(stops)
+		r.want(len(take[machine.Acknowledge](r)) == 1, "an acknowledgement")
+		r.pass(100*s - ms)
+		r.wantStops("")
+		return r
+	}
+	r := noticed()
+	r.list()
+	r.want(r.inService() && len(take[pass.TakeOver](r)) == 0, "a withdrawal that costs nothing")
+
+	r = noticed()
+	r.pass(ms)
+	r.answer(r.wantDryRuns("notes"), unbudgeted())
+	r.takeOver(false)
+	r.exitInPlace("notes")
+	r.pass(25 * s)
+	r.want(len(take[pass.HandBack](r)) == 0, "a stopped kubelet until the notice's time has passed")
+	r.pass(s)
+	r.want(len(take[pass.HandBack](r)) == 1, "a kubelet for a host that stays up")
+}
+
+func TestAnInterruptedJobIsNeverComplete(t *testing.T) {
+	t.Run("evicted by the kubelet", func(t *testing.T) {
+		r := newRig(t, inPlace(plan.InPlaceAuto), job("import"), job("done"))
+		r.shutDownAmongOthers(time.Minute)
+		stops := r.wantStops("import done")
+		succeed := func(p *plan.Pod) { p.Finished, p.Succeeded = true, true }
+		r.send(r.changePod("done", succeed))
+		r.accept(stops)
+		r.send(r.changePod("import", succeed))
+		r.wantPodWrites("failed import")
+	})
+	t.Run("where all stop in place", func(t *testing.T) {
+		r := newRig(t, inPlace(plan.InPlaceAlways), job("import"))
+		r.shutDown(time.Minute)
+		r.takeOver(true)
+		r.answer(r.wantStops("import"), machine.Answer{Kind: machine.BudgetClosed})
+		r.accept(r.wantStops("delete:import"))
+		r.exitInPlace("import")
+		r.wantPodWrites("failed import, remove import")
+	})
+	t.Run("with no API server", func(t *testing.T) {
+		r := newRig(t, inPlace(plan.InPlaceAlways), job("import"), app("web"))
+		r.cutOff()
+		r.shutDown(time.Minute)
+		r.takeOver(true)
+		r.want(!r.wantInPlace("web")[0].Rerun, "true exit codes for a pod that restarts")
+		r.pass(s)
+		r.want(r.wantInPlace("import")[0].Rerun, "a container that is removed")
+	})
+}
