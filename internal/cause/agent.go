@@ -160,7 +160,7 @@ func (a *Agent) Desired(p *pass.Pass, progress pass.Progress, view pass.View) *n
 		desired.Causes = append(desired.Causes, others...)
 	}
 	if progress.HasDrain {
-		desired.Times = &node.Times{Deadline: progress.Deadline, Ended: progress.Ended}
+		desired.Times = &node.Times{Deadline: progress.Deadline, Ended: progress.Ended, Outcome: progress.Reported}
 	}
 	return desired
 }

@@ -115,7 +115,7 @@ func (c *Command) Desired(p *pass.Pass, progress pass.Progress, view pass.View) 
 		return desired
 	}
 	own := c.cause
-	own.Sealed, own.Done = c.demand.Sealed, done
+	own.Sealed, own.Done, own.Unconfirmed = c.demand.Sealed, done, done && progress.Reported != pass.OutcomeDrained
 	desired.Causes, desired.Reseal = append(desired.Causes, own), !own.Sealed.IsZero()
 	// A command gives the times only if no other drain is under way to dispute them.
 	if !slices.ContainsFunc(desired.Causes, func(cause node.Cause) bool { return !cause.Done }) {

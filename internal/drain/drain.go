@@ -130,9 +130,13 @@ func (d *Drainer) Plan(p *pass.Pass, demand pass.Demand, view pass.View, marks p
 	} else {
 		d.plan(p, in, fresh)
 	}
+	reported := d.reportedOutcome()
+	if d.earlierReportStands() && view.Record != nil {
+		reported = view.Record.Outcome
+	}
 	return pass.Progress{
 		HasDrain: true, Fresh: fresh, Deadline: r.deadline, Outcome: r.outcome, Ended: r.ended, PerNode: r.perNode, Pods: d.pods.facts,
-		AwaitsShutdown: r.awaitsShutdown, Hooks: d.hooksDue(p, in),
+		AwaitsShutdown: r.awaitsShutdown, Hooks: d.hooksDue(p, in), Reported: reported,
 		Offline: d.kubelet.held && r.takeover.offline || d.kubelet.asking && r.takeover.costs.API,
 	}
 }

@@ -16,8 +16,7 @@ func (d *Drainer) Describe(status *pass.Status, marks pass.Marks) {
 		return
 	}
 	status.Drain, status.Refused = d.status(), status.Refused || r.forbidden
-	if r.resumed && r.outcome != "" && !r.hard() && d.pods.changedAt.IsZero() {
-		// An earlier process finished this drain. Its report stands until this one knows which pods remain.
+	if d.earlierReportStands() {
 		status.Drain = nil
 	}
 	if r.suspended {
@@ -31,16 +30,27 @@ func (d *Drainer) Describe(status *pass.Status, marks pass.Marks) {
 	}
 }
 
+// earlierReportStands reports whether an earlier process finished this drain, and this one does not yet know which pods remain.
+func (d *Drainer) earlierReportStands() bool {
+	r := d.run
+	return r.resumed && r.outcome != "" && !r.hard() && d.pods.changedAt.IsZero()
+}
+
+// reportedOutcome is the run's outcome as reports and the record have it.
+func (d *Drainer) reportedOutcome() pass.Outcome {
+	if d.run.outcome == pass.OutcomeDrained && (d.hasUnconfirmed() || len(d.run.volumes) > 0) {
+		return pass.OutcomeUnconfirmed
+	}
+	return d.run.outcome
+}
+
 // status describes the run, and shares nothing that later changes.
 func (d *Drainer) status() *pass.DrainStatus {
 	r := d.run
 	status := &pass.DrainStatus{
 		Started: r.started, Resumed: r.resumed, Causes: slices.Clone(r.causes), Deadline: r.deadline,
-		Ended: r.ended, Outcome: r.outcome, Released: r.released, InPlace: r.takeover.inPlace(), Volumes: r.volumes,
+		Ended: r.ended, Outcome: d.reportedOutcome(), Released: r.released, InPlace: r.takeover.inPlace(), Volumes: r.volumes,
 		Pods: make([]pass.PodStatus, 0, len(d.pods.live)+len(d.pods.exited)),
-	}
-	if r.outcome == pass.OutcomeDrained && (d.hasUnconfirmed() || len(r.volumes) > 0) {
-		status.Outcome = pass.OutcomeUnconfirmed
 	}
 	for _, pod := range d.pods.live {
 		// A static pod that is stopped in place is listed as itself, and not as its mirror.

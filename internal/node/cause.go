@@ -25,6 +25,8 @@ type Cause struct {
 	Sealed time.Time `json:"sealed,omitzero"`
 	// Done is true once a manual drain has succeeded.
 	Done bool `json:"done,omitempty"`
+	// Unconfirmed is true if it is done, but did not see every pod exit.
+	Unconfirmed bool `json:"unconfirmed,omitempty"`
 	// Extra holds the fields that a newer bowout wrote.
 	Extra extra.Fields `json:"-"`
 }

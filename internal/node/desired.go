@@ -34,8 +34,11 @@ type Desired struct {
 	AsCommand bool
 }
 
-// Times are a drain's hard deadline and its end. Either may be zero.
-type Times struct{ Deadline, Ended time.Time }
+// Times are a drain's hard deadline, its end and its outcome. Any may be zero.
+type Times struct {
+	Deadline, Ended time.Time
+	Outcome         Outcome
+}
 
 // Marks returns the marks that a Node should have. old is its record, or nil if
 // it has none that can be read.
@@ -131,7 +134,7 @@ func (d Desired) record(n *Node, old *Record, now time.Time) Record {
 	record.Causes, record.Marks = causes, d.Owned
 	record.BootID = cmp.Or(d.BootID, record.BootID)
 	if d.Times != nil {
-		record.Deadline, record.Ended = d.Times.Deadline, d.Times.Ended
+		record.Deadline, record.Ended, record.Outcome = d.Times.Deadline, d.Times.Ended, d.Times.Outcome
 	}
 	// The sort is stable so that, of two equal workloads, the stored one stays.
 	record.PerNode = slices.Concat(record.PerNode, d.PerNode)

@@ -29,12 +29,17 @@ type Record struct {
 	BootID string `json:"bootID,omitempty"`
 	// Ended is when the drain ended.
 	Ended time.Time `json:"ended,omitzero"`
-	Marks Owned     `json:"marks"`
+	// Outcome is how the agent's drain ended. An older agent leaves it out.
+	Outcome Outcome `json:"outcome,omitempty"`
+	Marks   Owned   `json:"marks"`
 	// PerNode lists the controllers of evicted per-node pods, which should come back.
 	PerNode []Workload `json:"perNode,omitempty"`
 	// Extra holds the fields that a newer bowout wrote.
 	Extra extra.Fields `json:"-"`
 }
+
+// Outcome is how a drain ended. Package pass has the values.
+type Outcome string
 
 // Owned says which marks bowout set.
 type Owned struct {

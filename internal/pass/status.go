@@ -88,7 +88,7 @@ type DrainStatus struct {
 }
 
 // Outcome is how a drain ended.
-type Outcome string
+type Outcome = node.Outcome
 
 // The outcomes.
 const (

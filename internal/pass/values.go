@@ -93,6 +93,8 @@ type Progress struct {
 	// Outcome and Ended are zero while the drain is under way.
 	Outcome Outcome
 	Ended   time.Time
+	// Reported is Outcome as a report has it, which tells unconfirmed from drained.
+	Reported Outcome
 	// Hooks says which of them may run, and until when.
 	Hooks HooksDue
 	// HookFailed says which hook's failure undoes this drain, if one does.
