@@ -35,8 +35,9 @@ func newPoweroff() *cobra.Command {
 		Use:   "poweroff",
 		Short: "Stop this host's pods in place and power it off, for a UPS",
 		Long: `Power this host off now. The agent first stops every pod where it is, tier by
-tier, and the same pods start again after the boot. That waits for no budget,
-sets no cordon and needs no API server.
+tier, and the same pods start again after the boot. That waits for no budget
+and needs no API server. The agent sends a cordon, never waits for it, and lifts
+it after the boot.
 
 It asks no question, ignores logind's block locks, and powers off even with no
 agent or with bad settings. Run it as root.
