@@ -57,7 +57,7 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: The last drain of {{ $labels.instance }} ended with pods left ({{ $labels.outcome }}).
+          summary: The last drain of {{ $labels.instance }} ended with pods or volumes left ({{ $labels.outcome }}).
           description: "`bowout report` on the node names them."
 
       - alert: BowoutPodsKilled

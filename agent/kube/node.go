@@ -137,6 +137,7 @@ func nodeOf(n *corev1.Node) *machine.Node {
 	for _, c := range n.Status.Conditions {
 		if c.Type == published.StampedCondition {
 			c.Message, node.Published.Stamp = published.CutStamp(c.Message)
+			c.Message, node.Published.Boot = published.CutBoot(c.Message)
 		}
 		node.Conditions = append(node.Conditions, machine.NodeCondition{
 			Type: string(c.Type), Status: string(c.Status), Reason: c.Reason, Message: c.Message,

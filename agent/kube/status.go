@@ -32,7 +32,7 @@ func (c *Client) conditionPatches(conditions []machine.NodeCondition) []conditio
 	patches := make([]conditionPatch, len(conditions))
 	for i, condition := range conditions {
 		if condition.Type == published.StampedCondition {
-			condition.Message = published.AddStamp(condition.Message, c.options.Published.Stamp)
+			condition.Message = published.AddStamp(published.AddBoot(condition.Message, c.options.BootID), c.options.Published.Stamp)
 		}
 		patches[i].NodeCondition = corev1.NodeCondition{
 			Type: corev1.NodeConditionType(condition.Type), Status: corev1.ConditionStatus(condition.Status),

@@ -34,6 +34,8 @@ const (
 	reasonAgentStopped = "AgentStopped"
 	reasonNoLock       = "NoLock"
 	reasonCannotDrain  = "CannotDrain"
+	reasonDrained      = "Drained"
+	reasonCordoned     = "Cordoned"
 	reasonDeadline     = "DeadlineReached"
 	reasonUnreachable  = "APIServerUnreachable"
 	reasonUnconfirmed  = "PodsUnconfirmed"
@@ -84,7 +86,10 @@ type desiredConditions struct {
 
 func (r *Reporter) queueConditions() {
 	s := &r.now
-	undecided := !s.Protected && len(s.Problems) == 0 && (s.Phase == machine.PhaseInService || s.Host.Starting)
+	resuming := s.Phase == machine.PhaseDrained && s.Drain == nil
+	starting := s.Phase == machine.PhaseInService || s.Host.Starting || resuming
+	// An agent that exits must not leave an earlier one's word that the node is protected.
+	undecided := starting && !s.Protected && len(s.Problems) == 0 && !s.exiting
 	if r.opts.Cluster == nil || s.NodeUID == "" || undecided {
 		return
 	}
@@ -94,6 +99,10 @@ func (r *Reporter) queueConditions() {
 	}
 	r.queued.retracted = s.Foreign
 	inProgress, drained := drainConditions(&s.Status)
+	if s.exiting && s.Phase == machine.PhaseDraining {
+		message := "bowout was stopped in the drain for " + machine.Describe(s.Causes)
+		inProgress, drained = condition(DrainInProgress, false, reasonAgentStopped, message), condition(Drained, false, reasonAgentStopped, message)
+	}
 	want := desiredConditions{s.NodeUID, s.Foreign, [3]machine.NodeCondition{r.protectedCondition(), inProgress, drained}}
 	if want != r.queued.node {
 		r.queued.node = want
@@ -127,7 +136,7 @@ func (r *Reporter) protectedCondition() machine.NodeCondition {
 func drainConditions(s *machine.Status) (inProgress, drained machine.NodeCondition) {
 	reason, message := "InService", "The node is in service"
 	causes := machine.Describe(s.Causes)
-	draining, empty := s.Phase == machine.PhaseDraining, false
+	draining := s.Phase == machine.PhaseDraining
 	switch s.Phase {
 	case machine.PhaseInService:
 	case machine.PhaseQueued:
@@ -135,26 +144,17 @@ func drainConditions(s *machine.Status) (inProgress, drained machine.NodeConditi
 	case machine.PhaseDraining:
 		reason, message = "Draining", "Draining for "+causes
 	case machine.PhaseDrained:
-		switch {
-		case s.Drain != nil && s.Drain.Outcome == machine.OutcomeDeadline:
-			reason, message = reasonDeadline, "Time ran out in the drain for "+causes
-		case s.Drain != nil && s.Drain.Outcome == machine.OutcomeUnreachable:
-			reason, message = reasonUnreachable, "The API server could not be used in the drain for "+causes
-		case s.Drain != nil && s.Drain.Outcome == pass.OutcomeUnconfirmed:
-			reason, message = reasonUnconfirmed, "Some pods were not seen to exit, or volumes to be unmounted, in the drain for "+causes
-		default:
-			reason, message, empty = "Drained", "Drained for "+causes, true
-		}
+		reason, message = DescribeOutcome(outcomeOf(s), s.Causes)
 	case machine.PhaseCordoned:
 		// bowout drain does its own work, and the agent sees it only in the record.
 		manual := slices.DeleteFunc(slices.Clone(s.Causes), func(c machine.Cause) bool { return node.TraitsOf(c.Kind).Writer != node.Command })
 		switch {
 		case len(manual) == 0:
-			reason, message = "Cordoned", strings.TrimSuffix("Cordoned for "+causes, " for ")
+			reason, message = reasonCordoned, strings.TrimSuffix("Cordoned for "+causes, " for ")
 		case slices.ContainsFunc(manual, func(c machine.Cause) bool { return !c.Done }):
 			reason, message, draining = "Draining", "Draining for "+causes, true
 		default:
-			reason, message, empty = "Drained", "Drained for "+causes, true
+			reason, message = DescribeOutcome(ManualOutcome(manual), s.Causes)
 		}
 	case machine.PhaseRestoring:
 		reason, message = "Restoring", "The node is being put back into service"
@@ -162,7 +162,39 @@ func drainConditions(s *machine.Status) (inProgress, drained machine.NodeConditi
 			reason, message = ReasonAfterHook, "Waiting for "+s.Waiting
 		}
 	}
-	return condition(DrainInProgress, draining, reason, message), condition(Drained, empty, reason, message)
+	return condition(DrainInProgress, draining, reason, message), condition(Drained, reason == reasonDrained, reason, message)
+}
+
+// outcomeOf is empty unless this process knows how the last drain ended.
+func outcomeOf(s *machine.Status) machine.Outcome {
+	if s.Drain == nil {
+		return ""
+	}
+	return s.Drain.Outcome
+}
+
+// ManualOutcome is the outcome of the manual drains among causes, all of which are done.
+func ManualOutcome(causes []machine.Cause) machine.Outcome {
+	if slices.ContainsFunc(causes, func(c machine.Cause) bool { return c.Unconfirmed }) {
+		return pass.OutcomeUnconfirmed
+	}
+	return machine.OutcomeDrained
+}
+
+// DescribeOutcome returns a condition's reason and message for a drain that has ended.
+func DescribeOutcome(outcome machine.Outcome, causes []machine.Cause) (reason, message string) {
+	drain := "the drain for " + machine.Describe(causes)
+	switch outcome {
+	case machine.OutcomeDrained:
+		return reasonDrained, "Drained for " + machine.Describe(causes)
+	case machine.OutcomeDeadline:
+		return reasonDeadline, "Time ran out in " + drain
+	case machine.OutcomeUnreachable:
+		return reasonUnreachable, "The API server could not be used in " + drain
+	case pass.OutcomeUnconfirmed:
+		return reasonUnconfirmed, "A pod was not seen to exit, or a volume to unmount, in " + drain
+	}
+	return reasonCordoned, "It is not known what " + drain + " has left running"
 }
 
 func condition(kind string, holds bool, reason, message string) machine.NodeCondition {

@@ -115,11 +115,15 @@ func (e exposition) reboot(s *state) {
 }
 
 func (e exposition) node(s *state) {
+	present := s.Phase
+	if present == machine.PhaseDrained && outcomeOf(&s.Status) != machine.OutcomeDrained {
+		present = machine.PhaseCordoned
+	}
 	phases := e.family("phase", "1 for the node's present phase.")
 	for _, phase := range []machine.Phase{
 		machine.PhaseInService, machine.PhaseQueued, machine.PhaseDraining, machine.PhaseDrained, machine.PhaseCordoned, machine.PhaseRestoring,
 	} {
-		phases.sample("phase", string(phase), boolToInt(s.Phase == phase))
+		phases.sample("phase", string(phase), boolToInt(present == phase))
 	}
 	causes := e.family("causes", "Reasons for which the node is out of service.")
 	for _, kind := range node.Kinds() {

@@ -190,6 +190,9 @@ func (c drainCommand) run(ctx context.Context, loop agent.Agent, client *kube.Cl
 	}
 	done, err := loop.Drain(ctx, remove)
 	result.takePods(done.Pods, err == nil)
+	if result.Outcome == outcomeDrained && done.Outcome != machine.OutcomeDrained {
+		result.Outcome = outcomeUnconfirmed
+	}
 	return err
 }
 

@@ -21,7 +21,9 @@ import (
 // The outcomes of a node's drain.
 const (
 	outcomeDrained = "drained"
-	outcomeRemoved = "removed"
+	// outcomeUnconfirmed has succeeded, without seeing every pod exit.
+	outcomeUnconfirmed = "unconfirmed"
+	outcomeRemoved     = "removed"
 	// outcomeRefused changed nothing.
 	outcomeRefused  = "refused"
 	outcomeUndone   = "undone"
@@ -117,6 +119,8 @@ func (r *drainResult) print(out io.Writer) (err error) {
 			of = " of the pods that match --pod-selector"
 		}
 		_, err = fmt.Fprintf(out, "Node %s is drained%s.\n%s'bowout restore %[1]s' puts it back into service.\n", r.Node, of, left)
+	case outcomeUnconfirmed:
+		_, err = fmt.Fprintf(out, "Node %s is cordoned, and its drain has ended unconfirmed.\n%s'bowout restore %[1]s' puts it back into service.\n", r.Node, left)
 	case outcomeRemoved:
 		_, err = fmt.Fprintf(out, "Node %s is removed.\n%sA running kubelet registers the Node again: stop it, or switch the machine off.\n", r.Node, left)
 	case outcomeDryRun:

@@ -14,7 +14,9 @@ import (
 	"bowout/agent/kube"
 	"bowout/agent/machine"
 	"bowout/agent/report"
+	"bowout/agent/report/fleet"
 	"bowout/agent/report/view"
+	"bowout/internal/pass"
 	"bowout/internal/problem"
 	"bowout/internal/turn"
 )
@@ -25,7 +27,8 @@ func newRestore() *cobra.Command {
 		Short: "Put a drained node back into service",
 		Long: `Take bowout's marks off a node, whichever cause set them, and no others. It
 needs no agent. A condition or a notice that still stands does not drain the
-node again until it next arises.
+node again until it next arises. A pod that a surge took from its ReplicaSet is
+given back.
 
 The exit code is 1 if the annotation bowout.dev/hold keeps the node cordoned.`,
 		Example: `  bowout restore
@@ -57,14 +60,22 @@ The exit code is 1 if the annotation bowout.dev/hold keeps the node cordoned.`,
 				return marks, restoreRefusal(node, err)
 			})
 		}
+		var leftovers []problem.Problem
 		if err == nil {
+			leftovers = windUpSurges(ctx, client, &restored)
 			err = removeTurn(ctx, client, &restored, *uninstall)
+		}
+		if err == nil && !*uninstall {
+			leftovers = append(leftovers, removeDrainConditions(ctx, client, cfg.RunDir, restored.Node)...)
 		}
 		if err == nil && *uninstall {
 			err = client.RemoveConditions(ctx, report.ShutdownProtected, report.DrainInProgress, report.Drained)
 		}
 		if err == nil && *uninstall && restored.Node.Published.Text != "" {
 			err = client.Unpublish(ctx)
+		}
+		if err == nil && *uninstall {
+			err = removePauses(ctx, client, &restored)
 		}
 		if err == nil && restored.TaintLeft {
 			err = problem.Wrap(problem.TaintForbidden, errors.New("the API server refused to lift the taint bowout.dev/draining, which keeps pods off the node; a kubelet's credentials never may"),
@@ -77,7 +88,7 @@ The exit code is 1 if the annotation bowout.dev/hold keeps the node cordoned.`,
 			}
 			return err
 		}
-		result := describeRestore(ctx, client, restored, *wait)
+		result := describeRestore(ctx, client, restored, leftovers, *wait)
 		if output.json() {
 			err = view.JSON(cmd.OutOrStdout(), result)
 		} else {
@@ -103,6 +114,61 @@ func removeTurn(ctx context.Context, client *kube.Client, restored *agent.Restor
 	changed, err := client.ChangeTurn(ctx, change)
 	restored.Changed = restored.Changed || changed
 	return err
+}
+
+// removePauses takes this Node's share of the fleet's pause too. The other Nodes keep theirs, so the fleet stays paused.
+func removePauses(ctx context.Context, client *kube.Client, restored *agent.Restored) error {
+	if marks := restored.Node.Turn; !marks.Paused && !marks.FleetPaused {
+		return nil
+	}
+	current, err := client.Node(ctx)
+	if err != nil {
+		return err
+	}
+	to := current.Turn
+	to.Paused, to.FleetPaused = false, false
+	_, err = client.WriteOrders(ctx, current, to)
+	restored.Changed = true
+	return err
+}
+
+// windUpSurges leaves one copy of each pod that a surge took from its ReplicaSet, and returns what it could not do.
+// The node stays, so the pod does too. Credentials that may not give it back evict it, if its budget allows.
+func windUpSurges(ctx context.Context, client *kube.Client, restored *agent.Restored) (left []problem.Problem) {
+	pods, err := client.Pods(ctx)
+	if err != nil && restored.Changed {
+		return []problem.Problem{problem.Warn(problem.PodsUnknown, "cannot tell whether a surge is left: "+err.Error(), "")}
+	}
+	for _, pod := range pods {
+		if !pod.Surging || pod.Terminating() {
+			continue
+		}
+		restored.Changed = true
+		done := func(a machine.Answer) bool { return a.Kind == machine.Accepted || a.Kind == machine.NotFound }
+		undo := client.Surge(ctx, pass.Surge{UID: pod.UID, Namespace: pod.Namespace, Name: pod.Name, Undo: true})
+		if done(undo) {
+			continue
+		}
+		eviction := client.Stop(ctx, machine.Stop{UID: pod.UID, Namespace: pod.Namespace, Name: pod.Name, Grace: max(pod.Grace, time.Second)})
+		if !done(eviction) {
+			left = append(left, problem.Warn(problem.SurgeFailed, "cannot give "+pod.ID()+" back to its ReplicaSet: "+undo.Detail,
+				"run 'bowout restore "+restored.Node.Name+"' as an administrator"))
+		}
+	}
+	return left
+}
+
+// removeDrainConditions takes back the word of a drain from a Node that has no agent left to do so.
+func removeDrainConditions(ctx context.Context, client *kube.Client, runDir string, node *machine.Node) []problem.Problem {
+	described := fleet.DescribeFrom(agentless(runDir, node), []*machine.Node{node}, time.Now())[0]
+	tellsOfDrain := node.Condition(report.Drained).Status == "True" || node.Condition(report.DrainInProgress).Status == "True"
+	if !tellsOfDrain || described.HasAgent() {
+		return nil
+	}
+	if err := client.RemoveConditions(ctx, report.DrainInProgress, report.Drained); err != nil {
+		return []problem.Problem{problem.Warn(problem.ReportFailed, "its conditions still tell of the drain: "+err.Error(), "start the node's agent")}
+	}
+	return nil
 }
 
 // restoreRefusal adds a code to the error, if any, of machine.Restore or machine.Abandon.
@@ -142,7 +208,7 @@ func (r *restoreResult) warn(code problem.Code, text string) {
 	r.Warnings, r.Faults = append(r.Warnings, text), append(r.Faults, problem.Warn(code, text, ""))
 }
 
-func describeRestore(ctx context.Context, client *kube.Client, restored agent.Restored, wait time.Duration) restoreResult {
+func describeRestore(ctx context.Context, client *kube.Client, restored agent.Restored, leftovers []problem.Problem, wait time.Duration) restoreResult {
 	node := restored.Node
 	result := restoreResult{Node: node.Name, Changed: restored.Changed, Cordoned: node.Marks.Cordoned, Held: node.Held && node.Marks.Cordoned}
 	switch {
@@ -156,6 +222,9 @@ func describeRestore(ctx context.Context, client *kube.Client, restored agent.Re
 		result.lines = []string{"Node " + node.Name + " is back in service."}
 	default:
 		result.lines = []string{"Node " + node.Name + " is in service already."}
+	}
+	for _, left := range leftovers {
+		result.warn(left.Code, left.String())
 	}
 	if restored.SlotProblem != "" {
 		result.warn(problem.SlotFailed, "its slot is still taken: "+restored.SlotProblem)

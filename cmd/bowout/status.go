@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -11,8 +12,10 @@ import (
 	"bowout/agent/machine"
 	"bowout/agent/report/fleet"
 	"bowout/agent/report/view"
+	"bowout/agent/trigger/shutdown"
 	"bowout/internal/rollout"
 	"bowout/internal/turn"
+	"bowout/systemd"
 )
 
 func newStatus() *cobra.Command {
@@ -21,8 +24,9 @@ func newStatus() *cobra.Command {
 		Short: "Show whether nodes are protected, draining or cordoned",
 		Long: `Show whether a node is protected and whether it is in service, why, and since
 when; and whether it needs a reboot, and what that waits for. With --all, also
-any halt, and the nodes whose settings differ from the rest. It reads only the
-Node objects, so it works from anywhere.
+any halt, and the nodes whose settings differ from the rest. It reads the Node
+objects, so it works from anywhere. As root on a node, it also sees at once if
+that node's agent has been killed.
 
 The exit code is 0 whatever the nodes' state, and 1 if they cannot be read.`,
 		Example: `  bowout status
@@ -47,20 +51,25 @@ The exit code is 0 whatever the nodes' state, and 1 if they cannot be read.`,
 			if err != nil {
 				return err
 			}
-			return show(cmd, output, fleet.DescribeCluster(nodes, now), func(p *view.Page, nodes []fleet.Node) { p.Fleet(nodes, now) })
+			objects := make([]*machine.Node, len(nodes))
+			for i, n := range nodes {
+				objects[i] = n.Node
+			}
+			described := fleet.DescribeCluster(agentless(cfg.RunDir, objects...), nodes, now)
+			return show(cmd, output, described, func(p *view.Page, nodes []fleet.Node) { p.Fleet(nodes, now) })
 		}
 		node, err := readNode(cmd, client)
 		if err != nil {
 			return err
 		}
-		return show(cmd, output, describeNode(cmd.Context(), client, node, now), func(p *view.Page, n fleet.Node) { p.Status(n, now) })
+		return show(cmd, output, describeNode(cmd.Context(), client, cfg.RunDir, node, now), func(p *view.Page, n fleet.Node) { p.Status(n, now) })
 	}
 	return cmd
 }
 
 // describeNode lists the other Nodes only to name those that a queued node waits for. It does without if it cannot.
-func describeNode(ctx context.Context, client *kube.Client, node *machine.Node, now time.Time) fleet.Node {
-	described := fleet.Describe([]*machine.Node{node}, now)[0]
+func describeNode(ctx context.Context, client *kube.Client, runDir string, node *machine.Node, now time.Time) fleet.Node {
+	described := fleet.DescribeFrom(agentless(runDir, node), []*machine.Node{node}, now)[0]
 	if described.Reboot == nil || described.Reboot.Step != turn.Queued {
 		return described
 	}
@@ -68,6 +77,17 @@ func describeNode(ctx context.Context, client *kube.Client, node *machine.Node, 
 		described.Reboot = rollout.Needs(nodes, now)[node.Name]
 	}
 	return described
+}
+
+// agentless names this host's Node if its agent is gone. One that was killed could not say so there.
+func agentless(runDir string, nodes ...*machine.Node) string {
+	bootID, err := systemd.BootID()
+	// Nodes that are containers may share a boot ID.
+	here := slices.DeleteFunc(slices.Clone(nodes), func(n *machine.Node) bool { return n.BootID != bootID })
+	if err != nil || len(here) != 1 || !shutdown.AgentGone(runDir) {
+		return ""
+	}
+	return here[0].Name
 }
 
 func readNode(cmd *cobra.Command, client *kube.Client) (*machine.Node, error) {

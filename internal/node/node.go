@@ -44,6 +44,8 @@ type Published struct {
 	Text string
 	// Stamp is from the agent that last wrote ShutdownProtected, and names the Text that it stands for.
 	Stamp string
+	// Boot is the start of the boot ID under which that agent ran. An older one does not say.
+	Boot string
 }
 
 // Marks are the parts of a Node that bowout writes, whoever set them.

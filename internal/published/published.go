@@ -27,6 +27,8 @@ const (
 	// stampPrefix starts with the separator at which every release stops reading the window.
 	stampPrefix = "; agent settings "
 	stampLength = 8
+	// bootPrefix comes before stampPrefix, which older commands look for at the very end.
+	bootPrefix = "; boot "
 	// maxValue leaves room for the drain's record: a Node's annotations share 256 KiB.
 	maxValue = 16 << 10
 )
@@ -87,12 +89,33 @@ func AddStamp(message, stamp string) string {
 }
 
 // CutStamp undoes AddStamp.
-func CutStamp(stamped string) (message, stamp string) {
-	at := len(stamped) - len(stampPrefix) - stampLength
-	if at < 0 || !strings.HasPrefix(stamped[at:], stampPrefix) {
+func CutStamp(stamped string) (message, stamp string) { return cutLast(stamped, stampPrefix) }
+
+// BootOf is the start of a boot ID, which is enough to tell one boot from the next. It is empty if the ID is too short.
+func BootOf(bootID string) string {
+	if len(bootID) < stampLength {
+		return ""
+	}
+	return bootID[:stampLength]
+}
+
+// AddBoot ends a message of StampedCondition with the boot of which it speaks.
+func AddBoot(message, bootID string) string {
+	if BootOf(bootID) == "" {
+		return message
+	}
+	return message + bootPrefix + BootOf(bootID)
+}
+
+// CutBoot undoes AddBoot.
+func CutBoot(stamped string) (message, boot string) { return cutLast(stamped, bootPrefix) }
+
+func cutLast(stamped, prefix string) (message, stamp string) {
+	at := len(stamped) - len(prefix) - stampLength
+	if at < 0 || !strings.HasPrefix(stamped[at:], prefix) {
 		return stamped, ""
 	}
-	return stamped[:at], stamped[at+len(stampPrefix):]
+	return stamped[:at], stamped[at+len(prefix):]
 }
 
 // Difference is a setting in which a node is not like the rest.

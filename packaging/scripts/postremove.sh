@@ -14,6 +14,10 @@ remove | 0) ;;
 esac
 
 [ -d /run/systemd/system ] || exit 0
+# A DaemonSet's agent shares this directory, and holds a lock on a file in it.
+if ! lock=$(stat -c %i /run/bowout/agent.lock 2>/dev/null) || ! grep -qs ":$lock " /proc/locks; then
+	rm -rf /run/bowout /var/lib/bowout/overflow
+fi
 for file in /run/systemd/system/*.d/bowout.conf; do
 	rm -f "$file"
 	rmdir "${file%/*}" 2>/dev/null || true

@@ -5,6 +5,7 @@ package e2e
 import (
 	"context"
 	"flag"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -121,11 +122,12 @@ func TestTheDebianPackage(t *testing.T) {
 		lab.Wait(t, "the node to report on itself", func() bool { return s.Node.State().Condition("ShutdownProtected").Status == "True" })
 		h.Must("bowout", "drain")
 		lab.AssertClean(t, web)
+		s.Node.Patch(`{"metadata":{"annotations":{"bowout.dev/reboot-paused":"true"}}}`)
 
 		h.Must("dpkg", "--remove", "bowout")
 		lab.Wait(t, "bowout's marks and conditions to go", func() bool {
 			state := s.Node.State()
-			return s.Node.Restored() && len(state.Status.Conditions) == 1 && state.Condition("Ready").Status == "True"
+			return s.Node.Restored() && !strings.Contains(fmt.Sprint(state.Annotations, state.Labels), "bowout.dev/") && len(state.Status.Conditions) == 1 && state.Condition("Ready").Status == "True"
 		})
 		lab.Wait(t, "logind's own limit, and no lock", func() bool { return h.InhibitDelay() == 5*time.Second && !h.Locked() })
 		if left := h.Must("find", "/run/systemd/system", "/run/systemd/logind.conf.d", "/etc/systemd/system/multi-user.target.wants",
@@ -136,7 +138,7 @@ func TestTheDebianPackage(t *testing.T) {
 		h.Must("dpkg", "-i", "/root/bowout.deb")
 		lab.Wait(t, "a second install to use the kept settings", func() bool { return h.Locked() && h.InhibitDelay() == 7*time.Minute })
 		h.Must("dpkg", "--purge", "bowout")
-		if left := h.Must("find", "/etc", "/var/lib", "-maxdepth", "1", "-name", "bowout"); left != "" {
+		if left := h.Must("find", "/etc", "/var/lib", "/run", "-maxdepth", "1", "-name", "bowout"); left != "" {
 			t.Errorf("left after a purge:\n%s", left)
 		}
 	})

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"strings"
 	"testing"
 	"time"
 
@@ -118,4 +119,14 @@ func TestRebootStopsAtAHaltWhichCanBeReleasedAndPausesAndCancels(t *testing.T) {
 	rollout.WaitOutput(next.Name + ": requested")
 	next.Delete()
 	mustFail(t, rollout.Wait(), "deleted")
+}
+
+// The mark pauses every node, so this test runs alone.
+func TestAnUninstallTakesThePausesOffItsNode(t *testing.T) {
+	s := shared.Scene(t)
+	s.Node.Patch(`{"metadata":{"annotations":{"bowout.dev/fleet-paused":"true","bowout.dev/reboot-paused":"","bowout.dev/reboot-request":"{}"}}}`)
+	s.Node.Command(lab.Settings{"kubeconfig": s.Node.KubeconfigFile(s.Node.Kubelet())}, "restore", "--uninstall").Succeed()
+	if left := s.Kubectl(t, "get", "node", s.Node.Name, "-o=jsonpath={.metadata.annotations}"); strings.Contains(left, "bowout.dev/") {
+		t.Errorf("the Node still has %s", left)
+	}
 }

@@ -104,6 +104,30 @@ func TestARemovalSurgesAndAnInterruptedOneGivesThePodBack(t *testing.T) {
 	mustBeEvicted(t, lab.Pods{solo})
 }
 
+func TestARestoreWindsUpTheSurgeOfAKilledCommand(t *testing.T) {
+	for name, asKubelet := range map[string]bool{"by giving the pod back": false, "by an eviction, if it may not change labels": true} {
+		t.Run(name, func(t *testing.T) {
+			s := scene(t)
+			solo := deploySolo(s, "solo", 1)
+			var drain *lab.Process
+			beginStuckSurge(t, s, "solo", func() { drain = s.Node.Command(nil, "drain") })
+			drain.Kill()
+			if !asKubelet {
+				s.Node.Command(nil, "restore").Succeed()
+				awaitOneCopy(t, s, "solo", s.Node)
+				lab.AssertUntouched(t, lab.Pods{solo})
+				return
+			}
+			s.Spare.SetCordon(false)
+			lab.Wait(t, "the budget to open", func() bool {
+				return s.Kubectl(t, "get", "pdb", "solo", "-n", s.Namespace, "-o=jsonpath={.status.disruptionsAllowed}") == "1"
+			})
+			s.Node.Command(lab.Settings{"kubeconfig": s.Node.KubeconfigFile(s.Node.Kubelet())}, "restore").Succeed()
+			mustBeReplacedFirst(t, s, "solo", solo)
+		})
+	}
+}
+
 // The cluster has one slot for conditions, so this test runs alone.
 func TestASurgeOutlivesItsAgent(t *testing.T) {
 	for name, after := range map[string]struct{ causeGone, replaced bool }{

@@ -16,8 +16,11 @@ import (
 	"bowout/internal/turn"
 )
 
-// staleAfter allows for one lost heartbeat and some skew between clocks.
-const staleAfter = 2*report.Heartbeat + time.Minute
+const (
+	clockSkew = time.Minute
+	// staleAfter allows for one lost heartbeat.
+	staleAfter = 2*report.Heartbeat + clockSkew
+)
 
 // Protection is what a node's agent last said of it.
 type Protection string
@@ -26,7 +29,7 @@ type Protection string
 const (
 	Protected   Protection = "protected"
 	Unprotected Protection = "unprotected"
-	// Stale said that it was protected, and has since fallen silent.
+	// Stale has an agent whose last word no longer holds: it has fallen silent, or the node has booted since.
 	Stale Protection = "stale"
 	// NoAgent has never been reported on.
 	NoAgent Protection = "no-agent"
@@ -40,8 +43,9 @@ const (
 	InService State = "in-service"
 	Queued    State = "queued"
 	Draining  State = "draining"
-	Drained   State = "drained"
-	// Cordoned is out of service with no drain of bowout's in force.
+	// Drained had a drain whose outcome is drained.
+	Drained State = "drained"
+	// Cordoned is out of service in any other way.
 	Cordoned State = "cordoned"
 )
 
@@ -61,7 +65,9 @@ type Node struct {
 	StateWhy   string          `json:"stateWhy,omitempty"`
 	StateSince time.Time       `json:"stateSince,omitzero"`
 	Causes     []machine.Cause `json:"causes,omitempty"`
-	Deadline   time.Time       `json:"deadline,omitzero"`
+	// Outcome is that of the drain for Causes, if it is known to have ended.
+	Outcome  machine.Outcome `json:"outcome,omitempty"`
+	Deadline time.Time       `json:"deadline,omitzero"`
 	// Marks names those that bowout set and would remove, by their keys in the record.
 	Marks []string `json:"marks,omitempty"`
 
@@ -78,26 +84,29 @@ type Node struct {
 }
 
 // Describe returns the state of each node, by name.
-func Describe(nodes []*machine.Node, now time.Time) []Node {
+func Describe(nodes []*machine.Node, now time.Time) []Node { return DescribeFrom("", nodes, now) }
+
+// DescribeFrom is Describe for a caller on a node whose agent it has seen to be gone, which the Node cannot show.
+func DescribeFrom(agentless string, nodes []*machine.Node, now time.Time) []Node {
 	described := make([]Node, len(nodes))
 	for i, object := range nodes {
 		described[i] = Node{Name: object.Name, Ready: object.Ready()}
-		described[i].readProtection(object.Condition(report.ShutdownProtected), now)
-		described[i].readState(object)
+		described[i].readProtection(object, now, object.Name == agentless)
+		described[i].readState(object, now)
 		described[i].readAgent(object, now)
 	}
 	slices.SortFunc(described, func(a, b Node) int { return cmp.Compare(a.Name, b.Name) })
 	return described
 }
 
-// DescribeCluster is Describe for all of a cluster's Nodes. It adds what only
+// DescribeCluster is DescribeFrom for all of a cluster's Nodes. It adds what only
 // they together can tell: whom a queued node waits for, and how settings differ.
-func DescribeCluster(nodes []rollout.Node, now time.Time) []Node {
+func DescribeCluster(agentless string, nodes []rollout.Node, now time.Time) []Node {
 	objects := make([]*machine.Node, len(nodes))
 	for i, n := range nodes {
 		objects[i] = n.Node
 	}
-	described, needs, differences := Describe(objects, now), rollout.Needs(nodes, now), published.Differences(objects)
+	described, needs, differences := DescribeFrom(agentless, objects, now), rollout.Needs(nodes, now), published.Differences(objects)
 	for i := range described {
 		n := &described[i]
 		n.Reboot, n.Differences = needs[n.Name], differences[n.Name]
@@ -113,28 +122,68 @@ func (n *Node) readAgent(object *machine.Node, now time.Time) {
 	}
 }
 
-func (n *Node) readProtection(c machine.NodeCondition, now time.Time) {
+func (n *Node) readProtection(object *machine.Node, now time.Time, agentGone bool) {
+	c := object.Condition(report.ShutdownProtected)
 	n.ProtectionWhy, n.ProtectionSince, n.Heartbeat = c.Message, c.Since.UTC(), c.Heartbeat.UTC()
-	observed := report.UnprotectedCode(c) == problem.DryRun
-	switch {
+	code := report.UnprotectedCode(c)
+	// Any other reason is a fault that stands until an agent says otherwise.
+	lapses := c.Status == "True" || code == problem.DryRun || code == problem.HostGoingDown
+	switch why := whyStale(object, now, agentGone); {
 	case c.Type == "":
 		n.Protection, n.ProtectionWhy = NoAgent, "No agent has reported on this node: install bowout there, or run bowout check on it"
 		n.Code = problem.NoAgent
-	case c.Status != "True" && !observed:
-		n.Protection, n.Code = Unprotected, report.UnprotectedCode(c)
-	case now.Sub(c.Heartbeat) > staleAfter:
-		n.Protection, n.Code, n.ProtectionSince = Stale, problem.AgentSilent, n.Heartbeat
-		n.ProtectionWhy = "The agent has stopped reporting: run bowout check on the node"
-	case observed:
+	case lapses && why != "":
+		n.Protection, n.Code, n.ProtectionSince, n.ProtectionWhy = Stale, problem.AgentSilent, n.Heartbeat, why
+	case code == problem.DryRun:
 		n.Protection, n.Code = Observed, problem.DryRun
+	case c.Status != "True":
+		n.Protection, n.Code = Unprotected, code
 	default:
 		n.Protection = Protected
 	}
 }
 
+// whyStale says why the agent's last word may no longer hold, or is empty.
+func whyStale(object *machine.Node, now time.Time, agentGone bool) string {
+	said, ready := object.Condition(report.ShutdownProtected), object.Condition("Ready")
+	goingDown := report.UnprotectedCode(said) == problem.HostGoingDown
+	record, _ := machine.ParseRecord(object.Marks.Record) // One that cannot be read tells of no boot.
+	// An agent may report from a new boot before the kubelet does.
+	otherBoot := object.Published.Boot != "" && object.Published.Boot != published.BootOf(object.BootID)
+	booted := otherBoot && object.BootID != "" && !ready.Heartbeat.Before(said.Heartbeat)
+	switch {
+	case booted || goingDown && record != nil && isBack(record, object):
+		return "The host is back, and no agent has reported since: run bowout check on the node"
+	case agentGone && !goingDown:
+		return "No agent runs on this host: run bowout check"
+	case now.Sub(said.Heartbeat) > staleAfter:
+		return "The agent has stopped reporting: run bowout check on the node"
+	case ready.Status == "Unknown" && ready.Since.After(said.Heartbeat) && !goingDown:
+		return "The kubelet has stopped reporting, and the agent has not reported since: see whether the host is up"
+	}
+	return ""
+}
+
+// isBack reports whether the kubelet has been heard from after the shutdown or the reboot in a record.
+func isBack(record *machine.Record, object *machine.Node) bool {
+	heard := object.Condition("Ready").Heartbeat
+	otherBoot := record.BootID != "" && object.BootID != "" && record.BootID != object.BootID
+	return slices.ContainsFunc(record.Causes, func(c machine.Cause) bool {
+		booted := otherBoot && !heard.Before(c.Since.Truncate(time.Second))
+		// A soft reboot keeps the boot ID, as does a shutdown that was cancelled.
+		outlived := node.TraitsOf(c.Kind).HoldsHost && !c.Deadline.IsZero() && heard.After(c.Deadline.Add(clockSkew))
+		return outlived || booted && (node.TakesHostDown(c) || node.IsReboot(c))
+	})
+}
+
+// HasAgent is false if the node's agent is known to be gone, or may be.
+func (n *Node) HasAgent() bool {
+	return n.Protection != Stale && n.Protection != NoAgent && n.Code != problem.AgentStopped && n.Code != problem.SettingsInvalid
+}
+
 const taintLeft = "The taint is still on: run bowout restore as an administrator"
 
-func (n *Node) readState(object *machine.Node) {
+func (n *Node) readState(object *machine.Node, now time.Time) {
 	record, err := machine.ParseRecord(object.Marks.Record)
 	progress := object.Condition(report.DrainInProgress)
 	switch {
@@ -144,36 +193,28 @@ func (n *Node) readState(object *machine.Node) {
 			n.State = Cordoned
 		}
 	case record != nil:
-		n.readRecord(record, object)
+		n.readRecord(record, object, now)
 	case object.Marks.Tainted:
 		n.State, n.StateWhy = Cordoned, taintLeft
 	case object.Marks.Cordoned:
 		n.State, n.StateWhy = Cordoned, "Not by bowout, which will leave it so: kubectl uncordon lifts it"
-	case progress.Reason == "Queued" && n.Protection != Stale:
+	case progress.Reason == "Queued" && n.HasAgent():
 		n.State, n.StateWhy = Queued, progress.Message
 	default:
 		n.State = InService
 	}
 }
 
-func (n *Node) readRecord(record *machine.Record, object *machine.Node) {
+func (n *Node) readRecord(record *machine.Record, object *machine.Node, now time.Time) {
 	n.Causes, n.StateSince = record.Causes, record.Since
-	underWay := func(c machine.Cause) bool {
-		if node.TraitsOf(c.Kind).Writer == node.Command && !node.IsReboot(c) {
-			return !c.Done
-		}
-		return record.Ended.IsZero()
-	}
 	switch {
-	case slices.ContainsFunc(record.Causes, underWay):
-		n.State, n.StateWhy, n.Deadline = Draining, "For "+machine.Describe(record.Causes), record.Deadline
 	case len(record.Causes) > 0:
-		n.State, n.StateWhy = Drained, "For "+machine.Describe(record.Causes)
+		n.readDrain(record, object, now)
 	case object.Marks.Tainted:
 		n.State, n.StateWhy = Cordoned, taintLeft
 	case object.Held:
 		n.State, n.StateWhy = Cordoned, "Held: remove the annotation bowout.dev/hold to let it back"
-	case object.Condition(report.DrainInProgress).Reason == report.ReasonAfterHook && n.Protection != Stale:
+	case object.Condition(report.DrainInProgress).Reason == report.ReasonAfterHook && n.HasAgent():
 		n.State, n.StateWhy = Cordoned, object.Condition(report.DrainInProgress).Message
 	case !n.Ready || node.TraitsOf(record.After).HoldsHost && record.BootID == object.BootID:
 		n.State, n.StateWhy = Cordoned, "Waiting for the kubelet to report Ready"
@@ -189,5 +230,49 @@ func (n *Node) readRecord(record *machine.Record, object *machine.Node) {
 		if mark.set {
 			n.Marks = append(n.Marks, mark.name)
 		}
+	}
+}
+
+// readDrain is for a record that has a cause.
+func (n *Node) readDrain(record *machine.Record, object *machine.Node, now time.Time) {
+	byCommand := func(c machine.Cause) bool { return node.TraitsOf(c.Kind).Writer == node.Command && !node.IsReboot(c) }
+	byAgent := slices.ContainsFunc(record.Causes, func(c machine.Cause) bool { return !byCommand(c) })
+	passed := func(deadline time.Time) bool { return !deadline.IsZero() && now.After(deadline) }
+	commandUnended := func(c machine.Cause) bool { return byCommand(c) && !c.Done }
+	commandDrains := slices.ContainsFunc(record.Causes, func(c machine.Cause) bool { return commandUnended(c) && !passed(c.Deadline) })
+	agentUnended := byAgent && record.Ended.IsZero()
+	agentDrains := agentUnended && !passed(record.Deadline) && n.HasAgent()
+	causes := machine.Describe(record.Causes)
+
+	n.State = Cordoned
+	switch {
+	case !object.Marks.Cordoned:
+		n.State, n.StateWhy = InService, "Uncordoned, though still marked for "+causes+": the agent tidies up, or bowout restore does now"
+	case isBack(record, object):
+		n.StateWhy = "The host is back from " + causes + ": the agent lets it into service, or bowout restore does now"
+	case commandDrains || agentDrains:
+		n.State, n.StateWhy, n.Deadline = Draining, "For "+causes, record.Deadline
+	case agentUnended || slices.ContainsFunc(record.Causes, commandUnended):
+		n.StateWhy, n.Deadline = "The drain for "+causes+" was not seen to end", record.Deadline
+	case byAgent:
+		n.readOutcome(agentOutcome(record, object))
+	default:
+		n.readOutcome(report.ManualOutcome(record.Causes))
+	}
+}
+
+// agentOutcome goes by the condition for an older agent, which records none.
+func agentOutcome(record *machine.Record, object *machine.Node) machine.Outcome {
+	if record.Outcome == "" && object.Condition(report.Drained).Status == "True" {
+		return machine.OutcomeDrained
+	}
+	return record.Outcome
+}
+
+func (n *Node) readOutcome(outcome machine.Outcome) {
+	if n.Outcome = outcome; outcome == machine.OutcomeDrained {
+		n.State, n.StateWhy = Drained, "For "+machine.Describe(n.Causes)
+	} else {
+		_, n.StateWhy = report.DescribeOutcome(outcome, n.Causes)
 	}
 }

@@ -31,7 +31,7 @@ func rebootingNode(name, window string, marks turn.Marks, state turn.State) roll
 func TestStatusSaysWhoNeedsARebootAndWhatEachWaitsFor(t *testing.T) {
 	const file = "/run/reboot-required"
 	since := now().Add(-3 * time.Hour)
-	nodes := fleet.DescribeCluster([]rollout.Node{
+	nodes := fleet.DescribeCluster("", []rollout.Node{
 		rebootingNode("worker-1", "2m0s", turn.Marks{}, turn.State{Step: turn.Rebooting, Need: file, Since: since, Token: "t", Due: now().Add(-time.Minute)}),
 		rebootingNode("worker-2", "2m0s", turn.Marks{}, turn.State{Step: turn.Queued, Need: file, Since: since}),
 		rebootingNode("worker-3", "5m0s", turn.Marks{Paused: true}, turn.State{Step: turn.Waiting, Need: file, Since: since, Waiting: "this node to be resumed"}),
@@ -53,7 +53,7 @@ func FuzzAnyRebootMarksCanBeShown(f *testing.F) {
 	f.Add("{", "", "t")
 	f.Fuzz(func(t *testing.T, state, request, claim string) {
 		object := &machine.Node{Name: "n", Peer: turn.Facts{Name: "n"}, Turn: turn.Marks{State: state, Request: request, Turn: claim}}
-		nodes := fleet.DescribeCluster([]rollout.Node{{Node: object}}, now())
+		nodes := fleet.DescribeCluster("", []rollout.Node{{Node: object}}, now())
 		if text := render(false, func(p *Page) { p.Status(nodes[0], now()); p.Fleet(nodes, now()) }); !printable(text) {
 			t.Errorf("wrote %q", text)
 		}
@@ -83,7 +83,7 @@ func TestConfigSaysWhenTheNextRebootWindowOpens(t *testing.T) {
 }
 
 func TestANodeWhoseRebootHasDrainedItIsShownAsDrained(t *testing.T) {
-	drained := node("n", "", "", 0, record(`"causes":[{"kind":"manual","id":"reboot","since":"2026-03-04T02:59:20Z"}],"ended":"2026-03-04T02:59:30Z"`))
+	drained := node("n", "", "", 0, record(`"causes":[{"kind":"manual","id":"reboot","since":"2026-03-04T02:59:20Z"}],"ended":"2026-03-04T02:59:30Z","outcome":"drained"`))
 	if got := fleet.Describe([]*machine.Node{drained}, now())[0].State; got != fleet.Drained {
 		t.Errorf("got %s", got)
 	}

@@ -39,7 +39,7 @@ func TestStatusSaysWhichNodesNeedAttentionWhyAndSinceWhen(t *testing.T) {
 			n.Conditions[1].Reason = "HostGoingDown"
 		}),
 		node("sick", "True", held, time.Minute,
-			record(`"causes":[{"kind":"condition","detail":"KernelDeadlock","since":"2026-03-04T02:59:20Z"}],"ended":"2026-03-04T02:59:30Z"`)),
+			record(`"causes":[{"kind":"condition","detail":"KernelDeadlock","since":"2026-03-04T02:59:20Z"}],"ended":"2026-03-04T02:59:30Z","outcome":"drained"`)),
 		node("sick-too", "True", held, time.Minute, func(n *machine.Node) {
 			n.Conditions = append(n.Conditions, machine.NodeCondition{Type: "DrainInProgress", Reason: "Queued", Message: "Waits for a slot, which sick holds"})
 		}),

@@ -103,6 +103,15 @@ func Agents(runDir string) (holder, standby string, err error) {
 	return holder, standby, err
 }
 
+// AgentGone reports whether an agent has run on this host since its boot, and none does now. It is false if that cannot be told.
+func AgentGone(runDir string) bool {
+	if _, err := os.Stat(filepath.Join(runDir, holderFile)); err != nil {
+		return false
+	}
+	holder, standby, err := Agents(runDir)
+	return err == nil && holder == "" && standby == ""
+}
+
 func identity() string {
 	kind := "process"
 	if os.Getenv("KUBERNETES_SERVICE_HOST") != "" {
