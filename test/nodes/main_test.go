@@ -10,7 +10,7 @@ import (
 	"bowout/test/lab"
 )
 
-// shared is the one control plane that every test uses.
+// shared is the one control plane that every test uses. Like a cluster with only the package installed, it has no seal policy.
 var shared *lab.Lab //nolint:gochecknoglobals // TestMain has no other way to reach the tests.
 
 func TestMain(m *testing.M) {
@@ -18,7 +18,6 @@ func TestMain(m *testing.M) {
 	code := 0
 	failed := lab.Run("nodes", func(t lab.T) {
 		shared = lab.StartReal(t, env)
-		shared.ApplySealPolicy(t)
 		code = m.Run()
 	})
 	os.Exit(max(code, failed))

@@ -13,14 +13,14 @@ import (
 
 // report is what the tests read of `bowout report`.
 type report struct {
-	Outcome string
-	Pods    []reportedPod
+	Outcome, InPlace string
+	Pods             []reportedPod
 }
 
 type reportedPod struct {
 	Name, Result, Method, Hook, Override string
 	HandoverEnd                          string
-	HandoverSeconds                      float64
+	GraceSeconds, HandoverSeconds        float64
 	Killed                               bool
 	ExitCode                             *int
 	Asked, Exited                        time.Time

@@ -3,7 +3,6 @@
 package nodes
 
 import (
-	"path/filepath"
 	"slices"
 	"testing"
 	"time"
@@ -16,10 +15,6 @@ const turnLabel = "bowout.dev/turn"
 // It runs alone: every Node of the cluster counts against max-unavailable, and the manifest is for all kubelets.
 func TestEveryWorkerRebootsInTurnAndNoRequestFails(t *testing.T) {
 	s := shared.RealScene(t, 2)
-	// The manifest is deleted when the test ends, and with it the seal policy that the other tests share.
-	t.Cleanup(func() {
-		s.Kubectl(t, "apply", "--validate=false", "-f", filepath.Join(s.Env.Repo, "packaging/kubernetes/seal-policy.yaml"))
-	})
 	s.Apply(t, s.Node.Command(nil, "manifest").Succeed())
 	for _, h := range s.Hosts {
 		h.Configure(lab.Settings{"reboots": "when-needed", "reboot-soak": "6s", "handover": "20s", "min-hold": "7s"})
