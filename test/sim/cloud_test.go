@@ -50,6 +50,7 @@ func (c *cloud) announce(w *world) {
 	w.noteOverlaps()
 	c.tell(w)
 	if w.history.hadNotice {
+		w.timeHooks(time.Now().Add(lead), func() bool { return c.notice == notice || c.failing })
 		w.expectLabel(func() bool { return c.notice == notice && w.host.up && w.host.boots == 1 && !w.history.feedFailed })
 	}
 	if !notice.Advice && w.chance(0.2) {

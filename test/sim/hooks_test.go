@@ -22,8 +22,7 @@ type hooks struct {
 	owed    pass.HookCause
 	// undone is false from the start of a drain's hook until every after hook has succeeded.
 	undone bool
-	// failed is true once a hook is reported to have failed, or to have had no time to run.
-	// That undoes a drain as soon as the host is not going down.
+	// failed is true once a drain's hook has failed or been killed.
 	failed bool
 }
 
@@ -35,6 +34,26 @@ type hookFile struct {
 	hangs    bool
 	// ranIn is the start of the shutdown in which it last began.
 	ranIn time.Time
+	// hadNoTime is true if a deadline came near before it had begun, and it has not begun since.
+	hadNoTime bool
+}
+
+// undoDrain reports whether a hook has failed or had no time, which undoes a drain once the host is not going down.
+func (h *hooks) undoDrain() bool {
+	return h.failed || slices.ContainsFunc(h.files, func(f *hookFile) bool { return f.hadNoTime })
+}
+
+// timeHooks records which hooks have not begun by the earliest moment at which a deadline may overtake them.
+func (w *world) timeHooks(deadline time.Time, stands func() bool) {
+	w.after(time.Until(span{time.Now(), deadline}.earliestLastSafe()), func() {
+		h := w.hooksOfThisBoot()
+		for _, file := range h.files {
+			begun := h.results[file].Result != "" || h.running != nil && h.running.file == file
+			if stands() && !begun && file.Point != pass.PointAfter {
+				file.hadNoTime = true
+			}
+		}
+	})
 }
 
 type hookRun struct {
@@ -75,6 +94,7 @@ func (w *world) endHook(run *hookRun, result pass.HookResult) {
 	ended.Result = result
 	w.logf("%s ends: %s", ended.Title(), result)
 	h.running, h.results[run.file] = nil, ended
+	h.failed = h.failed || ended.Point != pass.PointAfter && ended.Failed()
 	h.undone = h.undone || ended.Point == pass.PointAfter && !h.afterHookOwed()
 	w.see("after hook retried", ended.Point == pass.PointAfter && ended.Failed())
 	run.reply(pass.HookEnded{Hook: ended})
@@ -161,6 +181,7 @@ func (w *world) runHook(by *process, asked pass.RunHook, reply func(pass.HookEnd
 	w.logf("%s starts, with %s", file.Title(), asked.Limit)
 	w.checkHookStart(file, asked)
 	run := &hookRun{file, by, reply}
+	file.hadNoTime = false
 	h.running, h.undone = run, h.undone && file.Point == pass.PointAfter
 	takes, result := file.takes, pass.HookRan
 	if time.Now().Before(file.mendedAt) {
@@ -194,7 +215,7 @@ func (w *world) checkHooksAtStop(by *process, p *pod, hard bool) {
 	for _, file := range h.files {
 		// A notice with no deadline goes on after a failure.
 		result := h.results[file].Result
-		passed := result == pass.HookRan || (result != "" || h.failed) && !w.history.noticeAt.from.IsZero()
+		passed := result == pass.HookRan || (result != "" || file.hadNoTime) && !w.history.noticeAt.from.IsZero()
 		if file.Point == pass.PointBefore && by.isAgent() && !hard && !passed && w.host.boots == 1 {
 			w.breakRule("the order of hooks", "%s is stopped with no deadline, and %s has not succeeded", p.Name, file.Title())
 		}

@@ -97,6 +97,7 @@ func (w *world) shutDown() {
 	w.history.powerCut = w.history.powerCut || shutdown.PowerCut
 	w.expectLabel(func() bool { return w.host.shutdown == shutdown })
 	w.history.changedAt = time.Now()
+	w.timeHooks(shutdown.Deadline, func() bool { return w.host.shutdown == shutdown })
 	w.noteOverlaps()
 	w.after(w.options.Window, func() {
 		if w.host.shutdown == shutdown {

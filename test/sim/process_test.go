@@ -9,7 +9,6 @@ import (
 	"bowout/agent/plan"
 	"bowout/agent/trigger"
 	"bowout/internal/pass"
-	"bowout/internal/problem"
 )
 
 // api is the API server's health, and what the credentials allow.
@@ -305,12 +304,10 @@ func (p *process) Status(status machine.Status) {
 }
 
 func (p *process) Note(note machine.Note) {
-	hookFailed := note.Code == problem.HostHookFailed
-	if !p.w.tracing && note.Kind != machine.NoteOverridden && !hookFailed {
+	if !p.w.tracing && note.Kind != machine.NoteOverridden {
 		return
 	}
 	p.submit(" note", func() {
-		p.w.hooks.failed = p.w.hooks.failed || hookFailed
 		if p.w.logf("  %s: %s", p.name, note.Text); note.Kind == machine.NoteOverridden {
 			p.w.pod(note.Pod.UID).overridden = true
 		}

@@ -24,6 +24,11 @@ func (s span) lastThird() time.Time {
 	return release.Add(-release.Sub(s.from) / 3)
 }
 
+// earliestLastSafe is the last safe moment of a workload with a long grace: a third into the two thirds that are the workloads' at least.
+func (s span) earliestLastSafe() time.Time {
+	return s.from.Add((s.to.Sub(s.from) - trigger.ReleaseMargin) * 2 / 9)
+}
+
 // marksExpected reports whether nothing has kept the marks off the Node.
 func (w *world) marksExpected() bool {
 	return w.history.healthyAPI && !w.history.operatorInterfered && !w.history.labelsWereForbidden && !w.history.powerCut

@@ -206,7 +206,7 @@ func (w *world) conditionInDoubt(mark machine.Mark, record *machine.Record) bool
 		return c.Kind == machine.Condition && (w.history.healthyAPI || w.history.conditionGoodAt.Before(c.Since))
 	})
 	// A dead agent's write can land after the next one has read the Node, which then takes over nothing.
-	return raised && !w.hooks.failed && !w.history.operatorInterfered && w.history.crashedAt.IsZero() && mark.From.Condition("KernelDeadlock").Status == "Unknown"
+	return raised && !w.hooks.undoDrain() && !w.history.operatorInterfered && w.history.crashedAt.IsZero() && mark.From.Condition("KernelDeadlock").Status == "Unknown"
 }
 
 // checkMarks judges a write as it takes effect.
