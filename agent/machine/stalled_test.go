@@ -159,3 +159,45 @@ func TestAConnectionThatDiesWithTheKubeletUnforeseenIsNotWaitedFor(t *testing.T)
 	r.exitInPlace("logs")
 	r.want(r.released() && r.drain().InPlace == "", "a release that blames no API server")
 }
+
+func TestAGraceThatAnEarlierAgentGrantedIsNoProofOfAnEviction(t *testing.T) {
+	r := newRig(t, inPlace(plan.InPlaceAlways), notebook("notes"))
+	shutdown := r.shutDown(time.Minute)
+	r.takeOver(true)
+	r.wantInPlace("notes")
+	r.wantPodWrites("not-ready notes")
+	r.start()
+	r.holdLists = true
+	r.send(r.recalled(), pass.TakeOverRecalled{All: true}, host(shutdown))
+	r.takeOver(true)
+	r.connect()
+	r.exitInPlace("notes")
+	r.wantPodWrites("")
+}
+
+func TestAPodWhoseEvictionAnEarlierAgentHadNoAnswerToGetsItsHookAndGrace(t *testing.T) {
+	r := newRig(t, inPlace(plan.InPlaceAuto), app("web"))
+	shutdown := r.shutDownAmongOthers(time.Minute)
+	r.wantStops("web")
+	r.pass(4 * s)
+	r.start()
+	r.cutOff()
+	r.send(r.recalled(), pass.TakeOverRecalled{All: true}, host(shutdown))
+	r.takeOver(true)
+	r.pass(s)
+	stop := r.wantInPlace("web")[0]
+	r.want(stop.Began.IsZero(), "its preStop hook")
+	r.want(stop.Grace == 10*s, "the whole grace, not "+stop.Grace.String())
+}
+
+func TestAPodThatWasOverdueBeforeTheShutdownIsStillStopped(t *testing.T) {
+	r := newRig(t, inPlace(plan.InPlaceAuto), with(app("db"), acknowledging))
+	r.send(r.changePod("db", r.terminate(30*s)))
+	r.pass(time.Hour)
+	r.shutDownAmongOthers(2 * time.Minute)
+	r.want(!r.released(), "a host that is held")
+	next[pass.TakeOver](r)
+	r.send(pass.TookOver{Pods: r.pods})
+	stop := r.wantInPlace("db")[0]
+	r.want(stop.Grace == 30*s, "the whole grace, not "+stop.Grace.String())
+}

@@ -47,7 +47,7 @@ type Drain struct {
 	KubeletStopped, NoAPI bool
 	// PowerCut is true if no budget is waited for, whatever the settings and the pods say.
 	PowerCut bool
-	// DoubtFrom is the end of the kubelet's latest pause, or when bowout took its place, or zero.
+	// DoubtFrom is the end of the kubelet's latest pause, or when bowout could first take its place, or did, or zero.
 	// No pod's exit is overdue before then.
 	DoubtFrom time.Time
 	// ProxyStopped is when the service proxy was seen to have stopped, or zero.

@@ -55,7 +55,7 @@ func (d *Drainer) rememberGraces(p *pass.Pass) {
 		switch r := pod.requests; {
 		case pod.state == requested && !r.dryRun && !pass.NotHeard(pod.status.Answer):
 			// A crash can come between a request and its answer.
-			grants = append(grants, pass.Grant{UID: pod.UID, Grace: r.grace, Ends: r.sent.Add(r.grace)})
+			grants = append(grants, pass.Grant{UID: pod.UID, Grace: r.grace, Ends: r.sent.Add(r.grace), Unanswered: true})
 		case pod.state == stopping && !pod.inDrain() && pod.GraceEnds.After(p.Now):
 			// The next drain waits for this grace too, whoever granted it.
 			grants = append(grants, pass.Grant{UID: pod.UID, Grace: pod.Granted, Ends: pod.GraceEnds})

@@ -70,10 +70,11 @@ func (s *podSet) adopt(p *pass.Pass, seen *plan.Pod) *pod {
 		adopted.Pod = facts
 	}
 	adopted.Finished, adopted.Finalizing, adopted.GraceEnds = false, false, time.Time{}
-	if grant, ok := s.recalled[seen.UID]; ok {
+	if grant, ok := s.recalled[seen.UID]; ok && !grant.Unanswered {
 		adopted.toStopping(p, grant.Grace, grant.Ends)
-		delete(s.recalled, seen.UID)
+		adopted.deleted = false // the grace may be that of a stop in place
 	}
+	delete(s.recalled, seen.UID)
 	s.byUID[seen.UID], s.live = adopted, append(s.live, adopted)
 	return adopted
 }

@@ -96,6 +96,10 @@ func (d *Drainer) situation(p *pass.Pass, in input) plan.Drain {
 	if silentSince := in.view.SilentSince; situation.InPlace != "" && !silentSince.IsZero() {
 		situation.NoAPI = t.offline || p.WaitUntil(when.Later(silentSince, r.signal).Add(answerTimeout))
 	}
+	if situation.MayStopKubelet(d.options.Policy) {
+		// A pod that was overdue before the run may be running under a kubelet that hangs.
+		situation.DoubtFrom = when.Later(situation.DoubtFrom, r.start)
+	}
 	if stuck := d.pods.withMounts(mountsStuck); len(stuck) > 0 {
 		situation.StillMounted = stuck[0]
 	}

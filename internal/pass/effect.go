@@ -82,6 +82,8 @@ type Grant struct {
 	UID   string
 	Grace time.Duration
 	Ends  time.Time
+	// Unanswered is true if the request that carried it may have had no effect.
+	Unanswered bool
 }
 
 // RememberCordon keeps, across boots, that a Node has a cordon of bowout's which
