@@ -60,14 +60,14 @@ func (p *planner) askBudgets() {
 // supportGoesFirst reports whether app-support may be evicted while kept workloads still run. Those
 // need the kubelet stopped, and an eviction is better done with it. What they may depend on waits.
 func (p *planner) supportGoesFirst() bool {
-	hasVolumes := false
+	kept, hasVolumes := 0, false
 	for i := range p.Entries {
-		if e := &p.Entries[i]; e.Tier == Apps && e.pending() {
-			if !e.kept {
-				return false
-			}
-			hasVolumes = hasVolumes || e.Pod.HasVolumes()
+		if e := &p.Entries[i]; e.Tier == Apps && e.pending() && e.kept {
+			kept, hasVolumes = kept+1, hasVolumes || e.Pod.HasVolumes()
 		}
+	}
+	if kept < p.Stages[Apps].Pending {
+		return false
 	}
 	return !slices.ContainsFunc(p.Entries, func(e Entry) bool {
 		return e.Tier == AppSupport && e.Unasked() && (e.tierWished || hasVolumes && servesStorage(e.Pod))

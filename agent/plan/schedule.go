@@ -140,6 +140,9 @@ func (p *planner) setTimes(entry *Entry) {
 	}
 	stage := p.Stages[entry.Tier]
 	from := when.Later(p.now, stage.Start)
+	if entry.Verdict == Wait {
+		from = p.now // it does not wait for its tier
+	}
 	left := stage.End.Sub(from) + graceSlack
 	if left < time.Second {
 		// Its tier's time is gone. Overlapping the next tier beats being killed at once.

@@ -100,3 +100,21 @@ func TestADeadNodeIsNotWaitedOnToConfirmAnything(t *testing.T) {
 		t.Errorf("got %+v", made)
 	}
 }
+
+func TestATerminatingPodsNewGraceDoesNotWaitForSettle(t *testing.T) {
+	settling := policy()
+	settling.Settle = 20 * s
+	evicted := pod("db", terminating(30*s), func(p *plan.Pod) { p.Granted = 30 * s })
+	if got := plan.Make([]*plan.Pod{evicted}, settling, shutdown(31*s), t0()).Entries[0].Grace; got != 30*s {
+		t.Errorf("its grace is %s, want 30s", got)
+	}
+}
+
+func TestWithNoDeadlineAppSupportWaitsForAnUnconfirmedWorkload(t *testing.T) {
+	pods := []*plan.Pod{pod("web", terminating(-time.Minute)), pod("dns", critical)}
+	drain := plan.Drain{Node: "worker-1"}
+	drain.Opened[plan.Apps].Start = t0().Add(-time.Hour)
+	if plan.Make(pods, policy(), drain, t0()).Stages[plan.AppSupport].Open {
+		t.Error("app-support is open")
+	}
+}
