@@ -184,3 +184,13 @@ func TestAnInterruptedJobIsNeverComplete(t *testing.T) {
 		r.want(r.wantInPlace("import")[0].Rerun, "a container that is removed")
 	})
 }
+
+func TestAJobThatOnlyAListShowsTerminatingIsStillCorrected(t *testing.T) {
+	r := newRig(t, inPlace(plan.InPlaceAuto), job("import"))
+	r.shutDownAmongOthers(time.Minute)
+	r.answer(r.wantStops("import"), accepted())
+	r.changePod("import", r.terminate(10*s))
+	r.send(machine.PodsListed{Pods: r.pods})
+	r.send(r.changePod("import", func(p *plan.Pod) { p.Finished, p.Succeeded = true, true }))
+	r.wantPodWrites("failed import")
+}

@@ -50,6 +50,9 @@ func (d *Drainer) Apply(p *pass.Pass, event pass.Event) {
 	switch e := event.(type) {
 	case pass.PodsListed:
 		d.pods.list(p, e.Pods)
+		for _, seen := range e.Pods {
+			d.failInterruptedJob(p, d.pods.byUID[seen.UID])
+		}
 	case pass.PodSeen:
 		d.pods.see(p, e.Pod, false)
 		d.failInterruptedJob(p, d.pods.byUID[e.Pod.UID])
