@@ -194,3 +194,12 @@ func TestAJobThatOnlyAListShowsTerminatingIsStillCorrected(t *testing.T) {
 	r.send(r.changePod("import", func(p *plan.Pod) { p.Finished, p.Succeeded = true, true }))
 	r.wantPodWrites("failed import")
 }
+
+func TestKeptPodsThatAskAnUnreadableBudgetTogetherAreRecordedAsOverridden(t *testing.T) {
+	r := newRig(t, inPlace(plan.InPlaceAuto), notebook("a"), notebook("b"))
+	r.list(trigger.Notice{ID: "reboot", At: r.now.Add(61 * s)})
+	r.pass(50 * s)
+	r.answer(r.wantDryRuns("a b"), accepted())
+	r.want(r.pod("a").Override == "", "no override for the first, not "+r.pod("a").Override)
+	r.want(strings.Contains(r.pod("b").Override, "last safe moment"), "an override for the second, not "+r.pod("b").Override)
+}

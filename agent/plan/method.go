@@ -81,6 +81,8 @@ func (p *planner) chooseMethods() {
 			e.Method, e.budgets = Eviction, Ignore
 		case drain.InPlace != "", drain.NoAPI:
 			e.Method, e.StopsKubelet = InPlace, true
+			// A workload's budget that can no longer be asked may be closed.
+			e.AsksBudget = drain.InPlace == "" && !e.Pod.PerNode() && e.Verdict != Hold
 		case e.kept, e.StopsKubelet && drain.Costs.API:
 			e.Method, e.StopsKubelet, e.AsksBudget = InPlace, true, e.Verdict != Hold
 		case endsShutdown && e.Tier == Network:

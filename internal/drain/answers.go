@@ -40,8 +40,7 @@ func (d *Drainer) answered(p *pass.Pass, pod *pod, e pass.Answered) {
 	case answer.Kind != pass.Accepted:
 		d.refused(p, pod, answer)
 	case e.Stop.AsksRoom:
-		pod.permit = permit{takesRoom: pod.Ready && answer.Room != pass.NoBudget, budget: answer.Budget}
-		pod.pass(p)
+		d.admit(p, pod, answer)
 	case e.Stop.DryRun:
 		pod.state = retrying // with no budget in its way, it joins the next pause
 		pod.requests.retry.SkipWait()

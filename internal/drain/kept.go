@@ -2,6 +2,7 @@ package drain
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"bowout/agent/plan"
@@ -18,6 +19,8 @@ type permit struct {
 	// takesRoom is true if the pod may count as healthy for a budget, which is named if it can be read.
 	takesRoom bool
 	budget    string
+	// outOfTurn is why its dry run did not wait for those of other pods, if it did not.
+	outOfTurn string
 }
 
 // uncounted reports whether a pod has been let go by a budget that does not show it yet. A dry run takes nothing from one.
@@ -51,15 +54,16 @@ func (d *Drainer) askBudgets(p *pass.Pass, pods []due) {
 	for _, pod := range pods {
 		r, late := &pod.requests, pod.pastLastSafeMoment(p.Now)
 		unanswered := pod.state == requested && p.WaitUntil(r.sent.Add(evictionPatience))
-		// Where pods are not marked one by one, roomFor does the counting.
-		markedInTurn := pod.entry.Method == plan.InPlace && !t.costs.API
 		pod.rehearses = true
+		if late {
+			pod.permit.outOfTurn = pod.entry.OverrideReason
+		}
 		switch {
-		case late && (len(r.failures) > 0 || unanswered):
+		case late && (len(r.failures) > 0 || unanswered || t.offline):
 			pod.override(p, cmp.Or(pod.status.Blocker, "its budget has not answered"), "no longer waits for its budget")
 			pod.pass(p)
 		case pod.state == requested, t.offline:
-		case !late && (asking[pod.Namespace] || markedInTurn && uncounted[pod.Namespace]):
+		case !late && (asking[pod.Namespace] || pod.entry.Method == plan.InPlace && uncounted[pod.Namespace]):
 		case r.budget != nil:
 			behindBudgets = append(behindBudgets, pod)
 		case r.retry.Due(p, pod.hard):
@@ -88,6 +92,23 @@ func (d *Drainer) roomFor(p *pass.Pass, pod *pod, answer pass.Answer) pass.Answe
 		return pass.Answer{Kind: pass.BudgetClosed, Budget: answer.Budget}
 	}
 	return answer
+}
+
+// admit takes in a dry run that has passed. Out of turn, with a budget that cannot be
+// read, that says nothing of the pods which stop at the same time, so it is recorded as an override.
+func (d *Drainer) admit(p *pass.Pass, pod *pod, answer pass.Answer) {
+	permit := &pod.permit
+	takesRoom := pod.Ready && answer.Room != pass.NoBudget
+	if takesRoom && answer.Budget == "" && permit.outOfTurn != "" && d.hasUncounted(p, pod.Namespace) {
+		pod.status.Override = "any budget that it has cannot be read, and does not count the pods that stop with it; " + permit.outOfTurn
+		pod.tell(p, pass.NoteOverridden, "does not wait for its turn: "+pod.status.Override)
+	}
+	permit.takesRoom, permit.budget = takesRoom, answer.Budget
+	pod.pass(p)
+}
+
+func (d *Drainer) hasUncounted(p *pass.Pass, namespace string) bool {
+	return slices.ContainsFunc(d.pods.live, func(pod *pod) bool { return pod.Namespace == namespace && pod.uncounted(p) })
 }
 
 // pass lets a pod go with no eviction. The planner has to hear of that.

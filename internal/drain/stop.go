@@ -58,7 +58,7 @@ func (d *Drainer) stopDue(p *pass.Pass, in input) {
 		}
 	}
 	d.askBudgets(p, behindBudgets)
-	d.takeOverFor(p, in, behindKubelet, len(behindBudgets) > 0)
+	d.takeOverFor(p, in, behindKubelet, behindBudgets)
 	d.stopInPlace(p, inPlace)
 	d.moveStopped(p, in)
 	// A kubelet that is being stopped might begin a preStop hook, and could not end it.

@@ -131,12 +131,19 @@ func (d *Drainer) awaitNodeCount(p *pass.Pass) bool {
 	return r.count == counting && !p.WaitUntil(r.signal.Add(r.cordonPatience()))
 }
 
-// takeOverFor has the kubelet stopped for pods that are due and need that. undecided is true
-// while other pods' budgets are being asked, which a lost connection would put an end to.
-func (d *Drainer) takeOverFor(p *pass.Pass, in input, pods []due, undecided bool) {
+// takeOverFor has the kubelet stopped for pods that are due and need that. If the connection goes
+// with it, the budgets of the undecided pods are asked first, and must count those that have passed.
+func (d *Drainer) takeOverFor(p *pass.Pass, in input, pods, undecided []due) {
 	t := &d.run.takeover
+	if len(pods) == 0 {
+		return
+	}
+	unanswered := func(pod due) bool { return !pod.requests.everRefused() }
 	outOfTime := func(pod due) bool { return p.WaitUntil(pod.entry.LastSafe) }
-	if len(pods) == 0 || undecided && t.costs.API && !slices.ContainsFunc(pods, outOfTime) {
+	if t.costs.API && slices.ContainsFunc(undecided, unanswered) && !slices.ContainsFunc(pods, outOfTime) {
+		for _, pod := range pods {
+			pod.markNotReady(p)
+		}
 		return
 	}
 	d.findServices(p, pods)
@@ -169,7 +176,9 @@ func (d *Drainer) prepareForOffline(p *pass.Pass, in input) bool {
 	d.findServices(p, d.run.planned)
 	underWay := in.marks.Writing || !in.marks.Cordoned
 	for _, pod := range d.pods.live {
-		if pod.inDrain() || t.all == takeoverRequested && !pod.Exempt() {
+		// A pod that may have to wait for its budget stays Ready.
+		letGo := pod.inDrain() && (pod.permit.passed || pod.PerNode() && !pod.requests.everRefused())
+		if letGo || t.all == takeoverRequested && !pod.Exempt() && pod.Node == in.view.Name {
 			pod.markNotReady(p)
 		}
 		underWay = underWay || pod.object.writing > 0 || pod.traffic.lookUp == servicesAsked || pod.state == requested
