@@ -71,17 +71,17 @@ func (w *world) resumeKubelet() {
 			w.fail(2, "the pause costs %s some of its grace", p.Name)
 		}
 		p.GraceEnds = time.Now().Add(p.Granted)
-		w.signal(p)
 	}
+	w.syncPods()
 }
 
-// signal is the kubelet acting on a pod's deletion timestamp.
+// signal lets the kubelet act on a pod's deletion timestamp.
 func (w *world) signal(p *pod) {
 	if paused := w.kubelet.pause; paused != nil {
 		paused.unheard = append(paused.unheard, p)
-	} else if p.reportsExit {
-		w.after(min(p.stopTime, p.Granted), func() { w.reportExit(p) })
 	}
+	w.syncPod(p)
+	w.expectTakeOver(p)
 }
 
 func (p *process) FindServices(ctx context.Context, find pass.FindServices) pass.ServicesFound {

@@ -43,11 +43,7 @@ func (w *world) boot(soft bool) {
 			w.logf("the kubelet reports Ready")
 			h.kubeletReported, w.node.BootID = true, h.bootID
 			w.node.set(w, "Ready", "True")
-			for _, p := range w.pods {
-				if p.Terminating() && p.asked.Before(w.history.bootedAt) {
-					w.reportExit(p)
-				}
-			}
+			w.syncPods()
 		}
 	}
 	if boot == 1 {
@@ -135,6 +131,12 @@ func (w *world) goDown(soft bool) {
 		w.agent.kill()
 	}
 	w.agent, w.host.up, w.host.shutdown = nil, false, nil
+	for _, p := range w.pods {
+		// A pod that was never signalled ends as it does in a plain reboot.
+		if p.run.answer, p.mounted = nil, false; p.runs() {
+			w.exit(p, p.run, true)
+		}
+	}
 	w.seen["soft reboot"] = w.seen["soft reboot"] || soft
 	w.after(w.between(2, 8), func() { w.boot(soft) })
 }

@@ -1,12 +1,14 @@
 package sim
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"time"
 
 	"bowout/agent/machine"
 	"bowout/agent/plan"
+	"bowout/internal/pass"
 )
 
 // pod is a pod object, and the real state of its containers.
@@ -20,11 +22,18 @@ type pod struct {
 	csi    bool
 	// volume is the name under which the Node lists the pod's volume, if it has one.
 	volume string
+	// mounted is true while that is really mounted. One that neverUnmounts is, until a boot.
+	mounted, neverUnmounts, unmountFailed bool
+	// bare has no controller. hasData has an emptyDir on disk, which precious also asks to keep.
+	bare, hasData, precious bool
+	// storage serves other pods' volumes, and local has a volume that is a disk of this node.
+	storage, local bool
+	// dead had finished before the run.
+	dead bool
 	// clearable is a dead pod that clear-dead-pods should delete.
 	clearable bool
 	// refusal is the answer to every eviction, if one is set. A delete still works.
 	refusal machine.AnswerKind
-	local   local
 	serves  bool
 	// dryRun is true if a webhook makes every eviction of the pod a dry run.
 	dryRun bool
@@ -34,13 +43,23 @@ type pod struct {
 	stopTime    time.Duration
 	reportsExit bool
 
+	run *containers
+	// everStopped is true once an agent has stopped it in place, and exitSeenInPlace if that agent saw it exit.
+	everStopped, exitSeenInPlace bool
+	// unhealthy is true while its budget counts it as not Ready.
+	unhealthy bool
+
 	replacement, replaced bool
-	asked                 time.Time
-	stoppedBy             *process
+	replaces              *pod
+	// sentAt is when the last request to stop it was sent, and asked when one took effect.
+	sentAt, asked time.Time
+	stoppedBy     *process
 	// overridden is true once the agent has reported an override.
 	overridden bool
 	gone       bool
 }
+
+func (p *pod) servesVolumes() bool { return p.csi || p.storage || p.SharesMounts }
 
 type budget struct {
 	name    string
@@ -52,7 +71,7 @@ type budget struct {
 
 func (w *world) drawPods() {
 	for i := range w.rand.IntN(3) {
-		w.budgets = append(w.budgets, &budget{name: fmt.Sprint("budget-", i), allowed: w.rand.IntN(2),
+		w.budgets = append(w.budgets, &budget{name: fmt.Sprint("budget-", i), allowed: oneOf(&w.engine, 0, 0, 1, 1, 2),
 			recoveryTime: oneOf(&w.engine, 0, time.Second, 6*time.Second)})
 	}
 	var kinds []string
@@ -62,7 +81,10 @@ func (w *world) drawPods() {
 	for range w.rand.IntN(10) {
 		kinds = append(kinds, oneOf(&w.engine, "app", "app", "app", "app", "stateful", "dns", "tolerant", "logs", "logs", "csi", "cni", "cni",
 			"mirror", "skipped", "bowout", "elsewhere", "finished", "bare", "batch", "dead", "dead-job", "denied", "closing",
-			"migrating", "dry-run", "mount", "mesh"))
+			"migrating", "dry-run", "mount", "mesh", "job", "job", "notebook", "scratch", "precious", "memory", "pinned", "local", "storage"))
+	}
+	if len(w.budgets) > 0 && w.chance(0.1) {
+		kinds = append(kinds, "member", "member", "member")
 	}
 	if slices.Contains(kinds, "mesh") {
 		kinds = append(kinds, "cni")
@@ -74,26 +96,33 @@ func (w *world) drawPods() {
 
 func (w *world) addPod(kind string) *pod {
 	i := len(w.pods)
-	p := &pod{stopTime: w.between(0, 8), reportsExit: !w.chance(0.07), serves: w.chance(0.5)}
+	p := &pod{stopTime: w.between(0, 8), reportsExit: !w.chance(0.07), serves: w.chance(0.5), run: &containers{}}
 	p.Pod = plan.Pod{UID: fmt.Sprint("uid-", i), Namespace: "default", Node: nodeName, Ready: true, Created: w.began.Add(-time.Hour),
 		Grace: time.Duration(oneOf(&w.engine, 0, 2, 5, 10, 30, 3600)) * time.Second,
 		Owner: plan.Owner{APIVersion: "apps/v1", Kind: "ReplicaSet", Name: fmt.Sprint("owner-", i), UID: fmt.Sprint("owner-", i)}}
 	p.Name = fmt.Sprint(kind, "-", i)
+	p.HasPreStop, p.Generation = w.chance(0.3), 1
+	if !w.kubelet.old {
+		p.ObservedGeneration = 1
+	}
 	p.setKind(kind)
-	if kind == "stateful" {
+	p.dead, p.Ready = p.Finished, !p.Finished
+	if kind == "stateful" || kind == "notebook" && w.chance(0.5) {
 		w.attachVolume(p)
 	}
-	if len(w.budgets) > 0 && !p.PerNode() && !p.late && p.refusal == "" && w.chance(0.5) {
+	if kind == "member" {
+		p.budget = w.budgets[0]
+	} else if len(w.budgets) > 0 && !p.PerNode() && !p.late && !p.dead && p.refusal == "" && w.chance(0.5) {
 		p.budget = oneOf(&w.engine, w.budgets...)
 	}
 	w.pods = append(w.pods, p)
-	w.logf("pod %s: grace %s, stops in %s, reports %t, budget %v", p.Name, p.Grace, p.stopTime, p.reportsExit, p.budget)
+	w.logf("pod %s: grace %s, stops in %s, hook %t, reports %t, budget %v", p.Name, p.Grace, p.stopTime, p.HasPreStop, p.reportsExit, p.budget)
 	return p
 }
 
 // landLatePod puts a pod that names its node on a node that is already drained.
 func (w *world) landLatePod() {
-	if !w.host.up || w.api.down || !w.node.Marks.Cordoned || w.kubelet.stopped {
+	if !w.host.up || w.api.down || !w.node.Marks.Cordoned || w.kubelet.stopped || w.kubelet.hung {
 		return
 	}
 	p := w.addPod("late")
@@ -103,7 +132,7 @@ func (w *world) landLatePod() {
 
 // bindSibling binds a pod for which the scheduler had chosen this node before the cordon.
 func (w *world) bindSibling(evicted *pod) {
-	if w.host.up && !w.api.down && w.node.Marks.Cordoned && w.history.healthyAPI && !w.kubelet.stopped {
+	if w.host.up && !w.api.down && w.node.Marks.Cordoned && w.history.healthyAPI && !w.kubelet.stopped && !w.kubelet.hung {
 		p := w.addPod("sibling")
 		p.Owner = evicted.Owner
 		w.see("sibling bound after the cordon", true)
@@ -121,6 +150,7 @@ func (p *pod) object(w *world) *plan.Pod {
 }
 
 func (p *pod) setKind(kind string) {
+	unsafeToEvict := map[string]string{"cluster-autoscaler.kubernetes.io/safe-to-evict": "false"}
 	switch kind {
 	case "dns":
 		p.tier, p.PriorityClass = plan.AppSupport, "system-cluster-critical"
@@ -164,7 +194,23 @@ func (p *pod) setKind(kind string) {
 	case "late":
 		p.tier, p.IgnoresCordon, p.late = plan.AppSupport, true, true
 	case "bare":
-		p.Owner, p.HostNetwork = plan.Owner{}, true
+		p.bare, p.Owner, p.HostNetwork = true, plan.Owner{}, true
+	case "notebook":
+		p.bare, p.hasData, p.Owner, p.EmptyDirs = true, true, plan.Owner{}, []string{"work"}
+	case "scratch":
+		p.hasData, p.EmptyDirs = true, []string{"cache"}
+	case "precious", "member":
+		p.hasData, p.precious, p.EmptyDirs, p.Annotations = true, true, []string{"data"}, unsafeToEvict
+	case "memory":
+		p.EmptyDirs, p.MemoryDirs, p.Annotations = []string{"shm"}, []string{"shm"}, unsafeToEvict
+	case "job":
+		p.Owner.APIVersion, p.Owner.Kind, p.RestartPolicy = "batch/v1", "Job", "Never"
+	case "pinned":
+		p.Pinned = true
+	case "local":
+		p.local, p.Claims = true, []string{"disk-" + p.Name}
+	case "storage":
+		p.tier, p.storage, p.Labels = plan.AppSupport, true, map[string]string{"app": "rook-ceph-osd"}
 	case "batch":
 		p.held, p.Annotations = true, map[string]string{"karpenter.sh/do-not-disrupt": "true"}
 	}
@@ -192,19 +238,21 @@ func (w *world) stop(by *process, stop machine.Stop) machine.Answer {
 	case p.dryRun && !stop.Delete:
 		w.see("eviction made a dry run", true)
 		return machine.Answer{Kind: machine.Accepted}
-	case p.Finished:
+	case p.Finished && !stop.DryRun:
 		w.see("dead pod cleared", true)
 		w.removePod(p)
 		return machine.Answer{Kind: machine.Accepted}
 	case p.refusal != "" && !stop.Delete:
 		w.see("eviction refused: "+string(p.refusal), true)
 		return machine.Answer{Kind: p.refusal}
-	case p.budget != nil && !stop.Delete && p.budget.allowed == 0:
+	case p.budget != nil && !stop.Delete && p.budget.allowed <= 0 && (!p.unhealthy || p.budget.allowed < 0):
 		return machine.Answer{Kind: machine.BudgetClosed, Budget: p.budget.name, RetryAfter: oneOf(&w.engine, 0, 0, 0, 0, 10*time.Second, time.Hour)}
 	case stop.DryRun:
-		return machine.Answer{Kind: machine.Accepted}
+		return w.room(by, p, stop)
 	case p.budget != nil && !stop.Delete:
-		w.adjust(p.budget, -1)
+		if !p.unhealthy {
+			w.adjust(p.budget, -1)
+		}
 		if b := p.budget; b.recoveryTime > 0 {
 			w.after(b.recoveryTime, func() { w.adjust(b, 1) })
 		}
@@ -212,6 +260,7 @@ func (w *world) stop(by *process, stop machine.Stop) machine.Answer {
 	w.logf("%s terminates, with %s of grace", p.Name, stop.Grace)
 	w.see("late pod stopped", p.late)
 	p.stoppedBy = by
+	p.Generation++
 	p.asked, p.Granted, p.GraceEnds = time.Now(), stop.Grace, time.Now().Add(stop.Grace)
 	w.broadcast(machine.PodSeen{Pod: p.object(w)})
 	if p.Owner.Kind == "ReplicaSet" && w.chance(0.03) {
@@ -219,6 +268,56 @@ func (w *world) stop(by *process, stop machine.Stop) machine.Answer {
 	}
 	w.signal(p)
 	return machine.Answer{Kind: machine.Accepted}
+}
+
+// room answers a dry run that has passed.
+func (w *world) room(by *process, p *pod, stop machine.Stop) machine.Answer {
+	answer := machine.Answer{Kind: machine.Accepted}
+	by.passed[p.UID] = true
+	switch {
+	case !stop.AsksRoom || w.api.kubelet && by.isAgent():
+	case p.budget == nil:
+		answer.Room = pass.NoBudget
+	default:
+		answer.Room, answer.Budget = p.budget.allowed, p.budget.name
+	}
+	return answer
+}
+
+func (p *process) WritePod(ctx context.Context, write pass.WritePod) machine.Answer {
+	w, pod := p.w, p.w.pod(write.UID)
+	return request(ctx, p, "write"+write.UID+string(write.Change), func() { w.checkPodWrite(p, pod, write.Change) },
+		func() machine.Answer { return w.writePod(pod, write.Change) }, w.failure)
+}
+
+// writePod is the API server's side of a write in the kubelet's place.
+func (w *world) writePod(p *pod, change pass.PodChange) machine.Answer {
+	if p.gone {
+		return machine.Answer{Kind: machine.NotFound}
+	}
+	switch change {
+	case pass.MarkNotReady:
+		p.Ready = false
+		w.broadcast(machine.PodSeen{Pod: p.object(w)})
+		w.after(w.between(0, 0.1), func() { w.countHealthy(p) })
+		w.after(10*time.Second, func() { w.syncPod(p) }) // a kubelet that runs puts that right
+	case pass.MarkFailed:
+		w.finishJobPod(p, false)
+		p.Succeeded = false
+		w.broadcast(machine.PodSeen{Pod: p.object(w)})
+	case pass.RemoveObject:
+		w.see("object removed by the agent", true)
+		w.removePod(p)
+	}
+	return machine.Answer{Kind: machine.Accepted}
+}
+
+// countHealthy is the budget's controller taking in whether a pod is Ready.
+func (w *world) countHealthy(p *pod) {
+	if p.budget != nil && !p.Terminating() && p.unhealthy == p.Ready {
+		p.unhealthy = !p.Ready
+		w.adjust(p.budget, map[bool]int{true: 1, false: -1}[p.Ready])
+	}
 }
 
 func (w *world) adjust(b *budget, by int) {
@@ -242,20 +341,10 @@ func (w *world) deleteBudget(b *budget) {
 	w.adjust(b, 0)
 }
 
-func (w *world) reportExit(p *pod) {
-	switch {
-	case p.gone || !w.host.up:
-	case w.api.down || w.kubelet.stopped:
-		w.after(time.Second, func() { w.reportExit(p) })
-	default:
-		w.removePod(p)
-	}
-}
-
 func (w *world) removePod(p *pod) {
 	w.logf("%s is gone", p.Name)
 	p.gone = true
-	if p.Terminating() && p.stopTime > p.Granted {
+	if p.Terminating() && p.run.killed && !w.kubelet.stopped {
 		p.Killed = true
 		w.broadcast(machine.PodSeen{Pod: p.object(w)})
 	}
@@ -277,11 +366,12 @@ func (w *world) recreatePods() {
 			continue
 		}
 		old.replaced = true
-		p := &pod{Pod: old.Pod, tier: old.tier, csi: old.csi, stopTime: old.stopTime, reportsExit: old.reportsExit, replacement: true}
-		p.UID, p.Name, p.Created = old.UID+"r", old.Name+"r", time.Now().Truncate(time.Second)
-		p.GraceEnds, p.Granted = time.Time{}, 0
+		p := &pod{Pod: old.Pod, tier: old.tier, csi: old.csi, stopTime: old.stopTime, reportsExit: old.reportsExit, replacement: true, replaces: old, run: &containers{}}
+		p.UID, p.Name, p.Created = old.UID+"r", old.Name+"r", time.Now().Add(w.api.skew).Truncate(time.Second)
+		p.GraceEnds, p.Granted, p.Killed, p.Pending, p.Ready, p.Generation, p.ObservedGeneration = time.Time{}, 0, false, true, false, 1, 0
 		w.pods = append(w.pods, p)
 		w.logf("%s arrives", p.Name)
 		w.broadcast(machine.PodSeen{Pod: new(p.Pod)})
+		w.after(w.between(0, 1), func() { w.syncPod(p) })
 	}
 }

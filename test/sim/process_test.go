@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -43,21 +44,36 @@ type process struct {
 	lastEvent time.Time
 	// heardAt is when the process last had an event from its watch, or a request accepted.
 	heardAt time.Time
+	// spokenToAt is when its watch last showed that the API server answers.
+	spokenToAt time.Time
 	// sawCordon is true if the Node was cordoned when its watch last showed it.
 	sawCordon bool
 
 	// toldOf is when each pod first reached the process, by UID.
-	toldOf  map[string]time.Time
+	toldOf map[string]time.Time
+	// toldStopping is when it had heard all that shows the kubelet to be stopping a pod.
+	toldStopping map[string]time.Time
+	// sawGoodAt is when its watch last showed the condition as good.
+	sawGoodAt time.Time
+	// passed holds the pods whose dry run has passed.
+	passed  map[string]bool
 	streaks map[string]streak
-	// drainedAt is the end of the last drain that it reported as drained. Only its loop uses it.
-	drainedAt time.Time
+	// endedAt is the end of the last drain that it reported. Only its loop uses it.
+	endedAt time.Time
 }
 
 func (p *process) isAgent() bool { return p.manual == nil && !p.restore }
 
+// cutOff reports whether the process has no way to the API server.
+func (p *process) cutOff() bool {
+	k := &p.w.kubelet
+	return p.w.api.down || p.isAgent() && k.stopped && k.costs.API
+}
+
 func (w *world) newProcess(name string) (*process, context.Context) {
 	ctx, cancel := context.WithCancel(context.Background())
-	p := &process{w: w, name: name, cancel: cancel, toldOf: map[string]time.Time{}, streaks: map[string]streak{}}
+	p := &process{w: w, name: name, cancel: cancel, toldOf: map[string]time.Time{}, streaks: map[string]streak{},
+		toldStopping: map[string]time.Time{}, passed: map[string]bool{}}
 	w.processes = append(w.processes, p)
 	return p, ctx
 }
@@ -120,13 +136,19 @@ func (p *process) noteEvent(event machine.Event) {
 	var pods []*plan.Pod
 	switch e := event.(type) {
 	case machine.NodeSeen:
-		p.sawCordon = e.Node.Marks.Cordoned
+		p.sawCordon, p.spokenToAt = e.Node.Marks.Cordoned, time.Now()
+		if e.Node.Condition("KernelDeadlock").Status == "False" {
+			p.sawGoodAt = time.Now()
+		}
 	case machine.PodsListed:
-		pods = e.Pods
+		pods, p.spokenToAt = e.Pods, time.Now()
 	case machine.PodSeen:
-		pods = append(pods, e.Pod)
+		pods, p.spokenToAt = append(pods, e.Pod), time.Now()
 	}
 	for _, pod := range pods {
+		if pod.Terminating() && (p.w.kubelet.old || pod.ObservedGeneration == pod.Generation) {
+			p.toldStopping[pod.UID] = cmp.Or(p.toldStopping[pod.UID], time.Now())
+		}
 		if p.toldOf[pod.UID].IsZero() {
 			p.toldOf[pod.UID] = time.Now()
 		}
@@ -141,7 +163,7 @@ func (p *process) relist() {
 	w.after(w.delay(), func() {
 		switch {
 		case p.session != session || p.dead:
-		case w.api.down || w.chance(w.api.errors):
+		case p.cutOff() || w.chance(w.api.errors):
 			p.report(machine.ClusterLost{Problem: "no answer"})
 			w.after(w.between(0.2, 3), func() {
 				if p.session == session {
@@ -176,7 +198,7 @@ func request[T any](ctx context.Context, p *process, key string, sent func(), se
 		w.after(w.delay(), func() {
 			var result T
 			switch {
-			case w.api.down:
+			case p.cutOff():
 				result = failed(machine.Unreachable)
 			case w.chance(w.api.errors):
 				result = failed(oneOf(&w.engine, machine.ServerError, machine.Overloaded))
@@ -290,12 +312,16 @@ func (p *process) Survey(ctx context.Context, _ machine.Survey) machine.Surveyed
 
 func (p *process) Status(status machine.Status) {
 	drain := status.Drain
-	if drain == nil || drain.Outcome != machine.OutcomeDrained && drain.Outcome != pass.OutcomeUnconfirmed || drain.Ended.Equal(p.drainedAt) {
+	if drain == nil || drain.Outcome == "" || drain.Outcome == pass.OutcomeCancelled || drain.Ended.Equal(p.endedAt) {
 		return
 	}
-	p.drainedAt = drain.Ended
+	p.endedAt = drain.Ended
 	p.submit(" status", func() {
 		w := p.w
+		w.checkReport(p, drain)
+		if drain.Outcome != machine.OutcomeDrained && drain.Outcome != pass.OutcomeUnconfirmed {
+			return
+		}
 		w.checkDrained(p, drain)
 		if w.chance(0.25) {
 			w.after(w.between(0, 3), w.landLatePod)
@@ -326,8 +352,4 @@ func (l lock) Run(ctx context.Context, report func(trigger.Host)) {
 
 func (l lock) ReleaseBy(at time.Time) {
 	l.submit("release", func() { l.w.releaseBy(l.process, at) })
-}
-
-func (p *process) WritePod(context.Context, pass.WritePod) machine.Answer {
-	return machine.Answer{Kind: machine.Forbidden}
 }

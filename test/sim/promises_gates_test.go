@@ -43,10 +43,10 @@ func (w *world) checkGates(by *process, p *pod, hard bool) {
 			w.fail(2, "%s is stopped before the seal", p.Name)
 		}
 	}
-	if p.csi && w.history.healthyAPI && (!hard || shutdown != nil && now.Before(shutdown.lastThird())) {
+	if p.servesVolumes() && w.history.healthyAPI && (!hard || shutdown != nil && now.Before(shutdown.lastThird())) {
 		w.checkUnmounted(by, p.Name+" is stopped")
 	}
-	if !hard || shutdown == nil {
+	if !hard || shutdown == nil || w.history.powerCut {
 		return
 	}
 	policy := w.options.Policy
@@ -69,7 +69,7 @@ func (w *world) checkUnmounted(by *process, what string) {
 			continue
 		}
 		w.see("wait for an unmount", true)
-		if w.mounted(p) && p.gone && !w.kubelet.stopped {
+		if p.mounted && p.gone && !w.kubelet.stopped {
 			w.fail(2, "%s while the volume of %s is mounted", what, p.Name)
 		}
 	}
@@ -80,6 +80,9 @@ func (w *world) checkGatesAtRelease() {
 	now, shutdown := time.Now(), w.firstShutdown()
 	if shutdown == nil || !w.history.healthyAPI || w.kubelet.forAll && !w.node.Marks.Cordoned || w.history.powerCut || shutdown.to.Sub(now) <= trigger.ReleaseMargin {
 		return
+	}
+	if w.agent.cutOff() && len(w.agent.toldOf) == 0 {
+		return // it took over from a dead agent, and cannot know that load balancers were told
 	}
 	w.see("release after min-hold", w.options.Policy.MinHold > 0)
 	if now.Before(shutdown.from.Add(w.options.Policy.MinHold)) {
@@ -102,7 +105,8 @@ func (w *world) expectLabel(goingDown func() bool) {
 func (w *world) checkLabel() {
 	e := w.history
 	hadTime := time.Since(e.crashedAt) > slack && time.Since(e.labelRemovedAt) > slack
-	if w.marksExpected() && hadTime && !w.node.Marks.Excluded {
+	connected := w.agent != nil && !w.agent.cutOff() && time.Since(e.reconnectedAt) > slack
+	if w.marksExpected() && hadTime && (connected || e.labelRemovedAt.IsZero()) && !w.node.Marks.Excluded {
 		w.fail(2, "the node is going down without the load-balancer label")
 	}
 }

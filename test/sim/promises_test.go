@@ -22,9 +22,12 @@ type history struct {
 	hadNotice, manual, tookSlot, powerCut bool
 	noticeAt                              span
 	// changedAt is when a shutdown or a notice last came or went.
-	changedAt, crashedAt, bootedAt        time.Time
+	changedAt, crashedAt, bootedAt time.Time
+	// reconnectedAt is when a kubelet that carries the way to the API server was last started.
+	reconnectedAt                         time.Time
 	labelRemovedAt, conditionGoodAt       time.Time
 	soft, feedFailed, labelsWereForbidden bool
+	kubeletHung                           bool
 	shutdowns                             int
 }
 
@@ -33,13 +36,13 @@ type span struct{ from, to time.Time }
 // running lists the pods that a drain must stop in order, and that are still on the node.
 func (w *world) running() []*pod {
 	return slices.DeleteFunc(slices.Clone(w.pods), func(p *pod) bool {
-		return p.gone || p.exempt || p.replacement || p.late || p.inPlace() || w.keptForAMount(p)
+		return p.gone || p.exempt || p.replacement || p.late || p.inPlace() || w.keptForAMount(p) || w.leftRunning(p) || p.Finished || !p.runs() && w.kubelet.stopped
 	})
 }
 
 // keptForAMount reports whether a volume that could not be unmounted may need the pod.
 func (w *world) keptForAMount(p *pod) bool {
-	return p.tier >= plan.NodeCritical && slices.ContainsFunc(w.pods, func(other *pod) bool { return other.local.mounted })
+	return (p.tier >= plan.NodeCritical || p.storage) && slices.ContainsFunc(w.pods, func(other *pod) bool { return other.unmountFailed })
 }
 
 // onlyShutdown is the shutdown, unless a notice may have changed the deadline.
@@ -54,8 +57,12 @@ func (w *world) onlyShutdown() *span {
 func (w *world) checkStop(by *process, stop machine.Stop) {
 	w.logf("%s sends %+v", by.name, stop)
 	p, now := w.pod(stop.UID), time.Now()
-	// An eviction after a stop in place only moves the pod.
-	if stop.Confirm || p != nil && p.inPlace() && !p.exempt && !p.Unmanaged() && !stop.Delete {
+	if p != nil {
+		p.sentAt = now
+		w.checkNothingDestroyed(by, p, stop)
+	}
+	// An eviction after a stop in place only moves the pod, and a question about room changes nothing.
+	if stop.Confirm || p != nil && !p.exempt && (p.inPlace() && !p.bare && !stop.Delete || stop.DryRun && stop.AsksRoom) {
 		return
 	}
 	if p != nil && p.clearable && w.options.ClearDeadPods && by.isAgent() && stop.Delete {
@@ -81,7 +88,7 @@ func (w *world) checkStop(by *process, stop machine.Stop) {
 	case hard && shutdown != nil && p.tier == plan.Apps &&
 		stop.Grace < min(own, shutdown.to.Sub(now)-shutdown.to.Sub(shutdown.from)/3-2*time.Second):
 		w.fail(2, "%s gets only %s of grace", p.Name, stop.Grace)
-	case w.history.healthyAPI && !w.history.operatorInterfered && !w.node.Marks.Cordoned:
+	case w.history.healthyAPI && !w.history.operatorInterfered && !w.history.powerCut && !w.node.Marks.Cordoned:
 		w.fail(2, "%s is stopped before the cordon", p.Name)
 	}
 	if w.history.healthyAPI {
@@ -99,7 +106,10 @@ func (w *world) checkOrder(by *process, p *pod, hard bool) {
 	for _, earlier := range w.running() {
 		switch {
 		case earlier.tier >= p.tier, p.replacement:
-		case !hard && earlier.Unmanaged() && (by.manual == nil || !by.manual.Force):
+		case !hard && earlier.bare && (by.manual == nil || !by.manual.Force):
+		case !hard && by.isAgent() && w.kept(earlier):
+		case !hard && earlier.servesVolumes() && w.volumeUserStays(by):
+		case w.mayPrecede(p, earlier):
 		case !hard && earlier.PerNode() && (by.manual == nil || !by.manual.Daemons):
 		case !hard:
 			w.fail(2, "%s is stopped while %s runs, with no deadline", p.Name, earlier.Name)
@@ -114,6 +124,20 @@ func (w *world) checkOrder(by *process, p *pod, hard bool) {
 	}
 }
 
+// mayPrecede reports whether a pod of app-support may go before a workload. One that
+// is kept needs the kubelet stopped, so what it does not depend on is evicted first.
+func (w *world) mayPrecede(support, workload *pod) bool {
+	allInPlaceAtOnce := w.kubelet.forAll && w.history.healthyAPI && !w.history.hadNotice
+	return w.kept(workload) && support.tier == plan.AppSupport && (!support.storage || workload.volume == "") && !allInPlaceAtOnce
+}
+
+// volumeUserStays reports whether a drain with no deadline leaves a pod running that has a volume.
+func (w *world) volumeUserStays(by *process) bool {
+	return slices.ContainsFunc(w.pods, func(p *pod) bool {
+		return !p.gone && p.volume != "" && (by.isAgent() && w.kept(p) || p.bare && (by.manual == nil || !by.manual.Force))
+	})
+}
+
 // timeLeft is until the shutdown's or the notice's own time, or 0 if neither has one.
 func (w *world) timeLeft() time.Duration {
 	if s := w.host.shutdown; s != nil {
@@ -124,13 +148,17 @@ func (w *world) timeLeft() time.Duration {
 
 func (w *world) checkOverride(p *pod, hard bool) {
 	w.seen["override"] = true
-	policy := w.options.Policy.Budgets
-	honoursBudget := policy == plan.UntilDeadline && (!w.api.onlyNode || p.held)
-	switch shutdown := w.onlyShutdown(); {
-	case !hard || policy == plan.Always:
-		w.fail(3, "what holds %s is overridden, though it must always hold", p.Name)
-	case !p.overridden:
+	if w.checkOverrideTime(p, hard); !p.overridden {
 		w.fail(3, "the override of %s is not recorded", p.Name)
+	}
+}
+
+func (w *world) checkOverrideTime(p *pod, hard bool) {
+	policy := w.options.Policy.Budgets
+	honoursBudget := policy == plan.UntilDeadline && !w.kubelet.forAll && (!w.api.onlyNode || p.held)
+	switch shutdown := w.onlyShutdown(); {
+	case !hard || policy == plan.Always && !w.kubelet.forAll:
+		w.fail(3, "what holds %s is overridden, though it must always hold", p.Name)
 	case honoursBudget && shutdown != nil && time.Until(shutdown.to) > max(p.Grace, time.Second)+shutdown.to.Sub(shutdown.from)/3+slack:
 		w.fail(3, "what holds %s is overridden with %s still left", p.Name, time.Until(shutdown.to))
 	case honoursBudget && shutdown != nil && p.tier == plan.Apps && time.Since(shutdown.from) < (shutdown.to.Sub(shutdown.from)-time.Second)*2/9:
@@ -192,7 +220,7 @@ func (w *world) checkMarkRequest(by *process, mark machine.Mark) {
 		w.fail(5, "the node is uncordoned while it is going down")
 	case firstBoot && w.cloud.notice != nil && w.history.hadNotice && !w.history.operatorInterfered && w.cloud.delivered == w.agent:
 		w.fail(5, "the node is uncordoned while a notice stands")
-	case w.conditionInDoubt(mark, record):
+	case w.conditionInDoubt(by, mark, record):
 		w.fail(5, "the node is uncordoned on a condition that is Unknown")
 	case !w.host.kubeletReported && rebootDetectable:
 		w.fail(5, "the node is uncordoned on a Ready status from before the boot")
@@ -200,10 +228,10 @@ func (w *world) checkMarkRequest(by *process, mark machine.Mark) {
 }
 
 // conditionInDoubt reports whether a write lets go of a condition that was bad, and has not been good since.
-func (w *world) conditionInDoubt(mark machine.Mark, record *machine.Record) bool {
+func (w *world) conditionInDoubt(by *process, mark machine.Mark, record *machine.Record) bool {
 	raised := record != nil && slices.ContainsFunc(record.Causes, func(c machine.Cause) bool {
 		// An uncordon that failed while the condition was good is rightly sent again.
-		return c.Kind == machine.Condition && (w.history.healthyAPI || w.history.conditionGoodAt.Before(c.Since))
+		return c.Kind == machine.Condition && (w.history.healthyAPI || when.Later(w.history.conditionGoodAt, by.sawGoodAt).Before(c.Since))
 	})
 	// A dead agent's write can land after the next one has read the Node, which then takes over nothing.
 	return raised && !w.hooks.undoDrain() && !w.history.operatorInterfered && w.history.crashedAt.IsZero() && mark.From.Condition("KernelDeadlock").Status == "Unknown"

@@ -72,7 +72,10 @@ func TestThePromisesHold(t *testing.T) {
 		"wait for an unmount", "late pod stopped", "dead pod cleared", "forbidden label", "eviction refused: forbidden",
 		"eviction refused: namespace-terminating", "operator's label", "budget deleted in a drain", "feed fails during a notice",
 		"bowout restore", "many retries", "stop after the seal", "stop after settle", "release after min-hold",
-		"ended with an unconfirmed pod",
+		"ended with an unconfirmed pod", "kept pod stopped in place", "kept pod starts again", "kept pods share a budget", "kept pod's budget overridden",
+		"kept pod stopped under a notice", "kept pod outlives a withdrawn notice", "interrupted Job counted as failed", "Job's container removed",
+		"hung kubelet's pod stopped by the agent", "kubelet's stop finished by the agent", "stopped in place with the connection cut",
+		"object removed by the agent", "API server given up on after its silence", "volume given up on",
 	} {
 		if t.Logf("%7d seeds: %s", seen[what], what); seen[what] == 0 && *seeds >= 500 && !t.Failed() {
 			t.Errorf("no seed had: %s", what)

@@ -47,6 +47,9 @@ func newWorld(seed uint64, trace bool) *world {
 	w.options.Policy.InPlace = oneOf(&w.engine, plan.InPlaceAuto, plan.InPlaceAuto, plan.InPlaceAuto, plan.InPlaceAlways, plan.InPlaceNever)
 	w.options.Policy.Handover = oneOf(&w.engine, 0, 0, 5*time.Second, 20*time.Second)
 	w.kubelet.hasWay = w.chance(0.6)
+	w.kubelet.costs, w.kubelet.old = plan.Costs{API: w.chance(0.2), Hooks: w.chance(0.1)}, w.chance(0.3)
+	w.options.Policy.Unmanaged = oneOf(&w.engine, plan.KeepPods, plan.KeepPods, plan.KeepPods, plan.EvictPods)
+	w.options.Policy.EmptyDir = oneOf(&w.engine, plan.EvictPods, plan.KeepPods)
 	w.options.ClearDeadPods = w.chance(0.5)
 	if w.chance(0.2) {
 		w.options.Policy.Settle, w.options.Policy.MinHold = w.between(0, 20), w.between(0, 40)
@@ -56,7 +59,7 @@ func newWorld(seed uint64, trace bool) *world {
 	w.history.labelsWereForbidden = w.api.labelsForbidden || w.api.recordForbidden
 	w.node.register(w)
 	w.drawPods()
-	w.logf("window %s, policy %+v, api %+v", w.options.Window, w.options.Policy, w.api)
+	w.logf("window %s, policy %+v, api %+v, kubelet %+v", w.options.Window, w.options.Policy, w.api, w.kubelet)
 	return w
 }
 
@@ -71,6 +74,7 @@ func (w *world) run() {
 	w.logf("all causes and faults end")
 	w.api.errors, w.api.latency, w.api.labelsForbidden, w.api.recordForbidden = 0, 0.03, false, false
 	w.cloud.setFailing(w, false)
+	w.hangKubelet(false)
 	w.node.setCondition(w, "False")
 	w.cloud.withdraw(w)
 	w.runFor(5*time.Minute, func() bool { return w.broken != "" || w.host.steady() && w.commands == 0 && !w.api.down })
@@ -79,6 +83,7 @@ func (w *world) run() {
 	w.after(5*time.Minute, func() { w.node.set(w, "Ready", "True") }) // a kubelet renews a status that has not changed
 	w.runFor(10*time.Minute, func() bool { return w.broken != "" })
 	w.checkBackInService()
+	w.checkKeptAreBack()
 	w.checkHooksAtEnd()
 
 	w.steps = nil // a run that a broken promise cut short would go on to start processes
@@ -124,6 +129,13 @@ func (w *world) drawFaults() {
 		at := w.between(0, 30)
 		w.after(at, func() { w.cloud.setFailing(w, true) })
 		w.after(at+w.between(0, 20), func() { w.cloud.setFailing(w, false) })
+	}
+	if w.chance(0.2) {
+		at := w.between(0, 25)
+		w.after(oneOf(&w.engine, 0, at), func() { w.hangKubelet(true) })
+		if w.chance(0.3) {
+			w.after(at+w.between(0, 20), func() { w.hangKubelet(false) })
+		}
 	}
 	if w.history.healthyAPI = w.chance(0.55); w.history.healthyAPI {
 		return
