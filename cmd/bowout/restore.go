@@ -162,7 +162,7 @@ func windUpSurges(ctx context.Context, client *kube.Client, restored *agent.Rest
 func removeDrainConditions(ctx context.Context, client *kube.Client, runDir string, node *machine.Node) []problem.Problem {
 	described := fleet.DescribeFrom(agentless(runDir, node), []*machine.Node{node}, time.Now())[0]
 	tellsOfDrain := node.Condition(report.Drained).Status == "True" || node.Condition(report.DrainInProgress).Status == "True"
-	if !tellsOfDrain || described.HasAgent() {
+	if !tellsOfDrain || described.HasAgent {
 		return nil
 	}
 	if err := client.RemoveConditions(ctx, report.DrainInProgress, report.Drained); err != nil {

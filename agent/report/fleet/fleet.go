@@ -81,6 +81,9 @@ type Node struct {
 	AgentVersion string `json:"agentVersion,omitempty"`
 	// Differences are the published settings in which the node is not like the rest.
 	Differences []published.Difference `json:"differences,omitempty"`
+
+	// HasAgent is false if the node's agent is gone, or may be.
+	HasAgent bool `json:"-"`
 }
 
 // Describe returns the state of each node, by name.
@@ -128,7 +131,9 @@ func (n *Node) readProtection(object *machine.Node, now time.Time, agentGone boo
 	code := report.UnprotectedCode(c)
 	// Any other reason is a fault that stands until an agent says otherwise.
 	lapses := c.Status == "True" || code == problem.DryRun || code == problem.HostGoingDown
-	switch why := whyStale(object, now, agentGone); {
+	why := whyStale(object, now, agentGone)
+	n.HasAgent = c.Type != "" && why == "" && code != problem.AgentStopped && code != problem.SettingsInvalid
+	switch {
 	case c.Type == "":
 		n.Protection, n.ProtectionWhy = NoAgent, "No agent has reported on this node: install bowout there, or run bowout check on it"
 		n.Code = problem.NoAgent
@@ -176,11 +181,6 @@ func isBack(record *machine.Record, object *machine.Node) bool {
 	})
 }
 
-// HasAgent is false if the node's agent is known to be gone, or may be.
-func (n *Node) HasAgent() bool {
-	return n.Protection != Stale && n.Protection != NoAgent && n.Code != problem.AgentStopped && n.Code != problem.SettingsInvalid
-}
-
 const taintLeft = "The taint is still on: run bowout restore as an administrator"
 
 func (n *Node) readState(object *machine.Node, now time.Time) {
@@ -198,7 +198,7 @@ func (n *Node) readState(object *machine.Node, now time.Time) {
 		n.State, n.StateWhy = Cordoned, taintLeft
 	case object.Marks.Cordoned:
 		n.State, n.StateWhy = Cordoned, "Not by bowout, which will leave it so: kubectl uncordon lifts it"
-	case progress.Reason == "Queued" && n.HasAgent():
+	case progress.Reason == "Queued" && n.HasAgent:
 		n.State, n.StateWhy = Queued, progress.Message
 	default:
 		n.State = InService
@@ -214,7 +214,7 @@ func (n *Node) readRecord(record *machine.Record, object *machine.Node, now time
 		n.State, n.StateWhy = Cordoned, taintLeft
 	case object.Held:
 		n.State, n.StateWhy = Cordoned, "Held: remove the annotation bowout.dev/hold to let it back"
-	case object.Condition(report.DrainInProgress).Reason == report.ReasonAfterHook && n.HasAgent():
+	case object.Condition(report.DrainInProgress).Reason == report.ReasonAfterHook && n.HasAgent:
 		n.State, n.StateWhy = Cordoned, object.Condition(report.DrainInProgress).Message
 	case !n.Ready || node.TraitsOf(record.After).HoldsHost && record.BootID == object.BootID:
 		n.State, n.StateWhy = Cordoned, "Waiting for the kubelet to report Ready"
@@ -241,7 +241,7 @@ func (n *Node) readDrain(record *machine.Record, object *machine.Node, now time.
 	commandUnended := func(c machine.Cause) bool { return byCommand(c) && !c.Done }
 	commandDrains := slices.ContainsFunc(record.Causes, func(c machine.Cause) bool { return commandUnended(c) && !passed(c.Deadline) })
 	agentUnended := byAgent && record.Ended.IsZero()
-	agentDrains := agentUnended && !passed(record.Deadline) && n.HasAgent()
+	agentDrains := agentUnended && !passed(record.Deadline) && n.HasAgent
 	causes := machine.Describe(record.Causes)
 
 	n.State = Cordoned

@@ -115,11 +115,11 @@ func TestPlanGivesEachPodsMethod(t *testing.T) {
 		onlyNode, noAPIServer bool
 		evicted, inPlace      int
 	}{
-		"what is kept":     {mode: plan.InPlaceAuto, evicted: 11, inPlace: 2},
-		"an only node":     {mode: plan.InPlaceAuto, onlyNode: true, inPlace: 14},
-		"always":           {mode: plan.InPlaceAlways, inPlace: 14},
-		"never":            {mode: plan.InPlaceNever, onlyNode: true, evicted: 11},
-		"no means at all":  {mode: plan.InPlaceNever, noAPIServer: true},
+		"what is kept":    {mode: plan.InPlaceAuto, evicted: 11, inPlace: 2},
+		"an only node":    {mode: plan.InPlaceAuto, onlyNode: true, inPlace: 14},
+		"always":          {mode: plan.InPlaceAlways, inPlace: 14},
+		"never":           {mode: plan.InPlaceNever, onlyNode: true, evicted: 11},
+		"no means at all": {mode: plan.InPlaceNever, noAPIServer: true},
 	} {
 		facts := troubled()
 		facts.Policy.InPlace, facts.OnlyNode, facts.NoAPIServer = c.mode, c.onlyNode, c.noAPIServer
