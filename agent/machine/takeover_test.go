@@ -223,6 +223,22 @@ func TestWhatIsEvictedOnceTheAPIServerIsBack(t *testing.T) {
 	r.wantStops("")
 }
 
+func TestAPodThatProvesToBeKeptIsNotEvictedOnceTheAPIServerIsBack(t *testing.T) {
+	options := inPlace(plan.InPlaceAuto)
+	options.Policy.EmptyDir = plan.KeepPods
+	r := newRig(t, options, with(app("cache"), func(p *plan.Pod) { p.EmptyDirs = []string{"data"} }), notebook("copy"), app("web"))
+	r.start()
+	r.cutOff()
+	r.shutDown(2 * time.Minute)
+	next[pass.TakeOver](r)
+	// The runtime knows no volumes, and guesses an owner from the labels.
+	r.send(pass.TookOver{Pods: []*plan.Pod{app("cache"), app("copy"), app("web")}})
+	r.wantInPlace("cache copy web")
+	r.holdWrites, r.holdLists = false, false
+	r.connect()
+	r.wantStops("web")
+}
+
 func TestThePodsAreRememberedWhenTheyChangeButNotOftenNorInAShutdown(t *testing.T) {
 	relabel := func(r *rig, value string) []pass.RememberPods {
 		take[pass.RememberPods](r)

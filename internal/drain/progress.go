@@ -116,14 +116,17 @@ func (d *Drainer) takeVerdicts(p *pass.Pass, made plan.Plan) []due {
 		entry, pod := &made.Entries[i], d.pods.live[i]
 		late := d.run.finished && !pod.inDrain() && entry.Unasked() && !entry.Remains
 		pod.takeVerdict(entry)
+		if pod.host.move == moveWanted && !entry.Movable {
+			pod.host.move = moveNeedless // the runtime's account of it was a guess
+		}
 		if late {
 			pod.status.Late = true
 			pod.tell(p, pass.NoteLate, "is late: the drain had finished without it, and it is stopped now")
 		}
-		switch {
-		case entry.Verdict == plan.Unconfirmed:
+		switch entry.Verdict {
+		case plan.Unconfirmed:
 			pod.toUnconfirmed(p)
-		case entry.Verdict == plan.Leave:
+		case plan.Leave:
 			pod.status.Blocker = ""
 		default:
 			pods = append(pods, due{pod: pod, entry: entry, hard: d.run.hard()})
