@@ -118,6 +118,24 @@ func TestAVolumeThatTheKubeletNeverUnmountsIsNamed(t *testing.T) {
 	r.want(slices.Equal(r.drain().Volumes, []string{"disk of default/db"}), "the volume's name")
 }
 
+func TestAPodWithNoContainerLeftKeepsItsObjectWhileItsVolumeIsMounted(t *testing.T) {
+	r := newRig(t, inPlace(plan.InPlaceAuto), claiming(app("db")), daemon("logs"))
+	r.mount("disk")
+	r.send(machine.VolumesResolved{UID: "db", Volumes: []string{"disk"}})
+	r.shutDownAmongOthers(time.Minute)
+	r.accept(r.wantStops("db"))
+	r.send(r.changePod("db", func(p *plan.Pod) { p.Finished = true }))
+	next[pass.TakeOver](r)
+	r.send(pass.TookOver{Pods: r.pods[1:]})
+	r.accept(r.wantStops("logs"))
+	r.wantPodWrites("")
+	r.want(len(take[pass.Unmount](r)) == 1, "an unmount")
+	r.send(pass.Unmounted{UID: "db", Failure: problem.Warn(problem.VolumeMounted, "busy", "")})
+	r.exitInPlace("logs")
+	r.wantPodWrites("remove logs")
+	r.want(r.drain().Outcome == pass.OutcomeUnconfirmed && len(r.drain().Volumes) == 1, "a volume that is named")
+}
+
 func TestACSIControllerWaitsForTheDetach(t *testing.T) {
 	r := newRig(t, machine.Options{}, claiming(app("db")), with(app("attacher"), func(p *plan.Pod) { p.Attacher = true }))
 	r.changeNode(func(n *machine.Node) { n.VolumesAttached = []string{"disk"} })

@@ -45,9 +45,10 @@ func (d *Drainer) finishEvictions(p *pass.Pass, view pass.View) {
 		status.Method = cmp.Or(status.Method, pass.InPlace)
 		switch {
 		case !pod.host.found:
-			// The kubelet removes the containers of a pod that it is done with.
-			pod.host.asked = true
+			// The kubelet removes the containers of a pod that it is done with, even if a volume will not unmount.
+			pod.host.asked, pod.host.present = true, pod.HasVolumes()
 			pod.toExited(p)
+			d.unmount(p, pod.pod)
 			p.WakeAt(p.Now.Add(time.Millisecond))
 		case !began.IsZero() && (pod.Finished || !pod.overdue(p.Now)):
 			asked, grace := status.Asked, status.Grace
@@ -93,6 +94,10 @@ func (d *Drainer) stoppedInPlace(p *pass.Pass, pod *pod, e pass.StoppedInPlace) 
 	}
 	status.Killed, status.ExitCode, status.HasExitCode = e.Killed, e.ExitCode, e.HasExitCode
 	pod.toExited(p)
+	d.unmount(p, pod)
+}
+
+func (d *Drainer) unmount(p *pass.Pass, pod *pod) {
 	if pod.HasVolumes() {
 		pod.host.mounts = mountsLeaving
 		p.Do(pass.Unmount{UID: pod.UID, Until: when.Earlier(p.Now.Add(unmountPatience), d.run.release())})
