@@ -113,7 +113,9 @@ func TestAKubeletThatWillNotStartStallsNoSecondShutdown(t *testing.T) {
 }
 
 func TestWithTheKubeletStoppedAPodThatHasLostItsObjectIsStoppedInPlace(t *testing.T) {
-	r := newRig(t, inPlace(plan.InPlaceAuto), with(app("db"), func(p *plan.Pod) { p.Grace = time.Hour }), cni())
+	options := inPlace(plan.InPlaceAuto)
+	options.Policy.Budgets = plan.Always
+	r := newRig(t, options, with(app("db"), func(p *plan.Pod) { p.Grace, p.HostNetwork = time.Hour, true }), cni())
 	r.shutDownAmongOthers(time.Minute)
 	next[pass.TakeOver](r) // no request for db is ever answered
 	take[machine.Stop](r)
@@ -151,6 +153,25 @@ func TestAPowerCutWaitsForNoBudgetWhateverThePodWishes(t *testing.T) {
 	r.send(noWay())
 	r.answer(r.wantStops("db"), machine.Answer{Kind: machine.BudgetClosed})
 	r.wantStops("delete:db")
+}
+
+func TestAPodThatCanBeNeitherEvictedNorDeletedIsStoppedInPlace(t *testing.T) {
+	for name, answer := range map[string]func(*rig, []machine.Stop){
+		"refused":    func(r *rig, stops []machine.Stop) { r.answer(stops, machine.Answer{Kind: machine.ServerError}) },
+		"unanswered": func(r *rig, _ []machine.Stop) { r.pass(2 * s) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, inPlace(plan.InPlaceAuto), job("import"))
+			r.cutPower()
+			r.takeOver(true)
+			answer(r, r.wantStops("import"))
+			answer(r, r.wantStops("delete:import"))
+			stop := r.wantInPlace("import")[0]
+			r.want(stop.Rerun && stop.Grace == 10*s, "its whole grace, and another run")
+			r.send(pass.StoppedInPlace{UID: "import"})
+			r.want(r.released() && r.drain().Outcome == machine.OutcomeDrained, "a drained node")
+		})
+	}
 }
 
 func TestAPodThatTheKubeletNeverConfirmedIsStoppedInPlaceAndWaitedFor(t *testing.T) {

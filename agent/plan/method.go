@@ -77,6 +77,8 @@ func (p *planner) chooseMethods() {
 		// With the kubelet stopped, no replacement can start on the dying node.
 		e.StopsKubelet = endsShutdown && e.Tier >= Daemons && !hookAtStake
 		switch {
+		case drain.KubeletStopped && e.Pod.Undeletable:
+			e.Method, e.StopsKubelet = InPlace, true
 		case drain.InPlace != "" && e.Movable && e.Pod.WhyNoRestart() != "" && !drain.NoAPI:
 			e.Method, e.budgets = Eviction, Ignore
 		case drain.InPlace != "", drain.NoAPI:

@@ -77,6 +77,8 @@ type Pod struct {
 	Granted time.Duration
 	// BudgetPassed is true of a pod that is not to be evicted, once its budget has let it go or has been overridden.
 	BudgetPassed bool
+	// Undeletable is true if its graceful delete has failed, or has had no answer.
+	Undeletable bool
 	// Stopped is true if the host has no running container of the pod, and no kubelet to start one.
 	Stopped bool
 	// Unconfirmed is true if a stop in place was not seen to work.

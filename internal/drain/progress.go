@@ -42,6 +42,7 @@ func (d *Drainer) plan(p *pass.Pass, in input, fresh bool) {
 	d.pods.showHost(in.view.Name, r.takeover.kubeletStopped())
 	d.giveUpOnVolumes(in.view)
 	d.markReplacements(in)
+	d.markUndeletable(p)
 	d.noteProxyStop(p)
 	r.situation = d.situation(p, in)
 	made := plan.Make(d.pods.facts, d.options.Policy, r.situation, p.Now)
@@ -71,6 +72,15 @@ func (d *Drainer) plan(p *pass.Pass, in input, fresh bool) {
 		p.Tell(pass.NoteWaiting, "waiting for %s", made.Waiting)
 	}
 	r.waiting = made.Waiting
+}
+
+// markUndeletable finds the pods that need not wait for the API server any longer, since the agent can stop them itself.
+func (d *Drainer) markUndeletable(p *pass.Pass) {
+	for _, pod := range d.pods.live {
+		r := &pod.requests
+		pod.Undeletable = d.run.takeover.kubeletStopped() && r.method == pass.Deletion &&
+			(pod.state == retrying || pod.state == requested && p.WaitUntil(r.sent.Add(evictionPatience)))
+	}
 }
 
 func (d *Drainer) noteProxyStop(p *pass.Pass) {

@@ -213,6 +213,9 @@ func (pod due) send(p *pass.Pass, how pass.Method) {
 	default:
 		pod.overrideHold(p)
 	}
+	if pod.pastLastSafeMoment(p.Now) {
+		p.WakeAt(p.Now.Add(evictionPatience))
+	}
 	pod.toRequested(p, how, pod.entry.Grace, pod.rehearses, pod.entry.AsksBudget)
 }
 
