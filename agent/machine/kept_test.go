@@ -61,6 +61,15 @@ func TestAKeptPodStopsAfterTheEvictedOnesAndBeforeThePerNodeOnes(t *testing.T) {
 	r.want(r.released() && r.drain().Outcome == machine.OutcomeDrained, "a drained node")
 }
 
+func TestAWorkloadThatCannotMoveLosesNoGraceByGoingLast(t *testing.T) {
+	db := with(app("db"), func(p *plan.Pod) { p.Pinned, p.Grace = true, 50*s })
+	r := newRig(t, inPlace(plan.InPlaceAuto), db, with(app("web"), func(p *plan.Pod) { p.Grace = 30 * s }))
+	r.shutDownAmongOthers(61 * s)
+	r.accept(r.wantStops("web"))
+	stops, _ := next[machine.Stop](r)
+	r.want(stops[0].Grace == 50*s, "the whole grace, not "+stops[0].Grace.String())
+}
+
 func TestAKeptPodStopsBeforeTheStorageServerOfItsVolume(t *testing.T) {
 	osd := with(app("osd"), func(p *plan.Pod) { p.Labels = map[string]string{"app": "rook-ceph-osd"} })
 	r := newRig(t, inPlace(plan.InPlaceAuto), claiming(notebook("notes")), osd)

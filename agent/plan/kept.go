@@ -1,6 +1,10 @@
 package plan
 
-import "slices"
+import (
+	"slices"
+
+	"bowout/internal/when"
+)
 
 const reasonUnmanaged = "has no controller, so nothing would recreate it"
 
@@ -99,7 +103,12 @@ func (p *planner) queueLate() {
 	evicting := p.drain.VolumesBusy || p.supportFirst && earliest[AppSupport] < 2
 	for i := range p.Entries {
 		e := &p.Entries[i]
-		if !e.Unasked() || p.drain.hard() && !p.now.Before(e.LastSafe) {
+		until := e.LastSafe
+		if !e.kept {
+			// Its eviction costs the others nothing, as a stop of the kubelet would.
+			until = when.Earlier(until, e.LastFullGrace)
+		}
+		if !e.Unasked() || p.drain.hard() && !p.now.Before(until) {
 			continue
 		}
 		behindOthers := p.lateness(e) > earliest[e.Tier] || p.lateness(e) == 2 && evicting
@@ -107,7 +116,7 @@ func (p *planner) queueLate() {
 		awaitsShutdown := e.kept && e.Method == InPlace && !p.drain.Shutdown
 		if behindOthers || awaitsShutdown {
 			e.Queued = true
-			p.changesAt(e.LastSafe)
+			p.changesAt(until)
 		}
 		p.AwaitsShutdown = p.AwaitsShutdown || awaitsShutdown && !behindOthers && p.Stages[e.Tier].Open
 	}
