@@ -19,6 +19,10 @@ func job(name string) *plan.Pod {
 	return with(app(name), func(p *plan.Pod) { p.Owner.APIVersion, p.Owner.Kind, p.RestartPolicy = "batch/v1", "Job", "Never" })
 }
 
+func osd() *plan.Pod {
+	return with(app("osd"), func(p *plan.Pod) { p.Labels = map[string]string{"app": "rook-ceph-osd"} })
+}
+
 func unbudgeted() machine.Answer { return machine.Answer{Kind: machine.Accepted, Room: pass.NoBudget} }
 
 // wantDryRuns is wantStops for requests that must change nothing.
@@ -71,8 +75,7 @@ func TestAWorkloadThatCannotMoveLosesNoGraceByGoingLast(t *testing.T) {
 }
 
 func TestAKeptPodStopsBeforeTheStorageServerOfItsVolume(t *testing.T) {
-	osd := with(app("osd"), func(p *plan.Pod) { p.Labels = map[string]string{"app": "rook-ceph-osd"} })
-	r := newRig(t, inPlace(plan.InPlaceAuto), claiming(notebook("notes")), osd)
+	r := newRig(t, inPlace(plan.InPlaceAuto), claiming(notebook("notes")), osd())
 	r.shutDownAmongOthers(2 * time.Minute)
 	r.answer(r.wantDryRuns("notes"), unbudgeted())
 	r.takeOver(false)
@@ -109,6 +112,12 @@ func TestAKeptPodsBudgetHoldsUntilItsLastSafeMoment(t *testing.T) {
 			r.want(r.released(), "a release")
 		})
 	}
+}
+
+func TestAPerNodePodsVolumeKeepsNoStorageServerFromADrain(t *testing.T) {
+	r := newRig(t, machine.Options{}, with(daemon("logs"), func(p *plan.Pod) { p.InlineCSI = true }), osd())
+	r.command(machine.ManualDrain{})
+	r.want(!r.wantStops("osd")[0].DryRun, "an eviction")
 }
 
 func TestKeptPodsAskABudgetOnlyOnceItHasCountedTheOneBefore(t *testing.T) {

@@ -265,8 +265,8 @@ func keepDependencies(entries []Entry, drain Drain, stays func(*Entry) bool) {
 		}
 	}
 	// Volumes come first: a CSI plugin that stays may itself need the network.
-	keep(func(e *Entry) bool {
-		return e.Pod.HasVolumes() && (stays(e) || e.Pod.PerNode() && !drain.Daemons)
-	}, "volumes", func(e *Entry) bool { return servesVolumes(e.Pod) })
+	keep(func(e *Entry) bool { return e.Pod.HasVolumes() && stays(e) }, "volumes", func(e *Entry) bool { return servesVolumes(e.Pod) })
+	keep(func(e *Entry) bool { return e.Pod.HasVolumes() && e.Pod.PerNode() && !drain.Daemons },
+		"volumes", func(e *Entry) bool { return servesMounts(e.Pod) })
 	keep(func(e *Entry) bool { return !e.Pod.HostNetwork && stays(e) }, "network", func(e *Entry) bool { return e.Tier == Network })
 }
