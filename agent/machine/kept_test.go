@@ -120,6 +120,15 @@ func TestAPerNodePodsVolumeKeepsNoStorageServerFromADrain(t *testing.T) {
 	r.want(!r.wantStops("osd")[0].DryRun, "an eviction")
 }
 
+func TestAStorageServerThatIsLeftToTheShutdownAsksItsBudget(t *testing.T) {
+	r := newRig(t, inPlace(plan.InPlaceNever), with(claiming(app("db")), tier("skip")), osd())
+	r.shutDown(time.Minute)
+	r.answer(r.wantDryRuns("osd"), machine.Answer{Kind: machine.BudgetClosed, Budget: "ceph"})
+	r.want(!r.released(), "a wait for the budget")
+	r.pass(50 * s)
+	r.want(r.released() && r.pod("osd").Override != "" && r.pod("osd").Remains, "an override on record, and a server that runs")
+}
+
 func TestKeptPodsAskABudgetOnlyOnceItHasCountedTheOneBefore(t *testing.T) {
 	r := newRig(t, inPlace(plan.InPlaceAuto), notebook("a"), notebook("b"))
 	r.shutDownAmongOthers(2 * time.Minute)

@@ -260,7 +260,10 @@ func keepDependencies(entries []Entry, drain Drain, stays func(*Entry) bool) {
 		for i := range entries {
 			if entry := &entries[i]; user != nil && entry.Pod != user && entry.Unasked() && serves(entry) {
 				entry.remain(user.ID() + " is left running and needs its " + what)
-				entry.kept, entry.stopsUnasked = false, drain.Reboot && !drain.hard() && !servesMounts(entry.Pod)
+				entry.kept, entry.stopsUnasked = false, drain.Reboot && !servesMounts(entry.Pod)
+				if drain.hard() {
+					entry.stopsUnasked = servesStorage(entry.Pod)
+				}
 			}
 		}
 	}

@@ -141,7 +141,7 @@ func TestWhatIsLeftDependsOnTheDrain(t *testing.T) {
 		"unmanaged pods skipped":      {[]*plan.Pod{pod("bare", bare), pod("cache", scratch)}, plan.Policy{Unmanaged: plan.SkipPods}, hard, "bare wires"},
 		"emptyDir pods skipped":       {[]*plan.Pod{pod("bare", bare), pod("cache", scratch)}, plan.Policy{EmptyDir: plan.SkipPods}, hard, "cache wires"},
 		"an emptyDir in memory":       {[]*plan.Pod{pod("cache", scratch, func(p *plan.Pod) { p.MemoryDirs = p.EmptyDirs })}, plan.Policy{EmptyDir: plan.SkipPods}, hard, ""},
-		"a storage server is needed":  {[]*plan.Pod{pod("db", skip, claim), pod("osd", label("app", "rook-ceph-osd"))}, policy(), hard, "db osd disks wires"},
+		"a storage server is needed":  {[]*plan.Pod{pod("db", skip, claim), pod("osd", label("app", "rook-ceph-osd"), func(p *plan.Pod) { p.BudgetPassed = true })}, policy(), hard, "db osd disks wires"},
 		"a volume is needed":          {[]*plan.Pod{pod("db", skip, claim, hostNetwork)}, policy(), hard, "db disks wires"},
 		"nothing is needed":           {[]*plan.Pod{pod("agent", skip, hostNetwork)}, policy(), hard, "agent"},
 		"a mirror pod keeps none":     {[]*plan.Pod{pod("static", annotation("kubernetes.io/config.mirror", "1"))}, policy(), hard, "static"},
