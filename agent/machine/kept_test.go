@@ -154,6 +154,17 @@ func TestATurnWaitsForTheBudgetOfKeptPods(t *testing.T) {
 	r.want(r.reboots == 1 && r.pod("a").Asked.IsZero(), "a reboot, with the pod running")
 }
 
+func TestATurnLeavesTheOperatorsStorageServerToAKeptPod(t *testing.T) {
+	r := newTurnRig(t, nil, claiming(notebook("notes")), with(app("nfs"), tier("app-support")))
+	r.send(pass.SentinelSeen{Path: sentinel, Modified: r.now})
+	r.run(5 * s)
+	r.answer(r.wantDryRuns("notes"), unbudgeted())
+	r.run(s)
+	r.answer(r.wantDryRuns("nfs"), unbudgeted())
+	r.run(5 * s)
+	r.want(r.reboots == 1, "a reboot")
+}
+
 func TestUnderANoticeAKeptPodRunsUntilTheShutdownOrItsLastSafeMoment(t *testing.T) {
 	noticed := func() *rig {
 		r := newRig(t, inPlace(plan.InPlaceAuto), notebook("notes"), app("web"), daemon("logs"))

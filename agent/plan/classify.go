@@ -269,6 +269,9 @@ func keepDependencies(entries []Entry, drain Drain, stays func(*Entry) bool) {
 	}
 	// Volumes come first: a CSI plugin that stays may itself need the network.
 	keep(func(e *Entry) bool { return e.Pod.HasVolumes() && stays(e) }, "volumes", func(e *Entry) bool { return servesVolumes(e.Pod) })
+	// What the operator has put in app-support may be a storage server. The shutdown stops the two in order.
+	keep(func(e *Entry) bool { return e.Pod.HasVolumes() && e.Tier == Apps && e.stopsUnasked && !drain.hard() },
+		"volumes", func(e *Entry) bool { return e.Tier == AppSupport && e.tierWished && e.Verdict == Evict })
 	keep(func(e *Entry) bool { return e.Pod.HasVolumes() && e.Pod.PerNode() && !drain.Daemons },
 		"volumes", func(e *Entry) bool { return servesMounts(e.Pod) })
 	keep(func(e *Entry) bool { return !e.Pod.HostNetwork && stays(e) }, "network", func(e *Entry) bool { return e.Tier == Network })
