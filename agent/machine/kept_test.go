@@ -165,6 +165,15 @@ func TestATurnLeavesTheOperatorsStorageServerToAKeptPod(t *testing.T) {
 	r.want(r.reboots == 1, "a reboot")
 }
 
+func TestUnderANoticeTheKubeletIsNotAwayLongEnoughToCostAKeptPodItsObject(t *testing.T) {
+	slow := func(p *plan.Pod) { p.Grace = 5 * time.Minute }
+	r := newRig(t, inPlace(plan.InPlaceAuto), with(notebook("notes"), slow), with(daemon("ingress"), slow))
+	r.list(trigger.Notice{ID: "reboot", At: r.now.Add(15 * time.Minute)})
+	_, after := next[machine.Stop](r)
+	left := 15*time.Minute - after
+	r.want(left <= 4*time.Minute+s, "at most 4m with no kubelet, not "+left.String())
+}
+
 func TestUnderANoticeAKeptPodRunsUntilTheShutdownOrItsLastSafeMoment(t *testing.T) {
 	noticed := func() *rig {
 		r := newRig(t, inPlace(plan.InPlaceAuto), notebook("notes"), app("web"), daemon("logs"))

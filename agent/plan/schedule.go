@@ -79,7 +79,14 @@ func (s *Stage) need(start time.Time) time.Duration {
 }
 
 // pool is the most that later tiers may share: a third of the time.
-func (p *planner) pool() time.Duration { return max(0, p.drain.Release().Sub(p.drain.Start)/3) }
+func (p *planner) pool() time.Duration {
+	third := max(0, p.drain.Release().Sub(p.drain.Start)/3)
+	// A kept pod has the kubelet stopped before the later tiers begin.
+	if !p.drain.Shutdown && slices.ContainsFunc(p.Entries, func(e Entry) bool { return e.kept && e.Method == InPlace }) {
+		return min(third, longestBeforeShutdown)
+	}
+	return third
+}
 
 // latestStart is when only the reserve of a tier and of those after it is left.
 func (p *planner) latestStart(tier Tier) time.Time {

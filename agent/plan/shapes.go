@@ -12,8 +12,8 @@ const (
 	// guestShutdown is the least in which a virtual machine that could not be migrated is shut
 	// down, or a database's primary that could not be switched over.
 	guestShutdown = 30 * time.Second
-	// longestBeforeShutdown bounds a stop in place that a notice begins, since Kubernetes evicts
-	// the pods of a node that has had no kubelet for five minutes.
+	// longestBeforeShutdown bounds a stop in place that a notice begins, and the tiers after it, since
+	// Kubernetes evicts the pods of a node that has had no kubelet for five minutes.
 	longestBeforeShutdown = 2 * time.Minute
 )
 
