@@ -34,6 +34,9 @@ func (k pauser) Pause(ctx context.Context, e pass.PauseKubelet) pass.KubeletPaus
 		w.see("second pause", !w.kubelet.resumedAt.IsZero())
 		paused := &pause{since: time.Now(), by: k.process}
 		w.kubelet.pause = paused
+		if w.chance(0.05) {
+			w.after(100*time.Millisecond, w.crash)
+		}
 		// systemd's guard is for an agent that has died.
 		w.after(time.Until(e.Until)+time.Second, func() {
 			if w.kubelet.pause != paused {
