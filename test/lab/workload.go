@@ -141,7 +141,9 @@ func (s *Scene) Create(w Workload) {
 		}}, options)
 	case Job:
 		template.Spec.RestartPolicy = cmp.Or(template.Spec.RestartPolicy, corev1.RestartPolicyNever)
-		_, err = s.Client.BatchV1().Jobs(s.Namespace).Create(ctx, &batchv1.Job{ObjectMeta: meta, Spec: batchv1.JobSpec{Template: template}}, options)
+		// Under this policy the controller goes by the pod's last phase, and not by its deletion.
+		spec := batchv1.JobSpec{Template: template, PodReplacementPolicy: new(batchv1.Failed)}
+		_, err = s.Client.BatchV1().Jobs(s.Namespace).Create(ctx, &batchv1.Job{ObjectMeta: meta, Spec: spec}, options)
 	case BarePod:
 		template.Name, template.Spec.NodeName = w.Name, cmp.Or(w.On, s.Node).Name
 		_, err = s.Client.CoreV1().Pods(s.Namespace).Create(ctx, &corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec}, options)
