@@ -126,11 +126,13 @@ func TestCheckAndPlanNameBudgetsAndLossesAndWriteNothing(t *testing.T) {
 	warnings := oneLine(s.Node.CLI("check").Stdout)
 	for _, words := range [][]string{
 		{"db-budget can never open"}, {"/first and", "/second select the same pods"}, {"unhealthyPodEvictionPolicy"},
-		{"nothing recreates them (" + s.Namespace + "/" + bare[0].Name}, {"would keep (" + s.Namespace + "/" + scratch[0].Name},
+		{"as in every rollout (" + s.Namespace + "/" + scratch[0].Name},
 		{"the seal policy is not installed"}, {"system bus"},
 	} {
 		mustSay(t, warnings, words...)
 	}
+	mustNotSay(t, warnings, bare[0].Name)
+	mustSay(t, oneLine(s.Node.CLI("plan", "--unmanaged-pods=evict").Stdout), "nothing recreates them ("+s.Namespace+"/"+bare[0].Name)
 	for _, r := range s.Node.Requests() {
 		if r.IsWrite() && !strings.HasSuffix(r.Resource, "reviews") {
 			t.Errorf("a dry run wrote: %+v", r)

@@ -174,7 +174,7 @@ func TestAFleetPlanFindsWhatThePlanOfEachNodeDoes(t *testing.T) {
 		}
 	}
 	want := []string{
-		"Pod " + barePod().Name + " pod-lost", "Deployment db budget-never-opens", "Deployment slow grace-cut",
+		"Deployment db budget-never-opens", "Deployment slow grace-cut",
 		"Deployment web no-other-replica", "Deployment web stops-while-routed",
 	}
 	if !slices.Equal(found, want) || result.Code != 4 {

@@ -117,7 +117,7 @@ func TestALateArrivalIsDrainedToo(t *testing.T) {
 	db := s.Deploy(lab.Workload{Name: "db", Stop: stopTime})
 	s.Protect(lab.Budget{Name: "db-budget", App: "db", MinAvailable: 1})
 	shipper := s.Deploy(logShipper())
-	h := bootNode(s, nil)
+	h := bootNode(s, lab.Settings{"unmanaged-pods": "evict"})
 
 	h.Reboot()
 	awaitRefusal(t, s.Node, db[0])
@@ -128,7 +128,7 @@ func TestALateArrivalIsDrainedToo(t *testing.T) {
 	lab.AssertClean(t, s.Pods("late"), db, shipper)
 }
 
-func TestMirrorPodsAndBowoutsOwnPodAreNeverTouched(t *testing.T) {
+func TestMirrorPodsKeptPodsAndBowoutsOwnPodAreNeverEvicted(t *testing.T) {
 	s := scene(t)
 	mirror := s.Deploy(lab.Workload{Kind: lab.BarePod, Name: "static", Annotations: map[string]string{corev1.MirrorPodAnnotationKey: "1"}})
 	own := s.Deploy(lab.Workload{Kind: lab.DaemonSet, Name: "renamed", Labels: map[string]string{"app.kubernetes.io/name": "bowout"}})
@@ -136,8 +136,8 @@ func TestMirrorPodsAndBowoutsOwnPodAreNeverTouched(t *testing.T) {
 	h := bootNode(s, nil)
 
 	rebootNode(h)
-	mustBeEvicted(t, bare, scratch)
-	lab.AssertUntouched(t, mirror, own)
+	mustBeEvicted(t, scratch)
+	lab.AssertUntouched(t, mirror, own, bare)
 	if writes := writesTo(s.Node, "static"); len(writes) > 0 {
 		t.Errorf("the mirror pod got %+v", writes)
 	}
