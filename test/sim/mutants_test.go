@@ -3,11 +3,12 @@
 package sim
 
 import (
+	"bytes"
 	"encoding/json"
-	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 )
@@ -15,21 +16,48 @@ import (
 // Each mutant is built through an overlay, so the source on disk never changes.
 func TestTheSimulationCatchesEachBrokenPromise(t *testing.T) {
 	for name, mutant := range map[string]struct {
-		promise        int
+		// caught is what the judge says that must catch it.
+		caught         string
 		file, old, new string
 	}{
-		"release after the deadline":  {1, "internal/cause/agent.go", "when.Soonest(d.Deadline, cause.Deadline)", "when.Soonest(d.Deadline, cause.Deadline.Add(2*time.Second))"},
-		"all tiers at once":           {2, "agent/plan/schedule.go", "turn, start = false, when.Later(start, finish)", "start = when.Later(start, finish)"},
-		"a grace of one second":       {2, "agent/plan/schedule.go", "min(own, left.Truncate(time.Second))", "min(time.Second, left)"},
-		"override too soon":           {3, "agent/plan/schedule.go", "= entry.LastSafe,", "= stage.Start,"},
-		"override in silence":         {3, "internal/drain/stop.go", `pod.tell(p, pass.NoteOverridden, "is deleted`, `pod.tell(p, pass.NoteWaiting, "is deleted`},
-		"another node's pod":          {4, "agent/plan/classify.go", "case pod.Node != drain.Node:", "case false:"},
-		"someone else's cordon":       {4, "internal/node/desired.go", "owned.Cordon = owned.Cordon || !marks.Cordoned", "owned.Cordon = true"},
-		"a stale Ready":               {5, "internal/marks/reconciler.go", "n.Ready() && n.BootID == r.options.BootID &&", "n.Ready() &&"},
-		"the taint stays":             {5, "internal/node/desired.go", "marks.Tainted = slices", "marks.Tainted = marks.Tainted || slices"},
-		"no hand-back of the kubelet": {5, "internal/drain/kubelet.go", "if k.held && !needed", "if false && !needed"},
-		"in place with an API server": {3, "internal/drain/takeover.go", "case mode == plan.InPlaceAlways:", "case true:"},
-		"drained too soon":            {6, "internal/drain/outcome.go", "case empty && d.knowsAllPods(", "case d.knowsAllPods("},
+		"release after the deadline":  {"promise 1", "internal/cause/agent.go", "when.Soonest(d.Deadline, cause.Deadline)", "when.Soonest(d.Deadline, cause.Deadline.Add(2*time.Second))"},
+		"all tiers at once":           {"promise 2", "agent/plan/schedule.go", "turn, start = false, when.Later(start, finish)", "start = when.Later(start, finish)"},
+		"a grace of one second":       {"promise 2", "agent/plan/schedule.go", "min(own, left.Truncate(time.Second))", "min(time.Second, left)"},
+		"override too soon":           {"promise 3", "agent/plan/schedule.go", "= entry.LastSafe,", "= stage.Start,"},
+		"override in silence":         {"promise 3", "internal/drain/stop.go", "pod.tell(p, pass.NoteOverridden,", "pod.tell(p, pass.NoteWaiting,"},
+		"another node's pod":          {"promise 4", "agent/plan/classify.go", "case pod.Node != drain.Node:", "case false:"},
+		"someone else's cordon":       {"promise 4", "internal/node/desired.go", "owned.Cordon = owned.Cordon || !marks.Cordoned", "owned.Cordon = true"},
+		"a stale Ready":               {"promise 5", "internal/marks/reconciler.go", "n.Ready() && n.BootID == r.options.BootID &&", "n.Ready() &&"},
+		"the taint stays":             {"promise 5", "internal/node/desired.go", "marks.Tainted = slices", "marks.Tainted = marks.Tainted || slices"},
+		"no hand-back of the kubelet": {"promise 5", "internal/drain/kubelet.go", "if !needed &&", "if false && !needed &&"},
+		"in place with an API server": {"promise 3", "agent/plan/method.go", "case policy.InPlace == InPlaceAlways:", "case true:"},
+		"drained too soon":            {"promise 6", "internal/drain/outcome.go", "case empty && d.knowsAllPods(", "case d.knowsAllPods("},
+
+		"a hook dropped with time to spare": {"the order of hooks", "internal/hookplan/drain.go", "case turn.over || !turn.by.IsZero() && p.WaitUntil(turn.by):", "case true:"},
+
+		"a bare pod evicted":               {"promise 8.*bare.* is evicted", "agent/plan/kept.go", "case pod.Unmanaged() && policy.Unmanaged != EvictPods:", "case false:"},
+		"an annotated emptyDir evicted":    {"promise 8.*precious.* is evicted", "agent/plan/kept.go", `case pod.Annotations[safeToEvictKey] == "false":`, "case false:"},
+		"a kept pod moved after an outage": {"promise 8.* is evicted", "internal/drain/inplace.go", "if pod.entry.Movable {", "if true {"},
+		"a kept pod's object removed":      {"promise 8.* was never evicted", "internal/drain/objects.go", "pod.host.asked && pod.deleted &&", "pod.host.asked &&"},
+		"a Job's success stands":           {"promise 8.* is complete", "internal/drain/objects.go", "pod.object.interrupted && pod.Succeeded", "false"},
+		"a Job's container stays":          {"promise 8.* is complete", "internal/drain/inplace.go", "Rerun: rerun && !pod.Finished", "Rerun: rerun && false"},
+		"a notice stops a kept pod":        {"promise 8.* under a notice", "agent/plan/kept.go", "if behindOthers || awaitsShutdown {", "if behindOthers {"},
+		"a kept pod's budget is not asked": {"promise 3.* is not recorded", "agent/plan/method.go", "InPlace, true, e.Verdict != Hold", "InPlace, true, false"},
+		"kept pods pass a budget together": {"promise 3.* is not recorded", "internal/drain/kept.go", "return pod.permit.takesRoom &&", "return false &&"},
+
+		"a hung kubelet is waited for":   {"nothing has begun to stop it", "internal/drain/stalled.go", "if !visible ||", "if true || !visible ||"},
+		"a grace that the pod never had": {"of grace in place", "internal/drain/inplace.go", "pod.stopOnHost(p, pod.entry.Grace, began)", "pod.stopOnHost(p, time.Second, began)"},
+		"a preStop hook begun twice":     {"a second time", "internal/drain/inplace.go", "Began: began,", ""},
+		"a preStop hook skipped":         {"never gets its preStop hook", "internal/drain/inplace.go", "Began: began,", "Began: p.Now,"},
+		"a preStop hook aborted":         {"in the middle of the preStop hook", "internal/drain/stalled.go", "if pod.awaited() && pod.HasPreStop &&", "if false &&"},
+		"the eviction's grace reported":  {"the report gives it", "internal/drain/inplace.go", "pod.status.Unconfirmed = p.Now, grace,", "pod.status.Unconfirmed = cmp.Or(pod.status.Asked, p.Now), grace,"},
+
+		"an object removed while it runs": {"still runs, and the agent writes", "internal/drain/objects.go", "pod.state == exited && pod.host.asked", "pod.host.asked"},
+		"an object removed while mounted": {"is removed while its volume", "internal/drain/objects.go", "&& pod.host.mounts == mountsNone", ""},
+		"a replacement on the dying node": {"starts on the dying node", "agent/plan/method.go", "e.StopsKubelet = endsShutdown &&", "e.StopsKubelet = false &&"},
+		"silence from before the signal":  {"of silence since the signal", "internal/drain/takeover.go", "when.Later(view.SilentSince, r.signal)", "view.SilentSince"},
+		"a volume given up on in silence": {"promise 6.* is mounted", "internal/drain/outcome.go", "r.volumes = d.unconfirmedVolumes(view)", "r.volumes = nil"},
+		"drained with a volume mounted":   {"is mounted, and the drain ends as drained", "internal/drain/status.go", "|| len(r.volumes) > 0", ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			path, err := filepath.Abs(filepath.Join("../..", mutant.file))
@@ -47,12 +75,11 @@ func TestTheSimulationCatchesEachBrokenPromise(t *testing.T) {
 
 			// Every seed runs, since the first few to fail may break some other promise.
 			output, _ := exec.CommandContext(t.Context(), "go", "test", "-trimpath", "-overlay", overlay, "-run", "Promises", ".", "-stop-after", "600").CombinedOutput()
-			_, caught, ok := strings.Cut(string(output), fmt.Sprintf("promise %d is broken", mutant.promise))
-			if !ok {
+			caught := regexp.MustCompile(`(?m)^.*` + mutant.caught + `.*$`).Find(output)
+			if !bytes.Contains(caught, []byte(" is broken at ")) {
 				t.Fatalf("not caught:\n%s", output)
 			}
-			line, _, _ := strings.Cut(caught, "\n")
-			t.Logf("promise %d is broken%.120s", mutant.promise, line)
+			t.Logf("%.200s", bytes.TrimSpace(caught))
 		})
 	}
 }
