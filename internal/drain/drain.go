@@ -51,11 +51,11 @@ func (d *Drainer) Apply(p *pass.Pass, event pass.Event) {
 	case pass.PodsListed:
 		d.pods.list(p, e.Pods)
 		for _, seen := range e.Pods {
-			d.failInterruptedJob(p, d.pods.byUID[seen.UID])
+			d.pods.byUID[seen.UID].failInterruptedJob(p)
 		}
 	case pass.PodSeen:
 		d.pods.see(p, e.Pod, false)
-		d.failInterruptedJob(p, d.pods.byUID[e.Pod.UID])
+		d.pods.byUID[e.Pod.UID].failInterruptedJob(p)
 	case pass.PodGone:
 		if pod := d.pods.byUID[e.UID]; pod != nil {
 			d.pods.remove(p, pod)
@@ -108,6 +108,7 @@ func (d *Drainer) applyFromHost(p *pass.Pass, event pass.Event) {
 	case pass.HandedBack:
 		d.kubelet.handedBack(p, e)
 	case pass.StoppedInPlace:
+		delete(d.kubelet.reruns, e.UID)
 		if pod := d.pods.byUID[e.UID]; pod != nil {
 			d.stoppedInPlace(p, pod, e)
 		}

@@ -29,7 +29,7 @@ func (d *Drainer) stopInPlace(p *pass.Pass, pods []due) {
 			pod.host.move = moveWanted
 		}
 		pod.status.Method = pass.InPlace
-		pod.stopOnHost(p, pod.entry.Grace, time.Time{})
+		d.stopOnHost(p, pod.pod, pod.entry.Grace, time.Time{})
 		pod.tell(p, pass.NoteAsked, fmt.Sprintf("is stopped in place, with %s of grace", pod.entry.Grace))
 	}
 }
@@ -52,13 +52,13 @@ func (d *Drainer) finishEvictions(p *pass.Pass, view pass.View) {
 			p.WakeAt(p.Now.Add(time.Millisecond))
 		case !began.IsZero() && (pod.Finished || !pod.overdue(p.Now)):
 			asked, grace := status.Asked, status.Grace
-			pod.stopOnHost(p, max(time.Second, min(pod.Granted, pod.GraceEnds.Sub(p.Now))), began)
+			d.stopOnHost(p, pod.pod, max(time.Second, min(pod.Granted, pod.GraceEnds.Sub(p.Now))), began)
 			status.Asked, status.Grace = asked, grace
 		case pod.awaitRoutes(p, status.Asked):
 			pod.GraceEnds = when.Later(pod.GraceEnds, status.Asked.Add(pod.traffic.lag+pod.Granted))
 		default:
 			ignored := status.Asked.Before(d.run.takeover.askedAt)
-			pod.stopOnHost(p, pod.entry.Grace, began)
+			d.stopOnHost(p, pod.pod, pod.entry.Grace, began)
 			if ignored {
 				pod.tell(p, pass.NoteCause, fmt.Sprintf("gets %s of grace from now, since the kubelet was not seen to stop it", status.Grace))
 			}
@@ -67,9 +67,12 @@ func (d *Drainer) finishEvictions(p *pass.Pass, view pass.View) {
 }
 
 // stopOnHost has the pod's containers stopped. began is as in pass.StopInPlace.
-func (pod *pod) stopOnHost(p *pass.Pass, grace time.Duration, began time.Time) {
-	rerun := pod.RestartPolicy != "" || pod.OfJob()
-	p.Do(pass.StopInPlace{UID: pod.UID, Grace: grace, Sidecars: pod.Sidecars, Began: began, Rerun: rerun && !pod.Finished})
+func (d *Drainer) stopOnHost(p *pass.Pass, pod *pod, grace time.Duration, began time.Time) {
+	rerun := (pod.RestartPolicy != "" || pod.OfJob()) && !pod.Finished
+	if rerun {
+		d.kubelet.expectRerun(pod.UID, p.Now.Add(grace))
+	}
+	p.Do(pass.StopInPlace{UID: pod.UID, Grace: grace, Sidecars: pod.Sidecars, Began: began, Rerun: rerun})
 	pod.host.asked, pod.state, pod.GraceEnds, pod.Granted = true, stopping, p.Now.Add(grace), grace
 	pod.status.Asked, pod.status.Grace, pod.status.Blocker, pod.status.Unconfirmed = p.Now, grace, "", false
 }

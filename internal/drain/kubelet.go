@@ -5,6 +5,7 @@ import (
 
 	"bowout/internal/pass"
 	"bowout/internal/problem"
+	"bowout/internal/when"
 )
 
 // outlivedAfter is how long past a notice's time the kubelet stays stopped on a host that is still up.
@@ -23,6 +24,8 @@ type kubelet struct {
 	asking, askedAll bool
 	retry            pass.Retry
 	failure          problem.Problem
+	// reruns holds, by UID, the end of the grace of each stop that must remove containers which exit with 0.
+	reruns map[string]time.Time
 }
 
 // takeOver asks for the kubelet to be stopped, unless another request has yet to be answered.
@@ -46,10 +49,32 @@ func (k *kubelet) handBack(p *pass.Pass, r *run, demand pass.Demand) {
 	if r != nil && k.holder == r && r.takeover.kubeletStopped() {
 		needed = !demand.Signal.IsZero() || !p.WaitUntil(r.deadline.Add(outlivedAfter))
 	}
+	// A hand-back abandons the stops, and the kubelet would then take a Job's exit for finished work.
+	if !needed && k.awaitReruns(p) {
+		if !demand.Signal.IsZero() {
+			k.holder = nil // the next shutdown takes the kubelet as it is
+		}
+		return
+	}
 	if !needed && demand.HostKnown && !k.asking && p.WaitUntil(k.retry.At) {
 		k.asking = true
 		p.Do(pass.HandBack{})
 	}
+}
+
+func (k *kubelet) expectRerun(uid string, graceEnds time.Time) {
+	if k.reruns == nil {
+		k.reruns = map[string]time.Time{}
+	}
+	k.reruns[uid] = graceEnds
+}
+
+func (k *kubelet) awaitReruns(p *pass.Pass) bool {
+	var last time.Time
+	for _, graceEnds := range k.reruns {
+		last = when.Later(last, graceEnds)
+	}
+	return !p.WaitUntil(last)
 }
 
 func (k *kubelet) handedBack(p *pass.Pass, e pass.HandedBack) {
@@ -59,7 +84,7 @@ func (k *kubelet) handedBack(p *pass.Pass, e pass.HandedBack) {
 		return
 	}
 	// Its stops have been abandoned all the same, so the next shutdown need not wait for one to work.
-	k.asking, k.holder, k.recalledAll = false, nil, false
+	k.asking, k.holder, k.recalledAll, k.reruns = false, nil, false, nil
 	k.retry.Fail(p, time.Second, pass.MaxBackoff)
 	p.WarnOnce(pass.NoteCause, &k.failure, e.Failure)
 }

@@ -15,9 +15,9 @@ type object struct {
 	sent    time.Time
 	// unreadyAsked is when the pod was to be marked as not Ready, and notReadyAt when that was answered.
 	unreadyAsked, notReadyAt time.Time
-	// interrupted is true if a Job's pod still ran when it was evicted, and failed once that is written.
-	interrupted, failed bool
-	retry               pass.Retry
+	// failed is true once a Job's pod has been marked so.
+	failed bool
+	retry  pass.Retry
 }
 
 func (pod *pod) write(p *pass.Pass, change pass.PodChange) {
@@ -35,13 +35,11 @@ func (pod *pod) markNotReady(p *pass.Pass) {
 
 // failInterruptedJob corrects the kubelet, which reports a pod that exits with 0 on SIGTERM as
 // Succeeded. Its Job would then be complete, where a plain reboot has it run again.
-func (d *Drainer) failInterruptedJob(p *pass.Pass, pod *pod) {
-	goingDown := d.run != nil && !d.run.situation.DownSince.IsZero()
-	evicted := pod.deleted && pod.status.Answer == pass.Accepted
-	if goingDown && evicted && pod.OfJob() && !pod.Finished {
-		pod.object.interrupted = true
+func (pod *pod) failInterruptedJob(p *pass.Pass) {
+	if pod.dueGoingDown && pod.deleted && pod.OfJob() && !pod.Finished {
+		pod.interrupted = true
 	}
-	if pod.object.interrupted && pod.Succeeded {
+	if pod.interrupted && pod.Succeeded {
 		pod.write(p, pass.MarkFailed)
 	}
 }

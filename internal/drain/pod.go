@@ -54,6 +54,9 @@ type pod struct {
 	// deleted is true once the object is known to be terminating, and began is when the kubelet showed that it knows.
 	deleted bool
 	began   time.Time
+	// dueGoingDown is true once its eviction was due on a node that was going down, and interrupted if
+	// it is a Job's and then still ran. The eviction and the exit can both come after the drain is called off.
+	dueGoingDown, interrupted bool
 	// The rest is of the present drain.
 	status   pass.PodStatus
 	requests requests

@@ -52,6 +52,7 @@ func (d *Drainer) stopDue(p *pass.Pass, in input) {
 		case pod.entry.StopsKubelet && !r.takeover.kubeletStopped():
 			behindKubelet = append(behindKubelet, pod)
 		case pod.byAPI():
+			pod.dueGoingDown = pod.dueGoingDown || !in.demand.DownSince.IsZero()
 			byAPI = append(byAPI, pod)
 		default:
 			inPlace = append(inPlace, pod)
