@@ -250,3 +250,11 @@ func TestKeptPodsThatAskAnUnreadableBudgetTogetherAreRecordedAsOverridden(t *tes
 	r.want(r.pod("a").Override == "", "no override for the first, not "+r.pod("a").Override)
 	r.want(strings.Contains(r.pod("b").Override, "last safe moment"), "an override for the second, not "+r.pod("b").Override)
 }
+
+func TestAKeptPodAsksItsBudgetOnlyOnceAnEvictionUnderWayIsAnswered(t *testing.T) {
+	r := newRig(t, inPlace(plan.InPlaceAuto), notebook("notes"), with(app("batch"), tier("wait")))
+	r.shutDownAmongOthers(61 * s)
+	r.pass(50 * s)
+	r.accept(r.wantStops("batch"))
+	r.wantDryRuns("notes")
+}

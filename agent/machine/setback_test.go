@@ -138,7 +138,7 @@ func TestAMountOutlivesItsClientsAndThePodNetworkItsUsers(t *testing.T) {
 	r.want(r.pod("fuse").Remains, "the mount kept for a per-node pod that stays")
 	r.restart(nil)
 	r.shutDown(time.Minute)
-	for _, names := range []string{"backup", "fuse mesh", "wires"} {
+	for _, names := range []string{"backup", "mesh fuse", "wires"} {
 		r.exit(r.wantStops(names))
 	}
 }

@@ -42,10 +42,11 @@ func (d *Drainer) askBudgets(p *pass.Pass, pods []due) {
 	if len(pods) == 0 {
 		return
 	}
-	asking, uncounted := map[string]bool{}, map[string]bool{}
+	asking, evicting, uncounted := map[string]bool{}, map[string]bool{}, map[string]bool{}
 	for _, pod := range d.pods.live {
-		if pod.state == requested && pod.requests.asksRoom && !p.WaitUntil(pod.requests.sent.Add(answerTimeout)) {
-			asking[pod.Namespace] = true
+		if r := &pod.requests; pod.state == requested && !p.WaitUntil(r.sent.Add(answerTimeout)) {
+			asking[pod.Namespace] = asking[pod.Namespace] || r.asksRoom
+			evicting[pod.Namespace] = evicting[pod.Namespace] || !r.dryRun && len(r.failures) == 0 && !pod.PerNode()
 		}
 		uncounted[pod.Namespace] = uncounted[pod.Namespace] || pod.uncounted(p)
 	}
@@ -63,6 +64,7 @@ func (d *Drainer) askBudgets(p *pass.Pass, pods []due) {
 			pod.override(p, cmp.Or(pod.status.Blocker, "its budget has not answered"), "no longer waits for its budget")
 			pod.pass(p)
 		case pod.state == requested, t.offline:
+		case evicting[pod.Namespace]: // that may take the room which a dry run would find
 		case !late && (asking[pod.Namespace] || pod.entry.Method == plan.InPlace && uncounted[pod.Namespace]):
 		case r.budget != nil:
 			behindBudgets = append(behindBudgets, pod)

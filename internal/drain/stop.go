@@ -58,7 +58,6 @@ func (d *Drainer) stopDue(p *pass.Pass, in input) {
 			inPlace = append(inPlace, pod)
 		}
 	}
-	d.askBudgets(p, behindBudgets)
 	d.takeOverFor(p, in, behindKubelet, behindBudgets)
 	d.stopInPlace(p, inPlace)
 	d.moveStopped(p, in)
@@ -66,6 +65,7 @@ func (d *Drainer) stopDue(p *pass.Pass, in input) {
 	if len(byAPI) > 0 && r.takeover.rest != takeoverRequested && r.awaitCordon(p, in) {
 		d.request(p, byAPI)
 	}
+	d.askBudgets(p, behindBudgets)
 }
 
 // request asks the API server to stop pods, at the pace that it, their budgets and the kubelet's pauses allow.
