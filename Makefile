@@ -47,7 +47,7 @@ simulate-fleets: ## Check the rules for reboots in 5,000 simulated fleets; SEED=
 	go test -count=1 -v -timeout 0 ./test/fleetsim $(if $(SEED),-seed $(SEED),-seeds $(or $(SEEDS),5000))
 
 mutants: ## Break each promise in the code, and see the simulation catch it
-	go test -count=1 -v -tags mutants ./test/sim -run Catches
+	go test -count=1 -v -timeout 0 -tags mutants ./test/sim -run Catches
 
 test-vm: ## Reboot two Vagrant VMs with real kubelets; SCENARIO=deb/reboot picks one
 	go test -tags vm -count=1 -v -timeout 2h -run 'TestShutdown/$(if $(findstring /,$(SCENARIO)),,/)$(SCENARIO)' ./test/vm

@@ -44,6 +44,8 @@ type containers struct {
 	rerun  bool
 
 	exited, killed bool
+	// exitSeenInPlace is true if that agent was alive at their exit.
+	exitSeenInPlace bool
 	// removed is true if the runtime has no trace of how they ended.
 	removed bool
 }
@@ -138,7 +140,8 @@ func (w *world) exit(p *pod, run *containers, killed bool) {
 	}
 	w.logf("%s has exited, killed: %t", p.Name, killed)
 	run.exited, run.killed = true, killed
-	if run.answer != nil && !run.inPlaceBy.dead {
+	run.exitSeenInPlace = run.inPlaceBy != nil && !run.inPlaceBy.dead
+	if run.answer != nil && run.exitSeenInPlace {
 		run.removed = run.rerun && !killed
 		run.answer()
 	}

@@ -101,6 +101,19 @@ func (w *world) shutDown() {
 		}
 	})
 	w.tellHost()
+	w.drawFaultsInShutdown()
+}
+
+// drawFaultsInShutdown aims faults at the time in which they do most harm. Chance alone seldom hits it.
+func (w *world) drawFaultsInShutdown() {
+	if !w.history.healthyAPI && w.host.boots == 1 && w.chance(0.4) {
+		at := w.between(0, 3)
+		w.after(at, func() { w.setAPIDown(true) })
+		w.after(at+w.between(5, 30), func() { w.setAPIDown(false) })
+	}
+	if w.chance(0.1) {
+		w.after(w.between(0, 20), w.cancelShutdown)
+	}
 }
 
 func (w *world) cancelShutdown() {

@@ -29,7 +29,7 @@ func TestTheSimulationCatchesEachBrokenPromise(t *testing.T) {
 		"someone else's cordon":       {"promise 4", "internal/node/desired.go", "owned.Cordon = owned.Cordon || !marks.Cordoned", "owned.Cordon = true"},
 		"a stale Ready":               {"promise 5", "internal/marks/reconciler.go", "n.Ready() && n.BootID == r.options.BootID &&", "n.Ready() &&"},
 		"the taint stays":             {"promise 5", "internal/node/desired.go", "marks.Tainted = slices", "marks.Tainted = marks.Tainted || slices"},
-		"no hand-back of the kubelet": {"promise 5", "internal/drain/kubelet.go", "if !needed &&", "if false && !needed &&"},
+		"no hand-back of the kubelet": {"promise 5", "internal/drain/kubelet.go", "if !needed && demand.HostKnown", "if false && demand.HostKnown"},
 		"in place with an API server": {"promise 3", "agent/plan/method.go", "case policy.InPlace == InPlaceAlways:", "case true:"},
 		"drained too soon":            {"promise 6", "internal/drain/outcome.go", "case empty && d.knowsAllPods(", "case d.knowsAllPods("},
 
@@ -39,14 +39,14 @@ func TestTheSimulationCatchesEachBrokenPromise(t *testing.T) {
 		"an annotated emptyDir evicted":    {"promise 8.*precious.* is evicted", "agent/plan/kept.go", `case pod.Annotations[safeToEvictKey] == "false":`, "case false:"},
 		"a kept pod moved after an outage": {"promise 8.* is evicted", "internal/drain/inplace.go", "if pod.entry.Movable {", "if true {"},
 		"a kept pod's object removed":      {"promise 8.* was never evicted", "internal/drain/objects.go", "pod.host.asked && pod.deleted &&", "pod.host.asked &&"},
-		"a Job's success stands":           {"promise 8.* is complete", "internal/drain/objects.go", "pod.object.interrupted && pod.Succeeded", "false"},
-		"a Job's container stays":          {"promise 8.* is complete", "internal/drain/inplace.go", "Rerun: rerun && !pod.Finished", "Rerun: rerun && false"},
+		"a Job's success stands":           {"promise 8.* is complete", "internal/drain/objects.go", "pod.interrupted && pod.Succeeded", "false"},
+		"a Job's container stays":          {"promise 8.* is complete", "internal/drain/inplace.go", "Rerun: rerun", "Rerun: false"},
 		"a notice stops a kept pod":        {"promise 8.* under a notice", "agent/plan/kept.go", "if behindOthers || awaitsShutdown {", "if behindOthers {"},
 		"a kept pod's budget is not asked": {"promise 3.* is not recorded", "agent/plan/method.go", "InPlace, true, e.Verdict != Hold", "InPlace, true, false"},
 		"kept pods pass a budget together": {"promise 3.* is not recorded", "internal/drain/kept.go", "return pod.permit.takesRoom &&", "return false &&"},
 
 		"a hung kubelet is waited for":   {"nothing has begun to stop it", "internal/drain/stalled.go", "if !visible ||", "if true || !visible ||"},
-		"a grace that the pod never had": {"of grace in place", "internal/drain/inplace.go", "pod.stopOnHost(p, pod.entry.Grace, began)", "pod.stopOnHost(p, time.Second, began)"},
+		"a grace that the pod never had": {"of grace in place", "internal/drain/inplace.go", "pod.entry.Grace, began)", "time.Second, began)"},
 		"a preStop hook begun twice":     {"a second time", "internal/drain/inplace.go", "Began: began,", ""},
 		"a preStop hook skipped":         {"never gets its preStop hook", "internal/drain/inplace.go", "Began: began,", "Began: p.Now,"},
 		"a preStop hook aborted":         {"in the middle of the preStop hook", "internal/drain/stalled.go", "if pod.awaited() && pod.HasPreStop &&", "if false &&"},
@@ -57,7 +57,7 @@ func TestTheSimulationCatchesEachBrokenPromise(t *testing.T) {
 		"a replacement on the dying node": {"starts on the dying node", "agent/plan/method.go", "e.StopsKubelet = endsShutdown &&", "e.StopsKubelet = false &&"},
 		"silence from before the signal":  {"of silence since the signal", "internal/drain/takeover.go", "when.Later(view.SilentSince, r.signal)", "view.SilentSince"},
 		"a volume given up on in silence": {"promise 6.* is mounted", "internal/drain/outcome.go", "r.volumes = d.unconfirmedVolumes(view)", "r.volumes = nil"},
-		"drained with a volume mounted":   {"is mounted, and the drain ends as drained", "internal/drain/status.go", "|| len(r.volumes) > 0", ""},
+		"drained with a volume mounted":   {"is mounted, and the drain ends as drained", "internal/drain/status.go", "|| len(d.run.volumes) > 0", ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			path, err := filepath.Abs(filepath.Join("../..", mutant.file))

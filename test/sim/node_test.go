@@ -132,6 +132,9 @@ func (n *node) write(w *world, by *process, mark machine.Mark) machine.Marked {
 	default:
 		w.logf("%s marks: %+v", by.name, mark.To)
 		w.checkMarks(mark.To)
+		if uncordons {
+			w.history.uncordonedAt = time.Now()
+		}
 		n.Marks = mark.To
 		n.changed(w)
 	}

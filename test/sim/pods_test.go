@@ -44,8 +44,8 @@ type pod struct {
 	reportsExit bool
 
 	run *containers
-	// everStopped is true once an agent has stopped it in place, and exitSeenInPlace if that agent saw it exit.
-	everStopped, exitSeenInPlace bool
+	// everStopped is true once an agent has stopped it in place. evictedForReboot is true if it was evicted in a shutdown.
+	everStopped, evictedForReboot bool
 	// unhealthy is true while its budget counts it as not Ready.
 	unhealthy bool
 
@@ -96,7 +96,7 @@ func (w *world) drawPods() {
 
 func (w *world) addPod(kind string) *pod {
 	i := len(w.pods)
-	p := &pod{stopTime: w.between(0, 8), reportsExit: !w.chance(0.07), serves: w.chance(0.5), run: &containers{}}
+	p := &pod{stopTime: w.between(0, 8), reportsExit: !w.chance(0.1), serves: w.chance(0.5), run: &containers{}}
 	p.Pod = plan.Pod{UID: fmt.Sprint("uid-", i), Namespace: "default", Node: nodeName, Ready: true, Created: w.began.Add(-time.Hour),
 		Grace: time.Duration(oneOf(&w.engine, 0, 2, 5, 10, 30, 3600)) * time.Second,
 		Owner: plan.Owner{APIVersion: "apps/v1", Kind: "ReplicaSet", Name: fmt.Sprint("owner-", i), UID: fmt.Sprint("owner-", i)}}
@@ -259,7 +259,7 @@ func (w *world) stop(by *process, stop machine.Stop) machine.Answer {
 	}
 	w.logf("%s terminates, with %s of grace", p.Name, stop.Grace)
 	w.see("late pod stopped", p.late)
-	p.stoppedBy = by
+	p.stoppedBy, p.evictedForReboot = by, w.host.shutdown != nil && !p.sentAt.Before(w.host.shutdown.Since)
 	p.Generation++
 	p.asked, p.Granted, p.GraceEnds = time.Now(), stop.Grace, time.Now().Add(stop.Grace)
 	w.broadcast(machine.PodSeen{Pod: p.object(w)})

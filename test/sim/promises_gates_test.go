@@ -65,7 +65,7 @@ func (w *world) checkGates(by *process, p *pod, hard bool) {
 // checkUnmounted fails if a pod that the process stopped still has its volume mounted.
 func (w *world) checkUnmounted(by *process, what string) {
 	for _, p := range w.pods {
-		if p.volume == "" || p.stoppedBy != by || p.asked.Before(w.history.changedAt) {
+		if p.volume == "" || p.stoppedBy != by || p.asked.Before(w.history.changedAt) || p.asked.Before(w.history.uncordonedAt) {
 			continue
 		}
 		w.see("wait for an unmount", true)

@@ -64,12 +64,10 @@ func (w *world) checkKeptStop(by *process, p *pod) {
 		return
 	}
 	// room is what the budget would let go, had it counted this agent's stops in place and none of its overrides.
-	room, shared, raced := b.allowed, false, false
+	room, shared := b.allowed, false
 	for _, other := range w.pods {
 		switch {
-		case other.budget != b:
-		case other.Terminating():
-			raced = raced || by.passed[p.UID] && time.Since(other.asked) < slack
+		case other.budget != b || other.Terminating():
 		case other.unhealthy && (other == p || other.overridden):
 			room++
 		case other.inPlace() && !other.unhealthy && !other.overridden:
@@ -82,12 +80,7 @@ func (w *world) checkKeptStop(by *process, p *pod) {
 		return
 	}
 	w.see("kept pod's budget overridden", true)
-	// At their last safe moment, an eviction can take the room that a dry run has just found.
-	if raced {
-		w.checkOverrideTime(p, true)
-	} else {
-		w.checkOverride(p, true)
-	}
+	w.checkOverride(p, true)
 }
 
 // checkKeptUnderNotice holds that a notice, which may yet be withdrawn, costs a kept pod nothing before its last safe moment.
@@ -110,11 +103,10 @@ func (w *world) noticeMayStand() bool {
 
 // canCorrectJob reports, as a Job's pod finishes, whether an agent that interrupted it for a reboot could keep it from counting as complete.
 func (w *world) canCorrectJob(p *pod) bool {
-	if by := p.run.inPlaceBy; by != nil {
-		return p.exitSeenInPlace
+	if p.run.inPlaceBy != nil {
+		return p.run.exitSeenInPlace
 	}
-	by := p.stoppedBy
-	return by != nil && by == w.agent && w.history.healthyAPI && w.host.shutdown != nil && p.asked.After(w.host.shutdown.Since)
+	return p.stoppedBy != nil && p.stoppedBy == w.agent && w.history.healthyAPI && p.evictedForReboot
 }
 
 func (w *world) checkJobCount(p *pod, correctable bool) {

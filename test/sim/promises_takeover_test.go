@@ -167,7 +167,8 @@ func (w *world) checkHookAndGrace(by *process, p *pod, stop pass.StopInPlace) {
 		return
 	}
 	// An old kubelet gives no sign of whether it has begun, before the grace is over.
-	if !run.began.IsZero() || w.kubelet.old && p.Terminating() && now.Before(p.GraceEnds.Add(takeOverWithin)) {
+	graceSeenToEnd := when.Later(p.GraceEnds, by.toldOf[p.UID].Add(p.Granted))
+	if !run.began.IsZero() || w.kubelet.old && p.Terminating() && now.Before(graceSeenToEnd.Add(takeOverWithin)) {
 		return
 	}
 	w.see("hung kubelet's pod stopped by the agent", p.Terminating() && w.history.kubeletHung)

@@ -24,11 +24,11 @@ type history struct {
 	// changedAt is when a shutdown or a notice last came or went.
 	changedAt, crashedAt, bootedAt time.Time
 	// reconnectedAt is when a kubelet that carries the way to the API server was last started.
-	reconnectedAt                         time.Time
-	labelRemovedAt, conditionGoodAt       time.Time
-	soft, feedFailed, labelsWereForbidden bool
-	kubeletHung                           bool
-	shutdowns                             int
+	reconnectedAt                                 time.Time
+	labelRemovedAt, uncordonedAt, conditionGoodAt time.Time
+	soft, feedFailed, labelsWereForbidden         bool
+	kubeletHung                                   bool
+	shutdowns                                     int
 }
 
 type span struct{ from, to time.Time }
@@ -148,17 +148,13 @@ func (w *world) timeLeft() time.Duration {
 
 func (w *world) checkOverride(p *pod, hard bool) {
 	w.seen["override"] = true
-	if w.checkOverrideTime(p, hard); !p.overridden {
-		w.fail(3, "the override of %s is not recorded", p.Name)
-	}
-}
-
-func (w *world) checkOverrideTime(p *pod, hard bool) {
 	policy := w.options.Policy.Budgets
 	honoursBudget := policy == plan.UntilDeadline && !w.kubelet.forAll && (!w.api.onlyNode || p.held)
 	switch shutdown := w.onlyShutdown(); {
 	case !hard || policy == plan.Always && !w.kubelet.forAll:
 		w.fail(3, "what holds %s is overridden, though it must always hold", p.Name)
+	case !p.overridden:
+		w.fail(3, "the override of %s is not recorded", p.Name)
 	case honoursBudget && shutdown != nil && time.Until(shutdown.to) > max(p.Grace, time.Second)+shutdown.to.Sub(shutdown.from)/3+slack:
 		w.fail(3, "what holds %s is overridden with %s still left", p.Name, time.Until(shutdown.to))
 	case honoursBudget && shutdown != nil && p.tier == plan.Apps && time.Since(shutdown.from) < (shutdown.to.Sub(shutdown.from)-time.Second)*2/9:

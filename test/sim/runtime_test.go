@@ -59,6 +59,8 @@ func (h runtimeHost) TakeOver(ctx context.Context, take pass.TakeOver) pass.Took
 			if !p.gone && !p.Pending && !p.run.removed && p.Node == nodeName && !p.Mirror() {
 				facts := p.Pod
 				facts.Node, facts.GraceEnds, facts.Finished = "", time.Time{}, !p.runs()
+				// The runtime knows none of these.
+				facts.EmptyDirs, facts.MemoryDirs, facts.RestartPolicy, facts.Ready, facts.ObservedGeneration = nil, nil, "", false, 0
 				found = append(found, &facts)
 			}
 		}
@@ -87,7 +89,6 @@ func (h runtimeHost) StopInPlace(ctx context.Context, stop pass.StopInPlace) pas
 		}
 		run.rerun, p.everStopped = stop.Rerun, true
 		run.answer = func() {
-			p.exitSeenInPlace = true
 			w.see("Job's container removed", p.OfJob() && run.removed)
 			reply(pass.StoppedInPlace{UID: p.UID, Killed: run.killed})
 		}

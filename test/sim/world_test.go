@@ -40,7 +40,7 @@ func newWorld(seed uint64, trace bool) *world {
 	w := &world{seen: map[string]bool{}}
 	w.rand, w.began, w.tracing, w.wake = rand.New(rand.NewPCG(seed, 0)), time.Now(), trace, make(chan struct{}, 1)
 	w.options = machine.Options{
-		Window:     time.Duration(oneOf(&w.engine, 5, 12, 20, 30, 45)) * time.Second,
+		Window:     time.Duration(oneOf(&w.engine, 5, 12, 20, 30, 45, 60, 90)) * time.Second,
 		Policy:     plan.Policy{Budgets: oneOf(&w.engine, plan.UntilDeadline, plan.UntilDeadline, plan.UntilDeadline, plan.Always, plan.Ignore)},
 		Conditions: []condition.Rule{{Type: "KernelDeadlock", Status: "True", For: oneOf(&w.engine, 0, 2*time.Second)}},
 	}
@@ -51,7 +51,7 @@ func newWorld(seed uint64, trace bool) *world {
 	w.options.Policy.Unmanaged = oneOf(&w.engine, plan.KeepPods, plan.KeepPods, plan.KeepPods, plan.EvictPods)
 	w.options.Policy.EmptyDir = oneOf(&w.engine, plan.EvictPods, plan.KeepPods)
 	w.options.ClearDeadPods = w.chance(0.5)
-	if w.chance(0.2) {
+	if w.chance(0.25) {
 		w.options.Policy.Settle, w.options.Policy.MinHold = w.between(0, 20), w.between(0, 40)
 	}
 	w.api = api{kubelet: w.chance(0.5), onlyNode: w.chance(0.1), sealPolicy: w.chance(0.5), labelsForbidden: w.chance(0.07), latency: 0.03}
