@@ -5,99 +5,100 @@ import (
 	"time"
 )
 
-// Pod is what bowout knows of a pod.
+// Pod is what bowout knows of a pod. It is stored in pods.json and takeover.json, so its tags never change.
 type Pod struct {
-	UID       string
-	Namespace string
-	Name      string
-	Node      string
-	Labels    map[string]string
+	UID       string            `json:"UID"`
+	Namespace string            `json:"Namespace"`
+	Name      string            `json:"Name"`
+	Node      string            `json:"Node"`
+	Labels    map[string]string `json:"Labels"`
 	// Annotations need only hold the keys for which Reads is true.
-	Annotations map[string]string
+	Annotations map[string]string `json:"Annotations"`
 	// Owner is the pod's controller, or zero if it has none.
-	Owner         Owner
-	Created       time.Time
-	PriorityClass string
-	HostNetwork   bool
-	HostPaths     []string
+	Owner         Owner     `json:"Owner"`
+	Created       time.Time `json:"Created"`
+	PriorityClass string    `json:"PriorityClass"`
+	HostNetwork   bool      `json:"HostNetwork"`
+	HostPaths     []string  `json:"HostPaths"`
 	// EmptyDirs names the emptyDir volumes.
-	EmptyDirs []string
+	EmptyDirs []string `json:"EmptyDirs"`
 	// MemoryDirs names those of them that are kept in memory, which no reboot preserves.
-	MemoryDirs []string
+	MemoryDirs []string `json:"MemoryDirs"`
 	// Claims names the persistent volume claims.
-	Claims []string
+	Claims []string `json:"Claims"`
 	// InlineCSI is true if a CSI driver serves a volume that has no claim.
-	InlineCSI bool
+	InlineCSI bool `json:"InlineCSI"`
 	// SharesMounts is true if what the pod mounts in a host path shows up on the host, as a FUSE daemon's does.
-	SharesMounts bool
+	SharesMounts bool `json:"SharesMounts"`
 	// IgnoresCordon is true if the pod tolerates a cordon or was created with a node name.
-	IgnoresCordon bool
+	IgnoresCordon bool `json:"IgnoresCordon"`
 	// Pinned is true if the pod's spec names this node, so that a replacement could run on no other.
-	Pinned bool
+	Pinned bool `json:"Pinned"`
 	// Surging is true if a surge has taken the pod from its ReplicaSet. Owner is still that ReplicaSet.
-	Surging bool
+	Surging bool `json:"Surging"`
 	// Started is when the oldest of its running containers started, or zero if that is not known.
-	Started time.Time
+	Started time.Time `json:"Started"`
 	// Sidecars names the init containers that go on running, in order.
-	Sidecars []string
+	Sidecars []string `json:"Sidecars"`
 	// HasPreStop is true if a container has a preStop hook, which delays its SIGTERM.
-	HasPreStop bool
+	HasPreStop bool `json:"HasPreStop"`
 	// RestartPolicy is Never or OnFailure, or empty for Always.
-	RestartPolicy string
+	RestartPolicy string `json:"RestartPolicy"`
 	// UsesDevices is true if the pod asks for a device plugin's resource.
-	UsesDevices bool
+	UsesDevices bool `json:"UsesDevices"`
 	// Attacher is true if the pod is a CSI driver's controller, which detaches volumes.
-	Attacher bool
+	Attacher bool `json:"Attacher"`
 	// LocalVolume is true if a claim is known to be bound to a disk of this node.
-	LocalVolume bool
+	LocalVolume bool `json:"LocalVolume"`
 	// Static is true for a static pod as the runtime knows it, and not for its mirror.
-	Static bool
+	Static bool `json:"Static"`
 	// Grace is the pod's own termination grace period.
-	Grace time.Duration
+	Grace time.Duration `json:"Grace"`
 
-	Ready bool
+	Ready bool `json:"Ready"`
 	// Trouble is why the pod is not ready, in the kubelet's words, if it gave any.
-	Trouble string
+	Trouble string `json:"Trouble"`
 	// Pending is true in the phase of that name, in which no budget protects a pod.
-	Pending bool
+	Pending bool `json:"Pending"`
 	// Finished is true in the phases Succeeded and Failed.
-	Finished bool
+	Finished bool `json:"Finished"`
 	// Succeeded is true in the first of those.
-	Succeeded bool
+	Succeeded bool `json:"Succeeded"`
 	// Generation is the object's, which a deletion raises. ObservedGeneration is the last that the
 	// kubelet has acted on, or 0 from one that does not say, as before Kubernetes 1.34.
-	Generation, ObservedGeneration int64
+	Generation         int64 `json:"Generation"`
+	ObservedGeneration int64 `json:"ObservedGeneration"`
 	// KilledByShutdown is true if the kubelet ended or rejected the pod during a node shutdown.
-	KilledByShutdown bool
+	KilledByShutdown bool `json:"KilledByShutdown"`
 	// Finalizing is true once the kubelet is done with the pod and only a finalizer keeps it.
-	Finalizing bool
+	Finalizing bool `json:"Finalizing"`
 	// GraceEnds is zero until the pod is terminating.
-	GraceEnds time.Time
+	GraceEnds time.Time `json:"GraceEnds"`
 	// Granted is the grace period that a terminating pod was given.
-	Granted time.Duration
+	Granted time.Duration `json:"Granted"`
 	// BudgetPassed is true of a pod that is not to be evicted, once its budget has let it go or has been overridden.
-	BudgetPassed bool
+	BudgetPassed bool `json:"BudgetPassed"`
 	// Undeletable is true if its graceful delete has failed, or has had no answer.
-	Undeletable bool
+	Undeletable bool `json:"Undeletable"`
 	// Stopped is true if the host has no running container of the pod, and no kubelet to start one.
-	Stopped bool
+	Stopped bool `json:"Stopped"`
 	// Unconfirmed is true if a stop in place was not seen to work.
-	Unconfirmed bool
+	Unconfirmed bool `json:"Unconfirmed"`
 	// Killed is true if a container of a terminating pod ended by SIGKILL, and not for lack of memory.
-	Killed bool
+	Killed bool `json:"Killed"`
 	// ExitCode is the highest among the containers of a terminating pod, if HasExitCode.
-	ExitCode    int
-	HasExitCode bool
+	ExitCode    int  `json:"ExitCode"`
+	HasExitCode bool `json:"HasExitCode"`
 	// Replacement is true if the pod took the place of one evicted from this node, as another would take its own.
-	Replacement bool
+	Replacement bool `json:"Replacement"`
 }
 
 // Owner is a pod's controller.
 type Owner struct {
-	APIVersion string
-	Kind       string
-	Name       string
-	UID        string
+	APIVersion string `json:"APIVersion"`
+	Kind       string `json:"Kind"`
+	Name       string `json:"Name"`
+	UID        string `json:"UID"`
 }
 
 // ID is the pod's namespace and name.

@@ -91,7 +91,7 @@ func TestRequestsDropUnlessAnotherNodeServesThemOrAHandoverCan(t *testing.T) {
 			pod("unserved", "1", "b", nil),
 		},
 		Services: []Service{{Namespace: "shop", Name: "external"}},
-		Claims:   map[Name]plan.Claim{{"shop", "data"}: {OneNode: true}}, Recreates: map[Name]bool{{"shop", "recreated"}: true},
+		Claims:   map[Name]plan.Claim{{Namespace: "shop", Name: "data"}: {OneNode: true}}, Recreates: map[Name]bool{{Namespace: "shop", Name: "recreated"}: true},
 	}
 	for _, app := range []string{"spread", "huddled", "recreated", "stateful"} {
 		cluster.Services = append(cluster.Services, Service{Namespace: "shop", Name: app, Selector: map[string]string{"app": app}})

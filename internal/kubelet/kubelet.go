@@ -15,15 +15,15 @@ import (
 // ErrNoUnit means that systemd answered, and no unit was found.
 var ErrNoUnit = errors.New("no service runs a kubelet's process, and none is installed under a name that bowout knows")
 
-// Unit is the service that runs the kubelet.
+// Unit is the service that runs the kubelet. It is stored in takeover.json, so its tags never change.
 type Unit struct {
-	Name string
+	Name string `json:"Name"`
 	// Active is also true while the unit starts, which on k3s and RKE2 can last for ever.
-	Active bool
+	Active bool `json:"Active"`
 	// OwnProcess is false where the kubelet is part of a larger program.
-	OwnProcess bool
+	OwnProcess bool `json:"OwnProcess"`
 	// HasRuntime is true where the container runtime stops with this unit.
-	HasRuntime bool
+	HasRuntime bool `json:"HasRuntime"`
 }
 
 // known is the kubelet's unit on each distribution.
