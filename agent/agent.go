@@ -7,34 +7,33 @@ import (
 	"context"
 	"time"
 
-	"bowout/agent/machine"
-	"bowout/agent/trigger"
-	"bowout/internal/pass"
-	"bowout/internal/task"
-	"bowout/internal/turn"
+	"bowout/agent/engine"
+	"bowout/agent/engine/pass"
+	"bowout/agent/engine/turn"
+	"bowout/agent/task"
 )
 
 // Cluster is the API server, as far as one node needs it. Every method returns
 // once its context ends.
 type Cluster interface {
 	// Follow reports the Node and its pods until ctx ends, through any failure.
-	Follow(ctx context.Context, report func(machine.Event))
+	Follow(ctx context.Context, report func(pass.Event))
 	// Hurry must not block.
 	Hurry(on bool)
-	Stop(ctx context.Context, stop machine.Stop) machine.Answer
-	WritePod(ctx context.Context, write pass.WritePod) machine.Answer
-	Mark(ctx context.Context, mark machine.Mark) machine.Marked
+	Stop(ctx context.Context, stop pass.Stop) pass.Answer
+	WritePod(ctx context.Context, write pass.WritePod) pass.Answer
+	Mark(ctx context.Context, mark pass.Mark) pass.Marked
 	OnlyNode(ctx context.Context) bool
-	WatchBudgets(ctx context.Context, namespace string, report func(machine.Event))
-	ResolveVolumes(ctx context.Context, pod machine.ResolveVolumes) machine.VolumesResolved
-	TakeSlot(ctx context.Context, take machine.TakeSlot) machine.SlotAnswered
-	FreeSlot(ctx context.Context) machine.SlotAnswered
-	Survey(ctx context.Context, survey machine.Survey) machine.Surveyed
+	WatchBudgets(ctx context.Context, namespace string, report func(pass.Event))
+	ResolveVolumes(ctx context.Context, pod pass.ResolveVolumes) pass.VolumesResolved
+	TakeSlot(ctx context.Context, take pass.TakeSlot) pass.SlotAnswered
+	FreeSlot(ctx context.Context) pass.SlotAnswered
+	Survey(ctx context.Context, survey pass.Survey) pass.Surveyed
 }
 
 // Host holds the delay lock.
 type Host interface {
-	Run(ctx context.Context, report func(trigger.Host))
+	Run(ctx context.Context, report func(pass.Host))
 	// ReleaseBy must not block.
 	ReleaseBy(at time.Time)
 }
@@ -42,14 +41,14 @@ type Host interface {
 // Cloud is a cloud's metadata service.
 type Cloud interface {
 	Feeds() []string
-	Run(ctx context.Context, report func(trigger.Feed))
+	Run(ctx context.Context, report func(pass.Feed))
 	Acknowledge(ctx context.Context, id string) error
 }
 
 // Memory is what a process leaves on the host for the next.
 type Memory interface {
 	// Run reports what the last process left, and then stores what it is told until ctx ends.
-	Run(ctx context.Context, report func(machine.Event))
+	Run(ctx context.Context, report func(pass.Event))
 	// None of these may block.
 	RememberPods(pods pass.RememberPods)
 	RememberGraces(graces pass.RememberGraces)
@@ -78,7 +77,7 @@ type Workloads interface {
 	FindServices(ctx context.Context, find pass.FindServices) pass.ServicesFound
 	// AwaitEndpoint returns when there is one, or ctx ends.
 	AwaitEndpoint(ctx context.Context, await pass.AwaitEndpoint)
-	Surge(ctx context.Context, surge pass.Surge) machine.Answer
+	Surge(ctx context.Context, surge pass.Surge) pass.Answer
 }
 
 // Hooks runs the host's hooks for a drain and for the restore after it.
@@ -93,13 +92,13 @@ type Hooks interface {
 
 // Reporter is told what happens. Neither method may block.
 type Reporter interface {
-	Note(note machine.Note)
-	Status(status machine.Status)
+	Note(note pass.Note)
+	Status(status pass.Status)
 }
 
 // Agent is what the loop is made of. Only Cluster and Reporter are required.
 type Agent struct {
-	Machine  machine.Options
+	Machine  engine.Options
 	Cluster  Cluster
 	Reporter Reporter
 	Host     Host
@@ -126,7 +125,7 @@ type Agent struct {
 
 // Run protects the node until ctx ends.
 func (a Agent) Run(ctx context.Context) {
-	a.newLoop().run(ctx, func(machine.Status) bool { return false })
+	a.newLoop().run(ctx, func(pass.Status) bool { return false })
 }
 
 // A pass and a status each go over every pod, and a drain has a few events for each
@@ -142,7 +141,7 @@ const exitPatience = time.Second / 2
 
 type loop struct {
 	Agent
-	machine *machine.Machine
+	machine *engine.Engine
 	inbox   inbox
 	tasks   task.Runner
 
@@ -160,18 +159,18 @@ type loop struct {
 }
 
 func (a Agent) newLoop() *loop {
-	return &loop{Agent: a, machine: machine.New(a.Machine, time.Now()), inbox: newInbox()}
+	return &loop{Agent: a, machine: engine.New(a.Machine, time.Now()), inbox: newInbox()}
 }
 
 // run makes passes until ctx ends or done, which sees each published status, says so.
-func (l *loop) run(ctx context.Context, done func(machine.Status) bool) {
+func (l *loop) run(ctx context.Context, done func(pass.Status) bool) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer l.tasks.Wait(exitPatience)
 	defer cancel()
 
 	if l.Host != nil {
 		l.tasks.Go(ctx, task.Key{Kind: "host"}, func(ctx context.Context) {
-			l.Host.Run(ctx, func(host trigger.Host) { l.inbox.put(machine.HostSeen{Host: host}) })
+			l.Host.Run(ctx, func(host pass.Host) { l.inbox.put(pass.HostSeen{Host: host}) })
 		})
 	}
 	if l.Memory != nil {
@@ -232,12 +231,12 @@ func (l *loop) run(ctx context.Context, done func(machine.Status) bool) {
 
 // pass takes in all that has arrived and makes one decision. It returns when the
 // next pass is due, and the status if it published one.
-func (l *loop) pass(ctx context.Context) (wake time.Time, status *machine.Status) {
+func (l *loop) pass(ctx context.Context) (wake time.Time, status *pass.Status) {
 	events := l.inbox.take()
 	now := time.Now()
 	for _, event := range events {
 		l.machine.Apply(event, now)
-		if seen, ok := event.(machine.NodeSeen); ok && seen.Node != nil {
+		if seen, ok := event.(pass.NodeSeen); ok && seen.Node != nil {
 			l.followProvider(ctx, seen.Node.ProviderID)
 		}
 	}
@@ -251,7 +250,7 @@ func (l *loop) pass(ctx context.Context) (wake time.Time, status *machine.Status
 	if !now.Before(next) || ctx.Err() != nil || l.urgent(decision.Notes) {
 		status = new(l.machine.Status())
 		l.published, l.draining = now, 0
-		if status.Phase == machine.PhaseDraining {
+		if status.Phase == pass.PhaseDraining {
 			l.draining = len(status.Drain.Pods)
 		}
 		l.Reporter.Status(*status)
@@ -266,13 +265,13 @@ func (l *loop) pass(ctx context.Context) (wake time.Time, status *machine.Status
 
 // urgent reports whether the reporter needs the status to make sense of the notes,
 // or a command waits for it in order to exit.
-func (l *loop) urgent(notes []machine.Note) bool {
+func (l *loop) urgent(notes []pass.Note) bool {
 	for _, note := range notes {
 		switch note.Kind {
-		case machine.NoteStarted, machine.NoteFinished, machine.NoteLate, machine.NoteReleased, machine.NoteRestored,
-			machine.NoteProtected, machine.NoteUnprotected:
+		case pass.NoteStarted, pass.NoteFinished, pass.NoteLate, pass.NoteReleased, pass.NoteRestored,
+			pass.NoteProtected, pass.NoteUnprotected:
 			return true
-		case machine.NoteTier:
+		case pass.NoteTier:
 			return true // The reporter must list the tier's pods before any can go, in case this process is killed.
 		default:
 		}
@@ -287,7 +286,7 @@ func (l *loop) followProvider(ctx context.Context, providerID string) {
 	l.providerID = &providerID
 	l.seekCloud(ctx, providerID)
 	if l.cloud == nil {
-		l.machine.Apply(machine.FeedsChosen{}, time.Now())
+		l.machine.Apply(pass.FeedsChosen{}, time.Now())
 	}
 }
 
@@ -300,8 +299,8 @@ func (l *loop) seekCloud(ctx context.Context, providerID string) {
 		return
 	}
 	l.cloud = cloud
-	l.machine.Apply(machine.FeedsChosen{Names: cloud.Feeds()}, time.Now())
+	l.machine.Apply(pass.FeedsChosen{Names: cloud.Feeds()}, time.Now())
 	l.tasks.Go(ctx, task.Key{Kind: "cloud"}, func(ctx context.Context) {
-		cloud.Run(ctx, func(feed trigger.Feed) { l.inbox.put(machine.FeedSeen{Feed: feed}) })
+		cloud.Run(ctx, func(feed pass.Feed) { l.inbox.put(pass.FeedSeen{Feed: feed}) })
 	})
 }

@@ -7,9 +7,10 @@ import (
 	"strings"
 	"time"
 
-	"bowout/agent/machine"
-	"bowout/agent/plan"
-	"bowout/internal/problem"
+	"bowout/agent/engine/pass"
+	"bowout/agent/model"
+	"bowout/agent/problem"
+	"bowout/agent/text"
 )
 
 // undoPatience is how long a failed drain keeps trying to take its marks off.
@@ -45,7 +46,7 @@ func (e *DrainError) Unwrap() error { return e.Cause }
 
 // Drain runs the manual drain that a.Machine describes, and then finish, if that
 // is set. If ctx ends first or a step fails, it undoes the drain and returns a *DrainError.
-func (a Agent) Drain(ctx context.Context, finish func(context.Context) error) (machine.DrainStatus, error) {
+func (a Agent) Drain(ctx context.Context, finish func(context.Context) error) (pass.DrainStatus, error) {
 	// The loop outlives ctx, since it has the undoing to do.
 	running, abort := context.WithCancel(context.WithoutCancel(ctx))
 	defer abort()
@@ -53,13 +54,13 @@ func (a Agent) Drain(ctx context.Context, finish func(context.Context) error) (m
 	defer fail(nil)
 	l := a.newLoop()
 	defer context.AfterFunc(ctx, func() {
-		l.inbox.put(machine.Withdrawn{})
+		l.inbox.put(pass.Withdrawn{})
 		time.AfterFunc(undoPatience, abort)
 	})()
 
-	var last machine.Status // the last one from before the undoing
+	var last pass.Status // the last one from before the undoing
 	var succeeded, undone bool
-	l.run(running, func(status machine.Status) bool {
+	l.run(running, func(status pass.Status) bool {
 		begun, ended := status.Drain != nil, len(status.Causes) == 0
 		if !begun || !ended {
 			last = status
@@ -69,7 +70,7 @@ func (a Agent) Drain(ctx context.Context, finish func(context.Context) error) (m
 			fail(problem.Wrap(problem.DrainOvertaken, errors.New("someone else uncordoned, restored or deleted the node"), ""))
 		case ctx.Err() == nil && status.Refused:
 			fail(problem.Wrap(problem.DrainForbidden, errors.New("the API server forbids the drain"), ""))
-		case ctx.Err() == nil && status.Phase == machine.PhaseDrained && status.Settled:
+		case ctx.Err() == nil && status.Phase == pass.PhaseDrained && status.Settled:
 			var err error
 			if finish != nil {
 				err = finish(ctx)
@@ -83,7 +84,7 @@ func (a Agent) Drain(ctx context.Context, finish func(context.Context) error) (m
 		return succeeded || undone
 	})
 
-	var drain machine.DrainStatus
+	var drain pass.DrainStatus
 	if last.Drain != nil {
 		drain = *last.Drain
 	}
@@ -93,7 +94,7 @@ func (a Agent) Drain(ctx context.Context, finish func(context.Context) error) (m
 	return drain, &DrainError{Cause: context.Cause(ctx), Blockers: blockers(last), Undone: undone}
 }
 
-func blockers(status machine.Status) []string {
+func blockers(status pass.Status) []string {
 	lines := append([]string{}, status.Problems...)
 	if status.Waiting != "" {
 		lines = append(lines, "waiting for "+status.Waiting)
@@ -104,7 +105,7 @@ func blockers(status machine.Status) []string {
 	var stopping []string
 	for _, pod := range status.Drain.Pods {
 		switch {
-		case !pod.Exited.IsZero() || pod.Verdict == plan.Leave:
+		case !pod.Exited.IsZero() || pod.Verdict == model.Leave:
 		case pod.Blocker != "":
 			lines = append(lines, pod.ID()+": "+pod.Blocker)
 		case !pod.Asked.IsZero():
@@ -112,7 +113,7 @@ func blockers(status machine.Status) []string {
 		}
 	}
 	if len(stopping) > 0 {
-		lines = append(lines, "still stopping: "+machine.Few(stopping))
+		lines = append(lines, "still stopping: "+text.Few(stopping))
 	}
 	return lines
 }

@@ -5,14 +5,13 @@ import (
 	"slices"
 	"strconv"
 
-	"bowout/agent/machine"
-	"bowout/internal/pass"
-	"bowout/internal/task"
+	"bowout/agent/engine/pass"
+	"bowout/agent/task"
 )
 
 // start begins an effect. Its result comes back through the inbox.
-func (l *loop) start(ctx context.Context, effect machine.Effect) {
-	ask := func(kind, id string, call func(context.Context) machine.Event) {
+func (l *loop) start(ctx context.Context, effect pass.Effect) {
+	ask := func(kind, id string, call func(context.Context) pass.Event) {
 		l.tasks.Go(ctx, task.Key{Kind: kind, ID: id}, func(ctx context.Context) {
 			// A call that was replaced, or that the exit cut short, has no result worth reporting.
 			if result := call(ctx); ctx.Err() == nil {
@@ -21,9 +20,9 @@ func (l *loop) start(ctx context.Context, effect machine.Effect) {
 		})
 	}
 	switch e := effect.(type) {
-	case machine.Release:
+	case pass.Release:
 		l.Host.ReleaseBy(e.At)
-	case machine.Hurry:
+	case pass.Hurry:
 		l.Cluster.Hurry(e.On)
 	case pass.RememberGraces:
 		if l.Memory != nil {
@@ -38,86 +37,86 @@ func (l *loop) start(ctx context.Context, effect machine.Effect) {
 			l.Memory.RememberPods(e)
 		}
 	case pass.TakeOver:
-		ask("kubelet", "", func(ctx context.Context) machine.Event { return l.Runtime.TakeOver(ctx, e) })
+		ask("kubelet", "", func(ctx context.Context) pass.Event { return l.Runtime.TakeOver(ctx, e) })
 	case pass.StopInPlace:
-		ask("in place", e.UID, func(ctx context.Context) machine.Event { return l.Runtime.StopInPlace(ctx, e) })
+		ask("in place", e.UID, func(ctx context.Context) pass.Event { return l.Runtime.StopInPlace(ctx, e) })
 	case pass.Unmount:
-		ask("in place", e.UID, func(ctx context.Context) machine.Event { return l.Runtime.Unmount(ctx, e) })
+		ask("in place", e.UID, func(ctx context.Context) pass.Event { return l.Runtime.Unmount(ctx, e) })
 	case pass.HandBack:
 		l.tasks.CancelKind("in place")
-		ask("kubelet", "", func(ctx context.Context) machine.Event { return l.Runtime.HandBack(ctx) })
+		ask("kubelet", "", func(ctx context.Context) pass.Event { return l.Runtime.HandBack(ctx) })
 	case pass.FindServices:
 		l.requests++
-		ask("services", strconv.Itoa(l.requests), func(ctx context.Context) machine.Event { return l.Workloads.FindServices(ctx, e) })
+		ask("services", strconv.Itoa(l.requests), func(ctx context.Context) pass.Event { return l.Workloads.FindServices(ctx, e) })
 	case pass.PauseKubelet:
-		ask("pause", "", func(ctx context.Context) machine.Event { return l.Pauser.Pause(ctx, e) })
+		ask("pause", "", func(ctx context.Context) pass.Event { return l.Pauser.Pause(ctx, e) })
 	case pass.AwaitEndpoint:
-		ask("endpoint", e.Namespace+"/"+e.Service, func(ctx context.Context) machine.Event {
+		ask("endpoint", e.Namespace+"/"+e.Service, func(ctx context.Context) pass.Event {
 			l.Workloads.AwaitEndpoint(ctx, e)
 			return pass.EndpointReady(e)
 		})
 	case pass.ResumeKubelet:
 		l.tasks.CancelKind("endpoint")
-		ask("pause", "", func(ctx context.Context) machine.Event { return l.Pauser.Resume(ctx) })
+		ask("pause", "", func(ctx context.Context) pass.Event { return l.Pauser.Resume(ctx) })
 	case pass.Surge:
 		if l.Workloads != nil {
-			ask("surge", e.UID, func(ctx context.Context) machine.Event {
+			ask("surge", e.UID, func(ctx context.Context) pass.Event {
 				return pass.Surged{Surge: e, Answer: l.Workloads.Surge(ctx, e)}
 			})
 		}
 	case pass.ListHooks:
-		ask("hook", "", func(ctx context.Context) machine.Event { return l.Hooks.List(ctx, e) })
+		ask("hook", "", func(ctx context.Context) pass.Event { return l.Hooks.List(ctx, e) })
 	case pass.RunHook:
 		exiting := func() bool { return ctx.Err() != nil }
-		ask("hook", "", func(ctx context.Context) machine.Event { return l.Hooks.Run(ctx, e, exiting) })
+		ask("hook", "", func(ctx context.Context) pass.Event { return l.Hooks.Run(ctx, e, exiting) })
 	case pass.StopHook:
 		l.tasks.CancelKind("hook")
 	case pass.RememberHooks:
 		l.tasks.Go(ctx, task.Key{Kind: "remember hooks"}, func(ctx context.Context) { l.Hooks.Remember(ctx, e) })
-	case machine.Stop:
+	case pass.Stop:
 		// No request replaces another, whose answer may still say that the pod is stopping.
 		l.requests++
-		ask("stop", strconv.Itoa(l.requests), func(ctx context.Context) machine.Event {
-			return machine.Answered{Stop: e, Answer: l.Cluster.Stop(ctx, e)}
+		ask("stop", strconv.Itoa(l.requests), func(ctx context.Context) pass.Event {
+			return pass.Answered{Stop: e, Answer: l.Cluster.Stop(ctx, e)}
 		})
 	case pass.WritePod:
 		l.requests++
-		ask("pod", strconv.Itoa(l.requests), func(ctx context.Context) machine.Event {
+		ask("pod", strconv.Itoa(l.requests), func(ctx context.Context) pass.Event {
 			return pass.PodWritten{Write: e, Answer: l.Cluster.WritePod(ctx, e)}
 		})
-	case machine.Mark:
-		ask("mark", "", func(ctx context.Context) machine.Event { return l.Cluster.Mark(ctx, e) })
-	case machine.CountNodes:
-		ask("count", "", func(ctx context.Context) machine.Event { return machine.NodesCounted{Only: l.Cluster.OnlyNode(ctx)} })
-	case machine.ResolveVolumes:
-		ask("volumes", e.UID, func(ctx context.Context) machine.Event { return l.Cluster.ResolveVolumes(ctx, e) })
-	case machine.TakeSlot:
-		ask("slot", "", func(ctx context.Context) machine.Event { return l.Cluster.TakeSlot(ctx, e) })
-	case machine.FreeSlot:
-		ask("slot", "", func(ctx context.Context) machine.Event { return l.Cluster.FreeSlot(ctx) })
+	case pass.Mark:
+		ask("mark", "", func(ctx context.Context) pass.Event { return l.Cluster.Mark(ctx, e) })
+	case pass.CountNodes:
+		ask("count", "", func(ctx context.Context) pass.Event { return pass.NodesCounted{Only: l.Cluster.OnlyNode(ctx)} })
+	case pass.ResolveVolumes:
+		ask("volumes", e.UID, func(ctx context.Context) pass.Event { return l.Cluster.ResolveVolumes(ctx, e) })
+	case pass.TakeSlot:
+		ask("slot", "", func(ctx context.Context) pass.Event { return l.Cluster.TakeSlot(ctx, e) })
+	case pass.FreeSlot:
+		ask("slot", "", func(ctx context.Context) pass.Event { return l.Cluster.FreeSlot(ctx) })
 	case pass.WriteTurn:
 		if l.Turns != nil {
-			ask("turn", "", func(ctx context.Context) machine.Event { return l.Turns.WriteTurn(ctx, e) })
+			ask("turn", "", func(ctx context.Context) pass.Event { return l.Turns.WriteTurn(ctx, e) })
 		}
 	case pass.ListPeers:
-		ask("peers", "", func(ctx context.Context) machine.Event { return l.Turns.ListPeers(ctx, e) })
+		ask("peers", "", func(ctx context.Context) pass.Event { return l.Turns.ListPeers(ctx, e) })
 	case pass.FollowQueue:
 		l.followQueue(ctx, e)
 	case pass.RunCheckHooks:
-		ask("check hooks", "", func(ctx context.Context) machine.Event { return l.runCheckHooks(ctx, e) })
+		ask("check hooks", "", func(ctx context.Context) pass.Event { return l.runCheckHooks(ctx, e) })
 	case pass.Reboot:
-		ask("reboot", "", func(ctx context.Context) machine.Event { return l.Rebooter.Reboot(ctx, e) })
-	case machine.Survey:
-		ask("survey", "", func(ctx context.Context) machine.Event { return l.Cluster.Survey(ctx, e) })
-	case machine.Acknowledge:
+		ask("reboot", "", func(ctx context.Context) pass.Event { return l.Rebooter.Reboot(ctx, e) })
+	case pass.Survey:
+		ask("survey", "", func(ctx context.Context) pass.Event { return l.Cluster.Survey(ctx, e) })
+	case pass.Acknowledge:
 		cloud := l.cloud
-		ask("acknowledge", e.ID, func(ctx context.Context) machine.Event {
+		ask("acknowledge", e.ID, func(ctx context.Context) pass.Event {
 			if err := cloud.Acknowledge(ctx, e.ID); err != nil {
-				return machine.Acknowledged{ID: e.ID, Problem: err.Error()}
+				return pass.Acknowledged{ID: e.ID, Problem: err.Error()}
 			}
-			return machine.Acknowledged{ID: e.ID}
+			return pass.Acknowledged{ID: e.ID}
 		})
-	case machine.WatchBudgets:
+	case pass.WatchBudgets:
 		l.watchBudgets(ctx, e.Namespaces)
 	}
 }

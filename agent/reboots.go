@@ -3,16 +3,15 @@ package agent
 import (
 	"context"
 
-	"bowout/agent/machine"
-	"bowout/internal/pass"
-	"bowout/internal/task"
+	"bowout/agent/engine/pass"
+	"bowout/agent/task"
 )
 
 // Turns is what reboots in turn need of the API server. Every method returns once its context ends.
 type Turns interface {
 	WriteTurn(ctx context.Context, write pass.WriteTurn) pass.TurnWritten
 	ListPeers(ctx context.Context, list pass.ListPeers) pass.PeersListed
-	FollowQueue(ctx context.Context, follow pass.FollowQueue, report func(machine.Event))
+	FollowQueue(ctx context.Context, follow pass.FollowQueue, report func(pass.Event))
 }
 
 // Rebooter is what they need of the host.
@@ -28,7 +27,7 @@ func (l *loop) followQueue(ctx context.Context, follow pass.FollowQueue) {
 		return
 	}
 	l.tasks.Go(ctx, key, func(ctx context.Context) {
-		l.Turns.FollowQueue(ctx, follow, func(event machine.Event) {
+		l.Turns.FollowQueue(ctx, follow, func(event pass.Event) {
 			if ctx.Err() == nil {
 				l.inbox.put(event)
 			}

@@ -6,31 +6,30 @@ import (
 	"math/rand/v2"
 	"time"
 
-	"bowout/agent/machine"
-	"bowout/agent/plan"
-	"bowout/internal/marks"
-	"bowout/internal/node"
-	"bowout/internal/pass"
-	"bowout/internal/problem"
+	"bowout/agent/engine/marks"
+	"bowout/agent/engine/pass"
+	"bowout/agent/engine/recovery"
+	"bowout/agent/model"
+	"bowout/agent/problem"
 )
 
 // Restorer is the API server, as far as an operator's restore needs it.
 type Restorer interface {
-	Node(ctx context.Context) (*machine.Node, error)
-	Pods(ctx context.Context) ([]*plan.Pod, error)
-	Mark(ctx context.Context, mark machine.Mark) machine.Marked
-	FreeSlot(ctx context.Context) machine.SlotAnswered
-	Survey(ctx context.Context, survey machine.Survey) machine.Surveyed
+	Node(ctx context.Context) (*model.Node, error)
+	Pods(ctx context.Context) ([]*model.Pod, error)
+	Mark(ctx context.Context, mark pass.Mark) pass.Marked
+	FreeSlot(ctx context.Context) pass.SlotAnswered
+	Survey(ctx context.Context, survey pass.Survey) pass.Surveyed
 }
 
 // Restored is the outcome of a restore.
 type Restored struct {
 	// Node is as it stands afterwards.
-	Node *machine.Node
+	Node *model.Node
 	// Changed is false if the Node had none of bowout's marks.
 	Changed bool
 	// Record is the one that was undone, if it could be read.
-	Record *machine.Record
+	Record *model.Record
 	// TaintLeft is true if the credentials could lift every mark but that.
 	TaintLeft bool
 	// SlotProblem says why the node's slot could not be freed.
@@ -38,17 +37,17 @@ type Restored struct {
 }
 
 // Restore gives a Node the marks that want returns for it, and frees its slot.
-func Restore(ctx context.Context, cluster Restorer, want func(*machine.Node) (machine.Marks, error)) (Restored, error) {
+func Restore(ctx context.Context, cluster Restorer, want func(*model.Node) (model.Marks, error)) (Restored, error) {
 	current, err := cluster.Node(ctx)
 	if err != nil {
 		return Restored{}, err
 	}
 	result := Restored{Node: current}
-	result.Record, _ = node.ParseRecord(current.Marks.Record) // want decides about one that cannot be read
+	result.Record, _ = model.ParseRecord(current.Marks.Record) // want decides about one that cannot be read
 	if err := result.write(ctx, cluster, want); err != nil {
 		return result, err
 	}
-	hadSlot := result.Node.Turn.HasSlot() || node.Involves(result.Record, func(t node.Traits) bool { return t.TakesSlot })
+	hadSlot := result.Node.Turn.HasSlot() || model.Involves(result.Record, func(t model.Traits) bool { return t.TakesSlot })
 	if result.Node.Marks.Record == "" && hadSlot {
 		result.SlotProblem = cluster.FreeSlot(ctx).Problem
 	}
@@ -57,7 +56,7 @@ func Restore(ctx context.Context, cluster Restorer, want func(*machine.Node) (ma
 
 // write drives the agent's writer until the Node has its marks. An operator is
 // waiting, so it gives up at once on anything but a conflict or a forbidden taint.
-func (r *Restored) write(ctx context.Context, cluster Restorer, want func(*machine.Node) (machine.Marks, error)) error {
+func (r *Restored) write(ctx context.Context, cluster Restorer, want func(*model.Node) (model.Marks, error)) error {
 	const mostConflicts = 10
 	var writer marks.Writer
 	p := pass.New(rand.Uint64(), time.Now())
@@ -101,21 +100,21 @@ func (r *Restored) write(ctx context.Context, cluster Restorer, want func(*machi
 
 // AwaitReturns waits for the per-node pods that a drain evicted to be ready
 // again, for at most patience, and explains those that are not.
-func AwaitReturns(ctx context.Context, cluster Restorer, record *machine.Record, patience time.Duration) (machine.Roll, []machine.Absence, error) {
+func AwaitReturns(ctx context.Context, cluster Restorer, record *model.Record, patience time.Duration) (recovery.Roll, []pass.Absence, error) {
 	poll := time.NewTicker(time.Second / 2)
 	defer poll.Stop()
 	for until := time.Now().Add(patience); ; {
 		pods, err := cluster.Pods(ctx)
 		if err != nil {
-			return machine.Roll{}, nil, err
+			return recovery.Roll{}, nil, err
 		}
-		if roll := machine.CallRoll(record, pods); roll.Complete() || time.Now().After(until) {
+		if roll := recovery.CallRoll(record, pods); roll.Complete() || time.Now().After(until) {
 			return roll, append(roll.Unready, cluster.Survey(ctx, roll.Survey).Missing...), nil
 		}
 		select {
 		case <-poll.C:
 		case <-ctx.Done():
-			return machine.Roll{}, nil, context.Cause(ctx)
+			return recovery.Roll{}, nil, context.Cause(ctx)
 		}
 	}
 }

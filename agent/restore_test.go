@@ -9,71 +9,74 @@ import (
 	"time"
 
 	"bowout/agent"
-	"bowout/agent/machine"
+	"bowout/agent/engine"
+	"bowout/agent/engine/cause"
+	"bowout/agent/engine/pass"
+	"bowout/agent/model"
 )
 
 // server has one Node and no pods. It refuses writes as scripted, and then accepts them.
 type server struct {
 	agent.Cluster
 	agent.Restorer
-	node     machine.Node
-	refusals []machine.AnswerKind
+	node     model.Node
+	refusals []pass.AnswerKind
 	freed    bool
 }
 
-func (s *server) Node(context.Context) (*machine.Node, error) { return new(s.node), nil }
+func (s *server) Node(context.Context) (*model.Node, error) { return new(s.node), nil }
 
-func (s *server) Follow(_ context.Context, report func(machine.Event)) {
-	report(machine.NodeSeen{Node: new(s.node)})
-	report(machine.PodsListed{})
+func (s *server) Follow(_ context.Context, report func(pass.Event)) {
+	report(pass.NodeSeen{Node: new(s.node)})
+	report(pass.PodsListed{})
 }
 
-func (s *server) Mark(_ context.Context, mark machine.Mark) machine.Marked {
-	marked := machine.Marked{Mark: mark, Answer: machine.Answer{Kind: machine.Accepted}}
+func (s *server) Mark(_ context.Context, mark pass.Mark) pass.Marked {
+	marked := pass.Marked{Mark: mark, Answer: pass.Answer{Kind: pass.Accepted}}
 	if len(s.refusals) > 0 {
 		marked.Answer.Kind, s.refusals = s.refusals[0], s.refusals[1:]
 	} else {
 		s.node.Marks = mark.To
 	}
-	if marked.Answer.Kind == machine.Accepted || marked.Answer.Kind == machine.Replaced {
+	if marked.Answer.Kind == pass.Accepted || marked.Answer.Kind == pass.Replaced {
 		marked.Node = new(s.node)
 	}
 	return marked
 }
 
-func (s *server) FreeSlot(context.Context) machine.SlotAnswered {
+func (s *server) FreeSlot(context.Context) pass.SlotAnswered {
 	s.freed = true
-	return machine.SlotAnswered{Problem: "no Leases"}
+	return pass.SlotAnswered{Problem: "no Leases"}
 }
 
-func (*server) Survey(context.Context, machine.Survey) machine.Surveyed { return machine.Surveyed{} }
+func (*server) Survey(context.Context, pass.Survey) pass.Surveyed { return pass.Surveyed{} }
 
-func times(n int, kind machine.AnswerKind) []machine.AnswerKind {
-	return slices.Repeat([]machine.AnswerKind{kind}, n)
+func times(n int, kind pass.AnswerKind) []pass.AnswerKind {
+	return slices.Repeat([]pass.AnswerKind{kind}, n)
 }
 
 func TestARestoreGetsPastConflictsAndAForbiddenTaintAndNothingElse(t *testing.T) {
-	drained := func(kind string) machine.Marks {
-		return machine.Marks{Cordoned: true, Tainted: true, Record: `{"version":1,"causes":[{"kind":"` + kind + `"}],"marks":{"cordon":true}}`}
+	drained := func(kind string) model.Marks {
+		return model.Marks{Cordoned: true, Tainted: true, Record: `{"version":1,"causes":[{"kind":"` + kind + `"}],"marks":{"cordon":true}}`}
 	}
 	type outcome struct{ failed, changed, taintLeft, freed bool }
 	for name, c := range map[string]struct {
-		marks    machine.Marks
-		refusals []machine.AnswerKind
+		marks    model.Marks
+		refusals []pass.AnswerKind
 		want     outcome
 	}{
-		"no marks":             {machine.Marks{}, nil, outcome{}},
-		"an unreadable record": {machine.Marks{Record: "{"}, nil, outcome{failed: true}},
-		"ten conflicts":        {drained("manual"), times(10, machine.Replaced), outcome{changed: true}},
-		"eleven":               {drained("manual"), times(11, machine.Replaced), outcome{failed: true}},
-		"a forbidden taint":    {drained("manual"), times(1, machine.Forbidden), outcome{changed: true, taintLeft: true}},
-		"all forbidden":        {drained("manual"), times(2, machine.Forbidden), outcome{failed: true, taintLeft: true}},
+		"no marks":             {model.Marks{}, nil, outcome{}},
+		"an unreadable record": {model.Marks{Record: "{"}, nil, outcome{failed: true}},
+		"ten conflicts":        {drained("manual"), times(10, pass.Replaced), outcome{changed: true}},
+		"eleven":               {drained("manual"), times(11, pass.Replaced), outcome{failed: true}},
+		"a forbidden taint":    {drained("manual"), times(1, pass.Forbidden), outcome{changed: true, taintLeft: true}},
+		"all forbidden":        {drained("manual"), times(2, pass.Forbidden), outcome{failed: true, taintLeft: true}},
 		"a slot":               {drained("condition"), nil, outcome{changed: true, freed: true}},
-		"another failure":      {drained("condition"), times(1, machine.ServerError), outcome{failed: true}},
+		"another failure":      {drained("condition"), times(1, pass.ServerError), outcome{failed: true}},
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			s := &server{node: machine.Node{Marks: c.marks}, refusals: c.refusals}
-			r, err := agent.Restore(t.Context(), s, func(n *machine.Node) (machine.Marks, error) { return machine.Restore(n, false, time.Now()) })
+			s := &server{node: model.Node{Marks: c.marks}, refusals: c.refusals}
+			r, err := agent.Restore(t.Context(), s, func(n *model.Node) (model.Marks, error) { return model.Restore(n, false, time.Now()) })
 			if got := (outcome{err != nil, r.Changed, r.TaintLeft, s.freed}); got != c.want || s.freed != (r.SlotProblem != "") {
 				t.Errorf("%s: got %+v, %+v, %v", name, got, r, err)
 			}
@@ -88,21 +91,21 @@ func TestADrainStandsOrIsUndoneOrSaysThatItIsNot(t *testing.T) {
 	failure := errors.New("cannot delete the Node")
 	for name, c := range map[string]struct {
 		// before and after are the refusals on either side of the last step, which returns finish.
-		before, after            []machine.AnswerKind
+		before, after            []pass.AnswerKind
 		finish                   error
 		failed, undone, cordoned bool
 	}{
 		"success":             {cordoned: true},
 		"the last step fails": {finish: failure, failed: true, undone: true},
-		"so does the undoing": {finish: failure, after: times(99, machine.Unreachable), failed: true, cordoned: true},
-		"forbidden":           {before: times(99, machine.Forbidden), failed: true, undone: true},
-		"time runs out":       {before: times(99, machine.ServerError), failed: true, undone: true},
+		"so does the undoing": {finish: failure, after: times(99, pass.Unreachable), failed: true, cordoned: true},
+		"forbidden":           {before: times(99, pass.Forbidden), failed: true, undone: true},
+		"time runs out":       {before: times(99, pass.ServerError), failed: true, undone: true},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 			defer cancel()
-			s := &server{node: machine.Node{Name: "n"}, refusals: c.before}
-			command := agent.Agent{Machine: machine.Options{Manual: &machine.ManualDrain{}}, Cluster: s, Reporter: &reporter{}}
+			s := &server{node: model.Node{Name: "n"}, refusals: c.before}
+			command := agent.Agent{Machine: engine.Options{Manual: &cause.ManualDrain{}}, Cluster: s, Reporter: &reporter{}}
 			_, err := command.Drain(ctx, func(context.Context) error {
 				s.refusals = c.after
 				return c.finish

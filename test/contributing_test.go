@@ -37,13 +37,13 @@ func TestACauseAndAGateEachTakeOneFileAndOneLine(t *testing.T) {
 		overlay(file, code)
 		overlay(listFile, list.ReplaceAllString(read(listFile), "${0}"+line+"\n"))
 	}
-	overlay("agent/machine/examples_test.go", read("test/testdata/examples_test.go"))
+	overlay("agent/engine/examples_test.go", read("test/testdata/examples_test.go"))
 	text, err := json.Marshal(map[string]map[string]string{"Replace": replace})
 	if err != nil {
 		t.Fatal(err)
 	}
 
-	run := exec.CommandContext(t.Context(), "go", "test", "-vet=off", "-v", "-overlay", write("overlay.json", string(text)), "-run", "^TestTheExample", "./agent/machine")
+	run := exec.CommandContext(t.Context(), "go", "test", "-vet=off", "-v", "-overlay", write("overlay.json", string(text)), "-run", "^TestTheExample", "./agent/engine")
 	run.Dir, run.Env = "..", append(os.Environ(), "CGO_ENABLED=0")
 	if output, err := run.CombinedOutput(); err != nil || strings.Count(string(output), "--- PASS") != 2 {
 		t.Errorf("%v\n%s", err, output)

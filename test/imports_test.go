@@ -12,7 +12,7 @@ import (
 func list(t *testing.T, field string) map[string][]string {
 	t.Helper()
 	output, err := exec.CommandContext(t.Context(), "go", "list", "-f", `{{.ImportPath}} {{join .`+field+` " "}}`,
-		"bowout/cmd/...", "bowout/agent/...", "bowout/internal/...", "bowout/systemd/...").Output()
+		"bowout/cmd/...", "bowout/agent/...", "bowout/systemd/...").Output()
 	if err != nil {
 		t.Fatalf("go list: %v", err)
 	}
@@ -36,30 +36,27 @@ func under(folder string, names ...string) (paths []string) {
 }
 
 func TestImportsPointOneWay(t *testing.T) {
-	// parts each own some of the engine's state. Only the machine puts them together.
-	parts := under("internal", "cause", "cluster", "drain", "health", "hookplan", "marks", "recovery")
-	pure := slices.Concat(parts,
-		under("internal", "extra", "fleetplan", "gate", "node", "pass", "problem", "tier", "turn", "when", "window", "words"),
-		under("agent", "plan", "machine", "dryrun", "trigger", "trigger/condition"))
+	leaves := under("agent", "problem", "text", "when")
+	pure := append(under("agent", "engine", "model"), leaves...)
+	adapters := under("agent", "kube", "cloud", "host", "report")
+	// parts each own some of the engine's state.
+	parts := under("agent/engine", "cause", "drain", "hooks", "marks", "reboot", "recovery")
 	for from, imports := range list(t, "Imports") {
 		for _, to := range imports {
-			outside := strings.Contains(strings.Split(to, "/")[0], ".")
-			ours := within(to, "bowout") && !slices.Contains(pure, to)
+			ours, outside := within(to, "bowout"), strings.Contains(strings.Split(to, "/")[0], ".")
+			doesIO := outside || within(to, "os", "net", "sync", "syscall") || ours && !within(to, pure...)
 			for _, rule := range []struct {
 				broken bool
 				why    string
 			}{
-				{slices.Contains(pure, from) && (ours || outside || within(to, "os", "net", "sync", "syscall")),
-					"a pure package is handed its facts, so that tests and dry runs can hand it any"},
-				{within(from, "bowout/internal") && (to == "bowout/agent" || to == "bowout/agent/machine"), "a part is handed values, never the machine"},
-				// A restore has no loop, and drives the agent's writer itself.
-				{within(to, parts...) && from != "bowout/agent/machine" && (from != "bowout/agent" || to != "bowout/internal/marks"),
-					"only the machine knows the parts, which speak to each other in the values of internal/pass"},
-				{from == "bowout/agent" && (ours && to != "bowout/internal/task" || outside), "the loop knows its adapters only as interfaces, so that the simulation can stand in for them"},
-				{from == "bowout/internal/observe" && (ours && to != "bowout/agent/report/history" || outside || within(to, "os", "net", "syscall")),
-					"a dry run can reach only what it is handed, and is handed nothing that writes"},
-				{within(to, "k8s.io/client-go", "k8s.io/api") && from != "bowout/agent/kube", "one package speaks to the API server, so that no call lacks a time-out"},
-				{within(to, "google.golang.org/grpc", "k8s.io/cri-api") && from != "bowout/internal/cri", "one package speaks to the container runtime, and cannot stop a sandbox"},
+				{within(from, pure...) && doesIO, "a pure package is handed its facts, so that tests and dry runs can hand it any"},
+				{within(from, append(leaves, "bowout/agent/model")...) && ours && !within(to, leaves...), "the model imports only the leaves"},
+				{within(from, adapters...) && within(to, "bowout/agent/engine") && to != "bowout/agent/engine/pass", "an adapter knows the engine only by its events and effects"},
+				{within(to, "bowout/agent/ops") && !within(from, "bowout/cmd", "bowout/agent/ops"), "only commands use what commands do"},
+				{within(from, "bowout/agent/engine") && from != "bowout/agent/engine" && within(to, parts...), "only the engine knows its parts, which speak to each other in the values of pass"},
+				{from == "bowout/agent" && doesIO && to != "sync" && to != "bowout/agent/task", "the loop knows its adapters only as interfaces, so that the simulation can stand in for them"},
+				{within(to, "k8s.io/client-go", "k8s.io/api") && !within(from, "bowout/agent/kube"), "one package speaks to the API server, so that no call lacks a time-out"},
+				{within(to, "google.golang.org/grpc", "k8s.io/cri-api") && from != "bowout/agent/host/cri", "one package speaks to the container runtime, and cannot stop a sandbox"},
 				{within(to, "github.com/godbus") && !within(from, "bowout/systemd"), "one package speaks to the bus"},
 				{from == "bowout/systemd" && within(to, "bowout", "k8s.io"), "the host side knows nothing of Kubernetes"},
 				{within(to, "github.com/spf13/cobra") && !within(from, "bowout/cmd"), "commands are wiring"},

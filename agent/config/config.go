@@ -14,10 +14,10 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"bowout/agent/plan"
-	"bowout/agent/trigger/cloud"
-	"bowout/agent/trigger/condition"
-	"bowout/internal/turn"
+	"bowout/agent/cloud"
+	"bowout/agent/engine/cause"
+	"bowout/agent/engine/plan"
+	"bowout/agent/engine/turn"
 )
 
 // DefaultFile is read if it exists and no other file is named.
@@ -42,7 +42,7 @@ type Config struct {
 	MetadataURL    string
 	AWSRebalance   bool
 	NoticeLeads    cloud.Leads
-	Conditions     []condition.Rule
+	Conditions     []cause.ConditionRule
 	ConditionSlots int
 
 	// DryRun has the agent change nothing, and only say what it would have done.

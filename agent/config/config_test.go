@@ -12,10 +12,10 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 	"github.com/spf13/pflag"
 
-	"bowout/agent/plan"
-	"bowout/agent/trigger/condition"
-	"bowout/internal/turn"
-	"bowout/internal/window"
+	"bowout/agent/engine/cause"
+	"bowout/agent/engine/plan"
+	"bowout/agent/engine/turn"
+	"bowout/agent/model"
 )
 
 type input struct {
@@ -67,7 +67,7 @@ func texts(cfg Config) map[string]string {
 func sameSettings() cmp.Options {
 	return cmp.Options{
 		cmpopts.IgnoreFields(plan.Rule{}, "Matches"),
-		cmp.Transformer("text", (*time.Location).String), cmp.Transformer("text", turn.Limit.String),
+		cmp.Transformer("text", (*time.Location).String), cmp.Transformer("text", model.Limit.String),
 	}
 }
 
@@ -76,17 +76,17 @@ func TestTheFirstReleasesFileIsStillRead(t *testing.T) {
 		Kubeconfig: "/etc/kubernetes/kubelet.conf", NodeName: "worker-1.example.internal", APIServer: "https://10.0.0.10:6443",
 		Window: 90 * time.Second, ClearDeadPods: true,
 		Policy: plan.Policy{
-			Budgets: plan.Always, InPlace: plan.InPlaceAuto, Unmanaged: plan.SkipPods, EmptyDir: plan.SkipPods, EvictControlPlaneNetwork: true,
+			Budgets: model.Always, InPlace: plan.InPlaceAuto, Unmanaged: plan.SkipPods, EmptyDir: plan.SkipPods, EvictControlPlaneNetwork: true,
 			Settle: 5 * time.Second, MinHold: 20 * time.Second, Rules: []plan.Rule{{Wish: "skip"}, {Wish: "network"}},
 		},
 		Cloud: "aws", MetadataURL: "http://127.0.0.1:1338", AWSRebalance: true, ConditionSlots: 2,
-		Conditions: []condition.Rule{{Type: "KernelDeadlock", Status: "True"}, {Type: "Ready", Status: "False", For: 10 * time.Minute}},
+		Conditions: []cause.ConditionRule{{Type: "KernelDeadlock", Status: "True"}, {Type: "Ready", Status: "False", For: 10 * time.Minute}},
 		LogLevel:   "debug", LogFormat: "json", WebhookURL: "https://hooks.example.com/services/s3cret", WebhookFormat: "slack",
 		StateDir: "/srv/bowout", RunDir: "/run/other",
 		HostRoot: "/", HooksDir: "/etc/bowout/hooks.d", HookTimeout: time.Minute,
 		Reboots: turn.Settings{
 			Mode: turn.Off, Sentinels: []string{"/run/reboot-required", "/run/reboot-needed"},
-			Schedule: window.Schedule{Zone: time.UTC}, Timeout: 30 * time.Minute, Soak: time.Minute,
+			Schedule: turn.Schedule{Zone: time.UTC}, Timeout: 30 * time.Minute, Soak: time.Minute,
 		},
 	}
 	got := input{file: sample(t)}.mustLoad(t)

@@ -5,11 +5,11 @@ import (
 	"fmt"
 	"strings"
 	"time"
-	_ "time/tzdata" // An image, or a minimal host, has no zone files.
+	_ "time/tzdata"
 
 	"k8s.io/apimachinery/pkg/labels"
 
-	"bowout/internal/turn"
+	"bowout/agent/engine/turn"
 )
 
 func rebootMode() parser {

@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"bowout/internal/turn"
+	"bowout/agent/engine/turn"
 )
 
 func TestRebootSettingsAreReadAsPeopleWriteThem(t *testing.T) {

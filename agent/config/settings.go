@@ -4,11 +4,11 @@ import (
 	"strings"
 	"time"
 
-	"bowout/agent/plan"
-	"bowout/agent/trigger/cloud"
-	"bowout/agent/trigger/condition"
-	"bowout/internal/turn"
-	"bowout/internal/window"
+	"bowout/agent/cloud"
+	"bowout/agent/engine/cause"
+	"bowout/agent/engine/plan"
+	"bowout/agent/engine/turn"
+	"bowout/agent/model"
 )
 
 // fileSetting names the file, so it is a flag and a variable but not a key.
@@ -65,8 +65,8 @@ func settings() []setting {
 		{name: "window", defaultText: "2m", help: "longest time to hold a shutdown",
 			parser: newParser(kindDuration, parseWindow, func(c *Config, v time.Duration) { c.Window = v })},
 		{name: "budgets", defaultText: "until-deadline", help: "how long disruption budgets hold under a deadline",
-			parser: choice(func(c *Config, v string) { c.Policy.Budgets = plan.BudgetMode(v) },
-				string(plan.UntilDeadline), string(plan.Always), string(plan.Ignore))},
+			parser: choice(func(c *Config, v string) { c.Policy.Budgets = model.BudgetMode(v) },
+				string(model.UntilDeadline), string(model.Always), string(model.Ignore))},
 		{name: "unmanaged-pods", defaultText: "keep", help: "what to do with pods that have no controller",
 			parser: choice(func(c *Config, v string) { c.Policy.Unmanaged = plan.Treatment(v) }, "keep", "evict", "skip")},
 		{name: "emptydir-pods", defaultText: "evict", help: "what to do with pods that have an emptyDir on disk",
@@ -100,7 +100,7 @@ func settings() []setting {
 		{name: "notice-leads", help: "time left after a notice that gives none, as FEED=DURATION",
 			parser: newParser(kindRules, cloud.ParseLeads, func(c *Config, v cloud.Leads) { c.NoticeLeads = v })},
 		{name: "conditions", help: "Node conditions that cause a drain, as TYPE[=STATUS[,DURATION]]",
-			parser: newParser(kindRules, condition.Parse, func(c *Config, v []condition.Rule) { c.Conditions = v })},
+			parser: newParser(kindRules, cause.ParseConditionRules, func(c *Config, v []cause.ConditionRule) { c.Conditions = v })},
 		{name: "condition-slots", defaultText: "1", help: "how many nodes may be out for a condition at once",
 			parser: newParser(kindNumber, parseSlots, func(c *Config, v int) { c.ConditionSlots = v })},
 
@@ -108,11 +108,11 @@ func settings() []setting {
 		{name: "reboot-sentinel", defaultText: "/run/reboot-required; /run/reboot-needed", help: "files that mean that a reboot is needed",
 			parser: newParser(kindRules, parseSentinels, func(c *Config, v []string) { c.Reboots.Sentinels = v })},
 		{name: "reboot-windows", help: "when a turn may begin, as [DAYS] HH:MM+LENGTH; always if not set",
-			parser: newParser(kindRules, window.Parse, func(c *Config, v []window.Window) { c.Reboots.Schedule.Windows = v })},
+			parser: newParser(kindRules, turn.ParseWindows, func(c *Config, v []turn.Window) { c.Reboots.Schedule.Windows = v })},
 		{name: "time-zone", defaultText: "UTC", help: "the zone of reboot-windows",
 			parser: newParser(kindName, parseZone, func(c *Config, v *time.Location) { c.Reboots.Schedule.Zone = v })},
 		{name: "max-unavailable", defaultText: "1", help: "how many nodes may be out during a reboot, as a count or a percentage",
-			parser: newParser(kindLimit, turn.ParseLimit, func(c *Config, v turn.Limit) { c.Reboots.Limit = v })},
+			parser: newParser(kindLimit, model.ParseLimit, func(c *Config, v model.Limit) { c.Reboots.Limit = v })},
 		{name: "parked-nodes", help: "Nodes that do not count as out when NotReady or cordoned",
 			parser: newParser(kindSelector, parseSelector, func(c *Config, v string) { c.Reboots.Parked = v })},
 		{name: "reboot-timeout", defaultText: "30m", help: "longest time for a reboot's drain, and again for the return",

@@ -10,7 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"bowout/agent/plan"
+	"bowout/agent/engine/plan"
+	"bowout/agent/model"
 )
 
 const (
@@ -71,7 +72,7 @@ func parseRuleEffect(text string) (rule plan.Rule, err error) {
 		key, mode, _ := strings.Cut(part, "=")
 		switch isBudgets := strings.TrimSpace(key) == "budgets"; {
 		case isBudgets && rule.Budgets == "":
-			if rule.Budgets, err = plan.ParseBudgetMode(strings.TrimSpace(mode)); err != nil {
+			if rule.Budgets, err = model.ParseBudgetMode(strings.TrimSpace(mode)); err != nil {
 				return rule, fmt.Errorf("budgets: %w", err)
 			}
 		case !isBudgets && rule.Wish == "":

@@ -14,12 +14,12 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"bowout/agent/trigger"
+	"bowout/agent/model"
 )
 
 const (
 	// minWindow leaves the pods one second, the shortest possible grace period.
-	minWindow   = trigger.ReleaseMargin + time.Second
+	minWindow   = model.ReleaseMargin + time.Second
 	maxDuration = 24 * time.Hour
 	maxSlots    = 1000
 )

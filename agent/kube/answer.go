@@ -12,26 +12,25 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"bowout/agent/machine"
-	"bowout/internal/pass"
-	"bowout/internal/problem"
+	"bowout/agent/engine/pass"
+	"bowout/agent/problem"
 )
 
 // answerOf tells the outcomes of a request apart by cause, since one status code
 // can have several.
-func answerOf(err error) machine.Answer {
+func answerOf(err error) pass.Answer {
 	if err == nil {
-		return machine.Answer{Kind: machine.Accepted}
+		return pass.Answer{Kind: pass.Accepted}
 	}
 	if problem.CodeOf(err) == problem.PluginFailed {
-		return machine.Answer{Kind: pass.Unauthorized, Code: problem.PluginFailed, Detail: errorText(err)}
+		return pass.Answer{Kind: pass.Unauthorized, Code: problem.PluginFailed, Detail: errorText(err)}
 	}
 	var refusal apierrors.APIStatus
 	if !errors.As(err, &refusal) {
-		return machine.Answer{Kind: machine.Unreachable, Code: problem.CodeOf(err), Detail: errorText(err)}
+		return pass.Answer{Kind: pass.Unreachable, Code: problem.CodeOf(err), Detail: errorText(err)}
 	}
 	status := refusal.Status()
-	answer := machine.Answer{Kind: machine.ServerError, Detail: clip(status.Message)}
+	answer := pass.Answer{Kind: pass.ServerError, Detail: clip(status.Message)}
 	var details metav1.StatusDetails
 	if status.Details != nil {
 		details = *status.Details
@@ -43,26 +42,26 @@ func answerOf(err error) machine.Answer {
 	fromProxy := apierrors.IsUnexpectedServerError(err)
 	switch code := int(status.Code); {
 	case byBudget:
-		answer.Kind, answer.Budget = machine.BudgetClosed, budgetName(budget.Message)
+		answer.Kind, answer.Budget = pass.BudgetClosed, budgetName(budget.Message)
 		if answer.Budget == "" && details.Kind == "poddisruptionbudget" {
 			answer.Budget = details.Name
 		}
 	case code == http.StatusTooManyRequests:
-		answer.Kind = machine.Overloaded
+		answer.Kind = pass.Overloaded
 	case apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
-		answer.Kind = machine.NamespaceTerminating
+		answer.Kind = pass.NamespaceTerminating
 	case code == http.StatusUnauthorized && !byAdmission(status.Message):
 		answer.Kind, answer.Code, answer.Detail = pass.Unauthorized, problem.APIUnauthorized, "the credentials are not accepted (401); they may have expired"
 	case code == http.StatusNotFound && !fromProxy && details.Name != "" && details.Kind != "poddisruptionbudgets":
-		answer.Kind = machine.NotFound
+		answer.Kind = pass.NotFound
 	case code == http.StatusConflict && strings.Contains(status.Message, "UID"):
-		answer.Kind = machine.Replaced
+		answer.Kind = pass.Replaced
 	case code == http.StatusForbidden, code == http.StatusBadRequest, code == http.StatusUnprocessableEntity, code == http.StatusUnauthorized:
-		answer.Kind, answer.Code = machine.Forbidden, refusalCode(status, fromProxy)
+		answer.Kind, answer.Code = pass.Forbidden, refusalCode(status, fromProxy)
 	case strings.Contains(status.Message, "more than one PodDisruptionBudget"):
-		answer.Kind = machine.TwoBudgets
+		answer.Kind = pass.TwoBudgets
 	case fromProxy && code >= http.StatusBadGateway:
-		answer.Kind = machine.Unreachable
+		answer.Kind = pass.Unreachable
 	}
 	return answer
 }

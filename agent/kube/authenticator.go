@@ -11,7 +11,7 @@ import (
 
 	"k8s.io/client-go/transport"
 
-	"bowout/internal/problem"
+	"bowout/agent/problem"
 )
 
 // A plugin's time-out starts short, so that one hang costs a drain little. It doubles

@@ -20,7 +20,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/serializer"
 	"k8s.io/client-go/rest"
 
-	"bowout/internal/node"
+	"bowout/agent/model"
 )
 
 const (
@@ -48,7 +48,7 @@ type Options struct {
 	Slots     int
 	UserAgent string
 	// Published is what the agent says of itself. Its stamp goes into each ShutdownProtected that is written.
-	Published node.Published
+	Published model.Published
 	// Root is put before the paths at which credentials are looked for.
 	Root string
 }

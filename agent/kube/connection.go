@@ -12,9 +12,8 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/transport"
 
-	"bowout/agent/machine"
-	"bowout/internal/pass"
-	"bowout/internal/problem"
+	"bowout/agent/engine/pass"
+	"bowout/agent/problem"
 )
 
 // connection is one reading of the credentials, and the transport made from it.
@@ -162,7 +161,7 @@ func (c *Client) reconnectAfter(conn *connection, err error) {
 	kind := answerOf(err).Kind
 	switch {
 	case pass.NotHeard(kind):
-	case (kind == machine.Forbidden || kind == machine.ServerError) && time.Since(conn.made) > hurriedSilenceLimit:
+	case (kind == pass.Forbidden || kind == pass.ServerError) && time.Since(conn.made) > hurriedSilenceLimit:
 	default:
 		return
 	}

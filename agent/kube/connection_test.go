@@ -17,14 +17,13 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"bowout/agent/machine"
-	"bowout/internal/pass"
-	"bowout/internal/problem"
+	"bowout/agent/engine/pass"
+	"bowout/agent/problem"
 )
 
-func evict(t *testing.T, client *Client) machine.Answer {
+func evict(t *testing.T, client *Client) pass.Answer {
 	t.Helper()
-	return client.Stop(t.Context(), machine.Stop{UID: "a", Namespace: "default", Name: "web"})
+	return client.Stop(t.Context(), pass.Stop{UID: "a", Namespace: "default", Name: "web"})
 }
 
 // countingServer answers with one status code, and counts the evictions.
@@ -56,7 +55,7 @@ func TestTheOldConnectionServesUntilTheNewOneAnswers(t *testing.T) {
 		evict(t, client)
 		write(t, dir, "config", kubeconfig(next, "{}"))
 		client.Hurry(true)
-		if got := evict(t, client); got.Kind != machine.Accepted || evictions.Load() != wantOnOld {
+		if got := evict(t, client); got.Kind != pass.Accepted || evictions.Load() != wantOnOld {
 			t.Errorf("moving to %s: got %+v, and %d evictions on the old connection, want %d", next, got, evictions.Load(), wantOnOld)
 		}
 	}
@@ -98,7 +97,7 @@ func TestTheFirstKubeconfigThatWorksIsUsed(t *testing.T) {
 	write(t, root, "etc/kubernetes/kubelet.conf", kubeconfig(closed.URL, "{}"))
 	write(t, root, "var/lib/k0s/kubelet.conf", kubeconfig(unauthorized.URL, "{}"))
 	write(t, root, "var/lib/kubelet/kubeconfig", kubeconfig(working.URL, "{}"))
-	if got := evict(t, New(Options{Root: root})); got.Kind != machine.Accepted || evictions.Load() != 1 {
+	if got := evict(t, New(Options{Root: root})); got.Kind != pass.Accepted || evictions.Load() != 1 {
 		t.Errorf("got %+v", got)
 	}
 }
@@ -131,12 +130,12 @@ func TestAHungPluginIsKilledWithItsChildrenAndRunAgain(t *testing.T) {
 	}
 	evict(t, client)
 	client.Hurry(true)
-	if got := evict(t, client); got.Kind != machine.Accepted || len(read("runs")) != 2 {
+	if got := evict(t, client); got.Kind != pass.Accepted || len(read("runs")) != 2 {
 		t.Errorf("got %+v after %d runs, want the second run's token kept", got, len(read("runs")))
 	}
 	rejected.Store(true)
 	evict(t, client)
-	if got := evict(t, client); got.Kind != machine.Accepted || len(read("runs")) != 3 {
+	if got := evict(t, client); got.Kind != pass.Accepted || len(read("runs")) != 3 {
 		t.Errorf("got %+v after %d runs, want a new run after the 401", got, len(read("runs")))
 	}
 }

@@ -5,7 +5,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"bowout/internal/problem"
+	"bowout/agent/problem"
 )
 
 func TestAContextIsNeverTakenForThePodsOwnCluster(t *testing.T) {

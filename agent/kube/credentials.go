@@ -12,7 +12,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"bowout/internal/problem"
+	"bowout/agent/problem"
 )
 
 const serviceAccountDir = "/var/run/secrets/kubernetes.io/serviceaccount"

@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"bowout/internal/task"
+	"bowout/agent/task"
 )
 
 // nameHeadStart is how long a dial by name has before the remembered address is tried too.

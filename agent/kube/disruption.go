@@ -12,10 +12,9 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 
-	"bowout/agent/machine"
-	"bowout/internal/pass"
-	"bowout/internal/problem"
-	"bowout/internal/task"
+	"bowout/agent/engine/pass"
+	"bowout/agent/problem"
+	"bowout/agent/task"
 )
 
 const (
@@ -27,7 +26,7 @@ const (
 
 // deleteAsDisruption sets the pod's DisruptionTarget condition, as an eviction would, and deletes
 // it. If only the delete succeeds, the answer is Accepted with the code DisruptionUnmarked.
-func (c *Client) deleteAsDisruption(ctx context.Context, stop machine.Stop) machine.Answer {
+func (c *Client) deleteAsDisruption(ctx context.Context, stop pass.Stop) pass.Answer {
 	marking, cancel := context.WithTimeout(ctx, disruptionTimeout)
 	defer cancel()
 	marked := make(chan error, 1)
@@ -38,17 +37,17 @@ func (c *Client) deleteAsDisruption(ctx context.Context, stop machine.Stop) mach
 	task.Sleep(marking, disruptionHeadStart)
 
 	answer := answerOf(c.remove(ctx, deleteOptions(stop), podPath(stop)))
-	if answer.Kind != machine.Accepted {
+	if answer.Kind != pass.Accepted {
 		return answer
 	}
-	if failure := answerOf(<-marked); failure.Kind != machine.Accepted && failure.Kind != machine.NotFound {
+	if failure := answerOf(<-marked); failure.Kind != pass.Accepted && failure.Kind != pass.NotFound {
 		answer.Code, answer.Detail = problem.DisruptionUnmarked, failure.Detail
 	}
 	return answer
 }
 
 // setDisruptionTarget leaves alone a pod that has finished, since nothing disrupted it.
-func (c *Client) setDisruptionTarget(ctx context.Context, stop machine.Stop) error {
+func (c *Client) setDisruptionTarget(ctx context.Context, stop pass.Stop) error {
 	pod, err := c.readPod(ctx, stop)
 	if pod == nil || string(pod.UID) != stop.UID || podOf(pod).Finished || slices.ContainsFunc(pod.Status.Conditions, isDisruptionTarget) {
 		return err
@@ -60,8 +59,8 @@ func (c *Client) setDisruptionTarget(ctx context.Context, stop machine.Stop) err
 }
 
 // WritePod makes one of the writes that are a kubelet's.
-func (c *Client) WritePod(ctx context.Context, write pass.WritePod) machine.Answer {
-	pod := machine.Stop{UID: write.UID, Namespace: write.Namespace, Name: write.Name}
+func (c *Client) WritePod(ctx context.Context, write pass.WritePod) pass.Answer {
+	pod := pass.Stop{UID: write.UID, Namespace: write.Namespace, Name: write.Name}
 	if write.Change == pass.RemoveObject {
 		return answerOf(c.remove(ctx, deleteOptions(pod), podPath(pod)))
 	}
@@ -75,7 +74,7 @@ func (c *Client) WritePod(ctx context.Context, write pass.WritePod) machine.Answ
 	return answerOf(c.patchPodStatus(ctx, pod, status))
 }
 
-func (c *Client) patchPodStatus(ctx context.Context, pod machine.Stop, status corev1.PodStatus) error {
+func (c *Client) patchPodStatus(ctx context.Context, pod pass.Stop, status corev1.PodStatus) error {
 	// The UID cannot be changed, so the patch fails on another pod of the same name.
 	body, err := json.Marshal(podStatusPatch{Metadata: metav1.ObjectMeta{UID: types.UID(pod.UID)}, Status: status})
 	if err != nil {

@@ -7,8 +7,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"bowout/internal/pass"
-	"bowout/internal/task"
+	"bowout/agent/engine/pass"
+	"bowout/agent/task"
 )
 
 const (

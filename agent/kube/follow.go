@@ -12,15 +12,15 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
 
-	"bowout/agent/machine"
-	"bowout/internal/task"
+	"bowout/agent/engine/pass"
+	"bowout/agent/task"
 )
 
 // Follow reports the Node and its pods until ctx ends.
 //
 // It does not use an informer, which hides its failures, backs off for up to
 // 30 s, and cannot be moved to a new connection when a drain starts.
-func (c *Client) Follow(ctx context.Context, report func(machine.Event)) {
+func (c *Client) Follow(ctx context.Context, report func(pass.Event)) {
 	failures, everListed := 0, false
 	var history podHistory
 	for ctx.Err() == nil {
@@ -58,12 +58,12 @@ func retryDelay(err error, failures int, hurried bool) time.Duration {
 }
 
 // follow is one session: it lists, and then watches until something fails.
-func (c *Client) follow(ctx context.Context, history *podHistory, report func(machine.Event)) (listed bool, err error) {
+func (c *Client) follow(ctx context.Context, history *podHistory, report func(pass.Event)) (listed bool, err error) {
 	identity, err := c.Identity(ctx)
 	if err != nil {
 		return false, err
 	}
-	report(machine.Identified{Node: identity.Node, Kubelet: identity.Kubelet})
+	report(pass.Identified{Node: identity.Node, Kubelet: identity.Kubelet})
 
 	// The Node comes first: its record says how to read the pods.
 	own := source{path: nodesPath, fields: "metadata.name=" + identity.Node}
@@ -71,7 +71,7 @@ func (c *Client) follow(ctx context.Context, history *podHistory, report func(ma
 	if err := c.do(ctx, &nodes, own.request); err != nil {
 		return false, fmt.Errorf("read Node %s: %w", identity.Node, err)
 	}
-	seen := machine.NodeSeen{Listed: true}
+	seen := pass.NodeSeen{Listed: true}
 	if len(nodes.Items) > 0 {
 		seen.Node = nodeOf(&nodes.Items[0])
 	}
@@ -83,7 +83,7 @@ func (c *Client) follow(ctx context.Context, history *podHistory, report func(ma
 	if err != nil {
 		return false, err
 	}
-	report(machine.PodsListed{Pods: list.pods})
+	report(pass.PodsListed{Pods: list.pods})
 
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
@@ -91,11 +91,11 @@ func (c *Client) follow(ctx context.Context, history *podHistory, report func(ma
 	watches.Go(func() {
 		fail(c.watch(ctx, own, nodeVersion, func(event watch.Event) {
 			if node, ok := event.Object.(*corev1.Node); ok && event.Type != watch.Deleted {
-				seen := machine.NodeSeen{Node: nodeOf(node)}
+				seen := pass.NodeSeen{Node: nodeOf(node)}
 				c.slots.see(seen.Node)
 				report(seen)
 			} else if ok {
-				report(machine.NodeSeen{})
+				report(pass.NodeSeen{})
 			}
 		}))
 	})
@@ -108,10 +108,10 @@ func (c *Client) follow(ctx context.Context, history *podHistory, report func(ma
 			history.sawCached(pod.ResourceVersion)
 			// The last state of a deleted pod may be the only one that has its exit codes.
 			if event.Type != watch.Deleted || hasTerminatedContainer(pod) {
-				report(machine.PodSeen{Pod: podOf(pod)})
+				report(pass.PodSeen{Pod: podOf(pod)})
 			}
 			if event.Type == watch.Deleted {
-				report(machine.PodGone{UID: string(pod.UID)})
+				report(pass.PodGone{UID: string(pod.UID)})
 			}
 		}))
 	})
@@ -130,13 +130,13 @@ func hasTerminatedContainer(pod *corev1.Pod) bool {
 
 // reviewRights finds out ahead of a drain whether its writes would be forbidden,
 // and asks again for as long as they would.
-func (c *Client) reviewRights(ctx context.Context, report func(machine.Event)) {
+func (c *Client) reviewRights(ctx context.Context, report func(pass.Event)) {
 	const again = 10 * time.Second
 	c.mu.Lock()
 	hurried := c.hurried
 	c.mu.Unlock()
 	for ; !hurried && ctx.Err() == nil; task.Sleep(ctx, again) {
-		var seen machine.RightsSeen
+		var seen pass.RightsSeen
 		for _, right := range [][2]string{{"patch", "nodes"}, {"create", "pods/eviction"}} {
 			allowed, err := c.Can(ctx, right[0], right[1], "")
 			if err != nil {

@@ -17,8 +17,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/rest"
 
-	"bowout/agent/machine"
-	"bowout/internal/problem"
+	"bowout/agent/engine/pass"
+	"bowout/agent/problem"
 )
 
 const kubeletPrefix = "system:node:"
@@ -70,7 +70,7 @@ func (c *Client) identify(ctx context.Context) (Identity, error) {
 	var bound string // the node that the credentials are tied to
 	if user == "" {
 		self, err := c.whoAmI(ctx)
-		if kind := answerOf(err).Kind; err != nil && kind != machine.Forbidden && !apierrors.IsNotFound(err) {
+		if kind := answerOf(err).Kind; err != nil && kind != pass.Forbidden && !apierrors.IsNotFound(err) {
 			return id, fmt.Errorf("ask whose credentials %s holds: %w", conn.source, err)
 		}
 		user = self.Username
@@ -119,7 +119,7 @@ func (c *Client) checkOtherName(ctx context.Context, given, bound, source string
 			return nil
 		}
 	}
-	if err == nil || answerOf(err).Kind == machine.Forbidden || apierrors.IsNotFound(err) {
+	if err == nil || answerOf(err).Kind == pass.Forbidden || apierrors.IsNotFound(err) {
 		return mismatch
 	}
 	return fmt.Errorf("ask whether the credentials of node %s in %s are good for Node %s: %w", bound, source, given, err)
@@ -142,7 +142,7 @@ func (c *Client) nodeOfThisHost(ctx context.Context) (string, error) {
 		if err == nil && node.Status.NodeInfo.BootID == c.options.BootID {
 			return name, nil
 		}
-		if err != nil && answerOf(err).Kind != machine.Forbidden && !apierrors.IsNotFound(err) {
+		if err != nil && answerOf(err).Kind != pass.Forbidden && !apierrors.IsNotFound(err) {
 			return "", fmt.Errorf("look for Node %s: %w", name, err)
 		}
 	}

@@ -5,7 +5,7 @@ import (
 	"net/http"
 	"testing"
 
-	"bowout/internal/problem"
+	"bowout/agent/problem"
 )
 
 func TestANameThatDiffersFromTheKubeletsIsTakenOnlyWhereItCanBeRight(t *testing.T) {

@@ -13,15 +13,14 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"bowout/agent/dryrun"
-	"bowout/agent/machine"
-	"bowout/internal/problem"
+	"bowout/agent/model"
+	"bowout/agent/problem"
 )
 
 // Nodes lists every Node, a page at a time, so that a large fleet is never held whole.
-func (c *Client) Nodes(ctx context.Context) ([]*machine.Node, error) { return c.selectedNodes(ctx, "") }
+func (c *Client) Nodes(ctx context.Context) ([]*model.Node, error) { return c.selectedNodes(ctx, "") }
 
-func (c *Client) selectedNodes(ctx context.Context, selector string) (nodes []*machine.Node, err error) {
+func (c *Client) selectedNodes(ctx context.Context, selector string) (nodes []*model.Node, err error) {
 	err = eachPage(ctx, c, "the Nodes", source{path: nodesPath, labels: selector}, func(page *corev1.NodeList) {
 		for i := range page.Items {
 			nodes = append(nodes, nodeOf(&page.Items[i]))
@@ -31,27 +30,27 @@ func (c *Client) selectedNodes(ctx context.Context, selector string) (nodes []*m
 }
 
 // Budgets lists a namespace's disruption budgets.
-func (c *Client) Budgets(ctx context.Context, namespace string) ([]dryrun.Budget, error) {
+func (c *Client) Budgets(ctx context.Context, namespace string) ([]model.Budget, error) {
 	var list policyv1.PodDisruptionBudgetList
 	if err := c.do(ctx, &list, budgetsIn(namespace).request); answerOf(err).Code == problem.APIForbidden {
 		return nil, errors.New("these credentials may not list disruption budgets: use an administrator's")
 	} else if err != nil {
 		return nil, fmt.Errorf("list the disruption budgets in %s: %w", namespace, err)
 	}
-	budgets := make([]dryrun.Budget, len(list.Items))
+	budgets := make([]model.Budget, len(list.Items))
 	for i := range list.Items {
 		budgets[i] = budgetOf(&list.Items[i])
 	}
 	return budgets, nil
 }
 
-func budgetOf(b *policyv1.PodDisruptionBudget) dryrun.Budget {
+func budgetOf(b *policyv1.PodDisruptionBudget) model.Budget {
 	selector, err := metav1.LabelSelectorAsSelector(b.Spec.Selector)
 	if err != nil {
 		selector = labels.Nothing() // as the API server takes it
 	}
 	policy := b.Spec.UnhealthyPodEvictionPolicy
-	budget := dryrun.Budget{
+	budget := model.Budget{
 		Namespace: b.Namespace, Name: b.Name,
 		Selects: func(podLabels map[string]string) bool { return selector.Matches(labels.Set(podLabels)) },
 		Allowed: int(b.Status.DisruptionsAllowed), Expected: int(b.Status.ExpectedPods),

@@ -13,7 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 
-	"bowout/agent/machine"
+	"bowout/agent/engine/pass"
+	"bowout/agent/model"
 )
 
 const (
@@ -27,13 +28,13 @@ const (
 )
 
 // Mark changes the Node's marks in one patch, if they still are as the machine saw them.
-func (c *Client) Mark(ctx context.Context, mark machine.Mark) machine.Marked {
+func (c *Client) Mark(ctx context.Context, mark pass.Mark) pass.Marked {
 	var node corev1.Node
 	err := c.do(ctx, &node, func(conn *connection) *rest.Request {
 		return conn.request(http.MethodPatch, nodesPath, mark.From.Name).
 			SetHeader("Content-Type", string(types.JSONPatchType)).Body(patchFor(mark))
 	})
-	result := machine.Marked{Mark: mark, Answer: answerOf(err)}
+	result := pass.Marked{Mark: mark, Answer: answerOf(err)}
 	if err == nil {
 		result.Node = nodeOf(&node)
 	}
@@ -46,16 +47,16 @@ func (c *Client) Mark(ctx context.Context, mark machine.Mark) machine.Marked {
 		return result
 	}
 	result.Node = nodeOf(&node)
-	same := result.Node.Held == mark.From.Held && slices.Equal(patchFor(mark), patchFor(machine.Mark{From: *result.Node, To: mark.To}))
-	if !same || result.Answer.Kind != machine.Forbidden {
-		result.Answer = machine.Answer{Kind: machine.Replaced, Detail: "others keep changing its marks"}
+	same := result.Node.Held == mark.From.Held && slices.Equal(patchFor(mark), patchFor(pass.Mark{From: *result.Node, To: mark.To}))
+	if !same || result.Answer.Kind != pass.Forbidden {
+		result.Answer = pass.Answer{Kind: pass.Replaced, Detail: "others keep changing its marks"}
 	}
 	return result
 }
 
 // patchFor tests only the fields that the change depends on. A test of the resource version
 // would fail on every unrelated write, and could starve the cordon of a busy Node.
-func patchFor(mark machine.Mark) []byte {
+func patchFor(mark pass.Mark) []byte {
 	from, to, shape := mark.From.Marks, mark.To, mark.From.Shape
 	var p patch
 	p.op("test", "/metadata/uid", quote(mark.From.UID))
@@ -89,7 +90,7 @@ func patchFor(mark machine.Mark) []byte {
 }
 
 // excludeLabel is the load-balancer label's value. A blank one excludes, so it is never changed.
-func excludeLabel(marks machine.Marks) string {
+func excludeLabel(marks model.Marks) string {
 	if marks.Excluded && !marks.OtherExclude.Set {
 		return excludeValue
 	}

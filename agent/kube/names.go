@@ -8,7 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 
-	"bowout/internal/problem"
+	"bowout/agent/problem"
 )
 
 // acceptMetadata spares the server each Node's status, which lists its images.

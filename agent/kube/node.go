@@ -13,16 +13,14 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/rest"
 
-	"bowout/agent/machine"
-	"bowout/internal/problem"
-	"bowout/internal/published"
-	"bowout/internal/turn"
+	"bowout/agent/model"
+	"bowout/agent/problem"
 )
 
 const nodesPath = "/api/v1/nodes"
 
 // Node reads the node's Node.
-func (c *Client) Node(ctx context.Context) (*machine.Node, error) {
+func (c *Client) Node(ctx context.Context) (*model.Node, error) {
 	name, err := c.nodeName(ctx)
 	if err != nil {
 		return nil, err
@@ -31,7 +29,7 @@ func (c *Client) Node(ctx context.Context) (*machine.Node, error) {
 }
 
 // NodeNamed reads any Node.
-func (c *Client) NodeNamed(ctx context.Context, name string) (*machine.Node, error) {
+func (c *Client) NodeNamed(ctx context.Context, name string) (*model.Node, error) {
 	if err := checkNodeName(name); err != nil {
 		return nil, err
 	}
@@ -77,7 +75,7 @@ func (c *Client) DeleteNode(ctx context.Context, uid string) error {
 var ErrNodeChanged = errors.New("it has changed since it was read")
 
 // DeleteNodeAsRead deletes a Node, unless anything has been written to it since it was read.
-func (c *Client) DeleteNodeAsRead(ctx context.Context, node *machine.Node) error {
+func (c *Client) DeleteNodeAsRead(ctx context.Context, node *model.Node) error {
 	options := metav1.NewPreconditionDeleteOptions(node.UID)
 	options.Preconditions.ResourceVersion = new(strconv.FormatUint(node.Version, 10))
 	err := c.remove(ctx, options, nodesPath, node.Name)
@@ -90,25 +88,25 @@ func (c *Client) DeleteNodeAsRead(ctx context.Context, node *machine.Node) error
 	return nil
 }
 
-func nodeOf(n *corev1.Node) *machine.Node {
+func nodeOf(n *corev1.Node) *model.Node {
 	// A version that is not a number reads as 0, and so is never taken for stale.
 	version, _ := strconv.ParseUint(n.ResourceVersion, 10, 64)
 	has := func(keys map[string]string, key string) bool {
 		_, ok := keys[key]
 		return ok
 	}
-	node := &machine.Node{
+	node := &model.Node{
 		Name: n.Name, UID: string(n.UID), Version: version, ProviderID: n.Spec.ProviderID, BootID: n.Status.NodeInfo.BootID,
 		ControlPlane: has(n.Labels, "node-role.kubernetes.io/control-plane") || has(n.Labels, "node-role.kubernetes.io/master"),
 		Held:         has(n.Annotations, holdKey),
-		Marks: machine.Marks{
+		Marks: model.Marks{
 			Cordoned: n.Spec.Unschedulable, Record: n.Annotations[recordKey], Seal: n.Labels[sealKey],
 			Handled: n.Annotations[handledKey], Unreadable: n.Annotations[unreadableKey],
 		},
-		Shape: machine.Shape{HasLabels: len(n.Labels) > 0, HasAnnotations: len(n.Annotations) > 0},
+		Shape: model.Shape{HasLabels: len(n.Labels) > 0, HasAnnotations: len(n.Annotations) > 0},
 	}
 	node.GPUs, node.Rancher = hasGPUs(n), managedByRancher(n)
-	node.Turn, node.Peer = turn.MarksOf(n.Labels, n.Annotations), factsOf(n)
+	node.Turn, node.Peer = model.TurnMarksOf(n.Labels, n.Annotations), factsOf(n)
 	if value, ok := n.Labels[corev1.LabelNodeExcludeBalancers]; ok {
 		// As the service controller reads it: only a value that parses as false does not exclude.
 		excludes, err := strconv.ParseBool(value)
@@ -124,8 +122,8 @@ func nodeOf(n *corev1.Node) *machine.Node {
 			}
 		}
 	}
-	noteBlank(n.Annotations, recordKey, handledKey, unreadableKey, turn.StateKey, turn.SlotKey, turn.RequestKey)
-	noteBlank(n.Labels, sealKey, turn.Label, turn.QueueLabel)
+	noteBlank(n.Annotations, recordKey, handledKey, unreadableKey, model.RebootStateKey, model.SlotKey, model.RebootRequestKey)
+	noteBlank(n.Labels, sealKey, model.TurnLabel, model.QueueLabel)
 	for _, taint := range n.Spec.Taints {
 		if taint.Effect != corev1.TaintEffectNoSchedule {
 			taint.Key = ""
@@ -133,13 +131,13 @@ func nodeOf(n *corev1.Node) *machine.Node {
 		node.Shape.TaintKeys = append(node.Shape.TaintKeys, taint.Key)
 		node.Marks.Tainted = node.Marks.Tainted || taint.Key == taintKey
 	}
-	node.Published.Text = n.Annotations[published.Key]
+	node.Published.Text = n.Annotations[model.AgentKey]
 	for _, c := range n.Status.Conditions {
-		if c.Type == published.StampedCondition {
-			c.Message, node.Published.Stamp = published.CutStamp(c.Message)
-			c.Message, node.Published.Boot = published.CutBoot(c.Message)
+		if c.Type == model.StampedCondition {
+			c.Message, node.Published.Stamp = model.CutStamp(c.Message)
+			c.Message, node.Published.Boot = model.CutBoot(c.Message)
 		}
-		node.Conditions = append(node.Conditions, machine.NodeCondition{
+		node.Conditions = append(node.Conditions, model.StatusCondition{
 			Type: string(c.Type), Status: string(c.Status), Reason: c.Reason, Message: c.Message,
 			Heartbeat: c.LastHeartbeatTime.Time, Since: c.LastTransitionTime.Time,
 		})

@@ -8,7 +8,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"bowout/agent/machine"
+	"bowout/agent/engine/pass"
+	"bowout/agent/model"
 )
 
 func TestOnlyASIGKILLInThePodsStopCountsAsKilled(t *testing.T) {
@@ -57,8 +58,8 @@ func TestMarksAreReadAsTheirReadersDo(t *testing.T) {
 }
 
 func TestABareCordonRestsOnNoAnnotation(t *testing.T) {
-	from := machine.Node{Marks: machine.Marks{Record: "record"}}
-	if patch := string(patchFor(machine.Mark{From: from, To: machine.Marks{Record: "record", Cordoned: true}})); strings.Contains(patch, "annotations") {
+	from := model.Node{Marks: model.Marks{Record: "record"}}
+	if patch := string(patchFor(pass.Mark{From: from, To: model.Marks{Record: "record", Cordoned: true}})); strings.Contains(patch, "annotations") {
 		t.Error(patch)
 	}
 }

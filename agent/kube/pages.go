@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
 
-	"bowout/internal/problem"
+	"bowout/agent/problem"
 )
 
 // pageSize is kubectl's.

@@ -7,16 +7,16 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"bowout/internal/turn"
+	"bowout/agent/model"
 )
 
 // factsOf returns what the rules for reboots read of a Node, but for Parked.
-func factsOf(n *corev1.Node) turn.Facts {
+func factsOf(n *corev1.Node) model.PeerFacts {
 	_, controlPlane := n.Labels["node-role.kubernetes.io/control-plane"]
 	_, master := n.Labels["node-role.kubernetes.io/master"]
 	// k3s and RKE2 can run etcd on nodes that have no API server.
 	_, etcd := n.Labels["node-role.kubernetes.io/etcd"]
-	return turn.Facts{
+	return model.PeerFacts{
 		Name: n.Name, Zone: cmp.Or(n.Labels[corev1.LabelTopologyZone], n.Labels[corev1.LabelFailureDomainBetaZone]),
 		ControlPlane: controlPlane || master || etcd, Cordoned: n.Spec.Unschedulable,
 		Ready: slices.ContainsFunc(n.Status.Conditions, func(c corev1.NodeCondition) bool {
@@ -38,8 +38,8 @@ func parkedSelector(text string) labels.Selector {
 	return selector
 }
 
-func peerOf(n *corev1.Node, parked labels.Selector) turn.Peer {
+func peerOf(n *corev1.Node, parked labels.Selector) model.Peer {
 	facts := factsOf(n)
 	facts.Parked = parked.Matches(labels.Set(n.Labels))
-	return turn.NewPeer(facts, turn.MarksOf(n.Labels, n.Annotations))
+	return model.NewPeer(facts, model.TurnMarksOf(n.Labels, n.Annotations))
 }

@@ -14,17 +14,17 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"bowout/agent/plan"
+	"bowout/agent/model"
 )
 
 // Pods lists the node's pods, consistently.
-func (c *Client) Pods(ctx context.Context) ([]*plan.Pod, error) {
+func (c *Client) Pods(ctx context.Context) ([]*model.Pod, error) {
 	list, err := c.listPods(ctx, "")
 	return list.pods, err
 }
 
 type podList struct {
-	pods    []*plan.Pod
+	pods    []*model.Pod
 	version string
 	// newest is the highest version of any pod in the list.
 	newest uint64

@@ -9,12 +9,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
-	"bowout/agent/plan"
+	"bowout/agent/model"
 )
 
 func TestAListOfPodsIsReadWholeOrNotAtAll(t *testing.T) {
 	sent := &corev1.PodList{ListMeta: metav1.ListMeta{ResourceVersion: "7"}}
-	var want []*plan.Pod
+	var want []*model.Pod
 	for _, name := range []string{"web", "db"} {
 		pod := corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{"app": name}}}
 		sent.Items, want = append(sent.Items, pod), append(want, podOf(&pod))

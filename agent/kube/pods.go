@@ -9,8 +9,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"bowout/agent/plan"
-	"bowout/internal/when"
+	"bowout/agent/model"
+	"bowout/agent/when"
 )
 
 const (
@@ -21,8 +21,8 @@ const (
 func podsOn(node string) source { return source{path: podsPath, fields: "spec.nodeName=" + node} }
 
 // podOf keeps the little that bowout needs, so that memory does not grow with the size of a spec.
-func podOf(p *corev1.Pod) *plan.Pod {
-	pod := &plan.Pod{
+func podOf(p *corev1.Pod) *model.Pod {
+	pod := &model.Pod{
 		UID: string(p.UID), Namespace: p.Namespace, Name: p.Name, Node: p.Spec.NodeName, Labels: p.Labels,
 		Created: p.CreationTimestamp.Time, PriorityClass: p.Spec.PriorityClassName, HostNetwork: p.Spec.HostNetwork,
 		Grace:         corev1.DefaultTerminationGracePeriodSeconds * time.Second,
@@ -32,7 +32,7 @@ func podOf(p *corev1.Pod) *plan.Pod {
 		Succeeded:     p.Status.Phase == corev1.PodSucceeded, Generation: p.Generation, ObservedGeneration: p.Status.ObservedGeneration,
 	}
 	for key, value := range p.Annotations {
-		if plan.Reads(key) {
+		if model.ReadsAnnotation(key) {
 			if pod.Annotations == nil {
 				pod.Annotations = map[string]string{}
 			}
@@ -40,7 +40,7 @@ func podOf(p *corev1.Pod) *plan.Pod {
 		}
 	}
 	if owner := metav1.GetControllerOfNoCopy(p); owner != nil {
-		pod.Owner = plan.Owner{APIVersion: owner.APIVersion, Kind: owner.Kind, Name: owner.Name, UID: string(owner.UID)}
+		pod.Owner = model.Owner{APIVersion: owner.APIVersion, Kind: owner.Kind, Name: owner.Name, UID: string(owner.UID)}
 	}
 	if grace := p.Spec.TerminationGracePeriodSeconds; grace != nil {
 		pod.Grace = seconds(*grace)
@@ -73,7 +73,7 @@ func podOf(p *corev1.Pod) *plan.Pod {
 	return pod
 }
 
-func readContainer(pod *plan.Pod, c *corev1.Container) {
+func readContainer(pod *model.Pod, c *corev1.Container) {
 	pod.HasPreStop = pod.HasPreStop || c.Lifecycle != nil && c.Lifecycle.PreStop != nil
 	pod.Attacher = pod.Attacher || strings.HasSuffix(c.Name, "attacher") || strings.Contains(c.Image, "csi-attacher") || strings.Contains(c.Image, "external-attacher")
 	for name, amount := range c.Resources.Limits {
@@ -104,7 +104,7 @@ func createdWithNode(fields []metav1.ManagedFieldsEntry) bool {
 	})
 }
 
-func readVolumes(pod *plan.Pod, p *corev1.Pod) {
+func readVolumes(pod *model.Pod, p *corev1.Pod) {
 	for i := range p.Spec.Volumes {
 		switch volume := &p.Spec.Volumes[i]; {
 		case volume.HostPath != nil:
@@ -138,7 +138,7 @@ func propagates(containers []corev1.Container, volume string) bool {
 }
 
 // readExits says how the containers of a terminating pod ended.
-func readExits(pod *plan.Pod, status *corev1.PodStatus) {
+func readExits(pod *model.Pod, status *corev1.PodStatus) {
 	const sigkill = 128 + 9
 	// The kubelet's clock gives the end, and the API server's the request.
 	const skew = time.Minute
@@ -157,7 +157,7 @@ func readExits(pod *plan.Pod, status *corev1.PodStatus) {
 	}
 }
 
-func readStatus(pod *plan.Pod, status *corev1.PodStatus) {
+func readStatus(pod *model.Pod, status *corev1.PodStatus) {
 	pod.KilledByShutdown = slices.Contains([]string{"Terminated", "NodeShutdown", "Shutdown"}, status.Reason)
 	for _, condition := range status.Conditions {
 		if condition.Type == corev1.PodReady {

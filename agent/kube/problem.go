@@ -6,9 +6,8 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"bowout/agent/machine"
-	"bowout/internal/pass"
-	"bowout/internal/problem"
+	"bowout/agent/engine/pass"
+	"bowout/agent/problem"
 )
 
 // CodeOf is the code of an error that a Client returned, or "" if its kind cannot be told.
@@ -27,9 +26,9 @@ func CodeOf(err error) problem.Code {
 		return answer.Code
 	case kind == pass.Deferred:
 		return problem.AdmissionDenied
-	case kind == machine.Overloaded:
+	case kind == pass.Overloaded:
 		return problem.APIOverloaded
-	case kind != machine.Unreachable:
+	case kind != pass.Unreachable:
 		return problem.APIFailing
 	case errors.As(err, &networkError), errors.As(err, new(apierrors.APIStatus)):
 		return problem.APIUnreachable
@@ -37,9 +36,9 @@ func CodeOf(err error) problem.Code {
 	return ""
 }
 
-func clusterLost(err error) machine.ClusterLost {
+func clusterLost(err error) pass.ClusterLost {
 	fault := describe(err)
-	return machine.ClusterLost{Problem: fault.String(), Fault: fault, Busy: fault.Code == problem.APIOverloaded}
+	return pass.ClusterLost{Problem: fault.String(), Fault: fault, Busy: fault.Code == problem.APIOverloaded}
 }
 
 func describe(err error) problem.Problem {

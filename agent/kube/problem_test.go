@@ -7,8 +7,8 @@ import (
 	"path/filepath"
 	"testing"
 
-	"bowout/agent/machine"
-	"bowout/internal/problem"
+	"bowout/agent/engine/pass"
+	"bowout/agent/problem"
 )
 
 func TestEachWayOfLosingTheClusterHasItsCode(t *testing.T) {
@@ -34,9 +34,9 @@ func TestEachWayOfLosingTheClusterHasItsCode(t *testing.T) {
 		{answering(http.StatusBadGateway), "n", problem.APIUnreachable},
 	} {
 		ctx, cancel := context.WithCancel(t.Context())
-		var got machine.ClusterLost
-		New(Options{Root: root, Kubeconfig: c.kubeconfig, NodeName: c.node}).Follow(ctx, func(event machine.Event) {
-			if lost, ok := event.(machine.ClusterLost); ok {
+		var got pass.ClusterLost
+		New(Options{Root: root, Kubeconfig: c.kubeconfig, NodeName: c.node}).Follow(ctx, func(event pass.Event) {
+			if lost, ok := event.(pass.ClusterLost); ok {
 				got = lost
 				cancel()
 			}

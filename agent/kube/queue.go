@@ -15,10 +15,9 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/rest"
 
-	"bowout/agent/machine"
-	"bowout/internal/pass"
-	"bowout/internal/task"
-	"bowout/internal/turn"
+	"bowout/agent/engine/pass"
+	"bowout/agent/model"
+	"bowout/agent/task"
 )
 
 const (
@@ -38,7 +37,7 @@ func (c *Client) ListPeers(ctx context.Context, list pass.ListPeers) pass.PeersL
 }
 
 // FollowQueue reports what the node waits for until ctx ends, through any failure.
-func (c *Client) FollowQueue(ctx context.Context, follow pass.FollowQueue, report func(machine.Event)) {
+func (c *Client) FollowQueue(ctx context.Context, follow pass.FollowQueue, report func(pass.Event)) {
 	for failures := 0; ctx.Err() == nil; {
 		err := c.followQueueOnce(ctx, follow, report)
 		switch {
@@ -56,7 +55,7 @@ func (c *Client) FollowQueue(ctx context.Context, follow pass.FollowQueue, repor
 }
 
 // followQueueOnce returns nil when the node's place in the queue has changed.
-func (c *Client) followQueueOnce(ctx context.Context, follow pass.FollowQueue, report func(machine.Event)) error {
+func (c *Client) followQueueOnce(ctx context.Context, follow pass.FollowQueue, report func(pass.Event)) error {
 	name, err := c.nodeName(ctx)
 	if err != nil {
 		return err
@@ -69,10 +68,10 @@ func (c *Client) followQueueOnce(ctx context.Context, follow pass.FollowQueue, r
 	self := peerOf(&own, parked)
 	self.Rank = follow.Rank
 
-	var ahead turn.Peer
-	older := source{path: nodesPath, labels: turn.QueueLabel + "<" + strconv.FormatInt(follow.Rank, 10)}
-	version, err := c.pagePeers(ctx, older, parked, firstPage, func(page []turn.Peer) bool {
-		ahead = turn.Nearest(page, self, time.Now())
+	var ahead model.Peer
+	older := source{path: nodesPath, labels: model.QueueLabel + "<" + strconv.FormatInt(follow.Rank, 10)}
+	version, err := c.pagePeers(ctx, older, parked, firstPage, func(page []model.Peer) bool {
+		ahead = model.NearestPeer(page, self, time.Now())
 		return ahead.Name == ""
 	})
 	switch {
@@ -86,7 +85,7 @@ func (c *Client) followQueueOnce(ctx context.Context, follow pass.FollowQueue, r
 }
 
 // followPeer watches one Node for as long as it precedes this one.
-func (c *Client) followPeer(ctx context.Context, ahead, self turn.Peer, parked labels.Selector, version string) error {
+func (c *Client) followPeer(ctx context.Context, ahead, self model.Peer, parked labels.Selector, version string) error {
 	watching, end := context.WithCancel(ctx)
 	defer end()
 	expiry := time.AfterFunc(time.Until(ahead.Expires), end)
@@ -108,12 +107,12 @@ func (c *Client) followPeer(ctx context.Context, ahead, self turn.Peer, parked l
 }
 
 // followFleet reports all Nodes for as long as none precedes this one.
-func (c *Client) followFleet(ctx context.Context, self turn.Peer, parked labels.Selector, report func(machine.Event)) error {
+func (c *Client) followFleet(ctx context.Context, self model.Peer, parked labels.Selector, report func(pass.Event)) error {
 	listed, version, err := c.allPeers(ctx, parked)
 	if err != nil {
 		return err
 	}
-	peers := make(map[string]turn.Peer, len(listed))
+	peers := make(map[string]model.Peer, len(listed))
 	for _, peer := range listed {
 		peers[peer.Name] = peer
 	}
@@ -145,8 +144,8 @@ func (c *Client) followFleet(ctx context.Context, self turn.Peer, parked labels.
 	return err
 }
 
-func (c *Client) allPeers(ctx context.Context, parked labels.Selector) (peers []turn.Peer, version string, err error) {
-	version, err = c.pagePeers(ctx, source{path: nodesPath}, parked, fullPage, func(page []turn.Peer) bool {
+func (c *Client) allPeers(ctx context.Context, parked labels.Selector) (peers []model.Peer, version string, err error) {
+	version, err = c.pagePeers(ctx, source{path: nodesPath}, parked, fullPage, func(page []model.Peer) bool {
 		peers = append(peers, page...)
 		return true
 	})
@@ -154,7 +153,7 @@ func (c *Client) allPeers(ctx context.Context, parked labels.Selector) (peers []
 }
 
 // pagePeers lists Nodes consistently, a page at a time, for as long as visit asks for more.
-func (c *Client) pagePeers(ctx context.Context, from source, parked labels.Selector, first int64, visit func([]turn.Peer) (more bool)) (version string, err error) {
+func (c *Client) pagePeers(ctx context.Context, from source, parked labels.Selector, first int64, visit func([]model.Peer) (more bool)) (version string, err error) {
 	for limit, next := first, ""; ; limit = fullPage {
 		var list corev1.NodeList
 		err := c.do(ctx, &list, func(conn *connection) *rest.Request {
@@ -163,7 +162,7 @@ func (c *Client) pagePeers(ctx context.Context, from source, parked labels.Selec
 		if err != nil {
 			return "", fmt.Errorf("list Nodes: %w", err)
 		}
-		page := make([]turn.Peer, len(list.Items))
+		page := make([]model.Peer, len(list.Items))
 		for i := range list.Items {
 			page[i] = peerOf(&list.Items[i], parked)
 		}

@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 
-	"bowout/agent/machine"
+	"bowout/agent/engine/pass"
 )
 
 // RehearseCordon asks whether the API server would cordon a Node, and changes nothing.
@@ -25,7 +25,7 @@ func (c *Client) RehearseCordon(ctx context.Context, name string) error {
 }
 
 // RehearseStop asks how the API server would answer an eviction or a delete, and changes nothing.
-func (c *Client) RehearseStop(ctx context.Context, stop machine.Stop) machine.Answer {
+func (c *Client) RehearseStop(ctx context.Context, stop pass.Stop) pass.Answer {
 	stop.DryRun = true
 	return c.Stop(ctx, stop)
 }

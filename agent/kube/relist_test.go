@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"bowout/agent/machine"
+	"bowout/agent/engine/pass"
 )
 
 func TestARelistComesFromTheCacheUnlessThatIsTooOld(t *testing.T) {
@@ -68,11 +68,11 @@ func TestADeletedPodsExitIsReportedBeforeItIsGone(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	seen := false
-	client.Follow(ctx, func(event machine.Event) {
+	client.Follow(ctx, func(event pass.Event) {
 		switch event.(type) {
-		case machine.PodSeen:
+		case pass.PodSeen:
 			seen = true
-		case machine.PodGone, machine.ClusterLost:
+		case pass.PodGone, pass.ClusterLost:
 			cancel()
 		}
 	})

@@ -15,20 +15,18 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/rest"
 
-	"bowout/internal/node"
-	"bowout/internal/problem"
-	"bowout/internal/rollout"
-	"bowout/internal/task"
-	"bowout/internal/turn"
+	"bowout/agent/model"
+	"bowout/agent/problem"
+	"bowout/agent/task"
 )
 
-func labelledNode(n *corev1.Node) rollout.Node {
-	return rollout.Node{Node: nodeOf(n), Labels: n.Labels}
+func labelledNode(n *corev1.Node) model.LabelledNode {
+	return model.LabelledNode{Node: nodeOf(n), Labels: n.Labels}
 }
 
 // ListFleet lists every Node with its labels, and returns the version from which to watch them.
-func (c *Client) ListFleet(ctx context.Context) (nodes []rollout.Node, version string, err error) {
-	nodes = []rollout.Node{}
+func (c *Client) ListFleet(ctx context.Context) (nodes []model.LabelledNode, version string, err error) {
+	nodes = []model.LabelledNode{}
 	err = eachPage(ctx, c, "the Nodes", source{path: nodesPath}, func(page *corev1.NodeList) {
 		for i := range page.Items {
 			nodes = append(nodes, labelledNode(&page.Items[i]))
@@ -40,22 +38,22 @@ func (c *Client) ListFleet(ctx context.Context) (nodes []rollout.Node, version s
 
 // WatchFleet reports each change after a version until ctx ends. It outlasts
 // any failure, since a rollout may well reboot the API server's own node.
-func (c *Client) WatchFleet(ctx context.Context, version string, report func(rollout.Change)) {
+func (c *Client) WatchFleet(ctx context.Context, version string, report func(model.NodeChange)) {
 	for failures := 0; ; failures++ {
 		began := time.Now()
 		var err error
 		if version == "" {
-			var nodes []rollout.Node
+			var nodes []model.LabelledNode
 			if nodes, version, err = c.ListFleet(ctx); err == nil {
-				report(rollout.Change{List: nodes})
+				report(model.NodeChange{List: nodes})
 			}
 		}
 		if err == nil {
 			err = c.watch(ctx, source{path: nodesPath}, version, func(event watch.Event) {
 				if n, ok := event.Object.(*corev1.Node); ok && event.Type == watch.Deleted {
-					report(rollout.Change{Gone: n.Name})
+					report(model.NodeChange{Gone: n.Name})
 				} else if ok {
-					report(rollout.Change{Seen: labelledNode(n)})
+					report(model.NodeChange{Seen: labelledNode(n)})
 				}
 			})
 		}
@@ -63,7 +61,7 @@ func (c *Client) WatchFleet(ctx context.Context, version string, report func(rol
 			return
 		}
 		if !errors.Is(err, errWatchEnded) {
-			report(rollout.Change{Lost: err})
+			report(model.NodeChange{Lost: err})
 		}
 		if time.Since(began) > time.Minute {
 			failures = 0
@@ -76,7 +74,7 @@ func (c *Client) WatchFleet(ctx context.Context, version string, report func(rol
 // WriteOrders changes the marks that an operator writes: the request, the pauses, and a
 // claim that is released. If the Node is no longer as in from, nothing is written, and the
 // error wraps ErrNodeChanged. Either way it returns the Node as it is now, if that is known.
-func (c *Client) WriteOrders(ctx context.Context, from *node.Node, to turn.Marks) (rollout.Node, error) {
+func (c *Client) WriteOrders(ctx context.Context, from *model.Node, to model.TurnMarks) (model.LabelledNode, error) {
 	var object corev1.Node
 	err := c.do(ctx, &object, func(conn *connection) *rest.Request {
 		return conn.request(http.MethodPatch, nodesPath, from.Name).
@@ -85,7 +83,7 @@ func (c *Client) WriteOrders(ctx context.Context, from *node.Node, to turn.Marks
 	if err == nil {
 		return labelledNode(&object), nil
 	}
-	var current rollout.Node
+	var current model.LabelledNode
 	// A failed test and a policy's denial are both 422. The Node tells which it was.
 	if apierrors.IsInvalid(err) && c.get(ctx, &object, nodesPath, from.Name) == nil {
 		if current = labelledNode(&object); !slices.Equal(ordersPatch(from, to), ordersPatch(current.Node, to)) {
@@ -93,23 +91,23 @@ func (c *Client) WriteOrders(ctx context.Context, from *node.Node, to turn.Marks
 		}
 	}
 	if apierrors.IsNotFound(err) && !apierrors.IsUnexpectedServerError(err) || current.Node != nil && current.UID != from.UID {
-		return rollout.Node{}, problem.Wrap(problem.NodeMissing, fmt.Errorf("the Node %s was deleted", from.Name), "")
+		return model.LabelledNode{}, problem.Wrap(problem.NodeMissing, fmt.Errorf("the Node %s was deleted", from.Name), "")
 	}
 	return current, fmt.Errorf("write to Node %s: %w", from.Name, err)
 }
 
-func ordersPatch(from *node.Node, to turn.Marks) []byte {
+func ordersPatch(from *model.Node, to model.TurnMarks) []byte {
 	var p patch
 	p.op("test", "/metadata/uid", quote(from.UID))
 	labels := keys{patch: &p, path: "/metadata/labels", exists: from.Shape.HasLabels, blank: from.Shape.Blank}
 	annotations := keys{patch: &p, path: "/metadata/annotations", exists: from.Shape.HasAnnotations, blank: from.Shape.Blank}
 	if from.Turn.Turn != to.Turn {
-		annotations.expect(turn.SlotKey, from.Turn.Slot) // it decides what becomes of the label
-		labels.change(turn.Label, from.Turn.Turn, to.Turn)
+		annotations.expect(model.SlotKey, from.Turn.Slot) // it decides what becomes of the label
+		labels.change(model.TurnLabel, from.Turn.Turn, to.Turn)
 	}
-	annotations.change(turn.RequestKey, from.Turn.Request, to.Request)
-	annotations.toggle(turn.PausedKey, from.Turn.Paused, to.Paused)
-	annotations.toggle(turn.FleetPausedKey, from.Turn.FleetPaused, to.FleetPaused)
+	annotations.change(model.RebootRequestKey, from.Turn.Request, to.Request)
+	annotations.toggle(model.PausedKey, from.Turn.Paused, to.Paused)
+	annotations.toggle(model.FleetPausedKey, from.Turn.FleetPaused, to.FleetPaused)
 	text, _ := json.Marshal(p) // it holds only strings and valid JSON
 	return text
 }

@@ -13,10 +13,10 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
 
-	"bowout/agent/plan"
-	"bowout/internal/pass"
-	"bowout/internal/problem"
-	"bowout/internal/task"
+	"bowout/agent/engine/pass"
+	"bowout/agent/model"
+	"bowout/agent/problem"
+	"bowout/agent/task"
 )
 
 // endpointPoll is how often a Service's endpoints are read. A kubelet's credentials may get them, but not watch them.
@@ -50,11 +50,11 @@ func (c *Client) FindServices(ctx context.Context, find pass.FindServices) (foun
 }
 
 // whyNoReplacement takes whatever it cannot read for no obstacle. recreates caches the answer for each owner.
-func (c *Client) whyNoReplacement(ctx context.Context, pod *plan.Pod, recreates map[string]bool) string {
-	return pod.ReplacementObstacle(func(name string) plan.Claim {
+func (c *Client) whyNoReplacement(ctx context.Context, pod *model.Pod, recreates map[string]bool) string {
+	return pod.ReplacementObstacle(func(name string) model.VolumeClaim {
 		var claim corev1.PersistentVolumeClaim
 		if c.get(ctx, &claim, namespacesPath, pod.Namespace, "persistentvolumeclaims", name) != nil {
-			return plan.Claim{}
+			return model.VolumeClaim{}
 		}
 		return claimOf(&claim)
 	}, func(deployment string) bool {

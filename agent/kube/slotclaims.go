@@ -15,14 +15,13 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/rest"
 
-	"bowout/agent/machine"
-	"bowout/internal/problem"
-	"bowout/internal/turn"
+	"bowout/agent/model"
+	"bowout/agent/problem"
 )
 
-// slotClaim is the annotation turn.SlotKey. The zero slotClaim is none.
+// slotClaim is the annotation model.SlotKey. The zero slotClaim is none.
 type slotClaim struct {
-	turn.Slot
+	model.SlotClaim
 
 	// Admitted is true once a consistent list has shown that the claim fits. It is never judged again.
 	Admitted bool `json:"admitted,omitempty"`
@@ -30,17 +29,17 @@ type slotClaim struct {
 
 // newSlotClaim has a new token, so that a delayed write that rests on an earlier claim fails.
 func newSlotClaim(limit int, admitted bool) slotClaim {
-	return slotClaim{turn.Slot{Token: rand.Text(), Limit: limit}, admitted}
+	return slotClaim{model.SlotClaim{Token: rand.Text(), Limit: limit}, admitted}
 }
 
 // slotClaimOf reads a Node's claim. One that cannot be read allows one node out.
-func slotClaimOf(marks turn.Marks) slotClaim {
+func slotClaimOf(marks model.TurnMarks) slotClaim {
 	if marks.Turn == "" || marks.Slot == "" {
 		return slotClaim{}
 	}
 	var claim slotClaim
 	if json.Unmarshal([]byte(marks.Slot), &claim) != nil || claim.Token == "" || claim.Limit < 1 {
-		return slotClaim{Slot: turn.Slot{Token: "unreadable", Limit: 1}}
+		return slotClaim{SlotClaim: model.SlotClaim{Token: "unreadable", Limit: 1}}
 	}
 	return claim
 }
@@ -51,7 +50,7 @@ func (s slotClaim) exists() bool { return s.Token != "" }
 type slotClaims map[string]slotClaim
 
 func (s slotClaims) see(n *corev1.Node, gone bool) {
-	if claim := slotClaimOf(turn.MarksOf(n.Labels, n.Annotations)); claim.exists() && !gone {
+	if claim := slotClaimOf(model.TurnMarksOf(n.Labels, n.Annotations)); claim.exists() && !gone {
 		s[n.Name] = claim
 	} else {
 		delete(s, n.Name)
@@ -84,7 +83,7 @@ func (s slotClaims) keepers(limit int) []string {
 	return keepers
 }
 
-func slotClaimSource() source { return source{path: nodesPath, labels: turn.Label} }
+func slotClaimSource() source { return source{path: nodesPath, labels: model.TurnLabel} }
 
 // slotClaimList is one consistent list of the claims.
 type slotClaimList struct {
@@ -99,7 +98,7 @@ func (c *Client) listSlotClaims(ctx context.Context) (slotClaimList, error) {
 	if err := c.do(ctx, &nodes, slotClaimSource().request); c.credentialsRefused(err) {
 		return slotClaimList{}, nil
 	} else if err != nil {
-		return slotClaimList{}, fmt.Errorf("list the Nodes that have the label %s: %w", turn.Label, err)
+		return slotClaimList{}, fmt.Errorf("list the Nodes that have the label %s: %w", model.TurnLabel, err)
 	}
 	list := slotClaimList{listed: true, version: nodes.ResourceVersion, claims: slotClaims{}}
 	for i := range nodes.Items {
@@ -128,7 +127,7 @@ func (c *Client) awaitSlotClaims(ctx context.Context, list slotClaimList, done f
 }
 
 // writeSlotClaim replaces the claim that own has, and returns the Node as it is then.
-func (c *Client) writeSlotClaim(ctx context.Context, own *machine.Node, to slotClaim) (*machine.Node, error) {
+func (c *Client) writeSlotClaim(ctx context.Context, own *model.Node, to slotClaim) (*model.Node, error) {
 	c.slots.mayHaveClaim.Store(true)
 	for {
 		var written corev1.Node
@@ -139,7 +138,7 @@ func (c *Client) writeSlotClaim(ctx context.Context, own *machine.Node, to slotC
 		if err == nil {
 			return nodeOf(&written), nil
 		}
-		err = fmt.Errorf("write %s on Node %s: %w", turn.SlotKey, own.Name, err)
+		err = fmt.Errorf("write %s on Node %s: %w", model.SlotKey, own.Name, err)
 		if answerOf(err).Code != problem.RequestInvalid {
 			return own, err
 		}
@@ -149,7 +148,7 @@ func (c *Client) writeSlotClaim(ctx context.Context, own *machine.Node, to slotC
 		case readErr != nil:
 			return own, readErr
 		case now.UID != own.UID || now.Turn.Slot != own.Turn.Slot:
-			return own, fmt.Errorf("write %s on Node %s: %w", turn.SlotKey, own.Name, ErrNodeChanged)
+			return own, fmt.Errorf("write %s on Node %s: %w", model.SlotKey, own.Name, ErrNodeChanged)
 		case slices.Equal(slotClaimPatch(now, to), slotClaimPatch(own, to)):
 			return own, err
 		}
@@ -158,23 +157,23 @@ func (c *Client) writeSlotClaim(ctx context.Context, own *machine.Node, to slotC
 }
 
 // slotClaimPatch leaves the label to a reboot's claim, if that holds it.
-func slotClaimPatch(own *machine.Node, to slotClaim) []byte {
+func slotClaimPatch(own *model.Node, to slotClaim) []byte {
 	var text []byte
 	label := own.Turn.Turn
 	if to.exists() {
 		text, _ = json.Marshal(to) // it holds only plain values
-		label = cmp.Or(label, turn.SlotToken)
-	} else if label == turn.SlotToken {
+		label = cmp.Or(label, model.SlotToken)
+	} else if label == model.SlotToken {
 		label = ""
 	}
 	var p patch
 	p.op("test", "/metadata/uid", quote(own.UID))
 	annotations := keys{patch: &p, path: "/metadata/annotations", exists: own.Shape.HasAnnotations, blank: own.Shape.Blank}
-	annotations.expect(turn.SlotKey, own.Turn.Slot)
-	annotations.set(turn.SlotKey, own.Turn.Slot, string(text))
+	annotations.expect(model.SlotKey, own.Turn.Slot)
+	annotations.set(model.SlotKey, own.Turn.Slot, string(text))
 	labels := keys{patch: &p, path: "/metadata/labels", exists: own.Shape.HasLabels, blank: own.Shape.Blank}
-	labels.expect(turn.Label, own.Turn.Turn)
-	labels.set(turn.Label, own.Turn.Turn, label)
+	labels.expect(model.TurnLabel, own.Turn.Turn)
+	labels.set(model.TurnLabel, own.Turn.Turn, label)
 	encoded, _ := json.Marshal(p) // it holds only strings and valid JSON
 	return encoded
 }

@@ -8,19 +8,17 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/rest"
 
-	"bowout/agent/machine"
-	"bowout/internal/node"
-	"bowout/internal/published"
+	"bowout/agent/model"
 )
 
 // leaseOnly refuses a drain without a Lease if a Node counts slots by Leases alone,
 // since neither of the two would see the other.
-func leaseOnly(n *machine.Node) error {
+func leaseOnly(n *model.Node) error {
 	const mayNot = "these credentials may not take a slot's Lease, and Node "
-	record, _ := node.ParseRecord(n.Marks.Record)
-	drained := node.Involves(record, func(t node.Traits) bool { return t.TakesSlot })
+	record, _ := model.ParseRecord(n.Marks.Record)
+	drained := model.Involves(record, func(t model.Traits) bool { return t.TakesSlot })
 	switch {
-	case published.RunsFirstRelease(n):
+	case model.RunsFirstRelease(n):
 		return slotDeniedError(mayNot + n.Name + " has an agent of the first release, which counts only Leases; upgrade every agent")
 	case drained && !slotClaimOf(n.Turn).exists():
 		return slotDeniedError(mayNot + n.Name + " is drained for a condition with no claim that they can count; restore it, or wait for it to recover")

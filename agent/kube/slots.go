@@ -12,9 +12,9 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/watch"
 
-	"bowout/agent/machine"
-	"bowout/internal/problem"
-	"bowout/internal/turn"
+	"bowout/agent/engine/pass"
+	"bowout/agent/model"
+	"bowout/agent/problem"
 )
 
 // A slot is a claim on the node's own Node, which any credentials may write, and also
@@ -45,7 +45,7 @@ type slotMemory struct {
 	leaseOnly atomic.Pointer[string]
 }
 
-func (m *slotMemory) see(own *machine.Node) {
+func (m *slotMemory) see(own *model.Node) {
 	if own != nil && own.Turn.HasSlot() {
 		m.mayHaveClaim.Store(true)
 	}
@@ -54,7 +54,7 @@ func (m *slotMemory) see(own *machine.Node) {
 
 // TakeSlot takes a free slot, or names the holders. If take.Full is set it only
 // waits until the holders are other than those.
-func (c *Client) TakeSlot(ctx context.Context, take machine.TakeSlot) machine.SlotAnswered {
+func (c *Client) TakeSlot(ctx context.Context, take pass.TakeSlot) pass.SlotAnswered {
 	attempt := slotAttempt{client: c, take: take, limit: max(c.options.Slots, 1)}
 	holders, err := attempt.run(ctx)
 	_, denied := errors.AsType[slotDeniedError](err)
@@ -66,11 +66,11 @@ func (c *Client) TakeSlot(ctx context.Context, take machine.TakeSlot) machine.Sl
 	if err != nil {
 		return slotProblem(err)
 	}
-	return machine.SlotAnswered{Held: attempt.held, Holders: holders}
+	return pass.SlotAnswered{Held: attempt.held, Holders: holders}
 }
 
 // FreeSlot gives back every slot that the node holds. Denied says that it could take none.
-func (c *Client) FreeSlot(ctx context.Context) machine.SlotAnswered {
+func (c *Client) FreeSlot(ctx context.Context) pass.SlotAnswered {
 	// An agent asks this as it starts. A kubelet has no Lease to look for, so its one request shows whether it can count claims.
 	if id := c.knownIdentity(); id != nil && id.Kubelet && c.neverClaimed() {
 		if list, err := c.listSlotClaims(ctx); err != nil || list.listed {
@@ -115,10 +115,10 @@ func (c *Client) giveBackSlot(ctx context.Context) (leasesListed bool, err error
 // slotAttempt is one call of TakeSlot.
 type slotAttempt struct {
 	client *Client
-	take   machine.TakeSlot
+	take   pass.TakeSlot
 	limit  int
 
-	own    *machine.Node
+	own    *model.Node
 	leases slotLeases
 	list   slotClaimList
 	// begun is true if the node has a claim or a Lease, from this attempt or an earlier one.
@@ -285,7 +285,7 @@ func (a *slotAttempt) verify(ctx context.Context) (holders []string, err error) 
 		case !list.listed:
 			return nil, errNoSlots
 		case !list.claims[name].exists() || list.claims[name] != slotClaimOf(a.own.Turn):
-			return nil, fmt.Errorf("the claim in %s and %s on Node %s was changed by someone else", turn.Label, turn.SlotKey, name)
+			return nil, fmt.Errorf("the claim in %s and %s on Node %s was changed by someone else", model.TurnLabel, model.SlotKey, name)
 		case fits(list.claims):
 			return nil, nil
 		case !keeps(list.claims) || racing.Err() != nil:
@@ -310,7 +310,7 @@ func (a *slotAttempt) admit(ctx context.Context) error {
 // goOnByLease forgives a refusal of the claim to a node that has a Lease. The
 // first release's admission policy does not allow the label, and may still be in force.
 func (a *slotAttempt) goOnByLease(err error) error {
-	if a.hasLease && answerOf(err).Kind == machine.Forbidden {
+	if a.hasLease && answerOf(err).Kind == pass.Forbidden {
 		a.held = true
 		return nil
 	}
@@ -324,10 +324,10 @@ func (c *Client) credentialsRefused(err error) bool {
 	return answer.Code == problem.APIForbidden || restricted
 }
 
-func slotProblem(err error) machine.SlotAnswered {
+func slotProblem(err error) pass.SlotAnswered {
 	if err == nil {
-		return machine.SlotAnswered{}
+		return pass.SlotAnswered{}
 	}
 	_, denied := errors.AsType[slotDeniedError](err)
-	return machine.SlotAnswered{Problem: errorText(err), Denied: denied}
+	return pass.SlotAnswered{Problem: errorText(err), Denied: denied}
 }

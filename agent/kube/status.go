@@ -13,8 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 
-	"bowout/agent/machine"
-	"bowout/internal/published"
+	"bowout/agent/engine/pass"
+	"bowout/agent/model"
 )
 
 // conditionPatch is one condition in a strategic merge patch, which leaves all other types alone.
@@ -24,15 +24,15 @@ type conditionPatch struct {
 }
 
 // SetConditions writes conditions to the Node's status.
-func (c *Client) SetConditions(ctx context.Context, conditions []machine.NodeCondition) error {
+func (c *Client) SetConditions(ctx context.Context, conditions []model.StatusCondition) error {
 	return c.patchStatus(ctx, c.conditionPatches(conditions), nil)
 }
 
-func (c *Client) conditionPatches(conditions []machine.NodeCondition) []conditionPatch {
+func (c *Client) conditionPatches(conditions []model.StatusCondition) []conditionPatch {
 	patches := make([]conditionPatch, len(conditions))
 	for i, condition := range conditions {
-		if condition.Type == published.StampedCondition {
-			condition.Message = published.AddStamp(published.AddBoot(condition.Message, c.options.BootID), c.options.Published.Stamp)
+		if condition.Type == model.StampedCondition {
+			condition.Message = model.AddStamp(model.AddBoot(condition.Message, c.options.BootID), c.options.Published.Stamp)
 		}
 		patches[i].NodeCondition = corev1.NodeCondition{
 			Type: corev1.NodeConditionType(condition.Type), Status: corev1.ConditionStatus(condition.Status),
@@ -81,12 +81,12 @@ func (c *Client) patchStatus(ctx context.Context, conditions []conditionPatch, a
 }
 
 // Event records an Event about the Node, or about one of its pods.
-func (c *Client) Event(ctx context.Context, reason string, note machine.Note) error {
+func (c *Client) Event(ctx context.Context, reason string, note pass.Note) error {
 	return c.AnnotatedEvent(ctx, reason, note, nil)
 }
 
 // AnnotatedEvent is Event, with annotations for programs to read.
-func (c *Client) AnnotatedEvent(ctx context.Context, reason string, note machine.Note, annotations map[string]string) error {
+func (c *Client) AnnotatedEvent(ctx context.Context, reason string, note pass.Note, annotations map[string]string) error {
 	name, err := c.nodeName(ctx)
 	if err != nil {
 		return err

@@ -9,14 +9,13 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"bowout/agent/machine"
-	"bowout/internal/pass"
+	"bowout/agent/engine/pass"
 )
 
 // Stop evicts or gracefully deletes a pod, and no other that has taken its name.
 // With stop.Confirm it only asks whether the pod is terminating.
-func (c *Client) Stop(ctx context.Context, stop machine.Stop) machine.Answer {
-	var answer machine.Answer
+func (c *Client) Stop(ctx context.Context, stop pass.Stop) pass.Answer {
+	var answer pass.Answer
 	switch {
 	case stop.Confirm:
 		return c.confirm(ctx, stop)
@@ -28,10 +27,10 @@ func (c *Client) Stop(ctx context.Context, stop machine.Stop) machine.Answer {
 		eviction := &policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Namespace: stop.Namespace, Name: stop.Name}, DeleteOptions: deleteOptions(stop)}
 		answer = evictionAnswer(c.evict(ctx, eviction, podPath(stop)))
 	}
-	if answer.Kind == machine.Accepted && stop.AsksRoom {
+	if answer.Kind == pass.Accepted && stop.AsksRoom {
 		answer.Budget, answer.Room = c.room(ctx, stop)
 	}
-	if answer.Kind == machine.NotFound {
+	if answer.Kind == pass.NotFound {
 		return c.checkNotFound(ctx, stop, answer)
 	}
 	return answer
@@ -39,16 +38,16 @@ func (c *Client) Stop(ctx context.Context, stop machine.Stop) machine.Answer {
 
 // evictionAnswer takes any webhook's refusal for a request to wait. Operators choose their
 // status codes freely: KubeVirt's is 429, and Strimzi's 500.
-func evictionAnswer(err error) machine.Answer {
+func evictionAnswer(err error) pass.Answer {
 	answer := answerOf(err)
-	if answer.Kind != machine.Unreachable && byWebhook(answer.Detail) {
+	if answer.Kind != pass.Unreachable && byWebhook(answer.Detail) {
 		answer.Kind, answer.Code = pass.Deferred, ""
 	}
 	return answer
 }
 
 // room answers pass.Stop.AsksRoom.
-func (c *Client) room(ctx context.Context, stop machine.Stop) (budget string, room int) {
+func (c *Client) room(ctx context.Context, stop pass.Stop) (budget string, room int) {
 	budgets, err := c.Budgets(ctx, stop.Namespace)
 	if err != nil {
 		return "", 0
@@ -68,11 +67,11 @@ func (c *Client) room(ctx context.Context, stop machine.Stop) (budget string, ro
 	return "", pass.NoBudget
 }
 
-func podPath(stop machine.Stop) string {
+func podPath(stop pass.Stop) string {
 	return path.Join(namespacesPath, stop.Namespace, "pods", stop.Name)
 }
 
-func deleteOptions(stop machine.Stop) *metav1.DeleteOptions {
+func deleteOptions(stop pass.Stop) *metav1.DeleteOptions {
 	options := metav1.NewPreconditionDeleteOptions(stop.UID)
 	options.GracePeriodSeconds = new(int64(stop.Grace / time.Second))
 	if stop.DryRun {
@@ -81,31 +80,31 @@ func deleteOptions(stop machine.Stop) *metav1.DeleteOptions {
 	return options
 }
 
-func (c *Client) confirm(ctx context.Context, stop machine.Stop) machine.Answer {
+func (c *Client) confirm(ctx context.Context, stop pass.Stop) pass.Answer {
 	switch pod, err := c.readPod(ctx, stop); {
 	case err != nil:
 		return answerOf(err)
 	case pod == nil:
-		return machine.Answer{Kind: machine.NotFound}
+		return pass.Answer{Kind: pass.NotFound}
 	case string(pod.UID) != stop.UID:
-		return machine.Answer{Kind: machine.Replaced}
+		return pass.Answer{Kind: pass.Replaced}
 	case pod.DeletionTimestamp == nil:
-		return machine.Answer{Kind: pass.NotStopping, Detail: "the eviction was accepted, but the pod has no deletion timestamp"}
+		return pass.Answer{Kind: pass.NotStopping, Detail: "the eviction was accepted, but the pod has no deletion timestamp"}
 	}
-	return machine.Answer{Kind: machine.Accepted}
+	return pass.Answer{Kind: pass.Accepted}
 }
 
 // checkNotFound checks a 404. A kubelet's requests are admitted from a cache, which
 // lacks a pod that is new, and every pod just after the API server has started.
-func (c *Client) checkNotFound(ctx context.Context, stop machine.Stop, notFound machine.Answer) machine.Answer {
+func (c *Client) checkNotFound(ctx context.Context, stop pass.Stop, notFound pass.Answer) pass.Answer {
 	if identity := c.knownIdentity(); identity == nil || !identity.Kubelet {
 		return notFound
 	}
 	switch pod, err := c.readPod(ctx, stop); {
 	case err != nil:
-		return machine.Answer{Kind: machine.ServerError, Detail: "it answered 404, which could not be checked: " + errorText(err)}
+		return pass.Answer{Kind: pass.ServerError, Detail: "it answered 404, which could not be checked: " + errorText(err)}
 	case pod != nil && string(pod.UID) == stop.UID:
-		return machine.Answer{Kind: machine.ServerError, Detail: "it answered 404, but still lists the pod"}
+		return pass.Answer{Kind: pass.ServerError, Detail: "it answered 404, but still lists the pod"}
 	}
 	return notFound
 }
@@ -113,7 +112,7 @@ func (c *Client) checkNotFound(ctx context.Context, stop machine.Stop, notFound 
 // readPod reads consistently the pod of that name on this node, or nil if there is none.
 // It lists, since a kubelet's get is authorized from a cache and the chart grants no get.
 // A list of one name in one namespace costs etcd a single key.
-func (c *Client) readPod(ctx context.Context, stop machine.Stop) (*corev1.Pod, error) {
+func (c *Client) readPod(ctx context.Context, stop pass.Stop) (*corev1.Pod, error) {
 	node, err := c.nodeName(ctx)
 	if err != nil {
 		return nil, err

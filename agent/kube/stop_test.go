@@ -8,9 +8,8 @@ import (
 	"sync"
 	"testing"
 
-	"bowout/agent/machine"
-	"bowout/internal/pass"
-	"bowout/internal/problem"
+	"bowout/agent/engine/pass"
+	"bowout/agent/problem"
 )
 
 // clientOf is a client for the node worker-1 of a server that speaks JSON.
@@ -32,9 +31,9 @@ func sendPods(w io.Writer, version string, pods ...string) {
 }
 
 func TestOnlyADeletionTimestampConfirmsAStop(t *testing.T) {
-	for listed, want := range map[string]machine.AnswerKind{
-		`{"metadata":{"uid":"a","deletionTimestamp":"2026-01-01T00:00:00Z"}}`: machine.Accepted,
-		`{"metadata":{"uid":"a"}}`: pass.NotStopping, `{"metadata":{"uid":"b"}}`: machine.Replaced, "": machine.NotFound,
+	for listed, want := range map[string]pass.AnswerKind{
+		`{"metadata":{"uid":"a","deletionTimestamp":"2026-01-01T00:00:00Z"}}`: pass.Accepted,
+		`{"metadata":{"uid":"a"}}`: pass.NotStopping, `{"metadata":{"uid":"b"}}`: pass.Replaced, "": pass.NotFound,
 	} {
 		client := clientOf(t, func(w http.ResponseWriter, r *http.Request) {
 			if r.Method != http.MethodGet || r.URL.Path != "/api/v1/namespaces/default/pods" || r.URL.Query().Has("resourceVersion") {
@@ -42,7 +41,7 @@ func TestOnlyADeletionTimestampConfirmsAStop(t *testing.T) {
 			}
 			sendPods(w, "1", listed)
 		})
-		if got := client.Stop(t.Context(), machine.Stop{UID: "a", Namespace: "default", Name: "web", Confirm: true}); got.Kind != want {
+		if got := client.Stop(t.Context(), pass.Stop{UID: "a", Namespace: "default", Name: "web", Confirm: true}); got.Kind != want {
 			t.Errorf("with %q listed: got %+v, want %s", listed, got, want)
 		}
 	}
@@ -72,9 +71,9 @@ func TestADeleteMarksARunningPodAndGoesAheadRegardless(t *testing.T) {
 			}
 			sendPods(w, "1", c.pod)
 		})
-		got := client.Stop(t.Context(), machine.Stop{UID: "a", Namespace: "default", Name: "web", Delete: true})
+		got := client.Stop(t.Context(), pass.Stop{UID: "a", Namespace: "default", Name: "web", Delete: true})
 		_, patched := methods.Load(http.MethodPatch)
-		if _, deleted := methods.Load(http.MethodDelete); !deleted || patched != c.patched || got.Kind != machine.Accepted || got.Code != c.code {
+		if _, deleted := methods.Load(http.MethodDelete); !deleted || patched != c.patched || got.Kind != pass.Accepted || got.Code != c.code {
 			t.Errorf("%s: got %+v, patched %t, deleted %t", name, got, patched, deleted)
 		}
 	}
@@ -87,7 +86,7 @@ func TestADryRunIsInTheURL(t *testing.T) {
 		sent = append(sent, r.Method+" "+r.URL.Query().Get("dryRun"))
 		sendPods(w, "1")
 	})
-	stop := machine.Stop{UID: "a", Namespace: "default", Name: "web"}
+	stop := pass.Stop{UID: "a", Namespace: "default", Name: "web"}
 	client.Stop(t.Context(), stop)
 	client.RehearseStop(t.Context(), stop)
 	stop.Delete, stop.DryRun = true, true

@@ -10,13 +10,12 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 
-	"bowout/agent/machine"
-	"bowout/agent/plan"
-	"bowout/internal/pass"
+	"bowout/agent/engine/pass"
+	"bowout/agent/model"
 )
 
 const (
-	templateHashKey = plan.TemplateHashKey
+	templateHashKey = model.TemplateHashKey
 	surgingKey      = "bowout.dev/surging"
 )
 
@@ -35,21 +34,21 @@ func surgeOf(p *corev1.Pod) (note surgeNote, surging bool) {
 }
 
 // readSurge keeps a pod that its ReplicaSet has disowned from passing for one with no controller.
-func readSurge(pod *plan.Pod, p *corev1.Pod) {
+func readSurge(pod *model.Pod, p *corev1.Pod) {
 	if note, surging := surgeOf(p); surging {
-		pod.Surging, pod.Owner = true, plan.Owner{APIVersion: "apps/v1", Kind: "ReplicaSet", Name: note.ReplicaSet, UID: note.ReplicaSetUID}
+		pod.Surging, pod.Owner = true, model.Owner{APIVersion: "apps/v1", Kind: "ReplicaSet", Name: note.ReplicaSet, UID: note.ReplicaSetUID}
 	}
 }
 
 // Surge takes a pod's template hash off and notes that on the pod, in one patch, or undoes both.
-func (c *Client) Surge(ctx context.Context, surge pass.Surge) machine.Answer {
-	stop := machine.Stop{UID: surge.UID, Namespace: surge.Namespace, Name: surge.Name}
+func (c *Client) Surge(ctx context.Context, surge pass.Surge) pass.Answer {
+	stop := pass.Stop{UID: surge.UID, Namespace: surge.Namespace, Name: surge.Name}
 	p, err := c.readPod(ctx, stop)
 	if err != nil {
 		return answerOf(err)
 	}
 	if p == nil || string(p.UID) != surge.UID {
-		return machine.Answer{Kind: machine.NotFound}
+		return pass.Answer{Kind: pass.NotFound}
 	}
 	var edits patch
 	edits.op("test", "/metadata/uid", quote(surge.UID))
@@ -57,14 +56,14 @@ func (c *Client) Surge(ctx context.Context, surge pass.Surge) machine.Answer {
 	annotations := keys{patch: &edits, path: "/metadata/annotations", exists: len(p.Annotations) > 0}
 	switch note, surging := surgeOf(p); {
 	case surging != surge.Undo:
-		return machine.Answer{Kind: machine.Accepted} // an earlier request worked, and its answer was lost
+		return pass.Answer{Kind: pass.Accepted} // an earlier request worked, and its answer was lost
 	case surge.Undo:
 		labels.change(templateHashKey, "", note.Hash)
 		annotations.change(surgingKey, p.Annotations[surgingKey], "")
 	default:
 		pod := podOf(p)
 		if why := c.whyNoSurge(ctx, pod); why != "" {
-			return machine.Answer{Kind: machine.Forbidden, Detail: why}
+			return pass.Answer{Kind: pass.Forbidden, Detail: why}
 		}
 		text, _ := json.Marshal(surgeNote{pod.UID, pod.Labels[templateHashKey], pod.Owner.Name, pod.Owner.UID}) // strings always encode
 		labels.change(templateHashKey, pod.Labels[templateHashKey], "")
@@ -77,11 +76,11 @@ func (c *Client) Surge(ctx context.Context, surge pass.Surge) machine.Answer {
 }
 
 // SurgeObstacle says why a replacement could not start beside a pod, as far as the credentials can see.
-func (c *Client) SurgeObstacle(ctx context.Context, pod *plan.Pod) string {
+func (c *Client) SurgeObstacle(ctx context.Context, pod *model.Pod) string {
 	return cmp.Or(pod.WhyNoReplacement(), c.whyNoReplacement(ctx, pod, map[string]bool{}))
 }
 
-func (c *Client) whyNoSurge(ctx context.Context, pod *plan.Pod) string {
+func (c *Client) whyNoSurge(ctx context.Context, pod *model.Pod) string {
 	if identity := c.knownIdentity(); identity != nil && identity.Kubelet {
 		return "a kubelet's credentials may not change a pod's labels; give the agent its own, with the chart's value surge"
 	}

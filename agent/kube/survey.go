@@ -12,17 +12,18 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
 
-	"bowout/agent/machine"
+	"bowout/agent/engine/pass"
+	"bowout/agent/model"
 )
 
 const broadcastJob = "BroadcastJob"
 
 // Survey explains why per-node workloads have no pod on the node, as far as the
 // credentials let it see. It adds the jobs that began while the node was cordoned.
-func (c *Client) Survey(ctx context.Context, survey machine.Survey) machine.Surveyed {
+func (c *Client) Survey(ctx context.Context, survey pass.Survey) pass.Surveyed {
 	node, err := c.nodeName(ctx)
 	if err != nil {
-		return machine.Surveyed{}
+		return pass.Surveyed{}
 	}
 	jobs := c.broadcastJobs(ctx)
 	absent := slices.Clone(survey.Absent)
@@ -33,18 +34,18 @@ func (c *Client) Survey(ctx context.Context, survey machine.Survey) machine.Surv
 			absent = append(absent, workload)
 		}
 	}
-	var result machine.Surveyed
+	var result pass.Surveyed
 	for _, workload := range absent {
 		reason := c.whyUnbound(ctx, node, workload)
 		if reason == "" {
 			reason = whyNoPod(workload, jobs, survey)
 		}
-		result.Missing = append(result.Missing, machine.Absence{Workload: workload, Reason: reason})
+		result.Missing = append(result.Missing, pass.Absence{Workload: workload, Reason: reason})
 	}
 	return result
 }
 
-func whyNoPod(workload machine.Workload, jobs []kruiseJob, survey machine.Survey) string {
+func whyNoPod(workload model.Workload, jobs []kruiseJob, survey pass.Survey) string {
 	i := slices.IndexFunc(jobs, func(job kruiseJob) bool { return job.workload() == workload })
 	switch {
 	case workload.Kind != broadcastJob:
@@ -58,7 +59,7 @@ func whyNoPod(workload machine.Workload, jobs []kruiseJob, survey machine.Survey
 }
 
 // whyUnbound looks for a pod of the workload that is meant for the node and not scheduled.
-func (c *Client) whyUnbound(ctx context.Context, node string, workload machine.Workload) string {
+func (c *Client) whyUnbound(ctx context.Context, node string, workload model.Workload) string {
 	var pods corev1.PodList
 	unbound := source{path: path.Join(namespacesPath, workload.Namespace, "pods"), fields: "spec.nodeName="}
 	// Version 0 reads the server's cache, which spares etcd every pod in the namespace.
@@ -105,8 +106,8 @@ type kruiseJob struct {
 	} `json:"status"`
 }
 
-func (j kruiseJob) workload() machine.Workload {
-	return machine.Workload{Kind: broadcastJob, Namespace: j.Metadata.Namespace, Name: j.Metadata.Name}
+func (j kruiseJob) workload() model.Workload {
+	return model.Workload{Kind: broadcastJob, Namespace: j.Metadata.Namespace, Name: j.Metadata.Name}
 }
 
 // broadcastJobs returns none if OpenKruise is not installed or may not be read.

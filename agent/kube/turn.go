@@ -10,8 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 
-	"bowout/internal/pass"
-	"bowout/internal/turn"
+	"bowout/agent/engine/pass"
+	"bowout/agent/model"
 )
 
 // WriteTurn changes the Node's turn marks in one patch, if they still are as the caller saw them.
@@ -28,7 +28,7 @@ func (c *Client) WriteTurn(ctx context.Context, write pass.WriteTurn) pass.TurnW
 }
 
 // ChangeTurn gives the Node the turn marks that change returns for it, and reports whether they differed.
-func (c *Client) ChangeTurn(ctx context.Context, change func(turn.Marks) turn.Marks) (bool, error) {
+func (c *Client) ChangeTurn(ctx context.Context, change func(model.TurnMarks) model.TurnMarks) (bool, error) {
 	const tries = 5 // the agent may be writing too
 	var written pass.TurnWritten
 	for range tries {
@@ -50,23 +50,23 @@ func turnPatch(write pass.WriteTurn) []byte {
 	p.op("test", "/metadata/uid", quote(write.From.UID))
 
 	annotations := keys{patch: &p, path: "/metadata/annotations", exists: shape.HasAnnotations, blank: shape.Blank}
-	annotations.expect(turn.StateKey, from.State)
-	annotations.expect(turn.SlotKey, from.Slot)
-	annotations.expect(turn.RequestKey, from.Request)
+	annotations.expect(model.RebootStateKey, from.State)
+	annotations.expect(model.SlotKey, from.Slot)
+	annotations.expect(model.RebootRequestKey, from.Request)
 	if !from.Paused {
-		annotations.expect(turn.PausedKey, "")
+		annotations.expect(model.PausedKey, "")
 	}
 	if !from.FleetPaused {
-		annotations.expect(turn.FleetPausedKey, "")
+		annotations.expect(model.FleetPausedKey, "")
 	}
-	annotations.set(turn.StateKey, from.State, to.State)
-	annotations.set(turn.SlotKey, from.Slot, to.Slot)
-	annotations.set(turn.RequestKey, from.Request, to.Request)
+	annotations.set(model.RebootStateKey, from.State, to.State)
+	annotations.set(model.SlotKey, from.Slot, to.Slot)
+	annotations.set(model.RebootRequestKey, from.Request, to.Request)
 
 	labels := keys{patch: &p, path: "/metadata/labels", exists: shape.HasLabels, blank: shape.Blank}
-	labels.expect(turn.Label, from.Turn)
-	labels.set(turn.Label, from.Turn, to.Turn)
-	labels.change(turn.QueueLabel, from.Queue, to.Queue)
+	labels.expect(model.TurnLabel, from.Turn)
+	labels.set(model.TurnLabel, from.Turn, to.Turn)
+	labels.change(model.QueueLabel, from.Queue, to.Queue)
 
 	text, _ := json.Marshal(p) // it holds only strings and valid JSON
 	return text

@@ -7,12 +7,12 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"bowout/agent/machine"
+	"bowout/agent/engine/pass"
 )
 
 // ResolveVolumes follows a pod's claims to the names that the Node's volumesInUse gives them.
-func (c *Client) ResolveVolumes(ctx context.Context, pod machine.ResolveVolumes) machine.VolumesResolved {
-	resolved := machine.VolumesResolved{UID: pod.UID}
+func (c *Client) ResolveVolumes(ctx context.Context, pod pass.ResolveVolumes) pass.VolumesResolved {
+	resolved := pass.VolumesResolved{UID: pod.UID}
 	for _, name := range pod.Claims {
 		var claim corev1.PersistentVolumeClaim
 		var volume corev1.PersistentVolume

@@ -9,18 +9,17 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"bowout/agent/plan"
-	"bowout/internal/fleetplan"
+	"bowout/agent/model"
 )
 
 // WholeCluster lists the Nodes that a selector matches, and all that a plan for them
 // needs. Each kind is listed once, in pages. Only Nodes and pods are indispensable.
-func (c *Client) WholeCluster(ctx context.Context, selector string) (cluster fleetplan.Cluster, err error) {
+func (c *Client) WholeCluster(ctx context.Context, selector string) (cluster model.Listing, err error) {
 	if cluster.Nodes, err = c.selectedNodes(ctx, selector); err != nil || len(cluster.Nodes) == 0 {
 		return cluster, err
 	}
 	cluster.OnlyNode = len(cluster.Nodes) == 1 && (selector == "" || c.OnlyNode(ctx))
-	cluster.Claims, cluster.Recreates = map[fleetplan.Name]plan.Claim{}, map[fleetplan.Name]bool{}
+	cluster.Claims, cluster.Recreates = map[model.ObjectName]model.VolumeClaim{}, map[model.ObjectName]bool{}
 
 	// Each list fills fields of its own.
 	var lists sync.WaitGroup
@@ -36,7 +35,7 @@ func (c *Client) WholeCluster(ctx context.Context, selector string) (cluster fle
 	return cluster, err
 }
 
-func (c *Client) allBudgets(ctx context.Context, cluster *fleetplan.Cluster) error {
+func (c *Client) allBudgets(ctx context.Context, cluster *model.Listing) error {
 	return eachPage(ctx, c, "disruption budgets", source{path: "/apis/policy/v1/poddisruptionbudgets"}, func(page *policyv1.PodDisruptionBudgetList) {
 		for i := range page.Items {
 			cluster.Budgets = append(cluster.Budgets, budgetOf(&page.Items[i]))
@@ -45,11 +44,11 @@ func (c *Client) allBudgets(ctx context.Context, cluster *fleetplan.Cluster) err
 }
 
 // allServices also lists what would keep a replacement from serving in a pod's place.
-func (c *Client) allServices(ctx context.Context, cluster *fleetplan.Cluster) error {
+func (c *Client) allServices(ctx context.Context, cluster *model.Listing) error {
 	if err := eachPage(ctx, c, "Services", source{path: "/api/v1/services"}, func(page *corev1.ServiceList) {
 		for i := range page.Items {
 			s := &page.Items[i]
-			cluster.Services = append(cluster.Services, fleetplan.Service{
+			cluster.Services = append(cluster.Services, model.Service{
 				Namespace: s.Namespace, Name: s.Name, Selector: s.Spec.Selector,
 				Local: s.Spec.ExternalTrafficPolicy == corev1.ServiceExternalTrafficPolicyLocal, RoutesUnready: s.Spec.PublishNotReadyAddresses,
 			})
@@ -63,20 +62,20 @@ func (c *Client) allServices(ctx context.Context, cluster *fleetplan.Cluster) er
 		return err
 	}
 	return eachItem(ctx, c, "PersistentVolumeClaims", source{path: "/api/v1/persistentvolumeclaims"}, func(claim *corev1.PersistentVolumeClaim) {
-		cluster.Claims[fleetplan.Name{Namespace: claim.Namespace, Name: claim.Name}] = claimOf(claim)
+		cluster.Claims[model.ObjectName{Namespace: claim.Namespace, Name: claim.Name}] = claimOf(claim)
 	})
 }
 
 // deploymentStrategy is the part of a Deployment that bowout reads.
 type deploymentStrategy struct {
-	Metadata fleetplan.Name
+	Metadata model.ObjectName
 	Spec     struct{ Strategy struct{ Type string } }
 }
 
 func (d *deploymentStrategy) recreates() bool { return d.Spec.Strategy.Type == "Recreate" }
 
-func claimOf(c *corev1.PersistentVolumeClaim) plan.Claim {
-	claim := plan.Claim{OneNode: !slices.Contains(c.Spec.AccessModes, corev1.ReadWriteMany) && !slices.Contains(c.Spec.AccessModes, corev1.ReadOnlyMany)}
+func claimOf(c *corev1.PersistentVolumeClaim) model.VolumeClaim {
+	claim := model.VolumeClaim{OneNode: !slices.Contains(c.Spec.AccessModes, corev1.ReadWriteMany) && !slices.Contains(c.Spec.AccessModes, corev1.ReadOnlyMany)}
 	if owner := metav1.GetControllerOfNoCopy(c); owner != nil {
 		claim.OwnerUID = string(owner.UID)
 	}

@@ -7,9 +7,8 @@ import (
 	"slices"
 	"time"
 
-	"bowout/agent/machine"
+	"bowout/agent/engine/pass"
 	"bowout/agent/report/history"
-	"bowout/internal/pass"
 )
 
 // savePause limits how often the report is written during a drain. A crash loses
@@ -20,9 +19,9 @@ const savePause = 250 * time.Millisecond
 type reportDraft struct {
 	node string
 	// drain is nil if the drain was in an earlier boot.
-	drain *machine.DrainStatus
+	drain *pass.DrainStatus
 	// previous is the drain before this one. Its final state may not have been saved yet.
-	previous *machine.DrainStatus
+	previous *pass.DrainStatus
 	restored time.Time
 	missing  []string
 	// hooks and previousHooks go into the reports of drain and of previous.
@@ -32,7 +31,7 @@ type reportDraft struct {
 // drainSummary is what the metrics say of a drain that has ended.
 type drainSummary struct {
 	started, ended                 time.Time
-	outcome                        machine.Outcome
+	outcome                        pass.Outcome
 	overrides, unconfirmed, killed int
 	inPlace                        int
 	handovers                      [3]int // by handoverEnds
@@ -51,7 +50,7 @@ func (r *Reporter) queueReport() {
 	case !old.Started.Equal(drain.Started):
 		previous := *old
 		if previous.Outcome == "" {
-			previous.Ended, previous.Outcome = drain.Started, machine.OutcomeCancelled
+			previous.Ended, previous.Outcome = drain.Started, pass.OutcomeCancelled
 		}
 		restored, hooks := !draft.restored.IsZero(), draft.hooks
 		*draft = reportDraft{}
@@ -74,21 +73,21 @@ func (r *Reporter) queueReport() {
 
 // queuePreviousReport saves how a drain really ended when the next began in the same pass.
 // No status showed that end, so the drain was taken to be cancelled.
-func (r *Reporter) queuePreviousReport(note machine.Note) {
+func (r *Reporter) queuePreviousReport(note pass.Note) {
 	draft := &r.queued.draft
-	if note.Kind != machine.NoteFinished || note.Drain == nil || draft.drain == nil || note.Drain.Started.Equal(draft.drain.Started) {
+	if note.Kind != pass.NoteFinished || note.Drain == nil || draft.drain == nil || note.Drain.Started.Equal(draft.drain.Started) {
 		return
 	}
 	draft.previous = note.Drain
 	r.reports.put(*draft)
 }
 
-func (r *Reporter) queueRestore(note machine.Note) {
+func (r *Reporter) queueRestore(note pass.Note) {
 	draft := &r.queued.draft
 	switch {
-	case note.Kind == machine.NoteRestored && draft.restored.IsZero():
+	case note.Kind == pass.NoteRestored && draft.restored.IsZero():
 		draft.restored = note.At.UTC().Truncate(time.Millisecond)
-	case note.Kind == machine.NoteMissing && !slices.Contains(draft.missing, note.Text):
+	case note.Kind == pass.NoteMissing && !slices.Contains(draft.missing, note.Text):
 		draft.missing = append(draft.missing, note.Text)
 	default:
 		return
@@ -101,7 +100,7 @@ type reportWriter struct {
 	*Reporter
 	// files is by the path for a drain's start.
 	files         map[string]reportFile
-	savedPrevious *machine.DrainStatus
+	savedPrevious *pass.DrainStatus
 }
 
 // reportFile is where one drain's report is kept. A process that resumes a shutdown
@@ -136,7 +135,7 @@ func (w *reportWriter) write(ctx context.Context, draft reportDraft) error {
 	return nil
 }
 
-func (w *reportWriter) isPathOf(drain *machine.DrainStatus, path string) bool {
+func (w *reportWriter) isPathOf(drain *pass.DrainStatus, path string) bool {
 	return drain != nil && w.store.Path(drain.Started) == path
 }
 
@@ -159,7 +158,7 @@ func (w *reportWriter) save(draft reportDraft) error {
 }
 
 // fileOf reads a drain's file when it first comes up.
-func (w *reportWriter) fileOf(drain *machine.DrainStatus) reportFile {
+func (w *reportWriter) fileOf(drain *pass.DrainStatus) reportFile {
 	key, started := w.store.Path(drain.Started), history.StartOf(drain)
 	file := w.files[key]
 	if w.opts.StateDir != "" && w.store.Path(file.started) != w.store.Path(started) {
@@ -211,7 +210,7 @@ func (r *Reporter) loadLastDrain() {
 	}
 	if report.Outcome == "" && report.BootID != r.opts.BootID {
 		// The host went down in mid-drain, so its real deadline came first.
-		report.Outcome, report.Ended = machine.OutcomeDeadline, report.Started
+		report.Outcome, report.Ended = pass.OutcomeDeadline, report.Started
 	}
 	r.setLastDrain(report)
 }

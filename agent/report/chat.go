@@ -5,6 +5,8 @@ import (
 	"net/url"
 	"regexp"
 	"strings"
+
+	"bowout/agent/text"
 )
 
 // discordLimit leaves room below the 2000 characters at which Discord refuses a message.
@@ -15,7 +17,7 @@ const discordLimit = 1900
 func (m message) chatText() string {
 	const gap = "\u200b"
 	return strings.NewReplacer("@", "@"+gap, "://", ":"+gap+"//", "www.", "www"+gap+".", "{", "{"+gap).
-		Replace("bowout on " + Clean(m.Node) + ": " + m.Text)
+		Replace("bowout on " + text.Clean(m.Node) + ": " + m.Text)
 }
 
 type slackMessage struct {

@@ -6,11 +6,10 @@ import (
 	"strings"
 	"time"
 
-	"bowout/agent/machine"
-	"bowout/internal/node"
-	"bowout/internal/pass"
-	"bowout/internal/problem"
-	"bowout/internal/published"
+	"bowout/agent/engine/pass"
+	"bowout/agent/model"
+	"bowout/agent/problem"
+	"bowout/agent/text"
 )
 
 // The Node conditions that the agent keeps.
@@ -49,7 +48,7 @@ const ReasonSettingsInvalid = "SettingsInvalid"
 const heldFor = "A shutdown is held for up to "
 
 // UnprotectedCode is the code for the reason of a ShutdownProtected condition that is not true.
-func UnprotectedCode(c machine.NodeCondition) problem.Code {
+func UnprotectedCode(c model.StatusCondition) problem.Code {
 	switch c.Reason {
 	case reasonGoingDown:
 		return problem.HostGoingDown
@@ -67,7 +66,7 @@ func UnprotectedCode(c machine.NodeCondition) problem.Code {
 
 // Protection reads back what a Node's agent says of its host, so that a dry run
 // from anywhere plans for the real window. The window is 0 if it says nothing.
-func Protection(n *machine.Node) (window time.Duration, kubeletShutdown bool) {
+func Protection(n *model.Node) (window time.Duration, kubeletShutdown bool) {
 	c := n.Condition(ShutdownProtected)
 	if text, ok := strings.CutPrefix(c.Message, heldFor); ok && c.Status == "True" {
 		text, _, _ = strings.Cut(text, ";")
@@ -81,13 +80,13 @@ type desiredConditions struct {
 	uid string
 	// foreign is true if the Node is another machine's.
 	foreign    bool
-	conditions [3]machine.NodeCondition
+	conditions [3]model.StatusCondition
 }
 
 func (r *Reporter) queueConditions() {
 	s := &r.now
-	resuming := s.Phase == machine.PhaseDrained && s.Drain == nil
-	starting := s.Phase == machine.PhaseInService || s.Host.Starting || resuming
+	resuming := s.Phase == pass.PhaseDrained && s.Drain == nil
+	starting := s.Phase == pass.PhaseInService || s.Host.Starting || resuming
 	// An agent that exits must not leave an earlier one's word that the node is protected.
 	undecided := starting && !s.Protected && len(s.Problems) == 0 && !s.exiting
 	if r.opts.Cluster == nil || s.NodeUID == "" || undecided {
@@ -99,18 +98,18 @@ func (r *Reporter) queueConditions() {
 	}
 	r.queued.retracted = s.Foreign
 	inProgress, drained := drainConditions(&s.Status)
-	if s.exiting && s.Phase == machine.PhaseDraining {
-		message := "bowout was stopped in the drain for " + machine.Describe(s.Causes)
+	if s.exiting && s.Phase == pass.PhaseDraining {
+		message := "bowout was stopped in the drain for " + model.DescribeCauses(s.Causes)
 		inProgress, drained = condition(DrainInProgress, false, reasonAgentStopped, message), condition(Drained, false, reasonAgentStopped, message)
 	}
-	want := desiredConditions{s.NodeUID, s.Foreign, [3]machine.NodeCondition{r.protectedCondition(), inProgress, drained}}
+	want := desiredConditions{s.NodeUID, s.Foreign, [3]model.StatusCondition{r.protectedCondition(), inProgress, drained}}
 	if want != r.queued.node {
 		r.queued.node = want
 		r.conditions.put(want)
 	}
 }
 
-func (r *Reporter) protectedCondition() machine.NodeCondition {
+func (r *Reporter) protectedCondition() model.StatusCondition {
 	switch s := &r.now; {
 	case s.Host.Shutdown != nil:
 		return condition(ShutdownProtected, false, reasonGoingDown, "The host is going down")
@@ -133,30 +132,30 @@ func (r *Reporter) protectedCondition() machine.NodeCondition {
 }
 
 // drainConditions name no pod counts, so that a drain costs two writes and not one for each pod.
-func drainConditions(s *machine.Status) (inProgress, drained machine.NodeCondition) {
+func drainConditions(s *pass.Status) (inProgress, drained model.StatusCondition) {
 	reason, message := "InService", "The node is in service"
-	causes := machine.Describe(s.Causes)
-	draining := s.Phase == machine.PhaseDraining
+	causes := model.DescribeCauses(s.Causes)
+	draining := s.Phase == pass.PhaseDraining
 	switch s.Phase {
-	case machine.PhaseInService:
-	case machine.PhaseQueued:
+	case pass.PhaseInService:
+	case pass.PhaseQueued:
 		reason, message = "Queued", "A drain for "+causes+" waits for "+s.Waiting
-	case machine.PhaseDraining:
+	case pass.PhaseDraining:
 		reason, message = "Draining", "Draining for "+causes
-	case machine.PhaseDrained:
+	case pass.PhaseDrained:
 		reason, message = DescribeOutcome(outcomeOf(s), s.Causes)
-	case machine.PhaseCordoned:
+	case pass.PhaseCordoned:
 		// bowout drain does its own work, and the agent sees it only in the record.
-		manual := slices.DeleteFunc(slices.Clone(s.Causes), func(c machine.Cause) bool { return node.TraitsOf(c.Kind).Writer != node.Command })
+		manual := slices.DeleteFunc(slices.Clone(s.Causes), func(c model.Cause) bool { return model.TraitsOf(c.Kind).Writer != model.ByCommand })
 		switch {
 		case len(manual) == 0:
 			reason, message = reasonCordoned, strings.TrimSuffix("Cordoned for "+causes, " for ")
-		case slices.ContainsFunc(manual, func(c machine.Cause) bool { return !c.Done }):
+		case slices.ContainsFunc(manual, func(c model.Cause) bool { return !c.Done }):
 			reason, message, draining = "Draining", "Draining for "+causes, true
 		default:
 			reason, message = DescribeOutcome(ManualOutcome(manual), s.Causes)
 		}
-	case machine.PhaseRestoring:
+	case pass.PhaseRestoring:
 		reason, message = "Restoring", "The node is being put back into service"
 		if awaitsAfterHook(s) {
 			reason, message = ReasonAfterHook, "Waiting for "+s.Waiting
@@ -166,7 +165,7 @@ func drainConditions(s *machine.Status) (inProgress, drained machine.NodeConditi
 }
 
 // outcomeOf is empty unless this process knows how the last drain ended.
-func outcomeOf(s *machine.Status) machine.Outcome {
+func outcomeOf(s *pass.Status) pass.Outcome {
 	if s.Drain == nil {
 		return ""
 	}
@@ -174,22 +173,22 @@ func outcomeOf(s *machine.Status) machine.Outcome {
 }
 
 // ManualOutcome is the outcome of the manual drains among causes, all of which are done.
-func ManualOutcome(causes []machine.Cause) machine.Outcome {
-	if slices.ContainsFunc(causes, func(c machine.Cause) bool { return c.Unconfirmed }) {
+func ManualOutcome(causes []model.Cause) pass.Outcome {
+	if slices.ContainsFunc(causes, func(c model.Cause) bool { return c.Unconfirmed }) {
 		return pass.OutcomeUnconfirmed
 	}
-	return machine.OutcomeDrained
+	return pass.OutcomeDrained
 }
 
 // DescribeOutcome returns a condition's reason and message for a drain that has ended.
-func DescribeOutcome(outcome machine.Outcome, causes []machine.Cause) (reason, message string) {
-	drain := "the drain for " + machine.Describe(causes)
+func DescribeOutcome(outcome pass.Outcome, causes []model.Cause) (reason, message string) {
+	drain := "the drain for " + model.DescribeCauses(causes)
 	switch outcome {
-	case machine.OutcomeDrained:
-		return reasonDrained, "Drained for " + machine.Describe(causes)
-	case machine.OutcomeDeadline:
+	case pass.OutcomeDrained:
+		return reasonDrained, "Drained for " + model.DescribeCauses(causes)
+	case pass.OutcomeDeadline:
 		return reasonDeadline, "Time ran out in " + drain
-	case machine.OutcomeUnreachable:
+	case pass.OutcomeUnreachable:
 		return reasonUnreachable, "The API server could not be used in " + drain
 	case pass.OutcomeUnconfirmed:
 		return reasonUnconfirmed, "A pod was not seen to exit, or a volume to unmount, in " + drain
@@ -197,16 +196,16 @@ func DescribeOutcome(outcome machine.Outcome, causes []machine.Cause) (reason, m
 	return reasonCordoned, "It is not known what " + drain + " has left running"
 }
 
-func condition(kind string, holds bool, reason, message string) machine.NodeCondition {
+func condition(kind string, holds bool, reason, message string) model.StatusCondition {
 	status := "False"
 	if holds {
 		status = "True"
 	}
-	return machine.NodeCondition{Type: kind, Status: status, Reason: reason, Message: clip(message)}
+	return model.StatusCondition{Type: kind, Status: status, Reason: reason, Message: clip(message)}
 }
 
 func clip(message string) string {
-	if message = Clean(message); len(message) > maxMessage {
+	if message = text.Clean(message); len(message) > maxMessage {
 		return strings.ToValidUTF8(message[:maxMessage-3], "") + "..."
 	}
 	return message
@@ -216,7 +215,7 @@ func clip(message string) string {
 // transition time across heartbeats and restarts.
 type conditionWriter struct {
 	*Reporter
-	node    machine.Node
+	node    model.Node
 	written desiredConditions
 	// mustPublish is true if the Node lacked the agent's annotation when it was last read.
 	mustPublish bool
@@ -226,8 +225,8 @@ type conditionWriter struct {
 
 // publisher is a Cluster that can also publish the agent's version and settings.
 type publisher interface {
-	Publishes(n *machine.Node) bool
-	Publish(ctx context.Context, conditions []machine.NodeCondition) (refused bool, err error)
+	Publishes(n *model.Node) bool
+	Publish(ctx context.Context, conditions []model.StatusCondition) (refused bool, err error)
 }
 
 // conditionRemover is a Cluster that can also take conditions away.
@@ -236,7 +235,7 @@ type conditionRemover interface {
 }
 
 // misleadsRancher reports whether Rancher would show a condition as a drain that failed, when none has.
-func misleadsRancher(c machine.NodeCondition) bool {
+func misleadsRancher(c model.StatusCondition) bool {
 	return c.Type == Drained && c.Status == "False" && !slices.Contains([]string{reasonDeadline, reasonUnreachable, reasonUnconfirmed}, c.Reason)
 }
 
@@ -250,7 +249,7 @@ func (w *conditionWriter) write(ctx context.Context, want desiredConditions) err
 		if err != nil {
 			return err
 		}
-		w.node = machine.Node{UID: want.uid, Conditions: current.Conditions, Rancher: current.Rancher}
+		w.node = model.Node{UID: want.uid, Conditions: current.Conditions, Rancher: current.Rancher}
 		cluster, ok := w.opts.Cluster.(publisher)
 		w.mustPublish = ok && !cluster.Publishes(current) && w.refusedBy != want.uid
 	}
@@ -282,7 +281,7 @@ func (w *conditionWriter) write(ctx context.Context, want desiredConditions) err
 }
 
 // send writes the conditions, and in the same request the agent's annotation if the Node lacks it.
-func (w *conditionWriter) send(ctx context.Context, conditions []machine.NodeCondition, foreign bool) error {
+func (w *conditionWriter) send(ctx context.Context, conditions []model.StatusCondition, foreign bool) error {
 	cluster, ok := w.opts.Cluster.(publisher)
 	if !ok || !w.mustPublish || foreign {
 		return w.opts.Cluster.SetConditions(ctx, conditions)
@@ -298,6 +297,6 @@ func (w *conditionWriter) send(ctx context.Context, conditions []machine.NodeCon
 	}
 	w.mustPublish, w.refusedBy = false, w.node.UID
 	w.opts.Log.WithField(fieldEvent, string(noteReportFailed)).WithField(fieldCode, string(problem.ReportFailed)).
-		Warnf("could not publish the settings, so plan and drain use their own: %v; allow the annotation %s, then restart the agent", refusal, published.Key)
+		Warnf("could not publish the settings, so plan and drain use their own: %v; allow the annotation %s, then restart the agent", refusal, model.AgentKey)
 	return nil
 }

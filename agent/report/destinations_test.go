@@ -15,7 +15,8 @@ import (
 	"testing/synctest"
 	"time"
 
-	"bowout/agent/machine"
+	"bowout/agent/engine/pass"
+	"bowout/agent/model"
 	"bowout/agent/report/history"
 )
 
@@ -41,18 +42,18 @@ func TestARateLimitedWebhookIsLeftAloneAndRetriedForMinutes(t *testing.T) {
 			defer r.webhook.mu.Unlock()
 			return len(r.webhook.queue)
 		}
-		r.Note(note(machine.NoteRestored, "restored"))
+		r.Note(note(pass.NoteRestored, "restored"))
 		first := <-calls
 		if gap := (<-calls).Sub(first); gap <= 30*time.Second || gap > 31*time.Second {
 			t.Errorf("retried after %s", gap)
 		}
 		elapse(time.Second)
-		r.Note(note(machine.NoteRestored, "another"))
+		r.Note(note(pass.NoteRestored, "another"))
 		if elapse(20 * time.Second); len(calls) > 0 {
 			t.Error("a new message cut Retry-After short")
 		}
 		began := time.Now()
-		r.Note(note(machine.NoteRestored, "the last"))
+		r.Note(note(pass.NoteRestored, "the last"))
 		if r.Flush(t.Context()); time.Since(began) != 0 {
 			t.Errorf("the exit waited %s", time.Since(began))
 		}
@@ -68,11 +69,11 @@ func TestARateLimitedWebhookIsLeftAloneAndRetriedForMinutes(t *testing.T) {
 func TestADeadlineShortensTheWebhooksRetryAfter(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r, calls := refusingWebhook(t, http.StatusServiceUnavailable, "25")
-		r.Note(note(machine.NoteRestored, "restored"))
+		r.Note(note(pass.NoteRestored, "restored"))
 		first := <-calls
 		synctest.Wait()
 		r.Status(draining(time.Now()))
-		r.Note(note(machine.NoteStarted, "started"))
+		r.Note(note(pass.NoteStarted, "started"))
 		if gap := (<-calls).Sub(first); gap < 3*time.Second || gap > 4*time.Second {
 			t.Errorf("retried after %s", gap)
 		}
@@ -122,13 +123,13 @@ func TestANodeInServiceUnderRancherHasNoDrainedCondition(t *testing.T) {
 		g.cluster.with(func() { g.cluster.node.Rancher = true })
 		elapse(Heartbeat)
 		for i, step := range []struct {
-			status machine.Status
+			status pass.Status
 			want   string
 		}{
 			{protected(), ""},
 			{draining(time.Now()), ""},
-			{ended(draining(time.Now()), machine.OutcomeDeadline), "False"},
-			{ended(draining(time.Now()), machine.OutcomeDrained), "True"},
+			{ended(draining(time.Now()), pass.OutcomeDeadline), "False"},
+			{ended(draining(time.Now()), pass.OutcomeDrained), "True"},
 			{protected(), ""},
 		} {
 			g.Status(step.status)
@@ -146,11 +147,11 @@ func TestAKilledPodShowsInTheReportTheWebhookAndTheMetrics(t *testing.T) {
 	now, store := time.Now(), history.Store{Dir: t.TempDir()}
 	db, web := pod("db", now, now), pod("web", now, now)
 	db.Killed, db.OwnGrace, db.ExitCode, db.HasExitCode = true, time.Minute, 137, true
-	g, status := start(t, Options{WebhookURL: server.URL, StateDir: store.Dir}), ended(draining(now, db, web), machine.OutcomeDrained)
+	g, status := start(t, Options{WebhookURL: server.URL, StateDir: store.Dir}), ended(draining(now, db, web), pass.OutcomeDrained)
 	g.Status(status)
-	g.Note(machine.Note{Kind: machine.NoteExited, Pod: &db})
-	g.Note(machine.Note{Kind: machine.NoteExited, Pod: &web})
-	g.Note(machine.Note{Kind: machine.NoteFinished, Drain: status.Drain})
+	g.Note(pass.Note{Kind: pass.NoteExited, Pod: &db})
+	g.Note(pass.Note{Kind: pass.NoteExited, Pod: &web})
+	g.Note(pass.Note{Kind: pass.NoteFinished, Drain: status.Drain})
 
 	eventually(t, "the call", func() bool { return strings.HasSuffix(bodies.String(), "}") })
 	mustContain(t, bodies.String(), `"warning":true`, `"killed":[{"namespace":"default","name":"db","graceSeconds":30,"ownGraceSeconds":60}]`)
@@ -163,17 +164,17 @@ func TestAKilledPodShowsInTheReportTheWebhookAndTheMetrics(t *testing.T) {
 
 func TestLatePodsThatAreLeftCorrectTheLastWord(t *testing.T) {
 	r := New(Options{WebhookURL: "http://127.0.0.1:1", Cluster: &fakeCluster{}}) // never run, so nothing is sent
-	for i, outcome := range []machine.Outcome{machine.OutcomeDrained, machine.OutcomeDeadline} {
-		r.Note(machine.Note{Kind: machine.NoteLate, Text: strconv.Itoa(i), Warning: i == 1, Drain: ended(draining(time.Now()), outcome).Drain})
+	for i, outcome := range []pass.Outcome{pass.OutcomeDrained, pass.OutcomeDeadline} {
+		r.Note(pass.Note{Kind: pass.NoteLate, Text: strconv.Itoa(i), Warning: i == 1, Drain: ended(draining(time.Now()), outcome).Drain})
 	}
 	calls, events := r.webhook.queue, r.events.queue
-	if len(calls) != 1 || calls[0].Outcome != machine.OutcomeDeadline || len(events) != 1 || events[0].reason != "LatePodsLeft" {
+	if len(calls) != 1 || calls[0].Outcome != pass.OutcomeDeadline || len(events) != 1 || events[0].reason != "LatePodsLeft" {
 		t.Errorf("calls %+v, Events %+v", calls, events)
 	}
 }
 
 func TestAMistakeInTheSettingsKeepsItsCodeOnTheNode(t *testing.T) {
-	if got := UnprotectedCode(machine.NodeCondition{Reason: "SettingsInvalid"}); got != "settings-invalid" {
+	if got := UnprotectedCode(model.StatusCondition{Reason: "SettingsInvalid"}); got != "settings-invalid" {
 		t.Errorf("got %s", got)
 	}
 }

@@ -9,27 +9,28 @@ import (
 	"testing/synctest"
 	"time"
 
-	"bowout/agent/machine"
+	"bowout/agent/engine/pass"
+	"bowout/agent/model"
 	"bowout/agent/report/history"
 )
 
 func TestAMissedShutdownIsReportedOnceAfterTheBoot(t *testing.T) {
 	notice := protected()
-	notice.Causes = []machine.Cause{{Kind: machine.Notice}}
+	notice.Causes = []model.Cause{{Kind: model.Notice}}
 	for name, c := range map[string]struct {
-		before []machine.Status
+		before []pass.Status
 		missed bool
 	}{
 		"first boot":                {nil, false},
-		"power cut":                 {[]machine.Status{protected()}, true},
-		"drained":                   {[]machine.Status{protected(), draining(time.Now())}, false},
-		"cloud notice":              {[]machine.Status{protected(), notice}, false},
-		"cancelled, then power cut": {[]machine.Status{draining(time.Now()), protected()}, true},
+		"power cut":                 {[]pass.Status{protected()}, true},
+		"drained":                   {[]pass.Status{protected(), draining(time.Now())}, false},
+		"cloud notice":              {[]pass.Status{protected(), notice}, false},
+		"cancelled, then power cut": {[]pass.Status{draining(time.Now()), protected()}, true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				dir := t.TempDir()
-				run := func(bootID string, statuses ...machine.Status) *rig {
+				run := func(bootID string, statuses ...pass.Status) *rig {
 					g := start(t, Options{StateDir: dir, BootID: bootID})
 					for _, s := range statuses {
 						g.Status(s)
@@ -64,12 +65,12 @@ func TestAReportOutlivesACrashAndAReboot(t *testing.T) {
 		second := start(t, Options{StateDir: dir})
 		resumed := draining(began.Truncate(time.Millisecond), pod("slow", began.Add(time.Second), time.Now()))
 		resumed.Drain.Resumed = true
-		second.Status(ended(resumed, machine.OutcomeDeadline))
+		second.Status(ended(resumed, pass.OutcomeDeadline))
 		second.stop()
 
 		rebooted := start(t, Options{StateDir: dir})
-		rebooted.Note(note(machine.NoteRestored, "restored"))
-		rebooted.Note(note(machine.NoteMissing, "DaemonSet logs has no pod"))
+		rebooted.Note(note(pass.NoteRestored, "restored"))
+		rebooted.Note(note(pass.NoteMissing, "DaemonSet logs has no pod"))
 		synctest.Wait()
 		mustContain(t, rebooted.scrape(), `bowout_last_drain_outcome{outcome="deadline"} 1`, "bowout_last_drain_overridden_pods 1")
 
@@ -89,7 +90,7 @@ func TestAPodThatGoesWhileTheAgentIsDeadStaysInAReportThatWasNeverSaved(t *testi
 		runDir, store, began := t.TempDir(), history.Store{Dir: t.TempDir()}, time.Now()
 		quick, slow := pod("quick", began, time.Time{}), pod("slow", began, time.Time{})
 		// With no state directory, these two are like agents that are killed before their first save.
-		for _, pods := range [][]machine.PodStatus{{quick, slow}, {slow}} {
+		for _, pods := range [][]pass.PodStatus{{quick, slow}, {slow}} {
 			killed := start(t, Options{RunDir: runDir})
 			killed.Status(draining(began))
 			killed.Status(draining(began, pods...))
@@ -97,10 +98,10 @@ func TestAPodThatGoesWhileTheAgentIsDeadStaysInAReportThatWasNeverSaved(t *testi
 		}
 
 		last := start(t, Options{RunDir: runDir, StateDir: store.Dir})
-		last.Status(ended(draining(began, pod("slow", began, began)), machine.OutcomeDrained))
+		last.Status(ended(draining(began, pod("slow", began, began)), pass.OutcomeDrained))
 		last.stop()
 		next := start(t, Options{RunDir: runDir, StateDir: store.Dir})
-		next.Status(ended(draining(began.Add(time.Hour)), machine.OutcomeDrained))
+		next.Status(ended(draining(began.Add(time.Hour)), pass.OutcomeDrained))
 		next.stop()
 
 		reports, err := store.All()
@@ -141,7 +142,7 @@ func TestADiskThatCannotBeWrittenCostsOnlyTheReport(t *testing.T) {
 			t.Fatal(err)
 		}
 		g := start(t, Options{StateDir: file, BootID: "boot-1"})
-		g.Status(ended(draining(time.Now()), machine.OutcomeDrained))
+		g.Status(ended(draining(time.Now()), pass.OutcomeDrained))
 		elapse(time.Hour)
 		if n := strings.Count(g.log.String(), "could not keep the report"); n != 1 || g.cluster.condition(Drained).Status != "True" {
 			t.Errorf("want one warning and the condition; log:\n%s", g.log)
@@ -156,10 +157,10 @@ func TestADrainThatMakesWayForAnotherIsSavedAsCancelled(t *testing.T) {
 		g := start(t, Options{StateDir: store.Dir})
 		g.Status(draining(time.Now()))
 		elapse(time.Second)
-		g.Status(ended(draining(time.Now()), machine.OutcomeDrained))
+		g.Status(ended(draining(time.Now()), pass.OutcomeDrained))
 		g.stop()
 		reports, err := store.All()
-		if err != nil || len(reports) != 2 || reports[0].Outcome != machine.OutcomeDrained || reports[1].Outcome != machine.OutcomeCancelled {
+		if err != nil || len(reports) != 2 || reports[0].Outcome != pass.OutcomeDrained || reports[1].Outcome != pass.OutcomeCancelled {
 			t.Errorf("got %+v, %v", reports, err)
 		}
 	})
@@ -190,11 +191,11 @@ func TestRewritingAFileKeepsTheFieldsOfANewerRelease(t *testing.T) {
 		resumed.Status(protected())
 		synctest.Wait()
 		mustContain(t, read(marker), `"clean":true}`+"\n")
-		resumed.Status(ended(draining(began, pod("here", began, began)), machine.OutcomeDrained))
+		resumed.Status(ended(draining(began, pod("here", began, began)), pass.OutcomeDrained))
 		resumed.stop()
 
 		rebooted := start(t, Options{StateDir: store.Dir, BootID: "boot-2"})
-		rebooted.Note(note(machine.NoteRestored, "restored"))
+		rebooted.Note(note(pass.NoteRestored, "restored"))
 		rebooted.stop()
 		mustContain(t, read(report), `"outcome": "drained"`, `"restored"`, `"turn": 7`, `"method": "cri"`, `"hook": "ran"`, `"by": "ups"`)
 	})
@@ -202,19 +203,19 @@ func TestRewritingAFileKeepsTheFieldsOfANewerRelease(t *testing.T) {
 
 func TestARebootInTurnLeavesOneReportForItsDrainAndItsShutdown(t *testing.T) {
 	store, began := history.Store{Dir: t.TempDir()}, time.Now().Add(-time.Minute)
-	reboot := machine.Cause{Kind: machine.Manual, ID: "reboot", Since: began}
+	reboot := model.Cause{Kind: model.Manual, ID: "reboot", Since: began}
 	turn, shutdown := draining(began), draining(time.Now())
-	turn.Drain.Causes, turn.Drain.Deadline = []machine.Cause{reboot}, time.Time{}
-	turn.Drain.Pods = []machine.PodStatus{{UID: "app", Name: "app", Asked: began, Exited: began, Killed: true}}
+	turn.Drain.Causes, turn.Drain.Deadline = []model.Cause{reboot}, time.Time{}
+	turn.Drain.Pods = []pass.PodStatus{{UID: "app", Name: "app", Asked: began, Exited: began, Killed: true}}
 	shutdown.Drain.Causes, shutdown.Drain.Deadline = append(shutdown.Drain.Causes, reboot), time.Now().Add(time.Minute)
-	shutdown.Drain.Pods = []machine.PodStatus{{UID: "logs", Name: "logs", Asked: time.Now(), Exited: time.Now()}}
+	shutdown.Drain.Pods = []pass.PodStatus{{UID: "logs", Name: "logs", Asked: time.Now(), Exited: time.Now()}}
 	g := start(t, Options{StateDir: store.Dir})
-	g.Status(ended(turn, machine.OutcomeDrained))
+	g.Status(ended(turn, pass.OutcomeDrained))
 	g.Status(shutdown)
-	g.Status(ended(shutdown, machine.OutcomeDeadline))
+	g.Status(ended(shutdown, pass.OutcomeDeadline))
 	eventually(t, "a report of both", func() bool {
 		r, err := store.Recent(1)
-		return err == nil && r.Outcome == machine.OutcomeDeadline && len(r.Pods) == 2 && r.Killed() == 1
+		return err == nil && r.Outcome == pass.OutcomeDeadline && len(r.Pods) == 2 && r.Killed() == 1
 	})
 	if r, err := store.Recent(2); err == nil {
 		t.Errorf("there is a second report: %+v", r)
@@ -223,23 +224,23 @@ func TestARebootInTurnLeavesOneReportForItsDrainAndItsShutdown(t *testing.T) {
 
 func TestAShutdownThatIsResumedBeforeTheNodeIsReadJoinsItsTurnsReport(t *testing.T) {
 	store, began := history.Store{Dir: t.TempDir()}, time.Now().Add(-time.Minute)
-	reboot := machine.Cause{Kind: machine.Manual, ID: "reboot", Since: began}
-	turn := &machine.DrainStatus{Started: began, Causes: []machine.Cause{reboot}}
-	turn.Pods = []machine.PodStatus{{UID: "app", Name: "app", Asked: began, Exited: began, Killed: true}}
+	reboot := model.Cause{Kind: model.Manual, ID: "reboot", Since: began}
+	turn := &pass.DrainStatus{Started: began, Causes: []model.Cause{reboot}}
+	turn.Pods = []pass.PodStatus{{UID: "app", Name: "app", Asked: began, Exited: began, Killed: true}}
 	if err := store.Save(history.FromDrain("n", "b", turn)); err != nil {
 		t.Fatal(err)
 	}
 	signal := time.Now()
 	alone, joined := draining(signal), draining(signal)
 	joined.Drain.Causes, joined.Drain.Deadline = append(joined.Drain.Causes, reboot), signal.Add(time.Minute)
-	joined.Drain.Pods = []machine.PodStatus{{UID: "logs", Name: "logs", Asked: signal, Exited: signal}}
+	joined.Drain.Pods = []pass.PodStatus{{UID: "logs", Name: "logs", Asked: signal, Exited: signal}}
 
 	g := start(t, Options{StateDir: store.Dir})
 	g.Status(alone)
 	eventually(t, "a report of the shutdown alone", func() bool { all, _ := store.All(); return len(all) == 2 })
-	g.Status(ended(joined, machine.OutcomeDrained))
+	g.Status(ended(joined, pass.OutcomeDrained))
 	eventually(t, "one report of both", func() bool {
 		all, _ := store.All()
-		return len(all) == 1 && all[0].Outcome == machine.OutcomeDrained && len(all[0].Pods) == 2 && all[0].Killed() == 1
+		return len(all) == 1 && all[0].Outcome == pass.OutcomeDrained && len(all[0].Pods) == 2 && all[0].Killed() == 1
 	})
 }

@@ -6,10 +6,10 @@ import (
 	"encoding/json"
 	"fmt"
 
-	"bowout/agent/machine"
+	"bowout/agent/engine/pass"
+	"bowout/agent/model"
+	"bowout/agent/problem"
 	"bowout/agent/report/history"
-	"bowout/internal/pass"
-	"bowout/internal/problem"
 )
 
 const (
@@ -21,41 +21,41 @@ const (
 // event is a Kubernetes Event about the note's pod, or about the Node.
 type event struct {
 	reason string
-	machine.Note
+	pass.Note
 }
 
 // The kinds of note that this package raises itself.
 const (
-	noteMissed       machine.NoteKind = "missed"
-	noteMetrics      machine.NoteKind = "metrics"
-	noteReportFailed machine.NoteKind = "report-failed"
+	noteMissed       pass.NoteKind = "missed"
+	noteMetrics      pass.NoteKind = "metrics"
+	noteReportFailed pass.NoteKind = "report-failed"
 )
 
 // eventReason is empty for the notes that get no Event. One for each eviction
 // would double a drain's requests.
-func eventReason(kind machine.NoteKind) string {
-	return map[machine.NoteKind]string{
-		machine.NoteStarted:    "DrainStarted",
-		machine.NoteOverridden: "BudgetOverridden",
-		machine.NoteFinished:   "DrainFinished",
-		machine.NoteLate:       "LatePodsLeft",
-		machine.NoteRestored:   "NodeRestored",
-		machine.NoteMissing:    "PerNodePodMissing",
-		pass.NoteDryRun:        "DryRun",
-		noteMissed:             "ShutdownMissed",
-		pass.NoteHook:          "HookFailed",
-		pass.NoteReboot:        "RebootProgress",
-		pass.NoteHalt:          "RebootHalt",
+func eventReason(kind pass.NoteKind) string {
+	return map[pass.NoteKind]string{
+		pass.NoteStarted:    "DrainStarted",
+		pass.NoteOverridden: "BudgetOverridden",
+		pass.NoteFinished:   "DrainFinished",
+		pass.NoteLate:       "LatePodsLeft",
+		pass.NoteRestored:   "NodeRestored",
+		pass.NoteMissing:    "PerNodePodMissing",
+		pass.NoteDryRun:     "DryRun",
+		noteMissed:          "ShutdownMissed",
+		pass.NoteHook:       "HookFailed",
+		pass.NoteReboot:     "RebootProgress",
+		pass.NoteHalt:       "RebootHalt",
 	}[kind]
 }
 
 // correctsOutcome reports whether a note says that a drain which had finished has since left pods behind.
-func correctsOutcome(note machine.Note) bool {
-	return note.Kind == machine.NoteLate && note.Warning && note.Drain != nil
+func correctsOutcome(note pass.Note) bool {
+	return note.Kind == pass.NoteLate && note.Warning && note.Drain != nil
 }
 
-func (r *Reporter) queueEvent(note machine.Note) {
-	if note.Kind == machine.NoteLate && !correctsOutcome(note) || note.Kind == pass.NoteHook && note.Code != problem.HostHookFailed {
+func (r *Reporter) queueEvent(note pass.Note) {
+	if note.Kind == pass.NoteLate && !correctsOutcome(note) || note.Kind == pass.NoteHook && note.Code != problem.HostHookFailed {
 		return
 	}
 	if reason := eventReason(note.Kind); reason != "" && r.opts.Cluster != nil {
@@ -78,17 +78,17 @@ func (r *Reporter) writeEvent(ctx context.Context, e event) error {
 	if err != nil {
 		return fmt.Errorf("encode the summary: %w", err)
 	}
-	if e.Kind != machine.NoteStarted {
-		e.Text = clip(e.Text + ". Cause: " + machine.Describe(e.Drain.Causes) + ". Pods: " + summary.Counts.String())
+	if e.Kind != pass.NoteStarted {
+		e.Text = clip(e.Text + ". Cause: " + model.DescribeCauses(e.Drain.Causes) + ". Pods: " + summary.Counts.String())
 	}
 	return cluster.AnnotatedEvent(ctx, e.reason, e.Note, map[string]string{history.SummaryAnnotation: string(text)})
 }
 
-func tellsOfDrain(kind machine.NoteKind) bool {
-	return kind == machine.NoteStarted || kind == machine.NoteFinished || kind == machine.NoteLate
+func tellsOfDrain(kind pass.NoteKind) bool {
+	return kind == pass.NoteStarted || kind == pass.NoteFinished || kind == pass.NoteLate
 }
 
 // eventAnnotator is a Cluster that can also give an Event annotations.
 type eventAnnotator interface {
-	AnnotatedEvent(ctx context.Context, reason string, note machine.Note, annotations map[string]string) error
+	AnnotatedEvent(ctx context.Context, reason string, note pass.Note, annotations map[string]string) error
 }

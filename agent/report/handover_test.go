@@ -6,17 +6,16 @@ import (
 	"testing"
 	"time"
 
-	"bowout/agent/machine"
+	"bowout/agent/engine/pass"
 	"bowout/agent/report/history"
-	"bowout/internal/pass"
 )
 
 func TestAHandoverIsCountedAndOutlivesARestartOfTheAgent(t *testing.T) {
 	r, now := New(Options{Log: NewLogger("info", "text", io.Discard)}), time.Now()
-	pod := machine.PodStatus{UID: "1", Asked: now, Handover: 2500 * time.Millisecond, HandoverEnd: pass.HandoverLimit}
-	r.Note(machine.Note{Kind: machine.NoteHandedOver, Pod: &pod})
-	resumed := history.FromDrain("n", "b", &machine.DrainStatus{Started: now, Outcome: machine.OutcomeDrained, Pods: []machine.PodStatus{{UID: "1"}}})
-	resumed.Inherit(history.FromDrain("n", "b", &machine.DrainStatus{Started: now, Pods: []machine.PodStatus{pod}}))
+	pod := pass.PodStatus{UID: "1", Asked: now, Handover: 2500 * time.Millisecond, HandoverEnd: pass.HandoverLimit}
+	r.Note(pass.Note{Kind: pass.NoteHandedOver, Pod: &pod})
+	resumed := history.FromDrain("n", "b", &pass.DrainStatus{Started: now, Outcome: pass.OutcomeDrained, Pods: []pass.PodStatus{{UID: "1"}}})
+	resumed.Inherit(history.FromDrain("n", "b", &pass.DrainStatus{Started: now, Pods: []pass.PodStatus{pod}}))
 	r.setLastDrain(resumed)
 
 	var metrics strings.Builder

@@ -3,8 +3,7 @@ package report
 import (
 	"slices"
 
-	"bowout/agent/machine"
-	"bowout/internal/pass"
+	"bowout/agent/engine/pass"
 )
 
 // ReasonAfterHook is that of the drain's conditions while the restore waits for a hook.
@@ -18,7 +17,7 @@ func (r *Reporter) queueHooks() {
 	}
 }
 
-func awaitsAfterHook(s *machine.Status) bool {
+func awaitsAfterHook(s *pass.Status) bool {
 	return s.Waiting != "" && slices.ContainsFunc(s.Hooks, func(hook pass.Hook) bool {
 		return hook.Point == pass.PointAfter && hook.Result != pass.HookRan
 	})

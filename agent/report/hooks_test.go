@@ -6,10 +6,9 @@ import (
 	"testing/synctest"
 	"time"
 
-	"bowout/agent/machine"
+	"bowout/agent/engine/pass"
+	"bowout/agent/problem"
 	"bowout/agent/report/history"
-	"bowout/internal/pass"
-	"bowout/internal/problem"
 )
 
 func TestAReportGathersItsHooksAcrossABootAndTheNodeSaysWhichItWaitsFor(t *testing.T) {
@@ -24,7 +23,7 @@ func TestAReportGathersItsHooksAcrossABootAndTheNodeSaysWhichItWaitsFor(t *testi
 
 		second := start(t, Options{StateDir: dir})
 		restoring := protected()
-		restoring.Phase, restoring.Waiting = machine.PhaseRestoring, "the after hook z"
+		restoring.Phase, restoring.Waiting = pass.PhaseRestoring, "the after hook z"
 		for _, result := range []pass.HookResult{pass.HookTimedOut, pass.HookFailed} {
 			restoring.Hooks = []pass.Hook{{Point: pass.PointAfter, Name: "z", Result: result}}
 			second.Status(restoring)
@@ -33,8 +32,8 @@ func TestAReportGathersItsHooksAcrossABootAndTheNodeSaysWhichItWaitsFor(t *testi
 		if got := second.cluster.condition(DrainInProgress); got.Reason != ReasonAfterHook || !strings.Contains(got.Message, "hook z") {
 			t.Errorf("the condition is %+v", got)
 		}
-		second.Note(machine.Note{Kind: pass.NoteHook, Text: "a line of output"})
-		second.Note(machine.Note{Kind: pass.NoteHook, Warning: true, Code: problem.HostHookFailed})
+		second.Note(pass.Note{Kind: pass.NoteHook, Text: "a line of output"})
+		second.Note(pass.Note{Kind: pass.NoteHook, Warning: true, Code: problem.HostHookFailed})
 		elapse(time.Second)
 		if got := strings.Join(second.cluster.reasons(), " "); got != "HookFailed" {
 			t.Errorf("the Events are %q", got)

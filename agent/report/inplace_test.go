@@ -8,9 +8,8 @@ import (
 	"testing"
 	"time"
 
-	"bowout/agent/machine"
-	"bowout/agent/plan"
-	"bowout/internal/pass"
+	"bowout/agent/engine/pass"
+	"bowout/agent/model"
 )
 
 func TestStoppingInPlaceIsRecordedThoughTheAPIServerNeverAnswered(t *testing.T) {
@@ -23,11 +22,11 @@ func TestStoppingInPlaceIsRecordedThoughTheAPIServerNeverAnswered(t *testing.T) 
 	t.Cleanup(running.Wait)
 
 	now := time.Now()
-	pod := machine.PodStatus{UID: "1", Name: "db-0", Verdict: plan.Evict, Method: pass.InPlace, Asked: now, Exited: now}
-	drain := &machine.DrainStatus{Started: now, Ended: now, Outcome: machine.OutcomeDrained, InPlace: "the API server is lost", Pods: []machine.PodStatus{pod}}
-	r.Note(machine.Note{Kind: machine.NoteAsked, Pod: &pod})
-	r.Note(machine.Note{Kind: machine.NoteFinished, Text: "drained in 1s", Drain: drain})
-	r.Status(machine.Status{Phase: machine.PhaseDrained, Drain: drain})
+	pod := pass.PodStatus{UID: "1", Name: "db-0", Verdict: model.Evict, Method: model.InPlace, Asked: now, Exited: now}
+	drain := &pass.DrainStatus{Started: now, Ended: now, Outcome: pass.OutcomeDrained, InPlace: "the API server is lost", Pods: []pass.PodStatus{pod}}
+	r.Note(pass.Note{Kind: pass.NoteAsked, Pod: &pod})
+	r.Note(pass.Note{Kind: pass.NoteFinished, Text: "drained in 1s", Drain: drain})
+	r.Status(pass.Status{Phase: pass.PhaseDrained, Drain: drain})
 
 	if m := <-calls; m.Node != "edge" || m.StoppedInPlace != 1 || m.InPlace != drain.InPlace || !strings.Contains(m.Text, "no budget asked") {
 		t.Errorf("the webhook got %+v", m)

@@ -6,10 +6,9 @@ import (
 	"strings"
 	"time"
 
-	"bowout/agent/machine"
-	"bowout/agent/plan"
-	"bowout/internal/pass"
-	"bowout/internal/turn"
+	"bowout/agent/engine/pass"
+	"bowout/agent/model"
+	"bowout/agent/text"
 )
 
 func (r *Reporter) queueStatusLine() {
@@ -20,7 +19,7 @@ func (r *Reporter) queueStatusLine() {
 }
 
 func (r *Reporter) writeLine(_ context.Context, line string) error {
-	r.opts.StatusLine(Clean(line))
+	r.opts.StatusLine(text.Clean(line))
 	return nil
 }
 
@@ -39,7 +38,7 @@ func rebootLine(reboot pass.RebootStatus) string {
 	switch {
 	case reboot.Waiting == "":
 		return line
-	case reboot.Step == turn.Waiting && !reboot.Halted:
+	case reboot.Step == model.StepWaiting && !reboot.Halted:
 		return line + " for " + reboot.Waiting
 	}
 	return line + ", waiting for " + reboot.Waiting
@@ -49,17 +48,17 @@ func (r *Reporter) phaseLine() string {
 	s := &r.now.Status
 	var line string
 	switch s.Phase {
-	case machine.PhaseInService:
+	case pass.PhaseInService:
 		return r.protection()
-	case machine.PhaseQueued:
-		line = "Queued to drain for " + machine.Describe(s.Causes)
-	case machine.PhaseDraining:
-		line = "Draining for " + machine.Describe(s.Causes) + progress(s.Drain)
-	case machine.PhaseDrained:
-		line = "Drain ended" + outcomeSuffix(s.Drain) + "; out of service for " + machine.Describe(s.Causes)
-	case machine.PhaseCordoned:
-		line = strings.TrimSuffix("Cordoned for "+machine.Describe(s.Causes), " for ")
-	case machine.PhaseRestoring:
+	case pass.PhaseQueued:
+		line = "Queued to drain for " + model.DescribeCauses(s.Causes)
+	case pass.PhaseDraining:
+		line = "Draining for " + model.DescribeCauses(s.Causes) + progress(s.Drain)
+	case pass.PhaseDrained:
+		line = "Drain ended" + outcomeSuffix(s.Drain) + "; out of service for " + model.DescribeCauses(s.Causes)
+	case pass.PhaseCordoned:
+		line = strings.TrimSuffix("Cordoned for "+model.DescribeCauses(s.Causes), " for ")
+	case pass.PhaseRestoring:
 		line = "Restoring the node"
 	}
 	if s.Waiting != "" {
@@ -88,7 +87,7 @@ func (r *Reporter) protection() string {
 // window is the time that a shutdown would really be held for.
 func (s *state) window(wanted time.Duration) time.Duration { return min(wanted, s.Host.Limit) }
 
-func progress(drain *machine.DrainStatus) string {
+func progress(drain *pass.DrainStatus) string {
 	if drain == nil {
 		return ""
 	}
@@ -96,7 +95,7 @@ func progress(drain *machine.DrainStatus) string {
 	var parts []string
 	for tier, n := range left {
 		if n > 0 {
-			parts = append(parts, fmt.Sprintf("%s %d", plan.Tier(tier), n))
+			parts = append(parts, fmt.Sprintf("%s %d", model.Tier(tier), n))
 		}
 	}
 	var text string
@@ -109,16 +108,16 @@ func progress(drain *machine.DrainStatus) string {
 	return text
 }
 
-func outcomeSuffix(drain *machine.DrainStatus) string {
+func outcomeSuffix(drain *pass.DrainStatus) string {
 	if drain == nil || drain.Outcome == "" {
 		return ""
 	}
 	return " (" + string(drain.Outcome) + ")"
 }
 
-func podsLeft(drain *machine.DrainStatus) (left [plan.TierCount]int) {
+func podsLeft(drain *pass.DrainStatus) (left [model.TierCount]int) {
 	for i := range drain.Pods {
-		if pod := &drain.Pods[i]; pod.Verdict != plan.Leave && pod.Exited.IsZero() {
+		if pod := &drain.Pods[i]; pod.Verdict != model.Leave && pod.Exited.IsZero() {
 			left[pod.Tier]++
 		}
 	}

@@ -7,7 +7,7 @@ import (
 
 	"github.com/sirupsen/logrus"
 
-	"bowout/agent/machine"
+	"bowout/agent/engine/pass"
 )
 
 // logRebootWait logs what a reboot waits for, each time that changes. What
@@ -20,21 +20,21 @@ func (r *Reporter) logRebootWait() {
 		r.queued.rebootWait = ""
 	case subject != "" && subject != r.queued.rebootWait:
 		r.queued.rebootWait = subject
-		r.logs.put(machine.Note{At: time.Now(), Kind: machine.NoteWaiting, Text: "the reboot waits for " + reboot.Waiting})
+		r.logs.put(pass.Note{At: time.Now(), Kind: pass.NoteWaiting, Text: "the reboot waits for " + reboot.Waiting})
 	}
 }
 
-func (r *Reporter) writeLog(_ context.Context, note machine.Note) error {
+func (r *Reporter) writeLog(_ context.Context, note pass.Note) error {
 	fields := logrus.Fields{fieldEvent: string(note.Kind)}
 	if note.Code != "" {
 		fields[fieldCode] = string(note.Code)
 	}
 	if pod := note.Pod; pod != nil {
 		fields["pod"], fields["tier"] = pod.ID(), pod.Tier.String()
-		if note.Kind == machine.NoteRefused {
+		if note.Kind == pass.NoteRefused {
 			fields["answer"] = string(pod.Answer)
 		}
-		if pod.Budget != "" && (note.Kind == machine.NoteRefused || note.Kind == machine.NoteOverridden) {
+		if pod.Budget != "" && (note.Kind == pass.NoteRefused || note.Kind == pass.NoteOverridden) {
 			fields["budget"] = pod.Budget
 		}
 	}

@@ -12,6 +12,8 @@ import (
 	"github.com/go-logr/logr/funcr"
 	"github.com/sirupsen/logrus"
 	"k8s.io/klog/v2"
+
+	"bowout/agent/text"
 )
 
 const logTime = "2006-01-02T15:04:05.000Z07:00"
@@ -49,12 +51,12 @@ type cleanHook struct{}
 func (cleanHook) Levels() []logrus.Level { return logrus.AllLevels }
 
 func (cleanHook) Fire(entry *logrus.Entry) error {
-	entry.Message = Clean(entry.Message)
+	entry.Message = text.Clean(entry.Message)
 	for key, value := range entry.Data {
 		switch value.(type) {
 		case bool, int, int64, float64:
 		default:
-			entry.Data[key] = Clean(fmt.Sprint(value))
+			entry.Data[key] = text.Clean(fmt.Sprint(value))
 		}
 	}
 	return nil

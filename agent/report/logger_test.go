@@ -11,6 +11,8 @@ import (
 
 	"github.com/coreos/go-systemd/v22/journal"
 	"k8s.io/klog/v2"
+
+	"bowout/agent/text"
 )
 
 func printable(text string) bool {
@@ -20,13 +22,13 @@ func printable(text string) bool {
 func FuzzNoTextBreaksOutOfItsLogLine(f *testing.F) {
 	f.Add(hostile)
 	f.Add("naïve 节点 \u2028")
-	f.Fuzz(func(t *testing.T, text string) {
-		if printable(text) && Clean(text) != text {
-			t.Errorf("changed %q, which was harmless", text)
+	f.Fuzz(func(t *testing.T, message string) {
+		if printable(message) && text.Clean(message) != message {
+			t.Errorf("changed %q, which was harmless", message)
 		}
 		for _, format := range []string{"text", "json"} {
 			var out bytes.Buffer
-			NewLogger("info", format, &out).WithField("pod", text+"!").WithError(errors.New(text + "?")).Info(text)
+			NewLogger("info", format, &out).WithField("pod", message+"!").WithError(errors.New(message + "?")).Info(message)
 			if line := strings.TrimSuffix(out.String(), "\n"); !printable(line) || format == "json" && !json.Valid(out.Bytes()) {
 				t.Errorf("%s: wrote %q", format, line)
 			}

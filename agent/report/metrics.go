@@ -9,21 +9,19 @@ import (
 	"strings"
 	"time"
 
-	"bowout/agent/machine"
-	"bowout/agent/plan"
-	"bowout/internal/node"
-	"bowout/internal/pass"
-	"bowout/internal/turn"
+	"bowout/agent/engine/pass"
+	"bowout/agent/model"
+	"bowout/agent/text"
 )
 
-func outcomes() [5]machine.Outcome {
-	return [...]machine.Outcome{machine.OutcomeDrained, machine.OutcomeDeadline, machine.OutcomeUnreachable, machine.OutcomeCancelled, pass.OutcomeUnconfirmed}
+func outcomes() [5]pass.Outcome {
+	return [...]pass.Outcome{pass.OutcomeDrained, pass.OutcomeDeadline, pass.OutcomeUnreachable, pass.OutcomeCancelled, pass.OutcomeUnconfirmed}
 }
 
-func refusals() [10]machine.AnswerKind {
-	return [...]machine.AnswerKind{
-		machine.BudgetClosed, machine.TwoBudgets, machine.Overloaded, machine.ServerError,
-		machine.NamespaceTerminating, machine.Forbidden, machine.Unreachable, pass.Unauthorized, pass.Deferred, pass.NotStopping,
+func refusals() [10]pass.AnswerKind {
+	return [...]pass.AnswerKind{
+		pass.BudgetClosed, pass.TwoBudgets, pass.Overloaded, pass.ServerError,
+		pass.NamespaceTerminating, pass.Forbidden, pass.Unreachable, pass.Unauthorized, pass.Deferred, pass.NotStopping,
 	}
 }
 
@@ -42,25 +40,25 @@ type counts struct {
 	halts, undone                          int
 }
 
-func (s *state) count(note machine.Note) {
+func (s *state) count(note pass.Note) {
 	switch note.Kind {
-	case machine.NoteAsked:
-		if note.Pod != nil && note.Pod.Method == pass.InPlace {
+	case pass.NoteAsked:
+		if note.Pod != nil && note.Pod.Method == model.InPlace {
 			s.counts.inPlace++
 		} else {
 			s.counts.asked++
 		}
-	case machine.NoteOverridden:
+	case pass.NoteOverridden:
 		s.counts.overridden++
-	case machine.NoteUnconfirmed:
+	case pass.NoteUnconfirmed:
 		s.counts.unconfirmed++
-	case machine.NoteExited:
+	case pass.NoteExited:
 		s.counts.killed += boolToInt(note.Pod != nil && note.Pod.Killed)
-	case machine.NoteRefused:
+	case pass.NoteRefused:
 		for i, kind := range refusals() {
 			s.counts.refused[i] += boolToInt(note.Pod != nil && note.Pod.Answer == kind)
 		}
-	case machine.NoteHandedOver:
+	case pass.NoteHandedOver:
 		if note.Pod != nil {
 			s.counts.handoverTime += note.Pod.Handover
 			for i, end := range handoverEnds() {
@@ -71,7 +69,7 @@ func (s *state) count(note machine.Note) {
 		s.counts.halts += boolToInt(note.Warning)
 	case pass.NoteReboot:
 		s.counts.undone += boolToInt(note.Warning)
-	case machine.NoteFinished:
+	case pass.NoteFinished:
 		for i, outcome := range outcomes() {
 			s.counts.drains[i] += boolToInt(s.outcomeOf(note) == outcome)
 		}
@@ -105,7 +103,7 @@ func (r *Reporter) writeMetrics(out io.Writer) {
 
 func (e exposition) reboot(s *state) {
 	steps := e.family("reboot_step", "1 for how far the node's reboot has come. All are 0 if it needs none.")
-	for _, step := range []turn.Step{turn.Waiting, turn.Queued, turn.Claimed, turn.Draining, turn.Rebooting, turn.Returning, turn.Failed} {
+	for _, step := range []model.RebootStep{model.StepWaiting, model.StepQueued, model.StepClaimed, model.StepDraining, model.StepRebooting, model.StepReturning, model.StepFailed} {
 		steps.sample("step", string(step), boolToInt(s.Reboot.Step == step))
 	}
 	e.family("reboot_needed_since_timestamp_seconds", "When the node's need of a reboot arose, or 0.").value(seconds(s.Reboot.Since))
@@ -116,17 +114,17 @@ func (e exposition) reboot(s *state) {
 
 func (e exposition) node(s *state) {
 	present := s.Phase
-	if present == machine.PhaseDrained && outcomeOf(&s.Status) != machine.OutcomeDrained {
-		present = machine.PhaseCordoned
+	if present == pass.PhaseDrained && outcomeOf(&s.Status) != pass.OutcomeDrained {
+		present = pass.PhaseCordoned
 	}
 	phases := e.family("phase", "1 for the node's present phase.")
-	for _, phase := range []machine.Phase{
-		machine.PhaseInService, machine.PhaseQueued, machine.PhaseDraining, machine.PhaseDrained, machine.PhaseCordoned, machine.PhaseRestoring,
+	for _, phase := range []pass.Phase{
+		pass.PhaseInService, pass.PhaseQueued, pass.PhaseDraining, pass.PhaseDrained, pass.PhaseCordoned, pass.PhaseRestoring,
 	} {
 		phases.sample("phase", string(phase), boolToInt(present == phase))
 	}
 	causes := e.family("causes", "Reasons for which the node is out of service.")
-	for _, kind := range node.Kinds() {
+	for _, kind := range model.CauseKinds() {
 		n := 0
 		for _, cause := range s.Causes {
 			n += boolToInt(cause.Kind == kind)
@@ -135,7 +133,7 @@ func (e exposition) node(s *state) {
 	}
 	e.family("cordoned_since_timestamp_seconds", "When bowout took the node out of service, or 0.").value(seconds(s.CordonedSince))
 
-	var left [plan.TierCount]int
+	var left [model.TierCount]int
 	var deadline time.Time
 	if s.Drain != nil && s.Drain.Outcome == "" {
 		left, deadline = podsLeft(s.Drain), s.Drain.Deadline
@@ -143,7 +141,7 @@ func (e exposition) node(s *state) {
 	e.family("deadline_timestamp_seconds", "The hard deadline of the drain under way, or 0.").value(seconds(deadline))
 	pods := e.family("pods_remaining", "Pods that the drain under way has yet to see exit.")
 	for tier, n := range left {
-		pods.sample("tier", plan.Tier(tier).String(), n)
+		pods.sample("tier", model.Tier(tier).String(), n)
 	}
 }
 
@@ -223,7 +221,7 @@ func (f family) flag(holds bool) { f.value(float64(boolToInt(holds))) }
 
 // sample can quote as Go does because clean text needs only \\ and \" escaped.
 func (f family) sample(label, value string, n int) {
-	_, _ = fmt.Fprintf(f.out, "%s{%s=%s} %d\n", f.name, label, strconv.QuoteToGraphic(Clean(value)), n)
+	_, _ = fmt.Fprintf(f.out, "%s{%s=%s} %d\n", f.name, label, strconv.QuoteToGraphic(text.Clean(value)), n)
 }
 
 func boolToInt(holds bool) int {

@@ -5,10 +5,10 @@ import (
 	"slices"
 	"time"
 
-	"bowout/agent/machine"
+	"bowout/agent/engine/pass"
+	"bowout/agent/model"
+	"bowout/agent/problem"
 	"bowout/agent/report/history"
-	"bowout/internal/node"
-	"bowout/internal/problem"
 )
 
 const missed = "the previous shutdown was missed: the host went down with no drain. " +
@@ -26,8 +26,8 @@ func (r *Reporter) queueBootMarker() {
 // mayPowerOff reports whether the machine may be switched off for a cause with no
 // shutdown, as after a cloud's notice. A cause that holds the host is not counted:
 // it stays in the record after the boot, and the host itself reports a real one.
-func mayPowerOff(c machine.Cause) bool {
-	traits := node.TraitsOf(c.Kind)
+func mayPowerOff(c model.Cause) bool {
+	traits := model.TraitsOf(c.Kind)
 	return traits.GoingDown && !traits.HoldsHost
 }
 
@@ -58,7 +58,7 @@ func (w *bootMarkerWriter) checkPreviousBoot() error {
 		}
 		found = history.Marker{BootID: w.opts.BootID, Since: time.Now(), Missed: found.BootID != ""}
 		if found.Missed {
-			w.Note(machine.Note{At: time.Now(), Kind: noteMissed, Warning: true, Code: problem.ShutdownMissed, Text: missed})
+			w.Note(pass.Note{At: time.Now(), Kind: noteMissed, Warning: true, Code: problem.ShutdownMissed, Text: missed})
 		}
 	}
 	w.current = found

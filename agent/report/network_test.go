@@ -10,7 +10,8 @@ import (
 	"testing"
 	"time"
 
-	"bowout/agent/machine"
+	"bowout/agent/engine/pass"
+	"bowout/agent/model"
 	"bowout/agent/report/history"
 	"bowout/test/golden"
 )
@@ -34,13 +35,13 @@ func TestTheWebhookHearsOfStartFinishAndRestore(t *testing.T) {
 		defer server.Close()
 		g, at := start(t, Options{WebhookURL: server.URL, WebhookFormat: format}), time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC)
 		g.Status(draining(at))
-		g.Note(machine.Note{At: at, Kind: machine.NoteStarted, Text: "Draining"})
-		g.Note(machine.Note{At: at, Kind: machine.NoteAsked, Text: "not for the webhook"})
-		over := ended(draining(at, pod("web", at, at.Add(time.Second))), machine.OutcomeDeadline)
+		g.Note(pass.Note{At: at, Kind: pass.NoteStarted, Text: "Draining"})
+		g.Note(pass.Note{At: at, Kind: pass.NoteAsked, Text: "not for the webhook"})
+		over := ended(draining(at, pod("web", at, at.Add(time.Second))), pass.OutcomeDeadline)
 		over.Drain.Ended = at.Add(time.Minute)
 		g.Status(over)
-		g.Note(machine.Note{At: at, Kind: machine.NoteFinished, Warning: true, Text: "Out of time"})
-		g.Note(machine.Note{At: at, Kind: machine.NoteRestored, Text: "Restored"})
+		g.Note(pass.Note{At: at, Kind: pass.NoteFinished, Warning: true, Text: "Out of time"})
+		g.Note(pass.Note{At: at, Kind: pass.NoteRestored, Text: "Restored"})
 		eventually(t, "three calls", func() bool { return strings.Count(bodies.String(), "\n") == 3 })
 		golden.Equal(t, "webhook-"+format+".jsonl", bodies.String())
 	}
@@ -70,7 +71,7 @@ func TestAFailingWebhooksURLIsNeverLoggedOrPassedOn(t *testing.T) {
 		redirect.URL: "answered 307", untrusted.URL: "not trusted", rude.URL: "connection", closed.URL: "connection refused",
 	} {
 		g := start(t, Options{WebhookURL: url + "/s3cret"})
-		g.Note(note(machine.NoteRestored, "restored"))
+		g.Note(note(pass.NoteRestored, "restored"))
 		eventually(t, want, func() bool { return strings.Contains(g.log.String(), want) })
 		if g.stop(); strings.Contains(g.log.String(), "s3cret") || strings.Contains(g.log.String(), "127.0.0.1") {
 			t.Errorf("the log has the URL:\n%s", g.log)
@@ -100,7 +101,7 @@ func TestATakenPortIsWaitedForAndReadyMeansProtected(t *testing.T) {
 			t.Errorf("%s: got %d %s", path, response.StatusCode, body)
 		}
 	}
-	g.Status(machine.Status{Phase: machine.PhaseInService, Problems: []string{"no bus"}})
+	g.Status(pass.Status{Phase: pass.PhaseInService, Problems: []string{"no bus"}})
 	expect("/healthz", http.StatusOK, "ok")
 	expect("/readyz", http.StatusServiceUnavailable, "not protected: no bus")
 	g.Status(protected())
@@ -114,24 +115,24 @@ func TestADrainThatEndsAsTheNextBeginsIsReportedWithItsOwnFacts(t *testing.T) {
 	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { _, _ = io.Copy(&bodies, r.Body) }))
 	defer server.Close()
 	store := history.Store{Dir: t.TempDir()}
-	saved := func(s machine.Status, outcome machine.Outcome) func() bool {
+	saved := func(s pass.Status, outcome pass.Outcome) func() bool {
 		return func() bool {
 			r, err := history.Read(store.Path(s.Drain.Started))
 			return err == nil && r.Outcome == outcome
 		}
 	}
 	g, first, second := start(t, Options{WebhookURL: server.URL, StateDir: store.Dir}), draining(time.Now().Add(-time.Minute)), draining(time.Now())
-	first.Drain.Causes = []machine.Cause{{Kind: machine.Notice, Detail: "spot"}}
+	first.Drain.Causes = []model.Cause{{Kind: model.Notice, Detail: "spot"}}
 	g.Status(first)
 	g.Status(second)
 	eventually(t, "the second drain's report", saved(second, ""))
-	g.Note(machine.Note{Kind: machine.NoteFinished, Node: "its-own", Drain: ended(first, machine.OutcomeDeadline).Drain})
+	g.Note(pass.Note{Kind: pass.NoteFinished, Node: "its-own", Drain: ended(first, pass.OutcomeDeadline).Drain})
 
 	mustContain(t, g.scrape(), `bowout_drains_total{outcome="deadline"} 1`, `bowout_drains_total{outcome="cancelled"} 0`)
 	eventually(t, "the call", func() bool { return strings.HasSuffix(bodies.String(), "}") })
 	mustContain(t, bodies.String(), `"node":"its-own"`, `"detail":"spot"`, `"outcome":"deadline"`)
-	eventually(t, "the first drain's outcome", saved(first, machine.OutcomeDeadline))
+	eventually(t, "the first drain's outcome", saved(first, pass.OutcomeDeadline))
 
-	g.Note(note(machine.NoteFinished, "with no drain of its own"))
+	g.Note(note(pass.NoteFinished, "with no drain of its own"))
 	mustContain(t, g.scrape(), `bowout_drains_total{outcome="cancelled"} 1`)
 }

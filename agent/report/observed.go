@@ -1,8 +1,8 @@
 package report
 
 import (
-	"bowout/agent/machine"
-	"bowout/internal/problem"
+	"bowout/agent/model"
+	"bowout/agent/problem"
 )
 
 // reasonDryRun is the reason of ShutdownProtected on a node that is observed, and whose agent is well.
@@ -13,6 +13,6 @@ func (s *state) observed() bool { return problem.OnlyObserved(s.Faults) }
 
 func observedText() string { return "Observed, not protected: " + problem.Observed().String() }
 
-func observedCondition() machine.NodeCondition {
+func observedCondition() model.StatusCondition {
 	return condition(ShutdownProtected, false, reasonDryRun, observedText())
 }

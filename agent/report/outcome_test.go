@@ -6,21 +6,20 @@ import (
 	"testing/synctest"
 	"time"
 
-	"bowout/agent/machine"
-	"bowout/internal/pass"
+	"bowout/agent/engine/pass"
 )
 
 func TestNoOtherOutcomeSetsDrainedOrItsPhase(t *testing.T) {
-	for _, outcome := range []machine.Outcome{machine.OutcomeDrained, machine.OutcomeDeadline, machine.OutcomeUnreachable, machine.OutcomeCancelled, pass.OutcomeUnconfirmed, ""} {
+	for _, outcome := range []pass.Outcome{pass.OutcomeDrained, pass.OutcomeDeadline, pass.OutcomeUnreachable, pass.OutcomeCancelled, pass.OutcomeUnconfirmed, ""} {
 		synctest.Test(t, func(t *testing.T) {
 			g, s := start(t, Options{}), protected()
-			s.Phase = machine.PhaseDrained
+			s.Phase = pass.PhaseDrained
 			if outcome != "" {
-				s.Drain = &machine.DrainStatus{Outcome: outcome}
+				s.Drain = &pass.DrainStatus{Outcome: outcome}
 			}
 			g.Status(s)
 			elapse(time.Second)
-			want := outcome == machine.OutcomeDrained
+			want := outcome == pass.OutcomeDrained
 			if c := g.cluster.condition(Drained); (c.Status == "True") != want {
 				t.Errorf("the outcome %q gives %+v", outcome, c)
 			}
@@ -34,7 +33,7 @@ func TestNoOtherOutcomeSetsDrainedOrItsPhase(t *testing.T) {
 }
 
 func TestAnAgentThatExitsLeavesNoWordOfProtectionOrOfADrainUnderWay(t *testing.T) {
-	for _, phase := range []machine.Phase{machine.PhaseInService, machine.PhaseDraining} {
+	for _, phase := range []pass.Phase{pass.PhaseInService, pass.PhaseDraining} {
 		synctest.Test(t, func(t *testing.T) {
 			g, s := start(t, Options{}), protected()
 			s.Phase, s.Protected = phase, false

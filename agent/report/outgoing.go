@@ -3,7 +3,7 @@ package report
 import (
 	"time"
 
-	"bowout/agent/machine"
+	"bowout/agent/engine/pass"
 	"bowout/agent/report/history"
 )
 
@@ -12,7 +12,7 @@ const diskPatience = 200 * time.Millisecond
 
 // outgoingReport is the report of a drain, for the Event and the webhook. It does not
 // wait for the saved one, since the host is about to go and its disk may be dead.
-func (r *Reporter) outgoingReport(node string, drain *machine.DrainStatus) *history.Report {
+func (r *Reporter) outgoingReport(node string, drain *pass.DrainStatus) *history.Report {
 	report := history.FromDrain(node, r.opts.BootID, drain)
 	if whole := !drain.Resumed && history.StartOf(drain).Equal(drain.Started); whole || r.opts.StateDir == "" {
 		return report

@@ -11,9 +11,8 @@ import (
 	"testing"
 	"time"
 
-	"bowout/agent/machine"
+	"bowout/agent/engine/pass"
 	"bowout/agent/report/history"
-	"bowout/internal/pass"
 )
 
 // annotatingCluster hands on each Event that has a summary.
@@ -22,19 +21,19 @@ type annotatingCluster struct {
 	events chan history.Event
 }
 
-func (c *annotatingCluster) AnnotatedEvent(_ context.Context, reason string, note machine.Note, annotations map[string]string) error {
+func (c *annotatingCluster) AnnotatedEvent(_ context.Context, reason string, note pass.Note, annotations map[string]string) error {
 	c.events <- history.Event{Reason: reason, Message: note.Text, Summary: annotations[history.SummaryAnnotation]}
 	return nil
 }
 
 func TestTheLastEventOfAFullNodeHasASmallSummary(t *testing.T) {
 	now, cluster := time.Now(), &annotatingCluster{events: make(chan history.Event, 1)}
-	var pods []machine.PodStatus
+	var pods []pass.PodStatus
 	for i := range 250 {
 		pods = append(pods, pod("web-"+strconv.Itoa(i), now, now))
 		pods[i].Killed = i >= 200
 	}
-	finished := machine.Note{Kind: machine.NoteFinished, Node: "spot-1", Text: "drained", Drain: ended(draining(now, pods...), machine.OutcomeDrained).Drain}
+	finished := pass.Note{Kind: pass.NoteFinished, Node: "spot-1", Text: "drained", Drain: ended(draining(now, pods...), pass.OutcomeDrained).Drain}
 	if err := New(Options{Cluster: cluster}).writeEvent(t.Context(), event{"DrainFinished", finished}); err != nil {
 		t.Fatal(err)
 	}
@@ -67,33 +66,33 @@ func TestTheWebhooksReportHasThePodsOfAnEarlierProcess(t *testing.T) {
 	if err := store.Save(history.FromDrain("worker-1", "", draining(now, pod("first", now, now)).Drain)); err != nil {
 		t.Fatal(err)
 	}
-	drain := ended(draining(now, pod("second", now, now)), machine.OutcomeDrained).Drain
+	drain := ended(draining(now, pod("second", now, now)), pass.OutcomeDrained).Drain
 	drain.Resumed = true
 	url, bodies := receiver(t, 1<<20)
 	if err := New(Options{WebhookURL: url, StateDir: store.Dir}).post(t.Context(), message{ended: drain}); err != nil {
 		t.Fatal(err)
 	}
-	if got := (<-bodies).Report; got == nil || got.Count(history.Exited) != 2 || got.Outcome != machine.OutcomeDrained {
+	if got := (<-bodies).Report; got == nil || got.Count(history.Exited) != 2 || got.Outcome != pass.OutcomeDrained {
 		t.Errorf("got %+v", got)
 	}
 }
 
 func TestAWebhookThatRefusesTheReportsSizeStillHearsTheOutcome(t *testing.T) {
 	url, bodies := receiver(t, 200)
-	m := message{Outcome: machine.OutcomeDrained, ended: ended(draining(time.Now()), machine.OutcomeDrained).Drain}
+	m := message{Outcome: pass.OutcomeDrained, ended: ended(draining(time.Now()), pass.OutcomeDrained).Drain}
 	if err := New(Options{WebhookURL: url}).post(t.Context(), m); err != nil {
 		t.Fatal(err)
 	}
-	if got := <-bodies; got.Report != nil || got.Outcome != machine.OutcomeDrained {
+	if got := <-bodies; got.Report != nil || got.Outcome != pass.OutcomeDrained {
 		t.Errorf("got %+v", got)
 	}
 }
 
 func TestEachNoteOfARebootIsOneEventAndOneCall(t *testing.T) {
 	r := New(Options{WebhookURL: "http://127.0.0.1:1", Cluster: &fakeCluster{}}) // never run, so nothing is sent
-	r.Status(ended(draining(time.Now()), machine.OutcomeDrained))
+	r.Status(ended(draining(time.Now()), pass.OutcomeDrained))
 	r.Note(note(pass.NoteReboot, "the turn begins"))
-	r.Note(machine.Note{Kind: pass.NoteHalt, Warning: true})
+	r.Note(pass.Note{Kind: pass.NoteHalt, Warning: true})
 	calls, events := r.webhook.queue, r.events.queue
 	if len(calls) != 2 || len(events) != 2 || calls[0].Warning || calls[0].Causes != nil || !calls[1].Warning || !events[1].Warning {
 		t.Errorf("calls %+v, Events %+v", calls, events)

@@ -4,13 +4,13 @@ import (
 	"context"
 	"time"
 
-	"bowout/agent/machine"
+	"bowout/agent/engine/pass"
 	"bowout/agent/report/history"
 )
 
 // queuePodList lists a drain's pods in the run directory whenever there are more. An agent that is killed
 // before it has saved them in the report would otherwise lose those that are gone by its restart.
-func (r *Reporter) queuePodList(previous *machine.DrainStatus) {
+func (r *Reporter) queuePodList(previous *pass.DrainStatus) {
 	draft := r.queued.draft
 	listed := 0
 	if previous != nil && previous.Started.Equal(draft.drain.Started) {

@@ -7,7 +7,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"bowout/agent/machine"
+	"bowout/agent/model"
 )
 
 // publishingCluster counts the writes that carry the annotation.
@@ -17,9 +17,9 @@ type publishingCluster struct {
 	published int
 }
 
-func (*publishingCluster) Publishes(n *machine.Node) bool { return n.Published.Text != "" }
+func (*publishingCluster) Publishes(n *model.Node) bool { return n.Published.Text != "" }
 
-func (c *publishingCluster) Publish(ctx context.Context, conditions []machine.NodeCondition) (bool, error) {
+func (c *publishingCluster) Publish(ctx context.Context, conditions []model.StatusCondition) (bool, error) {
 	c.with(func() { c.published++ })
 	if c.refuses {
 		return true, errors.New("a policy denies it")
@@ -39,7 +39,7 @@ func TestTheSettingsAreWrittenOnceForEachNodeAndNeverWhileIdle(t *testing.T) {
 				r := New(Options{Cluster: cluster, Log: NewLogger("info", "text", &safeBuffer{})})
 				go r.Run(t.Context())
 				for i, uid := range []string{"first", "second"} {
-					cluster.with(func() { cluster.node = machine.Node{UID: uid} })
+					cluster.with(func() { cluster.node = model.Node{UID: uid} })
 					status := protected()
 					status.NodeUID, status.Foreign = uid, c.foreign
 					r.Status(status)

@@ -9,7 +9,7 @@ import (
 
 	"github.com/sirupsen/logrus"
 
-	"bowout/internal/problem"
+	"bowout/agent/problem"
 )
 
 const (

@@ -8,15 +8,15 @@ import (
 
 	"github.com/sirupsen/logrus"
 
-	"bowout/agent/machine"
+	"bowout/agent/engine/pass"
+	"bowout/agent/model"
 	"bowout/agent/report/history"
-	"bowout/agent/trigger"
 )
 
 const (
 	// flushLimit fits between the release and the deadline, since systemd waits
 	// for the agent's exit before it stops the network.
-	flushLimit = trigger.ReleaseMargin * 8 / 10
+	flushLimit = model.ReleaseMargin * 8 / 10
 	// headStart keeps reports away from the API server and the network while a
 	// drain's first evictions go out.
 	headStart   = 500 * time.Millisecond
@@ -27,9 +27,9 @@ const (
 
 // Cluster is the part of the API server that reports are written to.
 type Cluster interface {
-	Node(ctx context.Context) (*machine.Node, error)
-	SetConditions(ctx context.Context, conditions []machine.NodeCondition) error
-	Event(ctx context.Context, reason string, note machine.Note) error
+	Node(ctx context.Context) (*model.Node, error)
+	SetConditions(ctx context.Context, conditions []model.StatusCondition) error
+	Event(ctx context.Context, reason string, note pass.Note) error
 }
 
 // Options says where reports go. Only Log is required.
@@ -59,7 +59,7 @@ type Reporter struct {
 	opts  Options
 	store history.Store
 
-	logs       *sendQueue[machine.Note]
+	logs       *sendQueue[pass.Note]
 	line       *sendQueue[string]
 	conditions *sendQueue[desiredConditions]
 	events     *sendQueue[event]
@@ -97,7 +97,7 @@ type Reporter struct {
 
 // state is all that the metrics and the probes are made from.
 type state struct {
-	machine.Status
+	pass.Status
 	counts counts
 	// last sums up the latest drain that has ended, which may be from an earlier boot.
 	last      drainSummary
@@ -108,21 +108,21 @@ type state struct {
 
 // drainOf is the drain that a note is about, or nil. The latest status may already
 // be of the next drain, so it serves only for a note that carries none.
-func (s *state) drainOf(note machine.Note) *machine.DrainStatus { return cmp.Or(note.Drain, s.Drain) }
+func (s *state) drainOf(note pass.Note) *pass.DrainStatus { return cmp.Or(note.Drain, s.Drain) }
 
 // outcomeOf is the outcome of the drain that a note says has finished. A drain
 // with no outcome is the next one, which cancelled it.
-func (s *state) outcomeOf(note machine.Note) machine.Outcome {
+func (s *state) outcomeOf(note pass.Note) pass.Outcome {
 	if drain := s.drainOf(note); drain != nil && drain.Outcome != "" {
 		return drain.Outcome
 	}
-	return machine.OutcomeCancelled
+	return pass.OutcomeCancelled
 }
 
 // New returns a reporter, which queues what it is told until Run is called.
 func New(opts Options) *Reporter {
 	r := &Reporter{opts: opts, store: history.Store{Dir: opts.StateDir}, saveNow: make(chan struct{}, 1), endHeadStart: func() {}}
-	r.now.Phase = machine.PhaseInService
+	r.now.Phase = pass.PhaseInService
 	r.logs = newSendQueue("log", backlog, 1, r.writeLog)
 	r.line = newSendQueue("set the status line", 1, 1, r.writeLine)
 	r.conditions = newSendQueue("set the Node's conditions", 1, 0, (&conditionWriter{Reporter: r}).write)
@@ -183,14 +183,14 @@ func (r *Reporter) Flush(ctx context.Context) {
 }
 
 // Status takes the agent's present state. It does not block.
-func (r *Reporter) Status(status machine.Status) {
+func (r *Reporter) Status(status pass.Status) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if status.Phase == machine.PhaseDraining && r.now.Phase != machine.PhaseDraining {
+	if status.Phase == pass.PhaseDraining && r.now.Phase != pass.PhaseDraining {
 		r.endHeadStart()
 		headStartCtx, end := context.WithTimeout(context.Background(), headStart)
 		r.headStartOver, r.endHeadStart = headStartCtx.Done(), end
-	} else if status.Phase != machine.PhaseDraining {
+	} else if status.Phase != pass.PhaseDraining {
 		r.endHeadStart()
 	}
 	r.now.Status = status
@@ -204,7 +204,7 @@ func (r *Reporter) Status(status machine.Status) {
 }
 
 // Note takes one thing that happened. It does not block.
-func (r *Reporter) Note(note machine.Note) {
+func (r *Reporter) Note(note pass.Note) {
 	note = withInPlace(note)
 	r.logs.put(note)
 	r.mu.Lock()

@@ -11,11 +11,11 @@ import (
 	"testing/synctest"
 	"time"
 
-	"bowout/agent/machine"
+	"bowout/agent/engine/pass"
+	"bowout/agent/model"
+	"bowout/agent/problem"
 	"bowout/agent/report/history"
-	"bowout/agent/trigger"
-	"bowout/internal/pass"
-	"bowout/internal/problem"
+	"bowout/agent/text"
 	"bowout/test/golden"
 )
 
@@ -46,38 +46,38 @@ func TestTheConditionsFollowADrain(t *testing.T) {
 		g := start(t, Options{})
 		noLock := protected()
 		noLock.Protected, noLock.Host.Locked, noLock.Problems = false, false, []string{"no bus"}
-		manual := func(done bool) machine.Status {
+		manual := func(done bool) pass.Status {
 			s := protected()
-			s.Phase, s.Causes = machine.PhaseCordoned, []machine.Cause{{Kind: machine.Manual, Done: done}}
+			s.Phase, s.Causes = pass.PhaseCordoned, []model.Cause{{Kind: model.Manual, Done: done}}
 			return s
 		}
-		in := func(phase machine.Phase) machine.Status {
+		in := func(phase pass.Phase) pass.Status {
 			s := protected()
 			s.Phase = phase
 			return s
 		}
 		cannotDrain := protected()
 		cannotDrain.Protected, cannotDrain.Problems = false, []string{"no kubeconfig"}
-		starting := in(machine.PhaseRestoring)
+		starting := in(pass.PhaseRestoring)
 		starting.Protected, starting.Host.Starting = false, true
 		for _, step := range []struct {
-			status machine.Status
+			status pass.Status
 			want   string
 		}{
 			{starting, "/ / /"},
 			{cannotDrain, "False/CannotDrain False/InService False/InService"},
-			{in(machine.PhaseQueued), "True/LockHeld False/Queued False/Queued"},
-			{in(machine.PhaseCordoned), "True/LockHeld False/Cordoned False/Cordoned"},
-			{in(machine.PhaseRestoring), "True/LockHeld False/Restoring False/Restoring"},
-			{ended(draining(time.Now()), machine.OutcomeUnreachable), "False/HostGoingDown False/APIServerUnreachable False/APIServerUnreachable"},
+			{in(pass.PhaseQueued), "True/LockHeld False/Queued False/Queued"},
+			{in(pass.PhaseCordoned), "True/LockHeld False/Cordoned False/Cordoned"},
+			{in(pass.PhaseRestoring), "True/LockHeld False/Restoring False/Restoring"},
+			{ended(draining(time.Now()), pass.OutcomeUnreachable), "False/HostGoingDown False/APIServerUnreachable False/APIServerUnreachable"},
 			{noLock, "False/NoLock False/InService False/InService"},
 			{protected(), "True/LockHeld False/InService False/InService"},
 			{manual(false), "True/LockHeld True/Draining False/Draining"},
 			{manual(true), "True/LockHeld False/Drained True/Drained"},
 			{draining(time.Now()), "False/HostGoingDown True/Draining False/Draining"},
-			{ended(draining(time.Now()), machine.OutcomeDeadline), "False/HostGoingDown False/DeadlineReached False/DeadlineReached"},
+			{ended(draining(time.Now()), pass.OutcomeDeadline), "False/HostGoingDown False/DeadlineReached False/DeadlineReached"},
 			{ended(draining(time.Now()), pass.OutcomeUnconfirmed), "False/HostGoingDown False/PodsUnconfirmed False/PodsUnconfirmed"},
-			{ended(draining(time.Now()), machine.OutcomeDrained), "False/HostGoingDown False/Drained True/Drained"},
+			{ended(draining(time.Now()), pass.OutcomeDrained), "False/HostGoingDown False/Drained True/Drained"},
 		} {
 			g.Status(step.status)
 			elapse(time.Second)
@@ -139,19 +139,19 @@ func TestReportsLetTheFirstEvictionsGoFirstAndDoNotGrowWithThePods(t *testing.T)
 	synctest.Test(t, func(t *testing.T) {
 		g, began := start(t, Options{}), time.Now()
 		g.Status(draining(began))
-		g.Note(note(machine.NoteStarted, "started"))
+		g.Note(note(pass.NoteStarted, "started"))
 		if elapse(headStart - time.Millisecond); g.cluster.requests() != 0 {
 			t.Error("wrote to the API server during the head start")
 		}
-		var pods []machine.PodStatus
+		var pods []pass.PodStatus
 		for i := range 110 {
 			pods = append(pods, pod(strconv.Itoa(i), began, time.Now()))
-			g.Note(machine.Note{At: time.Now(), Kind: machine.NoteAsked, Text: "asked", Pod: &pods[i]})
+			g.Note(pass.Note{At: time.Now(), Kind: pass.NoteAsked, Text: "asked", Pod: &pods[i]})
 			g.Status(draining(began, slices.Clone(pods)...))
 			elapse(100 * time.Millisecond)
 		}
-		g.Status(ended(draining(began, pods...), machine.OutcomeDrained))
-		g.Note(note(machine.NoteFinished, "finished"))
+		g.Status(ended(draining(began, pods...), pass.OutcomeDrained))
+		g.Note(note(pass.NoteFinished, "finished"))
 		g.stop()
 		if n, lines := g.cluster.requests(), strings.Count(g.log.String(), "\n"); n != 4 || lines != 112 {
 			t.Errorf("%d requests and %d log lines; want 4 and 112", n, lines)
@@ -168,9 +168,9 @@ func TestDestinationsThatHangHoldUpNeitherTheAgentNorEachOther(t *testing.T) {
 			Cluster: &fakeCluster{fault: func(context.Context) error { <-stuck; return nil }},
 		})
 		began := time.Now()
-		g.Status(ended(draining(began), machine.OutcomeDrained))
+		g.Status(ended(draining(began), pass.OutcomeDrained))
 		for range 2 * eventBacklog {
-			g.Note(note(machine.NoteFinished, "finished"))
+			g.Note(note(pass.NoteFinished, "finished"))
 		}
 		synctest.Wait()
 		if _, err := history.Read(history.Store{Dir: dir}.Path(began)); err != nil || strings.Count(g.log.String(), "finished") != 2*eventBacklog {
@@ -189,7 +189,7 @@ func TestWritesThatFailAreLoggedOnceAndRetriedAndDoNotDelayTheExit(t *testing.T)
 		down := func(context.Context) error { return errors.New("connection refused") }
 		g := start(t, Options{Cluster: &fakeCluster{fault: down}})
 		g.Status(protected())
-		g.Note(note(machine.NoteRestored, "restored"))
+		g.Note(note(pass.NoteRestored, "restored"))
 		elapse(4 * time.Minute)
 		g.cluster.with(func() { g.cluster.fault = nil })
 		elapse(lastRetry)
@@ -210,10 +210,10 @@ func TestWritesThatFailAreLoggedOnceAndRetriedAndDoNotDelayTheExit(t *testing.T)
 func TestAnOverrideIsAnEventOnThePod(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		g, db := start(t, Options{}), pod("db-0", time.Now(), time.Time{})
-		g.Note(machine.Note{Kind: machine.NoteOverridden, Warning: true, Pod: &db, Text: strings.Repeat(hostile, 100)})
+		g.Note(pass.Note{Kind: pass.NoteOverridden, Warning: true, Pod: &db, Text: strings.Repeat(hostile, 100)})
 		g.stop()
 		e := g.cluster.events[0]
-		if e.reason != "BudgetOverridden" || !e.Warning || e.Pod.Name != "db-0" || len(e.Text) > maxMessage || Clean(e.Text) != e.Text {
+		if e.reason != "BudgetOverridden" || !e.Warning || e.Pod.Name != "db-0" || len(e.Text) > maxMessage || text.Clean(e.Text) != e.Text {
 			t.Errorf("got %+v", e)
 		}
 	})
@@ -224,12 +224,12 @@ func TestTheStatusLineSaysWhatIsGoingOn(t *testing.T) {
 		var lines safeBuffer
 		g := start(t, Options{StatusLine: func(line string) { _, _ = lines.Write([]byte(line + "\n")) }})
 		held, restoring := protected(), protected()
-		held.Phase, held.Causes = machine.PhaseCordoned, []machine.Cause{{Kind: machine.Manual, Detail: hostile}}
-		restoring.Phase, restoring.Waiting = machine.PhaseRestoring, "the node to be Ready"
+		held.Phase, held.Causes = pass.PhaseCordoned, []model.Cause{{Kind: model.Manual, Detail: hostile}}
+		restoring.Phase, restoring.Waiting = pass.PhaseRestoring, "the node to be Ready"
 		drain := draining(time.Now(), pod("a", time.Now(), time.Time{}), pod("b", time.Now(), time.Now()))
-		for _, s := range []machine.Status{
-			{Phase: machine.PhaseInService}, {Phase: machine.PhaseInService, Problems: []string{"no bus", "no kubeconfig"}},
-			protected(), protected(), drain, ended(drain, machine.OutcomeDeadline), restoring, held,
+		for _, s := range []pass.Status{
+			{Phase: pass.PhaseInService}, {Phase: pass.PhaseInService, Problems: []string{"no bus", "no kubeconfig"}},
+			protected(), protected(), drain, ended(drain, pass.OutcomeDeadline), restoring, held,
 		} {
 			g.Status(s)
 			synctest.Wait()
@@ -242,16 +242,16 @@ func TestMetricsKeepTheirNames(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		g := start(t, Options{StateDir: t.TempDir(), BootID: "boot-1"})
 		db := pod("db-0", time.Now(), time.Time{})
-		db.Answer, db.Override = machine.BudgetClosed, "time is up"
+		db.Answer, db.Override = pass.BudgetClosed, "time is up"
 		first := draining(time.Now(), db)
 		elapse(20 * time.Second)
-		g.Status(ended(first, machine.OutcomeDeadline))
-		for _, kind := range []machine.NoteKind{machine.NoteRefused, machine.NoteOverridden, machine.NoteAsked, machine.NoteFinished} {
-			g.Note(machine.Note{Kind: kind, Pod: &db})
+		g.Status(ended(first, pass.OutcomeDeadline))
+		for _, kind := range []pass.NoteKind{pass.NoteRefused, pass.NoteOverridden, pass.NoteAsked, pass.NoteFinished} {
+			g.Note(pass.Note{Kind: kind, Pod: &db})
 		}
 		elapse(time.Minute)
 		second := draining(time.Now(), db)
-		second.Feeds = []trigger.Feed{{Name: "aws-spot"}, {Name: `odd"` + hostile, Problem: "timeout"}}
+		second.Feeds = []pass.Feed{{Name: "aws-spot"}, {Name: `odd"` + hostile, Problem: "timeout"}}
 		g.Status(second)
 		elapse(time.Second)
 		golden.Equal(t, "metrics.txt", g.scrape())
@@ -280,8 +280,8 @@ func TestCodesReachTheVerdictTheLogAndTheWebhook(t *testing.T) {
 		noLock, short := problem.Fail(problem.BusMissing, "no bus", "start it"), problem.Warn(problem.LimitShort, "short", "raise it")
 		s.Faults, s.Host.Faults = []problem.Problem{noLock}, []problem.Problem{noLock, short}
 		g.Status(s)
-		g.Note(machine.Note{Kind: machine.NoteUnprotected, Code: noLock.Code, Text: "unprotected"})
-		g.Note(note(machine.NoteProtected, "all is well"))
+		g.Note(pass.Note{Kind: pass.NoteUnprotected, Code: noLock.Code, Text: "unprotected"})
+		g.Note(note(pass.NoteProtected, "all is well"))
 		g.stop()
 		if verdict, err := history.ReadVerdict(dir); err != nil || !slices.Equal(verdict.Faults, s.Host.Faults) {
 			t.Errorf("got %+v, %v", verdict, err)
@@ -289,14 +289,14 @@ func TestCodesReachTheVerdictTheLogAndTheWebhook(t *testing.T) {
 		mustContain(t, g.log.String(), "unprotected code=bus-missing\n", "all is well\n")
 	})
 	r := New(Options{WebhookURL: "http://127.0.0.1:1"}) // never run, so nothing is sent
-	r.Note(machine.Note{Kind: machine.NoteFinished, Code: problem.APIUnreachable})
+	r.Note(pass.Note{Kind: pass.NoteFinished, Code: problem.APIUnreachable})
 	body, _ := r.webhook.queue[0].encode("json", "")
 	mustContain(t, string(body), `"code":"api-unreachable"`)
 }
 
 func TestLatePodsAreOnlyLogged(t *testing.T) {
 	r := New(Options{WebhookURL: "http://127.0.0.1:1", Cluster: &fakeCluster{}}) // never run, so nothing is sent
-	r.Note(note(machine.NoteLate, "1 pod came late"))
+	r.Note(note(pass.NoteLate, "1 pod came late"))
 	if len(r.logs.queue) != 1 || len(r.events.queue)+len(r.webhook.queue) != 0 || r.now.counts != (counts{}) {
 		t.Errorf("logs %v, Events %v, calls %v, counts %v", r.logs.queue, r.events.queue, r.webhook.queue, r.now.counts)
 	}

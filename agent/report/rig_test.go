@@ -9,9 +9,8 @@ import (
 	"testing"
 	"time"
 
-	"bowout/agent/machine"
-	"bowout/agent/plan"
-	"bowout/agent/trigger"
+	"bowout/agent/engine/pass"
+	"bowout/agent/model"
 )
 
 // hostile is what a pod's owner could put in a message.
@@ -20,7 +19,7 @@ const hostile = "x\x1b[2J\nINFO forged\r\u009b\u202e<!channel>\xff"
 // fakeCluster records writes, and can fail or hang.
 type fakeCluster struct {
 	mu     sync.Mutex
-	node   machine.Node
+	node   model.Node
 	writes int
 	events []event
 	fault  func(context.Context) error
@@ -43,12 +42,12 @@ func (c *fakeCluster) with(use func()) {
 	use()
 }
 
-func (c *fakeCluster) Node(ctx context.Context) (*machine.Node, error) {
-	var node machine.Node
+func (c *fakeCluster) Node(ctx context.Context) (*model.Node, error) {
+	var node model.Node
 	return &node, c.do(ctx, func() { node = c.node })
 }
 
-func (c *fakeCluster) SetConditions(ctx context.Context, conditions []machine.NodeCondition) error {
+func (c *fakeCluster) SetConditions(ctx context.Context, conditions []model.StatusCondition) error {
 	return c.do(ctx, func() {
 		for _, condition := range conditions {
 			c.remove(condition.Type)
@@ -62,14 +61,14 @@ func (c *fakeCluster) RemoveConditions(ctx context.Context, kinds ...string) err
 }
 
 func (c *fakeCluster) remove(kinds ...string) {
-	c.node.Conditions = slices.DeleteFunc(slices.Clone(c.node.Conditions), func(old machine.NodeCondition) bool { return slices.Contains(kinds, old.Type) })
+	c.node.Conditions = slices.DeleteFunc(slices.Clone(c.node.Conditions), func(old model.StatusCondition) bool { return slices.Contains(kinds, old.Type) })
 }
 
-func (c *fakeCluster) Event(ctx context.Context, reason string, note machine.Note) error {
+func (c *fakeCluster) Event(ctx context.Context, reason string, note pass.Note) error {
 	return c.do(ctx, func() { c.events = append(c.events, event{reason, note}) })
 }
 
-func (c *fakeCluster) condition(kind string) (found machine.NodeCondition) {
+func (c *fakeCluster) condition(kind string) (found model.StatusCondition) {
 	c.with(func() { found = c.node.Condition(kind) })
 	return found
 }
@@ -135,34 +134,34 @@ func (g *rig) scrape() string {
 	return out.String()
 }
 
-func protected() machine.Status {
-	return machine.Status{
-		Node: "worker-1", NodeUID: "uid-1", Phase: machine.PhaseInService, Protected: true, Reachable: true,
-		Host: trigger.Host{Locked: true, Known: true, Limit: 90 * time.Second},
+func protected() pass.Status {
+	return pass.Status{
+		Node: "worker-1", NodeUID: "uid-1", Phase: pass.PhaseInService, Protected: true, Reachable: true,
+		Host: pass.Host{Locked: true, Known: true, Limit: 90 * time.Second},
 	}
 }
 
-func pod(name string, asked, exited time.Time) machine.PodStatus {
-	return machine.PodStatus{UID: name, Namespace: "default", Name: name, Verdict: plan.Evict, Asked: asked, Grace: 30 * time.Second, Exited: exited}
+func pod(name string, asked, exited time.Time) pass.PodStatus {
+	return pass.PodStatus{UID: name, Namespace: "default", Name: name, Verdict: model.Evict, Asked: asked, Grace: 30 * time.Second, Exited: exited}
 }
 
-func draining(since time.Time, pods ...machine.PodStatus) machine.Status {
+func draining(since time.Time, pods ...pass.PodStatus) pass.Status {
 	s := protected()
-	s.Phase, s.CordonedSince, s.Host.Shutdown = machine.PhaseDraining, since, &trigger.Shutdown{Since: since}
-	s.Causes = []machine.Cause{{Kind: machine.Shutdown, Detail: "reboot", Since: since}}
-	s.Drain = &machine.DrainStatus{Started: since, Causes: s.Causes, Deadline: since.Add(90 * time.Second), Pods: pods}
+	s.Phase, s.CordonedSince, s.Host.Shutdown = pass.PhaseDraining, since, &pass.Shutdown{Since: since}
+	s.Causes = []model.Cause{{Kind: model.Shutdown, Detail: "reboot", Since: since}}
+	s.Drain = &pass.DrainStatus{Started: since, Causes: s.Causes, Deadline: since.Add(90 * time.Second), Pods: pods}
 	return s
 }
 
-func ended(s machine.Status, outcome machine.Outcome) machine.Status {
+func ended(s pass.Status, outcome pass.Outcome) pass.Status {
 	drain := *s.Drain
 	drain.Ended, drain.Outcome = time.Now(), outcome
-	s.Phase, s.Drain = machine.PhaseDrained, &drain
+	s.Phase, s.Drain = pass.PhaseDrained, &drain
 	return s
 }
 
-func note(kind machine.NoteKind, text string) machine.Note {
-	return machine.Note{At: time.Now(), Kind: kind, Text: text}
+func note(kind pass.NoteKind, text string) pass.Note {
+	return pass.Note{At: time.Now(), Kind: kind, Text: text}
 }
 
 func mustContain(t *testing.T, text string, wants ...string) {

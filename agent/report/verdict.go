@@ -5,8 +5,8 @@ import (
 	"reflect"
 	"slices"
 
+	"bowout/agent/problem"
 	"bowout/agent/report/history"
-	"bowout/internal/problem"
 )
 
 func (r *Reporter) queueVerdict() {

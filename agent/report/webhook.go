@@ -14,11 +14,11 @@ import (
 	"syscall"
 	"time"
 
-	"bowout/agent/machine"
+	"bowout/agent/engine/pass"
+	"bowout/agent/model"
+	"bowout/agent/problem"
 	"bowout/agent/report/history"
-	"bowout/internal/pass"
-	"bowout/internal/problem"
-	"bowout/internal/retryafter"
+	"bowout/agent/task"
 )
 
 const (
@@ -31,22 +31,22 @@ const (
 
 // message is the webhook's body in the json format.
 type message struct {
-	Version int              `json:"version"`
-	Event   machine.NoteKind `json:"event"`
-	Node    string           `json:"node"`
-	Time    time.Time        `json:"time"`
-	Warning bool             `json:"warning"`
-	Code    problem.Code     `json:"code,omitempty"`
-	Text    string           `json:"text"`
-	Causes  []machine.Cause  `json:"causes,omitempty"`
-	Outcome machine.Outcome  `json:"outcome,omitempty"`
-	Killed  []killedPod      `json:"killed,omitempty"`
+	Version int           `json:"version"`
+	Event   pass.NoteKind `json:"event"`
+	Node    string        `json:"node"`
+	Time    time.Time     `json:"time"`
+	Warning bool          `json:"warning"`
+	Code    problem.Code  `json:"code,omitempty"`
+	Text    string        `json:"text"`
+	Causes  []model.Cause `json:"causes,omitempty"`
+	Outcome pass.Outcome  `json:"outcome,omitempty"`
+	Killed  []killedPod   `json:"killed,omitempty"`
 	// InPlace is as in the report, and StoppedInPlace counts the pods.
 	InPlace        string `json:"inPlace,omitempty"`
 	StoppedInPlace int    `json:"stoppedInPlace,omitempty"`
 	// Report is made from ended as the message is sent, so that the agent's loop does not pay for it.
 	Report *history.Report `json:"report,omitempty"`
-	ended  *machine.DrainStatus
+	ended  *pass.DrainStatus
 }
 
 var errTooLarge = errors.New("it answered 413 Request Entity Too Large: check webhook-url and webhook-format")
@@ -59,7 +59,7 @@ type killedPod struct {
 	OwnGraceSeconds int64  `json:"ownGraceSeconds"`
 }
 
-func killedPods(drain *machine.DrainStatus) []killedPod {
+func killedPods(drain *pass.DrainStatus) []killedPod {
 	var killed []killedPod
 	for _, pod := range drain.Pods {
 		if pod.Killed {
@@ -69,10 +69,10 @@ func killedPods(drain *machine.DrainStatus) []killedPod {
 	return killed
 }
 
-func (r *Reporter) queueWebhook(note machine.Note) {
-	ends := note.Kind == machine.NoteFinished || correctsOutcome(note)
-	ofDrain := note.Kind == machine.NoteStarted || ends
-	wanted := ofDrain || note.Kind == machine.NoteRestored || note.Kind == pass.NoteReboot || note.Kind == pass.NoteHalt
+func (r *Reporter) queueWebhook(note pass.Note) {
+	ends := note.Kind == pass.NoteFinished || correctsOutcome(note)
+	ofDrain := note.Kind == pass.NoteStarted || ends
+	wanted := ofDrain || note.Kind == pass.NoteRestored || note.Kind == pass.NoteReboot || note.Kind == pass.NoteHalt
 	if !wanted || r.opts.WebhookURL == "" {
 		return
 	}
@@ -151,7 +151,7 @@ func (r *Reporter) judgeAnswer(response *http.Response) error {
 	case status != http.StatusTooManyRequests && status != http.StatusRequestTimeout && status/100 != 5:
 		return errors.New(answered + ": check webhook-url and webhook-format")
 	}
-	asked := retryafter.Parse(response.Header, time.Now())
+	asked := task.RetryAfter(response.Header, time.Now())
 	return transientError{fmt.Errorf("%s; each call is tried for %s", answered, Span(patience)), func() time.Duration {
 		if drain := r.snapshot().Drain; drain != nil && time.Now().Before(drain.Deadline) {
 			return min(asked, retryAfterUnderDeadline)

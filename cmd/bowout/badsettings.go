@@ -14,13 +14,13 @@ import (
 
 	"bowout/agent"
 	"bowout/agent/config"
+	"bowout/agent/host/shutdown"
 	"bowout/agent/kube"
-	"bowout/agent/machine"
+	"bowout/agent/model"
+	"bowout/agent/problem"
 	"bowout/agent/report"
 	"bowout/agent/report/history"
-	"bowout/agent/trigger/shutdown"
-	"bowout/internal/node"
-	"bowout/internal/problem"
+	"bowout/agent/text"
 	"bowout/systemd"
 )
 
@@ -125,32 +125,32 @@ func (a *lastActs) try(ctx context.Context) error {
 	return errors.Join(a.tell(ctx, current), a.restore(ctx, current))
 }
 
-func (a *lastActs) tell(ctx context.Context, current *machine.Node) error {
+func (a *lastActs) tell(ctx context.Context, current *model.Node) error {
 	if a.told {
 		return nil
 	}
 	now := time.Now()
-	condition := machine.NodeCondition{
+	condition := model.StatusCondition{
 		Type: report.ShutdownProtected, Status: "False", Reason: report.ReasonSettingsInvalid,
-		Message: fmt.Sprintf("%.1000s", report.Clean(a.fault.String())), Heartbeat: now, Since: now,
+		Message: fmt.Sprintf("%.1000s", text.Clean(a.fault.String())), Heartbeat: now, Since: now,
 	}
 	if old := current.Condition(condition.Type); old.Status == condition.Status && !old.Since.IsZero() {
 		condition.Since = old.Since
 	}
-	err := a.client.SetConditions(ctx, []machine.NodeCondition{condition})
+	err := a.client.SetConditions(ctx, []model.StatusCondition{condition})
 	a.told = err == nil
 	return err
 }
 
-func (a *lastActs) restore(ctx context.Context, current *machine.Node) error {
+func (a *lastActs) restore(ctx context.Context, current *model.Node) error {
 	if current.Marks.Record == "" {
 		return nil
 	}
 	if goingDown(ctx) {
 		return problem.Wrap(problem.HostGoingDown, errors.New("the host is going down"), "")
 	}
-	restored, err := agent.Restore(ctx, a.client, func(n *machine.Node) (machine.Marks, error) {
-		marks, wait := node.AfterBoot(n, a.bootID, time.Now())
+	restored, err := agent.Restore(ctx, a.client, func(n *model.Node) (model.Marks, error) {
+		marks, wait := model.AfterBoot(n, a.bootID, time.Now())
 		if wait {
 			return marks, problem.Wrap(problem.NodeNotReady, errors.New("the kubelet has not reported Ready in this boot"), "")
 		}

@@ -5,9 +5,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"bowout/agent/check"
 	"bowout/agent/config"
-	"bowout/agent/report/view"
+	"bowout/agent/ops/check"
+	"bowout/agent/ops/view"
 	"bowout/systemd"
 )
 

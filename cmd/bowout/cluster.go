@@ -12,8 +12,9 @@ import (
 
 	"bowout/agent/config"
 	"bowout/agent/kube"
+	"bowout/agent/model"
 	"bowout/agent/report"
-	"bowout/internal/published"
+	"bowout/agent/text"
 	"bowout/systemd"
 )
 
@@ -32,7 +33,7 @@ func loadSettings(cmd *cobra.Command, args []string) (config.Config, error) {
 		}
 	}
 	if err := mistakes.Err(); err != nil {
-		cmd.PrintErrln("warning: no agent can start with these settings, though this command can: " + report.Clean(oneLine(err)))
+		cmd.PrintErrln("warning: no agent can start with these settings, though this command can: " + text.Clean(oneLine(err)))
 	}
 	var err error
 	if len(args) > 0 {
@@ -71,7 +72,7 @@ func agentOptions(cfg config.Config) kube.Options {
 	return kube.Options{
 		Kubeconfig: cfg.Kubeconfig, Context: cfg.Context, Server: cfg.APIServer, NodeName: cfg.NodeName, Slots: cfg.ConditionSlots,
 		Hostname: hostname, BootID: bootID, UserAgent: "bowout/" + buildVersion(),
-		Published: published.Encode(published.Agent{Version: buildVersion(), Settings: cfg.Published()}),
+		Published: model.Publish(model.Agent{Version: buildVersion(), Settings: cfg.Published()}),
 	}
 }
 

@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"bowout/agent/config"
-	"bowout/agent/report/view"
+	"bowout/agent/ops/view"
 )
 
 func newConfig() *cobra.Command {

@@ -14,12 +14,15 @@ import (
 	"github.com/spf13/cobra"
 
 	"bowout/agent"
+	"bowout/agent/engine"
+	"bowout/agent/engine/cause"
+	"bowout/agent/engine/pass"
+	"bowout/agent/engine/plan"
 	"bowout/agent/kube"
-	"bowout/agent/machine"
-	"bowout/agent/plan"
-	"bowout/agent/report/progress"
-	"bowout/internal/problem"
-	"bowout/internal/words"
+	"bowout/agent/model"
+	"bowout/agent/ops/view"
+	"bowout/agent/problem"
+	"bowout/agent/text"
 )
 
 func newDrain() *cobra.Command {
@@ -131,11 +134,11 @@ func (c drainCommand) drainNode(ctx context.Context, name, heading string) (drai
 	if c.asJSON {
 		out = c.cmd.ErrOrStderr()
 	}
-	display := progress.NewQueue(progress.New(out, terminalWidth(out), time.Now()))
+	display := view.NewQueue(view.NewDisplay(out, terminalWidth(out), time.Now()))
 	defer display.Close()
 	for _, line := range []string{heading, settings.origin} {
 		if line != "" {
-			display.Note(machine.Note{At: time.Now(), Text: line})
+			display.Note(pass.Note{At: time.Now(), Text: line})
 		}
 	}
 	pods, err := client.Pods(ctx)
@@ -156,7 +159,7 @@ func (c drainCommand) drainNode(ctx context.Context, name, heading string) (drai
 }
 
 // readNode finds out which node is meant, puts its name into the result, and reads it.
-func (c drainCommand) readNode(ctx context.Context, client *kube.Client, result *drainResult) (*machine.Node, error) {
+func (c drainCommand) readNode(ctx context.Context, client *kube.Client, result *drainResult) (*model.Node, error) {
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}
@@ -180,7 +183,7 @@ func (c drainCommand) run(ctx context.Context, loop agent.Agent, client *kube.Cl
 	if !c.drain.DestroysEmptyDirs() {
 		keepingData.EmptyDir = plan.SkipPods
 	}
-	loop.Machine = machine.Options{Policy: keepingData, Manual: &c.drain, Seed: rand.Uint64()}
+	loop.Machine = engine.Options{Policy: keepingData, Manual: &c.drain, Seed: rand.Uint64()}
 	var remove func(context.Context) error
 	result.Outcome, result.partial = outcomeDrained, c.drain.Partial
 	if c.drain.Remove {
@@ -190,14 +193,14 @@ func (c drainCommand) run(ctx context.Context, loop agent.Agent, client *kube.Cl
 	}
 	done, err := loop.Drain(ctx, remove)
 	result.takePods(done.Pods, err == nil)
-	if result.Outcome == outcomeDrained && done.Outcome != machine.OutcomeDrained {
+	if result.Outcome == outcomeDrained && done.Outcome != pass.OutcomeDrained {
 		result.Outcome = outcomeUnconfirmed
 	}
 	return err
 }
 
 // objection adds the objection of --ignore-daemonsets=false to those of any drain.
-func (c drainCommand) objection(node *machine.Node, pods []*plan.Pod, policy plan.Policy) error {
+func (c drainCommand) objection(node *model.Node, pods []*model.Pod, policy plan.Policy) error {
 	var daemons []string
 	for _, pod := range pods {
 		if c.refuseDaemons && pod.Owner.Kind == "DaemonSet" && !pod.Finished && c.pods.Includes(pod) {
@@ -206,13 +209,13 @@ func (c drainCommand) objection(node *machine.Node, pods []*plan.Pod, policy pla
 	}
 	if len(daemons) > 0 {
 		return fmt.Errorf("the node has DaemonSet pods, and --ignore-daemonsets is false: %s\n"+
-			"Leave them with --ignore-daemonsets, or evict them with --daemonsets", words.Few(daemons))
+			"Leave them with --ignore-daemonsets, or evict them with --daemonsets", text.Few(daemons))
 	}
 	return objection(c.drain, node, pods, policy)
 }
 
 // objection is why the drain must not go ahead, with its code, or nil.
-func objection(drain machine.ManualDrain, node *machine.Node, pods []*plan.Pod, policy plan.Policy) error {
+func objection(drain cause.ManualDrain, node *model.Node, pods []*model.Pod, policy plan.Policy) error {
 	switch err := drain.Objection(node, pods, policy, time.Now()); {
 	case err == nil:
 		return nil

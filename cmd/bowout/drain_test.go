@@ -11,15 +11,15 @@ import (
 	"strings"
 	"testing"
 
-	"bowout/internal/published"
+	"bowout/agent/model"
 )
 
 // readOnlyCluster serves the nodes a, b and c, one to a page, and returns a kubeconfig. The agent of
 // a publishes settings, and b was rolled back from the same. A write fails the test.
 func readOnlyCluster(t *testing.T, settings map[string]string, pods ...string) string {
 	t.Helper()
-	agent := published.Encode(published.Agent{Version: "v9", Settings: settings})
-	messages := map[string]string{"a": published.AddStamp("held", agent.Stamp), "b": "held", "c": "held"}
+	agent := model.Publish(model.Agent{Version: "v9", Settings: settings})
+	messages := map[string]string{"a": model.AddStamp("held", agent.Stamp), "b": "held", "c": "held"}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
 		name := path.Base(r.URL.Path)
@@ -34,7 +34,7 @@ func readOnlyCluster(t *testing.T, settings map[string]string, pods ...string) s
 			fmt.Fprintf(w, `{"kind":"PodList","items":[%s]}`, strings.ReplaceAll(strings.Join(pods, ","), "NODE", node))
 		case messages[name] != "":
 			fmt.Fprintf(w, `{"apiVersion":"v1","kind":"Node","metadata":{"name":%q,"annotations":{%q:%q}},
-				"status":{"conditions":[{"type":"ShutdownProtected","status":"True","message":%q}]}}`, name, published.Key, agent.Text, messages[name])
+				"status":{"conditions":[{"type":"ShutdownProtected","status":"True","message":%q}]}}`, name, model.AgentKey, agent.Text, messages[name])
 		default:
 			http.NotFound(w, r)
 		}

@@ -9,16 +9,17 @@ import (
 	"time"
 
 	"bowout/agent"
+	"bowout/agent/engine/pass"
+	"bowout/agent/engine/plan"
 	"bowout/agent/kube"
-	"bowout/agent/machine"
-	"bowout/agent/plan"
-	"bowout/agent/report"
-	"bowout/internal/problem"
+	"bowout/agent/model"
+	"bowout/agent/problem"
+	"bowout/agent/text"
 )
 
 // rehearse is the drain of --dry-run. It asks the planner once, and with server has
 // the API server judge each request. It changes nothing.
-func (c drainCommand) rehearse(ctx context.Context, client *kube.Client, n *machine.Node, pods []*plan.Pod, policy plan.Policy, result *drainResult) error {
+func (c drainCommand) rehearse(ctx context.Context, client *kube.Client, n *model.Node, pods []*model.Pod, policy plan.Policy, result *drainResult) error {
 	if c.dryRun == dryRunServer {
 		if err := client.RehearseCordon(ctx, n.Name); err != nil {
 			return err
@@ -29,11 +30,11 @@ func (c drainCommand) rehearse(ctx context.Context, client *kube.Client, n *mach
 	result.steps = []string{"would cordon " + n.Name}
 	for _, entry := range entries {
 		id := entry.Pod.ID()
-		result.steps = append(result.steps, report.Clean(rehearsedStep(entry)))
+		result.steps = append(result.steps, text.Clean(rehearsedStep(entry)))
 		switch entry.Verdict {
-		case plan.Leave:
+		case model.Leave:
 			result.Left = append(result.Left, id)
-		case plan.Evict:
+		case model.Evict:
 			result.Asked = append(result.Asked, id)
 			if c.dryRun == dryRunServer {
 				result.Blockers = append(result.Blockers, refusalOf(ctx, client, entry)...)
@@ -59,11 +60,11 @@ func (c drainCommand) rehearse(ctx context.Context, client *kube.Client, n *mach
 
 func rehearsedStep(entry plan.Entry) string {
 	switch id := entry.Pod.ID(); {
-	case entry.Verdict == plan.Leave:
+	case entry.Verdict == model.Leave:
 		return "would leave " + id + ": " + entry.Reason
-	case entry.Verdict != plan.Evict:
+	case entry.Verdict != model.Evict:
 		return "would wait for " + id + ": " + entry.Reason
-	case entry.Method == plan.Deletion:
+	case entry.Method == model.Deletion:
 		return fmt.Sprintf("would delete %s in tier %s, with %s of grace", id, entry.Tier, entry.Grace)
 	default:
 		return fmt.Sprintf("would evict %s in tier %s, with %s of grace", id, entry.Tier, entry.Grace)
@@ -73,14 +74,14 @@ func rehearsedStep(entry plan.Entry) string {
 // refusalOf returns one line if the API server would not stop a pod, and otherwise none.
 func refusalOf(ctx context.Context, client *kube.Client, entry plan.Entry) []string {
 	pod := entry.Pod
-	stop := machine.Stop{UID: pod.UID, Namespace: pod.Namespace, Name: pod.Name, Grace: entry.Grace, Delete: entry.Method == plan.Deletion}
+	stop := pass.Stop{UID: pod.UID, Namespace: pod.Namespace, Name: pod.Name, Grace: entry.Grace, Delete: entry.Method == model.Deletion}
 	answer := client.RehearseStop(ctx, stop)
-	if answer.Kind == machine.NamespaceTerminating {
+	if answer.Kind == pass.NamespaceTerminating {
 		stop.Delete = true // as the drain would
 		answer = client.RehearseStop(ctx, stop)
 	}
 	switch {
-	case answer.Kind == machine.Accepted || answer.Kind == machine.NotFound || answer.Kind == machine.Replaced:
+	case answer.Kind == pass.Accepted || answer.Kind == pass.NotFound || answer.Kind == pass.Replaced:
 		return nil
 	case answer.Budget != "":
 		return []string{pod.ID() + ": disruption budget " + answer.Budget + " allows no disruption"}

@@ -12,8 +12,8 @@ import (
 	"github.com/spf13/pflag"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"bowout/agent/machine"
-	"bowout/agent/plan"
+	"bowout/agent/engine/cause"
+	"bowout/agent/engine/plan"
 )
 
 // drainFlags are the flags of drain that are no settings. Most are kubectl's, and
@@ -88,7 +88,7 @@ func (d *dryRun) Set(text string) error {
 // drainOrder is what the flags ask for each node.
 type drainOrder struct {
 	// drain has no deadline yet: each node gets the whole timeout.
-	drain   machine.ManualDrain
+	drain   cause.ManualDrain
 	timeout time.Duration
 	pods    plan.Command
 	dryRun  dryRun
@@ -109,7 +109,7 @@ func (f *drainFlags) order(cmd *cobra.Command, args []string) (drainOrder, error
 		return drainOrder{}, err
 	}
 	order := drainOrder{
-		drain: machine.ManualDrain{
+		drain: cause.ManualDrain{
 			Daemons: f.daemons || f.remove, Remove: f.remove, Force: f.force,
 			DeleteEmptyDirs: f.emptyDirs, KeepEmptyDirs: !f.emptyDirs && cmd.Flags().Changed("delete-emptydir-data"),
 		},

@@ -10,9 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"bowout/agent/config"
-	"bowout/agent/report"
-	"bowout/agent/report/view"
-	"bowout/internal/words"
+	"bowout/agent/ops/view"
+	"bowout/agent/text"
 )
 
 // drainCommand is one run of `bowout drain`.
@@ -62,7 +61,7 @@ func (c drainCommand) drainSeveral(ctx context.Context, flags *drainFlags, args 
 		return fmt.Errorf("%w\nNo node was touched", err)
 	}
 	if len(names) == 0 {
-		c.cmd.PrintErrln("warning: no node matches " + report.Clean(flags.selector) + ", so none is drained")
+		c.cmd.PrintErrln("warning: no node matches " + text.Clean(flags.selector) + ", so none is drained")
 	}
 	results := []drainResult{}
 	for i, name := range names {
@@ -87,16 +86,16 @@ func (c drainCommand) drainSeveral(ctx context.Context, flags *drainFlags, args 
 
 // others says what became of the nodes before and after the one that failed.
 func (c drainCommand) others(before, after []string) string {
-	var text strings.Builder
+	var message strings.Builder
 	switch {
 	case len(before) == 0 || c.dryRun != dryRunNone:
 	case c.drain.Remove:
-		text.WriteString("\nAlready removed: " + words.Few(before))
+		message.WriteString("\nAlready removed: " + text.Few(before))
 	default:
-		text.WriteString("\nDrained, and still out of service: " + words.Few(before))
+		message.WriteString("\nDrained, and still out of service: " + text.Few(before))
 	}
 	if len(after) > 0 {
-		text.WriteString("\nNot touched: " + words.Few(after))
+		message.WriteString("\nNot touched: " + text.Few(after))
 	}
-	return text.String()
+	return message.String()
 }

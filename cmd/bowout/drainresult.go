@@ -10,12 +10,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"bowout/agent"
+	"bowout/agent/engine/pass"
 	"bowout/agent/kube"
-	"bowout/agent/machine"
-	"bowout/agent/plan"
-	"bowout/agent/report"
-	"bowout/agent/report/view"
-	"bowout/internal/problem"
+	"bowout/agent/model"
+	"bowout/agent/ops/view"
+	"bowout/agent/problem"
+	"bowout/agent/text"
 )
 
 // The outcomes of a node's drain.
@@ -59,13 +59,13 @@ func newDrainResult(node, outcome string) drainResult {
 	return drainResult{Node: node, Outcome: outcome, Asked: []string{}, Left: []string{}}
 }
 
-func (r *drainResult) takePods(pods []machine.PodStatus, succeeded bool) {
+func (r *drainResult) takePods(pods []pass.PodStatus, succeeded bool) {
 	for _, pod := range pods {
 		if pod.Remains && pod.Exited.IsZero() {
-			r.remaining = append(r.remaining, report.Clean(pod.ID()+": "+pod.Reason))
+			r.remaining = append(r.remaining, text.Clean(pod.ID()+": "+pod.Reason))
 		}
 		switch {
-		case pod.Verdict == plan.Leave:
+		case pod.Verdict == model.Leave:
 			r.Left = append(r.Left, pod.ID())
 		case !pod.Asked.IsZero():
 			r.Asked = append(r.Asked, pod.ID())

@@ -7,19 +7,19 @@ import (
 
 	"bowout/agent"
 	"bowout/agent/config"
-	"bowout/agent/machine"
-	"bowout/internal/pause"
-	"bowout/internal/problem"
+	"bowout/agent/host/kubelet"
+	"bowout/agent/model"
+	"bowout/agent/problem"
 	"bowout/systemd"
 )
 
 // pauserFor returns nil if a command's drain has no handover. It never pauses one host's kubelet for another's pods.
-func pauserFor(cmd *cobra.Command, cfg config.Config, node *machine.Node) (pauser agent.Pauser, err error) {
+func pauserFor(cmd *cobra.Command, cfg config.Config, node *model.Node) (pauser agent.Pauser, err error) {
 	if cfg.Policy.Handover == 0 {
 		return pauser, nil
 	}
 	if isThisHost(node) {
-		return pause.OfThisHost(cfg.RunDir), nil
+		return kubelet.PauserOfThisHost(cfg.RunDir), nil
 	}
 	elsewhere := fmt.Errorf("a handover pauses the kubelet of this host, and %s does not report this host's boot ID", node.Name)
 	if cmd.Flags().Changed("handover") {
@@ -29,7 +29,7 @@ func pauserFor(cmd *cobra.Command, cfg config.Config, node *machine.Node) (pause
 	return pauser, nil
 }
 
-func isThisHost(node *machine.Node) bool {
+func isThisHost(node *model.Node) bool {
 	bootID, err := systemd.BootID()
 	return err == nil && bootID == node.BootID
 }

@@ -5,16 +5,16 @@ import (
 	"context"
 
 	"bowout/agent/config"
+	"bowout/agent/engine/pass"
+	"bowout/agent/host/hook"
+	"bowout/agent/host/state"
 	"bowout/agent/kube"
-	"bowout/internal/atomicfile"
-	"bowout/internal/hook"
-	"bowout/internal/pass"
 	"bowout/systemd"
 )
 
 func newHooks(cfg config.Config, hostname string, note func(pass.Note)) *hook.Runner {
 	return hook.New(hook.Options{
-		System: systemd.System{UnitDir: atomicfile.Overflow(cfg.RunDir)},
+		System: systemd.System{UnitDir: state.Overflow(cfg.RunDir)},
 		Dir:    hook.Dir{Root: cfg.HostRoot, Path: cfg.HooksDir}, RunDir: cfg.RunDir, StateDir: cfg.StateDir,
 		NodeName: cmp.Or(cfg.NodeName, hostname), Timeout: cfg.HookTimeout, Note: note,
 	})

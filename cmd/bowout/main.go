@@ -14,7 +14,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"bowout/agent/report"
+	"bowout/agent/text"
 	"bowout/systemd"
 )
 
@@ -63,7 +63,7 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	}
 	prefix := "bowout: "
 	for line := range strings.Lines(err.Error()) {
-		_, _ = fmt.Fprintln(stderr, prefix+report.Clean(strings.TrimSuffix(line, "\n")))
+		_, _ = fmt.Fprintln(stderr, prefix+text.Clean(strings.TrimSuffix(line, "\n")))
 		prefix = ""
 	}
 	if exit, ok := errors.AsType[*exitError](err); ok {

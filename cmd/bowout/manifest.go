@@ -1,7 +1,7 @@
 package main
 
 import (
-	_ "embed" // for go:embed
+	_ "embed"
 	"io"
 
 	"github.com/spf13/cobra"

@@ -6,8 +6,7 @@ import (
 	"time"
 
 	"bowout/agent"
-	"bowout/agent/machine"
-	"bowout/internal/pass"
+	"bowout/agent/engine/pass"
 )
 
 // An idle agent collects garbage early, since its memory counts on every node. A drain needs the CPU more.
@@ -18,12 +17,12 @@ const idleGCPercent, drainGCPercent = 50, 100
 // otherwise keep those megabytes for minutes, on every node.
 type freeMemoryWhenIdle struct{ agent.Reporter }
 
-func (f freeMemoryWhenIdle) Note(note machine.Note) {
+func (f freeMemoryWhenIdle) Note(note pass.Note) {
 	f.Reporter.Note(note)
-	if note.Kind == machine.NoteStarted {
+	if note.Kind == pass.NoteStarted {
 		debug.SetGCPercent(drainGCPercent)
 	}
-	if note.Kind == machine.NoteProtected || note.Kind == pass.NoteObserved || note.Kind == machine.NoteRestored {
+	if note.Kind == pass.NoteProtected || note.Kind == pass.NoteObserved || note.Kind == pass.NoteRestored {
 		debug.SetGCPercent(idleGCPercent)
 		time.AfterFunc(3*time.Second, func() {
 			runtime.GC() // a sync.Pool keeps its buffers through one collection

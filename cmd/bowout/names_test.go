@@ -9,8 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"bowout/agent"
-	"bowout/agent/report/view"
-	"bowout/internal/problem"
+	"bowout/agent/ops/view"
+	"bowout/agent/problem"
 	"bowout/test/golden"
 )
 

@@ -8,9 +8,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"bowout/agent/config"
-	"bowout/agent/machine"
+	"bowout/agent/model"
 	"bowout/agent/report"
-	"bowout/internal/published"
+	"bowout/agent/text"
 )
 
 // nodeSettings are the settings that a command goes by for one Node.
@@ -26,8 +26,8 @@ type nodeSettings struct {
 
 // settingsFor puts the settings that a Node's agent publishes in place of the command's
 // own, which loadSettings returned. Only those that the command has a flag for count.
-func settingsFor(cmd *cobra.Command, own config.Config, n *machine.Node) nodeSettings {
-	agent, ok := published.Of(n)
+func settingsFor(cmd *cobra.Command, own config.Config, n *model.Node) nodeSettings {
+	agent, ok := model.AgentOf(n)
 	if !ok {
 		return nodeSettings{Config: own, origin: "Using this command's own settings: " + whyUnpublished(n) + "."}
 	}
@@ -65,12 +65,12 @@ func settingsFor(cmd *cobra.Command, own config.Config, n *machine.Node) nodeSet
 		origin += ", except " + strings.Join(overrides, ", ")
 	}
 	origin = strings.Join(append([]string{origin + "."}, notes...), " ")
-	return nodeSettings{Config: cfg, published: true, origin: report.Clean(origin), unusable: unusable}
+	return nodeSettings{Config: cfg, published: true, origin: text.Clean(origin), unusable: unusable}
 }
 
 // overridesNode reports whether a value was given for this run, and so counts before the Node's.
 // The default file is not: it is that of this host's agent.
-func overridesNode(cmd *cobra.Command, value config.Value, n *machine.Node) bool {
+func overridesNode(cmd *cobra.Command, value config.Value, n *model.Node) bool {
 	if reported, _ := report.Protection(n); value.Name == "window" && reported > 0 {
 		// An agent's own variables and file name a window that logind may not grant.
 		return value.Source == config.FromFlag
@@ -84,12 +84,12 @@ func isSettingFlag(cmd *cobra.Command, name string) bool {
 	return config.IsFlag(cmd.Flags().Lookup(name))
 }
 
-func whyUnpublished(n *machine.Node) string {
+func whyUnpublished(n *model.Node) string {
 	switch {
-	case published.RunsFirstRelease(n):
+	case model.RunsFirstRelease(n):
 		return "the node's agent is of the first release, which publishes none"
 	case n.Published.Text != "":
-		return "the node's last agent did not write what is in " + published.Key
+		return "the node's last agent did not write what is in " + model.AgentKey
 	}
 	return "no agent has published the node's"
 }

@@ -12,14 +12,14 @@ import (
 
 	"bowout/agent"
 	"bowout/agent/config"
+	"bowout/agent/engine"
+	"bowout/agent/engine/pass"
+	"bowout/agent/host/shutdown"
 	"bowout/agent/kube"
-	"bowout/agent/machine"
+	"bowout/agent/model"
+	"bowout/agent/observe"
+	"bowout/agent/problem"
 	"bowout/agent/report/history"
-	"bowout/agent/trigger"
-	"bowout/agent/trigger/shutdown"
-	"bowout/internal/node"
-	"bowout/internal/observe"
-	"bowout/internal/problem"
 	"bowout/systemd"
 )
 
@@ -34,10 +34,10 @@ func runObserver(ctx context.Context, cfg config.Config, bootID string, cluster 
 	host := shutdown.NewObserver(shutdown.Options{Window: cfg.Window, ManageLogind: cfg.ManageLogind, RunDir: cfg.RunDir, Notifier: notifier})
 	ready, findCloud := sync.OnceFunc(notifier.Ready), cloudFinder(cfg, log)
 	observe.Agent{
-		Engine:  machine.NewObserver(machine.Options{Window: cfg.Window, BootID: bootID, Conditions: cfg.Conditions, Seed: rand.Uint64()}, time.Now()),
+		Engine:  engine.NewObserver(engine.Options{Window: cfg.Window, BootID: bootID, Conditions: cfg.Conditions, Seed: rand.Uint64()}, time.Now()),
 		Cluster: cluster, Reporter: reporter, Save: history.Store{Dir: cfg.StateDir}.Save,
-		Host: func(ctx context.Context, seen func(trigger.Host)) {
-			host.Run(ctx, func(host trigger.Host) {
+		Host: func(ctx context.Context, seen func(pass.Host)) {
+			host.Run(ctx, func(host pass.Host) {
 				seen(host)
 				ready()
 			})
@@ -52,8 +52,8 @@ func runObserver(ctx context.Context, cfg config.Config, bootID string, cluster 
 // restoreEarlierDrain puts back into service a node that was drained for a shutdown and came
 // back with dry-run on. Without this, to turn dry-run on and reboot would leave it cordoned.
 func restoreEarlierDrain(ctx context.Context, cluster agent.Restorer, bootID string, log *logrus.Logger) {
-	afterBoot := func(n *machine.Node) (machine.Marks, error) {
-		marks, wait := node.AfterBoot(n, bootID, time.Now())
+	afterBoot := func(n *model.Node) (model.Marks, error) {
+		marks, wait := model.AfterBoot(n, bootID, time.Now())
 		if wait || marks != n.Marks && goingDown(ctx) {
 			return marks, errors.New("the host is going down, or its kubelet has not reported Ready in this boot")
 		}
@@ -84,8 +84,8 @@ func restoreEarlierDrain(ctx context.Context, cluster agent.Restorer, bootID str
 }
 
 // needsAgent reports whether a Node has a cause or a turn that no command is there to end.
-func needsAgent(n *machine.Node) bool {
-	record, _ := machine.ParseRecord(n.Marks.Record) // The engine tells of one that cannot be read.
-	byAgent := func(c machine.Cause) bool { return node.TraitsOf(c.Kind).Writer == node.Agent }
+func needsAgent(n *model.Node) bool {
+	record, _ := model.ParseRecord(n.Marks.Record) // The engine tells of one that cannot be read.
+	byAgent := func(c model.Cause) bool { return model.TraitsOf(c.Kind).Writer == model.ByAgent }
 	return n.Turn.Turn != "" || record != nil && slices.ContainsFunc(record.Causes, byAgent)
 }

@@ -10,8 +10,8 @@ import (
 	"strings"
 	"testing"
 
+	"bowout/agent/problem"
 	"bowout/agent/report/history"
-	"bowout/internal/problem"
 )
 
 // offline runs a command that needs no cluster, with a settings file of its own.

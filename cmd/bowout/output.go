@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"bowout/agent/report/view"
+	"bowout/agent/ops/view"
 )
 
 // format is the value of -o.

@@ -11,17 +11,15 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"bowout/agent/check"
 	"bowout/agent/config"
-	"bowout/agent/dryrun"
-	"bowout/agent/machine"
-	"bowout/agent/plan"
+	"bowout/agent/engine/forecast"
+	"bowout/agent/host/inplace"
+	"bowout/agent/model"
+	"bowout/agent/ops/check"
+	"bowout/agent/ops/fleet"
+	"bowout/agent/ops/view"
 	"bowout/agent/report"
-	"bowout/agent/report/fleet"
-	"bowout/agent/report/view"
-	"bowout/internal/fleetplan"
-	"bowout/internal/inplace"
-	"bowout/internal/words"
+	"bowout/agent/text"
 )
 
 // exitFindings is a plan that has findings which --fail-on names.
@@ -73,7 +71,7 @@ be read. With --fail-on it is 4 if there are such findings.`,
 	cmd.Flags().BoolVar(&p.noAPIServer, "no-api-server", false, "show a shutdown in which the API server is lost")
 	cmd.Flags().BoolVarP(&p.all, "all", "A", false, "plan for every node of the cluster")
 	cmd.Flags().StringVarP(&p.selector, "selector", "l", "", "plan for the nodes that match a label selector")
-	cmd.Flags().StringVar(&p.failOn, "fail-on", "", "exit with 4 on these `findings`: any, or some of "+fleetplan.Join(fleetplan.Harms()))
+	cmd.Flags().StringVar(&p.failOn, "fail-on", "", "exit with 4 on these `findings`: any, or some of "+forecast.JoinHarms(forecast.Harms()))
 	p.output = addOutput(cmd)
 	cmd.RunE = func(_ *cobra.Command, args []string) error { return p.run(args) }
 	return cmd
@@ -88,9 +86,9 @@ func (p *planCommand) run(args []string) (err error) {
 	if _, err := labels.Parse(p.selector); err != nil {
 		return usage(p.cmd, fmt.Errorf("-l: %w", err))
 	}
-	var fatal []fleetplan.Harm
+	var fatal []forecast.Harm
 	if flags.Changed("fail-on") {
-		if fatal, err = fleetplan.ParseHarms(p.failOn); err != nil {
+		if fatal, err = forecast.ParseHarms(p.failOn); err != nil {
 			return usage(p.cmd, fmt.Errorf("--fail-on: %w", err))
 		}
 	}
@@ -106,7 +104,7 @@ func (p *planCommand) run(args []string) (err error) {
 		return err
 	}
 	if n := found.Count(fatal...); n > 0 {
-		return &exitError{exitFindings, fmt.Errorf("%s with findings that --fail-on names", words.Count(n, "workload"))}
+		return &exitError{exitFindings, fmt.Errorf("%s with findings that --fail-on names", text.Count(n, "workload"))}
 	}
 	if why := cmp.Or(found.Unknown(fatal...), p.unfollowed); why != "" && len(fatal) > 0 {
 		return errors.New("--fail-on cannot be judged: " + why)
@@ -114,15 +112,15 @@ func (p *planCommand) run(args []string) (err error) {
 	return nil
 }
 
-func (p *planCommand) showNode() (fleetplan.Plan, error) {
+func (p *planCommand) showNode() (forecast.FleetPlan, error) {
 	ctx, client := p.cmd.Context(), operatorClient(p.cmd, p.own)
 	node, err := readNode(p.cmd, client)
 	if err != nil {
-		return fleetplan.Plan{}, err
+		return forecast.FleetPlan{}, err
 	}
-	facts, err := dryrun.Gather(ctx, client, node)
+	facts, err := forecast.Gather(ctx, client, node)
 	if err != nil {
-		return fleetplan.Plan{}, err
+		return forecast.FleetPlan{}, err
 	}
 	settings := settingsFor(p.cmd, p.own, node)
 	// Only root on the node itself sees what the agent would.
@@ -132,25 +130,25 @@ func (p *planCommand) showNode() (fleetplan.Plan, error) {
 		way := inplace.New(inplace.Options{RunDir: p.own.RunDir, Socket: p.own.RuntimeSocket, APIOnLoopback: client.OnLoopback}).Probe(ctx)
 		facts.NoWay, facts.Costs = way.Way == "", way.Costs
 	}
-	forecast := p.forecast(node, facts, settings, time.Now())
-	forecast.WayUnknown = !onNode && slices.ContainsFunc(forecast.Pods, func(pod dryrun.Pod) bool { return pod.Method == plan.InPlace })
-	var tally fleetplan.Tally
-	tally.Add(forecast, facts.Pods)
-	return tally.Plan(), show(p.cmd, p.output, forecast, (*view.Page).Plan)
+	made := p.forecast(node, facts, settings, time.Now())
+	made.WayUnknown = !onNode && slices.ContainsFunc(made.Pods, func(pod model.ForecastPod) bool { return pod.Method == model.InPlace })
+	var tally forecast.Tally
+	tally.Add(made, facts.Pods)
+	return tally.Plan(), show(p.cmd, p.output, made, (*view.Page).Plan)
 }
 
-func (p *planCommand) showFleet() (fleetplan.Plan, error) {
+func (p *planCommand) showFleet() (forecast.FleetPlan, error) {
 	cluster, err := operatorClient(p.cmd, p.own).WholeCluster(p.cmd.Context(), p.selector)
 	switch {
 	case err != nil:
-		return fleetplan.Plan{}, err
+		return forecast.FleetPlan{}, err
 	case len(cluster.Nodes) == 0 && p.selector != "":
-		return fleetplan.Plan{}, fmt.Errorf("no Node matches %q: kubectl get nodes --show-labels lists their labels", p.selector)
+		return forecast.FleetPlan{}, fmt.Errorf("no Node matches %q: kubectl get nodes --show-labels lists their labels", p.selector)
 	case len(cluster.Nodes) == 0:
-		return fleetplan.Plan{}, errors.New("the cluster has no Nodes")
+		return forecast.FleetPlan{}, errors.New("the cluster has no Nodes")
 	}
-	var tally fleetplan.Tally
-	index, now := fleetplan.NewIndex(cluster), time.Now()
+	var tally forecast.Tally
+	index, now := forecast.NewIndex(cluster), time.Now()
 	for _, node := range cluster.Nodes {
 		facts := index.Facts(node)
 		tally.Add(p.forecast(node, facts, settingsFor(p.cmd, p.own, node), now), facts.Pods)
@@ -160,19 +158,19 @@ func (p *planCommand) showFleet() (fleetplan.Plan, error) {
 }
 
 // forecast adds to the cluster's facts what the node's agent says of itself.
-func (p *planCommand) forecast(node *machine.Node, facts dryrun.Facts, settings nodeSettings, now time.Time) dryrun.Forecast {
+func (p *planCommand) forecast(node *model.Node, facts forecast.Facts, settings nodeSettings, now time.Time) model.Forecast {
 	facts.Policy, facts.NoAPIServer = settings.Policy, p.noAPIServer
 	// The condition has the real window, which logind's limit may keep below the setting.
 	facts.Window, facts.KubeletShutdown = report.Protection(node)
 	if facts.Window == 0 || p.cmd.Flags().Changed("window") {
 		facts.Window = settings.Window
 	}
-	protection := fleet.Describe([]*machine.Node{node}, now)[0].Protection
+	protection := fleet.Describe([]*model.Node{node}, now)[0].Protection
 	facts.Unprotected, facts.Observed = protection != fleet.Protected, protection == fleet.Observed
-	forecast := dryrun.Make(facts, now)
+	forecast := forecast.Make(facts, now)
 	forecast.Settings = settings.origin
 	if len(settings.unusable) > 0 {
-		p.unfollowed = "this binary cannot follow " + words.Few(settings.unusable) + " of " + node.Name + ": give that as a flag"
+		p.unfollowed = "this binary cannot follow " + text.Few(settings.unusable) + " of " + node.Name + ": give that as a flag"
 	}
 	return forecast
 }

@@ -21,8 +21,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/serializer/protobuf"
 	"k8s.io/apimachinery/pkg/types"
 
-	"bowout/internal/fleetplan"
-	"bowout/internal/published"
+	"bowout/agent/engine/forecast"
+	"bowout/agent/model"
 )
 
 // bigCluster serves lists in pages of 500, and refuses every other request. All its
@@ -96,11 +96,11 @@ func fleetNode(i int) corev1.Node {
 	case unusableNode:
 		settings["emptydir-pods"] = "from-a-later-release"
 	}
-	agent := published.Encode(published.Agent{Version: "1.2.3", Settings: settings})
-	n := corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("node-", i), Annotations: map[string]string{published.Key: agent.Text}}}
-	n.Status.Conditions = []corev1.NodeCondition{{Type: published.StampedCondition, Status: "False", Message: published.AddStamp("", agent.Stamp)}}
+	agent := model.Publish(model.Agent{Version: "1.2.3", Settings: settings})
+	n := corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("node-", i), Annotations: map[string]string{model.AgentKey: agent.Text}}}
+	n.Status.Conditions = []corev1.NodeCondition{{Type: model.StampedCondition, Status: "False", Message: model.AddStamp("", agent.Stamp)}}
 	if i == cappedNode {
-		n.Status.Conditions[0].Status, n.Status.Conditions[0].Message = "True", published.AddStamp("A shutdown is held for up to 20s", agent.Stamp)
+		n.Status.Conditions[0].Status, n.Status.Conditions[0].Message = "True", model.AddStamp("A shutdown is held for up to 20s", agent.Stamp)
 	}
 	return n
 }
@@ -153,7 +153,7 @@ func (c *bigCluster) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	_, _ = w.Write(c.pages[kind][page])
 }
 
-func (c *bigCluster) plan(tb testing.TB, args ...string) (found fleetplan.Plan, stderr string, code int) {
+func (c *bigCluster) plan(tb testing.TB, args ...string) (found forecast.FleetPlan, stderr string, code int) {
 	tb.Helper()
 	var out, errs strings.Builder
 	code = execute(tb.Context(), append([]string{"bowout", "plan", "--config=" + os.DevNull, "--kubeconfig=" + c.kubeconfig, "-ojson"}, args...), &out, &errs)
@@ -182,7 +182,7 @@ func TestAFleetIsListedOnceInPagesAndPlannedByEachNodesSettings(t *testing.T) {
 	if !slices.Equal(lines, want) || len(found.Settings) != 2 || !strings.Contains(found.Settings[0].Origin, "1.2.3") {
 		t.Errorf("got %q by %+v, want %q by the agents' settings", lines, found.Settings, want)
 	}
-	if found, _, _ = c.plan(t, "--all", "--window=2m"); found.Count(fleetplan.NeedsMoreTime) != 0 || len(found.Settings) != 3 {
+	if found, _, _ = c.plan(t, "--all", "--window=2m"); found.Count(forecast.NeedsMoreTime) != 0 || len(found.Settings) != 3 {
 		t.Errorf("--window did not override that of node-0, or does not say so: %+v", found.Workloads)
 	}
 }
@@ -198,7 +198,7 @@ func TestOnlyTheFlagOverridesTheWindowThatAnAgentReports(t *testing.T) {
 		short          int
 	}{{"--config=" + file, "", 1}, {"--all", "5m", 1}, {"--window=5m", "", 0}} {
 		t.Setenv("BOWOUT_WINDOW", test.variable)
-		if found, errs, code := c.plan(t, "--all", test.flag); code != 0 || found.Count(fleetplan.NeedsMoreTime) != test.short {
+		if found, errs, code := c.plan(t, "--all", test.flag); code != 0 || found.Count(forecast.NeedsMoreTime) != test.short {
 			t.Errorf("%+v: exit %d with %+v: %s", test, code, found.Workloads, errs)
 		}
 	}

@@ -12,8 +12,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"bowout/agent/config"
-	"bowout/agent/report"
-	"bowout/agent/trigger/shutdown"
+	"bowout/agent/host/shutdown"
+	"bowout/agent/text"
 	"bowout/systemd"
 )
 
@@ -92,7 +92,7 @@ func poweroff(cmd *cobra.Command, power systemd.Power) error {
 		warnings = append(warnings, "pods may not be stopped in place: "+unheard.Error())
 	}
 	for _, warning := range warnings {
-		cmd.PrintErrln("warning: " + report.Clean(warning))
+		cmd.PrintErrln("warning: " + text.Clean(warning))
 	}
 	_, _ = fmt.Fprintln(cmd.OutOrStdout(), "The host is going down. After the boot, bowout report shows what became of its pods.")
 	return nil

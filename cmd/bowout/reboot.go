@@ -11,12 +11,11 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"bowout/agent/kube"
-	"bowout/agent/report"
-	"bowout/agent/report/view"
-	"bowout/internal/node"
-	"bowout/internal/problem"
-	"bowout/internal/rollout"
-	"bowout/internal/words"
+	"bowout/agent/model"
+	"bowout/agent/ops/fleet"
+	"bowout/agent/ops/view"
+	"bowout/agent/problem"
+	"bowout/agent/text"
 )
 
 // rebootAction is what one run of `bowout reboot` does. Each but the first has a flag of its name.
@@ -89,7 +88,7 @@ if a node will not reboot, or if the command is left before the end.`,
 		}
 		ctx, stop := interruptible(cmd.Context())
 		defer stop()
-		run := &rebootRun{rebootOrder: order, cmd: cmd, client: operatorClient(cmd, cfg), asJSON: output.json(), mirror: rollout.Mirror{}}
+		run := &rebootRun{rebootOrder: order, cmd: cmd, client: operatorClient(cmd, cfg), asJSON: output.json(), mirror: fleet.Mirror{}}
 		defer run.client.Close()
 		return run.finish(run.carryOut(ctx))
 	}
@@ -168,7 +167,7 @@ type rebootRun struct {
 	client *kube.Client
 	asJSON bool
 
-	mirror rollout.Mirror
+	mirror fleet.Mirror
 	// version is that of the list that filled the mirror.
 	version string
 	result  rebootResult
@@ -180,10 +179,10 @@ type rebootResult struct {
 	// Changed names the Nodes that were written to.
 	Changed []string `json:"changed"`
 	// Nodes are those that were asked or watched.
-	Nodes []rollout.Result `json:"nodes,omitempty"`
-	Halts []rollout.Halt   `json:"halts,omitempty"`
-	Error string           `json:"error,omitempty"`
-	Code  problem.Code     `json:"code,omitempty"`
+	Nodes []fleet.Result `json:"nodes,omitempty"`
+	Halts []fleet.Halt   `json:"halts,omitempty"`
+	Error string         `json:"error,omitempty"`
+	Code  problem.Code   `json:"code,omitempty"`
 }
 
 func (r *rebootRun) carryOut(ctx context.Context) error {
@@ -192,7 +191,7 @@ func (r *rebootRun) carryOut(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	r.mirror.Apply(rollout.Change{List: all})
+	r.mirror.Apply(model.NodeChange{List: all})
 	r.version = version
 	nodes, err := r.pick()
 	if err != nil {
@@ -213,7 +212,7 @@ func (r *rebootRun) carryOut(ctx context.Context) error {
 }
 
 // pick returns the nodes that the order is about. One wrong name stops it before anything is written.
-func (r *rebootRun) pick() (nodes []*node.Node, err error) {
+func (r *rebootRun) pick() (nodes []*model.Node, err error) {
 	var unknown []string
 	for _, name := range r.names {
 		if n, ok := r.mirror[name]; ok {
@@ -223,13 +222,13 @@ func (r *rebootRun) pick() (nodes []*node.Node, err error) {
 		}
 	}
 	for _, n := range r.mirror.Nodes() {
-		if r.wholeFleet() || r.selector != nil && r.selector.Matches(n.Labels) {
+		if r.wholeFleet() || r.selector != nil && r.selector.Matches(labels.Set(n.Labels)) {
 			nodes = append(nodes, n.Node)
 		}
 	}
 	switch {
 	case len(unknown) > 0:
-		err = errors.New("the cluster has no Node named " + words.Few(unknown))
+		err = errors.New("the cluster has no Node named " + text.Few(unknown))
 		if slices.Contains([]rebootAction{actionWatch, actionCancel, actionPause, actionResume, actionRelease}, rebootAction(unknown[0])) {
 			err = fmt.Errorf("%w (did you mean --%s?)", err, unknown[0])
 		}
@@ -244,12 +243,12 @@ func (r *rebootRun) pick() (nodes []*node.Node, err error) {
 }
 
 // write makes the edits in order, and stops at the first that fails.
-func (r *rebootRun) write(ctx context.Context, edits []rollout.Edit) error {
+func (r *rebootRun) write(ctx context.Context, edits []fleet.Edit) error {
 	for _, edit := range edits {
 		err := r.writeOne(ctx, edit)
 		switch {
 		case problem.CodeOf(err) == problem.NodeMissing:
-			r.mirror.Apply(rollout.Change{Gone: edit.Node.Name})
+			r.mirror.Apply(model.NodeChange{Gone: edit.Node.Name})
 		case err != nil && ctx.Err() != nil:
 			err = problem.Wrap(problem.RolloutLeft, errors.New("interrupted while writing to Node "+edit.Node.Name), "")
 			fallthrough
@@ -265,12 +264,12 @@ func (r *rebootRun) writtenSoFar() string {
 	case len(r.result.Changed) == 0:
 		return "No other node was changed"
 	case r.action == actionAsk:
-		return "These were asked, and will reboot unless you run bowout reboot --cancel for them: " + words.Few(r.result.Changed)
+		return "These were asked, and will reboot unless you run bowout reboot --cancel for them: " + text.Few(r.result.Changed)
 	}
-	return "Run the command again for the rest. Changed so far: " + words.Few(r.result.Changed)
+	return "Run the command again for the rest. Changed so far: " + text.Few(r.result.Changed)
 }
 
-func (r *rebootRun) writeOne(ctx context.Context, edit rollout.Edit) error {
+func (r *rebootRun) writeOne(ctx context.Context, edit fleet.Edit) error {
 	const tries = 5
 	for n, try := edit.Node, 1; ; try++ {
 		to := edit.Apply(n.Turn)
@@ -278,7 +277,7 @@ func (r *rebootRun) writeOne(ctx context.Context, edit rollout.Edit) error {
 			return nil
 		}
 		current, err := r.client.WriteOrders(ctx, n, to)
-		r.mirror.Apply(rollout.Change{Seen: current})
+		r.mirror.Apply(model.NodeChange{Seen: current})
 		if err == nil {
 			r.result.Changed = append(r.result.Changed, n.Name)
 		}
@@ -295,7 +294,7 @@ func (r *rebootRun) say(line string) {
 	if r.asJSON {
 		out = r.cmd.ErrOrStderr()
 	}
-	_, _ = fmt.Fprintln(out, report.Clean(line)) // a reader that has gone away changes nothing
+	_, _ = fmt.Fprintln(out, text.Clean(line)) // a reader that has gone away changes nothing
 }
 
 func (r *rebootRun) finish(err error) error {

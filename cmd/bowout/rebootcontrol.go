@@ -6,22 +6,21 @@ import (
 	"slices"
 	"time"
 
-	"bowout/internal/node"
-	"bowout/internal/problem"
-	"bowout/internal/rollout"
-	"bowout/internal/turn"
-	"bowout/internal/words"
+	"bowout/agent/model"
+	"bowout/agent/ops/fleet"
+	"bowout/agent/problem"
+	"bowout/agent/text"
 )
 
 // cancel takes the control plane first, which would otherwise find that it no longer has workers to wait for.
 // A node in its turn comes last, since the next in the queue would take its place.
-func (r *rebootRun) cancel(ctx context.Context, nodes []*node.Node) error {
-	var waiting, inTurn []rollout.Edit
-	for _, n := range slices.Backward(rollout.WorkersFirst(nodes)) {
+func (r *rebootRun) cancel(ctx context.Context, nodes []*model.Node) error {
+	var waiting, inTurn []fleet.Edit
+	for _, n := range slices.Backward(fleet.WorkersFirst(nodes)) {
 		if n.Turn.Turn == "" {
-			waiting = append(waiting, rollout.Cancel(n))
+			waiting = append(waiting, fleet.Cancel(n))
 		} else {
-			inTurn = append(inTurn, rollout.Cancel(n))
+			inTurn = append(inTurn, fleet.Cancel(n))
 		}
 	}
 	if err := r.write(ctx, append(waiting, inTurn...)); err != nil {
@@ -29,20 +28,20 @@ func (r *rebootRun) cancel(ctx context.Context, nodes []*node.Node) error {
 	}
 	r.sayChanged("Cancelled the request on ", "There was no request to cancel.")
 	r.sayIfTooLate(nodes)
-	r.sayOf(nodes, "These still need a reboot for a sentinel file, which only --pause holds back: ", func(n *node.Node) bool {
-		state := turn.ParseState(n.Turn.State)
-		return state.Step != "" && state.Step != turn.Failed && state.Need != string(rollout.Requested) && !pastUndoing(n)
+	r.sayOf(nodes, "These still need a reboot for a sentinel file, which only --pause holds back: ", func(n *model.Node) bool {
+		state := model.ParseRebootState(n.Turn.State)
+		return state.Step != "" && state.Step != model.StepFailed && state.Need != string(fleet.Requested) && !pastUndoing(n)
 	})
 	return nil
 }
 
-func (r *rebootRun) pause(ctx context.Context, nodes []*node.Node, paused bool) error {
-	edit := rollout.Pause
+func (r *rebootRun) pause(ctx context.Context, nodes []*model.Node, paused bool) error {
+	edit := fleet.Pause
 	if r.wholeFleet() {
-		edit = rollout.PauseFleet
+		edit = fleet.PauseFleet
 	}
 	// An agent undoes its drain only for a mark on its own Node, so those in their turn come first.
-	var inTurn, others []rollout.Edit
+	var inTurn, others []fleet.Edit
 	for _, n := range nodes {
 		if n.Turn.Turn != "" {
 			inTurn = append(inTurn, edit(n, paused))
@@ -69,28 +68,28 @@ func (r *rebootRun) pause(ctx context.Context, nodes []*node.Node, paused bool) 
 		r.sayIfTooLate(nodes)
 		return nil
 	}
-	r.sayOf(nodes, "Still paused by name, until bowout reboot --resume NODE: ", func(n *node.Node) bool { return n.Turn.Paused })
-	if slices.ContainsFunc(r.mirror.Nodes(), func(n rollout.Node) bool { return n.Turn.FleetPaused }) {
+	r.sayOf(nodes, "Still paused by name, until bowout reboot --resume NODE: ", func(n *model.Node) bool { return n.Turn.Paused })
+	if slices.ContainsFunc(r.mirror.Nodes(), func(n model.LabelledNode) bool { return n.Turn.FleetPaused }) {
 		r.say("The fleet is still paused, until bowout reboot --resume.")
 	}
 	return nil
 }
 
-func (r *rebootRun) release(ctx context.Context, nodes []*node.Node) error {
-	var edits []rollout.Edit
-	var released []*node.Node
+func (r *rebootRun) release(ctx context.Context, nodes []*model.Node) error {
+	var edits []fleet.Edit
+	var released []*model.Node
 	var healthy []string
 	for _, n := range nodes {
-		switch need := rollout.NeedOf(n, time.Now()); {
+		switch need := fleet.NeedOf(n, time.Now()); {
 		case need == nil || !need.HasTurn:
 		case need.Halt != "" || r.force:
-			edits, released = append(edits, rollout.Release(n)), append(released, n)
+			edits, released = append(edits, fleet.Release(n)), append(released, n)
 		case len(r.names) > 0:
 			healthy = append(healthy, n.Name+" ("+need.Progress()+")")
 		}
 	}
 	if len(healthy) > 0 {
-		return problem.Wrap(problem.NotHalted, errors.New("nothing was released, since this turn is not a halt: "+words.Few(healthy)),
+		return problem.Wrap(problem.NotHalted, errors.New("nothing was released, since this turn is not a halt: "+text.Few(healthy)),
 			"--cancel or --pause undoes a drain, and --release --force ends the turn as it is")
 	}
 	if err := r.write(ctx, edits); err != nil {
@@ -98,17 +97,17 @@ func (r *rebootRun) release(ctx context.Context, nodes []*node.Node) error {
 	}
 	r.sayChanged("Released ", "There was no halt to release.")
 	r.sayOf(released, "These are NotReady or cordoned, and so still count against max-unavailable until they are back, deleted, or selected by parked-nodes: ",
-		func(n *node.Node) bool { return !n.Peer.Ready || n.Peer.Cordoned })
+		func(n *model.Node) bool { return !n.Peer.Ready || n.Peer.Cordoned })
 	return nil
 }
 
 // pastUndoing reports whether a node's turn has come as far as its reboot.
-func pastUndoing(n *node.Node) bool {
-	step := turn.ParseState(n.Turn.State).Step
-	return n.Turn.Turn != "" && (step == turn.Rebooting || step == turn.Returning)
+func pastUndoing(n *model.Node) bool {
+	step := model.ParseRebootState(n.Turn.State).Step
+	return n.Turn.Turn != "" && (step == model.StepRebooting || step == model.StepReturning)
 }
 
-func (r *rebootRun) sayIfTooLate(nodes []*node.Node) {
+func (r *rebootRun) sayIfTooLate(nodes []*model.Node) {
 	r.sayOf(nodes, "Too late for those that are rebooting already, whose turns go on: ", pastUndoing)
 }
 
@@ -116,12 +115,12 @@ func (r *rebootRun) sayChanged(lead, none string) {
 	if len(r.result.Changed) == 0 {
 		r.say(none)
 	} else {
-		r.say(lead + words.Few(slices.Sorted(slices.Values(r.result.Changed))) + ".")
+		r.say(lead + text.Few(slices.Sorted(slices.Values(r.result.Changed))) + ".")
 	}
 }
 
 // sayOf names those of the nodes of which something holds after the writes, if there are any.
-func (r *rebootRun) sayOf(nodes []*node.Node, lead string, holds func(*node.Node) bool) {
+func (r *rebootRun) sayOf(nodes []*model.Node, lead string, holds func(*model.Node) bool) {
 	var names []string
 	for _, n := range nodes {
 		if current, ok := r.mirror[n.Name]; ok && holds(current.Node) {
@@ -129,6 +128,6 @@ func (r *rebootRun) sayOf(nodes []*node.Node, lead string, holds func(*node.Node
 		}
 	}
 	if len(names) > 0 {
-		r.say(lead + words.Few(names))
+		r.say(lead + text.Few(names))
 	}
 }

@@ -7,47 +7,45 @@ import (
 	"strings"
 	"time"
 
-	"bowout/agent/report"
-	"bowout/internal/node"
-	"bowout/internal/problem"
-	"bowout/internal/rollout"
-	"bowout/internal/turn"
-	"bowout/internal/words"
+	"bowout/agent/model"
+	"bowout/agent/ops/fleet"
+	"bowout/agent/problem"
+	"bowout/agent/text"
 )
 
 // ask writes the requests and follows them. A node that is known not to reboot gets
 // none, since it would act on it on whatever day its reboots are turned on.
-func (r *rebootRun) ask(ctx context.Context, nodes []*node.Node) error {
-	var follower rollout.Follower
-	var able []*node.Node
+func (r *rebootRun) ask(ctx context.Context, nodes []*model.Node) error {
+	var follower fleet.Follower
+	var able []*model.Node
 	for _, n := range nodes {
-		if why := rollout.Unable(n); why != "" && !rollout.HasRequest(n) {
+		if why := fleet.Unable(n); why != "" && !fleet.HasRequest(n) {
 			follower.Skip(n.Name, why)
 		} else {
 			able = append(able, n)
 		}
 	}
-	edits := rollout.Ask(able, turn.Request{Since: time.Now(), Now: r.now}, len(r.names) > 0)
+	edits := fleet.Ask(able, model.RebootRequest{Since: time.Now(), Now: r.now}, len(r.names) > 0)
 	if err := r.write(ctx, edits); err != nil {
 		return err
 	}
 	for _, edit := range edits {
-		if written, ok := r.mirror[edit.Node.Name]; ok && rollout.HasRequest(written.Node) {
+		if written, ok := r.mirror[edit.Node.Name]; ok && fleet.HasRequest(written.Node) {
 			follower.Add(written.Node)
 		} else {
 			follower.Add(edit.Node) // it was deleted, or has rebooted, since the list
 		}
 	}
 	if len(able) > 0 {
-		r.say("Asked " + words.Count(len(able), "node") + " to reboot. Leaving this command does not stop that; bowout reboot --cancel does.")
+		r.say("Asked " + text.Count(len(able), "node") + " to reboot. Leaving this command does not stop that; bowout reboot --cancel does.")
 	}
 	return r.follow(ctx, &follower)
 }
 
-func (r *rebootRun) watch(ctx context.Context, nodes []*node.Node) error {
-	var follower rollout.Follower
-	for _, n := range rollout.WorkersFirst(nodes) {
-		if rollout.NeedOf(n, time.Now()).IsDue() {
+func (r *rebootRun) watch(ctx context.Context, nodes []*model.Node) error {
+	var follower fleet.Follower
+	for _, n := range fleet.WorkersFirst(nodes) {
+		if fleet.NeedOf(n, time.Now()).IsDue() {
 			follower.Add(n)
 		}
 	}
@@ -59,7 +57,7 @@ func (r *rebootRun) watch(ctx context.Context, nodes []*node.Node) error {
 }
 
 // follow shows the nodes' progress until none is pending, or there is a halt.
-func (r *rebootRun) follow(ctx context.Context, follower *rollout.Follower) error {
+func (r *rebootRun) follow(ctx context.Context, follower *fleet.Follower) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	var timeout <-chan time.Time
@@ -70,7 +68,7 @@ func (r *rebootRun) follow(ctx context.Context, follower *rollout.Follower) erro
 	tick := time.NewTicker(time.Second)
 	defer tick.Stop()
 
-	var changes <-chan rollout.Change
+	var changes <-chan model.NodeChange
 	for link := (apiLink{}); ; {
 		// While the Nodes cannot be seen, a node that seems late may well be back.
 		if !link.lost {
@@ -97,9 +95,9 @@ func (r *rebootRun) follow(ctx context.Context, follower *rollout.Follower) erro
 	}
 }
 
-func (r *rebootRun) watchFleet(ctx context.Context) <-chan rollout.Change {
-	changes := make(chan rollout.Change, 1024)
-	go r.client.WatchFleet(ctx, r.version, func(change rollout.Change) {
+func (r *rebootRun) watchFleet(ctx context.Context) <-chan model.NodeChange {
+	changes := make(chan model.NodeChange, 1024)
+	go r.client.WatchFleet(ctx, r.version, func(change model.NodeChange) {
 		select {
 		case changes <- change:
 		case <-ctx.Done():
@@ -115,7 +113,7 @@ type apiLink struct {
 	told bool
 }
 
-func (r *rebootRun) apply(link *apiLink, change rollout.Change) {
+func (r *rebootRun) apply(link *apiLink, change model.NodeChange) {
 	r.mirror.Apply(change)
 	link.lost = change.Lost != nil
 	switch {
@@ -131,12 +129,12 @@ func (r *rebootRun) apply(link *apiLink, change rollout.Change) {
 func (r *rebootRun) sayNow(line string) { r.say(time.Now().Format(time.TimeOnly) + " " + line) }
 
 // observe prints what has changed, and reports whether the command is over.
-func (r *rebootRun) observe(follower *rollout.Follower) (over bool, err error) {
+func (r *rebootRun) observe(follower *fleet.Follower) (over bool, err error) {
 	for _, changed := range follower.Observe(r.mirror.Nodes(), time.Now()) {
 		r.sayNow(changed.Node + ": " + changed.Text)
 	}
 	r.result.Nodes, r.result.Halts = follower.Results(), follower.Halts()
-	pending := follower.With(rollout.Pending)
+	pending := follower.With(fleet.Pending)
 	switch {
 	case len(pending) > 0 && len(r.result.Halts) > 0:
 		return true, haltError(r.result.Halts, pending)
@@ -145,39 +143,39 @@ func (r *rebootRun) observe(follower *rollout.Follower) (over bool, err error) {
 	case len(pending) > 0:
 		r.say("bowout reboot --watch follows the rollout.")
 	default:
-		r.say(fmt.Sprintf("%d of %s rebooted.", len(follower.With(rollout.Rebooted)), words.Count(len(r.result.Nodes), "node")))
+		r.say(fmt.Sprintf("%d of %s rebooted.", len(follower.With(fleet.Rebooted)), text.Count(len(r.result.Nodes), "node")))
 	}
 	return true, shortfall(follower)
 }
 
-func haltError(halts []rollout.Halt, pending []string) error {
+func haltError(halts []fleet.Halt, pending []string) error {
 	var lines, names []string
 	for _, halt := range halts {
-		lines, names = append(lines, report.Clean("the rollout has halted at "+halt.Node+": "+halt.Why)), append(names, halt.Node)
+		lines, names = append(lines, text.Clean("the rollout has halted at "+halt.Node+": "+halt.Why)), append(names, halt.Node)
 	}
 	lines = append(lines,
 		"No other node begins a turn until that one ends. Mend the node, or run: bowout reboot --release "+strings.Join(names, " "),
-		"The rollout then goes on by itself, and bowout reboot --watch follows it. Not finished: "+words.Few(pending))
+		"The rollout then goes on by itself, and bowout reboot --watch follows it. Not finished: "+text.Few(pending))
 	return problem.Wrap(problem.RebootHalted, errors.New(strings.Join(lines, "\n")), "")
 }
 
-func leftEarly(why string, follower *rollout.Follower) error {
+func leftEarly(why string, follower *fleet.Follower) error {
 	return problem.Wrap(problem.RolloutLeft, fmt.Errorf("%s, and the rollout goes on. Not finished: %s\n"+
-		"bowout reboot --watch follows it, --pause holds it, and --cancel --all ends it", why, words.Few(follower.With(rollout.Pending))), "")
+		"bowout reboot --watch follows it, --pause holds it, and --cancel --all ends it", why, text.Few(follower.With(fleet.Pending))), "")
 }
 
 // shortfall is the error for the nodes that will not reboot, if there are any.
-func shortfall(follower *rollout.Follower) error {
+func shortfall(follower *fleet.Follower) error {
 	const shown = 5
 	var names, lines []string
 	for _, result := range follower.Results() {
-		if result.Outcome != rollout.Rebooted && result.Outcome != rollout.Pending {
-			names, lines = append(names, result.Node), append(lines, report.Clean(result.Node+": "+result.Text))
+		if result.Outcome != fleet.Rebooted && result.Outcome != fleet.Pending {
+			names, lines = append(names, result.Node), append(lines, text.Clean(result.Node+": "+result.Text))
 		}
 	}
 	if len(names) == 0 {
 		return nil
 	}
-	text := "the rollout falls short at " + words.Few(names) + "\n" + strings.Join(lines[:min(len(lines), shown)], "\n")
+	text := "the rollout falls short at " + text.Few(names) + "\n" + strings.Join(lines[:min(len(lines), shown)], "\n")
 	return problem.Wrap(problem.RolloutIncomplete, errors.New(text), "")
 }

@@ -6,11 +6,12 @@ import (
 	"slices"
 
 	"bowout/agent"
+	"bowout/agent/engine/cause"
+	"bowout/agent/engine/pass"
+	"bowout/agent/engine/plan"
 	"bowout/agent/kube"
-	"bowout/agent/machine"
-	"bowout/agent/plan"
-	"bowout/internal/node"
-	"bowout/internal/problem"
+	"bowout/agent/model"
+	"bowout/agent/problem"
 )
 
 // removal is the last step of `drain --remove`. It stands between the loop and
@@ -18,12 +19,12 @@ import (
 type removal struct {
 	agent.Reporter
 	client *kube.Client
-	drain  machine.ManualDrain
+	drain  cause.ManualDrain
 	policy plan.Policy
-	status machine.Status
+	status pass.Status
 }
 
-func (r *removal) Status(status machine.Status) {
+func (r *removal) Status(status pass.Status) {
 	r.status = status
 	r.Reporter.Status(status)
 }
@@ -44,13 +45,13 @@ func (r *removal) deleteNode(ctx context.Context) error {
 }
 
 // lastLook reads the Node and then its pods, and checks that it is still as the drain left it.
-func (r *removal) lastLook(ctx context.Context) (*machine.Node, error) {
+func (r *removal) lastLook(ctx context.Context) (*model.Node, error) {
 	seen, err := r.client.Node(ctx)
 	if err != nil {
 		return nil, err
 	}
-	record, _ := node.ParseRecord(seen.Marks.Record) // one that cannot be read does not have the cause
-	if seen.UID != r.status.NodeUID || !seen.Marks.Cordoned || record == nil || !node.Has(record.Causes, r.status.Causes[0]) {
+	record, _ := model.ParseRecord(seen.Marks.Record) // one that cannot be read does not have the cause
+	if seen.UID != r.status.NodeUID || !seen.Marks.Cordoned || record == nil || !model.HasCause(record.Causes, r.status.Causes[0]) {
 		return nil, problem.Wrap(problem.DrainOvertaken, errors.New("someone else uncordoned, restored or replaced the node, so it is not deleted"), "")
 	}
 	pods, err := r.client.Pods(ctx)
@@ -62,7 +63,7 @@ func (r *removal) lastLook(ctx context.Context) (*machine.Node, error) {
 		return nil, err
 	}
 	for _, pod := range pods {
-		if !slices.ContainsFunc(r.status.Drain.Pods, func(known machine.PodStatus) bool { return known.UID == pod.UID }) {
+		if !slices.ContainsFunc(r.status.Drain.Pods, func(known pass.PodStatus) bool { return known.UID == pod.UID }) {
 			return nil, agent.ErrNotDrained
 		}
 	}

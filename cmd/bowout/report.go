@@ -10,8 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"bowout/agent/config"
+	"bowout/agent/ops/view"
 	"bowout/agent/report/history"
-	"bowout/agent/report/view"
 )
 
 // reportQuery is what the command line asks for.

@@ -11,14 +11,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"bowout/agent"
+	"bowout/agent/engine/pass"
 	"bowout/agent/kube"
-	"bowout/agent/machine"
+	"bowout/agent/model"
+	"bowout/agent/ops/fleet"
+	"bowout/agent/ops/view"
+	"bowout/agent/problem"
 	"bowout/agent/report"
-	"bowout/agent/report/fleet"
-	"bowout/agent/report/view"
-	"bowout/internal/pass"
-	"bowout/internal/problem"
-	"bowout/internal/turn"
+	"bowout/agent/text"
 )
 
 func newRestore() *cobra.Command {
@@ -47,15 +47,15 @@ The exit code is 1 if the annotation bowout.dev/hold keeps the node cordoned.`,
 		if err != nil {
 			return err
 		}
-		client, undo := operatorClient(cmd, cfg), machine.Restore
+		client, undo := operatorClient(cmd, cfg), model.Restore
 		if *uninstall {
-			client, undo, *wait = agentClient(cmd, cfg), machine.Abandon, 0
+			client, undo, *wait = agentClient(cmd, cfg), model.Abandon, 0
 		}
 		ctx := cmd.Context()
 		identity, err := identify(ctx, cmd, client)
 		var restored agent.Restored
 		if err == nil {
-			restored, err = agent.Restore(ctx, client, func(node *machine.Node) (machine.Marks, error) {
+			restored, err = agent.Restore(ctx, client, func(node *model.Node) (model.Marks, error) {
 				marks, err := undo(node, *force, time.Now())
 				return marks, restoreRefusal(node, err)
 			})
@@ -104,9 +104,11 @@ The exit code is 1 if the annotation bowout.dev/hold keeps the node cordoned.`,
 
 // removeTurn ends a reboot's turn, and so a halt. Only an uninstall also forgets the need.
 func removeTurn(ctx context.Context, client *kube.Client, restored *agent.Restored, uninstall bool) error {
-	change := turn.Marks.WithoutTurn
+	change := model.TurnMarks.WithoutTurn
 	if uninstall {
-		change = func(m turn.Marks) turn.Marks { return turn.Marks{Paused: m.Paused, FleetPaused: m.FleetPaused} }
+		change = func(m model.TurnMarks) model.TurnMarks {
+			return model.TurnMarks{Paused: m.Paused, FleetPaused: m.FleetPaused}
+		}
 	}
 	if change(restored.Node.Turn) == restored.Node.Turn {
 		return nil
@@ -144,12 +146,12 @@ func windUpSurges(ctx context.Context, client *kube.Client, restored *agent.Rest
 			continue
 		}
 		restored.Changed = true
-		done := func(a machine.Answer) bool { return a.Kind == machine.Accepted || a.Kind == machine.NotFound }
+		done := func(a pass.Answer) bool { return a.Kind == pass.Accepted || a.Kind == pass.NotFound }
 		undo := client.Surge(ctx, pass.Surge{UID: pod.UID, Namespace: pod.Namespace, Name: pod.Name, Undo: true})
 		if done(undo) {
 			continue
 		}
-		eviction := client.Stop(ctx, machine.Stop{UID: pod.UID, Namespace: pod.Namespace, Name: pod.Name, Grace: max(pod.Grace, time.Second)})
+		eviction := client.Stop(ctx, pass.Stop{UID: pod.UID, Namespace: pod.Namespace, Name: pod.Name, Grace: max(pod.Grace, time.Second)})
 		if !done(eviction) {
 			left = append(left, problem.Warn(problem.SurgeFailed, "cannot give "+pod.ID()+" back to its ReplicaSet: "+undo.Detail,
 				"run 'bowout restore "+restored.Node.Name+"' as an administrator"))
@@ -159,8 +161,8 @@ func windUpSurges(ctx context.Context, client *kube.Client, restored *agent.Rest
 }
 
 // removeDrainConditions takes back the word of a drain from a Node that has no agent left to do so.
-func removeDrainConditions(ctx context.Context, client *kube.Client, runDir string, node *machine.Node) []problem.Problem {
-	described := fleet.DescribeFrom(agentless(runDir, node), []*machine.Node{node}, time.Now())[0]
+func removeDrainConditions(ctx context.Context, client *kube.Client, runDir string, node *model.Node) []problem.Problem {
+	described := fleet.DescribeFrom(agentless(runDir, node), []*model.Node{node}, time.Now())[0]
 	tellsOfDrain := node.Condition(report.Drained).Status == "True" || node.Condition(report.DrainInProgress).Status == "True"
 	if !tellsOfDrain || described.HasAgent {
 		return nil
@@ -171,12 +173,12 @@ func removeDrainConditions(ctx context.Context, client *kube.Client, runDir stri
 	return nil
 }
 
-// restoreRefusal adds a code to the error, if any, of machine.Restore or machine.Abandon.
-func restoreRefusal(node *machine.Node, err error) error {
+// restoreRefusal adds a code to the error, if any, of model.Restore or model.Abandon.
+func restoreRefusal(node *model.Node, err error) error {
 	if err == nil {
 		return nil
 	}
-	if _, unreadable := machine.ParseRecord(node.Marks.Record); unreadable != nil {
+	if _, unreadable := model.ParseRecord(node.Marks.Record); unreadable != nil {
 		return problem.Wrap(problem.RecordUnreadable, err, "")
 	}
 	return problem.Wrap(problem.HostGoingDown, err, "")
@@ -235,14 +237,14 @@ func describeRestore(ctx context.Context, client *kube.Client, restored agent.Re
 			result.warn(problem.PodsUnknown, "cannot tell whether its per-node pods came back: "+err.Error())
 		}
 		if len(roll.Back) > 0 {
-			result.lines = append(result.lines, report.Clean(roll.String()))
+			result.lines = append(result.lines, text.Clean(roll.String()))
 		}
 		for _, absence := range missing {
 			result.warn(problem.PerNodePodMissing, absence.String())
 		}
 	}
 	for _, warning := range result.Warnings {
-		result.lines = append(result.lines, "warning: "+report.Clean(warning))
+		result.lines = append(result.lines, "warning: "+text.Clean(warning))
 	}
 	return result
 }

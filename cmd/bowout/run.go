@@ -14,19 +14,17 @@ import (
 	"github.com/spf13/cobra"
 
 	"bowout/agent"
+	"bowout/agent/cloud"
 	"bowout/agent/config"
+	"bowout/agent/engine"
+	"bowout/agent/engine/pass"
+	"bowout/agent/host/inplace"
+	"bowout/agent/host/kubelet"
+	"bowout/agent/host/shutdown"
+	"bowout/agent/host/state"
 	"bowout/agent/kube"
-	"bowout/agent/machine"
+	"bowout/agent/problem"
 	"bowout/agent/report"
-	"bowout/agent/trigger"
-	"bowout/agent/trigger/cloud"
-	"bowout/agent/trigger/shutdown"
-	"bowout/internal/atomicfile"
-	"bowout/internal/inplace"
-	"bowout/internal/memory"
-	"bowout/internal/pause"
-	"bowout/internal/problem"
-	"bowout/internal/reboot"
 	"bowout/systemd"
 )
 
@@ -104,7 +102,7 @@ func run(ctx context.Context, cfg config.Config, notifier *systemd.Notifier, log
 
 	// A dead disk must not keep the agent from its lock.
 	go func() {
-		if err := atomicfile.LinkOverflow(cfg.RunDir, cfg.StateDir); err != nil {
+		if err := state.LinkOverflow(cfg.RunDir, cfg.StateDir); err != nil {
 			log.WithField("code", string(problem.DeadlineUnsaved)).Warnf("if /run fills up, no pod can stop in place: %v; make state-dir writable", err)
 		}
 	}()
@@ -116,14 +114,14 @@ func run(ctx context.Context, cfg config.Config, notifier *systemd.Notifier, log
 	})
 	hooks := newHooks(cfg, options.Hostname, reporter.Note)
 	agent.Agent{
-		Machine: machine.Options{
+		Machine: engine.Options{
 			Policy: cfg.Policy, Window: cfg.Window, BootID: bootID, Conditions: cfg.Conditions,
 			ClearDeadPods: cfg.ClearDeadPods, Reboots: cfg.Reboots, HookTimeout: cfg.HookTimeout, Seed: rand.Uint64(),
 		},
 		Cluster: cluster, Host: readyHost{host, notifier}, Reporter: freeMemoryWhenIdle{reporter}, FindCloud: cloudFinder(cfg, log),
-		Pauser: pause.OfThisHost(cfg.RunDir), Workloads: cluster,
+		Pauser: kubelet.PauserOfThisHost(cfg.RunDir), Workloads: cluster,
 		Runtime: inplace.New(inplace.Options{RunDir: cfg.RunDir, Socket: cfg.RuntimeSocket, APIOnLoopback: cluster.OnLoopback}),
-		Memory: memory.New(memory.Options{RunDir: cfg.RunDir, StateDir: cfg.StateDir, BootID: bootID, Failed: func(err error) {
+		Memory: state.NewMemory(state.MemoryOptions{RunDir: cfg.RunDir, StateDir: cfg.StateDir, BootID: bootID, Failed: func(err error) {
 			log.WithField("code", string(problem.DeadlineUnsaved)).Warnf("a crash would forget what this agent has done: %v", err)
 		}}),
 		Turns: cluster, Rebooter: rebooter(cfg, log),
@@ -134,8 +132,8 @@ func run(ctx context.Context, cfg config.Config, notifier *systemd.Notifier, log
 	return nil
 }
 
-func rebooter(cfg config.Config, log *logrus.Logger) reboot.Host {
-	return reboot.Host{Root: cfg.HostRoot, Sentinels: cfg.Reboots.Sentinels, Unreadable: func(err error) {
+func rebooter(cfg config.Config, log *logrus.Logger) shutdown.Rebooter {
+	return shutdown.Rebooter{Root: cfg.HostRoot, Sentinels: cfg.Reboots.Sentinels, Unreadable: func(err error) {
 		log.WithField("code", string(problem.SentinelUnreadable)).Warnf("cannot tell whether a reboot is needed: %v", err)
 	}}
 }
@@ -193,9 +191,9 @@ type readyHost struct {
 	notifier *systemd.Notifier
 }
 
-func (h readyHost) Run(ctx context.Context, seen func(trigger.Host)) {
+func (h readyHost) Run(ctx context.Context, seen func(pass.Host)) {
 	ready := sync.OnceFunc(h.notifier.Ready)
-	h.Trigger.Run(ctx, func(host trigger.Host) {
+	h.Trigger.Run(ctx, func(host pass.Host) {
 		seen(host)
 		if !host.Starting {
 			ready()

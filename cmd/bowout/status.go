@@ -8,13 +8,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"bowout/agent/host/shutdown"
 	"bowout/agent/kube"
-	"bowout/agent/machine"
-	"bowout/agent/report/fleet"
-	"bowout/agent/report/view"
-	"bowout/agent/trigger/shutdown"
-	"bowout/internal/rollout"
-	"bowout/internal/turn"
+	"bowout/agent/model"
+	"bowout/agent/ops/fleet"
+	"bowout/agent/ops/view"
 	"bowout/systemd"
 )
 
@@ -51,7 +49,7 @@ The exit code is 0 whatever the nodes' state, and 1 if they cannot be read.`,
 			if err != nil {
 				return err
 			}
-			objects := make([]*machine.Node, len(nodes))
+			objects := make([]*model.Node, len(nodes))
 			for i, n := range nodes {
 				objects[i] = n.Node
 			}
@@ -68,29 +66,29 @@ The exit code is 0 whatever the nodes' state, and 1 if they cannot be read.`,
 }
 
 // describeNode lists the other Nodes only to name those that a queued node waits for. It does without if it cannot.
-func describeNode(ctx context.Context, client *kube.Client, runDir string, node *machine.Node, now time.Time) fleet.Node {
-	described := fleet.DescribeFrom(agentless(runDir, node), []*machine.Node{node}, now)[0]
-	if described.Reboot == nil || described.Reboot.Step != turn.Queued {
+func describeNode(ctx context.Context, client *kube.Client, runDir string, node *model.Node, now time.Time) fleet.Node {
+	described := fleet.DescribeFrom(agentless(runDir, node), []*model.Node{node}, now)[0]
+	if described.Reboot == nil || described.Reboot.Step != model.StepQueued {
 		return described
 	}
 	if nodes, _, err := client.ListFleet(ctx); err == nil {
-		described.Reboot = rollout.Needs(nodes, now)[node.Name]
+		described.Reboot = fleet.Needs(nodes, now)[node.Name]
 	}
 	return described
 }
 
 // agentless names this host's Node if its agent is gone. One that was killed could not say so there.
-func agentless(runDir string, nodes ...*machine.Node) string {
+func agentless(runDir string, nodes ...*model.Node) string {
 	bootID, err := systemd.BootID()
 	// Nodes that are containers may share a boot ID.
-	here := slices.DeleteFunc(slices.Clone(nodes), func(n *machine.Node) bool { return n.BootID != bootID })
+	here := slices.DeleteFunc(slices.Clone(nodes), func(n *model.Node) bool { return n.BootID != bootID })
 	if err != nil || len(here) != 1 || !shutdown.AgentGone(runDir) {
 		return ""
 	}
 	return here[0].Name
 }
 
-func readNode(cmd *cobra.Command, client *kube.Client) (*machine.Node, error) {
+func readNode(cmd *cobra.Command, client *kube.Client) (*model.Node, error) {
 	if _, err := identify(cmd.Context(), cmd, client); err != nil {
 		return nil, err
 	}

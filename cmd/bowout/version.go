@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"bowout/agent/config"
-	"bowout/agent/report/view"
+	"bowout/agent/ops/view"
 )
 
 // version is set by the linker.

@@ -6,7 +6,8 @@ import (
 	"strings"
 	"time"
 
-	"bowout/internal/turn"
+	"bowout/agent/engine/turn"
+	"bowout/agent/model"
 	"bowout/test/lab"
 	"bowout/test/swarm"
 )
@@ -65,11 +66,11 @@ func (b bench) waitingAgent(nodes int) {
 	sizes := []float64{agent.mebibytes("VmRSS")}
 	for _, age := range []string{"now", "2 hours ago"} {
 		host.Must("touch", "-d", age, "/run/reboot-required")
-		lab.Wait(b.t, "the node to join the queue", func() bool { return b.Node.State().Labels[turn.QueueLabel] != "" })
+		lab.Wait(b.t, "the node to join the queue", func() bool { return b.Node.State().Labels[model.QueueLabel] != "" })
 		time.Sleep(3 * quietPeriod)
 		sizes = append(sizes, agent.mebibytes("VmRSS"))
 		host.Must("rm", "/run/reboot-required")
-		lab.Wait(b.t, "the node to leave the queue", func() bool { return b.Node.State().Labels[turn.QueueLabel] == "" })
+		lab.Wait(b.t, "the node to leave the queue", func() bool { return b.Node.State().Labels[model.QueueLabel] == "" })
 	}
 	row(fmt.Sprint(nodes, " Nodes, an agent's memory"), "%.1f MiB with no need, %.1f in the queue, %.1f at its front", sizes[0], sizes[1], sizes[2])
 }

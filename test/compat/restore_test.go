@@ -5,43 +5,44 @@ import (
 	"testing"
 	"time"
 
-	"bowout/agent/machine"
-	"bowout/agent/plan"
-	"bowout/agent/trigger"
-	"bowout/agent/trigger/condition"
+	"bowout/agent/engine"
+	"bowout/agent/engine/cause"
+	"bowout/agent/engine/pass"
+	"bowout/agent/engine/plan"
+	"bowout/agent/model"
 )
 
-func readNode(t *testing.T, path string) machine.Node {
+func readNode(t *testing.T, path string) model.Node {
 	t.Helper()
-	var node machine.Node
+	var node model.Node
 	must(t, json.Unmarshal(read(t, path), &node))
 	return node
 }
 
 // dayAfter is later than every deadline in a sample.
-func dayAfter(node machine.Node) time.Time {
+func dayAfter(node model.Node) time.Time {
 	return node.Condition("Ready").Heartbeat.Add(24 * time.Hour)
 }
 
 // marksAfterBoot runs an agent for an hour on a node that has booted and is
 // Ready. The Node has the given conditions too, and the feed lists the given notices.
-func marksAfterBoot(t *testing.T, node machine.Node, conditions []machine.NodeCondition, notices []trigger.Notice) machine.Marks {
+func marksAfterBoot(t *testing.T, node model.Node, conditions []model.StatusCondition, notices []pass.Notice) model.Marks {
 	t.Helper()
 	now := dayAfter(node)
 	end := now.Add(time.Hour)
 	node.BootID = "new-boot"
-	node.Conditions = append([]machine.NodeCondition{{Type: "Ready", Status: "True", Heartbeat: now, Since: now}}, conditions...)
-	m := machine.New(machine.Options{
-		BootID: node.BootID, Window: time.Minute, Policy: plan.Policy{Budgets: plan.UntilDeadline},
-		Conditions: []condition.Rule{{Type: "KernelDeadlock", Status: "True"}},
+	node.Conditions = append([]model.StatusCondition{{Type: "Ready", Status: "True", Heartbeat: now, Since: now}}, conditions...)
+	m := engine.New(engine.Options{
+		BootID: node.BootID, Window: time.Minute, Policy: plan.Policy{Budgets: model.UntilDeadline},
+		Conditions: []cause.ConditionRule{{Type: "KernelDeadlock", Status: "True"}},
 	}, now)
-	events := []machine.Event{
-		machine.HostSeen{Host: trigger.Host{Locked: true, Known: true}},
-		machine.FeedsChosen{Names: []string{"spot"}},
-		machine.FeedSeen{Feed: trigger.Feed{Name: "spot", Notices: notices}},
-		machine.Identified{Node: node.Name},
-		machine.NodeSeen{Node: new(node), Listed: true},
-		machine.PodsListed{},
+	events := []pass.Event{
+		pass.HostSeen{Host: pass.Host{Locked: true, Known: true}},
+		pass.FeedsChosen{Names: []string{"spot"}},
+		pass.FeedSeen{Feed: pass.Feed{Name: "spot", Notices: notices}},
+		pass.Identified{Node: node.Name},
+		pass.NodeSeen{Node: new(node), Listed: true},
+		pass.PodsListed{},
 	}
 	for range 1000 {
 		for _, event := range events {
@@ -51,15 +52,15 @@ func marksAfterBoot(t *testing.T, node machine.Node, conditions []machine.NodeCo
 		events = nil
 		for _, effect := range decision.Effects {
 			switch e := effect.(type) {
-			case machine.Mark:
+			case pass.Mark:
 				node.Marks = e.To
-				events = append(events, machine.Marked{Mark: e, Node: new(node), Answer: machine.Answer{Kind: machine.Accepted}})
-			case machine.Hurry:
-				events = append(events, machine.PodsListed{})
-			case machine.TakeSlot:
-				events = append(events, machine.SlotAnswered{Held: true})
-			case machine.FreeSlot:
-				events = append(events, machine.SlotAnswered{})
+				events = append(events, pass.Marked{Mark: e, Node: new(node), Answer: pass.Answer{Kind: pass.Accepted}})
+			case pass.Hurry:
+				events = append(events, pass.PodsListed{})
+			case pass.TakeSlot:
+				events = append(events, pass.SlotAnswered{Held: true})
+			case pass.FreeSlot:
+				events = append(events, pass.SlotAnswered{})
 			}
 		}
 		if len(events) > 0 {
@@ -71,12 +72,12 @@ func marksAfterBoot(t *testing.T, node machine.Node, conditions []machine.NodeCo
 		now = decision.Wake
 	}
 	t.Fatal("the machine never came to rest")
-	return machine.Marks{}
+	return model.Marks{}
 }
 
 func TestTheAgentRestoresANodeThatTheFirstReleaseDrained(t *testing.T) {
-	cleared := []machine.NodeCondition{{Type: "KernelDeadlock", Status: "False"}}
-	for name, want := range map[string]machine.Marks{
+	cleared := []model.StatusCondition{{Type: "KernelDeadlock", Status: "False"}}
+	for name, want := range map[string]model.Marks{
 		"mid-shutdown": {}, "sealed": {}, "drained-and-off": {}, "waiting-for-ready": {}, "manual-abandoned": {},
 		"condition": {}, "condition-handled": {}, "notice": {}, "notice-handled": {}, "advice": {},
 		"operators-marks": {Cordoned: true, Excluded: true},
@@ -90,16 +91,16 @@ func TestTheAgentRestoresANodeThatTheFirstReleaseDrained(t *testing.T) {
 }
 
 func TestTheAgentKeepsMarksThatStillApply(t *testing.T) {
-	deadlock := []machine.NodeCondition{{Type: "KernelDeadlock", Status: "True"}}
+	deadlock := []model.StatusCondition{{Type: "KernelDeadlock", Status: "True"}}
 	for name, world := range map[string]struct {
-		conditions []machine.NodeCondition
-		notices    []trigger.Notice
+		conditions []model.StatusCondition
+		notices    []pass.Notice
 	}{
 		"held":              {},
 		"manual-done":       {},
 		"condition":         {conditions: deadlock},
 		"condition-handled": {conditions: deadlock},
-		"notice-handled":    {notices: []trigger.Notice{{ID: "terminate"}}},
+		"notice-handled":    {notices: []pass.Notice{{ID: "terminate"}}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			node := readNode(t, samples+"/nodes/"+name+".json")
@@ -118,10 +119,10 @@ func TestAnOperatorCanRestoreEveryNode(t *testing.T) {
 	for _, path := range glob(t, samples+"/nodes/*.json") {
 		node := readNode(t, path)
 		node.Held = false
-		got, err := machine.Restore(&node, false, dayAfter(node))
+		got, err := model.Restore(&node, false, dayAfter(node))
 		must(t, err)
 		theirs := path == samples+"/nodes/operators-marks.json"
-		if want := (machine.Marks{Cordoned: theirs, Excluded: theirs, Handled: got.Handled}); got != want {
+		if want := (model.Marks{Cordoned: theirs, Excluded: theirs, Handled: got.Handled}); got != want {
 			t.Errorf("%s: the marks are %+v, want %+v", path, got, want)
 		}
 	}

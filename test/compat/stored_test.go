@@ -13,9 +13,9 @@ import (
 	"golang.org/x/sys/unix"
 
 	"bowout/agent/config"
-	"bowout/agent/machine"
+	"bowout/agent/host/shutdown"
+	"bowout/agent/model"
 	"bowout/agent/report/history"
-	"bowout/agent/trigger/shutdown"
 )
 
 // samples holds what the first release's own code wrote. Never edit it.
@@ -81,7 +81,7 @@ func leaves(path string, value any) []string {
 func TestNodeRecordsOpenWhole(t *testing.T) {
 	for _, path := range glob(t, samples+"/nodes/*.json") {
 		text := readNode(t, path).Marks.Record
-		record, err := machine.ParseRecord(text)
+		record, err := model.ParseRecord(text)
 		if must(t, err); text != "" {
 			wantWhole(t, path, []byte(text), record)
 		}
@@ -127,7 +127,7 @@ func TestAnAgentOfTheFirstReleaseIsSeenToHoldTheHost(t *testing.T) {
 // boot that wrote it. So this checks the source for the file's name and keys.
 func TestTheShutdownNoteKeepsItsKeys(t *testing.T) {
 	var source strings.Builder
-	for _, path := range glob(t, "../../agent/trigger/shutdown/*.go") {
+	for _, path := range glob(t, "../../agent/host/shutdown/*.go") {
 		if !strings.HasSuffix(path, "_test.go") {
 			source.Write(read(t, path))
 		}

@@ -10,9 +10,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"bowout/agent/engine/pass"
 	"bowout/agent/kube"
-	"bowout/agent/machine"
-	"bowout/internal/pass"
 	"bowout/test/lab"
 )
 
@@ -25,16 +24,16 @@ func TestAKubeletCanMarkAPodAsDisruptedAndConfirmItsStop(t *testing.T) {
 		return pod
 	}
 	client := kube.New(kube.Options{Kubeconfig: s.Node.KubeconfigFile(s.Node.Kubelet())})
-	confirm := machine.Stop{UID: string(read().UID), Namespace: s.Namespace, Name: name, Confirm: true}
+	confirm := pass.Stop{UID: string(read().UID), Namespace: s.Namespace, Name: name, Confirm: true}
 	if got := client.Stop(t.Context(), confirm); got.Kind != pass.NotStopping {
 		t.Errorf("before the delete, got %+v", got)
 	}
 
-	deleted := client.Stop(t.Context(), machine.Stop{UID: confirm.UID, Namespace: s.Namespace, Name: name, Grace: time.Minute, Delete: true})
+	deleted := client.Stop(t.Context(), pass.Stop{UID: confirm.UID, Namespace: s.Namespace, Name: name, Grace: time.Minute, Delete: true})
 	if conditions := read().Status.Conditions; !slices.ContainsFunc(conditions, func(c corev1.PodCondition) bool { return c.Type == corev1.DisruptionTarget }) {
 		t.Errorf("the delete got %+v, and left the conditions %v", deleted, conditions)
 	}
-	if got := client.Stop(t.Context(), confirm); got.Kind != machine.Accepted {
+	if got := client.Stop(t.Context(), confirm); got.Kind != pass.Accepted {
 		t.Errorf("after the delete, got %+v", got)
 	}
 }

@@ -15,9 +15,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"bowout/agent/engine/pass"
 	"bowout/agent/kube"
-	"bowout/agent/plan"
-	"bowout/internal/pass"
+	"bowout/agent/model"
 	"bowout/test/lab"
 )
 
@@ -234,7 +234,7 @@ func TestAKubeletsCredentialsAreEnoughForAHandoverButNotASurge(t *testing.T) {
 
 	for _, pod := range pods {
 		app := pod.Labels["app"]
-		found := client.FindServices(t.Context(), pass.FindServices{Namespace: s.Namespace, Pods: []plan.Pod{*pod}})
+		found := client.FindServices(t.Context(), pass.FindServices{Namespace: s.Namespace, Pods: []model.Pod{*pod}})
 		if found.Failure.Code != "" || slices.Equal(found.Pods[0].Services, []string{"web"}) != (app == "web") {
 			t.Errorf("%s: found %+v", app, found)
 		}

@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"bowout/internal/turn"
+	"bowout/agent/model"
 	"bowout/test/lab"
 	"bowout/test/swarm"
 )
@@ -16,11 +16,11 @@ import (
 func TestATurnWaitsForItsGrantAndABlockLockAndHaltsIfItsNeedSurvives(t *testing.T) {
 	s := shared.Scene(t)
 	app, h := s.Deploy(lab.Workload{Name: "app"}), s.Node.Host(252)
-	marks := func() turn.Marks { return turn.MarksOf(s.Node.State().Labels, s.Node.State().Annotations) }
-	await := func(step turn.Step, waiting string) {
+	marks := func() model.TurnMarks { return model.TurnMarksOf(s.Node.State().Labels, s.Node.State().Annotations) }
+	await := func(step model.RebootStep, waiting string) {
 		t.Helper()
 		lab.Wait(t, "the step "+string(step)+" and a wait for "+waiting, func() bool {
-			state := turn.ParseState(marks().State)
+			state := model.ParseRebootState(marks().State)
 			return state.Step == step && strings.Contains(state.Waiting, waiting)
 		})
 	}
@@ -34,15 +34,15 @@ func TestATurnWaitsForItsGrantAndABlockLockAndHaltsIfItsNeedSurvives(t *testing.
 	// This logind would let root past the lock.
 	holdBlockLock(t, h)
 	h.Must("touch", "/etc/needs-reboot")
-	await(turn.Waiting, `the block lock of "upgrade"`)
+	await(model.StepWaiting, `the block lock of "upgrade"`)
 	h.Must("systemctl", "stop", "upgrade")
-	await(turn.Waiting, "bowout manifest")
+	await(model.StepWaiting, "bowout manifest")
 	swarm.Grant(t, s.Cluster)
 	assertEndedBy(t, h, "reboot", "poweroff")
 	lab.AssertClean(t, app)
 
 	h.Boot()
-	await(turn.Failed, "/etc/needs-reboot")
+	await(model.StepFailed, "/etc/needs-reboot")
 	lab.Wait(t, "the restore", s.Node.Restored)
 	if marks().Turn == "" {
 		t.Fatal("the turn ended although the need is still there")
@@ -53,5 +53,5 @@ func TestATurnWaitsForItsGrantAndABlockLockAndHaltsIfItsNeedSurvives(t *testing.
 	h.WaitJournal("an operator has ended this node's turn")
 	lab.Consistently(t, 5*time.Second, "no second turn", func() bool { return marks().Turn == "" && marks().Queue == "" })
 	h.Must("rm", "/etc/needs-reboot")
-	lab.Wait(t, "the last mark to go", func() bool { return marks() == turn.Marks{} })
+	lab.Wait(t, "the last mark to go", func() bool { return marks() == model.TurnMarks{} })
 }

@@ -11,7 +11,7 @@ import (
 	"slices"
 	"testing"
 
-	"bowout/agent/machine"
+	"bowout/agent/model"
 	"bowout/test/lab"
 	"bowout/test/lab/provision"
 )
@@ -82,9 +82,9 @@ func mustOpenReportsWhole(t *testing.T, s *lab.Scene, h *lab.Host) map[string]st
 	return reports
 }
 
-func recordOf(t *testing.T, node *lab.Node) *machine.Record {
+func recordOf(t *testing.T, node *lab.Node) *model.Record {
 	t.Helper()
-	record, err := machine.ParseRecord(node.State().Annotations[lab.RecordAnnotation])
+	record, err := model.ParseRecord(node.State().Annotations[lab.RecordAnnotation])
 	if err != nil || record == nil {
 		t.Fatalf("%s has no record that can be read: %v", node.Name, err)
 	}
@@ -104,7 +104,7 @@ func mustOpenRecordsWhole(t *testing.T, node *lab.Node) {
 		}
 	}
 	for text := range records {
-		record, err := machine.ParseRecord(text)
+		record, err := model.ParseRecord(text)
 		lab.Must(t, err)
 		unknown := record.Extra + record.Marks.Extra
 		for _, cause := range record.Causes {

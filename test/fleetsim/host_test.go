@@ -4,17 +4,15 @@ import (
 	"fmt"
 	"time"
 
-	"bowout/agent/plan"
-	"bowout/agent/trigger"
-	"bowout/internal/node"
-	"bowout/internal/pass"
-	"bowout/internal/turn"
+	"bowout/agent/engine/pass"
+	"bowout/agent/engine/turn"
+	"bowout/agent/model"
 )
 
 // host is one machine, with its Node and its pods.
 type host struct {
 	*world
-	facts    turn.Facts
+	facts    model.PeerFacts
 	settings turn.Settings
 
 	// firstRelease has an agent that knows nothing of turns, and only cordons when someone reboots it.
@@ -22,16 +20,16 @@ type host struct {
 	neverReturns, needSurvives, deletedWhileOff bool
 	budgetOpens, checksPass                     time.Time
 
-	object   *node.Node
-	peer     turn.Peer
+	object   *model.Node
+	peer     model.Peer
 	bootID   string
 	boots    int
 	sentinel pass.SentinelSeen
-	shutdown *trigger.Shutdown
+	shutdown *pass.Shutdown
 	// stuck is true while the host stays off for want of an operator.
 	stuck    bool
-	workload *plan.Pod
-	daemon   *plan.Pod
+	workload *model.Pod
+	daemon   *model.Pod
 	agent    *process
 
 	books
@@ -42,12 +40,12 @@ func (h *host) log(format string, args ...any) {
 }
 
 func (h *host) register() {
-	h.object = &node.Node{Name: h.facts.Name, UID: fmt.Sprint("uid-", h.version), ControlPlane: h.facts.ControlPlane}
-	h.change(func(*node.Node) {})
+	h.object = &model.Node{Name: h.facts.Name, UID: fmt.Sprint("uid-", h.version), ControlPlane: h.facts.ControlPlane}
+	h.change(func(*model.Node) {})
 }
 
 // change stores a new version of the Node, and tells all who watch.
-func (h *host) change(edit func(*node.Node)) {
+func (h *host) change(edit func(*model.Node)) {
 	if h.object == nil {
 		return
 	}
@@ -58,7 +56,7 @@ func (h *host) change(edit func(*node.Node)) {
 	n.Peer.Ready, n.Peer.Cordoned, n.Peer.Parked = n.Ready(), n.Marks.Cordoned, false
 	facts := n.Peer
 	facts.Parked = h.facts.Parked
-	h.object, h.peer = &n, turn.NewPeer(facts, n.Turn)
+	h.object, h.peer = &n, model.NewPeer(facts, n.Turn)
 	h.keepBooks(before)
 	h.publish()
 }
@@ -74,15 +72,15 @@ func (h *host) publish() {
 	}
 }
 
-func (h *host) reportReady(n *node.Node, ready bool) {
+func (h *host) reportReady(n *model.Node, ready bool) {
 	status := map[bool]string{true: "True", false: "Unknown"}[ready]
-	n.Conditions = []node.StatusCondition{{Type: "Ready", Status: status, Heartbeat: h.now}}
+	n.Conditions = []model.StatusCondition{{Type: "Ready", Status: status, Heartbeat: h.now}}
 	if ready {
 		n.BootID = h.bootID
 	}
 }
 
-func (w *world) peers() (peers []turn.Peer) {
+func (w *world) peers() (peers []model.Peer) {
 	for _, h := range w.hosts {
 		if h.object != nil {
 			peers = append(peers, h.peer)
@@ -91,13 +89,13 @@ func (w *world) peers() (peers []turn.Peer) {
 	return peers
 }
 
-func (h *host) pod(name, kind string) *plan.Pod {
-	return &plan.Pod{UID: name + h.bootID, Namespace: "default", Name: name, Node: h.facts.Name, Ready: true, Created: h.now,
-		Owner: plan.Owner{Kind: kind, Name: name}, Grace: 30 * time.Second}
+func (h *host) pod(name, kind string) *model.Pod {
+	return &model.Pod{UID: name + h.bootID, Namespace: "default", Name: name, Node: h.facts.Name, Ready: true, Created: h.now,
+		Owner: model.Owner{Kind: kind, Name: name}, Grace: 30 * time.Second}
 }
 
-func (h *host) pods() (pods []*plan.Pod) {
-	for _, pod := range []*plan.Pod{h.workload, h.daemon} {
+func (h *host) pods() (pods []*model.Pod) {
+	for _, pod := range []*model.Pod{h.workload, h.daemon} {
 		if pod != nil {
 			pods = append(pods, pod)
 		}
@@ -128,12 +126,12 @@ func (h *host) touchSentinel() {
 func (h *host) request() {
 	h.log("is asked to reboot")
 	h.owed = true
-	h.change(func(n *node.Node) { n.Turn.Request = turn.Request{Since: h.now}.Encode() })
+	h.change(func(n *model.Node) { n.Turn.Request = model.RebootRequest{Since: h.now}.Encode() })
 }
 
 func (h *host) pauseForAWhile() {
-	h.change(func(n *node.Node) { n.Turn.Paused = true })
-	h.after(h.upTo(20*time.Minute), func() { h.change(func(n *node.Node) { n.Turn.Paused = false }) })
+	h.change(func(n *model.Node) { n.Turn.Paused = true })
+	h.after(h.upTo(20*time.Minute), func() { h.change(func(n *model.Node) { n.Turn.Paused = false }) })
 }
 
 // failForAWhile takes the node out for a reason that has nothing to do with bowout.
@@ -143,22 +141,22 @@ func (h *host) failForAWhile() {
 	}
 	boot := h.bootID
 	h.log("turns NotReady")
-	h.change(func(n *node.Node) { h.reportReady(n, false) })
+	h.change(func(n *model.Node) { h.reportReady(n, false) })
 	h.after(h.upTo(20*time.Minute), func() {
 		if h.bootID == boot {
-			h.change(func(n *node.Node) { h.reportReady(n, true) })
+			h.change(func(n *model.Node) { h.reportReady(n, true) })
 		}
 	})
 }
 
 func (h *host) rebootByHand() {
 	h.log("is rebooted by hand")
-	h.change(func(n *node.Node) { n.Marks.Cordoned = true })
-	h.after(h.upTo(5*time.Minute), func() { h.change(func(n *node.Node) { n.Marks.Cordoned = false }) })
+	h.change(func(n *model.Node) { n.Marks.Cordoned = true })
+	h.after(h.upTo(5*time.Minute), func() { h.change(func(n *model.Node) { n.Marks.Cordoned = false }) })
 }
 
 func (h *host) hostSeen() pass.HostSeen {
-	return pass.HostSeen{Host: trigger.Host{Locked: true, Known: true, Shutdown: h.shutdown}}
+	return pass.HostSeen{Host: pass.Host{Locked: true, Known: true, Shutdown: h.shutdown}}
 }
 
 func (h *host) beginShutdown() {
@@ -167,7 +165,7 @@ func (h *host) beginShutdown() {
 	}
 	h.log("logind begins the reboot")
 	h.judgeReboot()
-	h.shutdown = &trigger.Shutdown{Action: "reboot", Since: h.now, Deadline: h.now.Add(time.Minute)}
+	h.shutdown = &pass.Shutdown{Action: "reboot", Since: h.now, Deadline: h.now.Add(time.Minute)}
 	h.agent.deliver(time.Millisecond, h.hostSeen())
 	h.releaseAt(h.shutdown.Deadline)
 }
@@ -189,7 +187,7 @@ func (h *host) powerOff() {
 	}
 	h.after(40*time.Second, func() {
 		if h.bootID == "" {
-			h.change(func(n *node.Node) { h.reportReady(n, false) })
+			h.change(func(n *model.Node) { h.reportReady(n, false) })
 		}
 	})
 	// A need that outlives both the boot and the Node has no record left, so it is a new need.
@@ -213,6 +211,6 @@ func (h *host) comeBack() {
 		if h.object == nil {
 			h.register()
 		}
-		h.change(func(n *node.Node) { h.reportReady(n, true) })
+		h.change(func(n *model.Node) { h.reportReady(n, true) })
 	})
 }

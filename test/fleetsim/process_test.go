@@ -4,18 +4,17 @@ import (
 	"slices"
 	"time"
 
-	"bowout/agent/machine"
-	"bowout/agent/plan"
-	"bowout/internal/node"
-	"bowout/internal/pass"
-	"bowout/internal/turn"
-	"bowout/internal/when"
+	"bowout/agent/engine"
+	"bowout/agent/engine/pass"
+	"bowout/agent/engine/plan"
+	"bowout/agent/model"
+	"bowout/agent/when"
 )
 
 // process is one life of a host's agent: the real engine, with the model for its adapters.
 type process struct {
 	*host
-	engine *machine.Machine
+	engine *engine.Engine
 	wake   time.Time
 	follow pass.FollowQueue
 	// nodeSeen and queueSeen are when each watch has caught up, since a watch keeps its order.
@@ -23,8 +22,8 @@ type process struct {
 }
 
 func (h *host) startAgent() {
-	p := &process{host: h, engine: machine.New(machine.Options{
-		Policy: plan.Policy{Budgets: plan.UntilDeadline}, Window: time.Minute, BootID: h.bootID, Reboots: h.settings, Seed: h.Uint64(),
+	p := &process{host: h, engine: engine.New(engine.Options{
+		Policy: plan.Policy{Budgets: model.UntilDeadline}, Window: time.Minute, BootID: h.bootID, Reboots: h.settings, Seed: h.Uint64(),
 	}, h.now)}
 	h.agent = p
 	h.after(0, func() {
@@ -71,7 +70,7 @@ func (p *process) crash() {
 	h, boot := p.host, p.bootID
 	h.log("the agent dies")
 	if h.object != nil {
-		h.reached["a crash at the step "+string(turn.ParseState(h.object.Turn.State).Step)]++
+		h.reached["a crash at the step "+string(model.ParseRebootState(h.object.Turn.State).Step)]++
 	}
 	h.agent = nil
 	h.after(h.upTo(pick(h.world, time.Second, time.Second, 3*time.Minute)), func() {
@@ -96,13 +95,13 @@ func (p *process) watchNode(seen pass.NodeSeen) { p.deliver(p.behind(&p.nodeSeen
 
 func (p *process) watchQueue() {
 	follow, peers := p.follow, p.peers()
-	i := slices.IndexFunc(peers, func(peer turn.Peer) bool { return peer.Name == p.facts.Name })
+	i := slices.IndexFunc(peers, func(peer model.Peer) bool { return peer.Name == p.facts.Name })
 	if follow.Rank == 0 || i < 0 {
 		return
 	}
 	self, seen := peers[i], pass.QueueSeen{Peers: peers}
 	self.Rank = follow.Rank
-	if ahead := turn.Nearest(peers, self, p.now); ahead.Name != "" {
+	if ahead := model.NearestPeer(peers, self, p.now); ahead.Name != "" {
 		seen = pass.QueueSeen{Behind: ahead.Name}
 	}
 	p.after(p.behind(&p.queueSeen), func() {
@@ -165,7 +164,7 @@ func (h *host) writeTurn(write pass.WriteTurn) pass.TurnWritten {
 	if h.object == nil || h.object.UID != write.From.UID || h.object.Turn != write.From.Turn {
 		return pass.TurnWritten{Problem: "the test of the patch failed"}
 	}
-	h.change(func(n *node.Node) { n.Turn = write.To })
+	h.change(func(n *model.Node) { n.Turn = write.To })
 	return pass.TurnWritten{Node: h.object}
 }
 
@@ -176,7 +175,7 @@ func (h *host) mark(mark pass.Mark) pass.Marked {
 	case h.object.UID != mark.From.UID || h.object.Marks != mark.From.Marks:
 		return pass.Marked{Mark: mark, Node: h.object, Answer: pass.Answer{Kind: pass.Replaced}}
 	}
-	h.change(func(n *node.Node) { n.Marks = mark.To })
+	h.change(func(n *model.Node) { n.Marks = mark.To })
 	return pass.Marked{Mark: mark, Node: h.object, Answer: pass.Answer{Kind: pass.Accepted}}
 }
 

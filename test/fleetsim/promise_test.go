@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"bowout/internal/turn"
+	"bowout/agent/model"
 )
 
 //nolint:gochecknoglobals // Flags of a test have no other place.
@@ -28,7 +28,7 @@ type books struct {
 	outSince, claimedAt, rebootedAt time.Time
 }
 
-func (h *host) keepBooks(before turn.Peer) {
+func (h *host) keepBooks(before model.Peer) {
 	n := h.object
 	if out := !n.Ready() || n.Marks.Cordoned; !out {
 		h.outSince, h.taken = time.Time{}, h.taken && (h.shutdown != nil || n.BootID != h.bootID)
@@ -40,8 +40,8 @@ func (h *host) keepBooks(before turn.Peer) {
 	}
 	from, to := before, h.peer
 	if from.Step != to.Step {
-		h.alone = h.alone || from.Step == turn.Claimed && len(h.peers()) == 1
-		h.log("is %q, %s", to.Step, turn.ParseState(n.Turn.State).Waiting)
+		h.alone = h.alone || from.Step == model.StepClaimed && len(h.peers()) == 1
+		h.log("is %q, %s", to.Step, model.ParseRebootState(n.Turn.State).Waiting)
 		h.reached[string(from.Step)+" to "+string(to.Step)]++
 	}
 }
@@ -70,7 +70,7 @@ func (h *host) judgeReboot() {
 // judgeTaking checks promise 7. A node that failed by itself counts if it did so before this one's claim.
 func (h *host) judgeTaking(did string) {
 	h.taken = true
-	size := len(slices.DeleteFunc(h.peers(), func(p turn.Peer) bool { return p.Parked }))
+	size := len(slices.DeleteFunc(h.peers(), func(p model.Peer) bool { return p.Parked }))
 	// A Node that was deleted may have been there when a percentage was worked out.
 	for _, other := range h.hosts {
 		if other.object == nil {

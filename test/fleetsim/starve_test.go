@@ -6,8 +6,8 @@ import (
 	"testing"
 	"time"
 
-	"bowout/internal/node"
-	"bowout/internal/turn"
+	"bowout/agent/engine/turn"
+	"bowout/agent/model"
 )
 
 func TestNodesThatCannotBeDrainedStarveNoOther(t *testing.T) {
@@ -16,7 +16,7 @@ func TestNodesThatCannotBeDrainedStarveNoOther(t *testing.T) {
 	start := time.Date(2026, 3, 2, 0, 0, 0, 0, time.UTC)
 	w := &world{Rand: rand.New(rand.NewPCG(1, 7)), start: start, now: start, lag: time.Second, reached: map[string]int{}}
 	for i := range blocked + 1 {
-		h := &host{world: w, facts: turn.Facts{Name: fmt.Sprint("node-", i)}}
+		h := &host{world: w, facts: model.PeerFacts{Name: fmt.Sprint("node-", i)}}
 		h.settings = turn.Settings{Mode: turn.WhenNeeded, Timeout: timeout}
 		if i < blocked {
 			h.budgetOpens = start.Add(end)
@@ -24,7 +24,7 @@ func TestNodesThatCannotBeDrainedStarveNoOther(t *testing.T) {
 		w.hosts = append(w.hosts, h)
 		h.register()
 		h.boot()
-		h.change(func(n *node.Node) { h.reportReady(n, true) })
+		h.change(func(n *model.Node) { h.reportReady(n, true) })
 		w.after(time.Duration(i+1)*time.Second, h.touchSentinel)
 	}
 	youngest := w.hosts[blocked]

@@ -7,9 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"bowout/internal/node"
-	"bowout/internal/turn"
-	"bowout/internal/window"
+	"bowout/agent/engine/turn"
+	"bowout/agent/model"
 )
 
 const (
@@ -47,17 +46,17 @@ func newWorld(seed uint64, reached map[string]int) *world {
 	w.lag = pick(w, 10*time.Millisecond, 2*time.Second, time.Minute)
 	limits, zones, controlPlane := []string{"1", "2", "3", "50%"}, pick(w, 1, 1, 3), pick(w, 0, 1, 3)
 	limit, mixed, troubled := pick(w, limits...), w.chance(0.3), w.chance(0.5)
-	var schedule window.Schedule
+	var schedule turn.Schedule
 	if w.chance(0.15) {
-		schedule.Windows, _ = window.Parse("00:20+25m; 06:00+1h; 12:00+1h; 18:00+1h")
+		schedule.Windows, _ = turn.ParseWindows("00:20+25m; 06:00+1h; 12:00+1h; 18:00+1h")
 	}
 	for i := range controlPlane + 1 + w.IntN(8) {
 		if mixed {
 			limit = pick(w, limits...)
 		}
-		h := &host{world: w, facts: turn.Facts{Name: fmt.Sprint("node-", i), Zone: fmt.Sprint(w.IntN(zones)), ControlPlane: i < controlPlane}}
+		h := &host{world: w, facts: model.PeerFacts{Name: fmt.Sprint("node-", i), Zone: fmt.Sprint(w.IntN(zones)), ControlPlane: i < controlPlane}}
 		h.settings = turn.Settings{Mode: turn.WhenNeeded, Schedule: schedule, Parked: "parked", Timeout: timeout, Soak: 20 * time.Second}
-		h.settings.Limit, _ = turn.ParseLimit(limit)
+		h.settings.Limit, _ = model.ParseLimit(limit)
 		w.hosts = append(w.hosts, h)
 		w.drawHost(h, troubled, h.facts.ControlPlane && controlPlane == 1)
 	}
@@ -73,7 +72,7 @@ func (w *world) drawHost(h *host, troubled, soleControlPlane bool) {
 		return
 	}
 	h.boot()
-	h.change(func(n *node.Node) { h.reportReady(n, true) })
+	h.change(func(n *model.Node) { h.reportReady(n, true) })
 	switch {
 	case h.firstRelease:
 		w.after(w.upTo(calmAfter), h.rebootByHand)
@@ -104,9 +103,9 @@ func (w *world) mend() {
 	for _, h := range w.hosts {
 		h.neverReturns = false
 		switch {
-		case h.object != nil && turn.ParseState(h.object.Turn.State).Step == turn.Failed && h.object.Turn.Turn != "" && h.needSurvives:
+		case h.object != nil && model.ParseRebootState(h.object.Turn.State).Step == model.StepFailed && h.object.Turn.Turn != "" && h.needSurvives:
 			h.log("the operator releases the halt")
-			h.change(func(n *node.Node) { n.Turn = n.Turn.WithoutTurn() })
+			h.change(func(n *model.Node) { n.Turn = n.Turn.WithoutTurn() })
 		case h.stuck:
 			h.stuck = false
 			h.comeBack()

@@ -5,12 +5,12 @@ import (
 	"fmt"
 	"time"
 
-	"bowout/agent/trigger"
+	"bowout/agent/engine/pass"
 )
 
 // cloud is one metadata feed.
 type cloud struct {
-	notice  *trigger.Notice
+	notice  *pass.Notice
 	failing bool
 	// garbled is true if the feed also lists an entry that is not understood.
 	garbled bool
@@ -31,7 +31,7 @@ func (c *cloud) setFailing(w *world, failing bool) {
 }
 
 func (c *cloud) announce(w *world) {
-	notice := &trigger.Notice{ID: "event", Advice: w.chance(0.15), Acknowledgeable: w.chance(0.3)}
+	notice := &pass.Notice{ID: "event", Advice: w.chance(0.15), Acknowledgeable: w.chance(0.3)}
 	lead := w.between(4, 40).Truncate(time.Second)
 	switch {
 	case notice.Advice:
@@ -79,11 +79,11 @@ func (c *cloud) tell(w *world) {
 	if w.agent == nil || w.agent.feed == nil {
 		return
 	}
-	feed := trigger.Feed{Name: "spot"}
+	feed := pass.Feed{Name: "spot"}
 	if c.failing {
 		feed.Problem = "no answer"
 	} else if c.notice != nil {
-		feed.Notices = []trigger.Notice{*c.notice}
+		feed.Notices = []pass.Notice{*c.notice}
 		c.delivered = w.agent
 		c.expectAfterBoot(w)
 	}
@@ -116,7 +116,7 @@ type metadata struct{ *process }
 
 func (metadata) Feeds() []string { return []string{"spot"} }
 
-func (m metadata) Run(ctx context.Context, report func(trigger.Feed)) {
+func (m metadata) Run(ctx context.Context, report func(pass.Feed)) {
 	m.submit("feed", func() {
 		m.feed = report
 		m.w.cloud.tell(m.w)
@@ -125,7 +125,7 @@ func (m metadata) Run(ctx context.Context, report func(trigger.Feed)) {
 }
 
 func (m metadata) Acknowledge(ctx context.Context, id string) error {
-	return blockingCall(ctx, &m.w.engine, "acknowledge", func(reply func(error)) {
+	return blockingCall(ctx, &m.w.scheduler, "acknowledge", func(reply func(error)) {
 		if m.w.chance(0.3) {
 			reply(fmt.Errorf("event %s: no answer", id))
 			return

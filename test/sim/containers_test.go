@@ -4,15 +4,15 @@ import (
 	"slices"
 	"time"
 
-	"bowout/agent/machine"
-	"bowout/agent/plan"
+	"bowout/agent/engine/pass"
+	"bowout/agent/model"
 )
 
 // kubelet is the kubelet's unit, and whether pods can be stopped in place at all.
 type kubelet struct {
 	hasWay bool
 	// costs are what goes with the unit.
-	costs plan.Costs
+	costs model.KubeletCosts
 	// old is true of one that does not say which generation of a pod it has acted on.
 	old bool
 	// hung is true from when it does nothing, though its unit is active, until it is restarted or recovers.
@@ -104,7 +104,7 @@ func (w *world) syncPod(p *pod) {
 		w.checkReplacementStart(p)
 		p.Pending, p.Ready = false, true
 		w.acknowledge(p)
-		w.broadcast(machine.PodSeen{Pod: p.object(w)})
+		w.broadcast(pass.PodSeen{Pod: p.object(w)})
 	case run.exited && p.OfJob() && !run.killed && !run.removed:
 		w.reportExit(p)
 	case run.exited:
@@ -163,7 +163,7 @@ func (w *world) acknowledge(p *pod) {
 	w.report(p, func() {
 		if !w.kubelet.old && p.ObservedGeneration != p.Generation {
 			p.ObservedGeneration = p.Generation
-			w.broadcast(machine.PodSeen{Pod: p.object(w)})
+			w.broadcast(pass.PodSeen{Pod: p.object(w)})
 		}
 	})
 }
@@ -172,7 +172,7 @@ func (w *world) reportReady(p *pod) {
 	w.report(p, func() {
 		if !p.Ready && !p.Terminating() && p.run.began.IsZero() {
 			p.Ready = true
-			w.broadcast(machine.PodSeen{Pod: p.object(w)})
+			w.broadcast(pass.PodSeen{Pod: p.object(w)})
 			w.countHealthy(p)
 		}
 	})
@@ -201,7 +201,7 @@ func (w *world) finishJobPod(p *pod, succeeded bool) {
 	}
 	w.logf("%s finishes, succeeded: %t", p.Name, succeeded)
 	p.Finished, p.Succeeded, p.Ready, p.Killed = true, succeeded, false, p.run.killed
-	w.broadcast(machine.PodSeen{Pod: p.object(w)})
+	w.broadcast(pass.PodSeen{Pod: p.object(w)})
 	correctable := w.canCorrectJob(p)
 	w.after(jobSync, func() {
 		w.checkJobCount(p, correctable)

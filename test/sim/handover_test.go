@@ -4,9 +4,8 @@ import (
 	"context"
 	"time"
 
-	"bowout/agent/machine"
-	"bowout/internal/pass"
-	"bowout/internal/problem"
+	"bowout/agent/engine/pass"
+	"bowout/agent/problem"
 )
 
 // pause is a SIGSTOP of the kubelet.
@@ -100,18 +99,18 @@ func (p *process) FindServices(ctx context.Context, find pass.FindServices) pass
 		return found
 	}
 	return request(ctx, p, "services"+find.Namespace+find.Pods[0].UID, nil, func() pass.ServicesFound { return answer(problem.Problem{}) },
-		func(machine.AnswerKind) pass.ServicesFound {
+		func(pass.AnswerKind) pass.ServicesFound {
 			return answer(problem.Warn(problem.ServicesUnknown, "no answer", ""))
 		})
 }
 
 func (p *process) AwaitEndpoint(ctx context.Context, await pass.AwaitEndpoint) {
-	blockingCall(ctx, &p.w.engine, "endpoint"+await.Service, func(reply func(bool)) {
-		p.w.after(oneOf(&p.w.engine, 0, time.Second, 4*time.Second, time.Minute), func() { reply(true) })
+	blockingCall(ctx, &p.w.scheduler, "endpoint"+await.Service, func(reply func(bool)) {
+		p.w.after(oneOf(&p.w.scheduler, 0, time.Second, 4*time.Second, time.Minute), func() { reply(true) })
 	})
 }
 
 // Surge completes agent.Workloads. No pod of the model asks for one.
-func (p *process) Surge(context.Context, pass.Surge) machine.Answer {
-	return machine.Answer{Kind: machine.Forbidden}
+func (p *process) Surge(context.Context, pass.Surge) pass.Answer {
+	return pass.Answer{Kind: pass.Forbidden}
 }

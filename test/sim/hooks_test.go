@@ -8,8 +8,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"bowout/agent/machine"
-	"bowout/internal/pass"
+	"bowout/agent/engine/pass"
 )
 
 // hooks is the host's hooks, and what it keeps of them. The zero value has none.
@@ -64,10 +63,10 @@ type hookRun struct {
 }
 
 func (w *world) drawHooks() {
-	w.options.HookTimeout = oneOf(&w.engine, 3*time.Second, time.Minute)
+	w.options.HookTimeout = oneOf(&w.scheduler, 3*time.Second, time.Minute)
 	w.hooks.undone = true
 	for _, point := range []pass.HookPoint{pass.PointBefore, pass.PointDrained, pass.PointAfter} {
-		for _, name := range []string{"10", "20"}[:oneOf(&w.engine, 0, 1, 1, 2)] {
+		for _, name := range []string{"10", "20"}[:oneOf(&w.scheduler, 0, 1, 1, 2)] {
 			file := &hookFile{Hook: pass.Hook{Point: point, Name: name}, takes: w.between(0, 2.5), hangs: w.chance(0.5)}
 			if w.chance(0.3) {
 				file.mendedAt = time.Now().Add(w.between(0, 90))
@@ -107,13 +106,13 @@ func (h *hooks) afterHookOwed() bool {
 type hookHost struct{ *process }
 
 func (p hookHost) Recall() pass.HooksRecalled {
-	return blockingCall(context.Background(), &p.w.engine, "hooks recall", func(reply func(pass.HooksRecalled)) {
+	return blockingCall(context.Background(), &p.w.scheduler, "hooks recall", func(reply func(pass.HooksRecalled)) {
 		reply(pass.HooksRecalled{Owed: p.w.hooks.owed})
 	})
 }
 
 func (p hookHost) Remember(ctx context.Context, remember pass.RememberHooks) {
-	blockingCall(ctx, &p.w.engine, "hooks remember", func(reply func(bool)) {
+	blockingCall(ctx, &p.w.scheduler, "hooks remember", func(reply func(bool)) {
 		defer reply(true)
 		if h := p.w.hooksOfThisBoot(); ctx.Err() == nil {
 			h.owed = remember.Owed
@@ -125,7 +124,7 @@ func (p hookHost) Remember(ctx context.Context, remember pass.RememberHooks) {
 }
 
 func (p hookHost) List(ctx context.Context, list pass.ListHooks) pass.HooksListed {
-	return blockingCall(ctx, &p.w.engine, "hooks list", func(reply func(pass.HooksListed)) {
+	return blockingCall(ctx, &p.w.scheduler, "hooks list", func(reply func(pass.HooksListed)) {
 		if ctx.Err() != nil {
 			return
 		}
@@ -152,7 +151,7 @@ func (p hookHost) List(ctx context.Context, list pass.ListHooks) pass.HooksListe
 func (p hookHost) Run(ctx context.Context, run pass.RunHook, exiting func() bool) pass.HookEnded {
 	w := p.w
 	var began *hookRun
-	ended := blockingCall(ctx, &w.engine, "hooks run", func(reply func(pass.HookEnded)) {
+	ended := blockingCall(ctx, &w.scheduler, "hooks run", func(reply func(pass.HookEnded)) {
 		if ctx.Err() == nil {
 			began = w.runHook(p.process, run, reply)
 		}
@@ -222,7 +221,7 @@ func (w *world) checkHooksAtStop(by *process, p *pod, hard bool) {
 	}
 }
 
-func (w *world) checkHooksAtMark(by *process, mark machine.Mark) {
+func (w *world) checkHooksAtMark(by *process, mark pass.Mark) {
 	uncordons := by.isAgent() && mark.From.Marks.Cordoned && !mark.To.Cordoned
 	if h := w.hooksOfThisBoot(); uncordons && !h.undone && h.afterHookOwed() {
 		w.breakRule("the order of hooks", "the node is uncordoned before its after hooks have succeeded")

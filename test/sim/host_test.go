@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"bowout/agent"
-	"bowout/agent/machine"
-	"bowout/agent/trigger"
+	"bowout/agent/engine/pass"
+	"bowout/agent/model"
 )
 
 // host is the machine and its logind. Unlike the real lock it has no timer of
@@ -16,7 +16,7 @@ type host struct {
 	boots           int
 	bootID          string
 	kubeletReported bool
-	shutdown        *trigger.Shutdown
+	shutdown        *pass.Shutdown
 }
 
 func (h *host) steady() bool { return h.up && h.kubeletReported && h.shutdown == nil }
@@ -78,7 +78,7 @@ func (w *world) crash() {
 
 func (w *world) tellHost() {
 	if w.agent != nil && w.agent.host != nil {
-		w.agent.host(trigger.Host{Locked: true, Known: true, Shutdown: w.host.shutdown})
+		w.agent.host(pass.Host{Locked: true, Known: true, Shutdown: w.host.shutdown})
 	}
 }
 
@@ -86,7 +86,7 @@ func (w *world) shutDown() {
 	if !w.host.up || w.host.shutdown != nil {
 		return
 	}
-	shutdown := &trigger.Shutdown{Action: "reboot", Since: time.Now(), Deadline: time.Now().Add(w.options.Window), PowerCut: w.kubelet.hasWay && w.chance(0.1)}
+	shutdown := &pass.Shutdown{Action: "reboot", Since: time.Now(), Deadline: time.Now().Add(w.options.Window), PowerCut: w.kubelet.hasWay && w.chance(0.1)}
 	w.logf("shutdown")
 	w.host.shutdown = shutdown
 	w.history.shutdowns++
@@ -155,13 +155,13 @@ func (w *world) goDown(soft bool) {
 }
 
 func (w *world) noteOverlaps() {
-	record, _ := machine.ParseRecord(w.node.Marks.Record)
+	record, _ := model.ParseRecord(w.node.Marks.Record)
 	if record == nil {
 		return
 	}
 	for _, cause := range record.Causes {
 		name := string(cause.Kind)
-		if cause.Kind == machine.Manual {
+		if cause.Kind == model.Manual {
 			name = "manual drain"
 		}
 		if w.host.shutdown != nil {

@@ -4,9 +4,8 @@ import (
 	"context"
 	"slices"
 
-	"bowout/agent/machine"
-	"bowout/agent/plan"
-	"bowout/internal/pass"
+	"bowout/agent/engine/pass"
+	"bowout/agent/model"
 )
 
 // memory is what the agent has left in the host's run and state directories.
@@ -15,7 +14,7 @@ type memory struct {
 	// boot is the one in which the graces and the pods were written.
 	boot   int
 	cordon string
-	pods   []plan.Pod
+	pods   []model.Pod
 }
 
 // granted reports whether an agent is known to have granted a pod its grace. One that
@@ -26,7 +25,7 @@ func (m *memory) granted(p *pod) bool {
 
 type disk struct{ *process }
 
-func (d disk) Run(_ context.Context, report func(machine.Event)) {
+func (d disk) Run(_ context.Context, report func(pass.Event)) {
 	d.submit("disk", func() {
 		m := &d.w.memory
 		if m.boot != d.w.host.boots {

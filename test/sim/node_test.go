@@ -5,19 +5,19 @@ import (
 	"slices"
 	"time"
 
-	"bowout/agent/machine"
-	nodes "bowout/internal/node"
+	"bowout/agent/engine/pass"
+	"bowout/agent/model"
 )
 
 // node is the Node object, and who really set its marks.
 type node struct {
-	machine.Node
+	model.Node
 	foreignCordon, foreignLabel bool
 	// racedCordon is true if an operator cordoned while the agent's cordon with no record was on its way,
 	// or before the agent had heard that bowout's last one was lifted. Nothing may then tell the two apart.
 	racedCordon bool
 	// foreignValue is a load-balancer label that does not exclude the node.
-	foreignValue nodes.Label
+	foreignValue model.Label
 	// slot is true while the node holds the Lease. slotFreeAt is when another node gives it up.
 	slot       bool
 	slotFreeAt time.Time
@@ -29,13 +29,13 @@ func (n *node) register(w *world) {
 	if n.UID != "" {
 		w.history.operatorInterfered = true
 	}
-	*n = node{Node: machine.Node{Name: nodeName, UID: fmt.Sprint("node-", n.Version), Version: n.Version, BootID: n.BootID,
-		Conditions: n.Conditions, VolumesInUse: n.VolumesInUse}, slotFreeAt: w.began.Add(oneOf(&w.engine, 0, 0, 15*time.Second))}
+	*n = node{Node: model.Node{Name: nodeName, UID: fmt.Sprint("node-", n.Version), Version: n.Version, BootID: n.BootID,
+		Conditions: n.Conditions, VolumesInUse: n.VolumesInUse}, slotFreeAt: w.began.Add(oneOf(&w.scheduler, 0, 0, 15*time.Second))}
 	if n.Version == 0 {
 		n.foreignCordon, n.foreignLabel = w.chance(0.1), w.chance(0.1)
 		n.Marks.Cordoned, n.Marks.Excluded = n.foreignCordon, n.foreignLabel
 		if !n.foreignLabel && w.chance(0.1) {
-			n.foreignValue = nodes.Label{Set: true, Value: "false"}
+			n.foreignValue = model.Label{Set: true, Value: "false"}
 			n.Marks.OtherExclude = n.foreignValue
 		}
 	}
@@ -45,14 +45,14 @@ func (n *node) register(w *world) {
 func (n *node) changed(w *world) {
 	n.Version++
 	seen := n.Node
-	w.broadcast(machine.NodeSeen{Node: &seen})
+	w.broadcast(pass.NodeSeen{Node: &seen})
 	w.recreatePods()
 }
 
 func (n *node) set(w *world, kind, status string) {
 	now := time.Now().Truncate(time.Second)
-	n.Conditions = slices.DeleteFunc(slices.Clone(n.Conditions), func(c machine.NodeCondition) bool { return c.Type == kind })
-	n.Conditions = append(n.Conditions, machine.NodeCondition{Type: kind, Status: status, Heartbeat: now, Since: now})
+	n.Conditions = slices.DeleteFunc(slices.Clone(n.Conditions), func(c model.StatusCondition) bool { return c.Type == kind })
+	n.Conditions = append(n.Conditions, model.StatusCondition{Type: kind, Status: status, Heartbeat: now, Since: now})
 	n.changed(w)
 }
 
@@ -89,7 +89,7 @@ func (n *node) setLabel(w *world) {
 		return
 	}
 	w.logf("an operator sets the load-balancer label")
-	record, _ := machine.ParseRecord(n.Marks.Record)
+	record, _ := model.ParseRecord(n.Marks.Record)
 	n.Marks.Excluded, n.foreignLabel = true, record == nil || !record.Marks.Exclude
 	w.see("operator's label", n.foreignLabel)
 	n.changed(w)
@@ -115,20 +115,20 @@ func (n *node) release(w *world) {
 }
 
 // write is the API server's side of a patch, which holds only if the marks are as the writer saw them.
-func (n *node) write(w *world, by *process, mark machine.Mark) machine.Marked {
-	result := machine.Marked{Mark: mark, Answer: machine.Answer{Kind: machine.Accepted}}
+func (n *node) write(w *world, by *process, mark pass.Mark) pass.Marked {
+	result := pass.Marked{Mark: mark, Answer: pass.Answer{Kind: pass.Accepted}}
 	uncordons := mark.From.Marks.Cordoned && !mark.To.Cordoned
 	switch {
 	case mark.From.UID != n.UID || mark.From.Marks != n.Marks || uncordons && n.Held:
-		result.Answer.Kind = machine.Replaced
+		result.Answer.Kind = pass.Replaced
 	case w.api.kubelet && by.isAgent() && mark.To.Tainted != n.Marks.Tainted:
-		return machine.Marked{Mark: mark, Answer: machine.Answer{Kind: machine.Forbidden}}
+		return pass.Marked{Mark: mark, Answer: pass.Answer{Kind: pass.Forbidden}}
 	case w.api.labelsForbidden && by.isAgent() && (mark.To.Seal != n.Marks.Seal || mark.To.Excluded != n.Marks.Excluded):
 		w.see("forbidden label", true)
-		return machine.Marked{Mark: mark, Answer: machine.Answer{Kind: machine.Forbidden}}
+		return pass.Marked{Mark: mark, Answer: pass.Answer{Kind: pass.Forbidden}}
 	case w.api.recordForbidden && mark.To.Record != n.Marks.Record:
 		w.see("forbidden record", true)
-		return machine.Marked{Mark: mark, Answer: machine.Answer{Kind: machine.Forbidden}}
+		return pass.Marked{Mark: mark, Answer: pass.Answer{Kind: pass.Forbidden}}
 	default:
 		w.logf("%s marks: %+v", by.name, mark.To)
 		w.checkMarks(mark.To)

@@ -7,8 +7,10 @@ import (
 	"time"
 
 	"bowout/agent"
-	"bowout/agent/machine"
-	"bowout/agent/plan"
+	"bowout/agent/engine"
+	"bowout/agent/engine/cause"
+	"bowout/agent/engine/pass"
+	"bowout/agent/model"
 )
 
 // drawOperator schedules what an operator does during the run.
@@ -42,7 +44,7 @@ func (w *world) drawOperator() {
 // runDrainCommand runs the engine of `bowout drain` beside the agent.
 func (w *world) runDrainCommand() {
 	timeout := w.between(2, 20)
-	drain := machine.ManualDrain{Deadline: time.Now().Add(timeout), Daemons: !w.api.kubelet && w.chance(0.3), Force: w.chance(0.5)}
+	drain := cause.ManualDrain{Deadline: time.Now().Add(timeout), Daemons: !w.api.kubelet && w.chance(0.3), Force: w.chance(0.5)}
 	w.logf("bowout drain %+v", drain)
 	p, ctx := w.newProcess("command")
 	p.manual = &drain
@@ -51,7 +53,7 @@ func (w *world) runDrainCommand() {
 	w.history.manual = true
 	policy := w.options.Policy
 	policy.Handover = 0 // the command runs on another machine
-	command := agent.Agent{Machine: machine.Options{Policy: policy, Manual: &drain}, Cluster: p, Reporter: p}
+	command := agent.Agent{Machine: engine.Options{Policy: policy, Manual: &drain}, Cluster: p, Reporter: p}
 	go func() {
 		defer cancel()
 		_, err := command.Drain(ctx, nil)
@@ -72,8 +74,8 @@ func (w *world) runRestoreCommand(force bool) {
 	w.commands++
 	w.history.operatorInterfered = true
 	go func() {
-		restored, err := agent.Restore(ctx, p, func(node *machine.Node) (machine.Marks, error) {
-			return machine.Restore(node, force, time.Now())
+		restored, err := agent.Restore(ctx, p, func(node *model.Node) (model.Marks, error) {
+			return model.Restore(node, force, time.Now())
 		})
 		w.submit("restore exit", func() {
 			w.logf("bowout restore ended: %v", err)
@@ -89,15 +91,15 @@ func (w *world) runRestoreCommand(force bool) {
 
 // restoreManualDrain is the only help that a node may need: a manual drain stands until it is restored.
 func (w *world) restoreManualDrain() {
-	record, _ := machine.ParseRecord(w.node.Marks.Record)
-	if record != nil && slices.ContainsFunc(record.Causes, func(c machine.Cause) bool { return c.Done }) {
+	record, _ := model.ParseRecord(w.node.Marks.Record)
+	if record != nil && slices.ContainsFunc(record.Causes, func(c model.Cause) bool { return c.Done }) {
 		w.runRestoreCommand(true)
 	}
 }
 
-func (p *process) Node(ctx context.Context) (*machine.Node, error) {
-	node := request(ctx, p, "node", nil, func() *machine.Node { return new(p.w.node.Node) },
-		func(machine.AnswerKind) *machine.Node { return nil })
+func (p *process) Node(ctx context.Context) (*model.Node, error) {
+	node := request(ctx, p, "node", nil, func() *model.Node { return new(p.w.node.Node) },
+		func(pass.AnswerKind) *model.Node { return nil })
 	if node == nil {
 		return nil, errors.New("no answer")
 	}
@@ -105,4 +107,4 @@ func (p *process) Node(ctx context.Context) (*machine.Node, error) {
 }
 
 // Pods completes agent.Restorer. Only the wait after a restore calls it, and the model skips that.
-func (p *process) Pods(context.Context) ([]*plan.Pod, error) { return nil, errors.ErrUnsupported }
+func (p *process) Pods(context.Context) ([]*model.Pod, error) { return nil, errors.ErrUnsupported }

@@ -6,16 +6,15 @@ import (
 	"slices"
 	"time"
 
-	"bowout/agent/machine"
-	"bowout/agent/plan"
-	"bowout/internal/pass"
+	"bowout/agent/engine/pass"
+	"bowout/agent/model"
 )
 
 // pod is a pod object, and the real state of its containers.
 type pod struct {
-	plan.Pod
+	model.Pod
 	// tier and exempt are what the pod was built to be, independently of the planner.
-	tier   plan.Tier
+	tier   model.Tier
 	exempt bool
 	held   bool
 	budget *budget
@@ -33,7 +32,7 @@ type pod struct {
 	// clearable is a dead pod that clear-dead-pods should delete.
 	clearable bool
 	// refusal is the answer to every eviction, if one is set. A delete still works.
-	refusal machine.AnswerKind
+	refusal pass.AnswerKind
 	serves  bool
 	// dryRun is true if a webhook makes every eviction of the pod a dry run.
 	dryRun bool
@@ -71,15 +70,15 @@ type budget struct {
 
 func (w *world) drawPods() {
 	for i := range w.rand.IntN(3) {
-		w.budgets = append(w.budgets, &budget{name: fmt.Sprint("budget-", i), allowed: oneOf(&w.engine, 0, 0, 1, 1, 2),
-			recoveryTime: oneOf(&w.engine, 0, time.Second, 6*time.Second)})
+		w.budgets = append(w.budgets, &budget{name: fmt.Sprint("budget-", i), allowed: oneOf(&w.scheduler, 0, 0, 1, 1, 2),
+			recoveryTime: oneOf(&w.scheduler, 0, time.Second, 6*time.Second)})
 	}
 	var kinds []string
 	if w.chance(0.25) {
 		kinds = append(kinds, "stateful", "csi")
 	}
 	for range w.rand.IntN(10) {
-		kinds = append(kinds, oneOf(&w.engine, "app", "app", "app", "app", "stateful", "dns", "tolerant", "logs", "logs", "csi", "cni", "cni",
+		kinds = append(kinds, oneOf(&w.scheduler, "app", "app", "app", "app", "stateful", "dns", "tolerant", "logs", "logs", "csi", "cni", "cni",
 			"mirror", "skipped", "bowout", "elsewhere", "finished", "bare", "batch", "dead", "dead-job", "denied", "closing",
 			"migrating", "dry-run", "mount", "mesh", "job", "job", "notebook", "scratch", "precious", "memory", "pinned", "local", "storage"))
 	}
@@ -97,9 +96,9 @@ func (w *world) drawPods() {
 func (w *world) addPod(kind string) *pod {
 	i := len(w.pods)
 	p := &pod{stopTime: w.between(0, 8), reportsExit: !w.chance(0.1), serves: w.chance(0.5), run: &containers{}}
-	p.Pod = plan.Pod{UID: fmt.Sprint("uid-", i), Namespace: "default", Node: nodeName, Ready: true, Created: w.began.Add(-time.Hour),
-		Grace: time.Duration(oneOf(&w.engine, 0, 2, 5, 10, 30, 3600)) * time.Second,
-		Owner: plan.Owner{APIVersion: "apps/v1", Kind: "ReplicaSet", Name: fmt.Sprint("owner-", i), UID: fmt.Sprint("owner-", i)}}
+	p.Pod = model.Pod{UID: fmt.Sprint("uid-", i), Namespace: "default", Node: nodeName, Ready: true, Created: w.began.Add(-time.Hour),
+		Grace: time.Duration(oneOf(&w.scheduler, 0, 2, 5, 10, 30, 3600)) * time.Second,
+		Owner: model.Owner{APIVersion: "apps/v1", Kind: "ReplicaSet", Name: fmt.Sprint("owner-", i), UID: fmt.Sprint("owner-", i)}}
 	p.Name = fmt.Sprint(kind, "-", i)
 	p.HasPreStop, p.Generation = w.chance(0.3), 1
 	if !w.kubelet.old {
@@ -113,7 +112,7 @@ func (w *world) addPod(kind string) *pod {
 	if kind == "member" {
 		p.budget = w.budgets[0]
 	} else if len(w.budgets) > 0 && !p.PerNode() && !p.late && !p.dead && p.refusal == "" && w.chance(0.5) {
-		p.budget = oneOf(&w.engine, w.budgets...)
+		p.budget = oneOf(&w.scheduler, w.budgets...)
 	}
 	w.pods = append(w.pods, p)
 	w.logf("pod %s: grace %s, stops in %s, hook %t, reports %t, budget %v", p.Name, p.Grace, p.stopTime, p.HasPreStop, p.reportsExit, p.budget)
@@ -127,7 +126,7 @@ func (w *world) landLatePod() {
 	}
 	p := w.addPod("late")
 	p.Created = time.Now().Truncate(time.Second)
-	w.broadcast(machine.PodSeen{Pod: new(p.Pod)})
+	w.broadcast(pass.PodSeen{Pod: new(p.Pod)})
 }
 
 // bindSibling binds a pod for which the scheduler had chosen this node before the cordon.
@@ -136,12 +135,12 @@ func (w *world) bindSibling(evicted *pod) {
 		p := w.addPod("sibling")
 		p.Owner = evicted.Owner
 		w.see("sibling bound after the cordon", true)
-		w.broadcast(machine.PodSeen{Pod: p.object(w)})
+		w.broadcast(pass.PodSeen{Pod: p.object(w)})
 	}
 }
 
 // object is the pod as the API server gives it, with a deletion timestamp on that server's clock.
-func (p *pod) object(w *world) *plan.Pod {
+func (p *pod) object(w *world) *model.Pod {
 	object := p.Pod
 	if p.Terminating() {
 		object.GraceEnds = object.GraceEnds.Add(w.api.skew)
@@ -153,16 +152,16 @@ func (p *pod) setKind(kind string) {
 	unsafeToEvict := map[string]string{"cluster-autoscaler.kubernetes.io/safe-to-evict": "false"}
 	switch kind {
 	case "dns":
-		p.tier, p.PriorityClass = plan.AppSupport, "system-cluster-critical"
+		p.tier, p.PriorityClass = model.AppSupport, "system-cluster-critical"
 	case "tolerant":
-		p.tier, p.IgnoresCordon = plan.AppSupport, true
+		p.tier, p.IgnoresCordon = model.AppSupport, true
 	case "logs":
-		p.tier, p.Owner.Kind = plan.Daemons, "DaemonSet"
+		p.tier, p.Owner.Kind = model.Daemons, "DaemonSet"
 	case "csi":
 		p.csi = true
-		p.tier, p.Owner.Kind, p.HostPaths = plan.NodeCritical, "DaemonSet", []string{"/var/lib/kubelet/plugins_registry"}
+		p.tier, p.Owner.Kind, p.HostPaths = model.NodeCritical, "DaemonSet", []string{"/var/lib/kubelet/plugins_registry"}
 	case "cni":
-		p.tier, p.Owner.Kind, p.HostPaths, p.HostNetwork = plan.Network, "DaemonSet", []string{"/etc/cni/net.d"}, true
+		p.tier, p.Owner.Kind, p.HostPaths, p.HostNetwork = model.Network, "DaemonSet", []string{"/etc/cni/net.d"}, true
 	case "mirror":
 		p.exempt, p.Annotations = true, map[string]string{"kubernetes.io/config.mirror": ""}
 	case "skipped":
@@ -178,25 +177,25 @@ func (p *pod) setKind(kind string) {
 	case "dead-job":
 		p.exempt, p.Finished, p.KilledByShutdown, p.Owner.Kind = true, true, true, "Job"
 	case "denied": // by an admission webhook
-		p.refusal = machine.Forbidden
+		p.refusal = pass.Forbidden
 	case "migrating":
-		p.refusal = machine.Deferred
+		p.refusal = pass.Deferred
 	case "dry-run":
 		p.dryRun = true
 	case "mount":
-		p.tier, p.SharesMounts = plan.NodeCritical, true
+		p.tier, p.SharesMounts = model.NodeCritical, true
 	case "mesh": // its tier depends on there being a real CNI, which is therefore added
-		p.tier, p.Owner.Kind, p.HostPaths = plan.NodeCritical, "DaemonSet", []string{"/opt/cni/bin"}
+		p.tier, p.Owner.Kind, p.HostPaths = model.NodeCritical, "DaemonSet", []string{"/opt/cni/bin"}
 	case "closing":
-		p.refusal, p.Namespace = machine.NamespaceTerminating, "closing"
+		p.refusal, p.Namespace = pass.NamespaceTerminating, "closing"
 	case "sibling":
 		p.late = true
 	case "late":
-		p.tier, p.IgnoresCordon, p.late = plan.AppSupport, true, true
+		p.tier, p.IgnoresCordon, p.late = model.AppSupport, true, true
 	case "bare":
-		p.bare, p.Owner, p.HostNetwork = true, plan.Owner{}, true
+		p.bare, p.Owner, p.HostNetwork = true, model.Owner{}, true
 	case "notebook":
-		p.bare, p.hasData, p.Owner, p.EmptyDirs = true, true, plan.Owner{}, []string{"work"}
+		p.bare, p.hasData, p.Owner, p.EmptyDirs = true, true, model.Owner{}, []string{"work"}
 	case "scratch":
 		p.hasData, p.EmptyDirs = true, []string{"cache"}
 	case "precious", "member":
@@ -210,7 +209,7 @@ func (p *pod) setKind(kind string) {
 	case "local":
 		p.local, p.Claims = true, []string{"disk-" + p.Name}
 	case "storage":
-		p.tier, p.storage, p.Labels = plan.AppSupport, true, map[string]string{"app": "rook-ceph-osd"}
+		p.tier, p.storage, p.Labels = model.AppSupport, true, map[string]string{"app": "rook-ceph-osd"}
 	case "batch":
 		p.held, p.Annotations = true, map[string]string{"karpenter.sh/do-not-disrupt": "true"}
 	}
@@ -226,27 +225,27 @@ func (w *world) pod(uid string) *pod {
 }
 
 // stop is the API server's side of an eviction or a delete.
-func (w *world) stop(by *process, stop machine.Stop) machine.Answer {
+func (w *world) stop(by *process, stop pass.Stop) pass.Answer {
 	p := w.pod(stop.UID)
 	switch {
 	case p == nil || p.gone:
-		return machine.Answer{Kind: oneOf(&w.engine, machine.NotFound, machine.Replaced)}
+		return pass.Answer{Kind: oneOf(&w.scheduler, pass.NotFound, pass.Replaced)}
 	case p.Terminating():
-		return machine.Answer{Kind: machine.Accepted}
+		return pass.Answer{Kind: pass.Accepted}
 	case stop.Confirm:
-		return machine.Answer{Kind: machine.NotStopping}
+		return pass.Answer{Kind: pass.NotStopping}
 	case p.dryRun && !stop.Delete:
 		w.see("eviction made a dry run", true)
-		return machine.Answer{Kind: machine.Accepted}
+		return pass.Answer{Kind: pass.Accepted}
 	case p.Finished && !stop.DryRun:
 		w.see("dead pod cleared", true)
 		w.removePod(p)
-		return machine.Answer{Kind: machine.Accepted}
+		return pass.Answer{Kind: pass.Accepted}
 	case p.refusal != "" && !stop.Delete:
 		w.see("eviction refused: "+string(p.refusal), true)
-		return machine.Answer{Kind: p.refusal}
+		return pass.Answer{Kind: p.refusal}
 	case p.budget != nil && !stop.Delete && p.budget.allowed <= 0 && (!p.unhealthy || p.budget.allowed < 0):
-		return machine.Answer{Kind: machine.BudgetClosed, Budget: p.budget.name, RetryAfter: oneOf(&w.engine, 0, 0, 0, 0, 10*time.Second, time.Hour)}
+		return pass.Answer{Kind: pass.BudgetClosed, Budget: p.budget.name, RetryAfter: oneOf(&w.scheduler, 0, 0, 0, 0, 10*time.Second, time.Hour)}
 	case stop.DryRun:
 		return w.room(by, p, stop)
 	case p.budget != nil && !stop.Delete:
@@ -262,17 +261,17 @@ func (w *world) stop(by *process, stop machine.Stop) machine.Answer {
 	p.stoppedBy, p.evictedForReboot = by, w.host.shutdown != nil && !p.sentAt.Before(w.host.shutdown.Since)
 	p.Generation++
 	p.asked, p.Granted, p.GraceEnds = time.Now(), stop.Grace, time.Now().Add(stop.Grace)
-	w.broadcast(machine.PodSeen{Pod: p.object(w)})
+	w.broadcast(pass.PodSeen{Pod: p.object(w)})
 	if p.Owner.Kind == "ReplicaSet" && w.chance(0.03) {
 		w.after(w.between(0, 2), func() { w.bindSibling(p) })
 	}
 	w.signal(p)
-	return machine.Answer{Kind: machine.Accepted}
+	return pass.Answer{Kind: pass.Accepted}
 }
 
 // room answers a dry run that has passed.
-func (w *world) room(by *process, p *pod, stop machine.Stop) machine.Answer {
-	answer := machine.Answer{Kind: machine.Accepted}
+func (w *world) room(by *process, p *pod, stop pass.Stop) pass.Answer {
+	answer := pass.Answer{Kind: pass.Accepted}
 	by.passed[p.UID] = true
 	switch {
 	case !stop.AsksRoom || w.api.kubelet && by.isAgent():
@@ -284,32 +283,32 @@ func (w *world) room(by *process, p *pod, stop machine.Stop) machine.Answer {
 	return answer
 }
 
-func (p *process) WritePod(ctx context.Context, write pass.WritePod) machine.Answer {
+func (p *process) WritePod(ctx context.Context, write pass.WritePod) pass.Answer {
 	w, pod := p.w, p.w.pod(write.UID)
 	return request(ctx, p, "write"+write.UID+string(write.Change), func() { w.checkPodWrite(p, pod, write.Change) },
-		func() machine.Answer { return w.writePod(pod, write.Change) }, w.failure)
+		func() pass.Answer { return w.writePod(pod, write.Change) }, w.failure)
 }
 
 // writePod is the API server's side of a write in the kubelet's place.
-func (w *world) writePod(p *pod, change pass.PodChange) machine.Answer {
+func (w *world) writePod(p *pod, change pass.PodChange) pass.Answer {
 	if p.gone {
-		return machine.Answer{Kind: machine.NotFound}
+		return pass.Answer{Kind: pass.NotFound}
 	}
 	switch change {
 	case pass.MarkNotReady:
 		p.Ready = false
-		w.broadcast(machine.PodSeen{Pod: p.object(w)})
+		w.broadcast(pass.PodSeen{Pod: p.object(w)})
 		w.after(w.between(0, 0.1), func() { w.countHealthy(p) })
 		w.after(10*time.Second, func() { w.syncPod(p) }) // a kubelet that runs puts that right
 	case pass.MarkFailed:
 		w.finishJobPod(p, false)
 		p.Succeeded = false
-		w.broadcast(machine.PodSeen{Pod: p.object(w)})
+		w.broadcast(pass.PodSeen{Pod: p.object(w)})
 	case pass.RemoveObject:
 		w.see("object removed by the agent", true)
 		w.removePod(p)
 	}
-	return machine.Answer{Kind: machine.Accepted}
+	return pass.Answer{Kind: pass.Accepted}
 }
 
 // countHealthy is the budget's controller taking in whether a pod is Ready.
@@ -324,7 +323,7 @@ func (w *world) adjust(b *budget, by int) {
 	b.allowed += by
 	for _, p := range w.processes {
 		if p.budgets != nil {
-			p.deliver(machine.BudgetSeen{Namespace: "default", Name: b.name, Open: b.allowed > 0, Deleted: b.deleted})
+			p.deliver(pass.BudgetSeen{Namespace: "default", Name: b.name, Open: b.allowed > 0, Deleted: b.deleted})
 		}
 	}
 }
@@ -346,9 +345,9 @@ func (w *world) removePod(p *pod) {
 	p.gone = true
 	if p.Terminating() && p.run.killed && !w.kubelet.stopped {
 		p.Killed = true
-		w.broadcast(machine.PodSeen{Pod: p.object(w)})
+		w.broadcast(pass.PodSeen{Pod: p.object(w)})
 	}
-	w.broadcast(machine.PodGone{UID: p.UID})
+	w.broadcast(pass.PodGone{UID: p.UID})
 	if p.volume != "" {
 		w.after(w.between(0, 5), func() { w.unmount(p) })
 	}
@@ -371,7 +370,7 @@ func (w *world) recreatePods() {
 		p.GraceEnds, p.Granted, p.Killed, p.Pending, p.Ready, p.Generation, p.ObservedGeneration = time.Time{}, 0, false, true, false, 1, 0
 		w.pods = append(w.pods, p)
 		w.logf("%s arrives", p.Name)
-		w.broadcast(machine.PodSeen{Pod: new(p.Pod)})
+		w.broadcast(pass.PodSeen{Pod: new(p.Pod)})
 		w.after(w.between(0, 1), func() { w.syncPod(p) })
 	}
 }

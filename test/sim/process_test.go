@@ -6,10 +6,9 @@ import (
 	"fmt"
 	"time"
 
-	"bowout/agent/machine"
-	"bowout/agent/plan"
-	"bowout/agent/trigger"
-	"bowout/internal/pass"
+	"bowout/agent/engine/cause"
+	"bowout/agent/engine/pass"
+	"bowout/agent/model"
 )
 
 // api is the API server's health, and what the credentials allow.
@@ -29,15 +28,15 @@ type api struct {
 type process struct {
 	w       *world
 	name    string
-	manual  *machine.ManualDrain
+	manual  *cause.ManualDrain
 	restore bool
 	cancel  context.CancelFunc
 	dead    bool
 
-	report  func(machine.Event)
-	budgets func(machine.Event)
-	host    func(trigger.Host)
-	feed    func(trigger.Feed)
+	report  func(pass.Event)
+	budgets func(pass.Event)
+	host    func(pass.Host)
+	feed    func(pass.Feed)
 	// session counts the watches. Events still queued for an earlier watch are dropped.
 	session   int
 	watching  bool
@@ -108,14 +107,14 @@ func (w *world) setAPIDown(down bool) {
 	}
 }
 
-func (w *world) broadcast(event machine.Event) {
+func (w *world) broadcast(event pass.Event) {
 	for _, p := range w.processes {
 		p.deliver(event)
 	}
 }
 
 // deliver sends an event down the watch: late, but in order.
-func (p *process) deliver(event machine.Event) {
+func (p *process) deliver(event pass.Event) {
 	if !p.watching {
 		return
 	}
@@ -131,18 +130,18 @@ func (p *process) deliver(event machine.Event) {
 	})
 }
 
-func (p *process) noteEvent(event machine.Event) {
+func (p *process) noteEvent(event pass.Event) {
 	p.heardAt = time.Now()
-	var pods []*plan.Pod
+	var pods []*model.Pod
 	switch e := event.(type) {
-	case machine.NodeSeen:
+	case pass.NodeSeen:
 		p.sawCordon, p.spokenToAt = e.Node.Marks.Cordoned, time.Now()
 		if e.Node.Condition("KernelDeadlock").Status == "False" {
 			p.sawGoodAt = time.Now()
 		}
-	case machine.PodsListed:
+	case pass.PodsListed:
 		pods, p.spokenToAt = e.Pods, time.Now()
-	case machine.PodSeen:
+	case pass.PodSeen:
 		pods, p.spokenToAt = append(pods, e.Pod), time.Now()
 	}
 	for _, pod := range pods {
@@ -164,31 +163,31 @@ func (p *process) relist() {
 		switch {
 		case p.session != session || p.dead:
 		case p.cutOff() || w.chance(w.api.errors):
-			p.report(machine.ClusterLost{Problem: "no answer"})
+			p.report(pass.ClusterLost{Problem: "no answer"})
 			w.after(w.between(0.2, 3), func() {
 				if p.session == session {
 					p.relist()
 				}
 			})
 		default:
-			var pods []*plan.Pod
+			var pods []*model.Pod
 			for _, pod := range w.pods {
 				if !pod.gone {
 					pods = append(pods, pod.object(w))
 				}
 			}
 			p.watching = true
-			p.deliver(machine.Identified{Node: nodeName, Kubelet: w.api.kubelet && p.manual == nil})
-			p.deliver(machine.NodeSeen{Node: new(w.node.Node), Listed: true})
-			p.deliver(machine.PodsListed{Pods: pods})
+			p.deliver(pass.Identified{Node: nodeName, Kubelet: w.api.kubelet && p.manual == nil})
+			p.deliver(pass.NodeSeen{Node: new(w.node.Node), Listed: true})
+			p.deliver(pass.PodsListed{Pods: pods})
 		}
 	})
 }
 
 // request is one round trip. It can fail on the way there, at the server, or on the way back.
-func request[T any](ctx context.Context, p *process, key string, sent func(), serve func() T, failed func(machine.AnswerKind) T) T {
+func request[T any](ctx context.Context, p *process, key string, sent func(), serve func() T, failed func(pass.AnswerKind) T) T {
 	w := p.w
-	return blockingCall(ctx, &w.engine, p.name+key, func(reply func(T)) {
+	return blockingCall(ctx, &w.scheduler, p.name+key, func(reply func(T)) {
 		if p.dead {
 			return
 		}
@@ -199,17 +198,17 @@ func request[T any](ctx context.Context, p *process, key string, sent func(), se
 			var result T
 			switch {
 			case p.cutOff():
-				result = failed(machine.Unreachable)
+				result = failed(pass.Unreachable)
 			case w.chance(w.api.errors):
-				result = failed(oneOf(&w.engine, machine.ServerError, machine.Overloaded))
+				result = failed(oneOf(&w.scheduler, pass.ServerError, pass.Overloaded))
 			default:
 				if result = serve(); w.chance(w.api.errors / 3) {
-					result = failed(machine.Unreachable)
+					result = failed(pass.Unreachable)
 				}
 			}
 			w.checkBackoff(p, key, answerKind(result))
 			w.after(w.delay(), func() {
-				if answerKind(result) == machine.Accepted {
+				if answerKind(result) == pass.Accepted {
 					p.heardAt = time.Now()
 				}
 				reply(result)
@@ -218,27 +217,27 @@ func request[T any](ctx context.Context, p *process, key string, sent func(), se
 	})
 }
 
-func (w *world) failure(kind machine.AnswerKind) machine.Answer {
-	if kind == machine.Overloaded && w.chance(0.1) {
-		return machine.Answer{Kind: kind, RetryAfter: time.Hour}
+func (w *world) failure(kind pass.AnswerKind) pass.Answer {
+	if kind == pass.Overloaded && w.chance(0.1) {
+		return pass.Answer{Kind: kind, RetryAfter: time.Hour}
 	}
-	return machine.Answer{Kind: kind}
+	return pass.Answer{Kind: kind}
 }
 
 // answerKind is empty for the requests that are not retried until they succeed.
-func answerKind(result any) machine.AnswerKind {
+func answerKind(result any) pass.AnswerKind {
 	switch r := result.(type) {
-	case machine.Answer:
+	case pass.Answer:
 		return r.Kind
-	case machine.Marked:
+	case pass.Marked:
 		return r.Answer.Kind
-	case machine.SlotAnswered:
-		return machine.AnswerKind(r.Problem)
+	case pass.SlotAnswered:
+		return pass.AnswerKind(r.Problem)
 	}
 	return ""
 }
 
-func (p *process) Follow(ctx context.Context, report func(machine.Event)) {
+func (p *process) Follow(ctx context.Context, report func(pass.Event)) {
 	p.submit("follow", func() {
 		p.report = report
 		p.relist()
@@ -248,28 +247,28 @@ func (p *process) Follow(ctx context.Context, report func(machine.Event)) {
 
 func (p *process) Hurry(bool) { p.submit("hurry", p.relist) }
 
-func (p *process) Stop(ctx context.Context, stop machine.Stop) machine.Answer {
+func (p *process) Stop(ctx context.Context, stop pass.Stop) pass.Answer {
 	return request(ctx, p, "stop"+stop.UID, func() { p.w.checkStop(p, stop) },
-		func() machine.Answer { return p.w.stop(p, stop) },
-		func(kind machine.AnswerKind) machine.Answer { return p.w.failure(kind) })
+		func() pass.Answer { return p.w.stop(p, stop) },
+		func(kind pass.AnswerKind) pass.Answer { return p.w.failure(kind) })
 }
 
-func (p *process) Mark(ctx context.Context, mark machine.Mark) machine.Marked {
+func (p *process) Mark(ctx context.Context, mark pass.Mark) pass.Marked {
 	// A write that leaves out what was refused is another request. It follows at once, and has a streak of its own.
 	from, to := mark.From.Marks, mark.To
 	key := fmt.Sprint("mark", from.Record != to.Record, from.Tainted != to.Tainted, from.Seal != to.Seal || from.Excluded != to.Excluded)
 	return request(ctx, p, key, func() { p.w.checkMarkRequest(p, mark) },
-		func() machine.Marked { return p.w.node.write(p.w, p, mark) },
-		func(kind machine.AnswerKind) machine.Marked {
-			return machine.Marked{Mark: mark, Answer: p.w.failure(kind)}
+		func() pass.Marked { return p.w.node.write(p.w, p, mark) },
+		func(kind pass.AnswerKind) pass.Marked {
+			return pass.Marked{Mark: mark, Answer: p.w.failure(kind)}
 		})
 }
 
 func (p *process) OnlyNode(ctx context.Context) bool {
-	return request(ctx, p, "count", nil, func() bool { return p.w.api.onlyNode }, func(machine.AnswerKind) bool { return false })
+	return request(ctx, p, "count", nil, func() bool { return p.w.api.onlyNode }, func(pass.AnswerKind) bool { return false })
 }
 
-func (p *process) WatchBudgets(ctx context.Context, _ string, report func(machine.Event)) {
+func (p *process) WatchBudgets(ctx context.Context, _ string, report func(pass.Event)) {
 	p.submit("budgets", func() {
 		if !p.w.api.kubelet {
 			p.budgets = report
@@ -281,36 +280,36 @@ func (p *process) WatchBudgets(ctx context.Context, _ string, report func(machin
 	<-ctx.Done()
 }
 
-func (p *process) TakeSlot(ctx context.Context, take machine.TakeSlot) machine.SlotAnswered {
+func (p *process) TakeSlot(ctx context.Context, take pass.TakeSlot) pass.SlotAnswered {
 	n := &p.w.node
-	return request(ctx, p, "slot", nil, func() machine.SlotAnswered {
+	return request(ctx, p, "slot", nil, func() pass.SlotAnswered {
 		switch {
 		case take.Full != nil:
-			return machine.SlotAnswered{}
+			return pass.SlotAnswered{}
 		case !n.slot && time.Now().Before(n.slotFreeAt):
-			return machine.SlotAnswered{Holders: []string{"worker-10"}}
+			return pass.SlotAnswered{Holders: []string{"worker-10"}}
 		}
 		n.slot, p.w.history.tookSlot = true, true
-		return machine.SlotAnswered{Held: true}
+		return pass.SlotAnswered{Held: true}
 	}, slotFailed)
 }
 
-func (p *process) FreeSlot(ctx context.Context) machine.SlotAnswered {
-	return request(ctx, p, "slot", nil, func() machine.SlotAnswered {
+func (p *process) FreeSlot(ctx context.Context) pass.SlotAnswered {
+	return request(ctx, p, "slot", nil, func() pass.SlotAnswered {
 		p.w.node.slot = false
-		return machine.SlotAnswered{}
+		return pass.SlotAnswered{}
 	}, slotFailed)
 }
 
-func slotFailed(kind machine.AnswerKind) machine.SlotAnswered {
-	return machine.SlotAnswered{Problem: string(kind)}
+func slotFailed(kind pass.AnswerKind) pass.SlotAnswered {
+	return pass.SlotAnswered{Problem: string(kind)}
 }
 
-func (p *process) Survey(ctx context.Context, _ machine.Survey) machine.Surveyed {
-	return blockingCall(ctx, &p.w.engine, "survey", func(reply func(machine.Surveyed)) { reply(machine.Surveyed{}) })
+func (p *process) Survey(ctx context.Context, _ pass.Survey) pass.Surveyed {
+	return blockingCall(ctx, &p.w.scheduler, "survey", func(reply func(pass.Surveyed)) { reply(pass.Surveyed{}) })
 }
 
-func (p *process) Status(status machine.Status) {
+func (p *process) Status(status pass.Status) {
 	drain := status.Drain
 	if drain == nil || drain.Outcome == "" || drain.Outcome == pass.OutcomeCancelled || drain.Ended.Equal(p.endedAt) {
 		return
@@ -319,7 +318,7 @@ func (p *process) Status(status machine.Status) {
 	p.submit(" status", func() {
 		w := p.w
 		w.checkReport(p, drain)
-		if drain.Outcome != machine.OutcomeDrained && drain.Outcome != pass.OutcomeUnconfirmed {
+		if drain.Outcome != pass.OutcomeDrained && drain.Outcome != pass.OutcomeUnconfirmed {
 			return
 		}
 		w.checkDrained(p, drain)
@@ -329,12 +328,12 @@ func (p *process) Status(status machine.Status) {
 	})
 }
 
-func (p *process) Note(note machine.Note) {
-	if !p.w.tracing && note.Kind != machine.NoteOverridden {
+func (p *process) Note(note pass.Note) {
+	if !p.w.tracing && note.Kind != pass.NoteOverridden {
 		return
 	}
 	p.submit(" note", func() {
-		if p.w.logf("  %s: %s", p.name, note.Text); note.Kind == machine.NoteOverridden {
+		if p.w.logf("  %s: %s", p.name, note.Text); note.Kind == pass.NoteOverridden {
 			p.w.pod(note.Pod.UID).overridden = true
 		}
 	})
@@ -342,7 +341,7 @@ func (p *process) Note(note machine.Note) {
 
 type lock struct{ *process }
 
-func (l lock) Run(ctx context.Context, report func(trigger.Host)) {
+func (l lock) Run(ctx context.Context, report func(pass.Host)) {
 	l.submit("host", func() {
 		l.host = report
 		l.w.tellHost()

@@ -3,8 +3,7 @@ package sim
 import (
 	"time"
 
-	"bowout/agent/plan"
-	"bowout/agent/trigger"
+	"bowout/agent/model"
 )
 
 // This file judges what must come before a stop or the release: the load-balancer
@@ -20,13 +19,13 @@ func (w *world) firstShutdown() *span {
 
 // lastThird is the earliest time at which a later tier may stop waiting for anything.
 func (s span) lastThird() time.Time {
-	release := s.to.Add(-trigger.ReleaseMargin)
+	release := s.to.Add(-model.ReleaseMargin)
 	return release.Add(-release.Sub(s.from) / 3)
 }
 
 // earliestLastSafe is the last safe moment of a workload with a long grace: a third into the two thirds that are the workloads' at least.
 func (s span) earliestLastSafe() time.Time {
-	return s.from.Add((s.to.Sub(s.from) - trigger.ReleaseMargin) * 2 / 9)
+	return s.from.Add((s.to.Sub(s.from) - model.ReleaseMargin) * 2 / 9)
 }
 
 // marksExpected reports whether nothing has kept the marks off the Node.
@@ -57,7 +56,7 @@ func (w *world) checkGates(by *process, p *pod, hard bool) {
 			w.fail(2, "%s is stopped %s before settle has passed", p.Name, settled.Sub(now))
 		}
 	}
-	if p.tier == plan.Network && now.Before(shutdown.from.Add(policy.MinHold)) && now.Before(shutdown.lastThird()) {
+	if p.tier == model.Network && now.Before(shutdown.from.Add(policy.MinHold)) && now.Before(shutdown.lastThird()) {
 		w.fail(2, "%s is stopped before min-hold has passed", p.Name)
 	}
 }
@@ -78,7 +77,7 @@ func (w *world) checkUnmounted(by *process, what string) {
 // checkGatesAtRelease allows a release at the deadline, whatever is still awaited.
 func (w *world) checkGatesAtRelease() {
 	now, shutdown := time.Now(), w.firstShutdown()
-	if shutdown == nil || !w.history.healthyAPI || w.kubelet.forAll && !w.node.Marks.Cordoned || w.history.powerCut || shutdown.to.Sub(now) <= trigger.ReleaseMargin {
+	if shutdown == nil || !w.history.healthyAPI || w.kubelet.forAll && !w.node.Marks.Cordoned || w.history.powerCut || shutdown.to.Sub(now) <= model.ReleaseMargin {
 		return
 	}
 	if w.agent.cutOff() && len(w.agent.toldOf) == 0 {

@@ -3,8 +3,9 @@ package sim
 import (
 	"time"
 
-	"bowout/agent/machine"
-	"bowout/agent/plan"
+	"bowout/agent/engine/pass"
+	"bowout/agent/engine/plan"
+	"bowout/agent/model"
 )
 
 // This file judges promise 8: what a plain reboot keeps is kept. It also holds promise 3 for the pods that are kept.
@@ -34,7 +35,7 @@ func (w *world) neededByKept(p *pod) bool {
 			continue
 		}
 		// A CSI plugin that stays needs the network in its turn.
-		if user.volume != "" && p.servesVolumes() || p.tier == plan.Network && (!user.HostNetwork || user.volume != "") {
+		if user.volume != "" && p.servesVolumes() || p.tier == model.Network && (!user.HostNetwork || user.volume != "") {
 			return true
 		}
 	}
@@ -42,7 +43,7 @@ func (w *world) neededByKept(p *pod) bool {
 }
 
 // checkNothingDestroyed judges an eviction or a delete. Only a command can have the operator's consent.
-func (w *world) checkNothingDestroyed(by *process, p *pod, stop machine.Stop) {
+func (w *world) checkNothingDestroyed(by *process, p *pod, stop pass.Stop) {
 	switch {
 	case stop.DryRun || stop.Confirm:
 	case by.isAgent() && w.kept(p):

@@ -5,8 +5,7 @@ import (
 	"strings"
 	"time"
 
-	"bowout/agent/machine"
-	"bowout/internal/pass"
+	"bowout/agent/engine/pass"
 )
 
 // inboxDelay is more than an event can wait in the loop's queue.
@@ -14,10 +13,10 @@ const inboxDelay = 50 * time.Millisecond
 
 // checkDrained judges a drain that has nothing left to wait for. Each pod that it should have
 // stopped must be gone or be reported as left running, or else both it and the drain are unconfirmed.
-func (w *world) checkDrained(by *process, drain *machine.DrainStatus) {
+func (w *world) checkDrained(by *process, drain *pass.DrainStatus) {
 	stopsPerNode := !drain.Deadline.IsZero() || by.manual != nil && by.manual.Daemons
 	for _, p := range w.pods {
-		i := slices.IndexFunc(drain.Pods, func(status machine.PodStatus) bool { return status.UID == p.UID })
+		i := slices.IndexFunc(drain.Pods, func(status pass.PodStatus) bool { return status.UID == p.UID })
 		// A relist can miss how a pod ended, but a pod that exited by itself is never called killed.
 		if i >= 0 && drain.Pods[i].Killed {
 			w.see("killed pod reported", true)
@@ -44,7 +43,7 @@ func (w *world) checkDrained(by *process, drain *machine.DrainStatus) {
 }
 
 // checkReport judges the report of a drain that has ended, however it did.
-func (w *world) checkReport(by *process, drain *machine.DrainStatus) {
+func (w *world) checkReport(by *process, drain *pass.DrainStatus) {
 	if drain.Outcome == pass.OutcomeUnreachable {
 		w.checkGivenUp(by, "the drain is given up")
 	}
@@ -70,7 +69,7 @@ func (w *world) checkReport(by *process, drain *machine.DrainStatus) {
 }
 
 // checkReportedGrace holds that the report gives the grace that a pod really had, where the agent saw to it.
-func (w *world) checkReportedGrace(by *process, p *pod, status machine.PodStatus) {
+func (w *world) checkReportedGrace(by *process, p *pod, status pass.PodStatus) {
 	run := p.run
 	if !p.inPlace() || run.inPlaceBy != by || run.byKubelet || !run.began.Equal(run.inPlaceAt) || !w.history.crashedAt.IsZero() || w.kubelet.old && p.Terminating() {
 		return

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"time"
 
-	"bowout/agent/machine"
+	"bowout/agent/engine/pass"
 )
 
 // The limits are several times looser than the product's backoff. They catch a
@@ -24,12 +24,12 @@ type streak struct {
 }
 
 // checkBackoff takes in an answer, and fails if its request is being repeated too fast.
-func (w *world) checkBackoff(by *process, key string, answer machine.AnswerKind) {
+func (w *world) checkBackoff(by *process, key string, answer pass.AnswerKind) {
 	var least time.Duration
 	switch answer {
-	case machine.Unreachable, machine.ServerError, machine.Overloaded, machine.Forbidden:
+	case pass.Unreachable, pass.ServerError, pass.Overloaded, pass.Forbidden:
 		least = leastFailureStreak
-	case machine.BudgetClosed:
+	case pass.BudgetClosed:
 		least = leastRefusalStreak
 	default:
 		maps.DeleteFunc(by.streaks, func(other string, _ streak) bool {

@@ -4,10 +4,10 @@ import (
 	"slices"
 	"time"
 
-	"bowout/agent/plan"
-	"bowout/agent/trigger"
-	"bowout/internal/pass"
-	"bowout/internal/when"
+	"bowout/agent/engine/pass"
+	"bowout/agent/engine/plan"
+	"bowout/agent/model"
+	"bowout/agent/when"
 )
 
 // This file judges what the agent does in the kubelet's place.
@@ -101,7 +101,7 @@ func (w *world) expectTakeOver(p *pod) {
 	check = func() {
 		undisturbed := w.host.shutdown == shutdown && w.agent == agent && w.kubelet.pause == nil && when.Later(w.kubelet.resumedAt, w.history.changedAt).Before(p.asked)
 		switch {
-		case !undisturbed || !run.began.IsZero() || time.Until(shutdown.Deadline) < 2*trigger.ReleaseMargin:
+		case !undisturbed || !run.began.IsZero() || time.Until(shutdown.Deadline) < 2*model.ReleaseMargin:
 		case slices.ContainsFunc(w.pods, func(other *pod) bool { return w.hidesHang(other, p) }):
 			w.after(time.Second, check)
 		default:
@@ -120,12 +120,12 @@ func (w *world) hidesHang(p, waiting *pod) bool {
 
 func (w *world) checkStopInPlace(by *process, p *pod, stop pass.StopInPlace) {
 	w.logf("%s is stopped in place, with %s of grace, begun: %t", p.Name, stop.Grace, !stop.Began.IsZero())
-	w.see("network stopped in place", !w.kubelet.forAll && p.tier == plan.Network)
+	w.see("network stopped in place", !w.kubelet.forAll && p.tier == model.Network)
 	w.see("stopped in place with no API server", w.api.down)
 	w.see("stopped in place with the connection cut", w.kubelet.costs.API && !w.kubelet.forAll)
 	// With no CNI on the host network left, a mesh's installer passes for one.
-	hasCNI := slices.ContainsFunc(w.pods, func(other *pod) bool { return other.tier == plan.Network && !other.gone })
-	network := p.tier == plan.Network || slices.Contains(p.HostPaths, "/opt/cni/bin") && !hasCNI
+	hasCNI := slices.ContainsFunc(w.pods, func(other *pod) bool { return other.tier == model.Network && !other.gone })
+	network := p.tier == model.Network || slices.Contains(p.HostPaths, "/opt/cni/bin") && !hasCNI
 	evictable := !w.kubelet.forAll && !network && !w.kept(p) && !w.kubelet.costs.API
 	switch {
 	case !w.kubelet.stopped:
@@ -179,7 +179,7 @@ func (w *world) checkHookAndGrace(by *process, p *pod, stop pass.StopInPlace) {
 	switch {
 	case p.HasPreStop && !stop.Began.IsZero():
 		w.fail(2, "%s never gets its preStop hook", p.Name)
-	case shutdown != nil && p.tier == plan.Apps && !p.exempt && stop.Grace < min(own, shutdown.lastThird().Sub(now)-slack):
+	case shutdown != nil && p.tier == model.Apps && !p.exempt && stop.Grace < min(own, shutdown.lastThird().Sub(now)-slack):
 		w.fail(2, "%s gets only %s of grace in place", p.Name, stop.Grace)
 	}
 }
@@ -190,11 +190,11 @@ func (w *world) checkOrderInPlace(p *pod) {
 		return
 	}
 	for _, other := range w.pods {
-		workload := other.tier == plan.Apps && !other.gone && !other.exempt && !other.late
-		if workload && p.tier > plan.Apps && other.runs() && !other.Terminating() && (w.kubelet.forAll || w.kept(other)) && !w.mayPrecede(p, other) {
+		workload := other.tier == model.Apps && !other.gone && !other.exempt && !other.late
+		if workload && p.tier > model.Apps && other.runs() && !other.Terminating() && (w.kubelet.forAll || w.kept(other)) && !w.mayPrecede(p, other) {
 			w.fail(2, "%s is stopped in place while %s runs", p.Name, other.Name)
 		}
-		if workload && other.inPlace() && other.mounted && (p.servesVolumes() || p.tier == plan.Network) && w.history.crashedAt.IsZero() {
+		if workload && other.inPlace() && other.mounted && (p.servesVolumes() || p.tier == model.Network) && w.history.crashedAt.IsZero() {
 			w.fail(2, "%s is stopped while the volume of %s is mounted", p.Name, other.Name)
 		}
 	}

@@ -4,9 +4,9 @@ import (
 	"slices"
 	"time"
 
-	"bowout/agent/machine"
-	"bowout/agent/plan"
-	"bowout/internal/when"
+	"bowout/agent/engine/pass"
+	"bowout/agent/model"
+	"bowout/agent/when"
 )
 
 // slack covers the rounding of graces to seconds and a few round trips of a healthy API server.
@@ -42,7 +42,7 @@ func (w *world) running() []*pod {
 
 // keptForAMount reports whether a volume that could not be unmounted may need the pod.
 func (w *world) keptForAMount(p *pod) bool {
-	return (p.tier >= plan.NodeCritical || p.storage) && slices.ContainsFunc(w.pods, func(other *pod) bool { return other.unmountFailed })
+	return (p.tier >= model.NodeCritical || p.storage) && slices.ContainsFunc(w.pods, func(other *pod) bool { return other.unmountFailed })
 }
 
 // onlyShutdown is the shutdown, unless a notice may have changed the deadline.
@@ -54,7 +54,7 @@ func (w *world) onlyShutdown() *span {
 }
 
 // checkStop judges a request as it is sent.
-func (w *world) checkStop(by *process, stop machine.Stop) {
+func (w *world) checkStop(by *process, stop pass.Stop) {
 	w.logf("%s sends %+v", by.name, stop)
 	p, now := w.pod(stop.UID), time.Now()
 	if p != nil {
@@ -85,7 +85,7 @@ func (w *world) checkStop(by *process, stop machine.Stop) {
 		w.fail(2, "%s is cut to %s with no deadline", p.Name, stop.Grace)
 	case hard && w.host.shutdown != nil && now.Add(stop.Grace).After(w.host.shutdown.Deadline):
 		w.fail(2, "the grace of %s outlasts the deadline", p.Name)
-	case hard && shutdown != nil && p.tier == plan.Apps &&
+	case hard && shutdown != nil && p.tier == model.Apps &&
 		stop.Grace < min(own, shutdown.to.Sub(now)-shutdown.to.Sub(shutdown.from)/3-2*time.Second):
 		w.fail(2, "%s gets only %s of grace", p.Name, stop.Grace)
 	case w.history.healthyAPI && !w.history.operatorInterfered && !w.history.powerCut && !w.node.Marks.Cordoned:
@@ -96,7 +96,7 @@ func (w *world) checkStop(by *process, stop machine.Stop) {
 	}
 	w.checkGates(by, p, hard)
 	w.checkHooksAtStop(by, p, hard)
-	if stop.Delete && p.refusal != machine.NamespaceTerminating || p.held {
+	if stop.Delete && p.refusal != pass.NamespaceTerminating || p.held {
 		w.checkOverride(p, hard)
 	}
 }
@@ -115,10 +115,10 @@ func (w *world) checkOrder(by *process, p *pod, hard bool) {
 			w.fail(2, "%s is stopped while %s runs, with no deadline", p.Name, earlier.Name)
 		case w.history.hadNotice && w.onlyShutdown() == nil && (w.host.shutdown != nil || w.cloud.notice == nil || w.history.feedFailed):
 			// Whose deadline counts depends on when the agent heard of each.
-		case !earlier.Terminating() && w.options.Policy.Budgets != plan.Always && w.timeLeft() > 3*time.Second && earlier.tier == plan.Apps:
+		case !earlier.Terminating() && w.options.Policy.Budgets != model.Always && w.timeLeft() > 3*time.Second && earlier.tier == model.Apps:
 			w.fail(2, "%s is stopped before %s has been asked", p.Name, earlier.Name)
 		case earlier.Terminating() && earlier.asked.After(when.Later(w.history.changedAt, w.history.bootedAt).Add(slack)) && !w.history.manual &&
-			earlier.tier == plan.Apps && w.options.Policy.Budgets != plan.Always && earlier.GraceEnds.After(now.Add(slack)):
+			earlier.tier == model.Apps && w.options.Policy.Budgets != model.Always && earlier.GraceEnds.After(now.Add(slack)):
 			w.fail(2, "%s is stopped while %s is within its grace", p.Name, earlier.Name)
 		}
 	}
@@ -128,7 +128,7 @@ func (w *world) checkOrder(by *process, p *pod, hard bool) {
 // is kept needs the kubelet stopped, so what it does not depend on is evicted first.
 func (w *world) mayPrecede(support, workload *pod) bool {
 	allInPlaceAtOnce := w.kubelet.forAll && w.history.healthyAPI && !w.history.hadNotice
-	return w.kept(workload) && support.tier == plan.AppSupport && (!support.storage || workload.volume == "") && !allInPlaceAtOnce
+	return w.kept(workload) && support.tier == model.AppSupport && (!support.storage || workload.volume == "") && !allInPlaceAtOnce
 }
 
 // volumeUserStays reports whether a drain with no deadline leaves a pod running that has a volume.
@@ -149,15 +149,15 @@ func (w *world) timeLeft() time.Duration {
 func (w *world) checkOverride(p *pod, hard bool) {
 	w.seen["override"] = true
 	policy := w.options.Policy.Budgets
-	honoursBudget := policy == plan.UntilDeadline && !w.kubelet.forAll && (!w.api.onlyNode || p.held)
+	honoursBudget := policy == model.UntilDeadline && !w.kubelet.forAll && (!w.api.onlyNode || p.held)
 	switch shutdown := w.onlyShutdown(); {
-	case !hard || policy == plan.Always && !w.kubelet.forAll:
+	case !hard || policy == model.Always && !w.kubelet.forAll:
 		w.fail(3, "what holds %s is overridden, though it must always hold", p.Name)
 	case !p.overridden:
 		w.fail(3, "the override of %s is not recorded", p.Name)
 	case honoursBudget && shutdown != nil && time.Until(shutdown.to) > max(p.Grace, time.Second)+shutdown.to.Sub(shutdown.from)/3+slack:
 		w.fail(3, "what holds %s is overridden with %s still left", p.Name, time.Until(shutdown.to))
-	case honoursBudget && shutdown != nil && p.tier == plan.Apps && time.Since(shutdown.from) < (shutdown.to.Sub(shutdown.from)-time.Second)*2/9:
+	case honoursBudget && shutdown != nil && p.tier == model.Apps && time.Since(shutdown.from) < (shutdown.to.Sub(shutdown.from)-time.Second)*2/9:
 		w.fail(3, "what holds %s is overridden before a third of its tier's time", p.Name)
 	}
 }
@@ -182,14 +182,14 @@ func (w *world) checkRelease() {
 		case p.Terminating() || !e.healthyAPI || e.hadNotice:
 		case p.dryRun && !early && w.options.Policy.Settle > 0:
 			// settle can leave no time to find out that an eviction had no effect.
-		case early, w.options.Policy.Budgets != plan.Always && e.crashedAt.Before(shutdown.Since) && w.options.Window > 5*time.Second:
+		case early, w.options.Policy.Budgets != model.Always && e.crashedAt.Before(shutdown.Since) && w.options.Window > 5*time.Second:
 			w.fail(2, "the host is let go, and %s was never asked to stop", p.Name)
 		}
 	}
 }
 
 // checkMarkRequest judges a write as it is sent, by what the agent has been told.
-func (w *world) checkMarkRequest(by *process, mark machine.Mark) {
+func (w *world) checkMarkRequest(by *process, mark pass.Mark) {
 	w.checkHooksAtMark(by, mark)
 	if by.isAgent() && w.host.shutdown != nil && mark.From.Marks.Excluded && !mark.To.Excluded {
 		w.fail(2, "the load-balancer label is removed while the node is going down")
@@ -197,19 +197,19 @@ func (w *world) checkMarkRequest(by *process, mark machine.Mark) {
 	if by.manual != nil || !mark.From.Marks.Cordoned || mark.To.Cordoned {
 		return
 	}
-	record, _ := machine.ParseRecord(mark.From.Marks.Record)
-	recorded := func(kind machine.CauseKind) bool {
-		return record != nil && slices.ContainsFunc(record.Causes, func(c machine.Cause) bool { return c.Kind == kind })
+	record, _ := model.ParseRecord(mark.From.Marks.Record)
+	recorded := func(kind model.CauseKind) bool {
+		return record != nil && slices.ContainsFunc(record.Causes, func(c model.Cause) bool { return c.Kind == kind })
 	}
 	firstBoot := w.host.boots == 1
 	if by.restore {
-		if firstBoot && w.firstShutdown() != nil && recorded(machine.Shutdown) {
+		if firstBoot && w.firstShutdown() != nil && recorded(model.Shutdown) {
 			w.fail(5, "bowout restore uncordons a node that is going down")
 		}
 		return
 	}
 	// The first heartbeat after a soft reboot is needed only if the agent can know that there was one.
-	rebootDetectable := !w.history.soft || record != nil && record.After == machine.Shutdown && !record.Ended.IsZero() &&
+	rebootDetectable := !w.history.soft || record != nil && record.After == model.Shutdown && !record.Ended.IsZero() &&
 		record.Ended.Truncate(time.Second).After(mark.From.Condition("Ready").Heartbeat) && w.history.bootedAt.After(w.history.changedAt)
 	switch {
 	case w.host.shutdown != nil:
@@ -224,17 +224,17 @@ func (w *world) checkMarkRequest(by *process, mark machine.Mark) {
 }
 
 // conditionInDoubt reports whether a write lets go of a condition that was bad, and has not been good since.
-func (w *world) conditionInDoubt(by *process, mark machine.Mark, record *machine.Record) bool {
-	raised := record != nil && slices.ContainsFunc(record.Causes, func(c machine.Cause) bool {
+func (w *world) conditionInDoubt(by *process, mark pass.Mark, record *model.Record) bool {
+	raised := record != nil && slices.ContainsFunc(record.Causes, func(c model.Cause) bool {
 		// An uncordon that failed while the condition was good is rightly sent again.
-		return c.Kind == machine.Condition && (w.history.healthyAPI || when.Later(w.history.conditionGoodAt, by.sawGoodAt).Before(c.Since))
+		return c.Kind == model.Condition && (w.history.healthyAPI || when.Later(w.history.conditionGoodAt, by.sawGoodAt).Before(c.Since))
 	})
 	// A dead agent's write can land after the next one has read the Node, which then takes over nothing.
 	return raised && !w.hooks.undoDrain() && !w.history.operatorInterfered && w.history.crashedAt.IsZero() && mark.From.Condition("KernelDeadlock").Status == "Unknown"
 }
 
 // checkMarks judges a write as it takes effect.
-func (w *world) checkMarks(to machine.Marks) {
+func (w *world) checkMarks(to model.Marks) {
 	if w.node.racedCordon && !to.Cordoned {
 		w.node.foreignCordon = false
 	}
@@ -252,7 +252,7 @@ func (w *world) checkMarks(to machine.Marks) {
 
 func (w *world) checkBackInService() {
 	n := w.node
-	if want := (machine.Marks{Cordoned: n.foreignCordon, Excluded: n.foreignLabel, OtherExclude: n.foreignValue}); n.Marks != want {
+	if want := (model.Marks{Cordoned: n.foreignCordon, Excluded: n.foreignLabel, OtherExclude: n.foreignValue}); n.Marks != want {
 		w.fail(5, "the node is left with %+v", n.Marks)
 	}
 	if w.kubelet.stopped || w.kubelet.pause != nil {

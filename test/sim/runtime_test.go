@@ -5,16 +5,16 @@ import (
 	"context"
 	"time"
 
-	"bowout/agent/plan"
-	"bowout/internal/pass"
-	"bowout/internal/problem"
+	"bowout/agent/engine/pass"
+	"bowout/agent/model"
+	"bowout/agent/problem"
 )
 
 type runtimeHost struct{ *process }
 
 // hostCall runs on the host, which is quick and does not need the API server.
 func hostCall[T any](ctx context.Context, p *process, key string, serve func(reply func(T))) T {
-	return blockingCall(ctx, &p.w.engine, p.name+key, func(reply func(T)) {
+	return blockingCall(ctx, &p.w.scheduler, p.name+key, func(reply func(T)) {
 		p.w.after(p.w.between(0.005, 0.1), func() {
 			if !p.dead {
 				serve(reply)
@@ -24,7 +24,7 @@ func hostCall[T any](ctx context.Context, p *process, key string, serve func(rep
 }
 
 func (h runtimeHost) Recall(ctx context.Context) (pass.TakeOverRecalled, bool) {
-	k := blockingCall(ctx, &h.w.engine, "recall", func(reply func(kubelet)) { reply(h.w.kubelet) })
+	k := blockingCall(ctx, &h.w.scheduler, "recall", func(reply func(kubelet)) { reply(h.w.kubelet) })
 	return pass.TakeOverRecalled{All: k.forAll}, k.stopped
 }
 
@@ -54,7 +54,7 @@ func (h runtimeHost) TakeOver(ctx context.Context, take pass.TakeOver) pass.Took
 		if k.costs.API {
 			h.relist()
 		}
-		var found []*plan.Pod
+		var found []*model.Pod
 		for _, p := range w.pods {
 			if !p.gone && !p.Pending && !p.run.removed && p.Node == nodeName && !p.Mirror() {
 				facts := p.Pod
@@ -70,7 +70,7 @@ func (h runtimeHost) TakeOver(ctx context.Context, take pass.TakeOver) pass.Took
 
 func (h runtimeHost) StopInPlace(ctx context.Context, stop pass.StopInPlace) pass.StoppedInPlace {
 	w := h.w
-	return blockingCall(ctx, &w.engine, h.name+"in place"+stop.UID, func(reply func(pass.StoppedInPlace)) {
+	return blockingCall(ctx, &w.scheduler, h.name+"in place"+stop.UID, func(reply func(pass.StoppedInPlace)) {
 		p := w.pod(stop.UID)
 		if h.dead {
 			return

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"bowout/agent/machine"
+	"bowout/agent/engine/pass"
 )
 
 // attachVolume gives a pod a claim, whose volume the kubelet lists as in use.
@@ -30,16 +30,16 @@ func (w *world) unmount(p *pod) {
 	w.node.changed(w)
 }
 
-func (p *process) ResolveVolumes(ctx context.Context, lookup machine.ResolveVolumes) machine.VolumesResolved {
-	unknown := machine.VolumesResolved{UID: lookup.UID, Unknown: len(lookup.Claims)}
-	return request(ctx, p, "volumes"+lookup.UID, nil, func() machine.VolumesResolved {
+func (p *process) ResolveVolumes(ctx context.Context, lookup pass.ResolveVolumes) pass.VolumesResolved {
+	unknown := pass.VolumesResolved{UID: lookup.UID, Unknown: len(lookup.Claims)}
+	return request(ctx, p, "volumes"+lookup.UID, nil, func() pass.VolumesResolved {
 		owner := p.w.pod(lookup.UID)
 		if owner.gone && p.w.api.kubelet && p.isAgent() {
 			return unknown // a kubelet may read a claim only while its pod exists
 		}
 		if owner.local {
-			return machine.VolumesResolved{UID: lookup.UID, Local: true}
+			return pass.VolumesResolved{UID: lookup.UID, Local: true}
 		}
-		return machine.VolumesResolved{UID: lookup.UID, Volumes: []string{owner.volume}}
-	}, func(machine.AnswerKind) machine.VolumesResolved { return unknown })
+		return pass.VolumesResolved{UID: lookup.UID, Volumes: []string{owner.volume}}
+	}, func(pass.AnswerKind) pass.VolumesResolved { return unknown })
 }

@@ -5,17 +5,18 @@ import (
 	"math/rand/v2"
 	"time"
 
-	"bowout/agent/machine"
-	"bowout/agent/plan"
-	"bowout/agent/trigger/condition"
+	"bowout/agent/engine"
+	"bowout/agent/engine/cause"
+	"bowout/agent/engine/plan"
+	"bowout/agent/model"
 )
 
 const nodeName = "worker-1"
 
 // world is one node with its cluster, host and cloud.
 type world struct {
-	engine
-	options machine.Options
+	scheduler
+	options engine.Options
 	api     api
 	node    node
 	host    host
@@ -39,23 +40,23 @@ type world struct {
 func newWorld(seed uint64, trace bool) *world {
 	w := &world{seen: map[string]bool{}}
 	w.rand, w.began, w.tracing, w.wake = rand.New(rand.NewPCG(seed, 0)), time.Now(), trace, make(chan struct{}, 1)
-	w.options = machine.Options{
-		Window:     time.Duration(oneOf(&w.engine, 5, 12, 20, 30, 45, 60, 90)) * time.Second,
-		Policy:     plan.Policy{Budgets: oneOf(&w.engine, plan.UntilDeadline, plan.UntilDeadline, plan.UntilDeadline, plan.Always, plan.Ignore)},
-		Conditions: []condition.Rule{{Type: "KernelDeadlock", Status: "True", For: oneOf(&w.engine, 0, 2*time.Second)}},
+	w.options = engine.Options{
+		Window:     time.Duration(oneOf(&w.scheduler, 5, 12, 20, 30, 45, 60, 90)) * time.Second,
+		Policy:     plan.Policy{Budgets: oneOf(&w.scheduler, model.UntilDeadline, model.UntilDeadline, model.UntilDeadline, model.Always, model.Ignore)},
+		Conditions: []cause.ConditionRule{{Type: "KernelDeadlock", Status: "True", For: oneOf(&w.scheduler, 0, 2*time.Second)}},
 	}
-	w.options.Policy.InPlace = oneOf(&w.engine, plan.InPlaceAuto, plan.InPlaceAuto, plan.InPlaceAuto, plan.InPlaceAlways, plan.InPlaceNever)
-	w.options.Policy.Handover = oneOf(&w.engine, 0, 0, 5*time.Second, 20*time.Second)
+	w.options.Policy.InPlace = oneOf(&w.scheduler, plan.InPlaceAuto, plan.InPlaceAuto, plan.InPlaceAuto, plan.InPlaceAlways, plan.InPlaceNever)
+	w.options.Policy.Handover = oneOf(&w.scheduler, 0, 0, 5*time.Second, 20*time.Second)
 	w.kubelet.hasWay = w.chance(0.6)
-	w.kubelet.costs, w.kubelet.old = plan.Costs{API: w.chance(0.2), Hooks: w.chance(0.1)}, w.chance(0.3)
-	w.options.Policy.Unmanaged = oneOf(&w.engine, plan.KeepPods, plan.KeepPods, plan.KeepPods, plan.EvictPods)
-	w.options.Policy.EmptyDir = oneOf(&w.engine, plan.EvictPods, plan.KeepPods)
+	w.kubelet.costs, w.kubelet.old = model.KubeletCosts{API: w.chance(0.2), Hooks: w.chance(0.1)}, w.chance(0.3)
+	w.options.Policy.Unmanaged = oneOf(&w.scheduler, plan.KeepPods, plan.KeepPods, plan.KeepPods, plan.EvictPods)
+	w.options.Policy.EmptyDir = oneOf(&w.scheduler, plan.EvictPods, plan.KeepPods)
 	w.options.ClearDeadPods = w.chance(0.5)
 	if w.chance(0.25) {
 		w.options.Policy.Settle, w.options.Policy.MinHold = w.between(0, 20), w.between(0, 40)
 	}
 	w.api = api{kubelet: w.chance(0.5), onlyNode: w.chance(0.1), sealPolicy: w.chance(0.5), labelsForbidden: w.chance(0.07), latency: 0.03}
-	w.api.recordForbidden, w.api.skew = w.chance(0.04), oneOf(&w.engine, 0, 0, 0, -time.Minute, time.Minute)
+	w.api.recordForbidden, w.api.skew = w.chance(0.04), oneOf(&w.scheduler, 0, 0, 0, -time.Minute, time.Minute)
 	w.history.labelsWereForbidden = w.api.labelsForbidden || w.api.recordForbidden
 	w.node.register(w)
 	w.drawPods()
@@ -116,7 +117,7 @@ func (w *world) drawCauses() {
 		at += w.between(1, 12)
 		w.after(at, func() { w.node.setCondition(w, "True") })
 		at += w.between(0, 12)
-		next := oneOf(&w.engine, "False", "False", "Unknown")
+		next := oneOf(&w.scheduler, "False", "False", "Unknown")
 		w.after(at, func() { w.node.setCondition(w, next) })
 	}
 }
@@ -132,7 +133,7 @@ func (w *world) drawFaults() {
 	}
 	if w.chance(0.2) {
 		at := w.between(0, 25)
-		w.after(oneOf(&w.engine, 0, at), func() { w.hangKubelet(true) })
+		w.after(oneOf(&w.scheduler, 0, at), func() { w.hangKubelet(true) })
 		if w.chance(0.3) {
 			w.after(at+w.between(0, 20), func() { w.hangKubelet(false) })
 		}
@@ -140,7 +141,7 @@ func (w *world) drawFaults() {
 	if w.history.healthyAPI = w.chance(0.55); w.history.healthyAPI {
 		return
 	}
-	w.api.errors, w.api.latency = oneOf(&w.engine, 0, 0.1, 0.4), oneOf(&w.engine, 0.03, 0.3, 3)
+	w.api.errors, w.api.latency = oneOf(&w.scheduler, 0, 0.1, 0.4), oneOf(&w.scheduler, 0.03, 0.3, 3)
 	for at := time.Duration(0); w.chance(0.6) && at < 25*time.Second; {
 		at += w.between(0, 25)
 		w.after(at, func() { w.setAPIDown(true) })

@@ -16,9 +16,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"bowout/agent"
-	"bowout/agent/machine"
-	"bowout/internal/pass"
-	"bowout/internal/turn"
+	"bowout/agent/engine/pass"
+	"bowout/agent/engine/turn"
+	"bowout/agent/model"
 	"bowout/test/lab"
 	"bowout/test/swarm"
 )
@@ -42,12 +42,12 @@ type reckless struct {
 	claimed *atomic.Bool
 }
 
-func (r reckless) FollowQueue(ctx context.Context, follow pass.FollowQueue, report func(machine.Event)) {
+func (r reckless) FollowQueue(ctx context.Context, follow pass.FollowQueue, report func(pass.Event)) {
 	if r.claimed.Swap(true) {
 		r.Turns.FollowQueue(ctx, follow, report)
 		return
 	}
-	report(pass.QueueSeen{Peers: []turn.Peer{{Facts: turn.Facts{Name: r.name}, Rank: follow.Rank}}})
+	report(pass.QueueSeen{Peers: []model.Peer{{PeerFacts: model.PeerFacts{Name: r.name}, Rank: follow.Rank}}})
 }
 
 // witness follows every change to the Nodes, in the order in which they were stored.
@@ -90,10 +90,10 @@ func (w *witness) see(node *corev1.Node) {
 	if node.Spec.Unschedulable {
 		w.zoneOut[node.Name] = node.Labels[corev1.LabelTopologyZone]
 	}
-	if node.Labels[turn.Label] != "" {
+	if node.Labels[model.TurnLabel] != "" {
 		w.claims[node.Name] = true
 	}
-	w.marked[node.Name] = node.Spec.Unschedulable || turn.MarksOf(node.Labels, node.Annotations) != turn.Marks{}
+	w.marked[node.Name] = node.Spec.Unschedulable || model.TurnMarksOf(node.Labels, node.Annotations) != model.TurnMarks{}
 	zones := map[string]bool{}
 	for _, zone := range w.zoneOut {
 		zones[zone] = true
@@ -110,7 +110,7 @@ func TestTwoHundredAgentsRaceAndStayWithinTheLimit(t *testing.T) {
 	}
 	s.Wrap = func(h *swarm.Host, turns agent.Turns) agent.Turns { return reckless{turns, h.Name, claimed[h.Name]} }
 	settings := turn.Settings{Mode: turn.WhenNeeded, Timeout: time.Hour}
-	settings.Limit, _ = turn.ParseLimit("5%")
+	settings.Limit, _ = model.ParseLimit("5%")
 	s.Run(settings)
 
 	for _, r := range cluster.Requests(t, func(r lab.Request) bool { return strings.HasPrefix(r.User, "system:node:") && r.Resource == "nodes" }) {

@@ -19,12 +19,12 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"bowout/agent"
+	"bowout/agent/engine"
+	"bowout/agent/engine/pass"
+	"bowout/agent/engine/plan"
+	"bowout/agent/engine/turn"
 	"bowout/agent/kube"
-	"bowout/agent/machine"
-	"bowout/agent/plan"
-	"bowout/agent/trigger"
-	"bowout/internal/pass"
-	"bowout/internal/turn"
+	"bowout/agent/model"
 	"bowout/test/lab"
 )
 
@@ -123,7 +123,7 @@ func (s *Swarm) boot(ctx context.Context, h *Host, kubeconfig string, settings t
 	}
 	host := &booted{Host: h, signal: make(chan struct{}), powerOff: powerOff, first: h.Reboots() == 0}
 	agent.Agent{
-		Machine: machine.Options{Policy: plan.Policy{Budgets: plan.UntilDeadline}, Window: time.Minute, BootID: bootID, Reboots: settings},
+		Machine: engine.Options{Policy: plan.Policy{Budgets: model.UntilDeadline}, Window: time.Minute, BootID: bootID, Reboots: settings},
 		Cluster: client, Turns: turns, Host: host, Rebooter: host, Reporter: host,
 	}.Run(ctx)
 }
@@ -159,12 +159,12 @@ type booted struct {
 	powerOff func()
 }
 
-func (b *booted) Run(ctx context.Context, report func(trigger.Host)) {
-	host := trigger.Host{Locked: true, Known: true}
+func (b *booted) Run(ctx context.Context, report func(pass.Host)) {
+	host := pass.Host{Locked: true, Known: true}
 	report(host)
 	select {
 	case <-b.signal:
-		host.Shutdown = &trigger.Shutdown{Action: "reboot", Since: time.Now(), Deadline: time.Now().Add(time.Minute)}
+		host.Shutdown = &pass.Shutdown{Action: "reboot", Since: time.Now(), Deadline: time.Now().Add(time.Minute)}
 		report(host)
 	case <-ctx.Done():
 	}
@@ -194,9 +194,9 @@ func (b *booted) Reboot(_ context.Context, reboot pass.Reboot) pass.RebootAnswer
 	return pass.RebootAnswered{DryRun: reboot.DryRun}
 }
 
-func (*booted) Note(machine.Note) {}
+func (*booted) Note(pass.Note) {}
 
-func (b *booted) Status(status machine.Status) {
+func (b *booted) Status(status pass.Status) {
 	b.protected.Store(b.protected.Load() || status.Protected)
-	b.placed.Store(status.Reboot.Step == turn.Queued && status.Reboot.Rule != "")
+	b.placed.Store(status.Reboot.Step == model.StepQueued && status.Reboot.Rule != "")
 }

@@ -1,26 +1,28 @@
-package machine_test
+package engine_test
 
 import (
 	"testing"
 	"time"
 
-	"bowout/agent/machine"
+	"bowout/agent/engine"
+	"bowout/agent/engine/pass"
+	"bowout/agent/model"
 )
 
 func TestTheExampleCauseDrainsIsDismissedAndEnds(t *testing.T) {
-	r := newRig(t, machine.Options{}, app("web"))
-	r.changeNode(func(n *machine.Node) { n.Held = true })
+	r := newRig(t, engine.Options{}, app("web"))
+	r.changeNode(func(n *model.Node) { n.Held = true })
 	r.exit(r.wantStops("web"))
 	r.restart(nil)
-	r.want(r.m.Status().Phase == machine.PhaseDrained, "a drained node")
-	r.changeNode(func(n *machine.Node) { n.Marks.Cordoned = false })
+	r.want(r.m.Status().Phase == pass.PhaseDrained, "a drained node")
+	r.changeNode(func(n *model.Node) { n.Marks.Cordoned = false })
 	r.want(r.inService(), "the cause dismissed")
-	r.changeNode(func(n *machine.Node) { n.Held = false })
-	r.want(r.node.Marks == machine.Marks{}, "no mark left")
+	r.changeNode(func(n *model.Node) { n.Held = false })
+	r.want(r.node.Marks == model.Marks{}, "no mark left")
 }
 
 func TestTheExampleGateHoldsTheNetworkUntilItsReserve(t *testing.T) {
-	r := newRig(t, machine.Options{}, daemon("wires", "/etc/cni/net.d"))
+	r := newRig(t, engine.Options{}, daemon("wires", "/etc/cni/net.d"))
 	r.setCondition("RoutesAnnounced", "True")
 	r.shutDown(61 * time.Second)
 	r.pass(49 * time.Second)

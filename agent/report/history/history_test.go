@@ -9,8 +9,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"bowout/agent/machine"
-	"bowout/agent/plan"
+	"bowout/agent/engine/pass"
+	"bowout/agent/model"
 )
 
 func sample(t *testing.T) *Report {
@@ -101,11 +101,11 @@ func TestAReportThatCannotBeReadSaysWhy(t *testing.T) {
 
 func TestAPodThatWasNotSeenToExitIsUnconfirmedOnceTheDrainEnds(t *testing.T) {
 	now := time.Now()
-	drain := &machine.DrainStatus{Started: now, Pods: []machine.PodStatus{
-		{Verdict: plan.Evict, Asked: now, Exited: now}, {Verdict: plan.Evict, Asked: now}, {Verdict: plan.Hold}, {Verdict: plan.Leave},
+	drain := &pass.DrainStatus{Started: now, Pods: []pass.PodStatus{
+		{Verdict: model.Evict, Asked: now, Exited: now}, {Verdict: model.Evict, Asked: now}, {Verdict: model.Hold}, {Verdict: model.Leave},
 	}}
-	for outcome, want := range map[machine.Outcome][]Result{
-		"": {Exited, Stopping, NotAsked, Left}, machine.OutcomeDeadline: {Exited, Unconfirmed, NotAsked, Left},
+	for outcome, want := range map[pass.Outcome][]Result{
+		"": {Exited, Stopping, NotAsked, Left}, pass.OutcomeDeadline: {Exited, Unconfirmed, NotAsked, Left},
 	} {
 		drain.Outcome = outcome
 		for i, pod := range FromDrain("n", "b", drain).Pods {
@@ -118,7 +118,7 @@ func TestAPodThatWasNotSeenToExitIsUnconfirmedOnceTheDrainEnds(t *testing.T) {
 
 func TestARestartAfterADrainDoesNotRewriteHowItEnded(t *testing.T) {
 	earlier := sample(t)
-	later := FromDrain("worker-1", "b", &machine.DrainStatus{Started: earlier.Started, Ended: time.Now(), Outcome: machine.OutcomeDrained})
+	later := FromDrain("worker-1", "b", &pass.DrainStatus{Started: earlier.Started, Ended: time.Now(), Outcome: pass.OutcomeDrained})
 	if later.Inherit(earlier); later.Outcome != earlier.Outcome || !later.Ended.Equal(earlier.Ended) || !cmp.Equal(later.Pods, earlier.Pods) {
 		t.Errorf("got %+v", later)
 	}
@@ -126,9 +126,9 @@ func TestARestartAfterADrainDoesNotRewriteHowItEnded(t *testing.T) {
 
 func TestALatePodIsStoppingUntilItExitsOrTimeIsUp(t *testing.T) {
 	now := time.Now()
-	drain := machine.DrainStatus{Started: now}
+	drain := pass.DrainStatus{Started: now}
 	gone := FromDrain("n", "b", &drain)
-	drain.Pods = []machine.PodStatus{{UID: "a", Verdict: plan.Evict, Asked: now}}
+	drain.Pods = []pass.PodStatus{{UID: "a", Verdict: model.Evict, Asked: now}}
 	found := FromDrain("n", "b", &drain)
 	drain.Pods[0].Late = true
 	earlier := FromDrain("n", "b", &drain)
@@ -141,7 +141,7 @@ func TestALatePodIsStoppingUntilItExitsOrTimeIsUp(t *testing.T) {
 	if found.Inherit(earlier); !found.Pods[0].Late {
 		t.Errorf("still there after a restart: %+v", found.Pods)
 	}
-	drain.Outcome = machine.OutcomeDeadline
+	drain.Outcome = pass.OutcomeDeadline
 	if pod := FromDrain("n", "b", &drain).Pods[0]; pod.Result != Unconfirmed {
 		t.Errorf("once time is up: %+v", pod)
 	}

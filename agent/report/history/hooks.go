@@ -4,8 +4,8 @@ import (
 	"slices"
 	"time"
 
-	"bowout/internal/extra"
-	"bowout/internal/pass"
+	"bowout/agent/engine/pass"
+	"bowout/agent/model"
 )
 
 // Hook is the last run of one of the host's hooks.
@@ -19,7 +19,7 @@ type Hook struct {
 	Started time.Time       `json:"started,omitzero"`
 	Ended   time.Time       `json:"ended,omitzero"`
 	// Extra holds the fields that a newer bowout wrote, so that a rewrite keeps them.
-	Extra extra.Fields `json:"-"`
+	Extra model.UnknownFields `json:"-"`
 }
 
 // AddHooks puts hooks into the report, each in place of any earlier run that it has.

@@ -3,7 +3,7 @@ package history
 import (
 	"testing"
 
-	"bowout/agent/machine"
+	"bowout/agent/engine/pass"
 )
 
 func TestARestartForgetsNoKill(t *testing.T) {
@@ -15,7 +15,7 @@ func TestARestartForgetsNoKill(t *testing.T) {
 }
 
 func TestAProcessThatSawNoPodReportsNoExit(t *testing.T) {
-	r := &Report{Outcome: machine.OutcomeUnreachable}
+	r := &Report{Outcome: pass.OutcomeUnreachable}
 	r.Inherit(&Report{Pods: []Pod{{UID: "db", Result: Stopping}, {UID: "web", Result: NotAsked}}})
 	if r.Count(Unconfirmed) != 1 || r.Count(NotAsked) != 1 {
 		t.Errorf("got %+v", r.Pods)

@@ -9,8 +9,8 @@ import (
 	"path/filepath"
 	"time"
 
-	"bowout/internal/atomicfile"
-	"bowout/internal/extra"
+	"bowout/agent/host/state"
+	"bowout/agent/model"
 )
 
 // Marker is on disk while the host is up, and is removed when bowout sees it
@@ -23,7 +23,7 @@ type Marker struct {
 	// Missed is true if the shutdown before that boot was missed.
 	Missed bool `json:"missed,omitempty"`
 	// Extra holds the fields that a newer bowout wrote, so that a rewrite keeps them.
-	Extra extra.Fields `json:"-"`
+	Extra model.UnknownFields `json:"-"`
 }
 
 func (s Store) marker() string { return filepath.Join(s.Dir, "boot.json") }
@@ -54,7 +54,7 @@ func (s Store) SetMarker(marker Marker) error {
 func (s Store) ClearMarker() error {
 	err := os.Remove(s.marker())
 	if err == nil {
-		err = atomicfile.SyncDir(s.Dir)
+		err = state.SyncDir(s.Dir)
 	}
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("remove the boot marker: %w", err)

@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"bowout/internal/atomicfile"
+	"bowout/agent/host/state"
 )
 
 const podListFile = "drain-pods.json"
@@ -18,7 +18,7 @@ func WritePodList(runDir string, report *Report) error {
 	if err != nil {
 		return fmt.Errorf("encode the drain's pods: %w", err)
 	}
-	return atomicfile.Write(filepath.Join(runDir, podListFile), podListFile+".new", data)
+	return state.Write(filepath.Join(runDir, podListFile), podListFile+".new", data)
 }
 
 // ReadPodList returns what WritePodList last left.

@@ -11,13 +11,9 @@ import (
 	"slices"
 	"time"
 
-	"bowout/agent/dryrun"
-	"bowout/agent/machine"
-	"bowout/agent/plan"
-	"bowout/internal/extra"
-	"bowout/internal/node"
-	"bowout/internal/pass"
-	"bowout/internal/when"
+	"bowout/agent/engine/pass"
+	"bowout/agent/model"
+	"bowout/agent/when"
 )
 
 // version changes only when an older reader would misread a report. New fields do not change it.
@@ -27,18 +23,18 @@ const version = 1
 type Report struct {
 	Version int `json:"version"`
 	// Node is empty if the API server never answered, and no setting names it.
-	Node    string          `json:"node"`
-	BootID  string          `json:"bootID,omitempty"`
-	Causes  []machine.Cause `json:"causes"`
-	Started time.Time       `json:"started"`
+	Node    string        `json:"node"`
+	BootID  string        `json:"bootID,omitempty"`
+	Causes  []model.Cause `json:"causes"`
+	Started time.Time     `json:"started"`
 	// Resumed is true if the agent was restarted during the drain.
 	Resumed  bool      `json:"resumed,omitempty"`
 	Deadline time.Time `json:"deadline,omitzero"`
 	Ended    time.Time `json:"ended,omitzero"`
 	// Outcome is empty if the drain is under way, or the host died during it.
-	Outcome  machine.Outcome `json:"outcome,omitempty"`
-	Released time.Time       `json:"released,omitzero"`
-	Restored time.Time       `json:"restored,omitzero"`
+	Outcome  pass.Outcome `json:"outcome,omitempty"`
+	Released time.Time    `json:"released,omitzero"`
+	Restored time.Time    `json:"restored,omitzero"`
 	// InPlace says why all pods that were left were stopped in place, if they were.
 	InPlace string `json:"inPlace,omitempty"`
 	// Volumes names those that were given up on, and may still have been mounted.
@@ -49,32 +45,32 @@ type Report struct {
 	Hooks []Hook `json:"hooks,omitempty"`
 	Pods  []Pod  `json:"pods"`
 	// DryRun is set if nothing was done, and is what would have been.
-	DryRun *dryrun.Forecast `json:"dryRun,omitempty"`
+	DryRun *model.Forecast `json:"dryRun,omitempty"`
 	// Extra holds the fields that a newer bowout wrote, so that a rewrite keeps them.
-	Extra extra.Fields `json:"-"`
+	Extra model.UnknownFields `json:"-"`
 }
 
 // Pod is one pod's part in a drain.
 type Pod struct {
-	UID          string    `json:"uid"`
-	Namespace    string    `json:"namespace"`
-	Name         string    `json:"name"`
-	Tier         plan.Tier `json:"tier"`
-	Result       Result    `json:"result"`
-	Reason       string    `json:"reason,omitempty"`
-	Asked        time.Time `json:"asked,omitzero"`
-	GraceSeconds int64     `json:"graceSeconds,omitempty"`
-	Exited       time.Time `json:"exited,omitzero"`
-	Blocker      string    `json:"blocker,omitempty"`
-	Budget       string    `json:"budget,omitempty"`
-	Override     string    `json:"override,omitempty"`
+	UID          string     `json:"uid"`
+	Namespace    string     `json:"namespace"`
+	Name         string     `json:"name"`
+	Tier         model.Tier `json:"tier"`
+	Result       Result     `json:"result"`
+	Reason       string     `json:"reason,omitempty"`
+	Asked        time.Time  `json:"asked,omitzero"`
+	GraceSeconds int64      `json:"graceSeconds,omitempty"`
+	Exited       time.Time  `json:"exited,omitzero"`
+	Blocker      string     `json:"blocker,omitempty"`
+	Budget       string     `json:"budget,omitempty"`
+	Override     string     `json:"override,omitempty"`
 	// Killed is true if it was still running at the end of GraceSeconds. OwnGraceSeconds is what it asks for.
 	Killed          bool  `json:"killed,omitempty"`
 	OwnGraceSeconds int64 `json:"ownGraceSeconds,omitempty"`
 	// ExitCode is the highest among its containers, or nil if none was seen.
 	ExitCode *int `json:"exitCode,omitempty"`
 	// Method is how bowout asked, if it did. Hook is what became of the preStop hooks that it had to run.
-	Method     pass.Method     `json:"method,omitempty"`
+	Method     model.Method    `json:"method,omitempty"`
 	Hook       pass.HookResult `json:"hook,omitempty"`
 	HookDetail string          `json:"hookDetail,omitempty"`
 	// HandoverSeconds is how long the kubelet was paused for it, and HandoverEnd why no longer.
@@ -83,7 +79,7 @@ type Pod struct {
 	// Late is true if the pod came after the drain had finished.
 	Late bool `json:"late,omitempty"`
 	// Extra holds the fields that a newer bowout wrote, so that a rewrite keeps them.
-	Extra extra.Fields `json:"-"`
+	Extra model.UnknownFields `json:"-"`
 }
 
 // ID is the pod's namespace and name.
@@ -142,7 +138,7 @@ func (r *Report) Killed() (n int) {
 // StoppedInPlace is the number of pods that were asked to stop in place.
 func (r *Report) StoppedInPlace() (n int) {
 	for i := range r.Pods {
-		if r.Pods[i].Method == pass.InPlace {
+		if r.Pods[i].Method == model.InPlace {
 			n++
 		}
 	}
@@ -151,17 +147,17 @@ func (r *Report) StoppedInPlace() (n int) {
 
 // StartOf is the start of a drain's report. The shutdown of a reboot in turn goes on
 // with the report of the drain before it, so that one report has all the pods.
-func StartOf(drain *machine.DrainStatus) time.Time {
-	if i := slices.IndexFunc(drain.Causes, node.IsReboot); i >= 0 && !drain.Deadline.IsZero() {
+func StartOf(drain *pass.DrainStatus) time.Time {
+	if i := slices.IndexFunc(drain.Causes, model.IsReboot); i >= 0 && !drain.Deadline.IsZero() {
 		return when.Earlier(drain.Started, drain.Causes[i].Since)
 	}
 	return drain.Started
 }
 
 // FromDrain makes the report of a drain as it stands.
-func FromDrain(node, bootID string, drain *machine.DrainStatus) *Report {
+func FromDrain(node, bootID string, drain *pass.DrainStatus) *Report {
 	r := &Report{
-		Version: version, Node: node, BootID: bootID, Causes: append([]machine.Cause{}, drain.Causes...),
+		Version: version, Node: node, BootID: bootID, Causes: append([]model.Cause{}, drain.Causes...),
 		Started: stamp(StartOf(drain)), Resumed: drain.Resumed, Deadline: stamp(drain.Deadline),
 		Ended: stamp(drain.Ended), Outcome: drain.Outcome, Released: stamp(drain.Released), InPlace: drain.InPlace, Volumes: drain.Volumes,
 		Pods: make([]Pod, len(drain.Pods)),
@@ -187,10 +183,10 @@ func FromDrain(node, bootID string, drain *machine.DrainStatus) *Report {
 	return r
 }
 
-func resultOf(pod machine.PodStatus, drain *machine.DrainStatus) Result {
+func resultOf(pod pass.PodStatus, drain *pass.DrainStatus) Result {
 	ended := drain.Outcome != ""
 	switch {
-	case pod.Verdict == plan.Leave && pod.Asked.IsZero():
+	case pod.Verdict == model.Leave && pod.Asked.IsZero():
 		return Left
 	case !pod.Exited.IsZero():
 		return Exited
@@ -216,7 +212,7 @@ func (r *Report) Inherit(earlier *Report) {
 		idle = idle && pod.Result == Left
 	}
 	// A process that gave up without ever seeing a pod cannot say that any is gone.
-	blind := len(r.Pods) == 0 && (r.Outcome == machine.OutcomeUnreachable || r.Outcome == machine.OutcomeDeadline)
+	blind := len(r.Pods) == 0 && (r.Outcome == pass.OutcomeUnreachable || r.Outcome == pass.OutcomeDeadline)
 	for _, old := range earlier.Pods {
 		i, listed := index[old.UID]
 		switch {
@@ -238,7 +234,7 @@ func (r *Report) Inherit(earlier *Report) {
 		return cmp.Or(cmp.Compare(a.Tier, b.Tier), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 	})
 	for _, old := range earlier.Causes {
-		if i := slices.IndexFunc(r.Causes, func(c machine.Cause) bool { return c.Kind == old.Kind && c.ID == old.ID }); i >= 0 {
+		if i := slices.IndexFunc(r.Causes, func(c model.Cause) bool { return c.Kind == old.Kind && c.ID == old.ID }); i >= 0 {
 			r.Causes[i].Extra = cmp.Or(r.Causes[i].Extra, old.Extra)
 		} else {
 			r.Causes = append(r.Causes, old)
@@ -294,4 +290,66 @@ func Parse(data []byte) (*Report, error) {
 		return nil, errors.New("the report is corrupt: it has no version or no start")
 	}
 	return &report, nil
+}
+
+// Handovers is the number of pods whose handover ended in one way.
+func (r *Report) Handovers(end pass.HandoverEnd) (n int) {
+	for i := range r.Pods {
+		if r.Pods[i].HandoverEnd == end {
+			n++
+		}
+	}
+	return n
+}
+
+// LongestHandover is in seconds, and 0 if no pod had one.
+func (r *Report) LongestHandover() (longest float64) {
+	for i := range r.Pods {
+		longest = max(longest, r.Pods[i].HandoverSeconds)
+	}
+	return longest
+}
+
+// These types have the stored types' fields and none of their methods, so that encoding does not recurse.
+type (
+	reportFields Report
+	podFields    Pod
+	markerFields Marker
+	hookFields   Hook
+)
+
+// MarshalJSON writes the known fields and then Extra.
+func (r Report) MarshalJSON() ([]byte, error) { return model.EncodeKeeping(reportFields(r), r.Extra) }
+
+// UnmarshalJSON keeps unknown fields in Extra.
+func (r *Report) UnmarshalJSON(data []byte) (err error) {
+	r.Extra, err = model.DecodeKeeping(data, (*reportFields)(r))
+	return err
+}
+
+// MarshalJSON writes the known fields and then Extra.
+func (p Pod) MarshalJSON() ([]byte, error) { return model.EncodeKeeping(podFields(p), p.Extra) }
+
+// UnmarshalJSON keeps unknown fields in Extra.
+func (p *Pod) UnmarshalJSON(data []byte) (err error) {
+	p.Extra, err = model.DecodeKeeping(data, (*podFields)(p))
+	return err
+}
+
+// MarshalJSON writes the known fields and then Extra.
+func (m Marker) MarshalJSON() ([]byte, error) { return model.EncodeKeeping(markerFields(m), m.Extra) }
+
+// UnmarshalJSON keeps unknown fields in Extra.
+func (m *Marker) UnmarshalJSON(data []byte) (err error) {
+	m.Extra, err = model.DecodeKeeping(data, (*markerFields)(m))
+	return err
+}
+
+// MarshalJSON writes the known fields and then Extra.
+func (h Hook) MarshalJSON() ([]byte, error) { return model.EncodeKeeping(hookFields(h), h.Extra) }
+
+// UnmarshalJSON keeps unknown fields in Extra.
+func (h *Hook) UnmarshalJSON(data []byte) (err error) {
+	h.Extra, err = model.DecodeKeeping(data, (*hookFields)(h))
+	return err
 }

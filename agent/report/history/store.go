@@ -11,7 +11,7 @@ import (
 	"slices"
 	"time"
 
-	"bowout/internal/atomicfile"
+	"bowout/agent/host/state"
 )
 
 const (
@@ -117,4 +117,4 @@ func readFile(path string) ([]byte, error) {
 }
 
 // replaceFile uses one temporary name for all the files of a folder.
-func replaceFile(path string, data []byte) error { return atomicfile.Write(path, ".partial", data) }
+func replaceFile(path string, data []byte) error { return state.Write(path, ".partial", data) }

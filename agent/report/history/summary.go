@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"strings"
 
-	"bowout/internal/pass"
+	"bowout/agent/engine/pass"
 )
 
 // SummaryAnnotation is the annotation of an Event that holds a Summary.

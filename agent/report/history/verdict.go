@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"path/filepath"
 
-	"bowout/internal/problem"
+	"bowout/agent/problem"
 )
 
 // Verdict is the running agent's own judgement of whether the host is protected. It

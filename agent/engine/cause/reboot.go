@@ -1,0 +1,187 @@
+package cause
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"bowout/agent/engine/pass"
+	"bowout/agent/engine/turn"
+	"bowout/agent/model"
+	"bowout/agent/when"
+)
+
+// requested is the need of a node that has a request and no sentinel file.
+const requested = "requested"
+
+// reboot is the source for reboots in turn. Its state is the model.RebootState on the Node:
+// each pass works out the next one and writes it, and acts only on what the Node shows.
+type reboot struct {
+	defaults
+	settings turn.Settings
+	bootID   string
+
+	host pass.Host
+	// sentinel is nil until the host's files have been looked at.
+	sentinel *pass.SentinelSeen
+	// goingDown is true while a shutdown or a notice takes the host down.
+	goingDown bool
+
+	// state is the Node's, as read from stateText.
+	state     model.RebootState
+	stateText string
+
+	wait   rebootWait
+	turn   rebootTurn
+	writer turnWriter
+	status pass.RebootStatus
+}
+
+func newReboot(options Options) *reboot {
+	s := &reboot{settings: options.Reboots, bootID: options.BootID}
+	if s.settings.Mode != turn.WhenNeeded {
+		s.sentinel = &pass.SentinelSeen{}
+	}
+	return s
+}
+
+// rebootFacts are what one pass knows of the node.
+type rebootFacts struct {
+	pass.View
+	progress pass.Progress
+	marks    pass.Marks
+	state    model.RebootState
+	request  model.RebootRequest
+}
+
+// holdsTurn reports whether the Node has the claim that its state names.
+func holdsTurn(n *model.Node, state model.RebootState) bool {
+	return state.Token != "" && state.Token == n.Turn.Turn
+}
+
+func (s *reboot) owns(cause model.Cause) bool { return model.IsReboot(cause) }
+
+func (s *reboot) apply(p *pass.Pass, event pass.Event) {
+	switch e := event.(type) {
+	case pass.HostSeen:
+		s.host = e.Host
+	case pass.SentinelSeen:
+		s.sentinel = &e
+	case pass.TurnWritten:
+		s.writer.answered(p, e)
+	}
+	s.wait.apply(p, event)
+	s.turn.apply(p, event)
+}
+
+func (s *reboot) demand(_ *pass.Pass, in input, demand *pass.Demand) {
+	s.goingDown = slices.ContainsFunc(demand.Active, model.TakesHostDown)
+	if in.Node == nil {
+		return
+	}
+	if text := in.Node.Turn.State; text != s.stateText {
+		s.stateText, s.state = text, model.ParseRebootState(text)
+	}
+	state := s.state
+	if s.turn.token != state.Token {
+		s.turn = rebootTurn{token: state.Token}
+	}
+	if state.BootID != s.bootID || !holdsTurn(in.Node, state) {
+		return
+	}
+	cause := rebootCause(state)
+	recorded := model.HasCause(in.Recorded(), cause)
+	putBack := recorded && in.CordonLifted() || s.turn.recorded && !recorded
+	if putBack && !s.goingDown && s.turn.reboot == notAsked {
+		s.turn.undo("the node was put back into service")
+	}
+	if s.turn.sawShutdown && !s.goingDown {
+		// A cause that outlived its shutdown by one pass would begin a new drain, and report it as drained.
+		s.turn.undo("the shutdown was cancelled")
+	}
+	s.turn.recorded = recorded
+	// A cluster's only node goes to Rebooting with no drain.
+	if s.turn.undoneBy == "" && (state.Step == model.StepDraining || state.Step == model.StepRebooting && recorded) {
+		demand.Active = append(demand.Active, cause)
+	}
+}
+
+// rebootCause has a deadline so that an agent of the first release, which takes it for a command's, undoes it.
+func rebootCause(state model.RebootState) model.Cause {
+	return model.Cause{Kind: model.Manual, ID: model.RebootID, Detail: "reboot: " + state.Need, Since: state.Began, Deadline: state.Due, GoingDown: true}
+}
+
+func (s *reboot) finish(p *pass.Pass, progress pass.Progress, marks pass.Marks, view pass.View) {
+	// Until the kubelet reports from this boot, the Node may be another machine's.
+	if view.Node == nil || view.Node.BootID != s.bootID || s.sentinel == nil || !s.host.Known {
+		s.wait.follow(p, pass.FollowQueue{})
+		return
+	}
+	n := view.Node
+	f := rebootFacts{view, progress, marks, s.state, model.ParseRebootRequest(n.Turn.Request)}
+	s.writer.confirm(p, n.Turn)
+	s.status = pass.RebootStatus{Step: f.state.Step, Need: f.state.Need, Since: f.state.Since}
+
+	var next change
+	if f.state.Token != "" || f.state.Step == model.StepFailed {
+		s.wait.leave(p)
+		next = s.inTurn(p, f)
+	} else {
+		next = s.beforeTurn(p, f)
+	}
+	s.writer.write(p, n, s.marksFor(f, next), next.note)
+}
+
+// change is the state that the Node should have, and what to tell once it has.
+type change struct {
+	state model.RebootState
+	note  pass.Note
+}
+
+func (s *reboot) marksFor(f rebootFacts, next change) model.TurnMarks {
+	marks := f.Node.Turn
+	// The label changes only with the token, so a claim that an operator has removed stays removed.
+	if next.state.Token != f.state.Token {
+		if holdsTurn(f.Node, f.state) {
+			marks = marks.WithoutTurn()
+		}
+		marks.Turn = cmp.Or(next.state.Token, marks.Turn)
+	}
+	marks.State, marks.Queue = next.state.Encode(), ""
+	if next.state.Step == model.StepQueued {
+		marks.Queue = model.QueueValue(next.state.Place(), f.Node.Name)
+	}
+	if s.requestMet(f) && next.state.Token == "" {
+		marks.Request = ""
+	}
+	return marks
+}
+
+// requestMet reports whether the host has booted since the agent took up the Node's request, whoever rebooted it.
+func (s *reboot) requestMet(f rebootFacts) bool {
+	return !f.request.Since.IsZero() && f.request.Since.Equal(f.state.Requested) && f.state.BootID != s.bootID
+}
+
+// withNeed brings a state of this boot up to date with the sentinel and the request.
+// If neither calls for a reboot it returns false, and the state to leave on the Node.
+func (s *reboot) withNeed(p *pass.Pass, f rebootFacts, state model.RebootState) (model.RebootState, bool) {
+	state.Requested = f.request.Since
+	if s.requestMet(f) {
+		state.Requested = time.Time{}
+	}
+	if state.Requested.IsZero() && s.sentinel.Path == "" {
+		return model.RebootState{}, false
+	}
+	state.Need, state.BootID = cmp.Or(s.sentinel.Path, requested), s.bootID
+	state.Limit, state.Parked = s.settings.Limit.String(), s.settings.Parked
+	if state.Since.IsZero() {
+		state.Since = when.Earlier(p.Now, when.Soonest(s.sentinel.Modified, state.Requested))
+	}
+	state.Survived = state.Survived && s.sentinel.Path != ""
+	if state.Survived && state.Requested.IsZero() {
+		return s.failed(state), false
+	}
+	return state, true
+}
+
+func (s *reboot) describe(status *pass.Status) { status.Reboot = s.status }

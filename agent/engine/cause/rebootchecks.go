@@ -1,0 +1,62 @@
+package cause
+
+import (
+	"cmp"
+	"time"
+
+	"bowout/agent/engine/pass"
+	"bowout/agent/model"
+)
+
+type checkStep int
+
+const (
+	checksIdle checkStep = iota
+	checkingLocks
+	checkingHooks
+)
+
+// rebootChecks asks the host whether it may reboot: first logind's block locks, and then the hooks.
+type rebootChecks struct {
+	step         checkStep
+	began, ended time.Time
+	// refusal is that of the last run that ended.
+	refusal string
+	state   model.RebootState
+}
+
+func (c *rebootChecks) passed() bool { return !c.ended.IsZero() && c.refusal == "" }
+
+// run starts the checks, unless they are under way or have just refused.
+func (c *rebootChecks) run(p *pass.Pass, state model.RebootState) {
+	if c.step == checksIdle && (c.refusal == "" || p.WaitUntil(c.ended.Add(recheckAfter))) {
+		c.step, c.began, c.state = checkingLocks, p.Now, state
+		p.Do(pass.Reboot{DryRun: true})
+	}
+}
+
+func (c *rebootChecks) apply(p *pass.Pass, event pass.Event) {
+	switch e := event.(type) {
+	case pass.RebootAnswered:
+		if c.step != checkingLocks {
+			return
+		}
+		if e.Refusal != "" {
+			c.end(p, e.Refusal)
+			return
+		}
+		c.step = checkingHooks
+		p.Do(pass.RunCheckHooks{Cause: rebootCause(c.state)})
+	case pass.CheckHooksRan:
+		if c.step == checkingHooks {
+			c.end(p, e.Refusal)
+		}
+	}
+}
+
+func (c *rebootChecks) end(p *pass.Pass, refusal string) {
+	c.step, c.ended, c.refusal = checksIdle, p.Now, refusal
+}
+
+// waiting completes "waiting for ...".
+func (c *rebootChecks) waiting() string { return cmp.Or(c.refusal, "its check hooks to end") }

@@ -1,0 +1,240 @@
+package cause
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"bowout/agent/engine/pass"
+	"bowout/agent/engine/turn"
+	"bowout/agent/model"
+	"bowout/agent/problem"
+)
+
+const (
+	// An agent renews its place in the queue as often as a kubelet writes its status, and may miss one renewal.
+	renewEvery, placeLasts = 5 * time.Minute, 11 * time.Minute
+	// A node stays in the queue for this long before it claims, so that needs which arose together are all seen.
+	workerSettle, controlPlaneSettle = 3 * time.Second, 10 * time.Second
+	// checksLast is how long a pass of the checks is good for a claim, and recheckAfter how long a refusal stands.
+	checksLast, recheckAfter = 2 * time.Second, 10 * time.Second
+	// slowChecks is how long the first checks may take before the need is written without their result.
+	slowChecks = time.Second
+	// rejudgeEvery is for the rules that time alone can change, and for a wall clock that is stepped.
+	rejudgeEvery = 15 * time.Second
+)
+
+// rebootWait is what a node knows while it has a need and no claim.
+type rebootWait struct {
+	following pass.FollowQueue
+	queue     pass.QueueSeen
+	queuedAt  time.Time
+	// toldHalt is true once a wait for another node's halt has been noted.
+	toldHalt bool
+	checks   rebootChecks
+}
+
+func (w *rebootWait) apply(p *pass.Pass, event pass.Event) {
+	if seen, ok := event.(pass.QueueSeen); ok && w.following.Rank != 0 {
+		w.queue = seen
+	}
+	w.checks.apply(p, event)
+}
+
+func (w *rebootWait) follow(p *pass.Pass, want pass.FollowQueue) {
+	if want != w.following {
+		w.following, w.queue, w.queuedAt = want, pass.QueueSeen{}, p.Now
+		p.Do(want)
+	}
+}
+
+func (w *rebootWait) leave(p *pass.Pass) {
+	w.follow(p, pass.FollowQueue{})
+	*w = rebootWait{}
+}
+
+// beforeTurn returns the next state of a node that has no claim.
+func (s *reboot) beforeTurn(p *pass.Pass, f rebootFacts) change {
+	old := f.state
+	if old.BootID != s.bootID {
+		old = model.RebootState{Survived: old.Survived}
+	}
+	state, needed := s.withNeed(p, f, old)
+	if !needed {
+		s.wait.leave(p)
+		return change{state, needGone(f.state)}
+	}
+	askedAgain := !state.Requested.IsZero() && !state.Requested.Equal(old.Requested)
+	clockSetBack := state.Retry.Sub(p.Now) > longestRetryWait
+	if askedAgain || clockSetBack {
+		state.Retry = time.Time{}
+	}
+	state = s.placeInQueue(p, f, state)
+	if state.Step == "" {
+		return change{state: f.state}
+	}
+	if old.Step == "" {
+		return change{state, rebootNote("the node needs a reboot (" + state.Need + ")")}
+	}
+	if state.Step == model.StepQueued && old.Step == model.StepQueued && s.mayClaim(p, f, state) {
+		// Each write has a token of its own, so that no write which was delayed can act on a later claim.
+		state.Step, state.Token = model.StepClaimed, strconv.FormatInt(p.Now.UnixNano(), 36)
+		state.Began, state.Due, state.Expires = p.Now, p.Now.Add(s.settings.Timeout), time.Time{}
+	}
+	return change{state: state}
+}
+
+func needGone(old model.RebootState) pass.Note {
+	if old.Step == "" {
+		return pass.Note{}
+	}
+	return rebootNote("the node no longer needs a reboot")
+}
+
+// placeInQueue makes a state Waiting or Queued. It leaves a new need without a step while its first checks run.
+func (s *reboot) placeInQueue(p *pass.Pass, f rebootFacts, state model.RebootState) model.RebootState {
+	own := s.ownObstacle(p, f, state)
+	if own.text != "" {
+		s.wait.leave(p)
+		return s.waitFor(p, state, own)
+	}
+	checks := &s.wait.checks
+	if !checks.passed() {
+		s.wait.follow(p, pass.FollowQueue{})
+		checks.run(p, state)
+		if checks.refusal == "" && !p.WaitUntil(checks.began.Add(slowChecks)) {
+			return state
+		}
+		return s.waitFor(p, state, obstacle{text: checks.waiting(), passes: true})
+	}
+	// The look at the queue follows the write that joins it, or many nodes would each take themselves for the first.
+	if f.Node.Turn.Queue != "" || s.wait.following.Rank != 0 {
+		s.wait.follow(p, pass.FollowQueue{Rank: model.QueueRank(state.Place(), f.Node.Name), Parked: s.settings.Parked, Facts: f.Node.Peer})
+	}
+	if denied := s.wait.queue.Denied; denied != "" {
+		return s.waitFor(p, state, obstacle{text: denied})
+	}
+	state.Step, state.Waiting, state.Opens, state.Retry = model.StepQueued, "", time.Time{}, time.Time{}
+	state.Expires = renewed(p, state.Expires)
+	return state
+}
+
+// obstacle is something of the node's own that keeps it out of the queue.
+type obstacle struct {
+	// text completes "waiting for ...".
+	text string
+	// passes is true if no operator has to act, so that the control plane waits for this node.
+	passes bool
+	opens  time.Time
+}
+
+func (s *reboot) ownObstacle(p *pass.Pass, f rebootFacts, state model.RebootState) obstacle {
+	label := f.Node.Turn.Turn
+	opens, closes := s.settings.Schedule.Next(p.Now)
+	if f.request.Now && !state.Requested.IsZero() {
+		opens, closes = time.Time{}, time.Time{}
+	}
+	p.WakeAt(closes)
+	p.WakeAt(p.Now.Add(rejudgeEvery))
+	switch stop := s.stoppedBy(f); {
+	case stop != "":
+		return obstacle{text: stop}
+	case label != "" && label != model.SlotToken:
+		return obstacle{text: "the label " + model.TurnLabel + ", which this agent did not set, to be removed"}
+	case s.goingDown:
+		return obstacle{text: "the host, which is going down, to come back"}
+	case !p.WaitUntil(opens):
+		return obstacle{text: "its window, which opens " + opens.Format("Mon 2 Jan 15:04 MST"), passes: true, opens: opens}
+	case !p.WaitUntil(state.Retry):
+		return obstacle{text: retryText(state), passes: true}
+	case !s.host.Locked || s.host.Starting:
+		return obstacle{text: "the agent to hold its shutdown lock: see `bowout check`", passes: true}
+	}
+	return obstacle{}
+}
+
+// stoppedBy names what an operator has done to keep the node from rebooting, if anything.
+func (s *reboot) stoppedBy(f rebootFacts) string {
+	switch {
+	case !s.settings.Mode.On():
+		return "the setting reboots, which is off on this node"
+	case f.Node.Turn.FleetPaused:
+		return "the fleet to be resumed"
+	case f.Node.Turn.Paused:
+		return "this node to be resumed"
+	case f.Node.Held:
+		return "the annotation bowout.dev/hold to be removed"
+	}
+	return ""
+}
+
+func retryText(state model.RebootState) string {
+	return "another try at " + state.Retry.UTC().Format("15:04:05 MST") + ", since " + state.Undone
+}
+
+func (s *reboot) waitFor(p *pass.Pass, state model.RebootState, o obstacle) model.RebootState {
+	s.status.Waiting = o.text
+	before := state
+	state.Step, state.Waiting, state.Opens, state.Expires = model.StepWaiting, o.text, o.opens, time.Time{}
+	switch {
+	case !o.opens.IsZero():
+		state.Expires = o.opens.Add(placeLasts)
+	case o.passes:
+		state.Expires = renewed(p, before.Expires)
+		// What a hook prints may change with each run, and is not worth a write each time.
+		if subject(before.Waiting) == subject(o.text) && state.Expires.Equal(before.Expires) {
+			state.Waiting = before.Waiting
+		}
+	}
+	return state
+}
+
+func subject(text string) string {
+	before, _, _ := strings.Cut(text, ": ")
+	return before
+}
+
+func renewed(p *pass.Pass, expires time.Time) time.Time {
+	if fresh := p.Now.Add(placeLasts); expires.After(fresh) || p.WaitUntil(expires.Add(renewEvery-placeLasts)) {
+		return fresh
+	}
+	return expires
+}
+
+// mayClaim reports whether a queued node is next, and has just passed its checks.
+func (s *reboot) mayClaim(p *pass.Pass, f rebootFacts, state model.RebootState) bool {
+	w := &s.wait
+	wait := w.judge(p, f.Node.Name)
+	s.status.Waiting, s.status.Rule, s.status.Halted = wait.Text, wait.Rule, wait.Rule == turn.RuleHalt
+	if s.status.Halted && !w.toldHalt {
+		p.Warn(pass.NoteHalt, problem.Warn(problem.RebootHalted, "the node needs a reboot, and waits for "+wait.Text, "see `bowout status --all`"))
+	}
+	w.toldHalt = s.status.Halted
+	settle := workerSettle
+	if f.Node.Peer.ControlPlane {
+		settle = controlPlaneSettle
+	}
+	if wait.Text != "" || !f.Listed || !p.WaitUntil(w.queuedAt.Add(settle)) {
+		return false
+	}
+	if p.Now.Sub(w.checks.ended) > checksLast {
+		w.checks.run(p, state)
+		return false
+	}
+	return true
+}
+
+func (w *rebootWait) judge(p *pass.Pass, name string) turn.Wait {
+	peers := w.queue.Peers
+	self := slices.IndexFunc(peers, func(peer model.Peer) bool { return peer.Name == name && peer.Rank == w.following.Rank })
+	switch {
+	case w.queue.Behind != "":
+		return turn.Behind(w.queue.Behind)
+	case w.queue.Problem != "":
+		return turn.Wait{Text: "a list of the Nodes: " + w.queue.Problem}
+	case self < 0:
+		return turn.Wait{Text: "a list of the Nodes"}
+	}
+	return turn.NewFleet(peers, p.Now).Wait(peers[self])
+}

@@ -1,0 +1,187 @@
+package engine_test
+
+import (
+	"testing"
+	"time"
+
+	"bowout/agent/engine"
+	"bowout/agent/engine/cause"
+	"bowout/agent/engine/pass"
+	"bowout/agent/model"
+)
+
+func watching(wait time.Duration) engine.Options {
+	return engine.Options{Conditions: []cause.ConditionRule{{Type: "A", Status: "True", For: wait}, {Type: "B", Status: "True"}}}
+}
+
+func TestAConditionIsTimedAndRestoresWhenAllHaveCleared(t *testing.T) {
+	r := newRig(t, watching(time.Minute))
+	r.setCondition("A", "True")
+	r.pass(59 * s)
+	r.want(r.inService(), "no drain yet")
+	r.pass(s)
+	r.want(r.node.Marks.Cordoned && !r.node.Marks.Excluded, "a cordon with no update of the Node")
+	r.setCondition("B", "True")
+	r.setCondition("A", "False")
+	r.want(r.node.Marks.Cordoned, "the cordon kept for the other")
+	r.setCondition("B", "False")
+	r.want(r.inService(), "a restore at once")
+}
+
+func TestEachRelapseLengthensTheWaitUntilTheNodeHasBeenWell(t *testing.T) {
+	r := newRig(t, watching(0))
+	flap := func(wait time.Duration) {
+		t.Helper()
+		r.setCondition("A", "True")
+		r.setCondition("A", "False")
+		if wait > 0 {
+			r.pass(wait - s)
+			r.want(r.node.Marks.Cordoned, "the cordon kept")
+			r.pass(s)
+		}
+		r.want(r.inService(), "a restore after "+wait.String())
+	}
+	for _, wait := range []time.Duration{0, 30 * s, time.Minute, 2 * time.Minute} {
+		flap(wait)
+	}
+	r.pass(time.Hour)
+	flap(0)
+}
+
+func TestALiftedCordonDismissesAConditionButNotAShutdown(t *testing.T) {
+	r := newRig(t, watching(0))
+	r.setCondition("A", "True")
+	r.changeNode(uncordon)
+	r.restart(nil)
+	r.want(r.inService(), "the operator's decision to stand")
+	r.setCondition("A", "False")
+	r.setCondition("A", "True")
+	r.want(r.node.Marks.Cordoned, "a drain when it next arises")
+	r.shutDown(time.Minute)
+	r.changeNode(uncordon)
+	r.want(r.node.Marks.Cordoned, "the cordon put back")
+}
+
+func TestAConditionIsTimedFromItsTransition(t *testing.T) {
+	for name, c := range map[string]struct {
+		since func(now time.Time) time.Time
+		wait  time.Duration
+	}{
+		"before the agent started": {func(now time.Time) time.Time { return now.Add(-41 * s) }, 20 * s},
+		"by a clock that is ahead": {func(now time.Time) time.Time { return now.Add(time.Hour) }, time.Minute},
+		"with no time":             {func(time.Time) time.Time { return time.Time{} }, time.Minute},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, watching(time.Minute), app("web"))
+			r.node.Conditions = append(r.node.Conditions, model.StatusCondition{Type: "A", Status: "True", Since: c.since(r.now)})
+			r.restart(nil)
+			_, after := next[pass.Stop](r)
+			r.want(after == c.wait, "a drain after "+c.wait.String())
+		})
+	}
+}
+
+func TestTwoRulesForOneConditionAreOneCause(t *testing.T) {
+	r := newRig(t, engine.Options{Conditions: []cause.ConditionRule{{Type: "A", Status: "True"}, {Type: "A", Status: "True", For: s}}})
+	r.setCondition("A", "True")
+	r.pass(time.Minute)
+	r.want(len(r.m.Status().Causes) == 1, "one cause")
+}
+
+func TestAConditionThatStandsCausesNoMoreWrites(t *testing.T) {
+	r := newRig(t, watching(0), app("slow"))
+	r.setCondition("A", "True")
+	writes := r.writes
+	r.pass(time.Minute)
+	r.setCondition("Ready", "True")
+	r.restart(nil)
+	r.want(r.writes == writes && r.drain().Resumed, "the drain resumed with no write")
+}
+
+// relapse leaves condition A clear for the second time, so that the cordon stays for 30 s.
+func (r *rig) relapse() {
+	for range 2 {
+		r.setCondition("A", "True")
+		r.setCondition("A", "False")
+	}
+}
+
+func TestARelapseDuringTheWaitDoublesIt(t *testing.T) {
+	r := newRig(t, watching(0))
+	r.relapse()
+	r.want(r.said("come back before") == 1, "word of the wait")
+	r.pass(20 * s)
+	r.setCondition("A", "True")
+	r.setCondition("A", "False")
+	r.pass(59 * s)
+	r.want(r.node.Marks.Cordoned, "the cordon kept")
+	r.pass(s)
+	r.want(r.inService(), "a restore")
+}
+
+func TestAnOperatorCanCutTheWaitAfterARelapseShort(t *testing.T) {
+	for name, change := range map[string]func(*model.Node){
+		"by lifting the cordon":  uncordon,
+		"by removing every mark": func(n *model.Node) { n.Marks = model.Marks{} },
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, watching(0))
+			r.relapse()
+			r.changeNode(change)
+			r.want(r.inService(), "a restore at once")
+		})
+	}
+}
+
+func TestADismissedConditionDoesNotHideAnother(t *testing.T) {
+	r := newRig(t, watching(0))
+	r.setCondition("A", "True")
+	r.changeNode(uncordon)
+	r.setCondition("B", "True")
+	r.want(len(r.record().Causes) == 1 && r.record().Causes[0].ID == "B", "a drain for the other alone")
+	r.setCondition("A", "False")
+	r.want(r.node.Marks.Handled == "", "the dismissal forgotten")
+}
+
+func TestADismissalOutlastsAFailedWrite(t *testing.T) {
+	r := newRig(t, watching(0))
+	r.setCondition("A", "True")
+	r.failWrites(pass.ServerError)
+	r.changeNode(uncordon)
+	r.pass(5 * s)
+	r.refuse = nil
+	r.pass(3 * s)
+	r.want(r.inService() && r.said("was lifted") == 1, "the operator's decision to stand, told once")
+	r.changeNode(func(n *model.Node) { n.Marks.Handled = "" })
+	r.want(r.node.Marks.Cordoned, "a drain once the operator removes the dismissal")
+}
+
+func TestAShutdownGivesAConditionsDrainADeadlineAndItsCancellationTakesItAway(t *testing.T) {
+	r := newRig(t, watching(0), app("web"), daemon("logs"))
+	r.setCondition("A", "True")
+	r.exit(r.wantStops("web"))
+	r.wantPhase(pass.PhaseDrained, "")
+	r.pass(time.Hour)
+	shutdown := r.shutDown(time.Minute)
+	r.exit(r.wantStops("logs"))
+	r.want(r.drain().Deadline.Equal(shutdown.Deadline) && r.node.Marks.Tainted, "a hard deadline, and the taint")
+	r.changeNode(uncordon)
+	r.send(host(nil))
+	marks := r.node.Marks
+	r.want(r.drain().Deadline.IsZero() && marks.Cordoned && !marks.Tainted && !marks.Excluded, "only the cordon")
+}
+
+func TestARestartDoesNotStartOrFinishAFinishedDrainAgain(t *testing.T) {
+	r := newRig(t, watching(0), app("web"))
+	r.setCondition("A", "True")
+	r.exit(r.wantStops("web"))
+	marks := r.node.Marks
+	r.pass(time.Hour)
+	r.notes = nil
+	r.restart(nil)
+	r.want(!r.told("draining for") && !r.told("drained in"), "no second start or finish")
+	r.want(r.node.Marks == marks && r.m.Status().Phase == pass.PhaseDrained, "the record as it was")
+	r.arrive(app("late"))
+	r.wantStops("late")
+	r.want(r.told("is late"), "a late pod")
+}

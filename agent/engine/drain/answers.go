@@ -1,0 +1,154 @@
+package drain
+
+import (
+	"cmp"
+	"time"
+
+	"bowout/agent/engine/pass"
+	"bowout/agent/model"
+	"bowout/agent/problem"
+)
+
+// refusalPatience is how long a pod's eviction may be forbidden before waiting is taken to be no use.
+const refusalPatience = 5 * time.Second
+
+// answered takes in the answer to a request, which an earlier drain may have sent.
+func (d *Drainer) answered(p *pass.Pass, pod *pod, e pass.Answered) {
+	how, answer := methodOf(e.Stop), e.Answer
+	if pod.host.move == moveUnderWay && !e.Stop.Confirm {
+		pod.moved(p, answer)
+		return
+	}
+	if e.Stop.Confirm {
+		d.confirmed(p, pod, answer)
+		return
+	}
+	if e.Stop.AsksRoom {
+		answer = d.roomFor(p, pod, answer)
+	}
+	if how == model.Eviction && !pod.requests.sent.IsZero() {
+		d.run.budgets.answered(p, pod, answer, !d.run.signal.IsZero())
+	}
+	if answer.Code == problem.DisruptionUnmarked {
+		p.Warn(pass.NoteCause, problem.Warn(answer.Code, pod.ID()+" is deleted with no DisruptionTarget condition, so a Job may count that as a failure: "+answer.Detail, ""))
+	}
+	if answer.Kind == pass.Accepted && !e.Stop.DryRun {
+		d.pause.letSignal(p)
+	}
+	switch {
+	case pod.state != requested || how != pod.requests.method || e.Stop.DryRun != pod.requests.dryRun:
+	case answer.Kind != pass.Accepted:
+		d.refused(p, pod, answer)
+	case e.Stop.AsksRoom:
+		d.admit(p, pod, answer)
+	case e.Stop.DryRun:
+		pod.state = retrying // with no budget in its way, it joins the next pause
+		pod.requests.retry.SkipWait()
+	case how == model.Eviction:
+		pod.state, pod.requests.acceptedAt = accepted, p.Now
+	default:
+		// No webhook can make a delete a dry run.
+		d.pods.terminating(p, pod, e.Stop.Grace, p.Now.Add(e.Stop.Grace), time.Time{})
+	}
+}
+
+// confirmed takes in whether an accepted eviction has taken effect.
+func (d *Drainer) confirmed(p *pass.Pass, pod *pod, answer pass.Answer) {
+	switch r := &pod.requests; {
+	case pod.state != confirming:
+	case answer.Kind == pass.NotStopping:
+		d.refused(p, pod, answer)
+	case answer.Kind == pass.NotFound || answer.Kind == pass.Replaced:
+		d.pods.remove(p, pod)
+	case answer.Kind == pass.Accepted:
+		d.pods.terminating(p, pod, r.grace, r.graceEnds(), time.Time{})
+	default:
+		pod.state = accepted
+		r.retry.Fail(p, 200*time.Millisecond, pass.MaxBackoff)
+		r.retry.Obey(p, answer.RetryAfter)
+	}
+}
+
+// refused takes in that the request under way has not stopped the pod.
+func (d *Drainer) refused(p *pass.Pass, pod *pod, answer pass.Answer) {
+	status := &pod.status
+	news := answer.Kind != status.Answer || answer.Budget != "" && answer.Budget != status.Budget
+	pod.state, status.Answer, status.Budget = retrying, answer.Kind, cmp.Or(answer.Budget, status.Budget)
+	if answer.Kind == pass.NotFound || answer.Kind == pass.Replaced {
+		pod.tell(p, pass.NoteRefused, "needs no eviction: "+explain(pod, answer))
+		d.pods.remove(p, pod)
+		return
+	}
+	status.Blocker = explain(pod, answer)
+	if news {
+		pod.tell(p, pass.NoteRefused, "cannot be stopped yet: "+status.Blocker)
+	}
+	pod.requests.backOff(p, answer)
+	if answer.Kind == pass.BudgetClosed && !pod.requests.asksRoom {
+		pod.surge(p)
+	}
+
+	r := d.run
+	if since := pod.requests.forbiddenSince; !since.IsZero() && p.Now.Sub(since) >= refusalPatience {
+		r.forbidden = true
+	}
+	// On a cluster's only node no budget will open, so there is no point in waiting for one.
+	waitsForBudget := pod.requests.budget != nil && r.hard() && d.options.Policy.Budgets == model.UntilDeadline
+	if waitsForBudget {
+		r.countNodes(p)
+	}
+}
+
+func (r *requests) backOff(p *pass.Pass, answer pass.Answer) {
+	r.failed(answer.Kind)
+	if answer.Kind == pass.BudgetClosed {
+		r.retry = pass.Retry{Failures: r.retry.Failures + 1} // the budget does the backing off
+	} else {
+		r.retry.Fail(p, 200*time.Millisecond, pass.MaxBackoff)
+	}
+	r.retry.Obey(p, answer.RetryAfter)
+	if answer.Kind == pass.Forbidden {
+		r.forbiddenSince = cmp.Or(r.forbiddenSince, p.Now)
+	} else {
+		r.forbiddenSince = time.Time{}
+	}
+}
+
+func explain(pod *pod, answer pass.Answer) string {
+	switch answer.Kind {
+	case pass.BudgetClosed:
+		text := "a disruption budget allows no disruption"
+		if answer.Budget != "" {
+			text = "disruption budget " + answer.Budget + " allows no disruption"
+		}
+		if !pod.Ready {
+			text += ", although the pod is not ready (unhealthyPodEvictionPolicy: AlwaysAllow would let it go)"
+		}
+		return text
+	case pass.Overloaded:
+		return "the API server is overloaded (429): " + answer.Detail
+	case pass.TwoBudgets:
+		return "more than one disruption budget selects it, which forbids any eviction (500); make their selectors disjoint"
+	case pass.NamespaceTerminating:
+		return "its namespace is terminating, which forbids an eviction (403), so it gets a graceful delete"
+	case pass.Forbidden:
+		return "the request is forbidden: " + answer.Detail
+	case pass.Deferred:
+		return "an admission webhook puts its eviction off: " + answer.Detail
+	case pass.NotStopping:
+		return "its eviction was accepted, but it is not terminating; an admission webhook may have made that a dry run"
+	case pass.Unauthorized:
+		return "the credentials do not work: " + answer.Detail
+	case pass.NotFound:
+		return "it is already gone (404)"
+	case pass.Replaced:
+		return "it is gone, and another pod has its name (409)"
+	case pass.Unreachable:
+		if answer.Code != "" && answer.Code != problem.APIUnreachable {
+			return answer.Detail // no request was sent
+		}
+		return "the API server is unreachable: " + answer.Detail
+	default:
+		return "the API server failed: " + answer.Detail
+	}
+}

@@ -1,0 +1,214 @@
+package drain
+
+import (
+	"slices"
+	"time"
+
+	"bowout/agent/engine/pass"
+	"bowout/agent/problem"
+	"bowout/agent/text"
+	"bowout/agent/when"
+)
+
+const (
+	// restTime is how long the kubelet runs between pauses, to signal pods and renew its Lease.
+	restTime = 2 * time.Second
+	// signalTime is how long it gets to signal the pods that need no handover, before a pause.
+	signalTime = time.Second
+	// guardTime is how long after a pause's limit systemd has surely ended it.
+	guardTime = 2 * time.Second
+)
+
+type pauseState int
+
+const (
+	unpaused pauseState = iota
+	pausing
+	paused
+	// mustResume has no request under way, and a kubelet that may still be paused.
+	mustResume
+	resuming
+)
+
+// pause is one pause of the kubelet, in which evicted pods go on serving. It
+// outlives the run that began it, since the kubelet must always be resumed.
+type pause struct {
+	state pauseState
+	run   *run
+	// pods are those that the pause is for.
+	pods         []*pod
+	since, limit time.Time
+	// deadline is the run's, from which the limit was worked out.
+	deadline time.Time
+	// resumedAt is when the last pause ended.
+	resumedAt time.Time
+	// readyAt is when each Service was seen to have an endpoint elsewhere.
+	readyAt map[pass.AwaitEndpoint]time.Time
+	// notBefore is the earliest time for the next pause.
+	notBefore time.Time
+	retry     pass.Retry
+	failure   problem.Problem
+}
+
+// begin asks for a pause, if the kubelet has run for long enough.
+func (h *pause) begin(p *pass.Pass, r *run, pods []due, limit time.Time) {
+	if !p.WaitUntil(h.notBefore) {
+		return
+	}
+	*h = pause{state: pausing, run: r, limit: limit, deadline: r.deadline, resumedAt: h.resumedAt, readyAt: map[pass.AwaitEndpoint]time.Time{}}
+	for _, pod := range pods {
+		h.pods = append(h.pods, pod.pod)
+	}
+	p.Do(pass.PauseKubelet{Until: limit})
+}
+
+// letSignal gives the kubelet time to signal a pod that has just been asked to stop.
+func (h *pause) letSignal(p *pass.Pass) { h.notBefore = when.Later(h.notBefore, p.Now.Add(signalTime)) }
+
+func (h *pause) began(p *pass.Pass, e pass.KubeletPaused) {
+	if failure := e.Failure; failure.Code != "" {
+		h.state, h.run.noHandover, failure.Text = unpaused, true, "pods are evicted with no handover: "+failure.Text
+		p.Warn(pass.NoteCause, failure)
+		return
+	}
+	h.state, h.since = paused, p.Now
+	p.Tell(pass.NoteWaiting, "paused the kubelet for at most %s, so that %s can hand over", text.Brief(h.limit.Sub(p.Now)), text.Count(len(h.pods), "pod"))
+}
+
+func (h *pause) awaitEndpoints(p *pass.Pass) {
+	for _, pod := range h.pods {
+		for _, service := range pod.awaitedServices() {
+			if _, asked := h.readyAt[service]; !asked {
+				h.readyAt[service] = time.Time{}
+				p.Do(service)
+			}
+		}
+	}
+}
+
+func (h *pause) endpointReady(p *pass.Pass, e pass.EndpointReady) {
+	if h.state == paused {
+		h.readyAt[pass.AwaitEndpoint(e)] = p.Now
+	}
+}
+
+// awaits reports whether a pod is still to be evicted in this pause.
+func (h *pause) awaits(pod *pod) bool {
+	return h.state == paused && slices.Contains(h.pods, pod) && pod.inDrain() && !pod.traffic.sentIn.Equal(h.since)
+}
+
+// leftToSystemd reports whether the kubelet runs again although no resume has worked.
+func (h *pause) leftToSystemd(p *pass.Pass) bool {
+	return h.state >= mustResume && p.WaitUntil(h.limit.Add(guardTime))
+}
+
+// endsAt is when the kubelet was last resumed, or will be at the latest.
+func (h *pause) endsAt() time.Time {
+	if h.state == unpaused {
+		return h.resumedAt
+	}
+	return h.limit
+}
+
+// wantedBy reports whether a run still has the use, and the time, for the pause.
+func (h *pause) wantedBy(r *run) bool {
+	return r == h.run && !r.suspended && r.outcome == "" && !r.noHandover && !r.takeover.kubeletStopped() && r.deadline.Equal(h.deadline)
+}
+
+// follow ends the pause once it has done its work, its time is up, or it is not wanted any more.
+func (h *pause) follow(p *pass.Pass, r *run, pods []*pod) {
+	if h.state == paused {
+		h.awaitEndpoints(p)
+		heardAt := h.limit
+		if !h.wantedBy(r) || p.WaitUntil(h.limit) || h.done(p) {
+			heardAt = p.Now
+			h.end(p)
+		}
+		for _, pod := range pods {
+			pod.putOffGrace(h.since, heardAt)
+		}
+	}
+	if h.state == mustResume && p.WaitUntil(h.retry.At) {
+		h.state = resuming
+		p.Do(pass.ResumeKubelet{})
+	}
+}
+
+func (h *pause) done(p *pass.Pass) bool {
+	return !slices.ContainsFunc(h.pods, func(pod *pod) bool {
+		if pod.state < accepted {
+			return h.awaits(pod) || pod.state == requested
+		}
+		return !h.handedOver(p, pod)
+	})
+}
+
+// handedOver reports whether no node routes to an evicted pod any more, and its Services have somewhere else to go.
+func (h *pause) handedOver(p *pass.Pass, pod *pod) bool {
+	last := when.Later(pod.requests.sent, pod.requests.acceptedAt)
+	for _, service := range pod.awaitedServices() {
+		if h.readyAt[service].IsZero() {
+			return false
+		}
+		last = when.Later(last, h.readyAt[service])
+	}
+	return pod.traffic.lookUp == servicesKnown && p.WaitUntil(last.Add(pod.traffic.lag))
+}
+
+func (h *pause) end(p *pass.Pass) {
+	h.state = mustResume
+	var outOfTime []string
+	cutShort := p.Now.Before(h.limit)
+	for _, pod := range h.pods {
+		if pod.state < accepted || !pod.inDrain() {
+			continue
+		}
+		end := pass.HandoverReplaced
+		if !h.handedOver(p, pod) {
+			end, outOfTime = pass.HandoverLimit, append(outOfTime, pod.ID())
+		} else if pod.traffic.noReplacement != "" {
+			end = pass.HandoverRouted
+		}
+		pod.status.Handover, pod.status.HandoverEnd = p.Now.Sub(h.since), end
+		pod.tell(p, pass.NoteHandedOver, "served for "+text.Brief(pod.status.Handover).String()+" after its eviction, "+pod.explainHandover())
+	}
+	switch {
+	case len(outOfTime) == 0:
+	case cutShort:
+		p.Warn(pass.NoteWaiting, problem.Warn(problem.HandoverTimedOut, "requests may fail, since the handover was cut short for "+text.Few(outOfTime), ""))
+	default:
+		p.Warn(pass.NoteWaiting, problem.Warn(problem.HandoverTimedOut, "requests may fail, since the handover ran out of time for "+text.Few(outOfTime),
+			"give such a workload a second replica, or raise handover"))
+	}
+}
+
+func (h *pause) resumed(p *pass.Pass, e pass.KubeletResumed) {
+	if e.Failure.Code == "" {
+		*h = pause{resumedAt: p.Now, notBefore: p.Now.Add(restTime)}
+		return
+	}
+	h.state = mustResume
+	h.retry.Fail(p, 100*time.Millisecond, time.Second)
+	p.WarnOnce(pass.NoteCause, &h.failure, e.Failure)
+}
+
+// putOffGrace moves a grace that began in a pause to when the kubelet hears of it.
+func (pod *pod) putOffGrace(pausedAt, heardAt time.Time) {
+	if !pod.requests.acceptedAt.Before(pausedAt) {
+		pod.requests.heardAt = heardAt
+	}
+	if pod.state == stopping && !pod.GraceEnds.Before(pausedAt.Add(pod.Granted)) {
+		pod.GraceEnds = heardAt.Add(pod.Granted)
+	}
+}
+
+func (pod *pod) explainHandover() string {
+	switch pod.status.HandoverEnd {
+	case pass.HandoverReplaced:
+		return "until its Services had a ready endpoint elsewhere"
+	case pass.HandoverRouted:
+		return "until it had left the routes; " + pod.traffic.noReplacement
+	default:
+		return "until the time was up"
+	}
+}

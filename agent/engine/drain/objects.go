@@ -1,0 +1,103 @@
+package drain
+
+import (
+	"slices"
+	"time"
+
+	"bowout/agent/engine/pass"
+	"bowout/agent/problem"
+)
+
+// object is what a drain has written to a pod's object in the kubelet's place.
+type object struct {
+	// writing counts the writes under way, of which the last was sent at sent.
+	writing int
+	sent    time.Time
+	// unreadyAsked is when the pod was to be marked as not Ready, and notReadyAt when that was answered.
+	unreadyAsked, notReadyAt time.Time
+	// failed is true once a Job's pod has been marked so.
+	failed bool
+	retry  pass.Retry
+}
+
+func (pod *pod) write(p *pass.Pass, change pass.PodChange) {
+	pod.object.writing, pod.object.sent = pod.object.writing+1, p.Now
+	p.Do(pass.WritePod{UID: pod.UID, Namespace: pod.Namespace, Name: pod.Name, Change: change})
+}
+
+// markNotReady takes a pod that keeps its object out of its Services and its budget's count.
+func (pod *pod) markNotReady(p *pass.Pass) {
+	if pod.object.unreadyAsked.IsZero() && pod.Ready && !pod.deleted && !pod.host.objectless {
+		pod.object.unreadyAsked = p.Now
+		pod.write(p, pass.MarkNotReady)
+	}
+}
+
+// failInterruptedJob corrects the kubelet, which reports a pod that exits with 0 on SIGTERM as
+// Succeeded. Its Job would then be complete, where a plain reboot has it run again.
+func (pod *pod) failInterruptedJob(p *pass.Pass) {
+	if pod.dueGoingDown && pod.deleted && pod.OfJob() && !pod.Finished {
+		pod.interrupted = true
+	}
+	if pod.interrupted && pod.Succeeded {
+		pod.write(p, pass.MarkFailed)
+	}
+}
+
+// removable reports whether an evicted pod has exited with no kubelet to remove its object, and has nothing mounted.
+func (pod *pod) removable() bool {
+	return pod.state == exited && pod.host.asked && pod.deleted && pod.host.mounts == mountsNone && !pod.Finalizing
+}
+
+// removeObjects does what a kubelet does last for an evicted pod. A StatefulSet's replacement waits for that.
+func (d *Drainer) removeObjects(p *pass.Pass) {
+	if d.run.situation.NoAPI {
+		return
+	}
+	for _, pod := range d.pods.live {
+		switch o := &pod.object; {
+		case !pod.removable() || o.writing > 0 || !o.retry.Due(p, true):
+		case pod.OfJob() && !o.failed && !pod.Finished:
+			pod.write(p, pass.MarkFailed)
+		default:
+			pod.write(p, pass.RemoveObject)
+		}
+	}
+}
+
+func (d *Drainer) podWritten(p *pass.Pass, pod *pod, e pass.PodWritten) {
+	o, kind := &pod.object, e.Answer.Kind
+	o.writing = max(0, o.writing-1)
+	gone := kind == pass.NotFound || kind == pass.Replaced
+	if kind == pass.Forbidden && o.retry.Failures == 0 {
+		p.Warn(pass.NoteCause, problem.Warn(problem.PodUnwritten, "cannot write to "+pod.ID()+" in the kubelet's place: "+e.Answer.Detail, ""))
+	}
+	switch {
+	case e.Write.Change == pass.MarkNotReady:
+		o.notReadyAt = p.Now
+	case kind != pass.Accepted && !gone:
+		o.retry.Fail(p, 200*time.Millisecond, pass.MaxBackoff)
+		o.retry.Obey(p, e.Answer.RetryAfter)
+	case e.Write.Change == pass.MarkFailed:
+		o.failed = true
+	case pod.removable():
+		d.pods.remove(p, pod)
+	}
+}
+
+// awaitWrites reports whether the end of a drain should wait for a write to a pod, or for an eviction after a stop in place.
+func (d *Drainer) awaitWrites(p *pass.Pass, view pass.View) bool {
+	if d.run.situation.NoAPI || d.run.situation.PowerCut {
+		return false
+	}
+	return slices.ContainsFunc(d.pods.live, func(pod *pod) bool {
+		switch o := &pod.object; {
+		case pod.host.move == moveUnderWay:
+			return !p.WaitUntil(view.Regained.Add(evictionPatience))
+		case o.writing > 0:
+			return !p.WaitUntil(o.sent.Add(evictionPatience))
+		default:
+			return pod.removable() && o.retry.Failures == 0
+		}
+	})
+}

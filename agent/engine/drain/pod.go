@@ -1,0 +1,239 @@
+package drain
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"bowout/agent/engine/pass"
+	"bowout/agent/model"
+	"bowout/agent/problem"
+	"bowout/agent/text"
+	"bowout/agent/when"
+)
+
+// state is how far a pod's stop has come. docs/architecture.md draws the transitions.
+type state int
+
+const (
+	// running has not been asked to stop.
+	running state = iota
+	// requested has a request under way.
+	requested
+	// retrying had its last request refused or lost.
+	retrying
+	// accepted had its eviction accepted, and has not been seen terminating. A
+	// webhook can turn an eviction into a dry run, so it may not be stopping.
+	accepted
+	// confirming has a request under way that asks whether it is.
+	confirming
+	// stopping is terminating, at anyone's request, or is being stopped in place.
+	stopping
+	// unconfirmed should have exited by now, and the kubelet has not said so.
+	unconfirmed
+	// exited has no container left. It was stopped in place, or a finalizer keeps its object.
+	exited
+	// gone has no object left.
+	gone
+)
+
+func methodOf(stop pass.Stop) model.Method {
+	if stop.Delete {
+		return model.Deletion
+	}
+	return model.Eviction
+}
+
+// pod is one pod on the node, followed by UID.
+type pod struct {
+	model.Pod
+	state   state
+	volumes volumes
+	// successor is true if the pod arrived after its owner had one evicted in the present drain.
+	successor bool
+	// deleted is true once the object is known to be terminating, and began is when the kubelet showed that it knows.
+	deleted bool
+	began   time.Time
+	// dueGoingDown is true once its eviction was due on a node that was going down, and interrupted if
+	// it is a Job's and then still ran. The eviction and the exit can both come after the drain is called off.
+	dueGoingDown, interrupted bool
+	// The rest is of the present drain.
+	status   pass.PodStatus
+	requests requests
+	permit   permit
+	object   object
+	host     host
+	traffic  traffic
+}
+
+// requests is what one drain has asked of a pod, and been told.
+type requests struct {
+	// method, grace, sent, dryRun and asksRoom are those of the latest request.
+	method           model.Method
+	grace            time.Duration
+	sent             time.Time
+	dryRun, asksRoom bool
+	// acceptedAt is when that request was accepted, and heardAt when a paused kubelet hears of that.
+	acceptedAt, heardAt time.Time
+	// failures holds each way in which a request has failed, once.
+	failures []pass.AnswerKind
+	retry    pass.Retry
+	// forbiddenSince is when the present run of Forbidden answers began.
+	forbiddenSince time.Time
+	// budget is set while a refusal that is unlikely to pass soon holds the pod.
+	budget *budget
+	// surgeAsked stays true until the surge is undone, or fails in a way that may pass.
+	surgeAsked bool
+	// probed is the budget that waits for the answer to this pod's eviction.
+	probed *budget
+}
+
+// graceEnds is when the grace of an accepted eviction does.
+func (r *requests) graceEnds() time.Time { return when.Later(r.acceptedAt, r.heardAt).Add(r.grace) }
+
+func (r *requests) failed(kind pass.AnswerKind) {
+	if !slices.Contains(r.failures, kind) {
+		r.failures = append(r.failures, kind)
+	}
+}
+
+// everRefused reports whether the server has turned a request down, for any reason.
+func (r *requests) everRefused() bool {
+	return slices.ContainsFunc(r.failures, func(kind pass.AnswerKind) bool { return !pass.NotHeard(kind) })
+}
+
+// mayHaveBeenAsked reports whether a request of this drain could have taken effect unseen.
+func (pod *pod) mayHaveBeenAsked() bool {
+	r := &pod.requests
+	answerLost := !r.asksRoom && (slices.Contains(r.failures, pass.Unreachable) || slices.Contains(r.failures, pass.ServerError))
+	return pod.state == requested && !r.dryRun || pod.awaitsProof() || answerLost
+}
+
+// awaitsProof reports whether the pod's eviction was accepted, and is not known to have taken effect.
+func (pod *pod) awaitsProof() bool { return pod.state == accepted || pod.state == confirming }
+
+// probablyStopping is true of such a pod unless an earlier eviction of it had no effect.
+func (pod *pod) probablyStopping() bool {
+	return pod.awaitsProof() && !slices.Contains(pod.requests.failures, pass.NotStopping)
+}
+
+// inDrain reports whether the drain stops the pod, or waits for it.
+func (pod *pod) inDrain() bool { return pod.status.Verdict != "" && pod.status.Verdict != model.Leave }
+
+// awaited reports whether the drain waits for the pod to exit.
+func (pod *pod) awaited() bool {
+	return (pod.state == stopping || pod.state == unconfirmed) && pod.inDrain()
+}
+
+func (pod *pod) stillStopping() bool { return pod.awaited() || pod.probablyStopping() }
+
+// toRequested sends a request, in place of any that is under way.
+func (pod *pod) toRequested(p *pass.Pass, how model.Method, grace time.Duration, dryRun, asksRoom bool) {
+	r := &pod.requests
+	if pod.state == requested && !r.dryRun {
+		r.failed(pass.Unreachable) // it has had no answer, and may yet work
+	}
+	pod.state, r.method, r.grace, r.sent, r.dryRun, r.asksRoom = requested, how, grace, p.Now, dryRun, asksRoom
+	p.Do(pass.Stop{UID: pod.UID, Namespace: pod.Namespace, Name: pod.Name, Grace: grace, Delete: how == model.Deletion, DryRun: dryRun, AsksRoom: asksRoom})
+}
+
+func (pod *pod) toConfirming(p *pass.Pass) {
+	pod.state = confirming
+	p.Do(pass.Stop{UID: pod.UID, Namespace: pod.Namespace, Name: pod.Name, Grace: pod.requests.grace, Confirm: true})
+}
+
+// toStopping takes in that the pod is terminating, and reports whether this drain made it so.
+func (pod *pod) toStopping(p *pass.Pass, grace time.Duration, ends time.Time) (ours bool) {
+	pod.deleted = true
+	if pod.state >= stopping {
+		return false
+	}
+	ours = pod.mayHaveBeenAsked()
+	pod.state, pod.GraceEnds, pod.Granted = stopping, ends, grace
+	pod.status.Asked, pod.status.Grace, pod.status.Blocker = when.Earlier(ends.Add(-grace), p.Now), grace, ""
+	if ours {
+		pod.status.Answer, pod.status.Method = pass.Accepted, pod.requests.method
+		verb := map[model.Method]string{model.Eviction: "evicted", model.Deletion: "deleted"}[pod.requests.method]
+		pod.tell(p, pass.NoteAsked, fmt.Sprintf("%s, with %s of grace", verb, grace))
+	}
+	return ours
+}
+
+func (pod *pod) toUnconfirmed(p *pass.Pass) {
+	if pod.state != stopping {
+		return
+	}
+	pod.state, pod.status.Unconfirmed, pod.status.Blocker = unconfirmed, true, "the kubelet has not confirmed that it stopped"
+	pod.tell(p, pass.NoteUnconfirmed, fmt.Sprintf("is unconfirmed: it was asked to stop %s ago, with %s of grace, and is still there",
+		text.Brief(p.Now.Sub(pod.status.Asked)), pod.status.Grace))
+}
+
+// giveUpOnProof reports a pod as unconfirmed, and leaves its state as it is: the
+// eviction may have been a dry run, so the next drain must ask again.
+func (pod *pod) giveUpOnProof(p *pass.Pass) {
+	r, status := &pod.requests, &pod.status
+	status.Asked, status.Grace, status.Answer, status.Method = r.acceptedAt, r.grace, pass.Accepted, r.method
+	status.Unconfirmed, status.Blocker = true, "its eviction was accepted, but it has not been seen terminating"
+	pod.tell(p, pass.NoteUnconfirmed, "is unconfirmed: "+status.Blocker)
+}
+
+func (pod *pod) toExited(p *pass.Pass) {
+	pod.state = exited
+	if !pod.inDrain() || !pod.status.Exited.IsZero() {
+		return
+	}
+	pod.status.Exited, pod.status.Blocker, pod.status.Unconfirmed = p.Now, "", false
+	pod.takeExit()
+	took := text.Brief(p.Now.Sub(pod.status.Asked))
+	switch {
+	case pod.status.Killed:
+		p.Add(pass.Note{Kind: pass.NoteExited, Pod: new(pod.status), Warning: true, Code: problem.PodKilled,
+			Text: fmt.Sprintf("%s was killed after %s: %s", pod.ID(), took, pod.graces())})
+	case pod.status.Asked.IsZero():
+		pod.tell(p, pass.NoteExited, "is gone")
+	case pod.status.ExitCode != 0:
+		pod.tell(p, pass.NoteExited, fmt.Sprintf("exited after %s, with code %d", took, pod.status.ExitCode))
+	default:
+		pod.tell(p, pass.NoteExited, fmt.Sprintf("exited after %s", took))
+	}
+}
+
+func (pod *pod) takeExit() {
+	status := &pod.status
+	status.OwnGrace = pod.Grace
+	// The API server hears nothing of a stop in place.
+	if !pod.host.asked {
+		status.Killed, status.ExitCode, status.HasExitCode = pod.Killed, pod.ExitCode, pod.HasExitCode
+	}
+}
+
+func (pod *pod) graces() string {
+	return fmt.Sprintf("it had %s of grace and asks for %s", pod.status.Grace, pod.Grace)
+}
+
+// forgetDrain keeps only what is true of the pod whichever drain asked.
+func (pod *pod) forgetDrain() {
+	switch {
+	case pod.host.asked && pod.deleted:
+		pod.state = stopping // the kubelet sees to its end
+	case pod.host.asked:
+		pod.state, pod.GraceEnds = running, time.Time{} // the kubelet starts it again
+	}
+	pod.host, pod.traffic, pod.permit, pod.object = host{}, traffic{}, permit{}, object{}
+	pod.Stopped, pod.Unconfirmed, pod.BudgetPassed = false, false, false
+	switch pod.state {
+	case requested, retrying, accepted, confirming:
+		pod.state = running
+	case unconfirmed:
+		pod.state = stopping
+	default:
+	}
+	pod.status, pod.requests, pod.successor, pod.Replacement = pass.PodStatus{}, requests{}, false, false
+	pod.volumes.retry()
+}
+
+// tell takes a text that follows the pod's name.
+func (pod *pod) tell(p *pass.Pass, kind pass.NoteKind, text string) {
+	warning := kind == pass.NoteOverridden || kind == pass.NoteUnconfirmed || kind == pass.NoteRefused && pass.IsFault(pod.status.Answer)
+	p.Add(pass.Note{Kind: kind, Text: pod.ID() + " " + text, Pod: new(pod.status), Warning: warning})
+}

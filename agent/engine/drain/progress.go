@@ -1,0 +1,208 @@
+package drain
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"bowout/agent/engine/pass"
+	"bowout/agent/engine/plan"
+	"bowout/agent/model"
+	"bowout/agent/text"
+	"bowout/agent/when"
+)
+
+// due is a pod that is still to stop, with its plan.
+type due struct {
+	*pod
+	entry *plan.Entry
+	// hard is true under a hard deadline.
+	hard bool
+	// rehearses is true if its eviction may only be a dry run, since the real one belongs in a pause.
+	rehearses bool
+}
+
+// byAPI reports whether the pod is to be evicted or deleted.
+func (pod due) byAPI() bool {
+	return !pod.host.objectless && (pod.entry.Method == model.Eviction || pod.entry.Method == model.Deletion)
+}
+
+// plan runs the planner, takes in what it says, and notes the pods whose turn has come.
+func (d *Drainer) plan(p *pass.Pass, in input, fresh bool) {
+	r := d.run
+	r.due, r.planned, r.awaitsShutdown = nil, nil, false
+	if r.outcome == pass.OutcomeDeadline || r.outcome == pass.OutcomeUnreachable || !in.demand.Released.IsZero() {
+		return
+	}
+	if d.takeOverIfNeeded(p, in, fresh) {
+		d.conclude(p, in, false)
+		return
+	}
+	d.pods.showHost(in.view.Name, r.takeover.kubeletStopped())
+	d.giveUpOnVolumes(in.view)
+	d.markReplacements(in)
+	d.markUndeletable(p)
+	d.noteProxyStop(p)
+	r.situation = d.situation(p, in)
+	made := plan.Make(d.pods.facts, d.options.Policy, r.situation, p.Now)
+	p.WakeAt(made.Next)
+	r.gates = made.Gates
+	planned := d.takeVerdicts(p, made)
+	d.conclude(p, in, made.Drained)
+	if r.outcome != "" {
+		return
+	}
+	r.planned, r.awaitsShutdown, r.takeover.lastSafe = planned, made.AwaitsShutdown, time.Time{}
+	for _, pod := range planned {
+		isDue := pod.entry.Unasked() && made.Stages[pod.entry.Tier].Open && !pod.entry.Queued
+		if isDue {
+			r.due = append(r.due, pod)
+		}
+		if unheard := pod.awaited() && !pod.host.asked && d.beganAt(pod.pod, in.view, p.Now).IsZero(); isDue || unheard {
+			r.takeover.lastSafe = when.Soonest(r.takeover.lastSafe, pod.entry.LastSafe)
+		}
+	}
+	r.openTiers(p, made)
+	d.listPerNode(made)
+	if !r.takeover.kubeletStopped() && r.takeover.rest == takeoverUntried && d.kubeletStalled(p, in) {
+		p.WakeAt(p.Now.Add(time.Millisecond)) // the verdicts that show it came after this pass's look
+	}
+	if made.Waiting != r.waiting && made.Waiting != "" {
+		p.Tell(pass.NoteWaiting, "waiting for %s", made.Waiting)
+	}
+	r.waiting = made.Waiting
+}
+
+// markUndeletable finds the pods that need not wait for the API server any longer, since the agent can stop them itself.
+func (d *Drainer) markUndeletable(p *pass.Pass) {
+	for _, pod := range d.pods.live {
+		r := &pod.requests
+		pod.Undeletable = d.run.takeover.kubeletStopped() && r.method == model.Deletion &&
+			(pod.state == retrying || pod.state == requested && p.WaitUntil(r.sent.Add(evictionPatience)))
+	}
+}
+
+func (d *Drainer) noteProxyStop(p *pass.Pass) {
+	stopped := func(pod *pod) bool { return pod.ServiceProxy() && pod.inDrain() && pod.state > stopping }
+	if r := d.run; r.gates.ProxyGoesFirst && (slices.ContainsFunc(d.pods.live, stopped) || slices.ContainsFunc(d.pods.exited, stopped)) {
+		r.proxyStopped = cmp.Or(r.proxyStopped, p.Now)
+	}
+}
+
+// situation is what the planner must know of the run.
+func (d *Drainer) situation(p *pass.Pass, in input) plan.Drain {
+	r, t, demand := d.run, &d.run.takeover, in.demand
+	situation := plan.Drain{
+		Node: in.view.Name, Object: in.view.Node, ControlPlane: in.view.ControlPlane, OnlyNode: r.count == onlyNode,
+		Start: r.start, Deadline: r.deadline, DownSince: demand.DownSince, Opened: r.opened, ProxyStopped: r.proxyStopped,
+		Daemons: demand.Daemons, DaemonsLate: demand.DaemonsLate, KubeletShutdown: demand.KubeletShutdown,
+		Force: demand.Force, Blind: demand.Blind, PowerCut: demand.PowerCut, Hooks: demand.Hooks.AwaitedHooks,
+		DoubtFrom:   when.Later(d.pause.endsAt(), t.since),
+		VolumesBusy: !demand.Blind && len(d.busyVolumes(in.view)) > 0,
+		Shutdown:    !r.signal.IsZero(), Reboot: slices.ContainsFunc(demand.Active, model.IsReboot), Manual: d.options.Command,
+		InPlace: t.inPlace(), NoWay: t.rest == takeoverFailed, Costs: t.costs, KubeletStopped: t.kubeletStopped(), NoAPI: t.offline,
+	}
+	if silentSince := in.view.SilentSince; situation.InPlace != "" && !silentSince.IsZero() {
+		situation.NoAPI = t.offline || p.WaitUntil(when.Later(silentSince, r.signal).Add(answerTimeout))
+	}
+	if situation.MayStopKubelet(d.options.Policy) {
+		// A pod that was overdue before the run may be running under a kubelet that hangs.
+		situation.DoubtFrom = when.Later(situation.DoubtFrom, r.start)
+	}
+	if stuck := d.pods.withMounts(mountsStuck); len(stuck) > 0 {
+		situation.StillMounted = stuck[0]
+	}
+	if demand.PowerCut || situation.InPlace != "" && !in.marks.Cordoned && (t.why == plan.WhyLost || in.view.Lost.Code != "") {
+		situation.DownSince = time.Time{} // no load balancer has been told, so there is none to wait for
+	}
+	return situation
+}
+
+// takeVerdicts copies the plan into each pod's status, and returns the pods that are still to stop.
+func (d *Drainer) takeVerdicts(p *pass.Pass, made plan.Plan) []due {
+	var pods []due
+	for i := range made.Entries {
+		entry, pod := &made.Entries[i], d.pods.live[i]
+		late := d.run.finished && !pod.inDrain() && entry.Unasked() && !entry.Remains
+		pod.takeVerdict(entry)
+		if pod.host.move == moveWanted && !entry.Movable {
+			pod.host.move = moveNeedless // the runtime's account of it was a guess
+		}
+		if late {
+			pod.status.Late = true
+			pod.tell(p, pass.NoteLate, "is late: the drain had finished without it, and it is stopped now")
+		}
+		switch entry.Verdict {
+		case model.Unconfirmed:
+			pod.toUnconfirmed(p)
+		case model.Leave:
+			pod.status.Blocker = ""
+		default:
+			pods = append(pods, due{pod: pod, entry: entry, hard: d.run.hard()})
+		}
+	}
+	return pods
+}
+
+// takeVerdict keeps the verdict from when the pod was last still to be asked.
+func (pod *pod) takeVerdict(entry *plan.Entry) {
+	status := &pod.status
+	first := status.Verdict == ""
+	if first && pod.Terminating() {
+		status.Asked, status.Grace = pod.GraceEnds.Add(-pod.Granted), pod.Granted
+	}
+	pod.takeExit()
+	if !pod.inDrain() || status.Asked.IsZero() {
+		status.UID, status.Namespace, status.Name = pod.UID, pod.Namespace, pod.Name
+		status.Tier, status.Verdict, status.Reason = entry.Tier, entry.Verdict, entry.Reason
+		status.Remains = entry.Remains || pod.Replacement && !pod.PerNode()
+	}
+}
+
+func (r *run) openTiers(p *pass.Pass, made plan.Plan) {
+	for tier := range model.TierCount {
+		stage := made.Stages[tier]
+		if !stage.Open || !r.opened[tier].Start.IsZero() {
+			continue
+		}
+		r.opened[tier] = stage.Window
+		message := fmt.Sprintf("stopping tier %s: %s", tier, text.Count(stage.Pending, "pod"))
+		if r.hard() {
+			message += fmt.Sprintf(", within %s", text.Brief(stage.End.Sub(p.Now)))
+		}
+		p.Tell(pass.NoteTier, "%s", message)
+	}
+}
+
+// listPerNode names the per-node workloads once the first of their pods is due to be evicted. That is what asks for the seal.
+func (d *Drainer) listPerNode(made plan.Plan) {
+	r := d.run
+	if r.perNode != nil || !slices.ContainsFunc(r.due, func(pod due) bool { return pod.PerNode() && pod.byAPI() }) {
+		return
+	}
+	for _, entry := range made.Entries {
+		if entry.Pod.PerNode() && entry.Verdict != model.Leave {
+			workload := model.ControllerOf(entry.Pod)
+			workload.Critical = entry.Tier >= model.NodeCritical && workload.Kind == "DaemonSet"
+			r.perNode = append(r.perNode, workload)
+		}
+	}
+}
+
+// hooksDue says which points for hooks the run has reached, going by the last plan.
+func (d *Drainer) hooksDue(p *pass.Pass, in input) pass.HooksDue {
+	r, holds := d.run, in.demand.Hooks
+	times := r.gates.HookTimes
+	planned := !holds.Listing && (!r.hard() || !times.BeforeBy.IsZero())
+	if !planned || holds.Before == "" && holds.Drained == "" {
+		return pass.HooksDue{}
+	}
+	inPlace := r.takeover.all == takeoverDone || r.takeover.offline
+	return pass.HooksDue{
+		// Hooks need no API server, so a shutdown does not spend their time on a cordon that may never come.
+		Before:   in.marks.Cordoned || inPlace || r.hard() && p.WaitUntil(r.start.Add(r.cordonPatience())),
+		Drained:  times.WorkloadsOver && (inPlace || in.view.Listed && r.awaitCordon(p, in)),
+		BeforeBy: times.BeforeBy, DrainedBy: times.DrainedBy,
+	}
+}

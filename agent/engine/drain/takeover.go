@@ -1,0 +1,218 @@
+package drain
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"bowout/agent/engine/pass"
+	"bowout/agent/engine/plan"
+	"bowout/agent/model"
+	"bowout/agent/when"
+)
+
+const (
+	// leastSilence is the shortest that is taken for a lost API server, when time is short.
+	leastSilence = 2 * time.Second
+	// answerTimeout is how long the API server is waited for where a pod can do without it.
+	answerTimeout = time.Second
+)
+
+// takeoverState is how far a run has come with having the kubelet stopped.
+type takeoverState int
+
+const (
+	takeoverUntried takeoverState = iota
+	// takeoverRequested has asked, or is about to.
+	takeoverRequested
+	takeoverDone
+	takeoverFailed
+)
+
+// takeover is one run's use of the kubelet's place.
+type takeover struct {
+	// all is the state for stopping every pod in place. rest is for all other needs:
+	// kept pods, the per-node tiers, and evictions that the kubelet has not acted on.
+	all, rest takeoverState
+	// why is the reason to stop every pod in place.
+	why   string
+	costs model.KubeletCosts
+	// preparedAt is when the writes began that must precede the loss of the API connection.
+	preparedAt time.Time
+	// askedAt is when the kubelet was first asked to stop, and since when a takeover last worked.
+	askedAt, since time.Time
+	// offline is true if the kubelet's stop has cut the way to the API server.
+	offline bool
+	// lastSafe is the earliest last safe moment among the pods that were due in the last pass.
+	lastSafe time.Time
+}
+
+func (t *takeover) kubeletStopped() bool { return t.all == takeoverDone || t.rest == takeoverDone }
+
+// inPlace is why all pods are stopped in place, once they are.
+func (t *takeover) inPlace() string {
+	if t.all != takeoverDone {
+		return ""
+	}
+	return t.why
+}
+
+// followConnection also notices a connection that died with the kubelet although that was not foreseen.
+func (t *takeover) followConnection(view pass.View) {
+	diedWithIt := view.Lost.Code != "" && view.SilentSince.After(t.askedAt) && view.SilentSince.Before(t.since.Add(answerTimeout))
+	t.offline = t.kubeletStopped() && (t.costs.API || diedWithIt)
+}
+
+// takeOverIfNeeded has the kubelet stopped for the reasons that no single pod gives, and reports
+// whether the run must wait for that before it asks anything of a pod. fresh is true as the
+// shutdown begins, which may be after a notice's drain has finished.
+func (d *Drainer) takeOverIfNeeded(p *pass.Pass, in input, fresh bool) (wait bool) {
+	r, t, k := d.run, &d.run.takeover, &d.kubelet
+	if !r.hard() || d.options.Policy.InPlace == "" {
+		return false
+	}
+	t.followConnection(in.view)
+	open := r.outcome == "" || fresh
+	if t.all == takeoverUntried && !r.signal.IsZero() && open {
+		if t.why = d.reasonForAll(p, in); t.why != "" {
+			t.all = takeoverRequested
+		} else if r.outcome == "" && d.awaitNodeCount(p) {
+			return true
+		}
+	}
+	// A kubelet that was stopped before the run would act on no eviction.
+	leftStopped := k.held && k.holder == nil && !r.signal.IsZero()
+	if t.rest == takeoverUntried && !t.kubeletStopped() && t.all != takeoverRequested && (leftStopped || open && d.kubeletStalled(p, in)) {
+		t.rest = takeoverRequested
+	}
+	if t.all == takeoverRequested || t.rest == takeoverRequested {
+		d.requestTakeover(p, in)
+		return true
+	}
+	return false
+}
+
+func (d *Drainer) reasonForAll(p *pass.Pass, in input) string {
+	t := &d.run.takeover
+	silent := !in.view.SilentSince.IsZero() && !t.offline
+	lost := silent && p.WaitUntil(d.lostAt(in.view, p.Now))
+	situation := plan.Drain{Shutdown: true, PowerCut: in.demand.PowerCut, OnlyNode: d.run.count == onlyNode}
+	why := situation.WhyAllInPlace(d.options.Policy, lost)
+	// With no list, only the runtime can name the pods.
+	if resumed := d.kubelet.recalledAll || t.offline && !in.view.EverListed; resumed && d.options.Policy.InPlace != plan.InPlaceNever {
+		return cmp.Or(why, "that had begun before the agent's restart")
+	}
+	return why
+}
+
+// lostAt is when a silent API server counts as lost. Silence before the signal does not count: a
+// blip around it would otherwise cost every budget.
+func (d *Drainer) lostAt(view pass.View, now time.Time) time.Time {
+	r := d.run
+	lastSafe := r.takeover.lastSafe
+	if !view.EverListed {
+		// No grace is known, so this is the earliest that any could make it.
+		lastSafe = r.start.Add(r.release().Sub(r.start) * 2 / 9)
+	}
+	silentSince := when.Later(view.SilentSince, r.signal)
+	at := when.Later(silentSince.Add(pass.GiveUpAfter), d.preStopHooksEnd(view, now))
+	if !lastSafe.IsZero() {
+		at = when.Earlier(at, when.Later(lastSafe, silentSince.Add(leastSilence)))
+	}
+	return at
+}
+
+// awaitNodeCount reports whether it is still worth waiting to hear if this is the only node.
+func (d *Drainer) awaitNodeCount(p *pass.Pass) bool {
+	r := d.run
+	if d.options.Policy.InPlace != plan.InPlaceAuto {
+		return false
+	}
+	r.countNodes(p)
+	return r.count == counting && !p.WaitUntil(r.signal.Add(r.cordonPatience()))
+}
+
+// takeOverFor has the kubelet stopped for pods that are due and need that. If the connection goes
+// with it, the budgets of the undecided pods are asked first, and must count those that have passed.
+func (d *Drainer) takeOverFor(p *pass.Pass, in input, pods, undecided []due) {
+	t := &d.run.takeover
+	if len(pods) == 0 {
+		return
+	}
+	unanswered := func(pod due) bool { return !pod.requests.everRefused() }
+	outOfTime := func(pod due) bool { return p.WaitUntil(pod.entry.LastSafe) }
+	if t.costs.API && slices.ContainsFunc(undecided, unanswered) && !slices.ContainsFunc(pods, outOfTime) {
+		for _, pod := range pods {
+			pod.markNotReady(p)
+		}
+		return
+	}
+	d.findServices(p, pods)
+	t.rest = takeoverRequested
+	d.requestTakeover(p, in)
+}
+
+func (d *Drainer) requestTakeover(p *pass.Pass, in input) {
+	r, t := d.run, &d.run.takeover
+	take := pass.TakeOver{All: t.all == takeoverRequested, Accepts: t.costs, Deadline: r.deadline, Bypass: in.demand.Bypass}
+	if nothingToSave := d.kubelet.held || in.demand.PowerCut || take.All && t.why == plan.WhyLost; nothingToSave {
+		take.Accepts = model.KubeletCosts{Hooks: true, API: true}
+	} else if t.costs.API && !d.prepareForOffline(p, in) {
+		return
+	}
+	for _, pod := range d.pods.live {
+		if !take.All && pod.inDrain() && !pod.Pending && !pod.Finished {
+			take.Need = append(take.Need, pod.UID)
+		}
+	}
+	if d.kubelet.takeOver(p, r, take) && !t.kubeletStopped() {
+		t.askedAt = p.Now
+	}
+}
+
+// prepareForOffline does now what will need the API server later, and reports whether that is over.
+func (d *Drainer) prepareForOffline(p *pass.Pass, in input) bool {
+	t := &d.run.takeover
+	t.preparedAt = cmp.Or(t.preparedAt, p.Now)
+	d.findServices(p, d.run.planned)
+	underWay := in.marks.Writing || !in.marks.Cordoned
+	for _, pod := range d.pods.live {
+		// A pod that may have to wait for its budget stays Ready.
+		letGo := pod.inDrain() && (pod.permit.passed || pod.PerNode() && !pod.requests.everRefused())
+		if letGo || t.all == takeoverRequested && !pod.Exempt() && pod.Node == in.view.Name {
+			pod.markNotReady(p)
+		}
+		underWay = underWay || pod.object.writing > 0 || pod.traffic.lookUp == servicesAsked || pod.state == requested
+	}
+	return !underWay || p.WaitUntil(t.preparedAt.Add(answerTimeout))
+}
+
+func (d *Drainer) tookOver(p *pass.Pass, e pass.TookOver) {
+	r, all := d.run, d.kubelet.askedAll
+	d.kubelet.asking, d.kubelet.held = false, d.kubelet.held || e.Failure.Code == "" && !e.Declined
+	if r == nil || r != d.kubelet.holder {
+		return
+	}
+	t := &r.takeover
+	state, which := &t.rest, "the pods that are left"
+	if all {
+		state, which = &t.all, "all pods"
+	}
+	switch failure := e.Failure; {
+	case failure.Code != "":
+		*state, failure.Text = takeoverFailed, "cannot stop "+which+" in place: "+failure.Text
+		p.Warn(pass.NoteCause, failure)
+	case e.Declined:
+		*state, t.costs = takeoverUntried, e.Costs // the planner may now choose otherwise
+	default:
+		*state, t.costs, t.since = takeoverDone, e.Costs, p.Now
+		if all {
+			which, t.rest = which+", since "+t.why, takeoverDone
+		}
+		p.Tell(pass.NoteCause, "stopped the kubelet, to stop in place %s", which)
+		if e.Warning.Code != "" {
+			p.Warn(pass.NoteCause, e.Warning)
+		}
+		d.pods.findOnHost(p, e.Pods, all)
+	}
+}

@@ -1,0 +1,144 @@
+// Package engine wires the parts that drain one node. It is pure, as is all below it: facts and the
+// time go in, effects come out. The parts own all the state, and speak in the values of package pass.
+//
+// Apply takes in one event, and may note it. Decide makes one pass over all that is known and asks
+// for whatever is missing, so an engine that starts from the Node alone picks up where the last one died.
+package engine
+
+import (
+	"time"
+
+	"bowout/agent/engine/cause"
+	"bowout/agent/engine/drain"
+	"bowout/agent/engine/hooks"
+	"bowout/agent/engine/marks"
+	"bowout/agent/engine/pass"
+	"bowout/agent/engine/plan"
+	"bowout/agent/engine/recovery"
+	"bowout/agent/engine/turn"
+)
+
+// Options are a machine's settings.
+type Options struct {
+	Policy plan.Policy
+	// Window is the lead of a notice whose feed states none.
+	Window time.Duration
+	// BootID is the host's.
+	BootID        string
+	Conditions    []cause.ConditionRule
+	ClearDeadPods bool
+	Reboots       turn.Settings
+	// HookTimeout is the limit for each of the host's hooks. With zero, none is looked for.
+	HookTimeout time.Duration
+	// Manual, if set, makes this the machine of one manual drain instead of the
+	// node's agent. It then leaves every other cause alone.
+	Manual *cause.ManualDrain
+	// Seed feeds the jitter of retries.
+	Seed uint64
+}
+
+// Engine is the state of one node. It is not safe for concurrent use.
+type Engine struct {
+	// Options are those that New was given.
+	Options
+	pass *pass.Pass
+
+	cluster  *cluster
+	causes   cause.Set
+	drain    *drain.Drainer
+	hooks    *hooks.Plan
+	marks    *marks.Reconciler
+	recovery *recovery.Recovery
+	health   *health
+
+	// progress and written are as the last pass left them.
+	progress pass.Progress
+	written  pass.Marks
+}
+
+// New returns a machine that knows nothing yet.
+func New(options Options, now time.Time) *Engine {
+	command := options.Manual != nil
+	m := &Engine{
+		Options:  options,
+		pass:     pass.New(options.Seed, now),
+		cluster:  newCluster(clusterOptions{BootID: options.BootID, Command: command}, now),
+		drain:    drain.New(drain.Options{Policy: options.Policy, Command: command}),
+		hooks:    hooks.New(hooks.Options{Timeout: options.HookTimeout, BootID: options.BootID}),
+		marks:    marks.NewReconciler(marks.Options{BootID: options.BootID, Command: command}),
+		recovery: &recovery.Recovery{ClearDeadPods: options.ClearDeadPods, Policy: options.Policy},
+		health:   newHealth(command),
+	}
+	if command {
+		m.causes = cause.NewCommand(*options.Manual)
+	} else {
+		m.recovery.BootID = options.BootID
+		m.causes = cause.NewAgent(cause.Options{BootID: options.BootID, Window: options.Window, Conditions: options.Conditions, Reboots: options.Reboots})
+	}
+	return m
+}
+
+// Apply takes in a fact.
+func (m *Engine) Apply(event pass.Event, now time.Time) {
+	p := m.pass
+	p.Now = now
+	follows := m.cluster.Apply(p, event)
+	m.health.Apply(p, event)
+	m.causes.Apply(p, event)
+	m.drain.Apply(p, event)
+	m.hooks.Apply(p, event)
+	m.marks.Apply(p, event)
+	m.recovery.Apply(p, event)
+	if follows != nil {
+		m.Apply(follows, now)
+	}
+}
+
+// Decide makes a pass over the facts.
+func (m *Engine) Decide(now time.Time) pass.Decision {
+	p, view := m.pass, m.cluster.View()
+	p.Now = now
+	if view.Foreign {
+		m.causes.ReleaseWithoutDrain(p, view)
+	} else {
+		m.reconcile(p, view)
+	}
+	if !m.progress.Offline { // the agent's own doing is no outage
+		m.health.Judge(p, view)
+	}
+	return p.End(view.Name)
+}
+
+func (m *Engine) reconcile(p *pass.Pass, view pass.View) {
+	demand := m.causes.Demand(p, view)
+	demand.Hooks = m.hooks.Holds(p, demand)
+	written := m.marks.State(demand, view)
+	progress := m.drain.Plan(p, demand, view, written)
+	progress.HookFailed = m.hooks.Run(p, demand, progress, view)
+	view = m.cluster.Hurry(p, demand, progress, written)
+	desired := m.causes.Desired(p, progress, view)
+	m.recovery.AwaitNetwork(p, desired, progress, view)
+	desired = m.hooks.HoldRestore(p, desired, demand, view)
+	written = m.marks.Write(p, desired, demand, view)
+	m.drain.Stop(p, demand, view, written)
+	demand = m.causes.Finish(p, progress, written, view) // release, acknowledge, take or free a slot
+	m.drain.Released(demand)
+	m.recovery.Check(p, progress, written, view)
+	m.progress, m.written = progress, written
+}
+
+// Status returns the state as of the last Decide.
+func (m *Engine) Status() pass.Status {
+	status, view := pass.Status{Phase: pass.PhaseInService}, m.cluster.View()
+	m.cluster.Describe(&status)
+	m.health.Describe(&status)
+	m.marks.Describe(&status, view)
+	m.drain.Describe(&status, m.written) // a drain's phase replaces that of the marks
+	m.recovery.Describe(&status)
+	m.hooks.Describe(&status)
+	m.causes.Describe(&status, view)
+	return status
+}
+
+// AtRest reports whether no drain is under way and the Node's marks are settled.
+func (m *Engine) AtRest() bool { return m.written.Settled && !m.progress.UnderWay() }

@@ -1,0 +1,217 @@
+package engine_test
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"bowout/agent/engine"
+	"bowout/agent/engine/pass"
+	"bowout/agent/engine/plan"
+	"bowout/agent/model"
+)
+
+func apps(n int) []*model.Pod {
+	pods := make([]*model.Pod, n)
+	for i := range pods {
+		pods[i] = app(fmt.Sprint("app-", i))
+	}
+	return pods
+}
+
+func TestEvictionsArePacedByTheirAnswersButNotHeldUpByASlowServer(t *testing.T) {
+	r := newRig(t, engine.Options{}, apps(110)...)
+	r.shutDown(time.Minute)
+	stops := take[pass.Stop](r)
+	r.want(len(stops) == 32, "a burst of 32")
+	r.accept(stops[:5])
+	r.want(len(take[pass.Stop](r)) == 5, "one more for each answer")
+	for range 3 {
+		r.pass(100 * time.Millisecond)
+	}
+	r.want(len(take[pass.Stop](r)) == 110-37, "all the others within 300 ms, with no answer")
+}
+
+func TestAnEvictionThatHangsIsFollowedByADelete(t *testing.T) {
+	r := newRig(t, engine.Options{}, app("db"))
+	r.shutDown(61 * s)
+	r.wantStops("db")
+	r.pass(49 * s)
+	r.wantStops("")
+	r.pass(s)
+	r.want(r.wantStops("delete:db")[0].Grace == 10*s && r.told("no answer"), "a recorded delete with the full grace")
+}
+
+func TestNoMoreThan256RequestsAreUnderWay(t *testing.T) {
+	r := newRig(t, watching(0), apps(260)...)
+	r.setCondition("A", "True")
+	r.pass(s)
+	r.want(len(take[pass.Stop](r)) == 256, "256 requests")
+}
+
+func TestDeletesArePacedLikeEvictions(t *testing.T) {
+	r := newRig(t, engine.Options{}, apps(40)...)
+	r.shutDown(time.Minute)
+	r.pass(100 * ms)
+	r.answer(take[pass.Stop](r), pass.Answer{Kind: pass.NamespaceTerminating})
+	r.want(len(take[pass.Stop](r)) == 32, "a burst of 32")
+}
+
+func TestARefusalIsToldOnceAndEndsInADeleteAtTheLastSafeMoment(t *testing.T) {
+	for kind, phrase := range map[pass.AnswerKind]string{
+		pass.BudgetClosed: "allows no disruption",
+		pass.Overloaded:   "overloaded",
+		pass.TwoBudgets:   "more than one",
+		pass.ServerError:  "failed",
+		pass.Forbidden:    "forbidden",
+	} {
+		t.Run(string(kind), func(t *testing.T) {
+			r := newRig(t, engine.Options{}, app("db"))
+			start := r.shutDown(31 * s).Since
+			stops := r.wantStops("db")
+			for tries := 0; !stops[0].Delete; tries++ {
+				r.answer(stops, pass.Answer{Kind: kind})
+				r.want(tries < 150 && r.pod("db").Answer == kind && strings.Contains(r.pod("db").Blocker, phrase), "the refusal in the status")
+				stops, _ = next[pass.Stop](r)
+			}
+			r.want(r.noted(pass.NoteRefused) == 1 && (r.warned(pass.NoteRefused) == 0) == (kind == pass.BudgetClosed),
+				"one note, which warns unless a budget is doing its job")
+			r.want(r.now.Sub(start) == 20*s && strings.Contains(r.pod("db").Override, phrase), "a recorded delete with the whole grace left")
+			r.exit(stops)
+			r.want(r.warned(pass.NoteOverridden) == 1 && r.told("db deleted"), "one warning of the override")
+		})
+	}
+}
+
+func TestAFailedEvictionIsRetriedWithBackoff(t *testing.T) {
+	for _, kind := range []pass.AnswerKind{pass.ServerError, pass.Unreachable} {
+		r := newRig(t, watching(0), app("web"))
+		r.setCondition("A", "True")
+		stops, waits := r.wantStops("web"), make([]time.Duration, 12)
+		for i := range waits {
+			r.answer(stops, pass.Answer{Kind: kind})
+			stops, waits[i] = next[pass.Stop](r)
+		}
+		r.want(waits[0] >= 100*ms && waits[0] <= 200*ms && waits[11] >= 2*s && slices.Max(waits) <= 3*s, fmt.Sprint("waits that grow to 3 s, not ", waits))
+		r.want(r.warned(pass.NoteRefused) == 1, "one warning")
+	}
+}
+
+func TestARelistRetriesOnlyEvictionsThatHadNoAnswer(t *testing.T) {
+	r := newRig(t, watching(0), app("lost"), app("refused"))
+	r.setCondition("A", "True")
+	stops := r.wantStops("lost refused")
+	r.answer(stops[:1], pass.Answer{Kind: pass.Unreachable})
+	r.answer(stops[1:], pass.Answer{Kind: pass.Overloaded})
+	r.connect()
+	r.wantStops("lost")
+}
+
+func TestAnUnreachableServerIsNoReasonToOverrideABudget(t *testing.T) {
+	r := newRig(t, engine.Options{Policy: plan.Policy{Budgets: model.Ignore}}, app("db"))
+	r.shutDown(time.Minute)
+	r.answer(r.wantStops("db"), pass.Answer{Kind: pass.Unreachable})
+	r.pass(s)
+	r.answer(r.wantStops("db"), closed())
+	r.wantStops("delete:db")
+}
+
+func TestAFailedDeleteIsRetriedAsADelete(t *testing.T) {
+	r := newRig(t, engine.Options{}, app("db"))
+	r.shutDown(61 * s)
+	hung := r.wantStops("db")
+	r.pass(50 * s)
+	deletes := r.wantStops("delete:db")
+	r.answer(hung, closed())
+	r.pass(s)
+	r.wantStops("")
+	r.want(r.noted(pass.NoteRefused) == 0, "no word of an answer that no longer matters")
+	r.answer(deletes, pass.Answer{Kind: pass.ServerError})
+	stops, after := next[pass.Stop](r)
+	r.want(stops[0].Delete && after > 0 && r.noted(pass.NoteOverridden) == 1, "another delete after a wait, and one note of the override")
+}
+
+func TestAPodInATerminatingNamespaceIsDeletedAtOnce(t *testing.T) {
+	r := newRig(t, watching(0), app("web"))
+	r.setCondition("A", "True")
+	r.answer(r.wantStops("web"), pass.Answer{Kind: pass.NamespaceTerminating})
+	r.exit(r.wantStops("delete:web"))
+	r.want(r.noted(pass.NoteOverridden) == 0 && r.noted(pass.NoteAsked) == 1, "a delete that overrides nothing")
+}
+
+func TestAPodThatIsGoneNeedsNoEviction(t *testing.T) {
+	for _, kind := range []pass.AnswerKind{pass.NotFound, pass.Replaced} {
+		r := newRig(t, engine.Options{}, app("web"))
+		r.shutDown(time.Minute)
+		r.answer(r.wantStops("web"), pass.Answer{Kind: kind})
+		r.want(r.released() && r.warned(pass.NoteRefused) == 0 && r.noted(pass.NoteAsked) == 0, "a release, and no claim of an eviction")
+		r.send(pass.PodSeen{Pod: with(app("web"), r.terminate(s))}, pass.PodGone{UID: "web"})
+		r.want(len(r.drain().Pods) == 1 && r.pod("web").Asked.IsZero(), "a lagging watch to change nothing")
+	}
+}
+
+func TestAPodLeftToFinishIsEvictedAtTheLastSafeMoment(t *testing.T) {
+	r := newRig(t, engine.Options{}, with(app("job"), tier("wait")))
+	r.shutDown(61 * s)
+	r.send()
+	r.want(r.noted(pass.NoteWaiting) == 1 && r.pod("job").Blocker != "", "word of the wait")
+	stops, after := next[pass.Stop](r)
+	r.want(after == 50*s && !stops[0].Delete && r.pod("job").Override != "" && r.pod("job").Blocker == "", "a recorded eviction")
+	r.answer(stops, pass.Answer{Kind: pass.Unreachable})
+	r.pass(s)
+	r.wantStops("job")
+	r.want(r.noted(pass.NoteOverridden) == 1, "one note of the override")
+}
+
+func TestAnEvictionIsClaimedOnlyIfItMayHaveBeenBowouts(t *testing.T) {
+	for kind, claimed := range map[pass.AnswerKind]int{"": 1, pass.Unreachable: 1, pass.ServerError: 1, pass.Overloaded: 0} {
+		for _, seenStopping := range []bool{true, false} {
+			r := newRig(t, watching(0), app("web"))
+			r.setCondition("A", "True")
+			if stops := r.wantStops("web"); kind != "" {
+				r.answer(stops, pass.Answer{Kind: kind})
+			}
+			if seenStopping {
+				r.send(r.changePod("web", r.terminate(10*s)))
+				r.want(r.pod("web").Blocker == "", "nothing to hold a pod that is stopping")
+			}
+			r.send(r.removePod("web"))
+			web := r.pod("web")
+			r.want(r.noted(pass.NoteAsked) == claimed && (web.Answer == pass.Accepted) == (claimed == 1) && web.Blocker == "",
+				fmt.Sprintf("%d claimed after the answer %q", claimed, kind))
+		}
+	}
+}
+
+func TestAnAnswerThatComesAfterTheFactChangesNothing(t *testing.T) {
+	r := newRig(t, watching(0), app("stopping"), app("gone"))
+	r.setCondition("A", "True")
+	stops := r.wantStops("stopping gone")
+	r.send(r.changePod("stopping", r.terminate(10*s)), r.removePod("gone"))
+	r.answer(stops, pass.Answer{Kind: pass.Unreachable})
+	r.want(r.noted(pass.NoteRefused) == 0 && r.pod("stopping").Blocker == "", "no word of a refusal")
+}
+
+func TestAnAcceptedEvictionIsNotSentAgainWhileTheWatchLags(t *testing.T) {
+	r := newRig(t, watching(0), app("web"))
+	r.setCondition("A", "True")
+	r.answer(r.wantStops("web"), pass.Answer{Kind: pass.Accepted})
+	r.send(pass.PodSeen{Pod: app("web")})
+	r.wantStops("")
+}
+
+func TestAnswersToADrainThatHasEndedAreHarmless(t *testing.T) {
+	r := newRig(t, engine.Options{}, app("a"), app("b"), app("c"), app("d"))
+	r.shutDown(time.Minute)
+	stops := r.wantStops("a b c d")
+	r.accept(stops[:1])
+	r.send(host(nil))
+	r.send(r.removePod("d"))
+	r.answer(stops[1:], closed())
+	r.send(pass.BudgetSeen{Namespace: "default", Name: "db"}, pass.NodesCounted{Only: true}, pass.PodGone{UID: "d"})
+	r.shutDown(time.Minute)
+	r.wantStops("b c")
+	r.want(len(r.drain().Pods) == 3 && r.pod("a").Grace == 10*s && !r.pod("a").Asked.IsZero(), "a new drain that knows which pod is stopping")
+}

@@ -1,0 +1,129 @@
+package forecast
+
+import (
+	"slices"
+
+	"bowout/agent/model"
+)
+
+// Index answers from a listing what Gather asks the API server.
+type Index struct {
+	cluster           model.Listing
+	podsOn            map[string][]*model.Pod
+	budgets, services selectors
+	// servedFrom names, for each Service, up to two nodes that have an endpoint of it.
+	servedFrom [][]string
+}
+
+// NewIndex takes time in proportion to the size of the listing.
+func NewIndex(cluster model.Listing) *Index {
+	x := &Index{
+		cluster: cluster, podsOn: map[string][]*model.Pod{}, servedFrom: make([][]string, len(cluster.Services)),
+		budgets:  newSelectors(cluster.Budgets, func(b model.Budget) (string, map[string]string) { return b.Namespace, b.MatchLabels }),
+		services: newSelectors(cluster.Services, func(s model.Service) (string, map[string]string) { return s.Namespace, s.Selector }),
+	}
+	for _, pod := range cluster.Pods {
+		x.podsOn[pod.Node] = append(x.podsOn[pod.Node], pod)
+		for _, i := range x.servicesOf(pod) {
+			routed := pod.Ready && !pod.Terminating() || cluster.Services[i].RoutesUnready && !pod.Finished && !pod.Started.IsZero()
+			if nodes := x.servedFrom[i]; routed && len(nodes) < 2 && !slices.Contains(nodes, pod.Node) {
+				x.servedFrom[i] = append(nodes, pod.Node)
+			}
+		}
+	}
+	return x
+}
+
+func (x *Index) servicesOf(pod *model.Pod) []int {
+	return slices.DeleteFunc(x.services.candidates(pod), func(i int) bool { return !x.cluster.Services[i].Selects(pod.Labels) })
+}
+
+// Facts are those that the cluster holds for one node, as from Gather.
+func (x *Index) Facts(n *model.Node) Facts {
+	facts := Facts{
+		Node: n.Name, ControlPlane: n.ControlPlane, OnlyNode: x.cluster.OnlyNode, Pods: x.podsOn[n.Name],
+		Backends: map[string]Backend{}, SurgeObstacles: map[string]string{},
+		BudgetsUnknown: textOf(x.cluster.BudgetsUnknown), ServicesUnknown: textOf(x.cluster.ServicesUnknown),
+	}
+	var budgets []int
+	for _, pod := range facts.Pods {
+		budgets = append(budgets, x.budgets.candidates(pod)...)
+		facts.Backends[pod.UID] = x.backend(pod)
+		if pod.WantsSurge() {
+			facts.SurgeObstacles[pod.UID] = x.obstacle(pod)
+		}
+	}
+	slices.Sort(budgets)
+	for _, i := range slices.Compact(budgets) {
+		facts.Budgets = append(facts.Budgets, x.cluster.Budgets[i])
+	}
+	return facts
+}
+
+func (x *Index) backend(pod *model.Pod) (backend Backend) {
+	backend.UID = pod.UID
+	for _, i := range x.servicesOf(pod) {
+		service := &x.cluster.Services[i]
+		backend.Services, backend.Local = append(backend.Services, service.Name), backend.Local || service.Local
+		backend.Alone = backend.Alone || !slices.ContainsFunc(x.servedFrom[i], func(name string) bool { return name != pod.Node })
+	}
+	if len(backend.Services) > 0 {
+		backend.NoReplacement = x.obstacle(pod)
+	}
+	return backend
+}
+
+func (x *Index) obstacle(pod *model.Pod) string {
+	return pod.ReplacementObstacle(
+		func(claim string) model.VolumeClaim {
+			return x.cluster.Claims[model.ObjectName{Namespace: pod.Namespace, Name: claim}]
+		},
+		func(deployment string) bool {
+			return x.cluster.Recreates[model.ObjectName{Namespace: pod.Namespace, Name: deployment}]
+		})
+}
+
+func textOf(err error) string {
+	if err == nil {
+		return ""
+	}
+	return err.Error()
+}
+
+// label is a key and a value in a namespace. With no key it stands for the whole namespace.
+type label struct{ namespace, key, value string }
+
+// selectors files each object of a list, by its position, under one label that its selector
+// demands. To try every selector on every pod would take minutes in a large namespace.
+type selectors map[label][]int
+
+func newSelectors[T any](objects []T, demands func(T) (namespace string, labels map[string]string)) selectors {
+	demanded := map[label]int{}
+	for _, object := range objects {
+		namespace, labels := demands(object)
+		for key, value := range labels {
+			demanded[label{namespace, key, value}]++
+		}
+	}
+	filed := selectors{}
+	for i, object := range objects {
+		namespace, labels := demands(object)
+		rarest := label{namespace: namespace}
+		for key, value := range labels {
+			if l := (label{namespace, key, value}); rarest.key == "" || demanded[l] < demanded[rarest] {
+				rarest = l
+			}
+		}
+		filed[rarest] = append(filed[rarest], i)
+	}
+	return filed
+}
+
+// candidates are the positions of all objects that select a pod, and perhaps of some that do not.
+func (s selectors) candidates(pod *model.Pod) (found []int) {
+	found = append(found, s[label{namespace: pod.Namespace}]...)
+	for key, value := range pod.Labels {
+		found = append(found, s[label{pod.Namespace, key, value}]...)
+	}
+	return found
+}

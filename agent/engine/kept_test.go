@@ -1,0 +1,261 @@
+package engine_test
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"bowout/agent/engine"
+	"bowout/agent/engine/cause"
+	"bowout/agent/engine/pass"
+	"bowout/agent/engine/plan"
+	"bowout/agent/model"
+)
+
+func notebook(name string) *model.Pod {
+	return with(app(name), func(p *model.Pod) { p.Owner = model.Owner{} })
+}
+
+func job(name string) *model.Pod {
+	return with(app(name), func(p *model.Pod) { p.Owner.APIVersion, p.Owner.Kind, p.RestartPolicy = "batch/v1", "Job", "Never" })
+}
+
+func osd() *model.Pod {
+	return with(app("osd"), func(p *model.Pod) { p.Labels = map[string]string{"app": "rook-ceph-osd"} })
+}
+
+func unbudgeted() pass.Answer { return pass.Answer{Kind: pass.Accepted, Room: pass.NoBudget} }
+
+// wantDryRuns is wantStops for requests that must change nothing.
+func (r *rig) wantDryRuns(names string) []pass.Stop {
+	r.Helper()
+	stops := r.wantStops(names)
+	for _, stop := range stops {
+		r.want(stop.DryRun, "a dry run for "+stop.Name)
+	}
+	return stops
+}
+
+func (r *rig) wantPodWrites(writes string) {
+	r.Helper()
+	if got := strings.Join(r.podWrites, ", "); got != writes {
+		r.Fatalf("the writes to pods are %q, want %q", got, writes)
+	}
+	r.podWrites = nil
+}
+
+func TestAKeptPodStopsAfterTheEvictedOnesAndBeforeThePerNodeOnes(t *testing.T) {
+	dns := with(app("dns"), func(p *model.Pod) { p.PriorityClass = "system-cluster-critical" })
+	db := with(app("db"), func(p *model.Pod) { p.Pinned = true })
+	r := newRig(t, inPlace(plan.InPlaceAuto), notebook("notes"), db, app("web"), dns, daemon("logs"))
+	r.shutDownAmongOthers(2 * time.Minute)
+	for _, name := range []string{"web", "db", "dns"} {
+		r.want(len(take[pass.TakeOver](r)) == 0, "a kubelet for "+name)
+		r.exit(r.wantStops(name))
+	}
+	r.answer(r.wantDryRuns("notes"), unbudgeted())
+	r.takeOver(false)
+	r.wantPodWrites("not-ready notes")
+	r.wantStops("")
+	r.exitInPlace("notes")
+	r.accept(r.wantStops("logs"))
+	r.wantPodWrites("")
+	r.exitInPlace("logs")
+	r.wantPodWrites("remove logs")
+	r.want(r.pod("logs").Method == model.Eviction && r.pod("notes").Method == model.InPlace, "each pod's method")
+	r.want(r.released() && r.drain().Outcome == pass.OutcomeDrained, "a drained node")
+}
+
+func TestAWorkloadThatCannotMoveLosesNoGraceByGoingLast(t *testing.T) {
+	db := with(app("db"), func(p *model.Pod) { p.Pinned, p.Grace = true, 50*s })
+	r := newRig(t, inPlace(plan.InPlaceAuto), db, with(app("web"), func(p *model.Pod) { p.Grace = 30 * s }))
+	r.shutDownAmongOthers(61 * s)
+	r.accept(r.wantStops("web"))
+	stops, _ := next[pass.Stop](r)
+	r.want(stops[0].Grace == 50*s, "the whole grace, not "+stops[0].Grace.String())
+}
+
+func TestAKeptPodStopsBeforeTheStorageServerOfItsVolume(t *testing.T) {
+	r := newRig(t, inPlace(plan.InPlaceAuto), claiming(notebook("notes")), osd())
+	r.shutDownAmongOthers(2 * time.Minute)
+	r.answer(r.wantDryRuns("notes"), unbudgeted())
+	r.takeOver(false)
+	r.exitInPlace("notes")
+	r.wantStops("")
+	r.send(pass.Unmounted{UID: "notes"})
+	r.wantStops("osd")
+}
+
+func TestAKeptPodsBudgetHoldsUntilItsLastSafeMoment(t *testing.T) {
+	for name, way := range map[string]bool{"with a way": true, "with none": false} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, inPlace(plan.InPlaceAuto), notebook("notes"))
+			start := r.shutDownAmongOthers(61 * s).Since
+			for r.pod("notes").Override == "" {
+				r.want(len(take[pass.TakeOver](r)) == 0, "a running kubelet")
+				if stops := take[pass.Stop](r); len(stops) > 0 {
+					r.want(stops[0].DryRun, "nothing but dry runs")
+					r.answer(stops, pass.Answer{Kind: pass.BudgetClosed, Budget: "builds"})
+				}
+				r.pass(r.wake.Sub(r.now))
+			}
+			r.want(r.now.Sub(start) == 50*s, "an override after 50s, not "+r.now.Sub(start).String())
+			take[pass.Stop](r)
+			r.pass(ms)
+			if way {
+				r.takeOver(false)
+				r.exitInPlace("notes")
+			} else {
+				r.send(noWay())
+				r.want(strings.Contains(r.pod("notes").Reason, "left to systemd"), "word of who stops it")
+			}
+			r.wantStops("")
+			r.want(r.released(), "a release")
+		})
+	}
+}
+
+func TestAPerNodePodsVolumeKeepsNoStorageServerFromADrain(t *testing.T) {
+	r := newRig(t, engine.Options{}, with(daemon("logs"), func(p *model.Pod) { p.InlineCSI = true }), osd())
+	r.command(cause.ManualDrain{})
+	r.want(!r.wantStops("osd")[0].DryRun, "an eviction")
+}
+
+func TestAStorageServerThatIsLeftToTheShutdownAsksItsBudget(t *testing.T) {
+	r := newRig(t, inPlace(plan.InPlaceNever), with(claiming(app("db")), tier("skip")), osd())
+	r.shutDown(time.Minute)
+	r.answer(r.wantDryRuns("osd"), pass.Answer{Kind: pass.BudgetClosed, Budget: "ceph"})
+	r.want(!r.released(), "a wait for the budget")
+	r.pass(50 * s)
+	r.want(r.released() && r.pod("osd").Override != "" && r.pod("osd").Remains, "an override on record, and a server that runs")
+}
+
+func TestKeptPodsAskABudgetOnlyOnceItHasCountedTheOneBefore(t *testing.T) {
+	r := newRig(t, inPlace(plan.InPlaceAuto), notebook("a"), notebook("b"))
+	r.shutDownAmongOthers(2 * time.Minute)
+	r.answer(r.wantDryRuns("a"), accepted())
+	r.takeOver(false)
+	r.wantInPlace("a")
+	r.pass(199 * ms)
+	r.wantStops("")
+	r.pass(ms)
+	r.wantDryRuns("b")
+}
+
+func TestATurnWaitsForTheBudgetOfKeptPods(t *testing.T) {
+	r := newTurnRig(t, nil, notebook("a"), notebook("b"))
+	r.send(pass.SentinelSeen{Path: sentinel, Modified: r.now})
+	r.run(5 * s)
+	roomForOne := pass.Answer{Kind: pass.Accepted, Budget: "builds", Room: 1}
+	r.answer(r.wantDryRuns("a b"), roomForOne)
+	r.run(time.Minute)
+	r.want(r.reboots == 0 && r.pod("b").Budget == "builds", "a wait for the budget")
+	r.send(r.removePod("b"))
+	r.run(5 * s)
+	r.want(r.reboots == 1 && r.pod("a").Asked.IsZero(), "a reboot, with the pod running")
+}
+
+func TestATurnLeavesTheOperatorsStorageServerToAKeptPod(t *testing.T) {
+	r := newTurnRig(t, nil, claiming(notebook("notes")), with(app("nfs"), tier("app-support")))
+	r.send(pass.SentinelSeen{Path: sentinel, Modified: r.now})
+	r.run(5 * s)
+	r.answer(r.wantDryRuns("notes"), unbudgeted())
+	r.run(s)
+	r.answer(r.wantDryRuns("nfs"), unbudgeted())
+	r.run(5 * s)
+	r.want(r.reboots == 1, "a reboot")
+}
+
+func TestUnderANoticeTheKubeletIsNotAwayLongEnoughToCostAKeptPodItsObject(t *testing.T) {
+	slow := func(p *model.Pod) { p.Grace = 5 * time.Minute }
+	r := newRig(t, inPlace(plan.InPlaceAuto), with(notebook("notes"), slow), with(daemon("ingress"), slow))
+	r.list(pass.Notice{ID: "reboot", At: r.now.Add(15 * time.Minute)})
+	_, after := next[pass.Stop](r)
+	left := 15*time.Minute - after
+	r.want(left <= 4*time.Minute+s, "at most 4m with no kubelet, not "+left.String())
+}
+
+func TestUnderANoticeAKeptPodRunsUntilTheShutdownOrItsLastSafeMoment(t *testing.T) {
+	noticed := func() *rig {
+		r := newRig(t, inPlace(plan.InPlaceAuto), notebook("notes"), app("web"), daemon("logs"))
+		r.list(pass.Notice{ID: "reboot", At: r.now.Add(121 * s), Acknowledgeable: true})
+		stops := r.wantStops("web")
+		r.want(len(take[pass.Acknowledge](r)) == 0, "no acknowledgement yet")
+		r.exit(stops)
+		r.want(len(take[pass.Acknowledge](r)) == 1, "an acknowledgement")
+		r.pass(100*s - ms)
+		r.wantStops("")
+		return r
+	}
+	r := noticed()
+	r.list()
+	r.want(r.inService() && len(take[pass.TakeOver](r)) == 0, "a withdrawal that costs nothing")
+
+	r = noticed()
+	r.pass(ms)
+	r.answer(r.wantDryRuns("notes"), unbudgeted())
+	r.takeOver(false)
+	r.exitInPlace("notes")
+	r.pass(25 * s)
+	r.want(len(take[pass.HandBack](r)) == 0, "a stopped kubelet until the notice's time has passed")
+	r.pass(s)
+	r.want(len(take[pass.HandBack](r)) == 1, "a kubelet for a host that stays up")
+}
+
+func TestAnInterruptedJobIsNeverComplete(t *testing.T) {
+	t.Run("evicted by the kubelet", func(t *testing.T) {
+		r := newRig(t, inPlace(plan.InPlaceAuto), job("import"), job("done"))
+		r.shutDownAmongOthers(time.Minute)
+		stops := r.wantStops("import done")
+		succeed := func(p *model.Pod) { p.Finished, p.Succeeded = true, true }
+		r.send(r.changePod("done", succeed))
+		r.accept(stops)
+		r.send(r.changePod("import", succeed))
+		r.wantPodWrites("failed import")
+	})
+	t.Run("where all stop in place", func(t *testing.T) {
+		r := newRig(t, inPlace(plan.InPlaceAlways), job("import"))
+		r.shutDown(time.Minute)
+		r.takeOver(true)
+		r.answer(r.wantStops("import"), pass.Answer{Kind: pass.BudgetClosed})
+		r.accept(r.wantStops("delete:import"))
+		r.exitInPlace("import")
+		r.wantPodWrites("failed import, remove import")
+	})
+	t.Run("with no API server", func(t *testing.T) {
+		r := newRig(t, inPlace(plan.InPlaceAlways), job("import"), app("web"))
+		r.cutOff()
+		r.shutDown(time.Minute)
+		r.takeOver(true)
+		r.want(!r.wantInPlace("web")[0].Rerun, "true exit codes for a pod that restarts")
+		r.pass(s)
+		r.want(r.wantInPlace("import")[0].Rerun, "a container that is removed")
+	})
+}
+
+func TestAJobThatOnlyAListShowsTerminatingIsStillCorrected(t *testing.T) {
+	r := newRig(t, inPlace(plan.InPlaceAuto), job("import"))
+	r.shutDownAmongOthers(time.Minute)
+	r.answer(r.wantStops("import"), accepted())
+	r.changePod("import", r.terminate(10*s))
+	r.send(pass.PodsListed{Pods: r.pods})
+	r.send(r.changePod("import", func(p *model.Pod) { p.Finished, p.Succeeded = true, true }))
+	r.wantPodWrites("failed import")
+}
+
+func TestKeptPodsThatAskAnUnreadableBudgetTogetherAreRecordedAsOverridden(t *testing.T) {
+	r := newRig(t, inPlace(plan.InPlaceAuto), notebook("a"), notebook("b"))
+	r.list(pass.Notice{ID: "reboot", At: r.now.Add(61 * s)})
+	r.pass(50 * s)
+	r.answer(r.wantDryRuns("a b"), accepted())
+	r.want(r.pod("a").Override == "", "no override for the first, not "+r.pod("a").Override)
+	r.want(strings.Contains(r.pod("b").Override, "last safe moment"), "an override for the second, not "+r.pod("b").Override)
+}
+
+func TestAKeptPodAsksItsBudgetOnlyOnceAnEvictionUnderWayIsAnswered(t *testing.T) {
+	r := newRig(t, inPlace(plan.InPlaceAuto), notebook("notes"), with(app("batch"), tier("wait")))
+	r.shutDownAmongOthers(61 * s)
+	r.pass(50 * s)
+	r.accept(r.wantStops("batch"))
+	r.wantDryRuns("notes")
+}

@@ -1,0 +1,248 @@
+package engine_test
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+
+	"bowout/agent/engine"
+	"bowout/agent/engine/pass"
+	"bowout/agent/model"
+)
+
+func TestASoftRebootRestoresOnlyOnANewHeartbeat(t *testing.T) {
+	r := newRig(t, engine.Options{}, daemon("logs"))
+	r.shutDown(time.Minute)
+	r.exit(r.wantStops("logs"))
+	r.pass(3 * s)
+	r.restart(nil)
+	r.want(r.node.Marks.Cordoned && !r.node.Marks.Tainted && r.node.Marks.Seal == "", "the taint and the seal lifted first")
+	r.setCondition("Ready", "True")
+	r.want(r.inService(), "a restore")
+}
+
+// wentDown returns a rig whose node has been drained for a shutdown, and so has every mark.
+func wentDown(t *testing.T, pods ...*model.Pod) *rig {
+	t.Helper()
+	r := newRig(t, engine.Options{}, append(pods, daemon("logs"))...)
+	r.shutDown(time.Minute)
+	r.exit(take[pass.Stop](r))
+	r.want(r.released() && r.record().Marks == model.OwnedMarks{Cordon: true, Exclude: true, Taint: true, Seal: true}, "every mark")
+	return r
+}
+
+func TestTheCordonGoesOnlyOnAReadyStatusFromThisBoot(t *testing.T) {
+	r := wentDown(t)
+	r.reboot()
+	r.wantPhase(pass.PhaseRestoring, "this boot")
+	r.want(r.record().Marks == model.OwnedMarks{Cordon: true} && r.record().After == model.Shutdown, "only the cordon")
+	r.want(r.record().BootID == "boot-1", "the record to name the boot that was drained")
+	r.node.BootID = "boot-2"
+	r.setCondition("Ready", "False")
+	r.send()
+	r.wantPhase(pass.PhaseRestoring, "Ready")
+	r.want(r.said("restore waits") == 2 && r.noted(pass.NoteRestored) == 0, "each wait told once")
+	r.setCondition("Ready", "True")
+	r.wantPhase(pass.PhaseInService, "")
+	r.want(r.node.Marks == model.Marks{} && r.said("back in service") == 1 && r.said("restore waits") == 2, "a restore")
+	r.want(slices.Equal(r.hurries, []bool{true, false}), "haste for just as long as the restore took")
+}
+
+func TestEachChangeOfAMarkIsToldOnce(t *testing.T) {
+	r := wentDown(t)
+	r.send(host(nil))
+	for _, words := range []string{"uncordoned", "excluded the node", "let load balancers", "set the taint", "lifted the taint", "set the seal", "lifted the seal"} {
+		r.want(r.said(words) == 1, "one note of "+words)
+	}
+	r.want(r.noted(pass.NoteMarks) == 2 && !r.told("old record"), "no note of a write that changed only the record")
+}
+
+func TestAHeldNodeKeepsItsCordon(t *testing.T) {
+	for name, end := range map[string]func(*model.Node){
+		"until the hold is removed": func(n *model.Node) { n.Held = false },
+		"or someone lifts it":       uncordon,
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := wentDown(t)
+			r.changeNode(func(n *model.Node) { n.Held = true })
+			r.send(host(nil))
+			r.want(r.node.Marks.Cordoned && r.record().Marks == model.OwnedMarks{Cordon: true}, "only the cordon")
+			r.wantPhase(pass.PhaseCordoned, "bowout.dev/hold")
+			r.changeNode(end)
+			r.want(r.inService(), "a restore")
+		})
+	}
+}
+
+func TestMarksThatWereThereBeforeTheDrainStay(t *testing.T) {
+	for _, theirs := range []model.Marks{{Cordoned: true}, {Excluded: true}} {
+		r := newRig(t, engine.Options{}, app("web"))
+		r.changeNode(func(n *model.Node) { n.Marks = theirs })
+		r.shutDown(time.Minute)
+		r.exit(r.wantStops("web"))
+		r.send(host(nil))
+		r.want(r.node.Marks == theirs && r.told("someone else") == theirs.Cordoned, fmt.Sprintf("%+v", theirs))
+	}
+}
+
+func TestARecordDeletedDuringADrainIsWrittenAgainWithItsMarks(t *testing.T) {
+	r := wentDown(t)
+	r.changeNode(func(n *model.Node) { n.Marks.Record = "" })
+	r.want(r.record().Marks.Cordon && r.noted(pass.NoteRestored) == 0, "the record back, and no word of a restore")
+	r.send(host(nil))
+	r.want(r.node.Marks == model.Marks{}, "every mark removed")
+}
+
+func TestMarksThatSomeoneRemovesAndSetsAgainAreTheirs(t *testing.T) {
+	r := wentDown(t)
+	r.send(host(nil))
+	theirs := model.Marks{Cordoned: true, Excluded: true}
+	r.changeNode(func(n *model.Node) { n.Marks = theirs })
+	r.shutDown(time.Minute)
+	r.send(host(nil))
+	r.want(r.node.Marks == theirs, "their marks kept")
+}
+
+func TestANodeThatRegistersAgainOwesNothingToTheOldOne(t *testing.T) {
+	r := wentDown(t)
+	theirs := model.Marks{Cordoned: true, Excluded: true}
+	r.changeNode(func(n *model.Node) { n.UID, n.Marks = "again", theirs })
+	r.send(host(nil))
+	r.want(r.node.Marks == theirs, "the marks that it came with")
+}
+
+func TestAFailedWriteIsRetriedWithBackoffAndWarnedOfOnce(t *testing.T) {
+	r := newRig(t, watching(0), app("web"))
+	r.failWrites(pass.ServerError)
+	r.setCondition("A", "True")
+	r.pass(30 * s)
+	r.wantStops("")
+	r.wantPhase(pass.PhaseDraining, "the cordon")
+	r.want(r.writes > 10 && r.writes < 35 && r.warned(pass.NoteMarks) == 1, "a backoff and one warning")
+	r.want(!r.m.Status().Settled && !r.m.Status().Refused, "marks that are neither settled nor refused")
+	r.refuse = nil
+	r.pass(3 * s)
+	r.wantStops("web")
+	r.want(r.m.Status().Settled, "settled marks")
+	r.failWrites(pass.ServerError)
+	r.writes = 0
+	r.setCondition("B", "True")
+	r.pass(s / 2)
+	r.want(r.writes > 2 && r.warned(pass.NoteMarks) == 2, "a later failure taken as a new one")
+	r.wantPhase(pass.PhaseDraining, "")
+}
+
+func TestAWriteObeysRetryAfterButNotPastTheEndOfAnOutage(t *testing.T) {
+	r := newRig(t, watching(0))
+	r.refuse = func(pass.Mark) pass.Answer { return pass.Answer{Kind: pass.Overloaded, RetryAfter: 3 * s} }
+	r.setCondition("A", "True")
+	r.refuse = nil
+	r.pass(2 * s)
+	r.connect()
+	r.want(r.inService(), "no retry yet")
+	r.send(pass.ClusterLost{Problem: "connection refused"})
+	r.connect()
+	r.want(r.node.Marks.Cordoned, "a retry at once")
+}
+
+func TestAWriteThatLosesARaceIsRetriedAtOnceButNotForEver(t *testing.T) {
+	r := newRig(t, watching(0))
+	r.holdWrites = true
+	r.setCondition("A", "True")
+	r.node.Marks.Cordoned = true
+	r.finishWrite()
+	r.want(!r.record().Marks.Cordon && r.noted(pass.NoteMarks) == 0, "a record that leaves the cordon to its owner, and no warning")
+
+	r.failWrites(pass.Replaced)
+	r.writes = 0
+	r.setCondition("B", "True")
+	r.want(r.writes > 1 && r.writes < 6 && r.warned(pass.NoteMarks) == 1, "a few tries, then a warning")
+}
+
+func TestAWebhookThatChangesTheMarksIsNamedAndNotFought(t *testing.T) {
+	r := newRig(t, watching(0))
+	r.holdWrites = true
+	r.setCondition("A", "True")
+	for range 2 { // all the marks, then the cordon alone
+		r.send(pass.Marked{Mark: take[pass.Mark](r)[0], Node: new(r.node), Answer: pass.Answer{Kind: pass.Accepted}})
+	}
+	_, after := next[pass.Mark](r)
+	r.want(after >= s && r.told("webhook"), "a warning and a pause")
+}
+
+func TestAMarkThatTheCredentialsMayNotSetIsLeftOutForAWhile(t *testing.T) {
+	for name, has := range map[string]func(model.Marks) bool{
+		"taint": func(m model.Marks) bool { return m.Tainted },
+		"seal":  func(m model.Marks) bool { return m.Seal != "" },
+		"label": func(m model.Marks) bool { return m.Excluded },
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, engine.Options{}, app("web"), daemon("logs"))
+			r.refuse = func(mark pass.Mark) pass.Answer {
+				if has(mark.To) {
+					return pass.Answer{Kind: pass.Forbidden}
+				}
+				return pass.Answer{}
+			}
+			r.shutDown(10 * time.Minute)
+			r.exit(r.wantStops("web"))
+			r.wantStops("logs")
+			r.want(r.node.Marks.Cordoned && r.warned(pass.NoteMarks) > 0 && !r.m.Status().Refused, "the cordon and a warning")
+			r.want(name != "taint" || r.node.Marks.Seal != "", "the seal, which the credentials may set")
+			r.refuse = nil
+			r.pass(30 * s)
+			r.want(has(r.node.Marks), "another try")
+		})
+	}
+}
+
+func TestAMarkThatTheCredentialsMayNotRemoveIsLeftToAnAdministrator(t *testing.T) {
+	for _, left := range []model.Marks{{Tainted: true}, {Seal: "boot-1"}, {Excluded: true}} {
+		r := wentDown(t)
+		r.node.Marks.Tainted, r.node.Marks.Seal, r.node.Marks.Excluded = left.Tainted, left.Seal, left.Excluded
+		r.refuse = func(mark pass.Mark) pass.Answer {
+			if (model.Marks{Tainted: mark.To.Tainted, Seal: mark.To.Seal, Excluded: mark.To.Excluded}) != left {
+				return pass.Answer{Kind: pass.Forbidden}
+			}
+			return pass.Answer{}
+		}
+		r.node.BootID = "boot-2"
+		r.reboot()
+		r.wantPhase(pass.PhaseRestoring, "administrator")
+		r.want(!r.node.Marks.Cordoned && !r.record().Marks.Cordon, "the cordon lifted")
+	}
+}
+
+func TestAKubeletsCredentialsAreNeverAskedToTaint(t *testing.T) {
+	r := newRig(t, engine.Options{}, daemon("logs"))
+	r.send(pass.Identified{Node: "worker-1", Kubelet: true})
+	r.shutDown(time.Minute)
+	r.want(!r.node.Marks.Tainted && r.node.Marks.Seal == "boot-1", "the seal alone")
+}
+
+func TestTheSealAndTheRecordNameTheBootThatGoesDown(t *testing.T) {
+	r := newRig(t, engine.Options{}, daemon("logs"))
+	r.reboot()
+	shutdown := r.shutDown(time.Minute)
+	r.pass(3 * s)
+	r.exit(r.wantStops("logs"))
+	record := r.record()
+	r.want(r.node.Marks.Seal == "boot-2" && record.BootID == "boot-2", "this boot, although the kubelet has not reported it")
+	r.want(record.Deadline.Equal(shutdown.Deadline) && record.Ended.Equal(r.now) && r.m.Status().CordonedSince.Equal(shutdown.Since), "the drain's times")
+}
+
+func TestAnOlderNodeIsBelievedOnlyAfterEtcdIsRestored(t *testing.T) {
+	r := newRig(t, engine.Options{})
+	r.setCondition("Ready", "True")
+	backup := r.node
+	r.shutDown(time.Minute)
+	writes := r.writes
+	r.send(pass.NodeSeen{Node: new(backup)})
+	r.send(pass.NodeSeen{Node: new(backup), Listed: true})
+	r.setCondition("Ready", "True")
+	r.want(r.writes == writes, "no write for a watch or a list that lags")
+	r.node = backup
+	r.connect()
+	r.want(r.node.Marks.Cordoned, "the cordon put back")
+}

@@ -1,0 +1,105 @@
+package pass
+
+import (
+	"time"
+
+	"bowout/agent/engine/turn"
+	"bowout/agent/model"
+)
+
+// WriteTurn changes the Node's turn marks, provided that they still are as in From.
+type WriteTurn struct {
+	From model.Node
+	To   model.TurnMarks
+}
+
+// TurnWritten is the result of a WriteTurn.
+type TurnWritten struct {
+	// Node is the Node after the write, or nil if that failed.
+	Node    *model.Node
+	Problem string
+}
+
+// ListPeers asks for a consistent list of all Nodes.
+type ListPeers struct{ Parked string }
+
+// PeersListed is the result of a ListPeers.
+type PeersListed struct {
+	Peers   []model.Peer
+	Problem string
+}
+
+// FollowQueue replaces the reports on other Nodes. The zero value ends them.
+//
+// They are about one Node that precedes this one, for as long as there is one. Only then
+// are they about all Nodes, so that few agents of a fleet ever watch it whole.
+type FollowQueue struct {
+	Rank   int64
+	Parked string
+	// Facts are the node's own. Which Nodes precede it depends on them.
+	Facts model.PeerFacts
+}
+
+// QueueSeen is a report for a FollowQueue. It has one of its fields set.
+type QueueSeen struct {
+	// Behind names a Node that precedes this one.
+	Behind string
+	// Peers are all the Nodes.
+	Peers []model.Peer
+	// Denied completes "waiting for ...", if the credentials may not read Nodes. Problem is any other failure.
+	Denied, Problem string
+}
+
+// SentinelSeen is the oldest sentinel file that exists. Path is empty if none does.
+type SentinelSeen struct {
+	Path     string
+	Modified time.Time
+}
+
+// RunCheckHooks asks whether the hooks of the point `check` allow a reboot now.
+type RunCheckHooks struct{ Cause model.Cause }
+
+// CheckHooksRan is the result of a RunCheckHooks. Refusal is empty if all passed.
+type CheckHooksRan struct{ Refusal string }
+
+// Reboot asks logind to reboot the host, unless a block lock is held. With DryRun it only looks for one.
+type Reboot struct{ DryRun bool }
+
+// RebootAnswered is the result of a Reboot. Refusal is empty if nothing was in the way.
+type RebootAnswered struct {
+	DryRun  bool
+	Refusal string
+}
+
+// RebootStatus is the node's need of a reboot. The zero value is no need.
+type RebootStatus struct {
+	Step  model.RebootStep
+	Need  string
+	Since time.Time
+	// Waiting completes "waiting for ...", be that the node's own affair or other nodes'.
+	Waiting string
+	// Rule is set if it is other nodes'.
+	Rule turn.Rule
+	// Halted is true if this node's turn is a halt, or if the node knows that it waits for another's.
+	Halted bool
+}
+
+// The kinds of note about reboots.
+const (
+	// NoteReboot is a need that arose, or a turn that began, rebooted, was undone or ended.
+	NoteReboot NoteKind = "reboot"
+	// NoteHalt is a halt that began, which is a warning, or ended.
+	NoteHalt NoteKind = "halt"
+)
+
+func (WriteTurn) effect()     {}
+func (ListPeers) effect()     {}
+func (FollowQueue) effect()   {}
+func (RunCheckHooks) effect() {}
+func (Reboot) effect()        {}
+func (TurnWritten) event()    {}
+func (PeersListed) event()    {}
+func (QueueSeen) event()      {}
+func (SentinelSeen) event()   {}
+func (CheckHooksRan) event()  {}
+func (RebootAnswered) event() {}

@@ -1,0 +1,287 @@
+package engine_test
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"bowout/agent/engine"
+	"bowout/agent/engine/pass"
+	"bowout/agent/engine/plan"
+	"bowout/agent/model"
+	"bowout/agent/problem"
+)
+
+// pauseForWeb grants a pause for the pod web, which alone backs a Service, and returns its eviction.
+func (r *rig) pauseForWeb() []pass.Stop {
+	r.Helper()
+	r.findServices("web")
+	next[pass.PauseKubelet](r)
+	r.send(pass.KubeletPaused{})
+	return r.wantStops("web")
+}
+
+func TestWhatCutsAPauseShort(t *testing.T) {
+	for name, cut := range map[string]func(*rig){
+		"an earlier deadline": func(r *rig) { r.shutDown(15 * s) },
+		"the unit's stop": func(r *rig) {
+			r.send(host(&pass.Shutdown{Since: r.now, Deadline: r.now.Add(time.Hour), Bypass: true}))
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, handingOver(engine.Options{}), app("web"))
+			r.list(pass.Notice{ID: "spot", At: r.now.Add(2 * time.Minute)})
+			r.accept(r.pauseForWeb())
+			cut(r)
+			r.resume(0)
+			r.want(r.told("cut short") && !r.told("raise handover"), "no advice that would not have helped")
+		})
+	}
+}
+
+func TestATakeOverEndsAPauseAndThePodKeepsItsGrace(t *testing.T) {
+	r := newRig(t, handingOver(inPlace(plan.InPlaceAuto)), app("web"))
+	r.shutDownAmongOthers(2 * time.Minute)
+	r.accept(r.pauseForWeb())
+	r.send(pass.ClusterLost{Problem: "refused"})
+	r.pass(10 * s)
+	r.takeOver(true)
+	r.resume(0)
+	r.want(r.wantInPlace("web")[0].Grace == 10*s, "the whole grace")
+}
+
+func TestAResumeThatKeepsFailingStallsNoDrain(t *testing.T) {
+	r := newRig(t, handingOver(engine.Options{}), app("web"))
+	r.shutDown(2 * time.Minute)
+	r.accept(r.pauseForWeb())
+	r.arrive(app("late"))
+	r.findServices("late")
+	r.send(ready("web"))
+	next[pass.ResumeKubelet](r)
+	r.send(pass.KubeletResumed{Failure: problem.Warn(problem.KubeletNotResumed, "no answer", "")})
+	stops, after := next[pass.Stop](r)
+	r.want(stops[0].Name == "late" && !stops[0].DryRun && after == 20*s, "an eviction once systemd has ended the pause, not after "+after.String())
+	r.want(len(take[pass.PauseKubelet](r)) == 0 && r.said("no answer") == 1, "no further pause, and a warning")
+}
+
+func TestAnEvictionThatWasNeverSeenGetsItsGraceFromTheResume(t *testing.T) {
+	r := newRig(t, handingOver(engine.Options{}), app("web"))
+	r.shutDown(2 * time.Minute)
+	r.answer(r.pauseForWeb(), accepted())
+	r.send(pass.ClusterLost{Problem: "refused"})
+	r.resume(20 * s)
+	r.pass(10*s - ms)
+	r.want(!r.released(), "no release within the grace")
+	r.pass(ms)
+	r.want(r.released(), "a release")
+}
+
+func TestAPausedKubeletIsNotBlamedForConfirmingNothing(t *testing.T) {
+	r := newRig(t, handingOver(engine.Options{}), app("web"), with(app("batch"), func(p *model.Pod) { p.Ready, p.Grace = false, 2*s }))
+	r.shutDown(2 * time.Minute)
+	r.accept(r.wantStops("batch"))
+	r.accept(r.pauseForWeb())
+	r.resume(20 * s)
+	r.pass(10*s - ms)
+	r.want(!r.pod("batch").Unconfirmed, "10 s for the kubelet to catch up")
+	r.pass(ms)
+	r.want(r.pod("batch").Unconfirmed, "doubt after that")
+}
+
+func TestAPodThatSomeoneElseDeletesInAPauseGetsItsGraceFromTheResume(t *testing.T) {
+	r := newRig(t, handingOver(engine.Options{}), app("web"), with(app("job"), func(p *model.Pod) { tier("wait")(p); p.Grace = 30 * s }))
+	r.shutDown(2 * time.Minute)
+	r.accept(r.pauseForWeb())
+	r.send(r.changePod("job", r.terminate(30*s)))
+	r.resume(20 * s)
+	r.want(slices.Contains(r.graces, pass.Grant{UID: "job", Grace: 30 * s, Ends: r.now.Add(30 * s)}), "the grace counted from now")
+}
+
+func TestTheKubeletHearsOfARetriedEvictionBeforeItIsPaused(t *testing.T) {
+	r := newRig(t, handingOver(engine.Options{}), with(app("batch"), func(p *model.Pod) { p.Ready = false }))
+	r.shutDown(2 * time.Minute)
+	r.answer(r.wantStops("batch"), pass.Answer{Kind: pass.BudgetClosed})
+	r.pass(5 * s)
+	r.answer(r.wantStops("batch"), pass.Answer{Kind: pass.BudgetClosed})
+	retry, _ := next[pass.Stop](r)
+	r.arrive(app("web"))
+	r.findServices("web")
+	r.want(len(take[pass.PauseKubelet](r)) == 0, "no pause while an answer is on its way")
+	r.accept(retry)
+	r.pause(s, 20*s)
+}
+
+func TestServicesThatAreFoundLateStillEndThePause(t *testing.T) {
+	r := newRig(t, handingOver(engine.Options{}), app("web"))
+	r.shutDown(2 * time.Minute)
+	r.pause(2*s, 20*s)
+	r.accept(r.wantStops("web"))
+	r.findServices("web")
+	r.pass(s)
+	r.want(len(take[pass.AwaitEndpoint](r)) == 1, "one wait for the Service")
+	r.send(ready("web"))
+	r.resume(2 * s)
+}
+
+func TestADryRunGrantsNoGrace(t *testing.T) {
+	r := newRig(t, handingOver(engine.Options{}), app("web"))
+	r.shutDown(2 * time.Minute)
+	r.answer(r.pauseForWeb(), pass.Answer{Kind: pass.BudgetClosed})
+	r.resume(0)
+	stops, _ := next[pass.Stop](r)
+	r.want(stops[0].DryRun && len(r.graces) == 0, "nothing for the next process to take for a grace")
+}
+
+func TestAPodThatWasGivenBackIsSurgedAgain(t *testing.T) {
+	refused := pass.Answer{Kind: pass.BudgetClosed}
+	r := newRig(t, watching(0), surging())
+	r.setCondition("A", "True")
+	r.answer(r.wantStops("solo"), refused)
+	r.send(pass.Surged{Surge: take[pass.Surge](r)[0], Answer: accepted()}, r.changePod("solo", func(p *model.Pod) { p.Surging = true }))
+	r.send(r.changePod("solo", func(p *model.Pod) { p.Surging = false }))
+	stops, _ := next[pass.Stop](r)
+	r.answer(stops, refused)
+	r.want(len(take[pass.Surge](r)) == 1, "a second surge")
+}
+
+func TestNoPauseComesBetweenTheStepsOfAnotherPodsStop(t *testing.T) {
+	for name, change := range map[string]func(*model.Pod){
+		"a preStop hook": func(p *model.Pod) { p.HasPreStop = true },
+		"a sidecar":      func(p *model.Pod) { p.Sidecars = []string{"proxy"} },
+	} {
+		t.Run(name, func(t *testing.T) {
+			stopping := func(grace time.Duration) *rig {
+				r := newRig(t, handingOver(engine.Options{}), app("web"), with(app("batch"), func(p *model.Pod) { change(p); p.Grace = grace }))
+				r.shutDown(2 * time.Minute)
+				r.findServices("web")
+				r.accept(r.wantStops("batch"))
+				return r
+			}
+			stopping(10*s).pause(10*s, 20*s)
+			stopping(time.Minute).pause(20*s, 20*s)
+			r := stopping(10 * s)
+			r.pass(3 * s)
+			r.send(r.removePod("batch"))
+			r.pause(0, 20*s)
+		})
+	}
+}
+
+func TestAPauseWaitsForItsEvictionsAnswerButNotPastTheDrain(t *testing.T) {
+	r := newRig(t, handingOver(engine.Options{}), app("web"))
+	r.shutDown(2 * time.Minute)
+	r.pauseForWeb()
+	r.resume(20 * s)
+	r.want(r.noted(pass.NoteHandedOver) == 0, "no handover on record for a pod that was not evicted")
+
+	r = newRig(t, handingOver(engine.Options{}), app("web"))
+	r.shutDown(2 * time.Minute)
+	r.pauseForWeb()
+	r.send(pass.ClusterLost{Problem: "refused"})
+	r.resume(10 * s)
+	r.want(r.drain().Outcome == pass.OutcomeUnreachable, "a drain that has given up")
+
+	r = newRig(t, handingOver(watching(0)), app("web"))
+	r.setCondition("A", "True")
+	r.accept(r.pauseForWeb())
+	r.setCondition("A", "False")
+	r.resume(0)
+
+	r = newRig(t, handingOver(engine.Options{}), app("web"))
+	r.shutDown(2 * time.Minute)
+	r.accept(r.pauseForWeb())
+	r.send(host(nil))
+	take[pass.ResumeKubelet](r)
+	r.want(r.noted(pass.NoteHandedOver) == 0, "no word of a handover after a cancellation")
+	r.send(pass.KubeletResumed{Failure: problem.Warn(problem.KubeletNotResumed, "no answer", "")})
+	_, after := next[pass.ResumeKubelet](r)
+	r.want(after > 0, "a wait before the next try")
+}
+
+func TestWhoGetsNoHandover(t *testing.T) {
+	for name, seen := range map[string]func(*pass.Host){
+		"a power cut with no way":    func(h *pass.Host) { h.Shutdown.PowerCut = true },
+		"the kubelet's own shutdown": func(h *pass.Host) { h.KubeletShutdown = true },
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, handingOver(engine.Options{}), app("web"))
+			event := host(&pass.Shutdown{Since: r.now, Deadline: r.now.Add(time.Minute)})
+			seen(&event.Host)
+			r.send(event)
+			r.wantStops("web")
+		})
+	}
+	r := newRig(t, handingOver(inPlace(plan.InPlaceAuto)), app("web"))
+	r.restartWithKubeletStopped()
+	r.takeOver(false)
+	r.wantStops("web")
+
+	r = newRig(t, handingOver(engine.Options{}), app("web"))
+	r.shutDown(2 * time.Minute)
+	r.answer(r.pauseForWeb(), pass.Answer{Kind: pass.Deferred})
+	r.resume(0)
+	stops, _ := next[pass.Stop](r)
+	r.want(!stops[0].DryRun && len(take[pass.PauseKubelet](r)) == 0, "none for a pod whose dry run would tell nothing")
+
+	r = newRig(t, handingOver(engine.Options{}), app("web"))
+	r.shutDown(14 * s)
+	stops, after := next[pass.Stop](r)
+	r.want(stops[0].Grace == 10*s && after == 501*ms, "none once the Services have taken too long")
+}
+
+func TestAPauseIsPutOffForAPodThatIsAboutToBeOverridden(t *testing.T) {
+	r := newRig(t, handingOver(engine.Options{}), with(app("db"), func(p *model.Pod) { p.Grace, p.Ready = 30*s, false }))
+	r.shutDown(61 * s)
+	r.answer(r.wantStops("db"), pass.Answer{Kind: pass.BudgetClosed})
+	r.pass(29 * s)
+	r.answer(r.wantStops("db"), pass.Answer{Kind: pass.BudgetClosed, RetryAfter: 3 * s})
+	r.arrive(app("web"))
+	r.findServices("web")
+	r.pass(s)
+	r.want(len(take[pass.PauseKubelet](r)) == 0, "no pause yet")
+	r.accept(r.wantStops("delete:db"))
+	r.pause(s, 18500*ms)
+}
+
+func TestServicesThatAreFoundAfterTheDrainChangeNothing(t *testing.T) {
+	r := newRig(t, handingOver(engine.Options{}), app("web"))
+	r.shutDown(time.Minute)
+	r.send(host(nil))
+	r.send(pass.ServicesFound{Pods: []pass.Backend{{UID: "web"}}, Failure: problem.Warn(problem.ServicesUnknown, "forbidden", "")})
+	r.want(!r.told("forbidden"), "no warning")
+	r.shutDown(time.Minute)
+	r.send(pass.ServicesFound{Pods: []pass.Backend{{UID: "gone"}}, Failure: problem.Warn(problem.ServicesUnknown, "forbidden", "")})
+	r.want(r.told("serve requests: forbidden"), "a warning in a drain")
+}
+
+func TestAnUnansweredRequestPutsAPauseOffOnlyForAMoment(t *testing.T) {
+	job := with(app("web"), func(p *model.Pod) { p.Owner.Kind = "Job" })
+	r := newRig(t, handingOver(engine.Options{}), job, app("batch"))
+	r.shutDown(2 * time.Minute)
+	r.findServices("web")
+	r.wantStops("batch")
+	r.pause(s, 20*s)
+	r.accept(r.wantStops("web"))
+	r.resume(2 * s)
+}
+
+func TestAPodThatIsAlreadySurgingIsNotSurgedByTheNextProcess(t *testing.T) {
+	r := newRig(t, watching(0), app("db"))
+	r.setCondition("A", "True")
+	r.wantStops("db")
+	r.arrive(with(surging(), func(p *model.Pod) { p.Surging = true }))
+	r.answer(r.wantStops("solo"), pass.Answer{Kind: pass.BudgetClosed})
+	r.want(len(take[pass.Surge](r)) == 0, "no surge")
+}
+
+func TestAConditionThatFlapsEndsAPauseAlthoughItsDrainIsHeld(t *testing.T) {
+	r := newRig(t, handingOver(watching(0)))
+	r.setCondition("A", "True")
+	r.setCondition("A", "False")
+	r.arrive(app("web"))
+	r.setCondition("A", "True")
+	r.accept(r.pauseForWeb())
+	r.setCondition("A", "False")
+	r.resume(0)
+	r.want(r.drain().Outcome == "", "a drain that has not ended")
+}

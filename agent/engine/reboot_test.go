@@ -1,0 +1,528 @@
+package engine_test
+
+import (
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"bowout/agent/engine"
+	"bowout/agent/engine/pass"
+	"bowout/agent/engine/turn"
+	"bowout/agent/model"
+)
+
+const sentinel = "/run/reboot-required"
+
+// turnRig also answers for the other Nodes, logind and the check hooks.
+type turnRig struct {
+	*rig
+	others           []model.Peer
+	lock, hook, deny string
+	following        bool
+	reboots, checks  int
+}
+
+func newTurnRig(t *testing.T, change func(*turn.Settings), pods ...*model.Pod) *turnRig {
+	t.Helper()
+	settings := turn.Settings{Mode: turn.WhenNeeded, Timeout: 30 * time.Minute, Soak: time.Minute}
+	if change != nil {
+		change(&settings)
+	}
+	r := &turnRig{rig: newRig(t, engine.Options{Reboots: settings}, pods...), others: []model.Peer{{PeerFacts: model.PeerFacts{Name: "other", Ready: true}}}}
+	if settings.Mode == turn.WhenNeeded {
+		r.send(pass.SentinelSeen{})
+	}
+	return r
+}
+
+func (r *turnRig) peers() []model.Peer {
+	facts := model.PeerFacts{Name: r.node.Name, Ready: true, Cordoned: r.node.Marks.Cordoned}
+	return append(slices.Clone(r.others), model.NewPeer(facts, r.node.Turn))
+}
+
+// run lets time go by, a second at a time.
+func (r *turnRig) run(d time.Duration) {
+	r.Helper()
+	for end := r.now.Add(d); ; r.pass(s) {
+		for more := true; more; {
+			more = r.answerOnce() // each answer may lead to another request
+		}
+		if !r.now.Before(end) {
+			return
+		}
+	}
+}
+
+func (r *turnRig) answerOnce() (answered bool) {
+	var events []pass.Event
+	for _, write := range take[pass.WriteTurn](r.rig) {
+		r.node.Turn = write.To
+		r.node.Version++
+		events = append(events, pass.TurnWritten{Node: new(r.node)})
+	}
+	for _, follow := range take[pass.FollowQueue](r.rig) {
+		r.following = follow.Rank != 0
+	}
+	for range take[pass.ListPeers](r.rig) {
+		events = append(events, pass.PeersListed{Peers: r.peers()})
+	}
+	for range take[pass.RunCheckHooks](r.rig) {
+		r.checks++
+		events = append(events, pass.CheckHooksRan{Refusal: r.hook})
+	}
+	for _, reboot := range take[pass.Reboot](r.rig) {
+		if !reboot.DryRun {
+			r.reboots++
+		}
+		events = append(events, pass.RebootAnswered{DryRun: reboot.DryRun, Refusal: r.lock})
+	}
+	answered = len(events) > 0
+	if r.following && r.deny != "" {
+		events = append(events, pass.QueueSeen{Denied: r.deny})
+	} else if r.following {
+		events = append(events, pass.QueueSeen{Peers: r.peers()})
+	}
+	r.send(events...)
+	return answered || slices.ContainsFunc(r.effects, func(e pass.Effect) bool { _, ok := e.(pass.WriteTurn); return ok })
+}
+
+func (r *turnRig) need() { r.send(pass.SentinelSeen{Path: sentinel, Modified: r.now}) }
+
+func (r *turnRig) request(now bool) {
+	r.changeNode(func(n *model.Node) { n.Turn.Request = model.RebootRequest{Since: r.now, Now: now}.Encode() })
+}
+
+func (r *turnRig) wantStep(step model.RebootStep, waiting string) {
+	r.Helper()
+	state, status := model.ParseRebootState(r.node.Turn.State), r.m.Status().Reboot
+	if state.Step != step || status.Step != step || !strings.Contains(status.Waiting, waiting) {
+		r.Fatalf("the Node has %s and the status is %+v, want the step %q and a wait for %q", r.node.Turn.State, status, step, waiting)
+	}
+}
+
+// draining returns a node in its turn, with one pod that does not go.
+func draining(t *testing.T) *turnRig {
+	t.Helper()
+	r := newTurnRig(t, nil, app("web"), daemon("logs"))
+	r.need()
+	r.run(5 * s)
+	r.wantStep(model.StepDraining, "")
+	r.want(r.node.Marks.Cordoned && r.node.Marks.Excluded && r.record().Causes[0].Kind == model.Manual, "the marks of a manual drain that takes the node down")
+	return r
+}
+
+func (r *turnRig) finishDrain() {
+	stops := r.wantStops("web")
+	r.accept(stops)
+	r.exit(stops)
+	r.run(3 * s)
+}
+
+// bootAgain ends the turn's shutdown, and has the kubelet report.
+func (r *turnRig) bootAgain(seen pass.SentinelSeen) {
+	r.shutDown(time.Minute)
+	r.pods = []*model.Pod{with(daemon("logs"), func(p *model.Pod) { p.Ready = false })}
+	r.following = false
+	r.reboot()
+	r.send(seen)
+	r.changeNode(func(n *model.Node) { n.BootID = "boot-2" })
+	r.setCondition("Ready", "True")
+	r.run(s)
+}
+
+func (r *turnRig) daemonReady(ready bool) {
+	r.send(r.changePod("logs", func(p *model.Pod) { p.Ready = ready }))
+}
+
+func TestANodeWithNoNeedAsksNothing(t *testing.T) {
+	r := newTurnRig(t, nil)
+	r.run(10 * s)
+	r.want(!r.following && r.checks == 0 && r.node.Turn == model.TurnMarks{} && r.wake.IsZero(), "no request and no wake")
+}
+
+func TestATurnEndsOnlyOnceTheNodeHasBeenWellForTheSoak(t *testing.T) {
+	r := draining(t)
+	r.request(false)
+	r.run(s)
+	r.finishDrain()
+	r.wantStep(model.StepRebooting, "")
+	r.want(r.reboots == 1, "one reboot")
+
+	r.bootAgain(pass.SentinelSeen{})
+	r.run(2 * time.Minute)
+	r.wantStep(model.StepReturning, "/logs to be Ready")
+	r.want(r.inService(), "the node in service")
+	r.daemonReady(true)
+	r.run(50 * s)
+	r.daemonReady(false)
+	r.daemonReady(true)
+	r.run(50 * s)
+	r.wantStep(model.StepReturning, "reboot-soak")
+	r.run(11 * s)
+	r.want(r.node.Turn == model.TurnMarks{} && r.told("its turn has ended") && r.reboots == 1, "no mark of the turn or the request")
+}
+
+func TestANodeThatIsNotBackInTimeIsAHaltUntilItIs(t *testing.T) {
+	r := draining(t)
+	r.finishDrain()
+	r.bootAgain(pass.SentinelSeen{})
+	r.run(29 * time.Minute)
+	r.want(!r.m.Status().Reboot.Halted, "no halt yet")
+	r.run(2 * time.Minute)
+	r.want(r.m.Status().Reboot.Halted && r.warned(pass.NoteHalt) == 1 && r.peers()[1].Halts(r.now), "one halt")
+	r.daemonReady(true)
+	r.run(61 * s)
+	r.want(r.node.Turn == model.TurnMarks{} && !r.m.Status().Reboot.Halted, "the halt to end")
+}
+
+func TestANeedThatSurvivesTheBootHaltsAndNeverRebootsAgain(t *testing.T) {
+	r := draining(t)
+	r.finishDrain()
+	r.bootAgain(pass.SentinelSeen{Path: sentinel, Modified: r.now})
+	r.daemonReady(true)
+	r.run(5 * time.Minute)
+	r.wantStep(model.StepFailed, sentinel)
+	r.want(r.peers()[1].Halts(r.now) && r.warned(pass.NoteHalt) == 1 && r.inService(), "one halt, with the node in service")
+
+	r.changeNode(func(n *model.Node) { n.Turn = n.Turn.WithoutTurn() })
+	r.run(5 * time.Minute)
+	r.wantStep(model.StepFailed, sentinel)
+	r.want(r.reboots == 1 && r.node.Turn.Turn == "" && !r.m.Status().Reboot.Halted, "no second reboot, and no halt")
+
+	r.request(false)
+	r.run(10 * s)
+	r.want(r.reboots == 2, "a reboot on request")
+}
+
+func TestWhatKeepsANodeOutOfTheQueue(t *testing.T) {
+	for waiting, block := range map[string]func(*turnRig, bool){
+		"this node to be resumed": func(r *turnRig, on bool) { r.changeNode(func(n *model.Node) { n.Turn.Paused = on }) },
+		"the fleet to be resumed": func(r *turnRig, on bool) { r.changeNode(func(n *model.Node) { n.Turn.FleetPaused = on }) },
+		"bowout.dev/hold":         func(r *turnRig, on bool) { r.changeNode(func(n *model.Node) { n.Held = on }) },
+		"did not set": func(r *turnRig, on bool) {
+			r.changeNode(func(n *model.Node) { n.Turn.Turn = map[bool]string{true: "mine"}[on] })
+		},
+		"shutdown lock": func(r *turnRig, on bool) {
+			seen := host(nil)
+			seen.Host.Locked = !on
+			r.send(seen)
+		},
+		"a block lock": func(r *turnRig, on bool) { r.lock = map[bool]string{true: "a block lock"}[on] },
+		"a check hook": func(r *turnRig, on bool) { r.hook = map[bool]string{true: "a check hook"}[on] },
+		"permission":   func(r *turnRig, on bool) { r.deny = map[bool]string{true: "permission"}[on] },
+	} {
+		t.Run(waiting, func(t *testing.T) {
+			r := newTurnRig(t, nil)
+			block(r, true)
+			r.need()
+			r.run(time.Minute)
+			r.wantStep(model.StepWaiting, waiting)
+			r.want(r.node.Turn.Queue == "" && r.inService() && strings.Contains(r.node.Turn.State, waiting), "the reason on a Node that is in service")
+			block(r, false)
+			r.run(20 * s)
+			r.want(r.reboots == 1, "the reboot")
+		})
+	}
+}
+
+func TestOnlyARequestForNowSkipsTheWindow(t *testing.T) {
+	at := func(text string) func(*turn.Settings) {
+		return func(settings *turn.Settings) { settings.Schedule.Windows, _ = turn.ParseWindows(text) }
+	}
+	r := newTurnRig(t, at("00:10+5m"))
+	r.request(false)
+	r.run(8 * time.Minute)
+	r.wantStep(model.StepWaiting, "opens Thu 1 Jan 00:10 UTC")
+	r.run(70 * s)
+	r.want(r.reboots == 1, "a reboot in the window")
+
+	r = newTurnRig(t, at("12:00+5m"))
+	r.request(true)
+	r.run(10 * s)
+	r.want(r.reboots == 1, "a reboot now")
+}
+
+func TestARequestIsAnsweredWithRebootsOffAndMetByAnyBoot(t *testing.T) {
+	r := newTurnRig(t, func(settings *turn.Settings) { settings.Mode = turn.Off })
+	r.request(true)
+	r.run(time.Minute)
+	r.wantStep(model.StepWaiting, "which is off")
+	r.bootAgain(pass.SentinelSeen{})
+	r.want(r.node.Turn == model.TurnMarks{} && r.reboots == 0, "no mark left")
+}
+
+func TestAQueuedNodeChecksAgainBeforeItClaimsAndRenewsItsPlace(t *testing.T) {
+	r := newTurnRig(t, nil)
+	r.others[0].Ready = false
+	r.need()
+	r.run(20 * time.Minute)
+	r.wantStep(model.StepQueued, "other (NotReady)")
+	r.want(r.checks == 1 && r.peers()[1].InQueue(r.now.Add(5*time.Minute)), "one check, and a place that lasts")
+	r.others[0].Ready, r.hook = true, "an alert"
+	r.run(5 * s)
+	r.wantStep(model.StepWaiting, "an alert")
+}
+
+func TestADrainIsUndoneAndTriedAgainLater(t *testing.T) {
+	for why, interrupt := range map[string]func(*turnRig){
+		"within 30m0s":           func(r *turnRig) { r.run(30 * time.Minute) },
+		"put back into service":  func(r *turnRig) { r.changeNode(uncordon) },
+		"was put back":           func(r *turnRig) { r.changeNode(func(n *model.Node) { n.Marks = model.Marks{} }) },
+		"its turn was removed":   func(r *turnRig) { r.changeNode(func(n *model.Node) { n.Turn = n.Turn.WithoutTurn() }) },
+		"shutdown was cancelled": func(r *turnRig) { r.finishDrain(); r.shutDown(time.Minute); r.send(host(nil)) },
+		"waiting for a lock":     func(r *turnRig) { r.lock = "a lock"; r.finishDrain(); r.run(30 * time.Minute); r.lock = "" },
+	} {
+		t.Run(why, func(t *testing.T) {
+			r := draining(t)
+			interrupt(r)
+			r.run(s)
+			r.connect()
+			r.setCondition("Ready", "True")
+			r.run(4 * time.Minute)
+			r.wantStep(model.StepWaiting, why)
+			r.want(r.inService() && r.node.Turn.Turn == "" && r.warned(pass.NoteReboot) == 1, "the node in service, with one warning")
+			r.run(70 * s)
+			r.want(r.node.Marks.Cordoned, "another try")
+		})
+	}
+}
+
+func TestARebootIsCalledOff(t *testing.T) {
+	for waiting, interrupt := range map[string]func(*turnRig){
+		"no longer needs it": func(r *turnRig) { r.send(pass.SentinelSeen{}) },
+		"to be resumed":      func(r *turnRig) { r.changeNode(func(n *model.Node) { n.Turn.Paused = true }) },
+		"other (NotReady)":   func(r *turnRig) { r.others[0].Ready = false; r.finishDrain() },
+	} {
+		t.Run(waiting, func(t *testing.T) {
+			r := draining(t)
+			interrupt(r)
+			r.run(time.Minute)
+			r.want(r.inService() && r.node.Turn.Turn == "" && r.reboots == 0 && r.told(waiting), "the node in service, and the reason told")
+		})
+	}
+}
+
+func TestAnotherNodesUnverifiedClaimDoesNotCallOffAReboot(t *testing.T) {
+	r := draining(t)
+	r.others[0].Token, r.others[0].Step = "racer", model.StepClaimed
+	r.finishDrain()
+	r.want(r.reboots == 1, "the reboot")
+}
+
+func TestAClustersOnlyNodeRebootsWithNoDrain(t *testing.T) {
+	r := newTurnRig(t, nil, app("web"))
+	r.others = nil
+	r.need()
+	r.run(10 * s)
+	r.wantStops("")
+	r.want(r.reboots == 1 && r.inService(), "a reboot with no cordon")
+}
+
+func TestAnAgentLeavesTheTurnOfANodeThatIsNotOfThisBootAlone(t *testing.T) {
+	r := newTurnRig(t, nil)
+	r.reboot()
+	r.need()
+	r.run(time.Minute)
+	r.want(r.node.Turn == model.TurnMarks{}, "no write")
+}
+
+func TestATurnThatEndsLeavesTheClaimOfACondition(t *testing.T) {
+	r := draining(t)
+	r.changeNode(func(n *model.Node) { n.Turn.Slot = "{}" })
+	r.send(pass.SentinelSeen{})
+	r.run(s)
+	r.want(r.node.Turn == model.TurnMarks{Turn: model.SlotToken, Slot: "{}"}, "the slot's claim")
+}
+
+func TestACancelledShutdownEndsATurnWithNoFurtherDrain(t *testing.T) {
+	r := draining(t)
+	r.finishDrain()
+	r.shutDown(time.Minute)
+	started := r.noted(pass.NoteStarted)
+	r.send(host(nil))
+	r.want(r.noted(pass.NoteStarted) == started, "no new drain")
+}
+
+func TestANodeWhoseTurnWasUndoneQueuesBehindThoseThatWaited(t *testing.T) {
+	r := draining(t)
+	since := model.ParseRebootState(r.node.Turn.State).Since
+	r.run(29 * time.Minute)
+	r.others[0].Rank, r.others[0].Expires = model.QueueRank(r.now, "other"), r.now.Add(time.Hour)
+	r.run(10 * time.Minute)
+	r.wantStep(model.StepQueued, "other, which is ahead")
+	r.want(r.m.Status().Reboot.Since.Equal(since), "the need to keep its age")
+}
+
+func TestAReleasedClaimIsNotWrittenAgain(t *testing.T) {
+	for name, hang := range map[string]func(*turnRig){
+		"no shutdown follows": func(*turnRig) {},
+		"the shutdown hangs":  func(r *turnRig) { r.shutDown(time.Minute) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := draining(t)
+			r.finishDrain()
+			hang(r)
+			r.run(31 * time.Minute)
+			r.want(r.peers()[1].Halts(r.now), "a halt")
+			r.changeNode(func(n *model.Node) { n.Turn = n.Turn.WithoutTurn() })
+			r.run(time.Minute)
+			r.want(r.node.Turn.Turn == "" && !r.m.Status().Reboot.Halted, "the halt to stay released")
+		})
+	}
+}
+
+func TestAHostThatDoesNotGoDownIsAHaltUntilItIsReleased(t *testing.T) {
+	r := draining(t)
+	r.finishDrain()
+	r.run(29 * time.Minute)
+	r.want(!r.m.Status().Reboot.Halted, "no halt yet")
+	r.run(2 * time.Minute)
+	r.want(r.m.Status().Reboot.Halted && r.warned(pass.NoteHalt) == 1 && r.reboots == 1, "one halt")
+	r.changeNode(func(n *model.Node) { n.Turn = n.Turn.WithoutTurn() })
+	r.run(time.Minute)
+	r.wantStep(model.StepWaiting, "its turn was removed")
+	r.want(r.inService(), "the node in service")
+}
+
+func TestAReleaseJustBeforeTheShutdownLeadsToNoSecondReboot(t *testing.T) {
+	r := draining(t)
+	r.finishDrain()
+	r.changeNode(func(n *model.Node) { n.Turn = n.Turn.WithoutTurn() })
+	r.run(s)
+	r.bootAgain(pass.SentinelSeen{Path: sentinel, Modified: r.now})
+	r.run(time.Minute)
+	r.wantStep(model.StepFailed, sentinel)
+}
+
+func TestARequestThatComesAsTheHostGoesDownIsMetByThatBoot(t *testing.T) {
+	r := draining(t)
+	r.finishDrain()
+	r.shutDown(time.Minute)
+	r.request(false)
+	r.run(s)
+	r.bootAgain(pass.SentinelSeen{})
+	r.daemonReady(true)
+	r.run(5 * time.Minute)
+	r.want(r.reboots == 1 && r.node.Turn == model.TurnMarks{}, "no second reboot")
+}
+
+func TestRemovingASentinelThatSurvivedRaisesNoNewHalt(t *testing.T) {
+	r := draining(t)
+	r.finishDrain()
+	r.bootAgain(pass.SentinelSeen{Path: sentinel, Modified: r.now})
+	r.daemonReady(true)
+	r.run(time.Hour)
+	r.send(pass.SentinelSeen{})
+	r.run(2 * time.Minute)
+	r.want(r.node.Turn == model.TurnMarks{} && r.warned(pass.NoteHalt) == 1, "the turn to end with no second warning")
+}
+
+func TestTheNodeNamesALockThatHoldsUpADrainedHost(t *testing.T) {
+	r := draining(t)
+	r.lock = "a backup's lock"
+	r.finishDrain()
+	r.want(model.ParseRebootState(r.node.Turn.State).Waiting == r.lock, "the lock on the Node")
+	r.lock = ""
+	r.run(10 * s)
+	r.want(r.reboots == 1 && model.ParseRebootState(r.node.Turn.State).Waiting == "", "a reboot that names no lock")
+}
+
+func TestAClockThatIsSetBackProlongsNoDrainAndNoWait(t *testing.T) {
+	const year = 365 * 24 * time.Hour
+	r := draining(t)
+	writtenAYearAhead := func(field func(*model.RebootState) *time.Time) {
+		state := model.ParseRebootState(r.node.Turn.State)
+		*field(&state) = field(&state).Add(year)
+		r.changeNode(func(n *model.Node) { n.Turn.State = state.Encode() })
+	}
+	writtenAYearAhead(func(state *model.RebootState) *time.Time { return &state.Due })
+	r.run(31 * time.Minute)
+	r.wantStep(model.StepWaiting, "another try")
+	writtenAYearAhead(func(state *model.RebootState) *time.Time { return &state.Retry })
+	r.run(time.Minute)
+	r.wantStep(model.StepDraining, "")
+}
+
+func TestCancellingARequestRevivesNoNeedThatSurvivedABoot(t *testing.T) {
+	for step, ready := range map[model.RebootStep]bool{model.StepQueued: false, model.StepDraining: true} {
+		t.Run(string(step), func(t *testing.T) {
+			r := draining(t)
+			r.finishDrain()
+			r.bootAgain(pass.SentinelSeen{Path: sentinel, Modified: r.now})
+			r.changeNode(func(n *model.Node) { n.Turn = n.Turn.WithoutTurn() })
+			r.run(time.Minute)
+			r.arrive(app("db"))
+			r.others[0].Ready = ready
+			r.request(false)
+			r.run(10 * s)
+			r.wantStep(step, "")
+
+			r.others[0].Ready = true
+			r.changeNode(func(n *model.Node) { n.Turn.Request = "" })
+			r.run(time.Minute)
+			r.wantStep(model.StepFailed, sentinel)
+			r.want(r.inService() && r.node.Turn.Turn == "", "the node in service, with no claim")
+			r.send(pass.SentinelSeen{})
+			r.run(s)
+			r.want(r.node.Turn == model.TurnMarks{}, "no mark once the file is gone")
+		})
+	}
+}
+
+func TestARequestStaysUntilItsTurnHasEnded(t *testing.T) {
+	r := draining(t)
+	r.request(false)
+	r.finishDrain()
+	r.bootAgain(pass.SentinelSeen{})
+	r.wantStep(model.StepReturning, "")
+	r.want(r.node.Turn.Request != "", "the request, so that asking again adds no reboot")
+}
+
+func TestAnUncordonDoesNotEndATurnWhoseRebootIsAgreed(t *testing.T) {
+	r := draining(t)
+	r.finishDrain()
+	r.changeNode(uncordon)
+	r.run(s)
+	r.want(r.peers()[1].HasTurn(), "the claim")
+}
+
+func TestANeedKeepsItsAgeWhenItsFileIsDatedAhead(t *testing.T) {
+	r := newTurnRig(t, nil)
+	r.others[0].Ready = false
+	seen := r.now
+	r.send(pass.SentinelSeen{Path: sentinel, Modified: seen.Add(time.Hour)})
+	r.run(time.Minute)
+	r.want(r.m.Status().Reboot.Since.Equal(seen), "the time at which the file was first seen")
+}
+
+func TestANodeClaimsNothingOnAListFromBeforeItQueued(t *testing.T) {
+	r := newTurnRig(t, nil)
+	stale := r.peers()
+	r.need()
+	r.run(s)
+	r.following = false
+	r.send(pass.QueueSeen{Peers: stale})
+	r.run(time.Minute)
+	r.wantStep(model.StepQueued, "a list of the Nodes")
+}
+
+func TestAWriteOfTheTurnThatFailsIsTriedAgainAfterAWait(t *testing.T) {
+	r := newTurnRig(t, func(settings *turn.Settings) { settings.Mode = turn.Off })
+	r.request(false)
+	for range 4 {
+		next[pass.WriteTurn](r.rig)
+		r.send(pass.TurnWritten{Problem: "denied"})
+		r.want(len(take[pass.WriteTurn](r.rig)) == 0, "no write at once")
+	}
+	r.want(r.said("cannot write the reboot's state") == 1, "one warning")
+}
+
+func TestATurnFromAnEarlierBootStopsNoPod(t *testing.T) {
+	r := draining(t)
+	r.reboot()
+	take[pass.Stop](r.rig)
+	r.arrive(app("new"))
+	r.wantStops("")
+	r.want(r.m.Status().Phase != pass.PhaseDraining, "no drain for the claim of the last boot")
+}

@@ -1,0 +1,88 @@
+package recovery
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"bowout/agent/engine/pass"
+	"bowout/agent/model"
+	"bowout/agent/problem"
+	"bowout/agent/text"
+)
+
+const (
+	// soonestSurvey gives controllers time to act after a restore.
+	soonestSurvey = 5 * time.Second
+	// latestSurvey is how long per-node workloads get to come back.
+	latestSurvey = 30 * time.Second
+)
+
+func (r *Recovery) checkReturns(p *pass.Pass, pods []*model.Pod) {
+	if !p.WaitUntil(r.restoredAt.Add(soonestSurvey)) {
+		return
+	}
+	roll := CallRoll(r.restored, pods)
+	if !roll.Complete() && !p.WaitUntil(r.restoredAt.Add(latestSurvey)) {
+		return
+	}
+	r.restored = nil
+	if len(roll.Back) > 0 {
+		p.Tell(pass.NoteReturned, "%s", roll)
+	}
+	warnMissing(p, roll.Unready)
+	p.Do(roll.Survey)
+}
+
+func warnMissing(p *pass.Pass, missing []pass.Absence) {
+	for _, absence := range missing {
+		p.Warn(pass.NoteMissing, problem.Warn(problem.PerNodePodMissing, absence.String(), ""))
+	}
+}
+
+// Roll sorts the per-node workloads that a drain evicted by what has become of them.
+type Roll struct {
+	Back []model.Workload
+	// Unready have a pod on the node that is not ready.
+	Unready []pass.Absence
+	// Survey asks after those that have none.
+	Survey pass.Survey
+}
+
+// CallRoll compares the record of a restored node with the pods on it now.
+func CallRoll(record *model.Record, pods []*model.Pod) Roll {
+	roll := Roll{Survey: pass.Survey{Since: record.Since}}
+	podOf := map[model.Workload]*model.Pod{}
+	for _, pod := range pods {
+		if workload := model.ControllerOf(pod); pod.PerNode() && !pod.Terminating() && (podOf[workload] == nil || pod.Ready) {
+			podOf[workload] = pod
+			roll.Survey.Present = append(roll.Survey.Present, workload)
+		}
+	}
+	for _, workload := range record.PerNode {
+		workload.Critical, workload.Extra = false, "" // they would keep the workload from matching its pod
+		switch pod := podOf[workload]; {
+		case pod == nil:
+			roll.Survey.Absent = append(roll.Survey.Absent, workload)
+		case pod.Ready || pod.Finished && workload.Kind == "BroadcastJob":
+			roll.Back = append(roll.Back, workload)
+		default:
+			reason := "its pod " + pod.Name + " is not ready: " + cmp.Or(pod.Trouble, "it is still starting")
+			roll.Unready = append(roll.Unready, pass.Absence{Workload: workload, Reason: reason})
+		}
+	}
+	return roll
+}
+
+// Complete reports whether all are back.
+func (r Roll) Complete() bool { return len(r.Unready)+len(r.Survey.Absent) == 0 }
+
+// String names those that are back.
+func (r Roll) String() string {
+	names := make([]string, len(r.Back))
+	for i, workload := range r.Back {
+		names[i] = workload.Namespace + "/" + workload.Name
+	}
+	all := len(r.Back) + len(r.Unready) + len(r.Survey.Absent)
+	return fmt.Sprintf("%d of %s came back: %s", len(r.Back), text.Count(all, "per-node workload"), text.Few(names))
+}

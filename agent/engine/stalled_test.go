@@ -1,0 +1,222 @@
+package engine_test
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"bowout/agent/engine"
+	"bowout/agent/engine/pass"
+	"bowout/agent/engine/plan"
+	"bowout/agent/model"
+	"bowout/agent/problem"
+)
+
+// acknowledging is a pod whose kubelet says what it has seen, and has yet to see the eviction.
+func acknowledging(p *model.Pod) { p.Generation, p.ObservedGeneration, p.Grace = 2, 1, 30*s }
+
+func acknowledge(p *model.Pod) { p.ObservedGeneration = p.Generation }
+
+func TestAPodThatTheKubeletNeverHearsOfGetsItsWholeGrace(t *testing.T) {
+	for name, c := range map[string]struct {
+		change func(*model.Pod)
+		after  time.Duration
+	}{
+		"from a kubelet that acknowledges": {acknowledging, 4 * s},
+		"from one that does not":           {func(p *model.Pod) { p.Grace = 30 * s }, 35 * s},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, inPlace(plan.InPlaceAuto), with(app("db"), c.change))
+			r.shutDownAmongOthers(2 * time.Minute)
+			r.accept(r.wantStops("db"))
+			_, after := next[pass.TakeOver](r)
+			r.want(after == c.after, "a take-over after "+c.after.String()+", not "+after.String())
+			r.send(pass.TookOver{Pods: r.pods})
+			stop := r.wantInPlace("db")[0]
+			r.want(stop.Grace == 30*s, "the whole grace, not "+stop.Grace.String())
+			r.want(stop.Began.IsZero(), "its preStop hook")
+			r.want(r.pod("db").Asked.Equal(r.now), "a report of when it really began to stop")
+			r.send(pass.StoppedInPlace{UID: "db"})
+			r.wantPodWrites("remove db")
+			r.want(r.released(), "a release")
+		})
+	}
+}
+
+func TestAKubeletThatIsWorkingThroughItsEvictionsIsLeftToIt(t *testing.T) {
+	r := newRig(t, inPlace(plan.InPlaceAuto), with(app("a"), acknowledging), with(app("b"), acknowledging))
+	r.shutDownAmongOthers(2 * time.Minute)
+	r.accept(r.wantStops("a b"))
+	for _, uid := range []string{"a", "b"} {
+		r.pass(3 * s)
+		r.send(r.changePod(uid, acknowledge))
+	}
+	r.pass(30 * s)
+	r.want(len(take[pass.TakeOver](r)) == 0, "no take-over")
+}
+
+func TestALostAPIServerAbortsNoPreStopHookWhileThereIsTime(t *testing.T) {
+	for name, c := range map[string]struct{ window, after time.Duration }{"time": {2 * time.Minute, 30 * s}, "none": {32 * s, 21 * s}} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, inPlace(plan.InPlaceAuto), with(app("db"), func(p *model.Pod) { acknowledging(p); p.HasPreStop = true }), app("web"))
+			start := r.shutDownAmongOthers(c.window).Since
+			r.accept(r.wantStops("db web")[:1])
+			r.send(r.changePod("db", acknowledge))
+			r.cutOff()
+			r.send(pass.ClusterLost{Problem: "refused"})
+			_, after := next[pass.TakeOver](r)
+			r.want(after == c.after, "a take-over after "+c.after.String()+", not "+after.String())
+			r.send(pass.TookOver{Pods: r.pods})
+			r.want(r.wantInPlace("db web")[0].Began.Equal(start), "a hook that is not begun again")
+		})
+	}
+}
+
+func TestAPerNodePodLeavesItsServiceBeforeItsSignal(t *testing.T) {
+	r := newRig(t, inPlace(plan.InPlaceAuto), with(daemon("proxy"), func(p *model.Pod) { p.Labels = map[string]string{"service": "front"} }), daemon("logs"))
+	r.shutDownAmongOthers(2 * time.Minute)
+	r.wantStops("")
+	r.takeOver(false)
+	r.accept(r.wantStops("proxy logs"))
+	r.wantInPlace("logs")
+	stops, after := next[pass.StopInPlace](r)
+	r.want(after == 2*s, "a signal after 2s, not "+after.String())
+	r.want(stops[0].Grace == 10*s, "the whole grace, not "+stops[0].Grace.String())
+}
+
+func TestAnObjectStaysForAsLongAsItsVolumeIsMounted(t *testing.T) {
+	for name, failure := range map[string]problem.Problem{"unmounted": {}, "stuck": problem.Warn(problem.VolumeMounted, "busy", "")} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, inPlace(plan.InPlaceAuto), claiming(daemon("cache")))
+			r.shutDownAmongOthers(2 * time.Minute)
+			r.takeOver(false)
+			r.accept(r.wantStops("cache"))
+			r.exitInPlace("cache")
+			r.wantPodWrites("")
+			r.send(pass.Unmounted{UID: "cache", Failure: failure})
+			if name == "stuck" {
+				r.wantPodWrites("")
+				r.want(r.drain().Outcome == pass.OutcomeUnconfirmed && len(r.drain().Volumes) == 1, "a volume that is named")
+			} else {
+				r.wantPodWrites("remove cache")
+			}
+		})
+	}
+}
+
+func TestAVolumeThatTheKubeletNeverUnmountsIsNamed(t *testing.T) {
+	r := newRig(t, inPlace(plan.InPlaceAuto), claiming(app("db")), daemon("logs"))
+	r.mount("disk")
+	r.send(pass.VolumesResolved{UID: "db", Volumes: []string{"disk"}})
+	r.shutDownAmongOthers(time.Minute)
+	r.exit(r.wantStops("db"))
+	_, after := next[pass.TakeOver](r)
+	r.want(after == 49*s, "a wait until only the reserve is left, not "+after.String())
+	r.send(pass.TookOver{Pods: r.pods})
+	r.accept(r.wantStops("logs"))
+	r.exitInPlace("logs")
+	r.want(r.drain().Outcome == pass.OutcomeUnconfirmed, "no claim that the node is drained")
+	r.want(slices.Equal(r.drain().Volumes, []string{"disk of default/db"}), "the volume's name")
+}
+
+func TestAPodWithNoContainerLeftKeepsItsObjectWhileItsVolumeIsMounted(t *testing.T) {
+	r := newRig(t, inPlace(plan.InPlaceAuto), claiming(app("db")), daemon("logs"))
+	r.mount("disk")
+	r.send(pass.VolumesResolved{UID: "db", Volumes: []string{"disk"}})
+	r.shutDownAmongOthers(time.Minute)
+	r.accept(r.wantStops("db"))
+	r.send(r.changePod("db", func(p *model.Pod) { p.Finished = true }))
+	next[pass.TakeOver](r)
+	r.send(pass.TookOver{Pods: r.pods[1:]})
+	r.accept(r.wantStops("logs"))
+	r.wantPodWrites("")
+	r.want(len(take[pass.Unmount](r)) == 1, "an unmount")
+	r.send(pass.Unmounted{UID: "db", Failure: problem.Warn(problem.VolumeMounted, "busy", "")})
+	r.exitInPlace("logs")
+	r.wantPodWrites("remove logs")
+	r.want(r.drain().Outcome == pass.OutcomeUnconfirmed && len(r.drain().Volumes) == 1, "a volume that is named")
+}
+
+func TestACSIControllerWaitsForTheDetach(t *testing.T) {
+	r := newRig(t, engine.Options{}, claiming(app("db")), with(app("attacher"), func(p *model.Pod) { p.Attacher = true }))
+	r.changeNode(func(n *model.Node) { n.VolumesAttached = []string{"disk"} })
+	r.send(pass.VolumesResolved{UID: "db", Volumes: []string{"disk"}})
+	r.shutDown(time.Minute)
+	r.exit(r.wantStops("db"))
+	r.wantStops("")
+	r.changeNode(func(n *model.Node) { n.VolumesAttached = nil })
+	r.wantStops("attacher")
+}
+
+func TestWhereTheKubeletsUnitCarriesTheConnectionItsStopIsNoOutage(t *testing.T) {
+	costs := model.KubeletCosts{Hooks: true, API: true}
+	hooked := with(daemon("hooked"), func(p *model.Pod) { p.HasPreStop = true })
+	r := newRig(t, inPlace(plan.InPlaceAuto), hooked, daemon("disks", "/var/lib/kubelet/plugins_registry"), cni())
+	r.shutDownAmongOthers(2 * time.Minute)
+	take[pass.TakeOver](r)
+	r.send(pass.TookOver{Declined: true, Costs: costs})
+	r.exit(r.wantStops("hooked"))
+	r.answer(r.wantDryRuns("disks"), unbudgeted())
+	r.wantPodWrites("not-ready disks, not-ready wires")
+	r.want(take[pass.TakeOver](r)[0].Accepts == costs, "a take-over at those costs")
+	r.cutOff()
+	r.send(pass.ClusterLost{Problem: "refused"})
+	r.send(pass.TookOver{Pods: r.pods, Costs: costs})
+	r.exitInPlace("disks")
+	r.exitInPlace("wires")
+	r.want(r.released() && r.drain().Outcome == pass.OutcomeDrained, "a drained node")
+	r.want(r.noted(pass.NoteUnprotected) == 0, "no word of an outage")
+}
+
+func TestAConnectionThatDiesWithTheKubeletUnforeseenIsNotWaitedFor(t *testing.T) {
+	r := newRig(t, inPlace(plan.InPlaceAuto), daemon("logs"), with(app("spared"), func(p *model.Pod) { tier("skip")(p); p.HostNetwork = true }))
+	r.shutDownAmongOthers(2 * time.Minute)
+	r.pass(100 * ms)
+	r.cutOff()
+	r.send(pass.ClusterLost{Problem: "refused"})
+	r.takeOver(false)
+	r.exitInPlace("logs")
+	r.want(r.released() && r.drain().InPlace == "", "a release that blames no API server")
+}
+
+func TestAGraceThatAnEarlierAgentGrantedIsNoProofOfAnEviction(t *testing.T) {
+	r := newRig(t, inPlace(plan.InPlaceAlways), notebook("notes"))
+	shutdown := r.shutDown(time.Minute)
+	r.takeOver(true)
+	r.wantInPlace("notes")
+	r.wantPodWrites("not-ready notes")
+	r.start()
+	r.holdLists = true
+	r.send(r.recalled(), pass.TakeOverRecalled{All: true}, host(shutdown))
+	r.takeOver(true)
+	r.connect()
+	r.exitInPlace("notes")
+	r.wantPodWrites("")
+}
+
+func TestAPodWhoseEvictionAnEarlierAgentHadNoAnswerToGetsItsHookAndGrace(t *testing.T) {
+	r := newRig(t, inPlace(plan.InPlaceAuto), app("web"))
+	shutdown := r.shutDownAmongOthers(time.Minute)
+	r.wantStops("web")
+	r.pass(4 * s)
+	r.start()
+	r.cutOff()
+	r.send(r.recalled(), pass.TakeOverRecalled{All: true}, host(shutdown))
+	r.takeOver(true)
+	r.pass(s)
+	stop := r.wantInPlace("web")[0]
+	r.want(stop.Began.IsZero(), "its preStop hook")
+	r.want(stop.Grace == 10*s, "the whole grace, not "+stop.Grace.String())
+}
+
+func TestAPodThatWasOverdueBeforeTheShutdownIsStillStopped(t *testing.T) {
+	r := newRig(t, inPlace(plan.InPlaceAuto), with(app("db"), acknowledging))
+	r.send(r.changePod("db", r.terminate(30*s)))
+	r.pass(time.Hour)
+	r.shutDownAmongOthers(2 * time.Minute)
+	r.want(!r.released(), "a host that is held")
+	next[pass.TakeOver](r)
+	r.send(pass.TookOver{Pods: r.pods})
+	stop := r.wantInPlace("db")[0]
+	r.want(stop.Grace == 30*s, "the whole grace, not "+stop.Grace.String())
+}

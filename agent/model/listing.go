@@ -1,0 +1,70 @@
+package model
+
+// Budget is a disruption budget and its last status.
+type Budget struct {
+	Namespace, Name string
+	Selects         func(labels map[string]string) bool
+	// MatchLabels are labels that every pod which it selects has. They only speed up a search.
+	MatchLabels map[string]string
+	// Allowed is how many pods may go now, out of Expected. Healthy are ready, and Needed must be.
+	Allowed, Expected, Healthy, Needed int
+	// FreesUnready is true under the policy AlwaysAllow.
+	FreesUnready bool
+	// Fault is the controller's message if it cannot compute the budget's status.
+	Fault string
+}
+
+func (b *Budget) ID() string { return b.Namespace + "/" + b.Name }
+
+// ObjectName identifies an object of a known kind.
+type ObjectName struct{ Namespace, Name string }
+
+// Service is what decides which pods get a Service's requests.
+type Service struct {
+	Namespace, Name string
+	Selector        map[string]string
+	// Local is true for externalTrafficPolicy: Local, and RoutesUnready for publishNotReadyAddresses.
+	Local, RoutesUnready bool
+}
+
+func (s *Service) Selects(labels map[string]string) bool {
+	for key, value := range s.Selector {
+		if got, ok := labels[key]; !ok || got != value {
+			return false
+		}
+	}
+	return len(s.Selector) > 0
+}
+
+// Listing is one listing of the cluster.
+type Listing struct {
+	// Nodes are those to plan for. Pods are those of every node.
+	Nodes    []*Node
+	OnlyNode bool
+	Pods     []*Pod
+	Budgets  []Budget
+	Services []Service
+	Claims   map[ObjectName]VolumeClaim
+	// Recreates is true of a Deployment whose strategy is Recreate.
+	Recreates map[ObjectName]bool
+	// BudgetsUnknown is why the budgets are incomplete, and ServicesUnknown why the three after them are.
+	BudgetsUnknown, ServicesUnknown error
+}
+
+// NodeChange is one report on the cluster's Nodes. It has one of its fields set.
+type NodeChange struct {
+	// List is all the Nodes, no older than any earlier change.
+	List []LabelledNode
+	// Seen is a Node that was added or written to.
+	Seen LabelledNode
+	// Gone names a Node that was deleted.
+	Gone string
+	// Lost is why changes may be missed until the next List.
+	Lost error
+}
+
+// LabelledNode is a Node with its labels, which selectors read.
+type LabelledNode struct {
+	*Node
+	Labels map[string]string
+}

@@ -1,0 +1,163 @@
+package model
+
+import (
+	"encoding/json"
+	"fmt"
+	"hash/fnv"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// PeerFacts are what the rules read of a Node besides its marks.
+type PeerFacts struct {
+	Name, Zone   string
+	ControlPlane bool
+	Ready        bool
+	Cordoned     bool
+	// Leaving is true if the Node is being deleted, or an autoscaler is draining it.
+	Leaving bool
+	// Parked is true if the parked-nodes of whoever asks selects the Node.
+	Parked bool
+}
+
+// Peer is all that is kept of a Node to apply the rules. It can be compared.
+type Peer struct {
+	PeerFacts
+	// Token is the value of Label, if the Node has a claim.
+	Token string
+	// Step is empty if the Node has no State.
+	Step  RebootStep
+	Limit Limit
+	// Rank is zero unless the Node is in the queue.
+	Rank                int64
+	Opens, Expires, Due time.Time
+	// Requested is the time of the Node's request, if it has one.
+	Requested           time.Time
+	Paused, FleetPaused bool
+}
+
+// NewPeer reads a Node's marks. A reboot's claim whose limit cannot be read allows one node out.
+func NewPeer(facts PeerFacts, marks TurnMarks) Peer {
+	// ParseState would also gather the unknown fields, which is most of its cost.
+	var state RebootState
+	if json.Unmarshal([]byte(marks.State), &state) != nil {
+		state = RebootState{}
+	}
+	peer := Peer{
+		PeerFacts: facts, Token: marks.Turn, Step: state.Step, Opens: state.Opens, Expires: state.Expires, Due: state.Due,
+		Requested: ParseRebootRequest(marks.Request).Since, Paused: marks.Paused, FleetPaused: marks.FleetPaused,
+	}
+	peer.Limit, _ = ParseLimit(state.Limit)
+	peer.Rank, _ = strconv.ParseInt(marks.Queue, 10, 64)
+	return peer
+}
+
+// QueueRank orders needs, the oldest first. It is a number so that a label selector can
+// compare it. Needs of one instant are ordered by a hash, which spreads the nodes
+// that wait over those that they wait for.
+func QueueRank(since time.Time, name string) int64 {
+	const spread = 10_000
+	hash := fnv.New32a()
+	_, _ = hash.Write([]byte(name)) // a hash takes any bytes
+	return max(since.UnixMilli(), 1)*spread + int64(hash.Sum32()%spread)
+}
+
+// QueueValue is the value of QueueLabel for a need.
+func QueueValue(since time.Time, name string) string {
+	return strconv.FormatInt(QueueRank(since, name), 10)
+}
+
+// HasTurn reports whether the Node has a reboot's claim.
+func (p Peer) HasTurn() bool { return p.Token != "" && p.Token != SlotToken }
+
+// Halts reports whether the Node's turn keeps all others from beginning.
+func (p Peer) Halts(now time.Time) bool {
+	due := p.Due
+	if p.Step == StepClaimed || p.Step == StepDraining {
+		due = due.Add(pickUp) // an agent that lives undoes its drain at that time
+	}
+	return p.HasTurn() && (p.Step == StepFailed || !p.Due.IsZero() && !now.Before(due))
+}
+
+// Out says why the Node counts against the limit, or is empty if it does not.
+func (p Peer) Out() string {
+	switch {
+	case p.HasTurn():
+		return "in its turn"
+	case p.Token != "":
+		return "drained for a condition"
+	case p.Parked:
+		return ""
+	case !p.Ready:
+		return "NotReady"
+	case p.Cordoned:
+		return "cordoned"
+	case p.Leaving:
+		return "being removed"
+	}
+	return ""
+}
+
+// InQueue reports whether the Node waits only for others, and can be trusted to take its turn.
+func (p Peer) InQueue(now time.Time) bool {
+	return p.Rank != 0 && p.Ready && !p.Paused && now.Before(p.Expires)
+}
+
+// Precedes reports whether the Node is sure to take its turn before another, since
+// it has an older need and the rules treat the two alike.
+func (p Peer) Precedes(other Peer, now time.Time) bool {
+	alike := p.Zone == other.Zone && p.ControlPlane == other.ControlPlane && p.Limit == other.Limit && p.Out() == other.Out()
+	return alike && p.InQueue(now) && p.Rank < other.Rank
+}
+
+// NearestPeer returns the last in the queue of the peers that precede self, or the zero Peer.
+func NearestPeer(peers []Peer, self Peer, now time.Time) (nearest Peer) {
+	for _, p := range peers {
+		if p.Precedes(self, now) && p.Rank > nearest.Rank {
+			nearest = p
+		}
+	}
+	return nearest
+}
+
+// pickUp is how long an agent may take to notice a request, or that its window has opened.
+const pickUp = time.Minute
+
+// ExpectsTurn reports whether a Node has a need that it will act on without waiting for an operator or a window.
+func (p Peer) ExpectsTurn(now time.Time) bool {
+	unanswered := p.Step == "" && now.Before(p.Requested.Add(pickUp))
+	pending := now.Before(p.Expires) && p.Opens.Before(now.Add(pickUp))
+	return p.Ready && !p.Paused && (unanswered || pending)
+}
+
+// Limit is how many nodes may be out at once. The zero Limit allows one.
+type Limit struct {
+	n       int
+	percent bool
+}
+
+// ParseLimit reads a count or a percentage.
+func ParseLimit(text string) (Limit, error) {
+	number, percent := strings.CutSuffix(text, "%")
+	n, err := strconv.Atoi(strings.TrimSpace(number))
+	if err != nil || n < 1 || percent && n > 100 {
+		return Limit{}, fmt.Errorf("%.60q is not allowed: use a whole number from 1, or a percentage from 1%% to 100%%", text)
+	}
+	return Limit{n, percent}, nil
+}
+
+// Of returns the limit for a fleet of some size. A percentage is rounded down, but not below one.
+func (l Limit) Of(nodes int) int {
+	if l.percent {
+		return max(1, nodes*l.n/100)
+	}
+	return max(1, l.n)
+}
+
+func (l Limit) String() string {
+	if l.percent {
+		return strconv.Itoa(l.n) + "%"
+	}
+	return strconv.Itoa(l.Of(0))
+}

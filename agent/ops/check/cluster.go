@@ -1,0 +1,147 @@
+package check
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"bowout/agent/config"
+	"bowout/agent/engine/forecast"
+	"bowout/agent/kube"
+	"bowout/agent/model"
+	"bowout/agent/problem"
+	"bowout/agent/report"
+)
+
+// Cluster is what the API server says to this command's credentials.
+type Cluster struct {
+	// Problem is why the Node could not be read. If it is set, nothing else is.
+	Problem error
+	Node    *model.Node
+	// NodeFrom says how its name was found, and Credentials is the file that holds them.
+	NodeFrom, Credentials string
+	// Kubelet is true for a node's own credentials.
+	Kubelet bool
+	Rights  []Right
+	// RightsUnknown is why the rights could not be asked for.
+	RightsUnknown error
+
+	Reboots Reboots
+
+	Sealed bool
+	// SealUnknown is why the seal policy could not be looked for.
+	SealUnknown error
+
+	Forecast model.Forecast
+	// PodsUnknown is why there is no forecast.
+	PodsUnknown error
+
+	// SeesAllNodes is true if the credentials may list and watch every Node. It is asked only if conditions are set.
+	SeesAllNodes bool
+}
+
+// API is the part of the API server that a check reads.
+type API interface {
+	forecast.Cluster
+	Identity(ctx context.Context) (kube.Identity, error)
+	Node(ctx context.Context) (*model.Node, error)
+	Can(ctx context.Context, verb, resource, namespace string) (bool, error)
+	HasSealPolicy(ctx context.Context) (bool, error)
+}
+
+func readCluster(ctx context.Context, api API, cfg config.Config, h Host, handover Handover, way *InPlace) Cluster {
+	id, err := api.Identity(ctx)
+	if err != nil {
+		return Cluster{Problem: err}
+	}
+	node, err := api.Node(ctx)
+	if err != nil {
+		return Cluster{Problem: err}
+	}
+	c := Cluster{Node: node, NodeFrom: id.NodeFrom, Credentials: id.Source, Kubelet: id.Kubelet}
+	c.Rights, c.RightsUnknown = readRights(ctx, api, append(Needs(len(cfg.Conditions) > 0), handoverNeeds(cfg.Policy)...))
+	c.Reboots = readReboots(ctx, api, cfg.Reboots.Mode)
+	c.Sealed, c.SealUnknown = api.HasSealPolicy(ctx)
+
+	facts, err := forecast.Gather(ctx, api, node)
+	facts.Policy, facts.Window, facts.KubeletShutdown = cfg.Policy, h.realWindow(), h.KubeletLock
+	facts.NoHandover, facts.NoSurge = handover.Failure.Text, whyNoSurge(ctx, api, h)
+	if way != nil {
+		facts.NoWay, facts.Costs = way.Way == "", way.Costs
+	}
+	c.Forecast, c.PodsUnknown = forecast.Make(facts, time.Now()), err
+	if c.RightsUnknown == nil && len(cfg.Conditions) > 0 {
+		c.SeesAllNodes, c.RightsUnknown = seesAllNodes(ctx, api)
+	}
+	return c
+}
+
+func (j *judge) cluster(c Cluster, h Host) {
+	if c.Problem != nil {
+		// If the agent is protected, it can read the Node: only this command's credentials fail.
+		level := Failed
+		if h.Verdict != nil && h.Verdict.Protected {
+			level = Warning
+		}
+		j.add("node", level, cmp.Or(kube.CodeOf(c.Problem), problem.ClusterLost), "this command cannot read the Node: "+c.Problem.Error(),
+			"see that the API server is up; if the agent has its own kubeconfig or node-name, give bowout check the same")
+		return
+	}
+	j.node(c, h)
+	j.rights(c)
+	j.reboots(c.Reboots)
+	j.seal(c)
+	j.workloads(c)
+}
+
+func (j *judge) node(c Cluster, h Host) {
+	node := c.Node
+	if node.BootID != "" && h.BootID != "" && node.BootID != h.BootID {
+		j.add("node", Warning, problem.NodeForeign, node.Name+" reports another boot ID than this host's: it is another machine, or its kubelet has not reported since the boot",
+			"correct node-name, or see that the kubelet runs")
+	} else {
+		j.ok("node", node.Name+", named by "+c.NodeFrom+" and read with "+c.Credentials)
+	}
+	switch record, err := model.ParseRecord(node.Marks.Record); {
+	case err != nil:
+		j.add("node", Warning, problem.RecordUnreadable, "bowout.dev/drain cannot be read: "+err.Error(), "bowout restore --force")
+	case record != nil:
+		j.add("node", Note, problem.OutOfService, "bowout has the node out of service", "bowout status says why")
+	}
+}
+
+func (j *judge) seal(c Cluster) {
+	const without = "evicted DaemonSet pods that tolerate everything start again during the shutdown"
+	switch {
+	case c.SealUnknown != nil:
+		j.add("seal", Note, problem.SealUnknown, "these credentials cannot see whether the seal policy is installed; without it, "+without,
+			"as an administrator, run kubectl get validatingadmissionpolicybinding bowout-seal")
+	case c.Sealed:
+		j.ok("seal", "the seal policy is installed")
+	default:
+		j.add("seal", Warning, problem.SealMissing, "the seal policy is not installed, so "+without, "kubectl apply -f seal-policy.yaml, from /usr/share/bowout or packaging/kubernetes")
+	}
+}
+
+func (j *judge) workloads(c Cluster) {
+	if c.PodsUnknown != nil {
+		j.add("pods", Warning, problem.PodsUnknown, "the pods could not be examined: "+c.PodsUnknown.Error(), "run bowout plan as an administrator")
+		return
+	}
+	fits := true
+	for _, concern := range c.Forecast.Concerns {
+		if concern.Lasting() {
+			fits = fits && (concern.AboutRequests() || concern.AboutWishes())
+			j.add(checkOf(concern), Warning, problem.Code(concern.Kind), strings.ToLower(concern.Text[:1])+concern.Summary()[1:], concern.Fix)
+		}
+	}
+	if fits {
+		j.ok("pods", fmt.Sprintf("%d on the node; every grace fits the %s that a shutdown is held, and no loss of data was foreseen",
+			len(c.Forecast.Pods), report.Span(seconds(c.Forecast.WindowSeconds))))
+	}
+	if c.Forecast.BudgetsUnknown != "" {
+		j.add("budgets", Note, problem.BudgetsUnknown, "not examined, since these credentials cannot list them", "as an administrator, run bowout plan "+c.Node.Name)
+	}
+}

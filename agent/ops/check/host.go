@@ -1,0 +1,292 @@
+package check
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"bowout/agent/config"
+	"bowout/agent/host/shutdown"
+	"bowout/agent/problem"
+	"bowout/agent/report"
+	"bowout/agent/report/history"
+	"bowout/systemd"
+)
+
+// rebootUsesLogindSince is the first systemd whose reboot(8) tells logind when root runs it.
+const rebootUsesLogindSince = 251
+
+// Host is what logind, systemd and the running agent say.
+type Host struct {
+	BootID string
+	// Logind is why logind could not be asked, or nil.
+	Logind              error
+	Locked, KubeletLock bool
+	GoingDown           bool
+	Limit               time.Duration
+	LimitFile           systemd.LimitFile
+	// Version is 0 if it is unknown.
+	Version int
+
+	// Agents is why the agents could not be found, or nil.
+	Agents          error
+	Holder, Standby string
+	// Verdict is nil unless a running agent has left one.
+	Verdict *history.Verdict
+	Missed  bool
+	// LastMistake is the mistake in its settings for which the last agent exited, if it did.
+	LastMistake string
+	// KubeletUnit is nil if it was not looked for.
+	KubeletUnit *KubeletUnit
+
+	// Window is the running agent's setting, or failing that this command's.
+	Window       time.Duration
+	ManageLogind bool
+}
+
+func readHost(ctx context.Context, cfg config.Config, bootID string) Host {
+	h := Host{BootID: bootID, Window: cfg.Window, ManageLogind: cfg.ManageLogind}
+	h.Holder, h.Standby, h.Agents = shutdown.Agents(cfg.RunDir)
+	if h.Holder != "" {
+		h.Verdict = awaitVerdict(ctx, cfg.RunDir)
+	} else if last, err := history.ReadVerdict(cfg.RunDir); err == nil {
+		fault, _ := findFault(&last, problem.SettingsInvalid)
+		h.LastMistake = fault.Text
+	}
+	if h.Verdict != nil && h.Verdict.WindowSeconds > 0 {
+		h.Window = seconds(h.Verdict.WindowSeconds)
+	}
+	marker := history.Store{Dir: cfg.StateDir}.Marker()
+	h.Missed = marker.Missed && marker.BootID == bootID
+
+	var system systemd.System
+	h.LimitFile = system.LimitFiles().Winner()
+	if h.Logind = h.readLogind(ctx, system); h.Logind == nil {
+		h.Version, _ = system.Version(ctx)
+	}
+	if strings.HasPrefix(h.Holder, shutdown.UnitKind) {
+		h.KubeletUnit = readKubeletUnit(ctx, system)
+	}
+	return h
+}
+
+// awaitVerdict gives an agent that has just started time to reach the cluster,
+// so that a check straight after an install does not fail.
+func awaitVerdict(ctx context.Context, runDir string) *history.Verdict {
+	const timeout, poll = 3 * time.Second, 50 * time.Millisecond
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	for {
+		verdict, err := history.ReadVerdict(runDir)
+		if err == nil && (verdict.Protected || len(verdict.Problems) > 0) {
+			return &verdict
+		}
+		select {
+		case <-time.After(poll):
+		case <-ctx.Done():
+			if err != nil {
+				return nil
+			}
+			return &verdict
+		}
+	}
+}
+
+func (h *Host) readLogind(ctx context.Context, system systemd.System) error {
+	logind, err := system.Logind(ctx)
+	if err != nil {
+		return err
+	}
+	defer logind.Close()
+	locks, err := logind.Inhibitors(ctx)
+	if err != nil {
+		return err
+	}
+	h.Locked, h.KubeletLock = locks.DelayedBy(shutdown.Who), locks.DelayedBy("kubelet")
+	if h.Limit, err = logind.Limit(ctx); err != nil {
+		return err
+	}
+	h.GoingDown, err = logind.Preparing(ctx)
+	return err
+}
+
+// realWindow is the time that a shutdown would be held for, as far as is known.
+func (h Host) realWindow() time.Duration {
+	if h.Logind != nil || !h.Locked {
+		return h.Window
+	}
+	return min(h.Window, h.Limit)
+}
+
+const seeAgentLog = "see journalctl -u bowout, or the log of bowout's pod on this node"
+
+func (j *judge) host(h Host) {
+	if h.observed() {
+		j.observedHost(h)
+		return
+	}
+	j.agent(h)
+	if h.Logind != nil {
+		fault := shutdown.LogindProblem(h.Logind)
+		j.add("lock", Failed, fault.Code, fault.Text, fault.Fix)
+		return
+	}
+	switch {
+	case h.Locked:
+		j.ok("lock", "logind lists bowout's delay lock")
+	case h.GoingDown:
+		j.add("lock", Failed, problem.HostGoingDown, "the host is going down, and bowout is not holding it", "bowout report shows how the drain went")
+	case h.Holder == "":
+		j.add("lock", Failed, problem.NoLock, "logind lists no delay lock of bowout's, so a shutdown would not wait", "start the agent")
+	default:
+		j.add("lock", Failed, problem.NoLock, "logind lists no delay lock of bowout's, so a shutdown would not wait", seeAgentLog)
+	}
+	j.limit(h)
+	j.kubeletLock(h)
+	j.kubeletUnit(h.KubeletUnit)
+	j.bypass(h)
+	j.lastShutdown(h)
+}
+
+func (j *judge) kubeletLock(h Host) {
+	if h.KubeletLock {
+		j.add("kubelet", Warning, problem.KubeletShutdown, "the kubelet's own graceful shutdown is on: it kills pods during the drain, so order and budgets cannot be promised",
+			"set shutdownGracePeriod and shutdownGracePeriodCriticalPods to 0s in the kubelet's config, remove shutdownGracePeriodByPodPriority, and restart it")
+	} else {
+		j.ok("kubelet", "logind lists no delay lock of the kubelet's; its config was not read")
+	}
+}
+
+func (j *judge) lastShutdown(h Host) {
+	if h.Missed {
+		j.add("last-shutdown", Warning, problem.ShutdownMissed, "the previous shutdown was missed: the host crashed, lost power or was forced down, or bowout was not running",
+			"journalctl -b -1 -e shows how it went down")
+	}
+}
+
+func (j *judge) agent(h Host) {
+	switch v := h.Verdict; {
+	case h.Agents != nil:
+		j.add("agent", Warning, problem.AgentUnknown, "cannot tell whether an agent runs: "+h.Agents.Error(), "run bowout check as root")
+	case h.Holder == "" && h.Locked:
+		j.add("agent", Failed, problem.AgentElsewhere, "logind lists bowout's lock, but no agent runs with this run-dir, so nothing may drain",
+			"give bowout check the agent's run-dir; if it has none of its own, "+seeAgentLog)
+	case h.Holder == "":
+		j.add("agent", Failed, problem.NoAgent, "no agent is running on this host", "systemctl enable --now bowout, or install the DaemonSet")
+	case v == nil:
+		j.add("agent", Warning, problem.AgentSilent, "the agent ("+h.Holder+") has left no word on whether it can drain", seeAgentLog)
+	case v.Protected:
+		j.ok("agent", "running ("+h.Holder+"), and ready to drain")
+	case len(v.Problems) == 0:
+		j.add("agent", Failed, problem.AgentNotReady, "the agent ("+h.Holder+") is not ready to drain", seeAgentLog)
+	default:
+		j.add("agent", Failed, failureCode(v), "the agent ("+h.Holder+") cannot drain: "+strings.Join(v.Problems, "; "), "mend that; the agent keeps trying, and needs a restart only if a setting changes")
+	}
+	for _, warning := range uncodedWarnings(h.Verdict) {
+		j.add("agent", Warning, problem.HostWarning, "the agent warns: "+warning, "do as the warning says")
+	}
+	if h.Standby != "" {
+		j.add("agent", Warning, problem.SecondAgent, "a second agent ("+h.Standby+") stands by; only one ever drains", "keep either the unit or the DaemonSet on this node")
+	}
+}
+
+// failureCode is the code of the first reason for which the agent cannot drain.
+func failureCode(v *history.Verdict) problem.Code {
+	for _, fault := range v.Faults {
+		if fault.Severity == problem.Failed {
+			return fault.Code
+		}
+	}
+	return problem.CannotDrain
+}
+
+// uncodedWarnings are the warnings of an agent of the first release, which writes no codes.
+func uncodedWarnings(v *history.Verdict) []string {
+	if v == nil || len(v.Faults) > 0 {
+		return nil
+	}
+	return v.Warnings
+}
+
+// findFault returns the first of the agent's faults that has one of the codes.
+func findFault(v *history.Verdict, codes ...problem.Code) (problem.Problem, bool) {
+	if v != nil {
+		for _, fault := range v.Faults {
+			if slices.Contains(codes, fault.Code) {
+				return fault, true
+			}
+		}
+	}
+	return problem.Problem{}, false
+}
+
+func (j *judge) limit(h Host) {
+	source := "set in " + h.LimitFile.Path
+	switch {
+	case h.LimitFile.Limit != h.Limit:
+		source = "as last loaded; " + cmp.Or(h.LimitFile.Path, "its default") + " now says " + limitText(h.LimitFile.Limit)
+	case h.LimitFile.Path == "":
+		source = "its default"
+	}
+	text := fmt.Sprintf("logind allows %s (%s); the window is %s", limitText(h.Limit), source, report.Span(h.Window))
+	if h.Limit >= h.Window {
+		j.ok("limit", text)
+		return
+	}
+	level := Warning
+	if h.Limit < 2*time.Second {
+		level = Failed
+	}
+	fix := fmt.Sprintf("set InhibitDelayMaxSec=%.0f in a file under /etc/systemd/logind.conf.d whose name sorts last, "+
+		"then run systemctl kill -s HUP systemd-logind", h.Window.Seconds())
+	code := problem.LimitShort
+	if fault, found := findFault(h.Verdict, problem.LimitNotLoaded, problem.LimitNotRaised, problem.LimitOverridden); found {
+		code = fault.Code
+	}
+	switch {
+	case h.Holder == "" && !h.Locked && h.ManageLogind:
+		fix = "start the agent, which raises it"
+	case h.LimitFile.Limit >= h.Window:
+		code, fix = problem.LimitNotLoaded, "run systemctl kill -s HUP systemd-logind"
+	case !h.ManageLogind:
+		fix = "set manage-logind to true, or " + fix
+	}
+	j.add("limit", level, code, text+", so a drain is cut short", fix)
+}
+
+func limitText(limit time.Duration) string {
+	if limit == systemd.Forever {
+		return "any delay"
+	}
+	return report.Span(limit)
+}
+
+func (j *judge) bypass(h Host) {
+	paths := "systemctl start reboot.target and Ctrl-Alt-Del skip logind"
+	if h.Version > 0 && h.Version < rebootUsesLogindSince {
+		paths = "root's reboot, poweroff and shutdown now skip logind, as does Ctrl-Alt-Del"
+	}
+	if h.Version > 0 {
+		paths = fmt.Sprintf("on systemd %d, %s", h.Version, paths)
+	}
+	fault, unordered := findFault(h.Verdict, problem.UnitsUnordered)
+	switch {
+	case h.Holder == "":
+	case !strings.HasPrefix(h.Holder, shutdown.UnitKind):
+		j.add("bypass", Warning, problem.NotAUnit, paths+"; outside the unit the agent misses those, and its crash releases the lock",
+			"shut down with systemctl reboot or systemctl poweroff, or install the systemd unit instead")
+	case unordered:
+		j.add("bypass", Warning, fault.Code, fault.Text, fault.Fix)
+	case h.Verdict == nil || !h.Verdict.Protected: // The finding about the agent says why no drain can be promised.
+	case len(uncodedWarnings(h.Verdict)) > 0:
+		j.add("bypass", Note, problem.BypassUnknown, paths+"; the unit drains as it stops, unless a warning of the agent's above says otherwise",
+			"upgrade and restart the agent, so that bowout check can tell")
+	default:
+		j.ok("bypass", paths+"; the unit drains as it stops. Nothing covers reboot -f or a power cut")
+	}
+}
+
+func seconds(s float64) time.Duration { return time.Duration(s * float64(time.Second)) }

@@ -1,0 +1,280 @@
+// Package fleet is the operator's side of a fleet: each Node's state in a word, what its reboot
+// waits for, a command's changes to its marks, and the progress of the nodes that it follows.
+package fleet
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"bowout/agent/engine/pass"
+	"bowout/agent/model"
+	"bowout/agent/problem"
+	"bowout/agent/report"
+)
+
+const (
+	clockSkew = time.Minute
+	// staleAfter allows for one lost heartbeat.
+	staleAfter = 2*report.Heartbeat + clockSkew
+)
+
+// Protection is what a node's agent last said of it.
+type Protection string
+
+// The kinds of protection.
+const (
+	Protected   Protection = "protected"
+	Unprotected Protection = "unprotected"
+	// Stale has an agent whose last word no longer holds: it has fallen silent, or the node has booted since.
+	Stale Protection = "stale"
+	// NoAgent has never been reported on.
+	NoAgent Protection = "no-agent"
+)
+
+// State is whether a node takes pods.
+type State string
+
+// The states.
+const (
+	InService State = "in-service"
+	Queued    State = "queued"
+	Draining  State = "draining"
+	// Drained had a drain whose outcome is drained.
+	Drained State = "drained"
+	// Cordoned is out of service in any other way.
+	Cordoned State = "cordoned"
+)
+
+// Node is the state of one node.
+type Node struct {
+	Name  string `json:"node"`
+	Ready bool   `json:"ready"`
+
+	Protection Protection `json:"protection"`
+	// Code is set unless the node is protected. It is only as exact as the condition's reason.
+	Code            problem.Code `json:"code,omitempty"`
+	ProtectionWhy   string       `json:"protectionWhy"`
+	ProtectionSince time.Time    `json:"protectionSince,omitzero"`
+	Heartbeat       time.Time    `json:"heartbeat,omitzero"`
+
+	State      State         `json:"state"`
+	StateWhy   string        `json:"stateWhy,omitempty"`
+	StateSince time.Time     `json:"stateSince,omitzero"`
+	Causes     []model.Cause `json:"causes,omitempty"`
+	// Outcome is that of the drain for Causes, if it is known to have ended.
+	Outcome  pass.Outcome `json:"outcome,omitempty"`
+	Deadline time.Time    `json:"deadline,omitzero"`
+	// Marks names those that bowout set and would remove, by their keys in the record.
+	Marks []string `json:"marks,omitempty"`
+
+	// Reboot is nil unless the node needs one, or has been asked for one.
+	Reboot *Need `json:"reboot,omitempty"`
+	// Paused and FleetPaused say which pauses of reboots the Node carries.
+	Paused      bool `json:"paused,omitempty"`
+	FleetPaused bool `json:"fleetPaused,omitempty"`
+
+	// AgentVersion is empty unless the agent publishes it.
+	AgentVersion string `json:"agentVersion,omitempty"`
+	// Differences are the published settings in which the node is not like the rest.
+	Differences []model.Difference `json:"differences,omitempty"`
+
+	// HasAgent is false if the node's agent is gone, or may be.
+	HasAgent bool `json:"-"`
+}
+
+// Describe returns the state of each node, by name.
+func Describe(nodes []*model.Node, now time.Time) []Node { return DescribeFrom("", nodes, now) }
+
+// DescribeFrom is Describe for a caller on a node whose agent it has seen to be gone, which the Node cannot show.
+func DescribeFrom(agentless string, nodes []*model.Node, now time.Time) []Node {
+	described := make([]Node, len(nodes))
+	for i, object := range nodes {
+		described[i] = Node{Name: object.Name, Ready: object.Ready()}
+		described[i].readProtection(object, now, object.Name == agentless)
+		described[i].readState(object, now)
+		described[i].readAgent(object, now)
+	}
+	slices.SortFunc(described, func(a, b Node) int { return cmp.Compare(a.Name, b.Name) })
+	return described
+}
+
+// DescribeCluster is DescribeFrom for all of a cluster's Nodes. It adds what only
+// they together can tell: whom a queued node waits for, and how settings differ.
+func DescribeCluster(agentless string, nodes []model.LabelledNode, now time.Time) []Node {
+	objects := make([]*model.Node, len(nodes))
+	for i, n := range nodes {
+		objects[i] = n.Node
+	}
+	described, needs, differences := DescribeFrom(agentless, objects, now), Needs(nodes, now), model.Differences(objects)
+	for i := range described {
+		n := &described[i]
+		n.Reboot, n.Differences = needs[n.Name], differences[n.Name]
+	}
+	return described
+}
+
+func (n *Node) readAgent(object *model.Node, now time.Time) {
+	agent, _ := model.AgentOf(object)
+	n.AgentVersion, n.Paused, n.FleetPaused = agent.Version, object.Turn.Paused, object.Turn.FleetPaused
+	if n.Reboot = NeedOf(object, now); n.Reboot != nil && n.Reboot.Step == model.StepQueued {
+		n.Reboot.Waiting = cmp.Or(n.Reboot.Waiting, "its turn")
+	}
+}
+
+func (n *Node) readProtection(object *model.Node, now time.Time, agentGone bool) {
+	c := object.Condition(report.ShutdownProtected)
+	n.ProtectionWhy, n.ProtectionSince, n.Heartbeat = c.Message, c.Since.UTC(), c.Heartbeat.UTC()
+	code := report.UnprotectedCode(c)
+	// Any other reason is a fault that stands until an agent says otherwise.
+	lapses := c.Status == "True" || code == problem.DryRun || code == problem.HostGoingDown
+	why := whyStale(object, now, agentGone)
+	n.HasAgent = c.Type != "" && why == "" && code != problem.AgentStopped && code != problem.SettingsInvalid
+	switch {
+	case c.Type == "":
+		n.Protection, n.ProtectionWhy = NoAgent, "No agent has reported on this node: install bowout there, or run bowout check on it"
+		n.Code = problem.NoAgent
+	case lapses && why != "":
+		n.Protection, n.Code, n.ProtectionSince, n.ProtectionWhy = Stale, problem.AgentSilent, n.Heartbeat, why
+	case code == problem.DryRun:
+		n.Protection, n.Code = Observed, problem.DryRun
+	case c.Status != "True":
+		n.Protection, n.Code = Unprotected, code
+	default:
+		n.Protection = Protected
+	}
+}
+
+// whyStale says why the agent's last word may no longer hold, or is empty.
+func whyStale(object *model.Node, now time.Time, agentGone bool) string {
+	said, ready := object.Condition(report.ShutdownProtected), object.Condition("Ready")
+	goingDown := report.UnprotectedCode(said) == problem.HostGoingDown
+	record, _ := model.ParseRecord(object.Marks.Record) // One that cannot be read tells of no boot.
+	// An agent may report from a new boot before the kubelet does.
+	otherBoot := object.Published.Boot != "" && object.Published.Boot != model.BootOf(object.BootID)
+	booted := otherBoot && object.BootID != "" && !ready.Heartbeat.Before(said.Heartbeat)
+	switch {
+	case booted || goingDown && record != nil && isBack(record, object):
+		return "The host is back, and no agent has reported since: run bowout check on the node"
+	case agentGone && !goingDown:
+		return "No agent runs on this host: run bowout check"
+	case now.Sub(said.Heartbeat) > staleAfter:
+		return "The agent has stopped reporting: run bowout check on the node"
+	case ready.Status == "Unknown" && ready.Since.After(said.Heartbeat) && !goingDown:
+		return "The kubelet has stopped reporting, and the agent has not reported since: see whether the host is up"
+	}
+	return ""
+}
+
+// isBack reports whether the kubelet has been heard from after the shutdown or the reboot in a record.
+func isBack(record *model.Record, object *model.Node) bool {
+	heard := object.Condition("Ready").Heartbeat
+	otherBoot := record.BootID != "" && object.BootID != "" && record.BootID != object.BootID
+	return slices.ContainsFunc(record.Causes, func(c model.Cause) bool {
+		booted := otherBoot && !heard.Before(c.Since.Truncate(time.Second))
+		// A soft reboot keeps the boot ID, as does a shutdown that was cancelled.
+		outlived := model.TraitsOf(c.Kind).HoldsHost && !c.Deadline.IsZero() && heard.After(c.Deadline.Add(clockSkew))
+		return outlived || booted && (model.TakesHostDown(c) || model.IsReboot(c))
+	})
+}
+
+const taintLeft = "The taint is still on: run bowout restore as an administrator"
+
+func (n *Node) readState(object *model.Node, now time.Time) {
+	record, err := model.ParseRecord(object.Marks.Record)
+	progress := object.Condition(report.DrainInProgress)
+	switch {
+	case err != nil:
+		n.State, n.StateWhy = InService, "bowout.dev/drain cannot be read ("+err.Error()+"): run bowout restore --force"
+		if object.Marks.Cordoned {
+			n.State = Cordoned
+		}
+	case record != nil:
+		n.readRecord(record, object, now)
+	case object.Marks.Tainted:
+		n.State, n.StateWhy = Cordoned, taintLeft
+	case object.Marks.Cordoned:
+		n.State, n.StateWhy = Cordoned, "Not by bowout, which will leave it so: kubectl uncordon lifts it"
+	case progress.Reason == "Queued" && n.HasAgent:
+		n.State, n.StateWhy = Queued, progress.Message
+	default:
+		n.State = InService
+	}
+}
+
+func (n *Node) readRecord(record *model.Record, object *model.Node, now time.Time) {
+	n.Causes, n.StateSince = record.Causes, record.Since
+	switch {
+	case len(record.Causes) > 0:
+		n.readDrain(record, object, now)
+	case object.Marks.Tainted:
+		n.State, n.StateWhy = Cordoned, taintLeft
+	case object.Held:
+		n.State, n.StateWhy = Cordoned, "Held: remove the annotation bowout.dev/hold to let it back"
+	case object.Condition(report.DrainInProgress).Reason == report.ReasonAfterHook && n.HasAgent:
+		n.State, n.StateWhy = Cordoned, object.Condition(report.DrainInProgress).Message
+	case !n.Ready || model.TraitsOf(record.After).HoldsHost && record.BootID == object.BootID:
+		n.State, n.StateWhy = Cordoned, "Waiting for the kubelet to report Ready"
+	default:
+		n.State, n.StateWhy = Cordoned, "No cause is left: the agent lets it back, or bowout restore does now"
+	}
+	for _, mark := range []struct {
+		set  bool
+		name string
+	}{
+		{record.Marks.Cordon, "cordon"}, {record.Marks.Exclude, "excludeFromLoadBalancers"}, {record.Marks.Taint, "taint"}, {record.Marks.Seal, "seal"},
+	} {
+		if mark.set {
+			n.Marks = append(n.Marks, mark.name)
+		}
+	}
+}
+
+// readDrain is for a record that has a cause.
+func (n *Node) readDrain(record *model.Record, object *model.Node, now time.Time) {
+	byCommand := func(c model.Cause) bool {
+		return model.TraitsOf(c.Kind).Writer == model.ByCommand && !model.IsReboot(c)
+	}
+	byAgent := slices.ContainsFunc(record.Causes, func(c model.Cause) bool { return !byCommand(c) })
+	passed := func(deadline time.Time) bool { return !deadline.IsZero() && now.After(deadline) }
+	commandUnended := func(c model.Cause) bool { return byCommand(c) && !c.Done }
+	commandDrains := slices.ContainsFunc(record.Causes, func(c model.Cause) bool { return commandUnended(c) && !passed(c.Deadline) })
+	agentUnended := byAgent && record.Ended.IsZero()
+	agentDrains := agentUnended && !passed(record.Deadline) && n.HasAgent
+	causes := model.DescribeCauses(record.Causes)
+
+	n.State = Cordoned
+	switch {
+	case !object.Marks.Cordoned:
+		n.State, n.StateWhy = InService, "Uncordoned, though still marked for "+causes+": the agent tidies up, or bowout restore does now"
+	case isBack(record, object):
+		n.StateWhy = "The host is back from " + causes + ": the agent lets it into service, or bowout restore does now"
+	case commandDrains || agentDrains:
+		n.State, n.StateWhy, n.Deadline = Draining, "For "+causes, record.Deadline
+	case agentUnended || slices.ContainsFunc(record.Causes, commandUnended):
+		n.StateWhy, n.Deadline = "The drain for "+causes+" was not seen to end", record.Deadline
+	case byAgent:
+		n.readOutcome(agentOutcome(record, object))
+	default:
+		n.readOutcome(report.ManualOutcome(record.Causes))
+	}
+}
+
+// agentOutcome goes by the condition for an older agent, which records none.
+func agentOutcome(record *model.Record, object *model.Node) pass.Outcome {
+	if record.Outcome == "" && object.Condition(report.Drained).Status == "True" {
+		return pass.OutcomeDrained
+	}
+	return record.Outcome
+}
+
+func (n *Node) readOutcome(outcome pass.Outcome) {
+	if n.Outcome = outcome; outcome == pass.OutcomeDrained {
+		n.State, n.StateWhy = Drained, "For "+model.DescribeCauses(n.Causes)
+	} else {
+		_, n.StateWhy = report.DescribeOutcome(outcome, n.Causes)
+	}
+}
+
+// Observed has an agent with dry-run on, which protects nothing.
+const Observed Protection = "observed"

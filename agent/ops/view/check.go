@@ -1,0 +1,35 @@
+package view
+
+import "bowout/agent/ops/check"
+
+// Check shows each finding with its fix, and last of all the answer.
+func (p *Page) Check(result check.Result) {
+	const levelSize, nameSize = 8, 14
+	styles := map[check.Level]style{check.OK: good, check.Note: accent, check.Warning: caution, check.Failed: bad}
+	levels := map[check.Level]int{}
+	for _, f := range result.Findings {
+		levels[f.Level]++
+		word := string(f.Level)
+		if f.Level == check.Failed {
+			word = "FAILED"
+		}
+		p.hangingIndent(styles[f.Level], pad(word, levelSize)+pad(f.Check, nameSize), f.Text)
+		if f.Fix != "" {
+			p.hangingIndent(bold, spaces(levelSize+nameSize)+"Fix: ", f.Fix)
+		}
+	}
+	p.newline()
+	switch {
+	case result.Observed && levels[check.Failed] == 1:
+		p.put(caution, "This host is observed, NOT protected: dry-run is on.")
+	case result.Observed:
+		p.put(bad, "This host is observed, NOT protected: dry-run is on, and "+count(levels[check.Failed]-1, "other check")+" failed.")
+	case !result.Protected:
+		p.put(bad, "This host is NOT protected: "+count(levels[check.Failed], "check")+" failed.")
+	case levels[check.Warning] > 0:
+		p.put(good, "This host is protected, with "+count(levels[check.Warning], "warning")+".")
+	default:
+		p.put(good, "This host is protected.")
+	}
+	p.newline()
+}

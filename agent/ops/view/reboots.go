@@ -1,0 +1,118 @@
+package view
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"bowout/agent/model"
+	"bowout/agent/ops/fleet"
+	"bowout/agent/text"
+)
+
+const fleetPausedText = "No node reboots until bowout reboot --resume"
+
+func haltAdvice(node string) string {
+	return "No other node begins a turn until this one ends. Mend the node, or run: bowout reboot --release " + node
+}
+
+func needStyle(need *fleet.Need) style {
+	if need.Halt != "" {
+		return bad
+	}
+	return caution
+}
+
+// needWord says why a node is to reboot.
+func needWord(need *fleet.Need) string {
+	word := "needed (" + need.Need + ")"
+	switch need.Need {
+	case "":
+		word = "claimed"
+	case string(fleet.Requested):
+		word = need.Need
+	}
+	if need.Now {
+		word += " with --now"
+	}
+	return word
+}
+
+func sentence(text string) string {
+	first, size := utf8.DecodeRuneInString(text)
+	return string(unicode.ToUpper(first)) + text[size:]
+}
+
+// rebootLines go under a node's row.
+func (p *Page) rebootLines(n fleet.Node, now time.Time) {
+	if need := n.Reboot; need != nil {
+		text := needWord(need)
+		if !need.Since.IsZero() {
+			text += " for " + age(now.Sub(need.Since))
+		}
+		if need.Step == fleet.Requested {
+			text += "; waiting for " + need.Waiting
+		} else {
+			text += "; " + need.Progress()
+		}
+		p.hangingIndent(needStyle(need), "  Reboot ", text)
+	}
+	if n.Paused {
+		p.para(2, "Its reboots are paused")
+	}
+}
+
+// rebootSummary comes last, so that a halt is what stays on the screen.
+func (p *Page) rebootSummary(nodes []fleet.Node) {
+	var needing int
+	var inTurn []string
+	for _, n := range nodes {
+		if n.Reboot.IsDue() {
+			needing++
+		}
+		if n.Reboot != nil && n.Reboot.HasTurn {
+			inTurn = append(inTurn, n.Name)
+		}
+	}
+	if needing > 0 {
+		p.para(0, fmt.Sprintf("%s to reboot. In turn now: %s.", count(needing, "node"), cmp.Or(text.Few(inTurn), "none")))
+	}
+	if slices.ContainsFunc(nodes, func(n fleet.Node) bool { return n.FleetPaused }) {
+		p.hangingIndent(caution, "PAUSED ", fleetPausedText)
+	}
+	for _, n := range nodes {
+		if n.Reboot != nil && n.Reboot.Halt != "" {
+			p.hangingIndent(bad, "HALTED ", "at "+n.Name+": "+n.Reboot.Halt+". "+haltAdvice(n.Name))
+		}
+	}
+}
+
+// differences has a line for each unusual value, however many nodes have it.
+func (p *Page) differences(nodes []fleet.Node) {
+	holders := map[model.Difference][]string{}
+	for _, n := range nodes {
+		for _, d := range n.Differences {
+			holders[d] = append(holders[d], n.Name)
+		}
+	}
+	if len(holders) > 0 {
+		p.heading("Settings that differ")
+	}
+	for _, d := range slices.SortedFunc(maps.Keys(holders), func(a, b model.Difference) int {
+		return cmp.Or(cmp.Compare(a.Setting, b.Setting), cmp.Compare(a.Value, b.Value))
+	}) {
+		p.hangingIndent(plain, "  - ", fmt.Sprintf("%s is %s on %s; usually %s", d.Setting, shortValue(d.Value), text.Few(holders[d]), shortValue(d.Usual)))
+	}
+}
+
+func shortValue(value string) string {
+	const longest = 120
+	if runes := []rune(value); len(runes) > longest {
+		return string(runes[:longest]) + "..."
+	}
+	return cmp.Or(value, "not set")
+}

@@ -1,0 +1,87 @@
+package view
+
+import (
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"bowout/agent/config"
+	"bowout/agent/model"
+	"bowout/agent/ops/fleet"
+)
+
+func rebootingNode(name, window string, marks model.TurnMarks, state model.RebootState) model.LabelledNode {
+	return model.LabelledNode{Node: node(name, "True", "A shutdown is held for up to 2m", time.Minute, func(n *model.Node) {
+		state.BootID = n.BootID
+		if state.Step == model.StepQueued {
+			state.Expires, marks.Queue = now().Add(time.Minute), strconv.FormatInt(model.QueueRank(state.Since, name), 10)
+		}
+		marks.Turn, marks.State = state.Token, state.Encode()
+		n.Turn, n.Peer = marks, model.PeerFacts{Name: name, Ready: true}
+		n.Published = model.Publish(model.Agent{Version: "1.1.0", Settings: map[string]string{"window": window}})
+	})}
+}
+
+func TestStatusSaysWhoNeedsARebootAndWhatEachWaitsFor(t *testing.T) {
+	const file = "/run/reboot-required"
+	since := now().Add(-3 * time.Hour)
+	nodes := fleet.DescribeCluster("", []model.LabelledNode{
+		rebootingNode("worker-1", "2m0s", model.TurnMarks{}, model.RebootState{Step: model.StepRebooting, Need: file, Since: since, Token: "t", Due: now().Add(-time.Minute)}),
+		rebootingNode("worker-2", "2m0s", model.TurnMarks{}, model.RebootState{Step: model.StepQueued, Need: file, Since: since}),
+		rebootingNode("worker-3", "5m0s", model.TurnMarks{Paused: true}, model.RebootState{Step: model.StepWaiting, Need: file, Since: since, Waiting: "this node to be resumed"}),
+		rebootingNode("worker-4", "2m0s", model.TurnMarks{Request: model.RebootRequest{Since: now().Add(-5 * time.Second), Now: true}.Encode()}, model.RebootState{}),
+		rebootingNode("worker-5", "2m0s", model.TurnMarks{}, model.RebootState{}),
+	}, now())
+	expect(t, "status-reboots", nodes, func(p *Page, nodes []fleet.Node) { p.Fleet(nodes, now()) })
+	expect(t, "status-halt", nodes[0], func(p *Page, n fleet.Node) { p.Status(n, now()) })
+
+	nodes[4].FleetPaused = true
+	if text := render(false, func(p *Page) { p.Fleet(nodes, now()) }); !strings.Contains(text, "\nPAUSED ") {
+		t.Errorf("the pause is not shown:\n%s", text)
+	}
+}
+
+func FuzzAnyRebootMarksCanBeShown(f *testing.F) {
+	f.Add(`{"step":"\u001b[2J","need":"\u009b","waiting":"\n"}`, `{"since":"9999-01-01T00:00:00Z"}`, "t")
+	f.Add(`{"step":"queued","parked":"(","limit":"-1"}`, "{", "")
+	f.Add("{", "", "t")
+	f.Fuzz(func(t *testing.T, state, request, claim string) {
+		object := &model.Node{Name: "n", Peer: model.PeerFacts{Name: "n"}, Turn: model.TurnMarks{State: state, Request: request, Turn: claim}}
+		nodes := fleet.DescribeCluster("", []model.LabelledNode{{Node: object}}, now())
+		if text := render(false, func(p *Page) { p.Status(nodes[0], now()); p.Fleet(nodes, now()) }); !printable(text) {
+			t.Errorf("wrote %q", text)
+		}
+	})
+}
+
+func TestConfigSaysWhenTheNextRebootWindowOpens(t *testing.T) {
+	for windows, want := range map[string][2]string{
+		"Sat 23:00+3h": {"opens Sat 2026-03-07 23:00 CET, in 3d, and closes Sun 2026-03-08 02:00 CET.", `"nextRebootWindow": { "open": false, "opens": "2026-03-07T23:00:00+01:00"`},
+		"03:30+1h":     {"is open now, until Wed 2026-03-04 04:30 CET.", `"open": true`},
+		"":             {"The file is /dev/null", `"source": "default" } ] }`},
+	} {
+		cfg, err := config.Load(pflag.NewFlagSet("test", pflag.ContinueOnError), []string{"BOWOUT_CONFIG=/dev/null", "BOWOUT_TIME_ZONE=Europe/Berlin", "BOWOUT_REBOOT_WINDOWS=" + windows})
+		if err != nil {
+			t.Fatal(err)
+		}
+		var encoded strings.Builder
+		settings := SettingsAt(cfg, now())
+		if err := JSON(&encoded, settings); err != nil {
+			t.Fatal(err)
+		}
+		text := strings.Join(strings.Fields(render(false, func(p *Page) { p.Settings(settings, now()) })), " ")
+		if !strings.HasSuffix(text, want[0]) || !strings.Contains(strings.Join(strings.Fields(encoded.String()), " "), want[1]) {
+			t.Errorf("%q: want %q in\n%s\n%s", windows, want, text, &encoded)
+		}
+	}
+}
+
+func TestANodeWhoseRebootHasDrainedItIsShownAsDrained(t *testing.T) {
+	drained := node("n", "", "", 0, record(`"causes":[{"kind":"manual","id":"reboot","since":"2026-03-04T02:59:20Z"}],"ended":"2026-03-04T02:59:30Z","outcome":"drained"`))
+	if got := fleet.Describe([]*model.Node{drained}, now())[0].State; got != fleet.Drained {
+		t.Errorf("got %s", got)
+	}
+}

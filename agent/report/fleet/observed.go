@@ -1,4 +1,0 @@
-package fleet
-
-// Observed has an agent with dry-run on, which protects nothing.
-const Observed Protection = "observed"

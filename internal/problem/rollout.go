@@ -1,8 +1,0 @@
-package problem
-
-// The codes that only bowout reboot raises.
-const (
-	RolloutIncomplete Code = "rollout-incomplete"
-	RolloutLeft       Code = "rollout-left"
-	NotHalted         Code = "not-halted"
-)
