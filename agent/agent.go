@@ -18,8 +18,8 @@ import (
 type Cluster interface {
 	// Follow reports the Node and its pods until ctx ends, through any failure.
 	Follow(ctx context.Context, report func(pass.Event))
-	// Hurry must not block.
-	Hurry(on bool)
+	// Reconnect must not block.
+	Reconnect(on bool)
 	Stop(ctx context.Context, stop pass.Stop) pass.Answer
 	WritePod(ctx context.Context, write pass.WritePod) pass.Answer
 	Mark(ctx context.Context, mark pass.Mark) pass.Marked
@@ -136,8 +136,8 @@ const (
 	leastStatusPause  = 100 * time.Millisecond
 )
 
-// exitPatience is how long an exit waits for a task that ignores its context.
-const exitPatience = time.Second / 2
+// exitTimeout is how long an exit waits for a task that ignores its context.
+const exitTimeout = time.Second / 2
 
 type loop struct {
 	Agent
@@ -165,7 +165,7 @@ func (a Agent) newLoop() *loop {
 // run makes passes until ctx ends or done, which sees each published status, says so.
 func (l *loop) run(ctx context.Context, done func(pass.Status) bool) {
 	ctx, cancel := context.WithCancel(ctx)
-	defer l.tasks.Wait(exitPatience)
+	defer l.tasks.Wait(exitTimeout)
 	defer cancel()
 
 	if l.Host != nil {

@@ -13,8 +13,8 @@ import (
 	"bowout/agent/text"
 )
 
-// undoPatience is how long a failed drain keeps trying to take its marks off.
-const undoPatience = 15 * time.Second
+// undoTimeout is how long a failed drain keeps trying to take its marks off.
+const undoTimeout = 15 * time.Second
 
 // ErrNotDrained is how the step that follows a drain has the drain go on, and itself tried again.
 var ErrNotDrained = errors.New("a pod has arrived that the drain has not seen")
@@ -55,7 +55,7 @@ func (a Agent) Drain(ctx context.Context, finish func(context.Context) error) (p
 	l := a.newLoop()
 	defer context.AfterFunc(ctx, func() {
 		l.inbox.put(pass.Withdrawn{})
-		time.AfterFunc(undoPatience, abort)
+		time.AfterFunc(undoTimeout, abort)
 	})()
 
 	var last pass.Status // the last one from before the undoing

@@ -22,8 +22,8 @@ func (l *loop) start(ctx context.Context, effect pass.Effect) {
 	switch e := effect.(type) {
 	case pass.Release:
 		l.Host.ReleaseBy(e.At)
-	case pass.Hurry:
-		l.Cluster.Hurry(e.On)
+	case pass.Reconnect:
+		l.Cluster.Reconnect(e.On)
 	case pass.RememberGraces:
 		if l.Memory != nil {
 			l.Memory.RememberGraces(e)

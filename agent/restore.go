@@ -100,21 +100,21 @@ func (r *Restored) write(ctx context.Context, cluster Restorer, want func(*model
 
 // AwaitReturns waits for the per-node pods that a drain evicted to be ready
 // again, for at most patience, and explains those that are not.
-func AwaitReturns(ctx context.Context, cluster Restorer, record *model.Record, patience time.Duration) (recovery.Roll, []pass.Absence, error) {
+func AwaitReturns(ctx context.Context, cluster Restorer, record *model.Record, patience time.Duration) (recovery.DaemonPodReturns, []pass.MissingWorkload, error) {
 	poll := time.NewTicker(time.Second / 2)
 	defer poll.Stop()
 	for until := time.Now().Add(patience); ; {
 		pods, err := cluster.Pods(ctx)
 		if err != nil {
-			return recovery.Roll{}, nil, err
+			return recovery.DaemonPodReturns{}, nil, err
 		}
-		if roll := recovery.CallRoll(record, pods); roll.Complete() || time.Now().After(until) {
+		if roll := recovery.CheckDaemonPodsReturned(record, pods); roll.Complete() || time.Now().After(until) {
 			return roll, append(roll.Unready, cluster.Survey(ctx, roll.Survey).Missing...), nil
 		}
 		select {
 		case <-poll.C:
 		case <-ctx.Done():
-			return recovery.Roll{}, nil, context.Cause(ctx)
+			return recovery.DaemonPodReturns{}, nil, context.Cause(ctx)
 		}
 	}
 }

@@ -77,7 +77,7 @@ func TestTheFirstReleasesFileIsStillRead(t *testing.T) {
 		Window: 90 * time.Second, ClearDeadPods: true,
 		Policy: plan.Policy{
 			Budgets: model.Always, InPlace: plan.InPlaceAuto, Unmanaged: plan.SkipPods, EmptyDir: plan.SkipPods, EvictControlPlaneNetwork: true,
-			Settle: 5 * time.Second, MinHold: 20 * time.Second, Rules: []plan.Rule{{Wish: "skip"}, {Wish: "network"}},
+			Settle: 5 * time.Second, MinHold: 20 * time.Second, Rules: []plan.Rule{{TierOverride: "skip"}, {TierOverride: "network"}},
 		},
 		Cloud: "aws", MetadataURL: "http://127.0.0.1:1338", AWSRebalance: true, ConditionSlots: 2,
 		Conditions: []cause.ConditionRule{{Type: "KernelDeadlock", Status: "True"}, {Type: "Ready", Status: "False", For: 10 * time.Minute}},
@@ -295,7 +295,7 @@ func TestTierRulesCanSayBudgetsWithOrWithoutATier(t *testing.T) {
 	} {
 		var got []string
 		for _, rule := range in.mustLoad(t).Policy.Rules {
-			got = append(got, string(rule.Wish)+"/"+string(rule.Budgets))
+			got = append(got, string(rule.TierOverride)+"/"+string(rule.Budgets))
 		}
 		if strings.Join(got, " ") != "/always app-support/ignore skip/" {
 			t.Errorf("%s: got %q", name, got)

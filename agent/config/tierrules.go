@@ -55,10 +55,10 @@ func parseTierRule(text string) (plan.Rule, error) {
 		return plan.Rule{}, fmt.Errorf("%.60q is not a label selector: write it as for kubectl -l, such as app=db,role!=cache", query)
 	}
 	if namespace == anyNamespace && selector.Empty() {
-		if rule.Wish == "" {
+		if rule.TierOverride == "" {
 			return plan.Rule{}, errors.New("it would apply to every pod: give a namespace or a selector, or use the setting budgets")
 		}
-		return plan.Rule{}, fmt.Errorf("it would put every pod in %s: give a namespace, a selector or both", rule.Wish)
+		return plan.Rule{}, fmt.Errorf("it would put every pod in %s: give a namespace, a selector or both", rule.TierOverride)
 	}
 	rule.Matches = func(podNamespace string, podLabels map[string]string) bool {
 		return (namespace == anyNamespace || namespace == podNamespace) && selector.Matches(labels.Set(podLabels))
@@ -75,8 +75,8 @@ func parseRuleEffect(text string) (rule plan.Rule, err error) {
 			if rule.Budgets, err = model.ParseBudgetMode(strings.TrimSpace(mode)); err != nil {
 				return rule, fmt.Errorf("budgets: %w", err)
 			}
-		case !isBudgets && rule.Wish == "":
-			if rule.Wish, err = plan.ParseWish(strings.TrimSpace(part)); err != nil {
+		case !isBudgets && rule.TierOverride == "":
+			if rule.TierOverride, err = plan.ParseTierOverride(strings.TrimSpace(part)); err != nil {
 				return rule, err
 			}
 		default:

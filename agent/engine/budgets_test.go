@@ -82,7 +82,7 @@ func TestAClosedBudgetIsProbedAsOftenAsThatCanHelp(t *testing.T) {
 		least, most       int
 	}{
 		"while a host waits":        {true, false, 40, 55},
-		"with no hurry":             {false, false, 10, 14},
+		"with no reconnect":         {false, false, 10, 14},
 		"when a watch will tell us": {true, true, 3, 5},
 	} {
 		t.Run(name, func(t *testing.T) {

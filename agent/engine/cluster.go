@@ -23,8 +23,8 @@ type cluster struct {
 	here bool
 	// watched is the Node's version as a list or a watch last gave it.
 	watched uint64
-	// hurried is what the client was last told.
-	hurried bool
+	// urgent is what the client was last told.
+	urgent bool
 }
 
 // newCluster returns a Cluster that has heard nothing since now.
@@ -110,17 +110,17 @@ func (c *cluster) Describe(status *pass.Status) {
 	}
 }
 
-// Hurry tells the client whether every second counts, and has it relist when the
+// Reconnect tells the client whether every second counts, and has it relist when the
 // pods known cannot be trusted. It returns the view that results.
-func (c *cluster) Hurry(p *pass.Pass, demand pass.Demand, progress pass.Progress, marks pass.Marks) pass.View {
+func (c *cluster) Reconnect(p *pass.Pass, demand pass.Demand, progress pass.Progress, marks pass.Marks) pass.View {
 	if c.options.Command {
-		return c.view // its client is new, and always in a hurry
+		return c.view // its client is new, and always urgent
 	}
 	on := progress.UnderWay() || !progress.Deadline.IsZero() || marks.Restoring
 	relist := progress.Fresh || c.shouldProbeAPI(p, demand, progress)
-	if on != c.hurried || relist {
-		c.hurried = on
-		p.Do(pass.Hurry{On: on})
+	if on != c.urgent || relist {
+		c.urgent = on
+		p.Do(pass.Reconnect{On: on})
 	}
 	if relist {
 		// Distrust the pod list until the relist: the old watch may have died silently.
@@ -135,7 +135,7 @@ func (c *cluster) Hurry(p *pass.Pass, demand pass.Demand, progress pass.Progress
 func (c *cluster) shouldProbeAPI(p *pass.Pass, demand pass.Demand, progress pass.Progress) bool {
 	holdsHost := !demand.Signal.IsZero() && progress.UnderWay()
 	silentWithWatches := c.view.Listed && !c.view.SilentSince.IsZero()
-	return holdsHost && silentWithWatches && p.WaitUntil(c.view.SilentSince.Add(pass.GiveUpAfter/2))
+	return holdsHost && silentWithWatches && p.DueOrWake(c.view.SilentSince.Add(pass.GiveUpAfter/2))
 }
 
 func (c *cluster) watchedNode(p *pass.Pass, e pass.NodeSeen) pass.Event {

@@ -57,13 +57,13 @@ func TestANodeIsForeignOnceAnotherBootsHeartbeatAdvances(t *testing.T) {
 func TestAFreshDrainDistrustsThePodsUntilARelist(t *testing.T) {
 	c, p := start(false)
 	c.Apply(p, pass.PodsListed{})
-	view := c.Hurry(p, pass.Demand{}, pass.Progress{HasDrain: true, Fresh: true}, pass.Marks{})
+	view := c.Reconnect(p, pass.Demand{}, pass.Progress{HasDrain: true, Fresh: true}, pass.Marks{})
 	if view.Listed || !view.SilentSince.Equal(p.Now) {
 		t.Errorf("the view is %+v", view)
 	}
-	c.Hurry(p, pass.Demand{}, pass.Progress{HasDrain: true}, pass.Marks{})
-	c.Hurry(p, pass.Demand{}, pass.Progress{}, pass.Marks{})
-	if got := p.End("").Effects; !slices.Equal(got, []pass.Effect{pass.Hurry{On: true}, pass.Hurry{}}) {
+	c.Reconnect(p, pass.Demand{}, pass.Progress{HasDrain: true}, pass.Marks{})
+	c.Reconnect(p, pass.Demand{}, pass.Progress{}, pass.Marks{})
+	if got := p.End("").Effects; !slices.Equal(got, []pass.Effect{pass.Reconnect{On: true}, pass.Reconnect{}}) {
 		t.Errorf("the client was told %+v", got)
 	}
 }

@@ -115,7 +115,7 @@ func (m *Engine) reconcile(p *pass.Pass, view pass.View) {
 	written := m.marks.State(demand, view)
 	progress := m.drain.Plan(p, demand, view, written)
 	progress.HookFailed = m.hooks.Run(p, demand, progress, view)
-	view = m.cluster.Hurry(p, demand, progress, written)
+	view = m.cluster.Reconnect(p, demand, progress, written)
 	desired := m.causes.Desired(p, progress, view)
 	m.recovery.AwaitNetwork(p, desired, progress, view)
 	desired = m.hooks.HoldRestore(p, desired, demand, view)

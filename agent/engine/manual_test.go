@@ -82,12 +82,12 @@ func TestAManualDrainStandsOnceItHasSucceeded(t *testing.T) {
 	r.exit(r.wantStops("web"))
 	r.wantStops("")
 	r.want(r.m.AtRest() && r.record().Causes[0].Done && r.record().Ended.Equal(r.now) && !r.node.Marks.Excluded, "a record of success")
-	r.want(r.noted(pass.NoteCause) == 0 && len(r.hurries) == 0, "none of the agent's work")
+	r.want(r.noted(pass.NoteCause) == 0 && len(r.reconnects) == 0, "none of the agent's work")
 
 	r.restart(nil)
 	r.pass(time.Hour)
 	r.wantPhase(pass.PhaseCordoned, "")
-	r.want(len(r.m.Status().Causes) == 1 && len(r.hurries) == 0, "the agent to show the cause, and be in no hurry")
+	r.want(len(r.m.Status().Causes) == 1 && len(r.reconnects) == 0, "the agent to show the cause, and be in no reconnect")
 	r.changeNode(uncordon)
 	r.want(r.node.Marks == model.Marks{}, "the record removed with the cordon")
 }

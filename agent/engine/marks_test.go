@@ -46,7 +46,7 @@ func TestTheCordonGoesOnlyOnAReadyStatusFromThisBoot(t *testing.T) {
 	r.setCondition("Ready", "True")
 	r.wantPhase(pass.PhaseInService, "")
 	r.want(r.node.Marks == model.Marks{} && r.said("back in service") == 1 && r.said("restore waits") == 2, "a restore")
-	r.want(slices.Equal(r.hurries, []bool{true, false}), "haste for just as long as the restore took")
+	r.want(slices.Equal(r.reconnects, []bool{true, false}), "haste for just as long as the restore took")
 }
 
 func TestEachChangeOfAMarkIsToldOnce(t *testing.T) {

@@ -28,7 +28,7 @@ func TestPerNodePodsThatStayAwayAreWarnedOfAfterThirtySeconds(t *testing.T) {
 	r.arrive(with(daemon("logs"), func(p *model.Pod) { p.UID, p.Ready, p.Trouble = "again", false, "ImagePullBackOff" }))
 	surveys, after := next[pass.Survey](r)
 	r.want(after == 30*s && len(surveys[0].Absent) == 1 && r.told("ImagePullBackOff"), "a reason for one, and a survey for the other")
-	r.send(pass.Surveyed{Missing: []pass.Absence{{Workload: surveys[0].Absent[0], Reason: "a taint"}}})
+	r.send(pass.Surveyed{Missing: []pass.MissingWorkload{{Workload: surveys[0].Absent[0], Reason: "a taint"}}})
 	r.want(r.warned(pass.NoteMissing) == 2 && r.noted(pass.NoteReturned) == 0, "two warnings")
 }
 
@@ -72,7 +72,7 @@ func TestTheRollCountsAWorkloadAsBackByItsBestPod(t *testing.T) {
 		"a job that has ended":        {[]*model.Pod{job(finished)}, true},
 	} {
 		record := &model.Record{PerNode: []model.Workload{{Kind: c.pods[0].Owner.Kind, Namespace: "default", Name: "logs"}}}
-		if roll := recovery.CallRoll(record, c.pods); roll.Complete() != c.back || (len(roll.Back) == 1) != c.back {
+		if roll := recovery.CheckDaemonPodsReturned(record, c.pods); roll.Complete() != c.back || (len(roll.Back) == 1) != c.back {
 			t.Errorf("%s: got %+v", name, roll)
 		}
 	}

@@ -33,8 +33,8 @@ type rig struct {
 	// refuse fails the writes for which it returns an answer.
 	refuse func(pass.Mark) pass.Answer
 	// writes counts the answered writes, failed ones included.
-	writes  int
-	hurries []bool
+	writes     int
+	reconnects []bool
 	// graces and bareCordon are what the host has been asked to remember.
 	graces     []pass.Grant
 	bareCordon string
@@ -57,7 +57,7 @@ func newRig(t *testing.T, options engine.Options, pods ...*model.Pod) *rig {
 }
 
 // start replaces the machine with one that knows nothing.
-func (r *rig) start() { r.m, r.effects, r.hurries = engine.New(r.options, r.now), nil, nil }
+func (r *rig) start() { r.m, r.effects, r.reconnects = engine.New(r.options, r.now), nil, nil }
 
 // restart replaces the machine with one that knows only the Node, its pods and the host.
 func (r *rig) restart(shutdown *pass.Shutdown) {
@@ -120,8 +120,8 @@ func (r *rig) serve(effect pass.Effect) pass.Event {
 		if !r.holdWrites {
 			return r.write(e)
 		}
-	case pass.Hurry:
-		r.hurries = append(r.hurries, e.On)
+	case pass.Reconnect:
+		r.reconnects = append(r.reconnects, e.On)
 		if e.On && !r.holdLists {
 			return pass.PodsListed{Pods: r.pods}
 		}

@@ -167,16 +167,16 @@ func TestAShutdownThatJoinsANoticeRelistsAndStopsDaemonSetsAtOnce(t *testing.T) 
 	r.shutDown(time.Minute)
 	r.wantStops("logs")
 	r.want(r.drain().Deadline.Equal(notice.At) && r.noted(pass.NoteStarted) == 1 && len(r.drain().Causes) == 2, "the same drain, for both causes")
-	r.want(slices.Equal(r.hurries, []bool{true, true}), "a relist for each")
+	r.want(slices.Equal(r.reconnects, []bool{true, true}), "a relist for each")
 }
 
 func TestHasteLastsWhileADrainIsUnderWayOrTheNodeIsGoingDown(t *testing.T) {
 	r := newRig(t, watching(0), app("web"))
 	r.setCondition("A", "True")
-	r.want(slices.Equal(r.hurries, []bool{true}), "haste")
+	r.want(slices.Equal(r.reconnects, []bool{true}), "haste")
 	r.exit(r.wantStops("web"))
 	r.shutDown(time.Minute)
-	r.want(slices.Equal(r.hurries, []bool{true, false, true}), "a rest, until the shutdown")
+	r.want(slices.Equal(r.reconnects, []bool{true, false, true}), "a rest, until the shutdown")
 }
 
 func TestAConnectionThatLooksAliveIsNotTrustedAtAShutdown(t *testing.T) {
@@ -187,7 +187,7 @@ func TestAConnectionThatLooksAliveIsNotTrustedAtAShutdown(t *testing.T) {
 	r.want(!r.released(), "the host held")
 	r.pass(ms)
 	r.want(r.released() && r.drain().Outcome == pass.OutcomeUnreachable && r.warned(pass.NoteFinished) == 1, "a release after 10 s of silence")
-	r.want(len(r.hurries) == 1, "one relist")
+	r.want(len(r.reconnects) == 1, "one relist")
 }
 
 func TestAnyAnswerShowsTheAPIServerToBeThere(t *testing.T) {
@@ -212,12 +212,12 @@ func TestALostAnswerIsCheckedByARelistBeforeGivingUp(t *testing.T) {
 	for kind, relists := range map[pass.AnswerKind]int{pass.Unreachable: 1, pass.ServerError: 0} {
 		r := newRig(t, engine.Options{}, app("web"))
 		r.shutDown(time.Minute)
-		r.hurries = nil
+		r.reconnects = nil
 		r.answer(r.wantStops("web"), pass.Answer{Kind: kind})
 		r.pass(4 * s)
-		r.want(len(r.hurries) == 0, "no relist yet")
+		r.want(len(r.reconnects) == 0, "no relist yet")
 		r.pass(20 * s)
-		r.want(len(r.hurries) == relists && !r.released(), "the host held")
+		r.want(len(r.reconnects) == relists && !r.released(), "the host held")
 	}
 }
 

@@ -11,7 +11,7 @@ import (
 // chooseConnection connects with the first of the credentials found that works. last is the
 // connection that last answered, if any, and failed says whether a request has failed since.
 // A host with one kubeconfig, or with one that is known to work, makes no probe.
-func (c *Client) chooseConnection(ctx context.Context, found []credentials, last *connection, failed, hurried bool) (*connection, error) {
+func (c *Client) chooseConnection(ctx context.Context, found []credentials, last *connection, failed, urgent bool) (*connection, error) {
 	if last != nil && exists(last.source) {
 		// An outage must not move the agent to a kubeconfig that is left over from another cluster.
 		found = slices.DeleteFunc(found, func(other credentials) bool {
@@ -26,15 +26,15 @@ func (c *Client) chooseConnection(ctx context.Context, found []credentials, last
 		}
 	}
 	if len(found) == 1 {
-		return c.connectWith(found[0], hurried)
+		return c.connectWith(found[0], urgent)
 	}
 
-	ctx, cancel := context.WithTimeout(ctx, hurriedSilenceLimit)
+	ctx, cancel := context.WithTimeout(ctx, urgentSilenceLimit)
 	defer cancel()
 	conns, results := make([]*connection, len(found)), make([]chan error, len(found))
 	for i, candidate := range found {
 		results[i] = make(chan error, 1)
-		conn, err := c.connectWith(candidate, hurried)
+		conn, err := c.connectWith(candidate, urgent)
 		if err != nil {
 			results[i] <- err
 			continue

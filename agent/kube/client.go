@@ -27,7 +27,7 @@ const (
 	// requestTimeout outlasts the ten seconds for which the server itself retries an eviction.
 	requestTimeout = 15 * time.Second
 	// A connection is replaced after this much unanswered silence.
-	hurriedSilenceLimit, idleSilenceLimit = 3 * time.Second, 45 * time.Second
+	urgentSilenceLimit, idleSilenceLimit = 3 * time.Second, 45 * time.Second
 )
 
 // Options say how to find the cluster and the node.
@@ -59,7 +59,7 @@ type Client struct {
 	codecs  runtime.NegotiatedSerializer
 
 	// connecting lets one caller at a time read the credentials. It is apart from
-	// mu so that a slow disk cannot block Hurry.
+	// mu so that a slow disk cannot block Reconnect.
 	connecting sync.Mutex
 	// lastGood is the last reading of the credentials that made a connection. connecting guards it.
 	lastGood *credentials
@@ -76,14 +76,14 @@ type Client struct {
 	// unheard is true if the last connection was dropped because a request was not heard.
 	unheard  bool
 	identity *Identity
-	hurried  bool
+	urgent   bool
 	// cancelSession ends the present session of Follow.
 	cancelSession context.CancelFunc
 }
 
 // New returns a client, which reads no file and opens no connection until it is used.
 func New(options Options) *Client {
-	return &Client{options: options, codecs: newCodecs(), hurried: options.Kubectl, authenticators: map[string]*authenticator{}}
+	return &Client{options: options, codecs: newCodecs(), urgent: options.Kubectl, authenticators: map[string]*authenticator{}}
 }
 
 // newCodecs knows only the kinds in use, which keeps the others out of memory.
@@ -103,13 +103,13 @@ func newCodecs() runtime.NegotiatedSerializer {
 	return serializer.NewCodecFactory(scheme).WithoutConversion()
 }
 
-// Hurry says whether there is a drain or a restore to do. It has the credentials
+// Reconnect says whether there is a drain or a restore to do. It has the credentials
 // read again and the connection replaced, since an idle one may have died unnoticed.
 // The old connection stands by until the new one has answered.
-func (c *Client) Hurry(on bool) {
+func (c *Client) Reconnect(on bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.hurried = on
+	c.urgent = on
 	c.dropConnection()
 	if c.cancelSession != nil {
 		c.cancelSession()

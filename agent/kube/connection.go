@@ -31,43 +31,43 @@ func (c *Client) connect(ctx context.Context) (*connection, error) {
 	defer c.connecting.Unlock()
 	for {
 		c.mu.Lock()
-		conn, hurried := c.conn, c.hurried
+		conn, urgent := c.conn, c.urgent
 		c.mu.Unlock()
 		if conn != nil {
 			return conn, nil
 		}
-		conn, err := c.newConnection(ctx, hurried)
+		conn, err := c.newConnection(ctx, urgent)
 		if err != nil {
 			return nil, err
 		}
 		c.mu.Lock()
-		if c.hurried == hurried {
+		if c.urgent == urgent {
 			c.conn, c.unheard = conn, false
 		}
 		c.mu.Unlock()
 	}
 }
 
-func (c *Client) newConnection(ctx context.Context, hurried bool) (*connection, error) {
+func (c *Client) newConnection(ctx context.Context, urgent bool) (*connection, error) {
 	c.mu.Lock()
 	proven, unheard := c.proven, c.unheard
 	c.mu.Unlock()
 	var conn *connection
 	found, err := findCredentials(c.options)
 	if err == nil {
-		conn, err = c.chooseConnection(ctx, found, proven, unheard, hurried)
+		conn, err = c.chooseConnection(ctx, found, proven, unheard, urgent)
 	}
 	switch {
 	case err == nil:
 		c.lastGood = &conn.credentials
 	case c.lastGood != nil:
 		// The kubeconfig may be in mid-rewrite. Use the last good credentials, so that a drain goes on.
-		return c.connectWith(*c.lastGood, hurried)
+		return c.connectWith(*c.lastGood, urgent)
 	}
 	return conn, err
 }
 
-func (c *Client) connectWith(found credentials, hurried bool) (*connection, error) {
+func (c *Client) connectWith(found credentials, urgent bool) (*connection, error) {
 	config := rest.CopyConfig(found.config)
 	config.UserAgent, config.QPS = c.options.UserAgent, -1 // the machine does the pacing
 	config.WarningHandlerWithContext = rest.NoWarnings{}
@@ -76,7 +76,7 @@ func (c *Client) connectWith(found credentials, hurried bool) (*connection, erro
 	config.AcceptContentTypes = runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON
 
 	conn := &connection{credentials: found, made: time.Now()}
-	if err := c.open(conn, config, hurried); err != nil {
+	if err := c.open(conn, config, urgent); err != nil {
 		return nil, problem.Wrap(problem.KubeconfigUnusable, fmt.Errorf("cannot use the credentials in %s: %w", found.source, err), "")
 	}
 	return conn, nil
@@ -84,7 +84,7 @@ func (c *Client) connectWith(found credentials, hurried bool) (*connection, erro
 
 // open makes its own transport because client-go's is shared for the life of the
 // process, and takes 45 s to notice that a connection is dead.
-func (c *Client) open(conn *connection, config *rest.Config, hurried bool) error {
+func (c *Client) open(conn *connection, config *rest.Config, urgent bool) error {
 	config.ExecProvider = nil // client-go must not run it
 	wrappers, err := config.TransportConfig()
 	if err != nil {
@@ -102,8 +102,8 @@ func (c *Client) open(conn *connection, config *rest.Config, hurried bool) error
 		return err
 	}
 	silence := idleSilenceLimit
-	if hurried {
-		silence = hurriedSilenceLimit
+	if urgent {
+		silence = urgentSilenceLimit
 	}
 	dialer := &net.Dialer{
 		Timeout: min(silence, requestTimeout/2),
@@ -161,7 +161,7 @@ func (c *Client) reconnectAfter(conn *connection, err error) {
 	kind := answerOf(err).Kind
 	switch {
 	case pass.NotHeard(kind):
-	case (kind == pass.Forbidden || kind == pass.ServerError) && time.Since(conn.made) > hurriedSilenceLimit:
+	case (kind == pass.Forbidden || kind == pass.ServerError) && time.Since(conn.made) > urgentSilenceLimit:
 	default:
 		return
 	}

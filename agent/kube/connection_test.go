@@ -54,7 +54,7 @@ func TestTheOldConnectionServesUntilTheNewOneAnswers(t *testing.T) {
 		client := New(Options{Kubeconfig: write(t, dir, "config", kubeconfig(old.URL, "{}"))})
 		evict(t, client)
 		write(t, dir, "config", kubeconfig(next, "{}"))
-		client.Hurry(true)
+		client.Reconnect(true)
 		if got := evict(t, client); got.Kind != pass.Accepted || evictions.Load() != wantOnOld {
 			t.Errorf("moving to %s: got %+v, and %d evictions on the old connection, want %d", next, got, evictions.Load(), wantOnOld)
 		}
@@ -129,7 +129,7 @@ func TestAHungPluginIsKilledWithItsChildrenAndRunAgain(t *testing.T) {
 		}
 	}
 	evict(t, client)
-	client.Hurry(true)
+	client.Reconnect(true)
 	if got := evict(t, client); got.Kind != pass.Accepted || len(read("runs")) != 2 {
 		t.Errorf("got %+v after %d runs, want the second run's token kept", got, len(read("runs")))
 	}
@@ -150,11 +150,11 @@ func TestAPluginsBadOutputIsNeverQuoted(t *testing.T) {
 
 func TestRetryAfterIsObeyedUpToALimit(t *testing.T) {
 	for _, c := range []struct {
-		asked   int
-		hurried bool
-		want    time.Duration
+		asked  int
+		urgent bool
+		want   time.Duration
 	}{{2, true, 2 * time.Second}, {32, true, 3 * time.Second}, {20, false, 20 * time.Second}, {3600, false, 30 * time.Second}} {
-		if got := retryDelay(fmt.Errorf("list: %w", apierrors.NewTooManyRequests("", c.asked)), 0, c.hurried); got != c.want {
+		if got := retryDelay(fmt.Errorf("list: %w", apierrors.NewTooManyRequests("", c.asked)), 0, c.urgent); got != c.want {
 			t.Errorf("%+v: got %s", c, got)
 		}
 	}

@@ -28,7 +28,7 @@ func (c *Client) Follow(ctx context.Context, report func(pass.Event)) {
 		c.mu.Lock()
 		c.cancelSession = cancelSession
 		// Until the Node has been read, there may be a restore to do.
-		hurried := c.hurried || !everListed
+		urgent := c.urgent || !everListed
 		c.mu.Unlock()
 
 		began := time.Now()
@@ -41,17 +41,17 @@ func (c *Client) Follow(ctx context.Context, report func(pass.Event)) {
 		if session.Err() == nil && !errors.Is(err, errWatchEnded) {
 			report(clusterLost(err))
 		}
-		if failures > 0 || !hurried {
-			task.Sleep(session, retryDelay(err, failures, hurried))
+		if failures > 0 || !urgent {
+			task.Sleep(session, retryDelay(err, failures, urgent))
 		}
 		cancelSession()
 	}
 }
 
 // retryDelay backs off, and obeys a Retry-After up to a limit.
-func retryDelay(err error, failures int, hurried bool) time.Duration {
+func retryDelay(err error, failures int, urgent bool) time.Duration {
 	most, mostAsked := 10*time.Second, 30*time.Second
-	if hurried {
+	if urgent {
 		most, mostAsked = 2*time.Second, 3*time.Second
 	}
 	return max(min(answerOf(err).RetryAfter, mostAsked), wait.Jitter(min(100*time.Millisecond<<min(failures, 8), most), 0.5))
@@ -133,9 +133,9 @@ func hasTerminatedContainer(pod *corev1.Pod) bool {
 func (c *Client) reviewRights(ctx context.Context, report func(pass.Event)) {
 	const again = 10 * time.Second
 	c.mu.Lock()
-	hurried := c.hurried
+	urgent := c.urgent
 	c.mu.Unlock()
-	for ; !hurried && ctx.Err() == nil; task.Sleep(ctx, again) {
+	for ; !urgent && ctx.Err() == nil; task.Sleep(ctx, again) {
 		var seen pass.RightsSeen
 		for _, right := range [][2]string{{"patch", "nodes"}, {"create", "pods/eviction"}} {
 			allowed, err := c.Can(ctx, right[0], right[1], "")

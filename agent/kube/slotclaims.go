@@ -65,9 +65,9 @@ func (s slotClaims) limit(own int) int {
 	return own
 }
 
-// keepers names the nodes that need not withdraw: all that are admitted, and then as
+// winningClaims names the nodes that need not withdraw: all that are admitted, and then as
 // many by name as fit. This order never says who may go on, since two racers' lists can differ.
-func (s slotClaims) keepers(limit int) []string {
+func (s slotClaims) winningClaims(limit int) []string {
 	var keepers []string
 	names := slices.Sorted(maps.Keys(s))
 	for _, name := range names {

@@ -180,7 +180,7 @@ func (a *slotAttempt) read(ctx context.Context) (err error) {
 func (a *slotAttempt) holdersIfFull(claims slotClaims) []string {
 	limit := claims.limit(a.limit)
 	holders, _ := a.leases.holders(a.own.Name, a.own.UID)
-	for _, name := range claims.keepers(limit) {
+	for _, name := range claims.winningClaims(limit) {
 		if name != a.own.Name && !slices.Contains(holders, name) {
 			holders = append(holders, name)
 		}
@@ -276,7 +276,9 @@ func (a *slotAttempt) verify(ctx context.Context) (holders []string, err error) 
 	defer cancel()
 	name := a.own.Name
 	fits := func(claims slotClaims) bool { return len(claims) <= claims.limit(a.limit) }
-	keeps := func(claims slotClaims) bool { return slices.Contains(claims.keepers(claims.limit(a.limit)), name) }
+	keeps := func(claims slotClaims) bool {
+		return slices.Contains(claims.winningClaims(claims.limit(a.limit)), name)
+	}
 	for {
 		list, err := a.client.listSlotClaims(ctx)
 		switch {
@@ -291,7 +293,7 @@ func (a *slotAttempt) verify(ctx context.Context) (holders []string, err error) 
 		case !keeps(list.claims) || racing.Err() != nil:
 			limit := list.claims.limit(a.limit)
 			delete(list.claims, name)
-			return list.claims.keepers(limit), nil
+			return list.claims.winningClaims(limit), nil
 		}
 		err = a.client.awaitSlotClaims(racing, list, func(claims slotClaims) bool { return fits(claims) || !keeps(claims) })
 		if err != nil {

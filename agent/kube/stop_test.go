@@ -88,10 +88,10 @@ func TestADryRunIsInTheURL(t *testing.T) {
 	})
 	stop := pass.Stop{UID: "a", Namespace: "default", Name: "web"}
 	client.Stop(t.Context(), stop)
-	client.RehearseStop(t.Context(), stop)
+	client.DryRunStop(t.Context(), stop)
 	stop.Delete, stop.DryRun = true, true
 	client.Stop(t.Context(), stop)
-	if err := client.RehearseDeleteNode(t.Context(), "worker-1"); err != nil {
+	if err := client.DryRunDeleteNode(t.Context(), "worker-1"); err != nil {
 		t.Error(err)
 	}
 	if got, want := strings.Join(sent, ","), "POST ,POST All,DELETE All,DELETE All"; got != want {

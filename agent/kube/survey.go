@@ -40,7 +40,7 @@ func (c *Client) Survey(ctx context.Context, survey pass.Survey) pass.Surveyed {
 		if reason == "" {
 			reason = whyNoPod(workload, jobs, survey)
 		}
-		result.Missing = append(result.Missing, pass.Absence{Workload: workload, Reason: reason})
+		result.Missing = append(result.Missing, pass.MissingWorkload{Workload: workload, Reason: reason})
 	}
 	return result
 }

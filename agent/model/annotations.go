@@ -1,8 +1,6 @@
 package model
 
-import (
-	"fmt"
-)
+import "fmt"
 
 const (
 	TierKey         = "bowout.dev/tier"
@@ -44,8 +42,8 @@ func ParseBudgetMode(text string) (BudgetMode, error) {
 	return "", fmt.Errorf("%.40q is not %s, %s or %s", text, UntilDeadline, Always, Ignore)
 }
 
-// IgnoredWishes explains each of the pod's annotations for budgets and surges that has no effect.
-func (p *Pod) IgnoredWishes() (reasons []string) {
+// IgnoredAnnotations explains each of the pod's annotations for budgets and surges that has no effect.
+func (p *Pod) IgnoredAnnotations() (reasons []string) {
 	if value, set := p.Annotations[BudgetsKey]; set {
 		if _, err := ParseBudgetMode(value); err != nil {
 			reasons = append(reasons, fmt.Sprintf("%s is ignored: %v", BudgetsKey, err))

@@ -33,19 +33,19 @@ type ConcernKind string
 
 // The kinds of concern.
 const (
-	BudgetNeverOpens ConcernKind = ConcernKind(problem.BudgetNeverOpens)
-	TwoBudgets       ConcernKind = ConcernKind(problem.TwoBudgets)
-	UnreadyProtected ConcernKind = ConcernKind(problem.UnreadyProtected)
-	BudgetClosed     ConcernKind = ConcernKind(problem.BudgetClosed)
-	BudgetPaces      ConcernKind = ConcernKind(problem.BudgetPaces)
-	Held             ConcernKind = ConcernKind(problem.PodsHeld)
-	GraceCut         ConcernKind = ConcernKind(problem.GraceCut)
-	PodLost          ConcernKind = ConcernKind(problem.PodLost)
-	DataLost         ConcernKind = ConcernKind(problem.DataLost)
-	StopsWhileRouted ConcernKind = ConcernKind(problem.StopsWhileRouted)
-	NoOtherReplica   ConcernKind = ConcernKind(problem.NoOtherReplica)
-	SurgeImpossible  ConcernKind = ConcernKind(problem.SurgeFailed)
-	WishIgnored      ConcernKind = ConcernKind(problem.WishIgnored)
+	BudgetNeverOpens  ConcernKind = ConcernKind(problem.BudgetNeverOpens)
+	TwoBudgets        ConcernKind = ConcernKind(problem.TwoBudgets)
+	UnreadyProtected  ConcernKind = ConcernKind(problem.UnreadyProtected)
+	BudgetClosed      ConcernKind = ConcernKind(problem.BudgetClosed)
+	BudgetPaces       ConcernKind = ConcernKind(problem.BudgetPaces)
+	Held              ConcernKind = ConcernKind(problem.PodsHeld)
+	GraceCut          ConcernKind = ConcernKind(problem.GraceCut)
+	PodLost           ConcernKind = ConcernKind(problem.PodLost)
+	DataLost          ConcernKind = ConcernKind(problem.DataLost)
+	StopsWhileRouted  ConcernKind = ConcernKind(problem.StopsWhileRouted)
+	NoOtherReplica    ConcernKind = ConcernKind(problem.NoOtherReplica)
+	SurgeImpossible   ConcernKind = ConcernKind(problem.SurgeFailed)
+	AnnotationIgnored ConcernKind = ConcernKind(problem.AnnotationIgnored)
 )
 
 // Lasting reports whether the concern comes from how things are set up, and so
@@ -120,8 +120,10 @@ type ForecastPod struct {
 // AboutRequests reports whether the concern is that requests would fail.
 func (c Concern) AboutRequests() bool { return c.Kind == StopsWhileRouted || c.Kind == NoOtherReplica }
 
-// AboutWishes reports whether the concern is that a pod's annotation would not be followed.
-func (c Concern) AboutWishes() bool { return c.Kind == WishIgnored || c.Kind == SurgeImpossible }
+// AboutAnnotations reports whether the concern is that a pod's annotation would not be followed.
+func (c Concern) AboutAnnotations() bool {
+	return c.Kind == AnnotationIgnored || c.Kind == SurgeImpossible
+}
 
 func (c *Concern) AddWorkload(pod *Pod) {
 	if name := WorkloadOf(pod).String(); !slices.Contains(c.Workloads, name) {

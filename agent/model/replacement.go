@@ -1,8 +1,6 @@
 package model
 
-import (
-	"strings"
-)
+import "strings"
 
 // TemplateHashKey is the label by which a Deployment's ReplicaSet tells its pods from those of another revision.
 const TemplateHashKey = "pod-template-hash"

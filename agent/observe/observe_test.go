@@ -198,7 +198,7 @@ func TestAShutdownIsSavedBeforeTheAPIServerIsAskedAnything(t *testing.T) {
 		w.expect("shutdown (reboot) 60 web=eviction logs=eviction")
 		stopped := time.Now()
 		w.stop()
-		if took, unknown := time.Since(stopped), w.saved[0].DryRun.BudgetsUnknown; took != exitReadPatience || unknown == "" {
+		if took, unknown := time.Since(stopped), w.saved[0].DryRun.BudgetsUnknown; took != exitReadTimeout || unknown == "" {
 			t.Errorf("the exit took %s, and of budgets the report says %q", took, unknown)
 		}
 	})

@@ -15,10 +15,10 @@ import (
 )
 
 const (
-	// readPatience bounds the reading of budgets and Services, and exitReadPatience how long that may delay an exit.
-	readPatience, exitReadPatience = 30 * time.Second, time.Second / 2
-	// exitSavePatience is how long an exit waits for the disk.
-	exitSavePatience = 3 * time.Second
+	// readTimeout bounds the reading of budgets and Services, and exitReadTimeout how long that may delay an exit.
+	readTimeout, exitReadTimeout = 30 * time.Second, time.Second / 2
+	// exitSaveTimeout is how long an exit waits for the disk.
+	exitSaveTimeout = 3 * time.Second
 
 	unread = "they could not be read in time"
 )
@@ -45,9 +45,9 @@ type recorder struct {
 func (r *recorder) record(ctx context.Context, drain missedDrain) {
 	r.underWay.Go(func() {
 		// The reading outlives ctx for a moment, since the SIGTERM of a shutdown comes just after its signal.
-		reading, end := context.WithTimeout(context.WithoutCancel(ctx), readPatience)
+		reading, end := context.WithTimeout(context.WithoutCancel(ctx), readTimeout)
 		defer end()
-		defer context.AfterFunc(ctx, func() { time.AfterFunc(exitReadPatience, end) })()
+		defer context.AfterFunc(ctx, func() { time.AfterFunc(exitReadTimeout, end) })()
 
 		first := drain.facts
 		first.BudgetsUnknown, first.ServicesUnknown = unread, unread
@@ -133,6 +133,6 @@ func (r *recorder) finish() {
 	}()
 	select {
 	case <-done:
-	case <-time.After(exitSavePatience):
+	case <-time.After(exitSaveTimeout):
 	}
 }

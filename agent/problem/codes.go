@@ -2,9 +2,9 @@ package problem
 
 // The codes of what plan and check foresee for a workload's requests and wishes.
 const (
-	StopsWhileRouted Code = "stops-while-routed"
-	NoOtherReplica   Code = "no-other-replica"
-	WishIgnored      Code = "wish-ignored"
+	StopsWhileRouted  Code = "stops-while-routed"
+	NoOtherReplica    Code = "no-other-replica"
+	AnnotationIgnored Code = "wish-ignored"
 )
 
 // The codes of the agent's own state.

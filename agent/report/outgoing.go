@@ -7,8 +7,8 @@ import (
 	"bowout/agent/report/history"
 )
 
-// diskPatience is how long a report that must leave the host waits for the disk.
-const diskPatience = 200 * time.Millisecond
+// diskTimeout is how long a report that must leave the host waits for the disk.
+const diskTimeout = 200 * time.Millisecond
 
 // outgoingReport is the report of a drain, for the Event and the webhook. It does not
 // wait for the saved one, since the host is about to go and its disk may be dead.
@@ -28,7 +28,7 @@ func (r *Reporter) outgoingReport(node string, drain *pass.DrainStatus) *history
 		if earlier != nil {
 			report.Inherit(earlier)
 		}
-	case <-time.After(diskPatience):
+	case <-time.After(diskTimeout):
 	}
 	return report
 }

@@ -25,16 +25,16 @@ import (
 )
 
 const (
-	// briefPatience is how long someone who started the agent waits to hear of the mistake.
-	briefPatience = 3 * time.Second
-	// podPatience ends before the liveness probe would. The kubelet then starts another try.
-	podPatience = 2 * time.Minute
+	// briefTimeout is how long someone who started the agent waits to hear of the mistake.
+	briefTimeout = 3 * time.Second
+	// podTimeout ends before the liveness probe would. The kubelet then starts another try.
+	podTimeout = 2 * time.Minute
 )
 
-// lastActs is what an agent with bad settings does before it exits. It puts back into
+// invalidConfigCleanup is what an agent with bad settings does before it exits. It puts back into
 // service a node that an earlier shutdown drained, and says why nothing protects it
 // now. It takes no lock and drains nothing.
-type lastActs struct {
+type invalidConfigCleanup struct {
 	client *kube.Client
 	log    *logrus.Logger
 	runDir string
@@ -54,10 +54,10 @@ func exitForBadSettings(cmd *cobra.Command, notifier *systemd.Notifier, cfg conf
 	defer stop()
 	go feedWatchdog(ctx, notifier)
 	// The unit's start fails if the acts are quickly done, and does not hang if they are not.
-	defer time.AfterFunc(briefPatience, notifier.Ready).Stop()
+	defer time.AfterFunc(briefTimeout, notifier.Ready).Stop()
 
 	options := agentOptions(cfg)
-	acts := lastActs{
+	acts := invalidConfigCleanup{
 		client: kube.New(options), log: report.NewLogger(cfg.LogLevel, cfg.LogFormat, cmd.ErrOrStderr()),
 		runDir: cfg.RunDir, bootID: options.BootID, nodeInDoubt: nodeInDoubt,
 		fault: problem.Fail(problem.SettingsInvalid, "the settings had a mistake: "+oneLine(mistake), "correct it, then restart the agent"),
@@ -67,16 +67,16 @@ func exitForBadSettings(cmd *cobra.Command, notifier *systemd.Notifier, cfg conf
 	switch {
 	case notifier.Supervised(): // systemd would not start it again, so it waits for as long as it takes.
 	case inPod():
-		patience = podPatience
+		patience = podTimeout
 	default:
-		patience = briefPatience
+		patience = briefTimeout
 	}
 	acts.run(ctx, patience)
 	return &exitError{exitBadSettings, mistake}
 }
 
 // run tries until the acts are done, or another agent has the host. A patience of 0 is no limit.
-func (a *lastActs) run(ctx context.Context, patience time.Duration) {
+func (a *invalidConfigCleanup) run(ctx context.Context, patience time.Duration) {
 	if a.hostHasAgent() {
 		return
 	}
@@ -108,12 +108,12 @@ func (a *lastActs) run(ctx context.Context, patience time.Duration) {
 }
 
 // hostHasAgent is also true if that cannot be told.
-func (a *lastActs) hostHasAgent() bool {
+func (a *invalidConfigCleanup) hostHasAgent() bool {
 	holder, _, err := shutdown.Agents(a.runDir)
 	return holder != "" || err != nil
 }
 
-func (a *lastActs) try(ctx context.Context) error {
+func (a *invalidConfigCleanup) try(ctx context.Context) error {
 	current, err := a.client.Node(ctx)
 	if err != nil {
 		return err
@@ -125,7 +125,7 @@ func (a *lastActs) try(ctx context.Context) error {
 	return errors.Join(a.tell(ctx, current), a.restore(ctx, current))
 }
 
-func (a *lastActs) tell(ctx context.Context, current *model.Node) error {
+func (a *invalidConfigCleanup) tell(ctx context.Context, current *model.Node) error {
 	if a.told {
 		return nil
 	}
@@ -142,7 +142,7 @@ func (a *lastActs) tell(ctx context.Context, current *model.Node) error {
 	return err
 }
 
-func (a *lastActs) restore(ctx context.Context, current *model.Node) error {
+func (a *invalidConfigCleanup) restore(ctx context.Context, current *model.Node) error {
 	if current.Marks.Record == "" {
 		return nil
 	}

@@ -16,8 +16,8 @@ import (
 const (
 	// completionProgram is what kubectl runs, with the words typed so far, to complete `kubectl bowout`.
 	completionProgram = "kubectl_complete-bowout"
-	// completionPatience is how long a Tab may hold the shell up.
-	completionPatience = 3 * time.Second
+	// completionTimeout is how long a Tab may hold the shell up.
+	completionTimeout = 3 * time.Second
 	// defaultPageSize is kubectl's.
 	defaultPageSize = 500
 )
@@ -45,7 +45,7 @@ func completeNodes(cmd *cobra.Command, args []string, typed string) ([]string, c
 	if len(args) > 0 && !takesSeveral {
 		return nil, cobra.ShellCompDirectiveNoFileComp
 	}
-	ctx, cancel := context.WithTimeout(cmd.Context(), completionPatience)
+	ctx, cancel := context.WithTimeout(cmd.Context(), completionTimeout)
 	defer cancel()
 	cfg, _ := config.LoadDespiteMistakes(cmd.Flags(), os.Environ())
 	names, _ := operatorClient(cmd, cfg).NodeNames(ctx, "", defaultPageSize)

@@ -149,7 +149,7 @@ func (c drainCommand) drainNode(ctx context.Context, name, heading string) (drai
 		return result, err
 	}
 	if c.dryRun != dryRunNone {
-		if err = c.rehearse(ctx, client, node, pods, policy, &result); err == nil {
+		if err = c.runDry(ctx, client, node, pods, policy, &result); err == nil {
 			result.Outcome = outcomeDryRun
 		}
 		return result, err

@@ -17,11 +17,11 @@ import (
 	"bowout/agent/text"
 )
 
-// rehearse is the drain of --dry-run. It asks the planner once, and with server has
+// runDry is the drain of --dry-run. It asks the planner once, and with server has
 // the API server judge each request. It changes nothing.
-func (c drainCommand) rehearse(ctx context.Context, client *kube.Client, n *model.Node, pods []*model.Pod, policy plan.Policy, result *drainResult) error {
+func (c drainCommand) runDry(ctx context.Context, client *kube.Client, n *model.Node, pods []*model.Pod, policy plan.Policy, result *drainResult) error {
 	if c.dryRun == dryRunServer {
-		if err := client.RehearseCordon(ctx, n.Name); err != nil {
+		if err := client.DryRunCordon(ctx, n.Name); err != nil {
 			return err
 		}
 	}
@@ -30,7 +30,7 @@ func (c drainCommand) rehearse(ctx context.Context, client *kube.Client, n *mode
 	result.steps = []string{"would cordon " + n.Name}
 	for _, entry := range entries {
 		id := entry.Pod.ID()
-		result.steps = append(result.steps, text.Clean(rehearsedStep(entry)))
+		result.steps = append(result.steps, text.Clean(dryRunStep(entry)))
 		switch entry.Verdict {
 		case model.Leave:
 			result.Left = append(result.Left, id)
@@ -52,13 +52,13 @@ func (c drainCommand) rehearse(ctx context.Context, client *kube.Client, n *mode
 	if c.drain.Remove {
 		result.steps = append(result.steps, "would delete Node "+n.Name)
 		if c.dryRun == dryRunServer {
-			return client.RehearseDeleteNode(ctx, n.Name)
+			return client.DryRunDeleteNode(ctx, n.Name)
 		}
 	}
 	return nil
 }
 
-func rehearsedStep(entry plan.Entry) string {
+func dryRunStep(entry plan.Entry) string {
 	switch id := entry.Pod.ID(); {
 	case entry.Verdict == model.Leave:
 		return "would leave " + id + ": " + entry.Reason
@@ -75,10 +75,10 @@ func rehearsedStep(entry plan.Entry) string {
 func refusalOf(ctx context.Context, client *kube.Client, entry plan.Entry) []string {
 	pod := entry.Pod
 	stop := pass.Stop{UID: pod.UID, Namespace: pod.Namespace, Name: pod.Name, Grace: entry.Grace, Delete: entry.Method == model.Deletion}
-	answer := client.RehearseStop(ctx, stop)
+	answer := client.DryRunStop(ctx, stop)
 	if answer.Kind == pass.NamespaceTerminating {
 		stop.Delete = true // as the drain would
-		answer = client.RehearseStop(ctx, stop)
+		answer = client.DryRunStop(ctx, stop)
 	}
 	switch {
 	case answer.Kind == pass.Accepted || answer.Kind == pass.NotFound || answer.Kind == pass.Replaced:

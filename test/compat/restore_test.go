@@ -55,7 +55,7 @@ func marksAfterBoot(t *testing.T, node model.Node, conditions []model.StatusCond
 			case pass.Mark:
 				node.Marks = e.To
 				events = append(events, pass.Marked{Mark: e, Node: new(node), Answer: pass.Answer{Kind: pass.Accepted}})
-			case pass.Hurry:
+			case pass.Reconnect:
 				events = append(events, pass.PodsListed{})
 			case pass.TakeSlot:
 				events = append(events, pass.SlotAnswered{Held: true})

@@ -147,7 +147,7 @@ func (p *process) serve(effect pass.Effect) {
 		}
 	case pass.Release:
 		p.releaseAt(e.At)
-	case pass.Hurry:
+	case pass.Reconnect:
 		p.after(p.latency(), func() { p.step(pass.PodsListed{Pods: p.pods()}) })
 	case pass.CountNodes:
 		p.deliver(p.latency(), pass.NodesCounted{Only: len(p.peers()) == 1})

@@ -245,7 +245,7 @@ func (p *process) Follow(ctx context.Context, report func(pass.Event)) {
 	<-ctx.Done()
 }
 
-func (p *process) Hurry(bool) { p.submit("hurry", p.relist) }
+func (p *process) Reconnect(bool) { p.submit("reconnect", p.relist) }
 
 func (p *process) Stop(ctx context.Context, stop pass.Stop) pass.Answer {
 	return request(ctx, p, "stop"+stop.UID, func() { p.w.checkStop(p, stop) },

@@ -166,7 +166,7 @@ func (a *Agent) Desired(p *pass.Pass, progress pass.Progress, view pass.View) *m
 // abandoned reports whether a cause is that of a command which died before it could undo its drain.
 func abandoned(p *pass.Pass, cause model.Cause) bool {
 	underWay := model.TraitsOf(cause.Kind).Writer == model.ByCommand && !cause.Done
-	return underWay && !cause.Deadline.IsZero() && p.WaitUntil(cause.Deadline.Add(abandonAfter))
+	return underWay && !cause.Deadline.IsZero() && p.DueOrWake(cause.Deadline.Add(abandonAfter))
 }
 
 // Finish implements Set.

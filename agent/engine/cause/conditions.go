@@ -118,7 +118,7 @@ func (s *conditions) match(p *pass.Pass, in input) {
 		}
 		if raised, ok := model.FindCause(s.raised, cause); ok {
 			s.due = append(s.due, raised)
-		} else if p.WaitUntil(since.Add(rule.For)) {
+		} else if p.DueOrWake(since.Add(rule.For)) {
 			s.due = append(s.due, cause)
 		}
 	}
@@ -166,7 +166,7 @@ func (s *conditions) clear(p *pass.Pass, view pass.View) {
 		return !slices.ContainsFunc(s.raised, func(c model.Cause) bool { return !s.recovered(c, view.Node) })
 	}
 	// An uncordon or a restore cuts the wait short.
-	if view.CordonLifted() || view.Record == nil || p.WaitUntil(s.clearedAt.Add(wait)) && stillGood() {
+	if view.CordonLifted() || view.Record == nil || p.DueOrWake(s.clearedAt.Add(wait)) && stillGood() {
 		s.raised, s.clearedAt, s.restoredAt = nil, time.Time{}, p.Now
 	}
 }

@@ -72,7 +72,7 @@ func (s *notices) stands(n *notice, in input) bool {
 
 // due reports whether the host is still expected to go down at the notice's deadline.
 func (n *notice) due(p *pass.Pass) bool {
-	return n.Kind == model.Notice && !n.Deadline.IsZero() && !p.WaitUntil(n.Deadline.Add(noticeLapse))
+	return n.Kind == model.Notice && !n.Deadline.IsZero() && !p.DueOrWake(n.Deadline.Add(noticeLapse))
 }
 
 func (s *notices) apply(p *pass.Pass, event pass.Event) {
@@ -99,7 +99,7 @@ func (s *notices) demand(p *pass.Pass, in input, demand *pass.Demand) {
 	}
 	s.begun = slices.DeleteFunc(s.begun, func(n *notice) bool {
 		// A feed that stays unreadable must not strand a node whose notice has run out.
-		ranOut := n.earlierBoot && !n.Deadline.IsZero() && p.WaitUntil(n.Deadline)
+		ranOut := n.earlierBoot && !n.Deadline.IsZero() && p.DueOrWake(n.Deadline)
 		return ranOut || !s.stands(n, in)
 	})
 	for _, n := range s.begun {
@@ -139,7 +139,7 @@ func (s *notices) follow(p *pass.Pass, f *feed, listed pass.Notice, gpus bool) {
 		f.fulfilled = append(f.fulfilled, listed.ID)
 		p.Tell(pass.NoteCause, "the cloud still lists %s, which is taken to be over since the host booted", listed.Detail)
 	}
-	if slices.Contains(f.fulfilled, listed.ID) || !p.WaitUntil(drainStart(listed)) {
+	if slices.Contains(f.fulfilled, listed.ID) || !p.DueOrWake(drainStart(listed)) {
 		s.begun = slices.DeleteFunc(s.begun, same) // it is over, or may have been put off
 		return
 	}
@@ -185,7 +185,7 @@ func (s *notices) finish(p *pass.Pass, progress pass.Progress, marks pass.Marks,
 		return
 	}
 	for _, n := range s.begun {
-		if n.GoingDown && n.event != "" && !n.acknowledged && p.WaitUntil(n.retry.At) {
+		if n.GoingDown && n.event != "" && !n.acknowledged && p.DueOrWake(n.retry.At) {
 			n.acknowledged = true
 			p.Do(pass.Acknowledge{ID: n.event})
 		}

@@ -29,7 +29,7 @@ func (c *rebootChecks) passed() bool { return !c.ended.IsZero() && c.refusal == 
 
 // run starts the checks, unless they are under way or have just refused.
 func (c *rebootChecks) run(p *pass.Pass, state model.RebootState) {
-	if c.step == checksIdle && (c.refusal == "" || p.WaitUntil(c.ended.Add(recheckAfter))) {
+	if c.step == checksIdle && (c.refusal == "" || p.DueOrWake(c.ended.Add(recheckAfter))) {
 		c.step, c.began, c.state = checkingLocks, p.Now, state
 		p.Do(pass.Reboot{DryRun: true})
 	}

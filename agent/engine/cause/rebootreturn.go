@@ -30,13 +30,13 @@ func (s *reboot) afterBoot(p *pass.Pass, f rebootFacts) change {
 	state.Step, state.Waiting = model.StepReturning, s.unwell(f)
 	if state.Waiting != "" {
 		t.wellSince = time.Time{}
-	} else if t.wellSince = cmp.Or(t.wellSince, p.Now); p.WaitUntil(t.wellSince.Add(s.settings.Soak)) {
+	} else if t.wellSince = cmp.Or(t.wellSince, p.Now); p.DueOrWake(t.wellSince.Add(s.settings.Soak)) {
 		return change{note: rebootNote("the node is back from its reboot, and its turn has ended after " + text.Brief(p.Now.Sub(state.Began)).String())}
 	} else {
 		state.Waiting = "reboot-soak to pass"
 	}
 	s.status.Waiting = state.Waiting
-	if p.WaitUntil(state.Due) {
+	if p.DueOrWake(state.Due) {
 		s.halt(p, f, "the node is not back within reboot-timeout, and waits for "+state.Waiting)
 	}
 	return change{state: state}

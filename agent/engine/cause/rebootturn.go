@@ -94,7 +94,7 @@ func (s *reboot) inTurn(p *pass.Pass, f rebootFacts) change {
 	}
 	t := &s.turn
 	underWay := f.state.Step == model.StepRebooting && t.reboot != notAsked
-	overdue := f.state.Step == model.StepRebooting && p.WaitUntil(f.state.Due)
+	overdue := f.state.Step == model.StepRebooting && p.DueOrWake(f.state.Due)
 	if overdue && (underWay || s.goingDown) && holdsTurn(f.Node, f.state) {
 		s.status.Waiting = "the host to go down"
 		s.halt(p, f, "the host has not gone down within reboot-timeout")
@@ -121,7 +121,7 @@ func (s *reboot) inTurn(p *pass.Pass, f rebootFacts) change {
 		return calledOff(p, state, s.stoppedBy(f))
 	case f.progress.HookFailed != "":
 		t.undo(f.progress.HookFailed)
-	case p.WaitUntil(f.state.Due):
+	case p.DueOrWake(f.state.Due):
 		t.undo("the node was not ready to reboot within " + s.settings.Timeout.String() + s.holdUp(f))
 	}
 	switch {
@@ -133,7 +133,7 @@ func (s *reboot) inTurn(p *pass.Pass, f rebootFacts) change {
 		return s.verify(p, f, state)
 	case f.state.Step == model.StepDraining:
 		return s.awaitDrain(p, f, state)
-	case f.state.Step == model.StepRebooting && t.reboot == notAsked && f.Listed && p.WaitUntil(t.retry.At):
+	case f.state.Step == model.StepRebooting && t.reboot == notAsked && f.Listed && p.DueOrWake(t.retry.At):
 		t.reboot = asking
 		p.Do(pass.Reboot{})
 	}
@@ -180,7 +180,7 @@ func (s *reboot) listPeers(p *pass.Pass, f rebootFacts) (peers []model.Peer, sel
 	if i >= 0 && p.Now.Sub(t.listedAt) < verdictLasts {
 		return t.peers, t.peers[i], true
 	}
-	if !t.listing && p.WaitUntil(t.retry.At) && p.WaitUntil(t.listedAt.Add(time.Second)) {
+	if !t.listing && p.DueOrWake(t.retry.At) && p.DueOrWake(t.listedAt.Add(time.Second)) {
 		t.listing = true
 		p.Do(pass.ListPeers{Parked: s.settings.Parked})
 	}
@@ -212,7 +212,7 @@ func (s *reboot) awaitDrain(p *pass.Pass, f rebootFacts, state model.RebootState
 		t.locks = notAsked
 		return change{state: state}
 	}
-	if t.locks == notAsked && p.WaitUntil(t.retry.At) {
+	if t.locks == notAsked && p.DueOrWake(t.retry.At) {
 		t.locks = asking
 		p.Do(pass.Reboot{DryRun: true})
 	}

@@ -103,7 +103,7 @@ func (s *reboot) placeInQueue(p *pass.Pass, f rebootFacts, state model.RebootSta
 	if !checks.passed() {
 		s.wait.follow(p, pass.FollowQueue{})
 		checks.run(p, state)
-		if checks.refusal == "" && !p.WaitUntil(checks.began.Add(slowChecks)) {
+		if checks.refusal == "" && !p.DueOrWake(checks.began.Add(slowChecks)) {
 			return state
 		}
 		return s.waitFor(p, state, obstacle{text: checks.waiting(), passes: true})
@@ -144,9 +144,9 @@ func (s *reboot) ownObstacle(p *pass.Pass, f rebootFacts, state model.RebootStat
 		return obstacle{text: "the label " + model.TurnLabel + ", which this agent did not set, to be removed"}
 	case s.goingDown:
 		return obstacle{text: "the host, which is going down, to come back"}
-	case !p.WaitUntil(opens):
+	case !p.DueOrWake(opens):
 		return obstacle{text: "its window, which opens " + opens.Format("Mon 2 Jan 15:04 MST"), passes: true, opens: opens}
-	case !p.WaitUntil(state.Retry):
+	case !p.DueOrWake(state.Retry):
 		return obstacle{text: retryText(state), passes: true}
 	case !s.host.Locked || s.host.Starting:
 		return obstacle{text: "the agent to hold its shutdown lock: see `bowout check`", passes: true}
@@ -196,7 +196,7 @@ func subject(text string) string {
 }
 
 func renewed(p *pass.Pass, expires time.Time) time.Time {
-	if fresh := p.Now.Add(placeLasts); expires.After(fresh) || p.WaitUntil(expires.Add(renewEvery-placeLasts)) {
+	if fresh := p.Now.Add(placeLasts); expires.After(fresh) || p.DueOrWake(expires.Add(renewEvery-placeLasts)) {
 		return fresh
 	}
 	return expires
@@ -215,7 +215,7 @@ func (s *reboot) mayClaim(p *pass.Pass, f rebootFacts, state model.RebootState) 
 	if f.Node.Peer.ControlPlane {
 		settle = controlPlaneSettle
 	}
-	if wait.Text != "" || !f.Listed || !p.WaitUntil(w.queuedAt.Add(settle)) {
+	if wait.Text != "" || !f.Listed || !p.DueOrWake(w.queuedAt.Add(settle)) {
 		return false
 	}
 	if p.Now.Sub(w.checks.ended) > checksLast {

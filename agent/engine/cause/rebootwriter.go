@@ -20,7 +20,7 @@ type turnWriter struct {
 }
 
 func (w *turnWriter) write(p *pass.Pass, n *model.Node, to model.TurnMarks, note pass.Note) {
-	if to == n.Turn || w.writing || !p.WaitUntil(w.retry.At) {
+	if to == n.Turn || w.writing || !p.DueOrWake(w.retry.At) {
 		return
 	}
 	if to.State == n.Turn.State {

@@ -10,8 +10,8 @@ import (
 	"bowout/agent/when"
 )
 
-// flushPatience is how long the final record may hold up the release.
-const flushPatience = time.Second
+// flushTimeout is how long the final record may hold up the release.
+const flushTimeout = time.Second
 
 // shutdown is the source for the operating system's shutdown. It owes the host its release.
 type shutdown struct {
@@ -71,7 +71,7 @@ func (s *shutdown) demand(p *pass.Pass, _ input, demand *pass.Demand) {
 // reconcileInherited compares the recorded shutdown with what the host says.
 func (s *shutdown) reconcileInherited(p *pass.Pass, demand *pass.Demand) {
 	old := *s.inherited
-	live := !p.WaitUntil(old.Deadline)
+	live := !p.DueOrWake(old.Deadline)
 	if live && !s.host.Known && s.cause == nil {
 		// Until the host says otherwise, the node may still be going down.
 		demand.Passive = append(demand.Passive, old)
@@ -96,7 +96,7 @@ func (s *shutdown) finish(p *pass.Pass, progress pass.Progress, marks pass.Marks
 	switch {
 	case progress.UnderWay():
 	case progress.Outcome == pass.OutcomeDrained && marks.Writing && !progress.Offline && !s.host.Shutdown.PowerCut:
-		at = when.Earlier(at, p.Now.Add(flushPatience))
+		at = when.Earlier(at, p.Now.Add(flushTimeout))
 	default:
 		at = when.Earlier(at, p.Now)
 	}
@@ -104,7 +104,7 @@ func (s *shutdown) finish(p *pass.Pass, progress pass.Progress, marks pass.Marks
 		s.releaseAt = at
 		p.Do(pass.Release{At: at})
 	}
-	if p.WaitUntil(s.releaseAt) {
+	if p.DueOrWake(s.releaseAt) {
 		s.released = p.Now
 		p.Tell(pass.NoteReleased, "released the host after %s", text.Brief(p.Now.Sub(s.cause.Since)))
 	}

@@ -42,14 +42,14 @@ func (s *slot) see(marks model.TurnMarks) {
 }
 
 func (s *slot) take(p *pass.Pass, nodeUID string) {
-	if p.WaitUntil(s.retry.At) {
+	if p.DueOrWake(s.retry.At) {
 		s.asking, s.freeing = true, false
 		p.Do(pass.TakeSlot{NodeUID: nodeUID, Full: s.full})
 	}
 }
 
 func (s *slot) free(p *pass.Pass) {
-	if p.WaitUntil(s.retry.At) {
+	if p.DueOrWake(s.retry.At) {
 		// From here on the slot may be gone, whatever the answer.
 		s.asking, s.freeing, s.state = true, true, slotUnknown
 		p.Do(pass.FreeSlot{})

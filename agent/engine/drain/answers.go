@@ -9,8 +9,8 @@ import (
 	"bowout/agent/problem"
 )
 
-// refusalPatience is how long a pod's eviction may be forbidden before waiting is taken to be no use.
-const refusalPatience = 5 * time.Second
+// refusalTimeout is how long a pod's eviction may be forbidden before waiting is taken to be no use.
+const refusalTimeout = 5 * time.Second
 
 // answered takes in the answer to a request, which an earlier drain may have sent.
 func (d *Drainer) answered(p *pass.Pass, pod *pod, e pass.Answered) {
@@ -89,7 +89,7 @@ func (d *Drainer) refused(p *pass.Pass, pod *pod, answer pass.Answer) {
 	}
 
 	r := d.run
-	if since := pod.requests.forbiddenSince; !since.IsZero() && p.Now.Sub(since) >= refusalPatience {
+	if since := pod.requests.forbiddenSince; !since.IsZero() && p.Now.Sub(since) >= refusalTimeout {
 		r.forbidden = true
 	}
 	// On a cluster's only node no budget will open, so there is no point in waiting for one.

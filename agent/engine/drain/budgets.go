@@ -115,7 +115,7 @@ func (b *budgets) probe(p *pass.Pass, pods []due) {
 			continue
 		}
 		if !budget.open {
-			if !p.WaitUntil(when.Later(budget.retry.At, b.nextProbe)) {
+			if !p.DueOrWake(when.Later(budget.retry.At, b.nextProbe)) {
 				continue
 			}
 			b.nextProbe = p.Now.Add(probeGap)

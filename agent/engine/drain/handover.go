@@ -52,7 +52,7 @@ type pause struct {
 
 // begin asks for a pause, if the kubelet has run for long enough.
 func (h *pause) begin(p *pass.Pass, r *run, pods []due, limit time.Time) {
-	if !p.WaitUntil(h.notBefore) {
+	if !p.DueOrWake(h.notBefore) {
 		return
 	}
 	*h = pause{state: pausing, run: r, limit: limit, deadline: r.deadline, resumedAt: h.resumedAt, readyAt: map[pass.AwaitEndpoint]time.Time{}}
@@ -99,7 +99,7 @@ func (h *pause) awaits(pod *pod) bool {
 
 // leftToSystemd reports whether the kubelet runs again although no resume has worked.
 func (h *pause) leftToSystemd(p *pass.Pass) bool {
-	return h.state >= mustResume && p.WaitUntil(h.limit.Add(guardTime))
+	return h.state >= mustResume && p.DueOrWake(h.limit.Add(guardTime))
 }
 
 // endsAt is when the kubelet was last resumed, or will be at the latest.
@@ -120,7 +120,7 @@ func (h *pause) follow(p *pass.Pass, r *run, pods []*pod) {
 	if h.state == paused {
 		h.awaitEndpoints(p)
 		heardAt := h.limit
-		if !h.wantedBy(r) || p.WaitUntil(h.limit) || h.done(p) {
+		if !h.wantedBy(r) || p.DueOrWake(h.limit) || h.done(p) {
 			heardAt = p.Now
 			h.end(p)
 		}
@@ -128,7 +128,7 @@ func (h *pause) follow(p *pass.Pass, r *run, pods []*pod) {
 			pod.putOffGrace(h.since, heardAt)
 		}
 	}
-	if h.state == mustResume && p.WaitUntil(h.retry.At) {
+	if h.state == mustResume && p.DueOrWake(h.retry.At) {
 		h.state = resuming
 		p.Do(pass.ResumeKubelet{})
 	}
@@ -152,7 +152,7 @@ func (h *pause) handedOver(p *pass.Pass, pod *pod) bool {
 		}
 		last = when.Later(last, h.readyAt[service])
 	}
-	return pod.traffic.lookUp == servicesKnown && p.WaitUntil(last.Add(pod.traffic.lag))
+	return pod.traffic.lookUp == servicesKnown && p.DueOrWake(last.Add(pod.traffic.lag))
 }
 
 func (h *pause) end(p *pass.Pass) {

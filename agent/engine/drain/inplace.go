@@ -12,8 +12,8 @@ import (
 	"bowout/agent/when"
 )
 
-// unmountPatience is how long a stopped pod's volumes get to be synced and unmounted.
-const unmountPatience = 10 * time.Second
+// unmountTimeout is how long a stopped pod's volumes get to be synced and unmounted.
+const unmountTimeout = 10 * time.Second
 
 // stopInPlace stops pods that keep their objects. The kubelet has been stopped, and cannot start them again.
 func (d *Drainer) stopInPlace(p *pass.Pass, pods []due) {
@@ -104,7 +104,7 @@ func (d *Drainer) stoppedInPlace(p *pass.Pass, pod *pod, e pass.StoppedInPlace) 
 func (d *Drainer) unmount(p *pass.Pass, pod *pod) {
 	if pod.HasVolumes() {
 		pod.host.mounts = mountsLeaving
-		p.Do(pass.Unmount{UID: pod.UID, Until: when.Earlier(p.Now.Add(unmountPatience), d.run.release())})
+		p.Do(pass.Unmount{UID: pod.UID, Until: when.Earlier(p.Now.Add(unmountTimeout), d.run.release())})
 	}
 }
 

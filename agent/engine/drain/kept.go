@@ -26,7 +26,7 @@ type permit struct {
 // uncounted reports whether a pod has been let go by a budget that does not show it yet. A dry run takes nothing from one.
 func (pod *pod) uncounted(p *pass.Pass) bool {
 	marked := pod.object.notReadyAt
-	return pod.permit.takesRoom && pod.state != gone && (marked.IsZero() || !p.WaitUntil(marked.Add(budgetLag)))
+	return pod.permit.takesRoom && pod.state != gone && (marked.IsZero() || !p.DueOrWake(marked.Add(budgetLag)))
 }
 
 // awaitsBudget reports whether a pod that is not to be evicted must still wait for its budget. One
@@ -44,7 +44,7 @@ func (d *Drainer) askBudgets(p *pass.Pass, pods []due) {
 	}
 	asking, evicting, uncounted := map[string]bool{}, map[string]bool{}, map[string]bool{}
 	for _, pod := range d.pods.live {
-		if r := &pod.requests; pod.state == requested && !p.WaitUntil(r.sent.Add(answerTimeout)) {
+		if r := &pod.requests; pod.state == requested && !p.DueOrWake(r.sent.Add(answerTimeout)) {
 			asking[pod.Namespace] = asking[pod.Namespace] || r.asksRoom
 			evicting[pod.Namespace] = evicting[pod.Namespace] || !r.dryRun && len(r.failures) == 0 && !pod.PerNode()
 		}
@@ -54,8 +54,8 @@ func (d *Drainer) askBudgets(p *pass.Pass, pods []due) {
 	var behindBudgets []due
 	for _, pod := range pods {
 		r, late := &pod.requests, pod.pastLastSafeMoment(p.Now)
-		unanswered := pod.state == requested && p.WaitUntil(r.sent.Add(evictionPatience))
-		pod.rehearses = true
+		unanswered := pod.state == requested && p.DueOrWake(r.sent.Add(evictionTimeout))
+		pod.dryRun = true
 		if late {
 			pod.permit.outOfTurn = pod.entry.OverrideReason
 		}

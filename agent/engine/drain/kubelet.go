@@ -47,7 +47,7 @@ func (k *kubelet) handBack(p *pass.Pass, r *run, demand pass.Demand) {
 	}
 	needed := k.holder == nil && !demand.Signal.IsZero()
 	if r != nil && k.holder == r && r.takeover.kubeletStopped() {
-		needed = !demand.Signal.IsZero() || !p.WaitUntil(r.deadline.Add(outlivedAfter))
+		needed = !demand.Signal.IsZero() || !p.DueOrWake(r.deadline.Add(outlivedAfter))
 	}
 	// A hand-back abandons the stops, and the kubelet would then take a Job's exit for finished work.
 	if !needed && k.awaitReruns(p) {
@@ -56,7 +56,7 @@ func (k *kubelet) handBack(p *pass.Pass, r *run, demand pass.Demand) {
 		}
 		return
 	}
-	if !needed && demand.HostKnown && !k.asking && p.WaitUntil(k.retry.At) {
+	if !needed && demand.HostKnown && !k.asking && p.DueOrWake(k.retry.At) {
 		k.asking = true
 		p.Do(pass.HandBack{})
 	}
@@ -74,7 +74,7 @@ func (k *kubelet) awaitReruns(p *pass.Pass) bool {
 	for _, graceEnds := range k.reruns {
 		last = when.Later(last, graceEnds)
 	}
-	return !p.WaitUntil(last)
+	return !p.DueOrWake(last)
 }
 
 func (k *kubelet) handedBack(p *pass.Pass, e pass.HandedBack) {

@@ -93,9 +93,9 @@ func (d *Drainer) awaitWrites(p *pass.Pass, view pass.View) bool {
 	return slices.ContainsFunc(d.pods.live, func(pod *pod) bool {
 		switch o := &pod.object; {
 		case pod.host.move == moveUnderWay:
-			return !p.WaitUntil(view.Regained.Add(evictionPatience))
+			return !p.DueOrWake(view.Regained.Add(evictionTimeout))
 		case o.writing > 0:
-			return !p.WaitUntil(o.sent.Add(evictionPatience))
+			return !p.DueOrWake(o.sent.Add(evictionTimeout))
 		default:
 			return pod.removable() && o.retry.Failures == 0
 		}

@@ -26,7 +26,7 @@ func (d *Drainer) conclude(p *pass.Pass, in input, empty bool) {
 			text = "nothing late is left, so the node is empty again"
 		}
 		d.finish(p, pass.OutcomeDrained, text, in.view)
-	case r.hard() && p.WaitUntil(r.release()):
+	case r.hard() && p.DueOrWake(r.release()):
 		d.finish(p, pass.OutcomeDeadline, fmt.Sprintf("time is up after %s", took), in.view)
 	case d.apiServerLost(p, in.view):
 		why := "the API server does not answer"
@@ -50,7 +50,7 @@ func (d *Drainer) knowsAllPods(p *pass.Pass, in input) bool {
 // mayYetStop reports whether a pod that is now to be left running had a request that may still take effect.
 func (d *Drainer) mayYetStop(p *pass.Pass) bool {
 	return slices.ContainsFunc(d.pods.live, func(pod *pod) bool {
-		return pod.status.Remains && pod.state < stopping && pod.mayHaveBeenAsked() && !p.WaitUntil(pod.requests.sent.Add(busyWatchPatience))
+		return pod.status.Remains && pod.state < stopping && pod.mayHaveBeenAsked() && !p.DueOrWake(pod.requests.sent.Add(busyWatchTimeout))
 	})
 }
 
@@ -85,7 +85,7 @@ func (d *Drainer) apiServerLost(p *pass.Pass, view pass.View) bool {
 	for _, grant := range d.pods.grants(p.Now) {
 		until = when.Later(until, grant.Ends)
 	}
-	return p.WaitUntil(until)
+	return p.DueOrWake(until)
 }
 
 // hasUnconfirmed reports whether a run that waits no longer has a pod whose exit it did not see.

@@ -19,8 +19,8 @@ type due struct {
 	entry *plan.Entry
 	// hard is true under a hard deadline.
 	hard bool
-	// rehearses is true if its eviction may only be a dry run, since the real one belongs in a pause.
-	rehearses bool
+	// dryRun is true if its eviction may only be a dry run, since the real one belongs in a pause.
+	dryRun bool
 }
 
 // byAPI reports whether the pod is to be evicted or deleted.
@@ -79,7 +79,7 @@ func (d *Drainer) markUndeletable(p *pass.Pass) {
 	for _, pod := range d.pods.live {
 		r := &pod.requests
 		pod.Undeletable = d.run.takeover.kubeletStopped() && r.method == model.Deletion &&
-			(pod.state == retrying || pod.state == requested && p.WaitUntil(r.sent.Add(evictionPatience)))
+			(pod.state == retrying || pod.state == requested && p.DueOrWake(r.sent.Add(evictionTimeout)))
 	}
 }
 
@@ -98,17 +98,17 @@ func (d *Drainer) situation(p *pass.Pass, in input) plan.Drain {
 		Start: r.start, Deadline: r.deadline, DownSince: demand.DownSince, Opened: r.opened, ProxyStopped: r.proxyStopped,
 		Daemons: demand.Daemons, DaemonsLate: demand.DaemonsLate, KubeletShutdown: demand.KubeletShutdown,
 		Force: demand.Force, Blind: demand.Blind, PowerCut: demand.PowerCut, Hooks: demand.Hooks.AwaitedHooks,
-		DoubtFrom:   when.Later(d.pause.endsAt(), t.since),
-		VolumesBusy: !demand.Blind && len(d.busyVolumes(in.view)) > 0,
-		Shutdown:    !r.signal.IsZero(), Reboot: slices.ContainsFunc(demand.Active, model.IsReboot), Manual: d.options.Command,
+		KubeletAvailableAt: when.Later(d.pause.endsAt(), t.since),
+		VolumesBusy:        !demand.Blind && len(d.busyVolumes(in.view)) > 0,
+		Shutdown:           !r.signal.IsZero(), Reboot: slices.ContainsFunc(demand.Active, model.IsReboot), Manual: d.options.Command,
 		InPlace: t.inPlace(), NoWay: t.rest == takeoverFailed, Costs: t.costs, KubeletStopped: t.kubeletStopped(), NoAPI: t.offline,
 	}
 	if silentSince := in.view.SilentSince; situation.InPlace != "" && !silentSince.IsZero() {
-		situation.NoAPI = t.offline || p.WaitUntil(when.Later(silentSince, r.signal).Add(answerTimeout))
+		situation.NoAPI = t.offline || p.DueOrWake(when.Later(silentSince, r.signal).Add(answerTimeout))
 	}
 	if situation.MayStopKubelet(d.options.Policy) {
 		// A pod that was overdue before the run may be running under a kubelet that hangs.
-		situation.DoubtFrom = when.Later(situation.DoubtFrom, r.start)
+		situation.KubeletAvailableAt = when.Later(situation.KubeletAvailableAt, r.start)
 	}
 	if stuck := d.pods.withMounts(mountsStuck); len(stuck) > 0 {
 		situation.StillMounted = stuck[0]
@@ -201,7 +201,7 @@ func (d *Drainer) hooksDue(p *pass.Pass, in input) pass.HooksDue {
 	inPlace := r.takeover.all == takeoverDone || r.takeover.offline
 	return pass.HooksDue{
 		// Hooks need no API server, so a shutdown does not spend their time on a cordon that may never come.
-		Before:   in.marks.Cordoned || inPlace || r.hard() && p.WaitUntil(r.start.Add(r.cordonPatience())),
+		Before:   in.marks.Cordoned || inPlace || r.hard() && p.DueOrWake(r.start.Add(r.cordonTimeout())),
 		Drained:  times.WorkloadsOver && (inPlace || in.view.Listed && r.awaitCordon(p, in)),
 		BeforeBy: times.BeforeBy, DrainedBy: times.DrainedBy,
 	}

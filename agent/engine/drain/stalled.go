@@ -72,7 +72,7 @@ func (d *Drainer) kubeletStalled(p *pass.Pass, in input) bool {
 	if hooksEnd := d.preStopHooksEnd(view, p.Now); !hooksEnd.IsZero() {
 		stalledAt = when.Later(stalledAt, when.Soonest(hooksEnd, r.takeover.lastSafe))
 	}
-	return p.WaitUntil(stalledAt)
+	return p.DueOrWake(stalledAt)
 }
 
 // preStopHooksEnd is when the kubelet is surely done with the hooks that it has begun, or zero. Its stop would abort them.

@@ -19,13 +19,13 @@ const (
 
 	// How long the cordon, or an eviction past its last safe moment, may go
 	// unanswered before the drain goes on without it.
-	longestCordonPatience = 2 * time.Second
-	evictionPatience      = 2 * time.Second
+	longestCordonTimeout = 2 * time.Second
+	evictionTimeout      = 2 * time.Second
 
 	// How long an accepted eviction may go unseen before the pod is read.
-	quietWatchPatience = time.Second
-	busyWatchPatience  = 5 * time.Second
-	leastWatchPatience = 200 * time.Millisecond
+	quietWatchTimeout = time.Second
+	busyWatchTimeout  = 5 * time.Second
+	leastWatchTimeout = 200 * time.Millisecond
 )
 
 // stopDue sends each pod whose turn has come the request that it needs now, if any.
@@ -77,7 +77,7 @@ func (d *Drainer) request(p *pass.Pass, pods []due) {
 	for _, pod := range pods {
 		how, ok := pod.nextRequest(p)
 		inPause := d.pause.awaits(pod.pod)
-		pod.rehearses = how == model.Eviction && !inPause && d.wantsHandover(pod, p.Now)
+		pod.dryRun = how == model.Eviction && !inPause && d.wantsHandover(pod, p.Now)
 		switch {
 		case !ok && pod.state == accepted && d.proofOverdue(p, pod):
 			pod.toConfirming(p)
@@ -86,7 +86,7 @@ func (d *Drainer) request(p *pass.Pass, pods []due) {
 			// A paused kubelet would not hear of it, and the wait would come out of its grace.
 		case how == model.Eviction && pod.requests.budget != nil && !inPause:
 			behindBudgets = append(behindBudgets, pod)
-		case pod.rehearses:
+		case pod.dryRun:
 			handingOver = append(handingOver, pod)
 		case room == 0:
 			p.WakeAt(p.Now.Add(burstTime))
@@ -117,13 +117,13 @@ func (r *run) awaitCordon(p *pass.Pass, in input) bool {
 	case view.Lost.Code != "" && marks.Unanswered:
 		return false // after an outage the cordon gets its head start again
 	}
-	waived := p.WaitUntil(when.Later(r.start, view.Regained).Add(r.cordonPatience()))
+	waived := p.DueOrWake(when.Later(r.start, view.Regained).Add(r.cordonTimeout()))
 	r.cordonWaived = waived && view.Listed
 	return waived
 }
 
-func (r *run) cordonPatience() time.Duration {
-	return min(longestCordonPatience, r.release().Sub(r.start)/6)
+func (r *run) cordonTimeout() time.Duration {
+	return min(longestCordonTimeout, r.release().Sub(r.start)/6)
 }
 
 // sealUnderWay reports whether the Node lacks the seal, and a write may yet bring it.
@@ -184,7 +184,7 @@ func (pod due) nextRequest(p *pass.Pass) (model.Method, bool) {
 	if pod.awaitsProof() {
 		return model.Deletion, !pod.probablyStopping() && pod.pastLastSafeMoment(p.Now)
 	}
-	overridden := pod.pastLastSafeMoment(p.Now) && (r.everRefused() || underWay && p.WaitUntil(r.sent.Add(evictionPatience)))
+	overridden := pod.pastLastSafeMoment(p.Now) && (r.everRefused() || underWay && p.DueOrWake(r.sent.Add(evictionTimeout)))
 	if overridden || pod.status.Answer == pass.NamespaceTerminating {
 		return model.Deletion, true
 	}
@@ -197,12 +197,12 @@ func (pod due) nextRequest(p *pass.Pass) (model.Method, bool) {
 // Neither wait runs past the last safe moment, when a pod that is not stopping must be deleted.
 func (d *Drainer) proofOverdue(p *pass.Pass, pod due) bool {
 	r := &pod.requests
-	quiet := when.Later(r.acceptedAt, d.pods.changedAt).Add(quietWatchPatience)
-	overdue := when.Earlier(quiet, r.acceptedAt.Add(busyWatchPatience))
+	quiet := when.Later(r.acceptedAt, d.pods.changedAt).Add(quietWatchTimeout)
+	overdue := when.Earlier(quiet, r.acceptedAt.Add(busyWatchTimeout))
 	if pod.hard {
-		overdue = when.Earlier(overdue, when.Later(pod.entry.LastSafe, r.acceptedAt.Add(leastWatchPatience)))
+		overdue = when.Earlier(overdue, when.Later(pod.entry.LastSafe, r.acceptedAt.Add(leastWatchTimeout)))
 	}
-	return p.WaitUntil(overdue) && r.retry.Due(p, pod.hard)
+	return p.DueOrWake(overdue) && r.retry.Due(p, pod.hard)
 }
 
 func (pod due) send(p *pass.Pass, how model.Method) {
@@ -215,9 +215,9 @@ func (pod due) send(p *pass.Pass, how model.Method) {
 		pod.overrideHold(p)
 	}
 	if pod.pastLastSafeMoment(p.Now) {
-		p.WakeAt(p.Now.Add(evictionPatience))
+		p.WakeAt(p.Now.Add(evictionTimeout))
 	}
-	pod.toRequested(p, how, pod.entry.Grace, pod.rehearses, pod.entry.AsksBudget)
+	pod.toRequested(p, how, pod.entry.Grace, pod.dryRun, pod.entry.AsksBudget)
 }
 
 // override records that a blocker no longer counts. what follows the pod's name.

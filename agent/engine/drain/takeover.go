@@ -95,7 +95,7 @@ func (d *Drainer) takeOverIfNeeded(p *pass.Pass, in input, fresh bool) (wait boo
 func (d *Drainer) reasonForAll(p *pass.Pass, in input) string {
 	t := &d.run.takeover
 	silent := !in.view.SilentSince.IsZero() && !t.offline
-	lost := silent && p.WaitUntil(d.lostAt(in.view, p.Now))
+	lost := silent && p.DueOrWake(d.lostAt(in.view, p.Now))
 	situation := plan.Drain{Shutdown: true, PowerCut: in.demand.PowerCut, OnlyNode: d.run.count == onlyNode}
 	why := situation.WhyAllInPlace(d.options.Policy, lost)
 	// With no list, only the runtime can name the pods.
@@ -129,7 +129,7 @@ func (d *Drainer) awaitNodeCount(p *pass.Pass) bool {
 		return false
 	}
 	r.countNodes(p)
-	return r.count == counting && !p.WaitUntil(r.signal.Add(r.cordonPatience()))
+	return r.count == counting && !p.DueOrWake(r.signal.Add(r.cordonTimeout()))
 }
 
 // takeOverFor has the kubelet stopped for pods that are due and need that. If the connection goes
@@ -140,7 +140,7 @@ func (d *Drainer) takeOverFor(p *pass.Pass, in input, pods, undecided []due) {
 		return
 	}
 	unanswered := func(pod due) bool { return !pod.requests.everRefused() }
-	outOfTime := func(pod due) bool { return p.WaitUntil(pod.entry.LastSafe) }
+	outOfTime := func(pod due) bool { return p.DueOrWake(pod.entry.LastSafe) }
 	if t.costs.API && slices.ContainsFunc(undecided, unanswered) && !slices.ContainsFunc(pods, outOfTime) {
 		for _, pod := range pods {
 			pod.markNotReady(p)
@@ -184,7 +184,7 @@ func (d *Drainer) prepareForOffline(p *pass.Pass, in input) bool {
 		}
 		underWay = underWay || pod.object.writing > 0 || pod.traffic.lookUp == servicesAsked || pod.state == requested
 	}
-	return !underWay || p.WaitUntil(t.preparedAt.Add(answerTimeout))
+	return !underWay || p.DueOrWake(t.preparedAt.Add(answerTimeout))
 }
 
 func (d *Drainer) tookOver(p *pass.Pass, e pass.TookOver) {

@@ -11,8 +11,8 @@ import (
 	"bowout/agent/when"
 )
 
-// servicesPatience is how long an eviction waits to hear which Services its pod backs.
-const servicesPatience = 2 * time.Second
+// servicesTimeout is how long an eviction waits to hear which Services its pod backs.
+const servicesTimeout = 2 * time.Second
 
 // traffic is what one drain knows of the requests that a pod serves.
 type traffic struct {
@@ -71,11 +71,11 @@ func (pod due) awaitRoutes(p *pass.Pass, leftAt time.Time) bool {
 	until := leftAt.Add(pod.traffic.lag)
 	switch t := &pod.traffic; {
 	case t.lookUp == servicesAsked:
-		until = t.askedAt.Add(servicesPatience)
+		until = t.askedAt.Add(servicesTimeout)
 	case t.lookUp == servicesUnasked, t.lookUp == servicesKnown && len(t.services) == 0:
 		return false
 	}
-	return !p.WaitUntil(when.Earlier(until, pod.entry.LastFullGrace))
+	return !p.DueOrWake(when.Earlier(until, pod.entry.LastFullGrace))
 }
 
 // findServices looks up the Services of pods that may serve requests as they stop, with one request for each namespace.
@@ -115,11 +115,11 @@ func (d *Drainer) foundServices(p *pass.Pass, e pass.ServicesFound) {
 // handOver pauses the kubelet for pods whose eviction is due. others are all the pods whose turn has come.
 func (d *Drainer) handOver(p *pass.Pass, pods, others []due) {
 	awaitsServices := func(pod due) bool {
-		return pod.traffic.lookUp == servicesAsked && !p.WaitUntil(pod.traffic.askedAt.Add(servicesPatience))
+		return pod.traffic.lookUp == servicesAsked && !p.DueOrWake(pod.traffic.askedAt.Add(servicesTimeout))
 	}
 	// One pause serves all the pods whose dry runs pass together, and the kubelet must hear of any other request first.
 	awaitsAnswer := func(pod due) bool {
-		return pod.state == requested && !p.WaitUntil(pod.requests.sent.Add(burstTime))
+		return pod.state == requested && !p.DueOrWake(pod.requests.sent.Add(burstTime))
 	}
 	if len(pods) == 0 {
 		return
@@ -147,7 +147,7 @@ func (d *Drainer) handOver(p *pass.Pass, pods, others []due) {
 	// The wait has a limit, or one slow pod would use up the time that others' budgets need.
 	awaitsSignal := func(pod *pod) bool {
 		until := pod.GraceEnds.Add(-max(0, pod.Granted-d.options.Policy.Handover))
-		return pod.state == stopping && (pod.HasPreStop || len(pod.Sidecars) > 0) && !p.WaitUntil(until)
+		return pod.state == stopping && (pod.HasPreStop || len(pod.Sidecars) > 0) && !p.DueOrWake(until)
 	}
 	if !slices.ContainsFunc(pods, awaitsServices) && !slices.ContainsFunc(others, awaitsAnswer) && !slices.ContainsFunc(d.pods.live, awaitsSignal) {
 		d.pause.begin(p, d.run, pods, limit)

@@ -32,8 +32,8 @@ func concerns(planned *plan.Plan, facts Facts, now time.Time) []model.Concern {
 			continue
 		}
 		leaving := eviction{Entry: entry, tierStart: planned.Stages[entry.Tier].Start}
-		block := leaving.heed(blocker(entry, covering[i], podsOnNode), facts)
-		all := slices.Concat(losses(entry, facts), []model.Concern{block}, wishes(entry.Pod, facts))
+		block := leaving.applyBlocker(blocker(entry, covering[i], podsOnNode), facts)
+		all := slices.Concat(losses(entry, facts), []model.Concern{block}, ignoredAnnotations(entry.Pod, facts))
 		if entry.Method == model.Eviction {
 			all = append(all, droppedRequests(leaving, facts)...)
 		}
@@ -44,7 +44,7 @@ func concerns(planned *plan.Plan, facts Facts, now time.Time) []model.Concern {
 		}
 	}
 	order := []model.ConcernKind{model.BudgetNeverOpens, model.TwoBudgets, model.UnreadyProtected, model.BudgetClosed, model.BudgetPaces, model.Held, model.GraceCut, model.PodLost, model.DataLost,
-		model.NoOtherReplica, model.StopsWhileRouted, model.SurgeImpossible, model.WishIgnored}
+		model.NoOtherReplica, model.StopsWhileRouted, model.SurgeImpossible, model.AnnotationIgnored}
 	slices.SortStableFunc(found, func(a, b model.Concern) int {
 		return cmp.Compare(slices.Index(order, a.Kind), slices.Index(order, b.Kind))
 	})
@@ -63,7 +63,7 @@ func merge(found []model.Concern, c model.Concern, entry *plan.Entry, now time.T
 		i, found = len(found), append(found, c)
 	}
 	found[i].Pods = append(found[i].Pods, entry.Pod.ID())
-	if c.AboutRequests() || c.AboutWishes() {
+	if c.AboutRequests() || c.AboutAnnotations() {
 		found[i].AddWorkload(entry.Pod)
 	}
 	if at, first := seconds(entry.Override.Sub(now)), found[i].OverrideSeconds; overridden && (first == nil || at < *first) {

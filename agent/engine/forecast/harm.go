@@ -55,7 +55,7 @@ func harmOf(c model.Concern) Harm {
 		return BlocksDrain
 	case c.AboutRequests():
 		return DropsRequests
-	case c.AboutWishes():
+	case c.AboutAnnotations():
 		return IgnoredAnnotation
 	case c.Kind == model.GraceCut:
 		return NeedsMoreTime

@@ -32,10 +32,10 @@ func (f Facts) whyNoSurge(pod *model.Pod) string {
 	return cmp.Or(pod.WhyNoReplacement(), f.SurgeObstacles[pod.UID], f.Backends[pod.UID].NoReplacement, f.NoSurge)
 }
 
-// wishes finds the annotations that would not do what their author meant.
-func wishes(pod *model.Pod, facts Facts) (found []model.Concern) {
-	for _, reason := range pod.IgnoredWishes() {
-		found = append(found, model.Concern{Kind: model.WishIgnored, Text: "The annotation " + reason, Fix: "correct or remove it in the pod template"})
+// ignoredAnnotations finds the annotations that would not do what their author meant.
+func ignoredAnnotations(pod *model.Pod, facts Facts) (found []model.Concern) {
+	for _, reason := range pod.IgnoredAnnotations() {
+		found = append(found, model.Concern{Kind: model.AnnotationIgnored, Text: "The annotation " + reason, Fix: "correct or remove it in the pod template"})
 	}
 	if why := facts.whyNoSurge(pod); pod.WantsSurge() && why != "" {
 		fix := "remove the annotation bowout.dev/surge, and run a second replica"
@@ -58,8 +58,8 @@ type eviction struct {
 	stuck bool
 }
 
-// heed takes in what blocks the pod, and returns that as a surge would leave it.
-func (e *eviction) heed(block model.Concern, facts Facts) model.Concern {
+// applyBlocker takes in what blocks the pod, and returns that as a surge would leave it.
+func (e *eviction) applyBlocker(block model.Concern, facts Facts) model.Concern {
 	holds := e.Override.IsZero() || e.Override.After(e.tierStart)
 	closed := block.Kind == model.BudgetNeverOpens || block.Kind == model.BudgetClosed
 	switch {

@@ -11,8 +11,8 @@ import (
 )
 
 const (
-	// listPatience is the longest that a hard deadline waits for the list of hooks.
-	listPatience = 2 * time.Second
+	// listTimeout is the longest that a hard deadline waits for the list of hooks.
+	listTimeout = 2 * time.Second
 	// leftForEachLater is what a hook that hangs leaves to each later one of its point, out of at most half of the time.
 	leftForEachLater = 2 * time.Second
 )
@@ -71,9 +71,9 @@ func (h *Plan) awaitList(p *pass.Pass, demand pass.Demand) bool {
 	}
 	patience := h.options.Timeout
 	if !demand.Deadline.IsZero() {
-		patience = max(0, min(listPatience, demand.Deadline.Sub(h.listAsked)/6))
+		patience = max(0, min(listTimeout, demand.Deadline.Sub(h.listAsked)/6))
 	}
-	if !p.WaitUntil(h.listAsked.Add(patience)) {
+	if !p.DueOrWake(h.listAsked.Add(patience)) {
 		return true
 	}
 	h.listAsked, h.hooks = time.Time{}, []pass.Hook{unlisted(pass.PointBefore, patience)}
@@ -172,7 +172,7 @@ func (h *Plan) runPoint(p *pass.Pass, point pass.HookPoint, run pass.RunHook, tu
 	switch {
 	case next < 0:
 		return true
-	case turn.over || !turn.by.IsZero() && p.WaitUntil(turn.by):
+	case turn.over || !turn.by.IsZero() && p.DueOrWake(turn.by):
 		h.stop(p, pass.HookTimedOut, "killed, since the drain had no more time for it")
 		for next = h.next(point); next >= 0; next = h.next(point) {
 			h.end(p, next, pass.Hook{Result: pass.HookSkipped, Detail: "not run: the drain had no time left for it"})

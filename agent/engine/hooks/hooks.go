@@ -14,8 +14,8 @@ import (
 	"bowout/agent/text"
 )
 
-// answerPatience is how long past its limit a hook's result is waited for.
-const answerPatience = 5 * time.Second
+// answerTimeout is how long past its limit a hook's result is waited for.
+const answerTimeout = 5 * time.Second
 
 // Options are the settings of a Plan.
 type Options struct {
@@ -114,7 +114,7 @@ func (h *Plan) start(p *pass.Pass, index int, run pass.RunHook) {
 
 // awaitAnswer gives up on a hook whose result is long overdue, as on a host whose disk hangs.
 func (h *Plan) awaitAnswer(p *pass.Pass) {
-	if r := h.running; r != nil && p.WaitUntil(h.hooks[r.index].Started.Add(r.limit+answerPatience)) {
+	if r := h.running; r != nil && p.DueOrWake(h.hooks[r.index].Started.Add(r.limit+answerTimeout)) {
 		h.stop(p, pass.HookTimedOut, "no result came within its limit of "+text.Brief(r.limit).String())
 	}
 }

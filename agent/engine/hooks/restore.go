@@ -59,7 +59,7 @@ func (h *Plan) HoldRestore(p *pass.Pass, desired *model.DesiredMarks, demand pas
 	}
 	h.restore.ready = view.Node.Ready() && view.Node.BootID == h.options.BootID && !desired.AwaitsNetwork
 	h.runAfter(p, view)
-	if !h.listAsked.IsZero() && !p.WaitUntil(h.listAsked.Add(quickList)) && h.restore.failure.Result == "" {
+	if !h.listAsked.IsZero() && !p.DueOrWake(h.listAsked.Add(quickList)) && h.restore.failure.Result == "" {
 		return nil
 	}
 	// An operator's uncordon stands, and the hooks are still tried.
@@ -70,7 +70,7 @@ func (h *Plan) HoldRestore(p *pass.Pass, desired *model.DesiredMarks, demand pas
 func (h *Plan) runAfter(p *pass.Pass, view pass.View) {
 	r := h.restore
 	h.awaitAnswer(p)
-	if !h.listAsked.IsZero() && p.WaitUntil(h.listAsked.Add(h.options.Timeout)) {
+	if !h.listAsked.IsZero() && p.DueOrWake(h.listAsked.Add(h.options.Timeout)) {
 		failure := unlisted(pass.PointAfter, h.options.Timeout)
 		h.listedForRestore([]pass.Hook{failure})
 		r.fail(p, failure)
@@ -82,7 +82,7 @@ func (h *Plan) runAfter(p *pass.Pass, view pass.View) {
 	case !r.ready:
 		r.current = false // a host that is still booting may yet be given its hooks
 	case !r.current:
-		if p.WaitUntil(r.retry.At) {
+		if p.DueOrWake(r.retry.At) {
 			h.list(p, pass.ListHooks{Restore: true})
 			p.WakeAt(p.Now.Add(h.options.Timeout))
 		}

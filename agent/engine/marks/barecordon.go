@@ -9,8 +9,8 @@ import (
 	"bowout/agent/when"
 )
 
-// unansweredPatience is how long a working watch gets to show a cordon whose write had no answer.
-const unansweredPatience = 5 * time.Second
+// unansweredTimeout is how long a working watch gets to show a cordon whose write had no answer.
+const unansweredTimeout = 5 * time.Second
 
 // bareCordon is the last resort when the cordon cannot be written together with
 // the record: the annotations may be full, or a policy may refuse them. The cordon
@@ -80,7 +80,7 @@ func (b *bareCordon) answered(p *pass.Pass, e pass.Marked, w *Writer, result Res
 
 // settled forgets the cordon once it is gone, or the record has taken it over.
 func (b *bareCordon) settled(p *pass.Pass, view pass.View) {
-	mayYetShow := !b.unansweredAt.IsZero() && (!view.Listed || !p.WaitUntil(when.Later(b.unansweredAt, view.Regained).Add(unansweredPatience)))
+	mayYetShow := !b.unansweredAt.IsZero() && (!view.Listed || !p.DueOrWake(when.Later(b.unansweredAt, view.Regained).Add(unansweredTimeout)))
 	if b.nodeUID != view.Node.UID || !view.Node.Marks.Cordoned && !mayYetShow || view.Owned.Cordon {
 		b.unansweredAt = time.Time{}
 		b.remember(p, "")

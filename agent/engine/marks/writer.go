@@ -50,7 +50,7 @@ type Writer struct {
 
 // Denied reports which marks the next write must leave as they are.
 func (w *Writer) Denied(p *pass.Pass) (taint, labels bool) {
-	return !p.WaitUntil(w.taintDenied), !p.WaitUntil(w.labelsDenied)
+	return !p.DueOrWake(w.taintDenied), !p.DueOrWake(w.labelsDenied)
 }
 
 // Write asks for a Node to be given marks, unless it has them or a retry is not

@@ -34,9 +34,9 @@ type Mark struct {
 // Release lets the host go at a time, whatever happens after.
 type Release struct{ At time.Time }
 
-// Hurry says whether there is a drain or a restore to do. On each change to true
+// Reconnect says whether there is a drain or a restore to do. On each change to true
 // the credentials are read again and the pods are listed afresh.
-type Hurry struct{ On bool }
+type Reconnect struct{ On bool }
 
 // CountNodes asks whether this is the cluster's only node.
 type CountNodes struct{}
@@ -95,7 +95,7 @@ func (RememberCordon) effect() {}
 func (Stop) effect()           {}
 func (Mark) effect()           {}
 func (Release) effect()        {}
-func (Hurry) effect()          {}
+func (Reconnect) effect()      {}
 func (CountNodes) effect()     {}
 func (WatchBudgets) effect()   {}
 func (ResolveVolumes) effect() {}

@@ -107,15 +107,15 @@ type SlotAnswered struct {
 type Acknowledged struct{ ID, Problem string }
 
 // Surveyed is the result of a Survey.
-type Surveyed struct{ Missing []Absence }
+type Surveyed struct{ Missing []MissingWorkload }
 
-// Absence is a per-node workload that has no pod on the node, and why.
-type Absence struct {
+// MissingWorkload is a per-node workload that has no pod on the node, and why.
+type MissingWorkload struct {
 	Workload model.Workload
 	Reason   string
 }
 
-func (a Absence) String() string {
+func (a MissingWorkload) String() string {
 	return a.Workload.String() + " has not come back to this node: " + a.Reason
 }
 

@@ -53,8 +53,8 @@ func (p *Pass) WakeAt(t time.Time) {
 	}
 }
 
-// WaitUntil reports whether t has come. If it has not, it asks for another pass then.
-func (p *Pass) WaitUntil(t time.Time) bool {
+// DueOrWake reports whether t has come. If it has not, it asks for another pass then.
+func (p *Pass) DueOrWake(t time.Time) bool {
 	p.WakeAt(t)
 	return !t.After(p.Now)
 }

@@ -12,7 +12,7 @@ import (
 func TestADecisionHasTheSoonestWakeAndIsHandedOverOnce(t *testing.T) {
 	p := pass.New(1, time.Unix(1e9, 0))
 	for _, in := range []time.Duration{3, -1, 0, 2, 4} {
-		if come := p.WaitUntil(p.Now.Add(in)); come != (in <= 0) {
+		if come := p.DueOrWake(p.Now.Add(in)); come != (in <= 0) {
 			t.Errorf("%s from now has come: %t", in, come)
 		}
 	}

@@ -33,7 +33,7 @@ func (r *Retry) Due(p *Pass, hardDeadline bool) bool {
 	if hardDeadline {
 		limit = MaxBackoff
 	}
-	return p.WaitUntil(when.Later(r.At, r.askedAt.Add(min(r.retryAfter, limit))))
+	return p.DueOrWake(when.Later(r.At, r.askedAt.Add(min(r.retryAfter, limit))))
 }
 
 // SkipWait allows a try at once.

@@ -23,17 +23,17 @@ func judge(pod *model.Pod, policy Policy, drain Drain, hostCNI bool, now time.Ti
 	if drain.PowerCut {
 		entry.budgets = model.Ignore
 	}
-	wish, source := wishOf(pod, policy.Rules)
-	if named, ok := model.TierNamed(string(wish)); ok {
-		entry.Tier, entry.rank, entry.Reason, entry.tierWished = named, rankOrdinary, source, true
-	} else if wish == "" && source != "" {
+	override, source := overrideOf(pod, policy.Rules)
+	if named, ok := model.TierNamed(string(override)); ok {
+		entry.Tier, entry.rank, entry.Reason, entry.tierOverridden = named, rankOrdinary, source, true
+	} else if override == "" && source != "" {
 		entry.Reason += "; " + source
 	}
 	hold, lapses := source, time.Time{}
-	if wish != wishWait {
+	if override != overrideWait {
 		hold, lapses = doNotDisrupt(pod, now)
 	}
-	spared, kept := whySpared(pod, policy, wish, source), whyKept(pod, policy, drain)
+	spared, kept := whySpared(pod, policy, override, source), whyKept(pod, policy, drain)
 	if inPlace {
 		entry.placeLast(spared)
 	}
@@ -64,7 +64,7 @@ func judge(pod *model.Pod, policy Policy, drain Drain, hostCNI bool, now time.Ti
 		entry.leave("per-node pods stay in this drain")
 	case !policy.Command.Includes(pod):
 		entry.remain("does not match --pod-selector")
-	case wish == wishSkip:
+	case override == overrideSkip:
 		entry.remain(source)
 	case policy.Command.skipsWait(pod, now):
 		entry.remain("the kubelet has not confirmed that it stopped, and --skip-wait-for-delete-timeout has passed")
@@ -95,9 +95,9 @@ func judge(pod *model.Pod, policy Policy, drain Drain, hostCNI bool, now time.Ti
 }
 
 // whySpared is the operator's reason to leave a pod running, if there is one.
-func whySpared(pod *model.Pod, policy Policy, wish Wish, source string) string {
+func whySpared(pod *model.Pod, policy Policy, override TierOverride, source string) string {
 	switch {
-	case wish == wishSkip:
+	case override == overrideSkip:
 		return source
 	case pod.Unmanaged() && policy.Unmanaged == SkipPods:
 		return "has no controller, and unmanaged-pods is skip"
@@ -109,12 +109,12 @@ func whySpared(pod *model.Pod, policy Policy, wish Wish, source string) string {
 
 const reasonServesMounts = "serves mounts to other pods"
 
-// TierOf is the tier of a pod by its own facts and the operator's wishes, in no particular drain.
+// TierOf is the tier of a pod by its own facts and the operator's choices, in no particular drain.
 func TierOf(pod *model.Pod, policy Policy) model.Tier {
 	return judge(pod, policy, Drain{}, false, time.Time{}).Tier
 }
 
-// budgetsOf is the pod's own wish, or the first rule's that has one, or the node's setting.
+// budgetsOf is the pod's own mode, or the first rule's that has one, or the node's setting.
 func budgetsOf(pod *model.Pod, policy Policy) model.BudgetMode {
 	if mode := model.BudgetMode(pod.Annotations[model.BudgetsKey]); mode == model.UntilDeadline || mode == model.Always || mode == model.Ignore {
 		return mode
@@ -195,31 +195,31 @@ func servesStorage(pod *model.Pod) bool {
 		slices.Contains(rook, pod.Labels["app"]) || pod.Labels["app"] == "io-engine" // Mayastor's
 }
 
-// wishOf finds the strongest wish for a pod and says where it came from. With
-// no wish, source is empty or tells of a value that was not understood.
-func wishOf(pod *model.Pod, rules []Rule) (wish Wish, source string) {
+// overrideOf finds the strongest override for a pod and says where it came from. With
+// no override, source is empty or tells of a value that was not understood.
+func overrideOf(pod *model.Pod, rules []Rule) (override TierOverride, source string) {
 	for _, own := range [...]struct{ value, how string }{
 		{pod.Labels[model.TierKey], "labelled "}, {pod.Annotations[model.TierKey], "annotated "},
 	} {
 		if own.value == "" {
 			continue
 		}
-		if wish, err := ParseWish(own.value); err == nil {
-			return wish, own.how + model.TierKey + "=" + own.value
+		if override, err := ParseTierOverride(own.value); err == nil {
+			return override, own.how + model.TierKey + "=" + own.value
 		}
 		source = fmt.Sprintf("%s=%.40q is not a tier and is ignored", model.TierKey, own.value)
 	}
 	switch {
 	case pod.Labels[model.ClusterAPIKey] == "skip":
-		return wishSkip, "labelled " + model.ClusterAPIKey + "=skip"
+		return overrideSkip, "labelled " + model.ClusterAPIKey + "=skip"
 	case pod.Labels[model.ClusterAPIKey] == "wait-completed":
-		return wishWait, "labelled " + model.ClusterAPIKey + "=wait-completed"
+		return overrideWait, "labelled " + model.ClusterAPIKey + "=wait-completed"
 	case pod.Annotations[model.DSEvictionKey] == "false" && pod.PerNode():
-		return wishSkip, "annotated " + model.DSEvictionKey + "=false"
+		return overrideSkip, "annotated " + model.DSEvictionKey + "=false"
 	}
 	for i, rule := range rules {
-		if rule.Wish != "" && rule.Matches(pod.Namespace, pod.Labels) {
-			return rule.Wish, fmt.Sprintf("tier rule %d says %s", i+1, rule.Wish)
+		if rule.TierOverride != "" && rule.Matches(pod.Namespace, pod.Labels) {
+			return rule.TierOverride, fmt.Sprintf("tier rule %d says %s", i+1, rule.TierOverride)
 		}
 	}
 	return "", source
@@ -242,7 +242,7 @@ func doNotDisrupt(pod *model.Pod, now time.Time) (reason string, until time.Time
 }
 
 // keepDependencies leaves the storage, mount, CSI and network pods that a pod needs if it
-// goes on running by the operator's wish.
+// goes on running by the operator's choice.
 func keepDependencies(entries []Entry, drain Drain, stays func(*Entry) bool) {
 	keep := func(needs func(*Entry) bool, what string, serves func(*Entry) bool) {
 		var user *model.Pod
@@ -267,7 +267,7 @@ func keepDependencies(entries []Entry, drain Drain, stays func(*Entry) bool) {
 	keep(func(e *Entry) bool {
 		return e.Pod.HasVolumes() && e.Tier == model.Apps && e.stopsUnasked && !drain.hard()
 	},
-		"volumes", func(e *Entry) bool { return e.Tier == model.AppSupport && e.tierWished && e.Verdict == model.Evict })
+		"volumes", func(e *Entry) bool { return e.Tier == model.AppSupport && e.tierOverridden && e.Verdict == model.Evict })
 	keep(func(e *Entry) bool { return e.Pod.HasVolumes() && e.Pod.PerNode() && !drain.Daemons },
 		"volumes", func(e *Entry) bool { return servesMounts(e.Pod) })
 	keep(func(e *Entry) bool { return !e.Pod.HostNetwork && stays(e) }, "network", func(e *Entry) bool { return e.Tier == model.Network })

@@ -36,8 +36,8 @@ func minHold(f GateFacts, s Step) gateWait {
 	return w
 }
 
-// sealPatience is how long the seal's write may go unanswered under a hard deadline.
-const sealPatience = time.Second
+// sealTimeout is how long the seal's write may go unanswered under a hard deadline.
+const sealTimeout = time.Second
 
 // seal keeps a per-node pod until the taint and the seal are on, or its controller would recreate it at once.
 func seal(f GateFacts, s Step) gateWait {
@@ -46,7 +46,7 @@ func seal(f GateFacts, s Step) gateWait {
 	}
 	w := gateWait{reason: "the seal to be written"}
 	if f.Hard {
-		w.latest = f.SealAsked.Add(min(sealPatience, s.End.Sub(s.Start)/4))
+		w.latest = f.SealAsked.Add(min(sealTimeout, s.End.Sub(s.Start)/4))
 	}
 	return w
 }

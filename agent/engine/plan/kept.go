@@ -75,7 +75,7 @@ func (p *planner) supportGoesFirst() bool {
 		return false
 	}
 	return !slices.ContainsFunc(p.Entries, func(e Entry) bool {
-		return e.Tier == model.AppSupport && e.Unasked() && (e.tierWished || hasVolumes && servesStorage(e.Pod))
+		return e.Tier == model.AppSupport && e.Unasked() && (e.tierOverridden || hasVolumes && servesStorage(e.Pod))
 	})
 }
 

@@ -46,9 +46,9 @@ type Drain struct {
 	KubeletStopped, NoAPI bool
 	// PowerCut is true if no budget is waited for, whatever the settings and the pods say.
 	PowerCut bool
-	// DoubtFrom is the end of the kubelet's latest pause, or when bowout could first take its place, or did, or zero.
+	// KubeletAvailableAt is the end of the kubelet's latest pause, or when bowout could first take its place, or did, or zero.
 	// No pod's exit is overdue before then.
-	DoubtFrom time.Time
+	KubeletAvailableAt time.Time
 	// ProxyStopped is when the service proxy was seen to have stopped, or zero.
 	ProxyStopped time.Time
 	// StillMounted names a volume that could not be unmounted after a stop in place.
@@ -71,7 +71,7 @@ func (d Drain) hard() bool { return !d.Deadline.IsZero() }
 
 // unconfirmedAt is when a terminating pod is given up on.
 func (d Drain) unconfirmedAt(pod *model.Pod) time.Time {
-	return when.Later(pod.GraceEnds, d.DoubtFrom).Add(unconfirmedAfter)
+	return when.Later(pod.GraceEnds, d.KubeletAvailableAt).Add(unconfirmedAfter)
 }
 
 // Release is when the host is let go, or zero with no hard deadline.
@@ -121,8 +121,8 @@ type Entry struct {
 	// kept is true if the pod keeps its object where others are evicted.
 	kept bool
 	// stopsUnasked is true if the pod remains, and the shutdown will end it whatever its budget says.
-	stopsUnasked bool
-	tierWished   bool
+	stopsUnasked   bool
+	tierOverridden bool
 }
 
 // Unasked reports whether the pod is still to be asked to stop.
@@ -211,7 +211,7 @@ type planner struct {
 	needs [model.TierCount][rankEtcd - rankSpared + 1]time.Duration
 }
 
-// stays reports whether a pod goes on running by the operator's wish: it is
+// stays reports whether a pod goes on running by the operator's choice: it is
 // skipped, or its tier's time ran out under budgets that always hold.
 func (p *planner) stays(e *Entry) bool {
 	end := p.drain.Opened[e.Tier].End

@@ -62,7 +62,7 @@ func policy() plan.Policy {
 
 func TestEveryPodGetsATierAVerdictAndAReason(t *testing.T) {
 	rules := policy()
-	rules.Rules = []plan.Rule{{Wish: "daemons", Matches: func(_ string, labels map[string]string) bool { return labels["team"] == "logs" }}}
+	rules.Rules = []plan.Rule{{TierOverride: "daemons", Matches: func(_ string, labels map[string]string) bool { return labels["team"] == "logs" }}}
 	for _, c := range []struct {
 		pod     *model.Pod
 		tier    model.Tier

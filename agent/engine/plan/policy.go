@@ -8,28 +8,28 @@ import (
 	"bowout/agent/model"
 )
 
-// Wish is a value of the tier label or of a rule: a tier's name, "skip" or "wait".
-type Wish string
+// TierOverride is a value of the tier label or of a rule: a tier's name, "skip" or "wait".
+type TierOverride string
 
 const (
-	wishSkip Wish = "skip"
-	wishWait Wish = "wait"
+	overrideSkip TierOverride = "skip"
+	overrideWait TierOverride = "wait"
 )
 
-// ParseWish checks a wish, and lists the allowed ones if it is not one of them.
-func ParseWish(text string) (Wish, error) {
-	wish := Wish(text)
-	if _, ok := model.TierNamed(text); ok || wish == wishSkip || wish == wishWait {
-		return wish, nil
+// ParseTierOverride checks an override, and lists the allowed ones if it is not one of them.
+func ParseTierOverride(text string) (TierOverride, error) {
+	override := TierOverride(text)
+	if _, ok := model.TierNamed(text); ok || override == overrideSkip || override == overrideWait {
+		return override, nil
 	}
 	return "", fmt.Errorf("%q is not a tier: use %s, skip or wait", text, strings.Join(model.TierNames(), ", "))
 }
 
-// Rule gives a wish to the pods that it matches.
+// Rule gives an override to the pods that it matches.
 type Rule struct {
-	// Wish and Budgets may each be empty. For each, the first rule that matches and has one counts.
-	Wish    Wish
-	Budgets model.BudgetMode
+	// TierOverride and Budgets may each be empty. For each, the first rule that matches and has one counts.
+	TierOverride TierOverride
+	Budgets      model.BudgetMode
 	// Matches reports whether the rule applies to a pod.
 	Matches func(namespace string, labels map[string]string) bool
 }

@@ -12,8 +12,8 @@ import (
 	"bowout/agent/when"
 )
 
-// networkPatience is how long a node that has booted waits for its network and critical pods.
-const networkPatience = time.Minute
+// networkTimeout is how long a node that has booted waits for its network and critical pods.
+const networkTimeout = time.Minute
 
 // boot is a boot after a drain, until the node can take traffic.
 type boot struct {
@@ -45,7 +45,7 @@ func (r *Recovery) AwaitNetwork(p *pass.Pass, desired *model.DesiredMarks, progr
 	switch {
 	case view.Record == nil || view.Listed && len(missing) == 0:
 		r.boot = nil
-	case !p.WaitUntil(r.boot.seenAt.Add(networkPatience)):
+	case !p.DueOrWake(r.boot.seenAt.Add(networkTimeout)):
 		desired.AwaitsNetwork = true
 	default:
 		r.boot = nil

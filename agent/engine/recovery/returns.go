@@ -19,11 +19,11 @@ const (
 )
 
 func (r *Recovery) checkReturns(p *pass.Pass, pods []*model.Pod) {
-	if !p.WaitUntil(r.restoredAt.Add(soonestSurvey)) {
+	if !p.DueOrWake(r.restoredAt.Add(soonestSurvey)) {
 		return
 	}
-	roll := CallRoll(r.restored, pods)
-	if !roll.Complete() && !p.WaitUntil(r.restoredAt.Add(latestSurvey)) {
+	roll := CheckDaemonPodsReturned(r.restored, pods)
+	if !roll.Complete() && !p.DueOrWake(r.restoredAt.Add(latestSurvey)) {
 		return
 	}
 	r.restored = nil
@@ -34,24 +34,24 @@ func (r *Recovery) checkReturns(p *pass.Pass, pods []*model.Pod) {
 	p.Do(roll.Survey)
 }
 
-func warnMissing(p *pass.Pass, missing []pass.Absence) {
+func warnMissing(p *pass.Pass, missing []pass.MissingWorkload) {
 	for _, absence := range missing {
 		p.Warn(pass.NoteMissing, problem.Warn(problem.PerNodePodMissing, absence.String(), ""))
 	}
 }
 
-// Roll sorts the per-node workloads that a drain evicted by what has become of them.
-type Roll struct {
+// DaemonPodReturns sorts the per-node workloads that a drain evicted by what has become of them.
+type DaemonPodReturns struct {
 	Back []model.Workload
 	// Unready have a pod on the node that is not ready.
-	Unready []pass.Absence
+	Unready []pass.MissingWorkload
 	// Survey asks after those that have none.
 	Survey pass.Survey
 }
 
-// CallRoll compares the record of a restored node with the pods on it now.
-func CallRoll(record *model.Record, pods []*model.Pod) Roll {
-	roll := Roll{Survey: pass.Survey{Since: record.Since}}
+// CheckDaemonPodsReturned compares the record of a restored node with the pods on it now.
+func CheckDaemonPodsReturned(record *model.Record, pods []*model.Pod) DaemonPodReturns {
+	roll := DaemonPodReturns{Survey: pass.Survey{Since: record.Since}}
 	podOf := map[model.Workload]*model.Pod{}
 	for _, pod := range pods {
 		if workload := model.ControllerOf(pod); pod.PerNode() && !pod.Terminating() && (podOf[workload] == nil || pod.Ready) {
@@ -68,17 +68,17 @@ func CallRoll(record *model.Record, pods []*model.Pod) Roll {
 			roll.Back = append(roll.Back, workload)
 		default:
 			reason := "its pod " + pod.Name + " is not ready: " + cmp.Or(pod.Trouble, "it is still starting")
-			roll.Unready = append(roll.Unready, pass.Absence{Workload: workload, Reason: reason})
+			roll.Unready = append(roll.Unready, pass.MissingWorkload{Workload: workload, Reason: reason})
 		}
 	}
 	return roll
 }
 
 // Complete reports whether all are back.
-func (r Roll) Complete() bool { return len(r.Unready)+len(r.Survey.Absent) == 0 }
+func (r DaemonPodReturns) Complete() bool { return len(r.Unready)+len(r.Survey.Absent) == 0 }
 
 // String names those that are back.
-func (r Roll) String() string {
+func (r DaemonPodReturns) String() string {
 	names := make([]string, len(r.Back))
 	for i, workload := range r.Back {
 		names[i] = workload.Namespace + "/" + workload.Name

@@ -31,7 +31,7 @@ func (r *Recovery) finishSurges(p *pass.Pass, pods []*model.Pod, view pass.View)
 		}
 		o := cmp.Or(r.orphans[pod.UID], &orphan{})
 		orphans[pod.UID] = o
-		if o.sent || !p.WaitUntil(o.retry.At) {
+		if o.sent || !p.DueOrWake(o.retry.At) {
 			continue
 		}
 		o.sent = true

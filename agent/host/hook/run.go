@@ -25,8 +25,8 @@ const (
 	leastPause, longestPause = 2 * time.Millisecond, 50 * time.Millisecond
 	// askEvery is how often systemd is asked whether a hook that has left no status still runs.
 	askEvery = time.Second / 2
-	// stopPatience is how long a killed hook may take to end before the next one starts regardless.
-	stopPatience = time.Second
+	// stopTimeout is how long a killed hook may take to end before the next one starts regardless.
+	stopTimeout = time.Second
 )
 
 // run must be called with the lane's lock held. kill says whether the end of ctx is to kill the hook.
@@ -181,7 +181,7 @@ func judge(status int) (result pass.HookResult, detail string) {
 
 // stop ends the lane's hook with all its processes. Should that fail, systemd does so at the hook's limit.
 func (r *Runner) stop(ctx context.Context, l *lane) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), stopPatience)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), stopTimeout)
 	defer cancel()
 	_ = r.System.StopScripts(ctx, unitName(l))
 }

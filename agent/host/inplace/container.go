@@ -25,7 +25,7 @@ func (s podStop) stopContainer(ctx context.Context, t target) exit {
 		return s.signal(ctx, t, s.killTime())
 	}
 	// A runtime that hangs must be found out now, while there is grace left for a SIGTERM.
-	ended, seen, err := s.askExit(ctx, t, min(askTimeout, max(time.Until(s.graceEnds), killPatience)))
+	ended, seen, err := s.askExit(ctx, t, min(askTimeout, max(time.Until(s.graceEnds), killTimeout)))
 	if seen || !t.listed.Running {
 		return ended
 	}
@@ -40,7 +40,7 @@ func (s podStop) stopContainer(ctx context.Context, t target) exit {
 		}
 	}
 	signalled := s.signal(ctx, t, killAt)
-	if ended, seen, _ = s.askExit(ctx, t, killPatience); seen {
+	if ended, seen, _ = s.askExit(ctx, t, killTimeout); seen {
 		return ended
 	}
 	// A container found gone only after its time may have been killed by the runtime, which alone
@@ -67,7 +67,7 @@ func (s podStop) killTime() time.Time {
 func (s podStop) stopByRuntime(ctx context.Context, t target, killAt time.Time) error {
 	// The runtime counts in whole seconds. What is cut off is only the time that it took to get here.
 	grace := (time.Until(killAt) + 900*time.Millisecond).Truncate(time.Second)
-	ctx, cancel := context.WithTimeout(ctx, grace+killPatience)
+	ctx, cancel := context.WithTimeout(ctx, grace+killTimeout)
 	defer cancel()
 	return s.client.Stop(ctx, t.ID, grace)
 }
@@ -99,7 +99,7 @@ func (s podStop) signal(ctx context.Context, t target, killAt time.Time) exit {
 		_ = s.system.Kill(ctx, t.Scope, systemd.AllProcesses, syscall.SIGTERM)
 	}
 	// Look at least once, so that a container that has exited is not said to have been killed.
-	if soon := time.Now().Add(killPatience / 2); killAt.Before(soon) {
+	if soon := time.Now().Add(killTimeout / 2); killAt.Before(soon) {
 		killAt = soon
 	}
 	if s.scopes.awaitGone(ctx, t.Scope, killAt) {

@@ -17,8 +17,8 @@ const (
 	guardName = "start-kubelet"
 	// guardMargin lets a shutdown that was held to its deadline get under way.
 	guardMargin = 10 * time.Second
-	// kubeletPatience is the wait after SIGTERM, after SIGKILL, and after a start. A sound kubelet needs milliseconds.
-	kubeletPatience = 2 * time.Second
+	// kubeletTimeout is the wait after SIGTERM, after SIGKILL, and after a start. A sound kubelet needs milliseconds.
+	kubeletTimeout = 2 * time.Second
 )
 
 func (r *Runtime) stopKubelet(ctx context.Context, unit kubelet.Unit, take pass.TakeOver) error {
@@ -80,7 +80,7 @@ func (r *Runtime) isStopped(ctx context.Context, unit kubelet.Unit) bool {
 
 // awaitService returns the last state that it saw.
 func (r *Runtime) awaitService(ctx context.Context, unit kubelet.Unit, reached func(systemd.Service) bool) (last systemd.Service, err error) {
-	ctx, cancel := context.WithTimeout(ctx, kubeletPatience)
+	ctx, cancel := context.WithTimeout(ctx, kubeletTimeout)
 	defer cancel()
 	for {
 		service, failure := r.system.Service(ctx, unit.Name)

@@ -18,10 +18,10 @@ import (
 const (
 	// minGrace is what the kubelet gives a container whose hook or turn has used up the pod's grace.
 	minGrace = 2 * time.Second
-	// killPatience is the wait for the runtime's SIGKILL before systemd is asked for one.
-	killPatience = 500 * time.Millisecond
+	// killTimeout is the wait for the runtime's SIGKILL before systemd is asked for one.
+	killTimeout = 500 * time.Millisecond
 	// overtime is how long after the end of the grace a stop is answered at the latest.
-	overtime = minGrace + 3*killPatience
+	overtime = minGrace + 3*killTimeout
 )
 
 // podStop is the stop of one pod.

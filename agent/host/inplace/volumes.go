@@ -28,7 +28,7 @@ func (r *Runtime) Unmount(ctx context.Context, unmount pass.Unmount) pass.Unmoun
 
 func (r *Runtime) unmountPod(ctx context.Context, unmount pass.Unmount) error {
 	// The last look at the mounts comes after the limit.
-	ctx, cancel := context.WithTimeout(ctx, max(time.Until(unmount.Until), 0)+killPatience)
+	ctx, cancel := context.WithTimeout(ctx, max(time.Until(unmount.Until), 0)+killTimeout)
 	defer cancel()
 	mounts, err := r.system.Mounts(ctx)
 	if err != nil {

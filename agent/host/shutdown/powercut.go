@@ -16,9 +16,9 @@ const (
 	// so a command that failed or was killed leaves nothing for a later shutdown to find.
 	powerCutFile = "poweroff.lock"
 
-	// hearingPatience is how long an agent gets to take up a request, and absencePatience to be restarted.
-	hearingPatience, absencePatience = 10 * time.Second, time.Second
-	hearingPoll                      = 20 * time.Millisecond
+	// hearingTimeout is how long an agent gets to take up a request, and absenceTimeout to be restarted.
+	hearingTimeout, absenceTimeout = 10 * time.Second, time.Second
+	hearingPoll                    = 20 * time.Millisecond
 )
 
 // ErrNoAgent means that no agent was there to take up a request.
@@ -55,7 +55,7 @@ func (r *PowerCutRequest) Close() { _ = r.file.Close() }
 
 // Await returns nil once the agent has saved the request with its shutdown, where a crash cannot lose it.
 func (r *PowerCutRequest) Await(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, hearingPatience)
+	ctx, cancel := context.WithTimeout(ctx, hearingTimeout)
 	defer cancel()
 	for lastSeen := time.Now(); ; {
 		if saved := readSavedShutdown(r.runDir); saved != nil && saved.PowerCut && !saved.expired() {
@@ -66,7 +66,7 @@ func (r *PowerCutRequest) Await(ctx context.Context) error {
 		}
 		if holder, _, _ := Agents(r.runDir); holder != "" {
 			lastSeen = time.Now()
-		} else if time.Since(lastSeen) > absencePatience {
+		} else if time.Since(lastSeen) > absenceTimeout {
 			return ErrNoAgent
 		}
 		select {

@@ -133,7 +133,7 @@ func (j *judge) workloads(c Cluster) {
 	fits := true
 	for _, concern := range c.Forecast.Concerns {
 		if concern.Lasting() {
-			fits = fits && (concern.AboutRequests() || concern.AboutWishes())
+			fits = fits && (concern.AboutRequests() || concern.AboutAnnotations())
 			j.add(checkOf(concern), Warning, problem.Code(concern.Kind), strings.ToLower(concern.Text[:1])+concern.Summary()[1:], concern.Fix)
 		}
 	}

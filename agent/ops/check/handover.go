@@ -86,7 +86,7 @@ func checkOf(c model.Concern) string {
 		return "budgets"
 	case c.AboutRequests():
 		return "requests"
-	case c.AboutWishes():
+	case c.AboutAnnotations():
 		return "wishes"
 	}
 	return "pods"

@@ -58,7 +58,7 @@ func (p *Page) forecast(f model.Forecast) {
 	p.concerns("Cut short", f, func(c model.Concern) bool { return c.Kind == model.GraceCut })
 	p.concerns("Lost", f, func(c model.Concern) bool { return c.Kind == model.PodLost || c.Kind == model.DataLost })
 	p.concerns("Failed requests", f, model.Concern.AboutRequests)
-	p.concerns("Annotations not followed", f, model.Concern.AboutWishes)
+	p.concerns("Annotations not followed", f, model.Concern.AboutAnnotations)
 	switch {
 	case f.NoHandover != "":
 		p.newline()

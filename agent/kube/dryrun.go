@@ -12,8 +12,8 @@ import (
 	"bowout/agent/engine/pass"
 )
 
-// RehearseCordon asks whether the API server would cordon a Node, and changes nothing.
-func (c *Client) RehearseCordon(ctx context.Context, name string) error {
+// DryRunCordon asks whether the API server would cordon a Node, and changes nothing.
+func (c *Client) DryRunCordon(ctx context.Context, name string) error {
 	err := c.do(ctx, nil, func(conn *connection) *rest.Request {
 		return conn.request(http.MethodPatch, nodesPath, name).Param("dryRun", metav1.DryRunAll).
 			SetHeader("Content-Type", string(types.MergePatchType)).Body([]byte(`{"spec":{"unschedulable":true}}`))
@@ -24,14 +24,14 @@ func (c *Client) RehearseCordon(ctx context.Context, name string) error {
 	return nil
 }
 
-// RehearseStop asks how the API server would answer an eviction or a delete, and changes nothing.
-func (c *Client) RehearseStop(ctx context.Context, stop pass.Stop) pass.Answer {
+// DryRunStop asks how the API server would answer an eviction or a delete, and changes nothing.
+func (c *Client) DryRunStop(ctx context.Context, stop pass.Stop) pass.Answer {
 	stop.DryRun = true
 	return c.Stop(ctx, stop)
 }
 
-// RehearseDeleteNode asks whether the API server would delete a Node, and changes nothing.
-func (c *Client) RehearseDeleteNode(ctx context.Context, name string) error {
+// DryRunDeleteNode asks whether the API server would delete a Node, and changes nothing.
+func (c *Client) DryRunDeleteNode(ctx context.Context, name string) error {
 	if err := c.remove(ctx, &metav1.DeleteOptions{DryRun: []string{metav1.DryRunAll}}, nodesPath, name); err != nil {
 		return fmt.Errorf("delete Node %s: %w", name, err)
 	}
