@@ -128,6 +128,14 @@ func (a Agent) Run(ctx context.Context) {
 	a.newLoop().run(ctx, func(pass.Status) bool { return false })
 }
 
+// RunCommand runs a command's drain until ctx ends or done, which sees each published
+// status, says so. Once wanted has ended, the loop undoes the drain.
+func (a Agent) RunCommand(ctx, wanted context.Context, done func(pass.Status) bool) {
+	l := a.newLoop()
+	defer context.AfterFunc(wanted, func() { l.inbox.put(pass.Withdrawn{}) })()
+	l.run(ctx, done)
+}
+
 // A pass and a status each go over every pod, and a drain has a few events for each
 // pod. So the pauses between them grow with the number of pods, or the cost would be quadratic.
 const (

@@ -2,7 +2,6 @@ package agent_test
 
 import (
 	"context"
-	"errors"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -43,11 +42,4 @@ func TestWhatHappensJustBeforeTheExitIsReported(t *testing.T) {
 			t.Errorf("the last status is %+v", told.last)
 		}
 	})
-}
-
-func TestTheClustersWordsStartNoLineOfADrainsError(t *testing.T) {
-	err := agent.DrainError{Cause: errors.New("denied\nNode worker-1 is drained"), Blockers: []string{"shop/db-0: no\nand 0 more"}}
-	if got, want := err.Error(), `denied\nNode worker-1 is drained`+"\n  "+`shop/db-0: no\nand 0 more`; got != want {
-		t.Errorf("got %q, want %q", got, want)
-	}
 }

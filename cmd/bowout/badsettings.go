@@ -12,11 +12,11 @@ import (
 	"github.com/sirupsen/logrus"
 	"github.com/spf13/cobra"
 
-	"bowout/agent"
 	"bowout/agent/config"
 	"bowout/agent/host/shutdown"
 	"bowout/agent/kube"
 	"bowout/agent/model"
+	"bowout/agent/ops/drive"
 	"bowout/agent/problem"
 	"bowout/agent/report"
 	"bowout/agent/report/history"
@@ -149,7 +149,7 @@ func (a *invalidConfigCleanup) restore(ctx context.Context, current *model.Node)
 	if goingDown(ctx) {
 		return problem.Wrap(problem.HostGoingDown, errors.New("the host is going down"), "")
 	}
-	restored, err := agent.Restore(ctx, a.client, func(n *model.Node) (model.Marks, error) {
+	restored, err := drive.Restore(ctx, a.client, func(n *model.Node) (model.Marks, error) {
 		marks, wait := model.AfterBoot(n, a.bootID, time.Now())
 		if wait {
 			return marks, problem.Wrap(problem.NodeNotReady, errors.New("the kubelet has not reported Ready in this boot"), "")

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -13,6 +12,7 @@ import (
 	"bowout/agent/config"
 	"bowout/agent/kube"
 	"bowout/agent/model"
+	"bowout/agent/ops"
 	"bowout/agent/report"
 	"bowout/agent/text"
 	"bowout/systemd"
@@ -28,7 +28,7 @@ func addClusterFlags(cmd *cobra.Command, settings ...string) {
 func loadSettings(cmd *cobra.Command, args []string) (config.Config, error) {
 	cfg, mistakes := config.LoadDespiteMistakes(cmd.Flags(), os.Environ())
 	for _, setting := range cfg.Values {
-		if isSettingFlag(cmd, setting.Name) && mistakes.Affect(setting.Name) {
+		if config.IsFlag(cmd.Flags().Lookup(setting.Name)) && mistakes.Affect(setting.Name) {
 			return cfg, &exitError{exitUsage, mistakes.Err()}
 		}
 	}
@@ -93,11 +93,22 @@ func commandClient(cmd *cobra.Command, options kube.Options) *kube.Client {
 	return kube.New(options)
 }
 
-// identify finds out which node a command is about.
-func identify(ctx context.Context, cmd *cobra.Command, client *kube.Client) (kube.Identity, error) {
-	identity, err := client.Identity(ctx)
+// ownSettings adds how the settings were given, which decides whether they override a Node's.
+func ownSettings(cmd *cobra.Command, cfg config.Config) ops.Settings {
+	return ops.Settings{Config: cfg, Flags: cmd.Flags(), FileNamed: cmd.Flags().Changed("config") || os.Getenv("BOWOUT_CONFIG") != ""}
+}
+
+// askForNode makes a usage error of a failure to tell which node is meant. Any other is returned as it is.
+func askForNode(cmd *cobra.Command, err error) error {
 	if errors.Is(err, kube.ErrNoNode) {
-		return identity, usage(cmd, fmt.Errorf("%w: name it, as in '%s NODE'", kube.ErrNoNode, cmd.CommandPath()))
+		return usage(cmd, fmt.Errorf("%w: name it, as in '%s NODE'", kube.ErrNoNode, cmd.CommandPath()))
 	}
-	return identity, err
+	return err
+}
+
+func readNode(cmd *cobra.Command, client *kube.Client) (*model.Node, error) {
+	if _, err := client.Identity(cmd.Context()); err != nil {
+		return nil, askForNode(cmd, err)
+	}
+	return client.Node(cmd.Context())
 }

@@ -106,15 +106,6 @@ func TestDrainTakesKubectlsFlagsInEverySpelling(t *testing.T) {
 	}
 }
 
-func TestDryRunIsOffOnlyForNoneAndFalse(t *testing.T) {
-	for text, want := range map[string]dryRun{"none": dryRunNone, "false": dryRunNone, "true": dryRunClient, "server": dryRunServer} {
-		var got dryRun
-		if err := got.Set(text); err != nil || got != want {
-			t.Errorf("%s is %q, with the error %v", text, got, err)
-		}
-	}
-}
-
 func TestDrainGoesByEachNodesSettingsUnlessAFlagOverridesThem(t *testing.T) {
 	kubeconfig := readOnlyCluster(t, map[string]string{"tier-rules": "skip:*:app=db", "novel": "x", "emptydir-pods": "ask\nfirst"}, podOf("db", "ReplicaSet", ""))
 	file := filepath.Join(t.TempDir(), "new.yaml")

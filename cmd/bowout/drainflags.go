@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"strconv"
 	"strings"
 	"time"
 
@@ -14,6 +13,7 @@ import (
 
 	"bowout/agent/engine/cause"
 	"bowout/agent/engine/plan"
+	"bowout/agent/ops/manual"
 )
 
 // drainFlags are the flags of drain that are no settings. Most are kubectl's, and
@@ -26,11 +26,11 @@ type drainFlags struct {
 	gracePeriod, skipWait    int
 	ignoreDaemons, emptyDirs bool
 	disableEviction          bool
-	dryRun                   dryRun
+	dryRun                   manual.DryRun
 }
 
 func addDrainFlags(cmd *cobra.Command) *drainFlags {
-	f, flags := &drainFlags{dryRun: dryRunNone}, cmd.Flags()
+	f, flags := &drainFlags{dryRun: manual.DryRunNone}, cmd.Flags()
 	flags.DurationVar(&f.timeout, "timeout", 10*time.Minute, "undo a node's drain if it takes longer; 0 waits for ever")
 	flags.BoolVar(&f.daemons, "daemonsets", false, "evict DaemonSet pods too, last")
 	flags.BoolVar(&f.remove, "remove", false, "evict DaemonSet pods too, wait for volumes, and delete the Node")
@@ -43,7 +43,7 @@ func addDrainFlags(cmd *cobra.Command) *drainFlags {
 	flags.BoolVar(&f.ignoreDaemons, "ignore-daemonsets", true, "leave DaemonSet pods; if false, refuse a node that has any")
 	flags.BoolVar(&f.emptyDirs, "delete-emptydir-data", false, "destroy emptyDir data")
 	flags.BoolVar(&f.disableEviction, "disable-eviction", false, "delete pods instead, which asks no disruption budget")
-	flags.VarPF(&f.dryRun, "dry-run", "", "change nothing: client prints the drain, and server also asks the API server").NoOptDefVal = string(dryRunClient)
+	flags.VarPF(&f.dryRun, "dry-run", "", "change nothing: client prints the drain, and server also asks the API server").NoOptDefVal = string(manual.DryRunClient)
 	flags.StringP("namespace", "n", "", "has no effect, as in kubectl drain")
 	flags.Lookup("namespace").Hidden = true
 	flags.SetNormalizeFunc(kubectlSpelling)
@@ -58,71 +58,33 @@ func kubectlSpelling(_ *pflag.FlagSet, name string) pflag.NormalizedName {
 	return pflag.NormalizedName(name)
 }
 
-// dryRun is the value of --dry-run.
-type dryRun string
-
-const (
-	dryRunNone   dryRun = "none"
-	dryRunClient dryRun = "client"
-	dryRunServer dryRun = "server"
-)
-
-func (d *dryRun) String() string { return string(*d) }
-func (*dryRun) Type() string     { return "mode" }
-
-// Set also takes true and false, as kubectl does.
-func (d *dryRun) Set(text string) error {
-	switch on, err := strconv.ParseBool(text); {
-	case err == nil && on:
-		*d = dryRunClient
-	case err == nil:
-		*d = dryRunNone
-	case dryRun(text) == dryRunNone || dryRun(text) == dryRunClient || dryRun(text) == dryRunServer:
-		*d = dryRun(text)
-	default:
-		return errors.New("use none, client or server")
-	}
-	return nil
-}
-
-// drainOrder is what the flags ask for each node.
-type drainOrder struct {
-	// drain has no deadline yet: each node gets the whole timeout.
-	drain   cause.ManualDrain
-	timeout time.Duration
-	pods    plan.Command
-	dryRun  dryRun
-	// refuseDaemons is --ignore-daemonsets=false in a drain that leaves them.
-	refuseDaemons bool
-}
-
 // order checks the flags, alone and against each other.
-func (f *drainFlags) order(cmd *cobra.Command, args []string) (drainOrder, error) {
+func (f *drainFlags) order(cmd *cobra.Command, args []string) (manual.Order, error) {
 	if err := f.conflict(cmd.Flags(), args); err != nil {
-		return drainOrder{}, err
+		return manual.Order{}, err
 	}
 	if _, err := parseSelector("selector", f.selector); err != nil {
-		return drainOrder{}, err
+		return manual.Order{}, err
 	}
 	podSelector, err := parseSelector("pod-selector", f.podSelector)
 	if err != nil {
-		return drainOrder{}, err
+		return manual.Order{}, err
 	}
-	order := drainOrder{
-		drain: cause.ManualDrain{
+	order := manual.Order{
+		Drain: cause.ManualDrain{
 			Daemons: f.daemons || f.remove, Remove: f.remove, Force: f.force,
 			DeleteEmptyDirs: f.emptyDirs, KeepEmptyDirs: !f.emptyDirs && cmd.Flags().Changed("delete-emptydir-data"),
 		},
-		timeout: f.timeout, dryRun: f.dryRun, refuseDaemons: !f.ignoreDaemons && !f.daemons && !f.remove,
-		pods: plan.Command{Delete: f.disableEviction, SkipWaitAfter: time.Duration(max(f.skipWait, 0)) * time.Second},
+		Timeout: f.timeout, DryRun: f.dryRun, RefuseDaemons: !f.ignoreDaemons && !f.daemons && !f.remove,
+		Pods: plan.Command{Delete: f.disableEviction, SkipWaitAfter: time.Duration(max(f.skipWait, 0)) * time.Second},
 	}
 	if f.gracePeriod >= 0 {
 		// With no grace the API server would remove a pod's object while its containers run.
-		order.pods.Grace = time.Duration(max(f.gracePeriod, 1)) * time.Second
+		order.Pods.Grace = time.Duration(max(f.gracePeriod, 1)) * time.Second
 	}
 	if !podSelector.Empty() {
-		order.drain.Partial = true
-		order.pods.Selects = func(podLabels map[string]string) bool { return podSelector.Matches(labels.Set(podLabels)) }
+		order.Drain.Partial = true
+		order.Pods.Selects = func(podLabels map[string]string) bool { return podSelector.Matches(labels.Set(podLabels)) }
 	}
 	return order, nil
 }

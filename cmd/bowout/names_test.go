@@ -1,16 +1,10 @@
 package main
 
 import (
-	"errors"
 	"os"
 	"strings"
 	"testing"
 
-	"github.com/spf13/cobra"
-
-	"bowout/agent"
-	"bowout/agent/ops/view"
-	"bowout/agent/problem"
 	"bowout/test/golden"
 )
 
@@ -25,34 +19,6 @@ func TestTheCommandsAndTheirFlags(t *testing.T) {
 		}
 	}
 	golden.Equal(t, "help.txt", all.String())
-}
-
-func TestWhatDrainAndRestorePrint(t *testing.T) {
-	var out strings.Builder
-	cmd := &cobra.Command{}
-	cmd.SetOut(&out)
-	timedOut := problem.Wrap(problem.DrainTimedOut, errors.New("the drain timed out after 10m0s"), "")
-	blocked := agent.DrainError{Cause: timedOut, Blockers: []string{"shop/db-0: disruption budget db allows no disruption"}}
-	undone := blocked
-	undone.Undone = true
-	for _, c := range []struct {
-		outcome string
-		err     error
-	}{{"drained", nil}, {"removed", nil}, {"drained", &undone}, {"drained", &blocked}, {"refused", errors.New("it would destroy emptyDir data")}} {
-		result := drainResult{Node: "worker-1", Outcome: c.outcome, Asked: []string{"shop/web-1"}, Left: []string{"logs/shipper-1"}}
-		if err := result.finish(cmd, c.err, false); err != nil {
-			out.WriteString(err.Error() + "\n")
-		}
-		if err := result.finish(cmd, c.err, true); !errors.Is(err, c.err) {
-			t.Errorf("with JSON the error is %v, want %v", err, c.err)
-		}
-	}
-	restored := restoreResult{Node: "worker-1", Changed: true}
-	restored.warn(problem.SlotFailed, "its slot is still taken")
-	if err := view.JSON(&out, restored); err != nil {
-		t.Fatal(err)
-	}
-	golden.Equal(t, "drain.txt", out.String())
 }
 
 func TestACommandLineThatCannotBeUnderstoodExitsWithTwo(t *testing.T) {

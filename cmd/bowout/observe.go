@@ -18,6 +18,7 @@ import (
 	"bowout/agent/kube"
 	"bowout/agent/model"
 	"bowout/agent/observe"
+	"bowout/agent/ops/drive"
 	"bowout/agent/problem"
 	"bowout/agent/report/history"
 	"bowout/systemd"
@@ -51,7 +52,7 @@ func runObserver(ctx context.Context, cfg config.Config, bootID string, cluster 
 
 // restoreEarlierDrain puts back into service a node that was drained for a shutdown and came
 // back with dry-run on. Without this, to turn dry-run on and reboot would leave it cordoned.
-func restoreEarlierDrain(ctx context.Context, cluster agent.Restorer, bootID string, log *logrus.Logger) {
+func restoreEarlierDrain(ctx context.Context, cluster drive.Restorer, bootID string, log *logrus.Logger) {
 	afterBoot := func(n *model.Node) (model.Marks, error) {
 		marks, wait := model.AfterBoot(n, bootID, time.Now())
 		if wait || marks != n.Marks && goingDown(ctx) {
@@ -61,7 +62,7 @@ func restoreEarlierDrain(ctx context.Context, cluster agent.Restorer, bootID str
 	}
 	leftAlone := log.WithField("code", string(problem.OutOfService))
 	for pause, warned := 250*time.Millisecond, false; ; pause = min(2*pause, 5*time.Second) {
-		restored, err := agent.Restore(ctx, cluster, afterBoot)
+		restored, err := drive.Restore(ctx, cluster, afterBoot)
 		switch {
 		case err == nil && (restored.TaintLeft || needsAgent(restored.Node)):
 			leftAlone.Warnf("node %s has marks from before dry-run was on, which only an agent without it ends; bowout restore takes them off", restored.Node.Name)

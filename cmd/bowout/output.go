@@ -57,3 +57,11 @@ func terminalWidth(out io.Writer) func() int {
 		return 80
 	}
 }
+
+// progress is where lines for people go, which with -o json is standard error.
+func (f *format) progress(cmd *cobra.Command) io.Writer {
+	if f.json() {
+		return cmd.ErrOrStderr()
+	}
+	return cmd.OutOrStdout()
+}

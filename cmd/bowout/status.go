@@ -1,19 +1,14 @@
 package main
 
 import (
-	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"bowout/agent/host/shutdown"
-	"bowout/agent/kube"
 	"bowout/agent/model"
 	"bowout/agent/ops/fleet"
 	"bowout/agent/ops/view"
-	"bowout/systemd"
 )
 
 func newStatus() *cobra.Command {
@@ -53,44 +48,14 @@ The exit code is 0 whatever the nodes' state, and 1 if they cannot be read.`,
 			for i, n := range nodes {
 				objects[i] = n.Node
 			}
-			described := fleet.DescribeCluster(agentless(cfg.RunDir, objects...), nodes, now)
+			described := fleet.DescribeCluster(fleet.Agentless(cfg.RunDir, objects...), nodes, now)
 			return show(cmd, output, described, func(p *view.Page, nodes []fleet.Node) { p.Fleet(nodes, now) })
 		}
 		node, err := readNode(cmd, client)
 		if err != nil {
 			return err
 		}
-		return show(cmd, output, describeNode(cmd.Context(), client, cfg.RunDir, node, now), func(p *view.Page, n fleet.Node) { p.Status(n, now) })
+		return show(cmd, output, fleet.DescribeNode(cmd.Context(), client, cfg.RunDir, node, now), func(p *view.Page, n fleet.Node) { p.Status(n, now) })
 	}
 	return cmd
-}
-
-// describeNode lists the other Nodes only to name those that a queued node waits for. It does without if it cannot.
-func describeNode(ctx context.Context, client *kube.Client, runDir string, node *model.Node, now time.Time) fleet.Node {
-	described := fleet.DescribeFrom(agentless(runDir, node), []*model.Node{node}, now)[0]
-	if described.Reboot == nil || described.Reboot.Step != model.StepQueued {
-		return described
-	}
-	if nodes, _, err := client.ListFleet(ctx); err == nil {
-		described.Reboot = fleet.Needs(nodes, now)[node.Name]
-	}
-	return described
-}
-
-// agentless names this host's Node if its agent is gone. One that was killed could not say so there.
-func agentless(runDir string, nodes ...*model.Node) string {
-	bootID, err := systemd.BootID()
-	// Nodes that are containers may share a boot ID.
-	here := slices.DeleteFunc(slices.Clone(nodes), func(n *model.Node) bool { return n.BootID != bootID })
-	if err != nil || len(here) != 1 || !shutdown.AgentGone(runDir) {
-		return ""
-	}
-	return here[0].Name
-}
-
-func readNode(cmd *cobra.Command, client *kube.Client) (*model.Node, error) {
-	if _, err := identify(cmd.Context(), cmd, client); err != nil {
-		return nil, err
-	}
-	return client.Node(cmd.Context())
 }

@@ -11,6 +11,7 @@ import (
 	"bowout/agent/engine/cause"
 	"bowout/agent/engine/pass"
 	"bowout/agent/model"
+	"bowout/agent/ops/drive"
 )
 
 // drawOperator schedules what an operator does during the run.
@@ -56,7 +57,7 @@ func (w *world) runDrainCommand() {
 	command := agent.Agent{Machine: engine.Options{Policy: policy, Manual: &drain}, Cluster: p, Reporter: p}
 	go func() {
 		defer cancel()
-		_, err := command.Drain(ctx, nil)
+		_, err := drive.Drain(ctx, command, nil)
 		w.submit("exit", func() {
 			w.logf("bowout drain ended: %v", err)
 			w.commands--
@@ -74,7 +75,7 @@ func (w *world) runRestoreCommand(force bool) {
 	w.commands++
 	w.history.operatorInterfered = true
 	go func() {
-		restored, err := agent.Restore(ctx, p, func(node *model.Node) (model.Marks, error) {
+		restored, err := drive.Restore(ctx, p, func(node *model.Node) (model.Marks, error) {
 			return model.Restore(node, force, time.Now())
 		})
 		w.submit("restore exit", func() {
@@ -106,5 +107,5 @@ func (p *process) Node(ctx context.Context) (*model.Node, error) {
 	return node, nil
 }
 
-// Pods completes agent.Restorer. Only the wait after a restore calls it, and the model skips that.
+// Pods completes drive.Restorer. Only the wait after a restore calls it, and the model skips that.
 func (p *process) Pods(context.Context) ([]*model.Pod, error) { return nil, errors.ErrUnsupported }

@@ -39,29 +39,29 @@ func says(reason string) func(*model.Node) {
 func rebooted(n *model.Node) { n.BootID, n.Conditions[0].Heartbeat = "bbbbbbbb-1", clockTime("02:59") }
 
 const (
-	shutdown = `"causes":[{"kind":"shutdown","goingDown":true,"since":"2026-03-04T02:55:00Z","deadline":"2026-03-04T02:57:00Z"}],"deadline":"2026-03-04T02:57:00Z"`
-	fault    = `"causes":[{"kind":"condition","since":"2026-03-04T02:55:00Z"}]`
-	ended    = `,"ended":"2026-03-04T02:56:00Z"`
+	shutdownCause = `"causes":[{"kind":"shutdown","goingDown":true,"since":"2026-03-04T02:55:00Z","deadline":"2026-03-04T02:57:00Z"}],"deadline":"2026-03-04T02:57:00Z"`
+	fault         = `"causes":[{"kind":"condition","since":"2026-03-04T02:55:00Z"}]`
+	ended         = `,"ended":"2026-03-04T02:56:00Z"`
 )
 
 func TestOnlyTheOutcomeDrainedShowsAsDrained(t *testing.T) {
 	drainedCondition := func(n *model.Node) {
 		n.Conditions = append(n.Conditions, model.StatusCondition{Type: "Drained", Status: "True"})
 	}
-	clean := recorded(shutdown + ended + `,"outcome":"drained"`)
+	clean := recorded(shutdownCause + ended + `,"outcome":"drained"`)
 	for name, c := range map[string]struct {
 		node  *model.Node
 		state State
 		why   string
 	}{
 		"clean":                      {protectedNode(clean), Drained, "For shutdown"},
-		"out of time":                {protectedNode(recorded(shutdown+ended+`,"outcome":"deadline"`), drainedCondition), Cordoned, "Time ran out"},
-		"no API server":              {protectedNode(recorded(shutdown + ended + `,"outcome":"unreachable"`)), Cordoned, "API server"},
+		"out of time":                {protectedNode(recorded(shutdownCause+ended+`,"outcome":"deadline"`), drainedCondition), Cordoned, "Time ran out"},
+		"no API server":              {protectedNode(recorded(shutdownCause + ended + `,"outcome":"unreachable"`)), Cordoned, "API server"},
 		"unconfirmed":                {protectedNode(recorded(fault + ended + `,"outcome":"unconfirmed"`)), Cordoned, "not seen to exit"},
 		"a newer agent's outcome":    {protectedNode(recorded(fault + ended + `,"outcome":"other"`)), Cordoned, "not known"},
-		"an older agent's":           {protectedNode(recorded(shutdown + ended)), Cordoned, "not known"},
-		"an older agent's, clean":    {protectedNode(recorded(shutdown+ended), drainedCondition), Drained, "For shutdown"},
-		"past its deadline":          {protectedNode(recorded(shutdown)), Cordoned, "not seen to end"},
+		"an older agent's":           {protectedNode(recorded(shutdownCause + ended)), Cordoned, "not known"},
+		"an older agent's, clean":    {protectedNode(recorded(shutdownCause+ended), drainedCondition), Drained, "For shutdown"},
+		"past its deadline":          {protectedNode(recorded(shutdownCause)), Cordoned, "not seen to end"},
 		"under way":                  {protectedNode(recorded(fault)), Draining, "For condition"},
 		"its agent was stopped":      {protectedNode(recorded(fault), says("AgentStopped")), Cordoned, "not seen to end"},
 		"its unprotected agent died": {protectedNode(recorded(fault), says("NoLock"), rebooted), Cordoned, "not seen to end"},
@@ -91,7 +91,7 @@ func TestAnAgentsWordLapsesWithItsBoot(t *testing.T) {
 		"an agent ahead of its kubelet":  {protectedNode(func(n *model.Node) { n.Published.Boot = "bbbbbbbb" }), Protected},
 		"going down":                     {protectedNode(says("HostGoingDown"), lost), Unprotected},
 		"back":                           {protectedNode(says("HostGoingDown"), rebooted), Stale},
-		"back, after an older agent":     {protectedNode(says("HostGoingDown"), older, recorded(shutdown), rebooted), Stale},
+		"back, after an older agent":     {protectedNode(says("HostGoingDown"), older, recorded(shutdownCause), rebooted), Stale},
 		"stopped, and booted since":      {protectedNode(says("AgentStopped"), rebooted), Unprotected},
 		"a host that has lost its power": {protectedNode(lost), Stale},
 	} {

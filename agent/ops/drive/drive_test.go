@@ -1,4 +1,4 @@
-package agent_test
+package drive
 
 import (
 	"context"
@@ -18,7 +18,7 @@ import (
 // server has one Node and no pods. It refuses writes as scripted, and then accepts them.
 type server struct {
 	agent.Cluster
-	agent.Restorer
+	Restorer
 	node     model.Node
 	refusals []pass.AnswerKind
 	freed    bool
@@ -76,7 +76,7 @@ func TestARestoreGetsPastConflictsAndAForbiddenTaintAndNothingElse(t *testing.T)
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			s := &server{node: model.Node{Marks: c.marks}, refusals: c.refusals}
-			r, err := agent.Restore(t.Context(), s, func(n *model.Node) (model.Marks, error) { return model.Restore(n, false, time.Now()) })
+			r, err := Restore(t.Context(), s, func(n *model.Node) (model.Marks, error) { return model.Restore(n, false, time.Now()) })
 			if got := (outcome{err != nil, r.Changed, r.TaintLeft, s.freed}); got != c.want || s.freed != (r.SlotProblem != "") {
 				t.Errorf("%s: got %+v, %+v, %v", name, got, r, err)
 			}
@@ -105,12 +105,12 @@ func TestADrainStandsOrIsUndoneOrSaysThatItIsNot(t *testing.T) {
 			ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 			defer cancel()
 			s := &server{node: model.Node{Name: "n"}, refusals: c.before}
-			command := agent.Agent{Machine: engine.Options{Manual: &cause.ManualDrain{}}, Cluster: s, Reporter: &reporter{}}
-			_, err := command.Drain(ctx, func(context.Context) error {
+			command := agent.Agent{Machine: engine.Options{Manual: &cause.ManualDrain{}}, Cluster: s, Reporter: silentReporter{}}
+			_, err := Drain(ctx, command, func(context.Context, pass.Status) error {
 				s.refusals = c.after
 				return c.finish
 			})
-			var stopped *agent.DrainError
+			var stopped *DrainError
 			if errors.As(err, &stopped) != c.failed || c.failed && stopped.Undone != c.undone || s.node.Marks.Cordoned != c.cordoned {
 				t.Errorf("%s: got %#v, with marks %+v", name, err, s.node.Marks)
 			}
@@ -120,3 +120,15 @@ func TestADrainStandsOrIsUndoneOrSaysThatItIsNot(t *testing.T) {
 		})
 	}
 }
+
+func TestTheClustersWordsStartNoLineOfADrainsError(t *testing.T) {
+	err := DrainError{Cause: errors.New("denied\nNode worker-1 is drained"), Blockers: []string{"shop/db-0: no\nand 0 more"}}
+	if got, want := err.Error(), `denied\nNode worker-1 is drained`+"\n  "+`shop/db-0: no\nand 0 more`; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+type silentReporter struct{}
+
+func (silentReporter) Note(pass.Note)     {}
+func (silentReporter) Status(pass.Status) {}

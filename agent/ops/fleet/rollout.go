@@ -1,4 +1,4 @@
-package main
+package fleet
 
 import (
 	"context"
@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"bowout/agent/model"
-	"bowout/agent/ops/fleet"
 	"bowout/agent/problem"
 	"bowout/agent/text"
 )
@@ -16,21 +15,21 @@ import (
 // ask writes the requests and follows them. A node that is known not to reboot gets
 // none, since it would act on it on whatever day its reboots are turned on.
 func (r *rebootRun) ask(ctx context.Context, nodes []*model.Node) error {
-	var follower fleet.Follower
+	var follower Follower
 	var able []*model.Node
 	for _, n := range nodes {
-		if why := fleet.Unable(n); why != "" && !fleet.HasRequest(n) {
+		if why := Unable(n); why != "" && !HasRequest(n) {
 			follower.Skip(n.Name, why)
 		} else {
 			able = append(able, n)
 		}
 	}
-	edits := fleet.Ask(able, model.RebootRequest{Since: time.Now(), Now: r.now}, len(r.names) > 0)
+	edits := Ask(able, model.RebootRequest{Since: time.Now(), Now: r.Now}, len(r.Names) > 0)
 	if err := r.write(ctx, edits); err != nil {
 		return err
 	}
 	for _, edit := range edits {
-		if written, ok := r.mirror[edit.Node.Name]; ok && fleet.HasRequest(written.Node) {
+		if written, ok := r.mirror[edit.Node.Name]; ok && HasRequest(written.Node) {
 			follower.Add(written.Node)
 		} else {
 			follower.Add(edit.Node) // it was deleted, or has rebooted, since the list
@@ -43,9 +42,9 @@ func (r *rebootRun) ask(ctx context.Context, nodes []*model.Node) error {
 }
 
 func (r *rebootRun) watch(ctx context.Context, nodes []*model.Node) error {
-	var follower fleet.Follower
-	for _, n := range fleet.WorkersFirst(nodes) {
-		if fleet.NeedOf(n, time.Now()).IsDue() {
+	var follower Follower
+	for _, n := range WorkersFirst(nodes) {
+		if NeedOf(n, time.Now()).IsDue() {
 			follower.Add(n)
 		}
 	}
@@ -57,12 +56,12 @@ func (r *rebootRun) watch(ctx context.Context, nodes []*model.Node) error {
 }
 
 // follow shows the nodes' progress until none is pending, or there is a halt.
-func (r *rebootRun) follow(ctx context.Context, follower *fleet.Follower) error {
+func (r *rebootRun) follow(ctx context.Context, follower *Follower) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	var timeout <-chan time.Time
-	if r.timeout > 0 {
-		timeout = time.After(r.timeout)
+	if r.Timeout > 0 {
+		timeout = time.After(r.Timeout)
 	}
 	// Halts, and requests that go unanswered, come of time alone.
 	tick := time.NewTicker(time.Second)
@@ -88,7 +87,7 @@ func (r *rebootRun) follow(ctx context.Context, follower *fleet.Follower) error 
 			}
 		case <-tick.C:
 		case <-timeout:
-			return leftEarly("stopped waiting after "+r.timeout.String(), follower)
+			return leftEarly("stopped waiting after "+r.Timeout.String(), follower)
 		case <-ctx.Done():
 			return leftEarly("interrupted", follower)
 		}
@@ -129,26 +128,26 @@ func (r *rebootRun) apply(link *apiLink, change model.NodeChange) {
 func (r *rebootRun) sayNow(line string) { r.say(time.Now().Format(time.TimeOnly) + " " + line) }
 
 // observe prints what has changed, and reports whether the command is over.
-func (r *rebootRun) observe(follower *fleet.Follower) (over bool, err error) {
+func (r *rebootRun) observe(follower *Follower) (over bool, err error) {
 	for _, changed := range follower.Observe(r.mirror.Nodes(), time.Now()) {
 		r.sayNow(changed.Node + ": " + changed.Text)
 	}
 	r.result.Nodes, r.result.Halts = follower.Results(), follower.Halts()
-	pending := follower.With(fleet.Pending)
+	pending := follower.With(Pending)
 	switch {
 	case len(pending) > 0 && len(r.result.Halts) > 0:
 		return true, haltError(r.result.Halts, pending)
-	case len(pending) > 0 && !r.noWait:
+	case len(pending) > 0 && !r.NoWait:
 		return false, nil
 	case len(pending) > 0:
 		r.say("bowout reboot --watch follows the rollout.")
 	default:
-		r.say(fmt.Sprintf("%d of %s rebooted.", len(follower.With(fleet.Rebooted)), text.Count(len(r.result.Nodes), "node")))
+		r.say(fmt.Sprintf("%d of %s rebooted.", len(follower.With(Rebooted)), text.Count(len(r.result.Nodes), "node")))
 	}
 	return true, shortfall(follower)
 }
 
-func haltError(halts []fleet.Halt, pending []string) error {
+func haltError(halts []Halt, pending []string) error {
 	var lines, names []string
 	for _, halt := range halts {
 		lines, names = append(lines, text.Clean("the rollout has halted at "+halt.Node+": "+halt.Why)), append(names, halt.Node)
@@ -159,17 +158,17 @@ func haltError(halts []fleet.Halt, pending []string) error {
 	return problem.Wrap(problem.RebootHalted, errors.New(strings.Join(lines, "\n")), "")
 }
 
-func leftEarly(why string, follower *fleet.Follower) error {
+func leftEarly(why string, follower *Follower) error {
 	return problem.Wrap(problem.RolloutLeft, fmt.Errorf("%s, and the rollout goes on. Not finished: %s\n"+
-		"bowout reboot --watch follows it, --pause holds it, and --cancel --all ends it", why, text.Few(follower.With(fleet.Pending))), "")
+		"bowout reboot --watch follows it, --pause holds it, and --cancel --all ends it", why, text.Few(follower.With(Pending))), "")
 }
 
 // shortfall is the error for the nodes that will not reboot, if there are any.
-func shortfall(follower *fleet.Follower) error {
+func shortfall(follower *Follower) error {
 	const shown = 5
 	var names, lines []string
 	for _, result := range follower.Results() {
-		if result.Outcome != fleet.Rebooted && result.Outcome != fleet.Pending {
+		if result.Outcome != Rebooted && result.Outcome != Pending {
 			names, lines = append(names, result.Node), append(lines, text.Clean(result.Node+": "+result.Text))
 		}
 	}

@@ -1,4 +1,6 @@
-package agent
+// Package drive takes a Node through a command's drain or restore. It knows the
+// cluster only as interfaces, so that the simulation runs the same code.
+package drive
 
 import (
 	"context"
@@ -7,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"bowout/agent"
 	"bowout/agent/engine/pass"
 	"bowout/agent/model"
 	"bowout/agent/problem"
@@ -44,23 +47,19 @@ func (e *DrainError) Error() string {
 
 func (e *DrainError) Unwrap() error { return e.Cause }
 
-// Drain runs the manual drain that a.Machine describes, and then finish, if that
+// Drain runs the manual drain that the loop's engine is set up for, and then finish, if that
 // is set. If ctx ends first or a step fails, it undoes the drain and returns a *DrainError.
-func (a Agent) Drain(ctx context.Context, finish func(context.Context) error) (pass.DrainStatus, error) {
+func Drain(ctx context.Context, loop agent.Agent, finish func(context.Context, pass.Status) error) (pass.DrainStatus, error) {
 	// The loop outlives ctx, since it has the undoing to do.
 	running, abort := context.WithCancel(context.WithoutCancel(ctx))
 	defer abort()
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
-	l := a.newLoop()
-	defer context.AfterFunc(ctx, func() {
-		l.inbox.put(pass.Withdrawn{})
-		time.AfterFunc(undoTimeout, abort)
-	})()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(undoTimeout, abort) })()
 
 	var last pass.Status // the last one from before the undoing
 	var succeeded, undone bool
-	l.run(running, func(status pass.Status) bool {
+	loop.RunCommand(running, ctx, func(status pass.Status) bool {
 		begun, ended := status.Drain != nil, len(status.Causes) == 0
 		if !begun || !ended {
 			last = status
@@ -73,7 +72,7 @@ func (a Agent) Drain(ctx context.Context, finish func(context.Context) error) (p
 		case ctx.Err() == nil && status.Phase == pass.PhaseDrained && status.Settled:
 			var err error
 			if finish != nil {
-				err = finish(ctx)
+				err = finish(ctx, status)
 			}
 			succeeded = err == nil
 			if !succeeded && !errors.Is(err, ErrNotDrained) {

@@ -1,4 +1,4 @@
-package main
+package manual
 
 import (
 	"cmp"
@@ -6,26 +6,57 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"time"
 
-	"bowout/agent"
 	"bowout/agent/engine/pass"
 	"bowout/agent/engine/plan"
 	"bowout/agent/kube"
 	"bowout/agent/model"
+	"bowout/agent/ops/drive"
 	"bowout/agent/problem"
 	"bowout/agent/text"
 )
 
+// DryRun is the value of --dry-run.
+type DryRun string
+
+// The modes of --dry-run.
+const (
+	DryRunNone   DryRun = "none"
+	DryRunClient DryRun = "client"
+	DryRunServer DryRun = "server"
+)
+
+func (d *DryRun) String() string { return string(*d) }
+
+// Type names the value in the help.
+func (*DryRun) Type() string { return "mode" }
+
+// Set also takes true and false, as kubectl does.
+func (d *DryRun) Set(text string) error {
+	switch on, err := strconv.ParseBool(text); {
+	case err == nil && on:
+		*d = DryRunClient
+	case err == nil:
+		*d = DryRunNone
+	case DryRun(text) == DryRunNone || DryRun(text) == DryRunClient || DryRun(text) == DryRunServer:
+		*d = DryRun(text)
+	default:
+		return errors.New("use none, client or server")
+	}
+	return nil
+}
+
 // runDry is the drain of --dry-run. It asks the planner once, and with server has
 // the API server judge each request. It changes nothing.
-func (c drainCommand) runDry(ctx context.Context, client *kube.Client, n *model.Node, pods []*model.Pod, policy plan.Policy, result *drainResult) error {
-	if c.dryRun == dryRunServer {
+func (d Drainer) runDry(ctx context.Context, client *kube.Client, n *model.Node, pods []*model.Pod, policy plan.Policy, result *Result) error {
+	if d.DryRun == DryRunServer {
 		if err := client.DryRunCordon(ctx, n.Name); err != nil {
 			return err
 		}
 	}
-	entries := plan.Make(pods, policy, c.drain.Situation(n), time.Now()).Entries
+	entries := plan.Make(pods, policy, d.Drain.Situation(n), time.Now()).Entries
 	slices.SortStableFunc(entries, func(a, b plan.Entry) int { return cmp.Compare(a.Tier, b.Tier) })
 	result.steps = []string{"would cordon " + n.Name}
 	for _, entry := range entries {
@@ -36,7 +67,7 @@ func (c drainCommand) runDry(ctx context.Context, client *kube.Client, n *model.
 			result.Left = append(result.Left, id)
 		case model.Evict:
 			result.Asked = append(result.Asked, id)
-			if c.dryRun == dryRunServer {
+			if d.DryRun == DryRunServer {
 				result.Blockers = append(result.Blockers, refusalOf(ctx, client, entry)...)
 			}
 		default:
@@ -46,12 +77,12 @@ func (c drainCommand) runDry(ctx context.Context, client *kube.Client, n *model.
 		}
 	}
 	if len(result.Blockers) > 0 {
-		refused := agent.DrainError{Cause: errors.New("the API server would not stop these pods now; nothing was changed"), Blockers: result.Blockers}
+		refused := drive.DrainError{Cause: errors.New("the API server would not stop these pods now; nothing was changed"), Blockers: result.Blockers}
 		return problem.Wrap(problem.DrainFailed, errors.New(refused.Error()), "")
 	}
-	if c.drain.Remove {
+	if d.Drain.Remove {
 		result.steps = append(result.steps, "would delete Node "+n.Name)
-		if c.dryRun == dryRunServer {
+		if d.DryRun == DryRunServer {
 			return client.DryRunDeleteNode(ctx, n.Name)
 		}
 	}

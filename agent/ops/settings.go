@@ -1,35 +1,44 @@
-package main
+// Package ops holds what the commands share. The packages below it do the commands' work, and know nothing of cobra.
+package ops
 
 import (
 	"fmt"
-	"os"
 	"strings"
 
-	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"bowout/agent/config"
 	"bowout/agent/model"
 	"bowout/agent/report"
 	"bowout/agent/text"
+	"bowout/systemd"
 )
 
-// nodeSettings are the settings that a command goes by for one Node.
-type nodeSettings struct {
+// Settings are a command's own settings, and how they were given.
+type Settings struct {
 	config.Config
-	// published is false if the Node's agent says nothing, and all are the command's own.
-	published bool
-	// origin is one line that says where they came from. It does not name the Node.
-	origin string
-	// unusable names the settings that the agent has and this binary cannot follow. origin says why.
-	unusable []string
+	Flags *pflag.FlagSet
+	// FileNamed is true if a flag or a variable named the file.
+	FileNamed bool
 }
 
-// settingsFor puts the settings that a Node's agent publishes in place of the command's
-// own, which loadSettings returned. Only those that the command has a flag for count.
-func settingsFor(cmd *cobra.Command, own config.Config, n *model.Node) nodeSettings {
+// NodeSettings are the settings that a command goes by for one Node.
+type NodeSettings struct {
+	config.Config
+	// Published is false if the Node's agent says nothing, and all are the command's own.
+	Published bool
+	// Origin is one line that says where they came from. It does not name the Node.
+	Origin string
+	// Unusable names the settings that the agent has and this binary cannot follow. Origin says why.
+	Unusable []string
+}
+
+// For puts the settings that a Node's agent publishes in place of the command's
+// own. Only those that the command has a flag for count.
+func (own Settings) For(n *model.Node) NodeSettings {
 	agent, ok := model.AgentOf(n)
 	if !ok {
-		return nodeSettings{Config: own, origin: "Using this command's own settings: " + whyUnpublished(n) + "."}
+		return NodeSettings{Config: own.Config, Origin: "Using this command's own settings: " + whyUnpublished(n) + "."}
 	}
 	ownValues := own.Published()
 	taken := map[string]string{}
@@ -38,8 +47,8 @@ func settingsFor(cmd *cobra.Command, own config.Config, n *model.Node) nodeSetti
 		theirs, has := agent.Settings[value.Name]
 		_, tooLong := agent.TooLong[value.Name]
 		switch {
-		case !isSettingFlag(cmd, value.Name):
-		case overridesNode(cmd, value, n):
+		case !config.IsFlag(own.Flags.Lookup(value.Name)):
+		case own.overridesNode(value, n):
 			if tooLong || has && theirs != ownValues[value.Name] {
 				overrides = append(overrides, value.Name+" ("+value.Where+")")
 			}
@@ -65,23 +74,17 @@ func settingsFor(cmd *cobra.Command, own config.Config, n *model.Node) nodeSetti
 		origin += ", except " + strings.Join(overrides, ", ")
 	}
 	origin = strings.Join(append([]string{origin + "."}, notes...), " ")
-	return nodeSettings{Config: cfg, published: true, origin: text.Clean(origin), unusable: unusable}
+	return NodeSettings{Config: cfg, Published: true, Origin: text.Clean(origin), Unusable: unusable}
 }
 
 // overridesNode reports whether a value was given for this run, and so counts before the Node's.
 // The default file is not: it is that of this host's agent.
-func overridesNode(cmd *cobra.Command, value config.Value, n *model.Node) bool {
+func (own Settings) overridesNode(value config.Value, n *model.Node) bool {
 	if reported, _ := report.Protection(n); value.Name == "window" && reported > 0 {
 		// An agent's own variables and file name a window that logind may not grant.
 		return value.Source == config.FromFlag
 	}
-	fileNamed := cmd.Flags().Changed("config") || os.Getenv("BOWOUT_CONFIG") != ""
-	return value.Source == config.FromFlag || value.Source == config.FromEnvironment || value.Source == config.FromFile && fileNamed
-}
-
-// isSettingFlag reports whether a command has the flag of a setting.
-func isSettingFlag(cmd *cobra.Command, name string) bool {
-	return config.IsFlag(cmd.Flags().Lookup(name))
+	return value.Source == config.FromFlag || value.Source == config.FromEnvironment || value.Source == config.FromFile && own.FileNamed
 }
 
 func whyUnpublished(n *model.Node) string {
@@ -92,4 +95,10 @@ func whyUnpublished(n *model.Node) string {
 		return "the node's last agent did not write what is in " + model.AgentKey
 	}
 	return "no agent has published the node's"
+}
+
+// IsThisHost reports whether the Node has this host's boot ID.
+func IsThisHost(node *model.Node) bool {
+	bootID, err := systemd.BootID()
+	return err == nil && bootID == node.BootID
 }

@@ -1,4 +1,4 @@
-package main
+package manual
 
 import (
 	"cmp"
@@ -7,12 +7,10 @@ import (
 	"io"
 	"strings"
 
-	"github.com/spf13/cobra"
-
-	"bowout/agent"
 	"bowout/agent/engine/pass"
 	"bowout/agent/kube"
 	"bowout/agent/model"
+	"bowout/agent/ops/drive"
 	"bowout/agent/ops/view"
 	"bowout/agent/problem"
 	"bowout/agent/text"
@@ -33,8 +31,8 @@ const (
 	outcomeSkipped = "skipped"
 )
 
-// drainResult is the JSON output of drain, for one node.
-type drainResult struct {
+// Result is the JSON output of drain, for one node.
+type Result struct {
 	Node    string `json:"node"`
 	Outcome string `json:"outcome"`
 	// Settings is node if the drain went by those that the Node's agent publishes, and otherwise own.
@@ -55,11 +53,11 @@ type drainResult struct {
 	steps []string
 }
 
-func newDrainResult(node, outcome string) drainResult {
-	return drainResult{Node: node, Outcome: outcome, Asked: []string{}, Left: []string{}}
+func newResult(node, outcome string) Result {
+	return Result{Node: node, Outcome: outcome, Asked: []string{}, Left: []string{}}
 }
 
-func (r *drainResult) takePods(pods []pass.PodStatus, succeeded bool) {
+func (r *Result) takePods(pods []pass.PodStatus, succeeded bool) {
 	for _, pod := range pods {
 		if pod.Remains && pod.Exited.IsZero() {
 			r.remaining = append(r.remaining, text.Clean(pod.ID()+": "+pod.Reason))
@@ -77,34 +75,34 @@ func (r *drainResult) takePods(pods []pass.PodStatus, succeeded bool) {
 }
 
 // explain puts a drain's error, if any, into its result, and returns the command's error.
-func (r *drainResult) explain(err error) error {
+func (r *Result) explain(err error) error {
 	if err == nil {
 		return nil
 	}
 	r.Code, r.Error = cmp.Or(kube.CodeOf(err), problem.DrainFailed), err.Error()
-	failure, ok := errors.AsType[*agent.DrainError](err)
+	failure, ok := errors.AsType[*drive.DrainError](err)
 	if !ok {
 		return err
 	}
 	r.Outcome, r.Error, r.Blockers = outcomeUndone, failure.Cause.Error(), failure.Blockers
 	if !failure.Undone {
 		r.Outcome = outcomeStranded
-		return &exitError{exitMarksLeft, fmt.Errorf("%w\nThe drain could not be undone: run 'bowout restore %s'", failure, r.Node)}
+		return fmt.Errorf("%w\nThe drain could not be undone: run 'bowout restore %s'", failure, r.Node)
 	}
 	return fmt.Errorf("%w\nThe drain was undone; pods that were already evicted stay evicted", failure)
 }
 
-// finish prints the result of a command's only node, and returns the command's error.
-func (r *drainResult) finish(cmd *cobra.Command, err error, asJSON bool) error {
+// Finish prints the result of a command's only node, and returns the command's error.
+func (r *Result) Finish(out io.Writer, err error, asJSON bool) error {
 	err = r.explain(err)
 	if asJSON {
-		return cmp.Or(err, view.JSON(cmd.OutOrStdout(), r))
+		return cmp.Or(err, view.JSON(out, r))
 	}
-	return cmp.Or(err, r.print(cmd.OutOrStdout()))
+	return cmp.Or(err, r.print(out))
 }
 
 // print says what came of a drain that succeeded. Of any other, the error does.
-func (r *drainResult) print(out io.Writer) (err error) {
+func (r *Result) print(out io.Writer) (err error) {
 	list := func(heading string, items []string) string {
 		if len(items) == 0 {
 			return ""

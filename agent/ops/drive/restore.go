@@ -1,4 +1,4 @@
-package agent
+package drive
 
 import (
 	"context"
@@ -98,18 +98,18 @@ func (r *Restored) write(ctx context.Context, cluster Restorer, want func(*model
 	return nil
 }
 
-// AwaitReturns waits for the per-node pods that a drain evicted to be ready
-// again, for at most patience, and explains those that are not.
-func AwaitReturns(ctx context.Context, cluster Restorer, record *model.Record, patience time.Duration) (recovery.DaemonPodReturns, []pass.MissingWorkload, error) {
+// AwaitDaemonPods waits for the per-node pods that a drain evicted to be ready
+// again, for at most timeout, and explains those that are not.
+func AwaitDaemonPods(ctx context.Context, cluster Restorer, record *model.Record, timeout time.Duration) (recovery.DaemonPodReturns, []pass.MissingWorkload, error) {
 	poll := time.NewTicker(time.Second / 2)
 	defer poll.Stop()
-	for until := time.Now().Add(patience); ; {
+	for until := time.Now().Add(timeout); ; {
 		pods, err := cluster.Pods(ctx)
 		if err != nil {
 			return recovery.DaemonPodReturns{}, nil, err
 		}
-		if roll := recovery.CheckDaemonPodsReturned(record, pods); roll.Complete() || time.Now().After(until) {
-			return roll, append(roll.Unready, cluster.Survey(ctx, roll.Survey).Missing...), nil
+		if returns := recovery.CheckDaemonPodsReturned(record, pods); returns.Complete() || time.Now().After(until) {
+			return returns, append(returns.Unready, cluster.Survey(ctx, returns.Survey).Missing...), nil
 		}
 		select {
 		case <-poll.C:

@@ -1,4 +1,4 @@
-package main
+package fleet
 
 import (
 	"context"
@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"bowout/agent/model"
-	"bowout/agent/ops/fleet"
 	"bowout/agent/problem"
 	"bowout/agent/text"
 )
@@ -15,12 +14,12 @@ import (
 // cancel takes the control plane first, which would otherwise find that it no longer has workers to wait for.
 // A node in its turn comes last, since the next in the queue would take its place.
 func (r *rebootRun) cancel(ctx context.Context, nodes []*model.Node) error {
-	var waiting, inTurn []fleet.Edit
-	for _, n := range slices.Backward(fleet.WorkersFirst(nodes)) {
+	var waiting, inTurn []Edit
+	for _, n := range slices.Backward(WorkersFirst(nodes)) {
 		if n.Turn.Turn == "" {
-			waiting = append(waiting, fleet.Cancel(n))
+			waiting = append(waiting, Cancel(n))
 		} else {
-			inTurn = append(inTurn, fleet.Cancel(n))
+			inTurn = append(inTurn, Cancel(n))
 		}
 	}
 	if err := r.write(ctx, append(waiting, inTurn...)); err != nil {
@@ -30,18 +29,18 @@ func (r *rebootRun) cancel(ctx context.Context, nodes []*model.Node) error {
 	r.sayIfTooLate(nodes)
 	r.sayOf(nodes, "These still need a reboot for a sentinel file, which only --pause holds back: ", func(n *model.Node) bool {
 		state := model.ParseRebootState(n.Turn.State)
-		return state.Step != "" && state.Step != model.StepFailed && state.Need != string(fleet.Requested) && !pastUndoing(n)
+		return state.Step != "" && state.Step != model.StepFailed && state.Need != string(Requested) && !pastUndoing(n)
 	})
 	return nil
 }
 
 func (r *rebootRun) pause(ctx context.Context, nodes []*model.Node, paused bool) error {
-	edit := fleet.Pause
+	edit := Pause
 	if r.wholeFleet() {
-		edit = fleet.PauseFleet
+		edit = PauseFleet
 	}
 	// An agent undoes its drain only for a mark on its own Node, so those in their turn come first.
-	var inTurn, others []fleet.Edit
+	var inTurn, others []Edit
 	for _, n := range nodes {
 		if n.Turn.Turn != "" {
 			inTurn = append(inTurn, edit(n, paused))
@@ -76,15 +75,15 @@ func (r *rebootRun) pause(ctx context.Context, nodes []*model.Node, paused bool)
 }
 
 func (r *rebootRun) release(ctx context.Context, nodes []*model.Node) error {
-	var edits []fleet.Edit
+	var edits []Edit
 	var released []*model.Node
 	var healthy []string
 	for _, n := range nodes {
-		switch need := fleet.NeedOf(n, time.Now()); {
+		switch need := NeedOf(n, time.Now()); {
 		case need == nil || !need.HasTurn:
-		case need.Halt != "" || r.force:
-			edits, released = append(edits, fleet.Release(n)), append(released, n)
-		case len(r.names) > 0:
+		case need.Halt != "" || r.Force:
+			edits, released = append(edits, Release(n)), append(released, n)
+		case len(r.Names) > 0:
 			healthy = append(healthy, n.Name+" ("+need.Progress()+")")
 		}
 	}

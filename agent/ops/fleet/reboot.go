@@ -1,0 +1,183 @@
+package fleet
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/labels"
+
+	"bowout/agent/kube"
+	"bowout/agent/model"
+	"bowout/agent/problem"
+	"bowout/agent/text"
+)
+
+// RebootAction is what one run of `bowout reboot` does. Each but the first has a flag of its name.
+type RebootAction string
+
+// The actions.
+const (
+	ActionAsk     RebootAction = "ask"
+	ActionWatch   RebootAction = "watch"
+	ActionCancel  RebootAction = "cancel"
+	ActionPause   RebootAction = "pause"
+	ActionResume  RebootAction = "resume"
+	ActionRelease RebootAction = "release"
+)
+
+// RebootOrder is the command line.
+type RebootOrder struct {
+	Action RebootAction
+	// Names and Selector are both empty if the order is about all nodes.
+	Names              []string
+	Selector           labels.Selector
+	Now, NoWait, Force bool
+	Timeout            time.Duration
+}
+
+func (o RebootOrder) wholeFleet() bool { return len(o.Names) == 0 && o.Selector == nil }
+
+// rebootRun is one run of `bowout reboot`.
+type rebootRun struct {
+	RebootOrder
+	client *kube.Client
+	out    io.Writer
+
+	mirror Mirror
+	// version is that of the list that filled the mirror.
+	version string
+	result  RebootResult
+}
+
+// RebootResult is the JSON output.
+type RebootResult struct {
+	Action RebootAction `json:"action"`
+	// Changed names the Nodes that were written to.
+	Changed []string `json:"changed"`
+	// Nodes are those that were asked or watched.
+	Nodes []Result     `json:"nodes,omitempty"`
+	Halts []Halt       `json:"halts,omitempty"`
+	Error string       `json:"error,omitempty"`
+	Code  problem.Code `json:"code,omitempty"`
+}
+
+// Reboot carries an order out, and prints its progress. The result also tells of a failure.
+func Reboot(ctx context.Context, client *kube.Client, order RebootOrder, out io.Writer) (RebootResult, error) {
+	r := &rebootRun{RebootOrder: order, client: client, out: out, mirror: Mirror{}}
+	r.result = RebootResult{Action: order.Action, Changed: []string{}}
+	err := r.carryOut(ctx)
+	if err != nil {
+		r.result.Error, r.result.Code = err.Error(), kube.CodeOf(err)
+	}
+	return r.result, err
+}
+
+func (r *rebootRun) carryOut(ctx context.Context) error {
+	all, version, err := r.client.ListFleet(ctx)
+	if err != nil {
+		return err
+	}
+	r.mirror.Apply(model.NodeChange{List: all})
+	r.version = version
+	nodes, err := r.pick()
+	if err != nil {
+		return err
+	}
+	switch r.Action {
+	case ActionAsk:
+		return r.ask(ctx, nodes)
+	case ActionWatch:
+		return r.watch(ctx, nodes)
+	case ActionCancel:
+		return r.cancel(ctx, nodes)
+	case ActionRelease:
+		return r.release(ctx, nodes)
+	default:
+		return r.pause(ctx, nodes, r.Action == ActionPause)
+	}
+}
+
+// pick returns the nodes that the order is about. One wrong name stops it before anything is written.
+func (r *rebootRun) pick() (nodes []*model.Node, err error) {
+	var unknown []string
+	for _, name := range r.Names {
+		if n, ok := r.mirror[name]; ok {
+			nodes = append(nodes, n.Node)
+		} else {
+			unknown = append(unknown, name)
+		}
+	}
+	for _, n := range r.mirror.Nodes() {
+		if r.wholeFleet() || r.Selector != nil && r.Selector.Matches(labels.Set(n.Labels)) {
+			nodes = append(nodes, n.Node)
+		}
+	}
+	switch {
+	case len(unknown) > 0:
+		err = errors.New("the cluster has no Node named " + text.Few(unknown))
+		if slices.Contains([]RebootAction{ActionWatch, ActionCancel, ActionPause, ActionResume, ActionRelease}, RebootAction(unknown[0])) {
+			err = fmt.Errorf("%w (did you mean --%s?)", err, unknown[0])
+		}
+	case len(nodes) > 0:
+		return nodes, nil
+	case r.Selector != nil:
+		err = errors.New("no Node matches " + r.Selector.String())
+	default:
+		err = errors.New("the cluster has no Nodes")
+	}
+	return nil, problem.Wrap(problem.NodeMissing, err, "nothing was changed")
+}
+
+// write makes the edits in order, and stops at the first that fails.
+func (r *rebootRun) write(ctx context.Context, edits []Edit) error {
+	for _, edit := range edits {
+		err := r.writeOne(ctx, edit)
+		switch {
+		case problem.CodeOf(err) == problem.NodeMissing:
+			r.mirror.Apply(model.NodeChange{Gone: edit.Node.Name})
+		case err != nil && ctx.Err() != nil:
+			err = problem.Wrap(problem.RolloutLeft, errors.New("interrupted while writing to Node "+edit.Node.Name), "")
+			fallthrough
+		case err != nil:
+			return fmt.Errorf("%w\n%s", err, r.writtenSoFar())
+		}
+	}
+	return nil
+}
+
+func (r *rebootRun) writtenSoFar() string {
+	switch {
+	case len(r.result.Changed) == 0:
+		return "No other node was changed"
+	case r.Action == ActionAsk:
+		return "These were asked, and will reboot unless you run bowout reboot --cancel for them: " + text.Few(r.result.Changed)
+	}
+	return "Run the command again for the rest. Changed so far: " + text.Few(r.result.Changed)
+}
+
+func (r *rebootRun) writeOne(ctx context.Context, edit Edit) error {
+	const tries = 5
+	for n, try := edit.Node, 1; ; try++ {
+		to := edit.Apply(n.Turn)
+		if to == n.Turn {
+			return nil
+		}
+		current, err := r.client.WriteOrders(ctx, n, to)
+		r.mirror.Apply(model.NodeChange{Seen: current})
+		if err == nil {
+			r.result.Changed = append(r.result.Changed, n.Name)
+		}
+		if !errors.Is(err, kube.ErrNodeChanged) || try == tries {
+			return err
+		}
+		n = current.Node
+	}
+}
+
+func (r *rebootRun) say(line string) {
+	_, _ = fmt.Fprintln(r.out, text.Clean(line)) // a reader that has gone away changes nothing
+}
