@@ -44,10 +44,7 @@ func (c *cluster) Apply(p *pass.Pass, event pass.Event) pass.Event {
 	case pass.RightsSeen:
 		v.Denied = e.Missing
 	case pass.ClusterLost:
-		v.Listed, v.Lost = false, e.Fault
-		if v.Lost.Code == "" {
-			v.Lost = problem.Fail(problem.ClusterLost, e.Problem, "")
-		}
+		v.Listed, v.Lost = false, e.Problem
 		c.heard(p, e.Busy)
 	case pass.PodsListed:
 		return c.listed(p)

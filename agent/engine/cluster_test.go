@@ -8,6 +8,7 @@ import (
 
 	"bowout/agent/engine/pass"
 	"bowout/agent/model"
+	"bowout/agent/problem"
 )
 
 func start(command bool) (*cluster, *pass.Pass) {
@@ -28,7 +29,7 @@ func TestWhatFollowsFromEachEvent(t *testing.T) {
 		{seen("b", 7, record), pass.NodeReplaced{}},
 		{pass.NodeSeen{}, pass.NodeReplaced{}},
 		{pass.PodsListed{}, nil},
-		{pass.ClusterLost{Problem: "refused"}, nil},
+		{pass.ClusterLost{Problem: problem.Fail(problem.ClusterLost, "refused", "")}, nil},
 		{pass.PodsListed{}, pass.ClusterRegained{}},
 	} {
 		if got := c.Apply(p, step.event); !reflect.DeepEqual(got, step.follows) {

@@ -6,6 +6,7 @@ import (
 
 	"bowout/agent/engine"
 	"bowout/agent/engine/pass"
+	"bowout/agent/problem"
 )
 
 func TestEvictionsWaitForTheCordon(t *testing.T) {
@@ -24,11 +25,11 @@ func TestAnEmptyNodeIsDrainedOnlyOnceItIsCordonedAndListed(t *testing.T) {
 	r.holdWrites = true
 	r.setCondition("A", "True")
 	r.want(r.drain().Outcome == "" && !r.m.AtRest(), "a wait for the cordon")
-	r.send(pass.ClusterLost{Problem: "connection refused"})
+	r.send(clusterLost("connection refused"))
 	r.finishWrite()
 	r.want(r.drain().Outcome == "" && !r.m.AtRest(), "a wait for the list")
 	r.connect()
-	r.send(pass.ClusterLost{Problem: "connection refused"})
+	r.send(clusterLost("connection refused"))
 	r.want(r.drain().Outcome == pass.OutcomeDrained && r.m.AtRest(), "a drain that stays done")
 }
 
@@ -41,7 +42,7 @@ func TestAShutdownGoesOnWithoutItsCordon(t *testing.T) {
 		"that fails":   {func(r *rig) { r.failWrites(pass.Unreachable) }, 2 * s},
 		"on a busy server": {func(r *rig) {
 			r.holdWrites, r.holdLists = true, true
-			r.send(pass.ClusterLost{Problem: "too many requests", Busy: true})
+			r.send(pass.ClusterLost{Problem: problem.Fail(problem.APIOverloaded, "too many requests", ""), Busy: true})
 		}, 2 * s},
 		"that is forbidden": {func(r *rig) { r.failWrites(pass.Forbidden) }, 0},
 		"with no Node":      {func(r *rig) { r.send(pass.NodeSeen{Listed: true}) }, 0},
@@ -67,7 +68,7 @@ func TestTheCordonGetsItsHeadStartAgainAfterAnOutage(t *testing.T) {
 	r := newRig(t, engine.Options{}, app("web"))
 	r.holdLists = true
 	r.failWrites(pass.Unreachable)
-	r.send(pass.ClusterLost{Problem: "connection refused"})
+	r.send(clusterLost("connection refused"))
 	r.shutDown(time.Minute)
 	r.pass(5 * s)
 	r.wantStops("")
@@ -83,7 +84,7 @@ func TestASlowCordonIsWaitedForOnlyOnce(t *testing.T) {
 	r.shutDown(time.Minute)
 	r.pass(2 * s)
 	r.wantStops("web")
-	r.send(pass.ClusterLost{Problem: "too many requests", Busy: true})
+	r.send(pass.ClusterLost{Problem: problem.Fail(problem.APIOverloaded, "too many requests", ""), Busy: true})
 	r.connect()
 	r.arrive(app("late"))
 	r.wantStops("late")

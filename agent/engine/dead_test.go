@@ -35,7 +35,7 @@ func TestDeadPodsStayUnlessAskedAndDuringADrainOrAnOutage(t *testing.T) {
 	r.shutDown(time.Minute)
 	r.arrive(dead("dead"))
 	r.holdLists = true
-	r.send(pass.ClusterLost{Problem: "connection refused"}, host(nil))
+	r.send(clusterLost("connection refused"), host(nil))
 	r.wantStops("")
 	r.connect()
 	r.wantStops("delete:dead")

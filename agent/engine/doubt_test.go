@@ -59,7 +59,7 @@ func TestAnAcceptedEvictionThatIsNeverSeenEndsUnconfirmed(t *testing.T) {
 	r := newRig(t, engine.Options{}, with(app("web"), func(p *model.Pod) { p.Grace = 20 * s }))
 	r.shutDown(time.Minute)
 	r.answer(r.wantStops("web"), accepted())
-	r.send(pass.ClusterLost{Problem: "refused"})
+	r.send(clusterLost("refused"))
 	r.pass(19 * s)
 	r.want(!r.released(), "the host held for the grace")
 	r.pass(s)

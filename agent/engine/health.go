@@ -31,27 +31,13 @@ func (h *health) Apply(p *pass.Pass, event pass.Event) {
 	if !ok {
 		return
 	}
-	known := faultsOf(h.host, problem.Warning)
-	for _, warning := range faultsOf(seen.Host, problem.Warning) {
+	known := h.host.Warnings()
+	for _, warning := range seen.Host.Warnings() {
 		if !slices.Contains(known, warning) {
 			p.Warn(pass.NoteHealth, warning)
 		}
 	}
 	h.host = seen.Host
-}
-
-// faultsOf returns a host's problems of one severity. A Host from outside bowout has only their words.
-func faultsOf(host pass.Host, severity problem.Severity) []problem.Problem {
-	faults := slices.Clone(host.Faults)
-	if faults == nil {
-		for _, warning := range host.Warnings {
-			faults = append(faults, problem.Warn(problem.HostWarning, warning, ""))
-		}
-		if host.Problem != "" {
-			faults = append(faults, problem.Fail(problem.NoLock, host.Problem, ""))
-		}
-	}
-	return slices.DeleteFunc(faults, func(f problem.Problem) bool { return f.Severity != severity })
 }
 
 // Judge brings the verdict up to date.
@@ -60,7 +46,7 @@ func (h *health) Judge(p *pass.Pass, view pass.View) {
 	var problems []problem.Problem
 	// A lock that is let go for a shutdown has done its job.
 	if !h.host.Locked && !goingDown {
-		problems = faultsOf(h.host, problem.Failed)
+		problems = problem.WithSeverity(h.host.Problems, problem.Failed)
 	}
 	if h.dryRun {
 		view.Denied = nil // it makes none of those writes
@@ -88,7 +74,7 @@ func (h *health) Judge(p *pass.Pass, view pass.View) {
 }
 
 func (h *health) warn(p *pass.Pass, problems []problem.Problem) {
-	note := pass.Note{Kind: pass.NoteHealth, Warning: true, Code: problems[0].Code, Text: strings.Join(problem.Lines(problems), "; ")}
+	note := pass.Note{Kind: pass.NoteHealth, Warning: true, Code: problems[0].Code, Text: problem.Join(problems)}
 	if !h.command {
 		note.Kind, note.Text = pass.NoteUnprotected, "the node is unprotected: "+note.Text
 	}
@@ -114,6 +100,5 @@ func clusterProblem(view pass.View) problem.Problem {
 
 // Describe adds the verdict and the host to a status.
 func (h *health) Describe(status *pass.Status) {
-	status.Host, status.Protected = h.host, h.protected
-	status.Faults, status.Problems = h.problems, problem.Lines(h.problems)
+	status.Host, status.Protected, status.Problems = h.host, h.protected, h.problems
 }

@@ -8,6 +8,7 @@ import (
 	"bowout/agent/engine"
 	"bowout/agent/engine/pass"
 	"bowout/agent/model"
+	"bowout/agent/problem"
 )
 
 func TestALockIsNoProtectionUntilTheHostHasStarted(t *testing.T) {
@@ -46,8 +47,8 @@ func TestAShutdownLeavesAnotherMachinesNodeAlone(t *testing.T) {
 
 func TestWhatLeavesTheNodeUnprotectedIsWarnedOfOnce(t *testing.T) {
 	for phrase, event := range map[string]pass.Event{
-		"no logind":          pass.HostSeen{Host: pass.Host{Known: true, Problem: "no logind"}},
-		"connection refused": pass.ClusterLost{Problem: "connection refused"},
+		"no logind":          pass.HostSeen{Host: pass.Host{Known: true, Problems: noLock("no logind")}},
+		"connection refused": clusterLost("connection refused"),
 		"no Node named":      pass.NodeSeen{},
 		"evict pods":         pass.RightsSeen{Missing: []string{"evict pods"}},
 	} {
@@ -56,7 +57,7 @@ func TestWhatLeavesTheNodeUnprotectedIsWarnedOfOnce(t *testing.T) {
 			r.send(event)
 			r.send(event)
 			status := r.m.Status()
-			r.want(!status.Protected && len(status.Problems) == 1 && strings.Contains(status.Problems[0], phrase), "the problem in the status")
+			r.want(!status.Protected && len(status.Problems) == 1 && strings.Contains(status.Problems[0].Text, phrase), "the problem in the status")
 			r.want(status.Reachable == (phrase != "connection refused"), "the API server blamed only for its own fault")
 			r.want(r.warned(pass.NoteUnprotected) == 1 && r.told(phrase), "one warning")
 			r.send(host(nil), pass.RightsSeen{})
@@ -76,7 +77,7 @@ func TestProtectionIsUnknownUntilTheClusterHasAnswered(t *testing.T) {
 
 func TestALockThatIsLetGoForAShutdownHasDoneItsJob(t *testing.T) {
 	r := newRig(t, engine.Options{})
-	unlocked := pass.HostSeen{Host: pass.Host{Known: true, Problem: "no lock", Shutdown: r.shutDown(time.Minute)}}
+	unlocked := pass.HostSeen{Host: pass.Host{Known: true, Problems: noLock("no lock"), Shutdown: r.shutDown(time.Minute)}}
 	r.send(unlocked)
 	r.want(r.m.Status().Protected && r.noted(pass.NoteUnprotected) == 0, "no complaint")
 	r.start()
@@ -87,7 +88,7 @@ func TestALockThatIsLetGoForAShutdownHasDoneItsJob(t *testing.T) {
 
 func TestALockThatIsNotHeldYetIsNoProblem(t *testing.T) {
 	r := newRig(t, engine.Options{})
-	r.send(pass.HostSeen{Host: pass.Host{Known: true, Problem: "no logind"}})
+	r.send(pass.HostSeen{Host: pass.Host{Known: true, Problems: noLock("no logind")}})
 	r.send(pass.HostSeen{Host: pass.Host{Known: true}})
 	r.want(r.noted(pass.NoteHealth) == 0 && !r.m.Status().Protected && len(r.m.Status().Problems) == 0, "no word either way")
 }
@@ -95,7 +96,7 @@ func TestALockThatIsNotHeldYetIsNoProblem(t *testing.T) {
 func TestEachWarningAboutTheHostIsToldOnce(t *testing.T) {
 	r := newRig(t, engine.Options{})
 	for range 2 {
-		r.send(pass.HostSeen{Host: pass.Host{Locked: true, Known: true, Warnings: []string{"a short limit"}}})
+		r.send(pass.HostSeen{Host: pass.Host{Locked: true, Known: true, Problems: []problem.Problem{problem.Warn(problem.LimitShort, "a short limit", "")}}})
 	}
 	r.want(r.warned(pass.NoteHealth) == 1 && r.m.Status().Protected, "one warning, and protection")
 }
@@ -122,4 +123,12 @@ func TestOnlyAnAdvancingReadyHeartbeatMakesANodeAnotherMachines(t *testing.T) {
 			r.want(!r.m.Status().Foreign, "the Node taken for this host's")
 		})
 	}
+}
+
+func clusterLost(why string) pass.ClusterLost {
+	return pass.ClusterLost{Problem: problem.Fail(problem.ClusterLost, why, "")}
+}
+
+func noLock(why string) []problem.Problem {
+	return []problem.Problem{problem.Fail(problem.NoLock, why, "")}
 }

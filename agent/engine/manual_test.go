@@ -124,7 +124,7 @@ func TestAManualDrainWritesNothingUntilItKnowsThePods(t *testing.T) {
 	r.options.Manual, r.options.BootID = &cause.ManualDrain{}, r.node.BootID
 	r.start()
 	r.send(pass.PodsListed{})
-	r.send(pass.ClusterLost{Problem: "time-out"}, pass.NodeSeen{Node: new(r.node)})
+	r.send(clusterLost("time-out"), pass.NodeSeen{Node: new(r.node)})
 	r.send(pass.Withdrawn{}, pass.PodsListed{})
 	r.want(r.node.Marks == marks && r.m.Status().Drain == nil, "no drain")
 }
@@ -249,7 +249,7 @@ func TestAManualDrainOutlastsRefusalsThatPass(t *testing.T) {
 func TestAManualDrainTellsOfAnOutageButNotOfProtection(t *testing.T) {
 	r := newRig(t, engine.Options{}, app("web"))
 	r.command(cause.ManualDrain{})
-	r.send(pass.ClusterLost{Problem: "connection refused"})
+	r.send(clusterLost("connection refused"))
 	r.send()
 	r.connect()
 	r.want(r.warned(pass.NoteHealth) == 1 && r.noted(pass.NoteHealth) == 2 && r.noted(pass.NoteUnprotected) == 0, "a warning, and word of its end")

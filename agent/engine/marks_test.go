@@ -141,7 +141,7 @@ func TestAWriteObeysRetryAfterButNotPastTheEndOfAnOutage(t *testing.T) {
 	r.pass(2 * s)
 	r.connect()
 	r.want(r.inService(), "no retry yet")
-	r.send(pass.ClusterLost{Problem: "connection refused"})
+	r.send(clusterLost("connection refused"))
 	r.connect()
 	r.want(r.node.Marks.Cordoned, "a retry at once")
 }

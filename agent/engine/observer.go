@@ -79,7 +79,7 @@ func (o *Observer) Status() pass.Status {
 	o.causes.Describe(&sources, pass.View{})
 	status.Feeds, status.Observed = sources.Feeds, sources.Causes
 	// A command, or an earlier agent, may have the node out of service. Like all else, that is told once the start is over.
-	if view.Record != nil && len(status.Faults) > 0 {
+	if view.Record != nil && len(status.Problems) > 0 {
 		status.Phase, status.Causes = pass.PhaseCordoned, view.Recorded()
 	}
 	return status

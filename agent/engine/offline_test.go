@@ -21,7 +21,7 @@ func (r *rig) takeOverWithConnection() {
 	r.Helper()
 	next[pass.TakeOver](r)
 	r.cutOff()
-	r.send(pass.TookOver{Pods: r.pods, Costs: model.KubeletCosts{API: true}}, pass.ClusterLost{Problem: "refused"})
+	r.send(pass.TookOver{Pods: r.pods, Costs: model.KubeletCosts{API: true}}, clusterLost("refused"))
 }
 
 func TestBeforeTheConnectionGoesKeptPodsAskTheirBudgetInTurn(t *testing.T) {

@@ -26,10 +26,10 @@ func TestEachChangeOfVerdictIsToldOnceByItsCode(t *testing.T) {
 		{locked, lost("refused"), false, pass.NoteUnprotected, problem.ClusterLost},
 		{locked, lost("timed out"), false, "", ""},
 		{locked, pass.View{Heard: true}, false, pass.NoteUnprotected, problem.NodeMissing},
-		{pass.Host{Problem: "no logind"}, well, false, pass.NoteUnprotected, problem.NoLock},
+		{pass.Host{Problems: noLock("no logind")}, well, false, pass.NoteUnprotected, problem.NoLock},
 		{locked, well, true, pass.NoteProtected, ""},
-		{pass.Host{Locked: true, Warnings: []string{"short limit"}}, well, true, pass.NoteHealth, problem.HostWarning},
-		{pass.Host{Problem: "let go", Shutdown: &pass.Shutdown{}}, well, true, "", ""},
+		{pass.Host{Locked: true, Problems: []problem.Problem{problem.Warn(problem.LimitShort, "short limit", "")}}, well, true, pass.NoteHealth, problem.LimitShort},
+		{pass.Host{Problems: noLock("let go"), Shutdown: &pass.Shutdown{}}, well, true, "", ""},
 	} {
 		h.Apply(p, pass.HostSeen{Host: step.host})
 		h.Judge(p, step.view)
@@ -48,7 +48,11 @@ func TestADryRunNeedsNoRightToWrite(t *testing.T) {
 	h.Apply(p, pass.HostSeen{Host: pass.Host{Known: true, Locked: true}})
 	h.Judge(p, pass.View{Heard: true, EverListed: true, Node: &model.Node{}, Denied: []string{"evict pods"}})
 	var status pass.Status
-	if h.Describe(&status); !problem.OnlyObserved(status.Faults) {
+	if h.Describe(&status); !problem.OnlyObserved(status.Problems) {
 		t.Errorf("got %q", status.Problems)
 	}
+}
+
+func noLock(why string) []problem.Problem {
+	return []problem.Problem{problem.Fail(problem.NoLock, why, "")}
 }

@@ -35,7 +35,7 @@ func TestPerNodePodsThatStayAwayAreWarnedOfAfterThirtySeconds(t *testing.T) {
 func TestReturnsAreNotJudgedOnStaleFacts(t *testing.T) {
 	r := wentDown(t)
 	r.send(host(nil))
-	r.send(pass.ClusterLost{Problem: "connection refused"})
+	r.send(clusterLost("connection refused"))
 	r.pass(time.Minute)
 	r.send()
 	r.want(len(take[pass.Survey](r)) == 0, "no survey during an outage")

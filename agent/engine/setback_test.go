@@ -86,7 +86,7 @@ func TestAGraceOutlivesACrashWhateverTheClusterSays(t *testing.T) {
 			r.changePod("web", func(p *model.Pod) { p.GraceEnds = p.GraceEnds.Add(-time.Minute) })
 			r.connect()
 		},
-		"no API server": func(r *rig) { r.send(pass.ClusterLost{Problem: "refused"}) },
+		"no API server": func(r *rig) { r.send(clusterLost("refused")) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, engine.Options{}, with(app("web"), func(p *model.Pod) { p.Grace = 30 * s }))

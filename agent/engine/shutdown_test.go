@@ -11,6 +11,7 @@ import (
 	"bowout/agent/engine/pass"
 	"bowout/agent/engine/plan"
 	"bowout/agent/model"
+	"bowout/agent/problem"
 )
 
 func TestASilentAPIServerIsWaitedForOnlyAsLongAsTheGracesItGranted(t *testing.T) {
@@ -19,7 +20,7 @@ func TestASilentAPIServerIsWaitedForOnlyAsLongAsTheGracesItGranted(t *testing.T)
 	r := newRig(t, engine.Options{}, web, daemon("logs"))
 	r.shutDown(2 * time.Minute)
 	r.accept(r.wantStops("web"))
-	r.send(pass.ClusterLost{Problem: "connection refused"})
+	r.send(clusterLost("connection refused"))
 	r.pass(24 * s)
 	r.want(!r.released(), "the host held for the grace")
 	r.pass(s)
@@ -64,7 +65,7 @@ func TestAServerThatHasLostItsStorageCountsAsSilent(t *testing.T) {
 	r := newRig(t, engine.Options{}, app("web"))
 	r.shutDown(time.Minute)
 	for range 11 {
-		r.send(pass.ClusterLost{Problem: "etcdserver: request timed out"})
+		r.send(clusterLost("etcdserver: request timed out"))
 		r.answer(take[pass.Stop](r), pass.Answer{Kind: pass.ServerError})
 		r.pass(s)
 	}
@@ -192,14 +193,14 @@ func TestAConnectionThatLooksAliveIsNotTrustedAtAShutdown(t *testing.T) {
 
 func TestAnyAnswerShowsTheAPIServerToBeThere(t *testing.T) {
 	for name, event := range map[string]pass.Event{
-		"too busy to list": pass.ClusterLost{Problem: "too many requests", Busy: true},
+		"too busy to list": pass.ClusterLost{Problem: problem.Fail(problem.APIOverloaded, "too many requests", ""), Busy: true},
 		"a pod":            pass.PodSeen{Pod: app("web")},
 		"a refusal":        pass.Answered{Answer: closed()},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, engine.Options{}, app("web"))
 			r.shutDown(time.Minute)
-			r.send(pass.ClusterLost{Problem: "time-out"})
+			r.send(clusterLost("time-out"))
 			r.pass(9 * s)
 			r.send(event)
 			r.pass(30 * s)
@@ -224,7 +225,7 @@ func TestALostAnswerIsCheckedByARelistBeforeGivingUp(t *testing.T) {
 func TestOnlyAShutdownGivesUpOnTheAPIServer(t *testing.T) {
 	r := newRig(t, watching(0), app("web"))
 	r.setCondition("A", "True")
-	r.send(pass.ClusterLost{Problem: "time-out"})
+	r.send(clusterLost("time-out"))
 	r.pass(time.Hour)
 	r.send()
 	r.wantPhase(pass.PhaseDraining, "")

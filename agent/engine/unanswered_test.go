@@ -15,7 +15,7 @@ func loseTheBareCordonsAnswer(t *testing.T, works bool) *rig {
 	t.Helper()
 	r := newRig(t, watching(0))
 	r.holdLists = true
-	r.send(pass.ClusterLost{Problem: "refused"})
+	r.send(clusterLost("refused"))
 	r.refuse = func(mark pass.Mark) pass.Answer {
 		if mark.To.Record != "" {
 			return pass.Answer{Kind: pass.Forbidden}

@@ -38,7 +38,7 @@ func CodeOf(err error) problem.Code {
 
 func clusterLost(err error) pass.ClusterLost {
 	fault := describe(err)
-	return pass.ClusterLost{Problem: fault.String(), Fault: fault, Busy: fault.Code == problem.APIOverloaded}
+	return pass.ClusterLost{Problem: fault, Busy: fault.Code == problem.APIOverloaded}
 }
 
 func describe(err error) problem.Problem {

@@ -42,7 +42,7 @@ func TestEachWayOfLosingTheClusterHasItsCode(t *testing.T) {
 			}
 		})
 		cancel()
-		if got.Fault.Code != c.want || got.Problem != got.Fault.String() || got.Busy != (c.want == problem.APIOverloaded) {
+		if got.Problem.Code != c.want || got.Busy != (c.want == problem.APIOverloaded) {
 			t.Errorf("got %+v, want %s", got, c.want)
 		}
 	}

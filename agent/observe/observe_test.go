@@ -163,7 +163,7 @@ func (w *world) lastStatus() pass.Status {
 func TestEachCauseIsForecastOnceAndAsItsOwnDrainWouldGo(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w := start(t, turn.Settings{}).list()
-		if !problem.OnlyObserved(w.lastStatus().Faults) || w.lastStatus().Protected {
+		if !problem.OnlyObserved(w.lastStatus().Problems) || w.lastStatus().Protected {
 			t.Errorf("the status is %+v", w.lastStatus())
 		}
 		w.seeNode(model.Node{Conditions: []model.StatusCondition{{Type: "Broken", Status: "True"}}})
@@ -207,11 +207,11 @@ func TestAShutdownIsSavedBeforeTheAPIServerIsAskedAnything(t *testing.T) {
 func TestAShutdownThatFirstShowsInTheStopIsSavedBeforeTheExit(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w := start(t, turn.Settings{}).list()
-		w.cluster(pass.ClusterLost{Problem: "no route"})
+		w.cluster(pass.ClusterLost{Problem: problem.Fail(problem.ClusterLost, "no route", "")})
 		w.atStop = shutdown()
 		w.stop()
 		w.expect("shutdown (reboot) 60 web=in-place logs=in-place")
-		if problem.OnlyObserved(w.lastStatus().Faults) {
+		if problem.OnlyObserved(w.lastStatus().Problems) {
 			t.Error("an agent that has lost the API server says that all is well")
 		}
 	})

@@ -2,7 +2,11 @@
 // program goes by a problem's code. Its words are for people, and may change.
 package problem
 
-import "errors"
+import (
+	"errors"
+	"slices"
+	"strings"
+)
 
 // Code names a kind of problem. Codes appear in JSON output, so they never change.
 type Code string
@@ -49,6 +53,14 @@ func Lines(problems []Problem) []string {
 		lines = append(lines, p.String())
 	}
 	return lines
+}
+
+// Join is the problems as one line.
+func Join(problems []Problem) string { return strings.Join(Lines(problems), "; ") }
+
+// WithSeverity returns the problems of one severity.
+func WithSeverity(problems []Problem, severity Severity) []Problem {
+	return slices.DeleteFunc(slices.Clone(problems), func(p Problem) bool { return p.Severity != severity })
 }
 
 // Error is a problem that travels as an error.

@@ -122,12 +122,12 @@ func (r *Reporter) protectedCondition() model.StatusCondition {
 		if s.Host.KubeletShutdown {
 			reason = reasonLockShared
 		}
-		message := append([]string{heldFor + Span(s.window(r.opts.Window))}, s.Host.Warnings...)
+		message := append([]string{heldFor + Span(s.window(r.opts.Window))}, problem.Lines(s.Host.Warnings())...)
 		return condition(ShutdownProtected, true, reason, strings.Join(message, "; "))
 	case !s.Host.Locked:
-		return condition(ShutdownProtected, false, reasonNoLock, strings.Join(s.Problems, "; "))
+		return condition(ShutdownProtected, false, reasonNoLock, problem.Join(s.Problems))
 	default:
-		return condition(ShutdownProtected, false, reasonCannotDrain, strings.Join(s.Problems, "; "))
+		return condition(ShutdownProtected, false, reasonCannotDrain, problem.Join(s.Problems))
 	}
 }
 

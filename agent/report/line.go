@@ -8,6 +8,7 @@ import (
 
 	"bowout/agent/engine/pass"
 	"bowout/agent/model"
+	"bowout/agent/problem"
 	"bowout/agent/text"
 )
 
@@ -77,7 +78,7 @@ func (r *Reporter) protection() string {
 	case r.now.observed():
 		return observedText()
 	case len(s.Problems) > 0:
-		return "Not protected: " + strings.Join(s.Problems, "; ")
+		return "Not protected: " + problem.Join(s.Problems)
 	case s.Host.Shutdown != nil:
 		return "Not protected: the host is going down"
 	}

@@ -101,7 +101,7 @@ func TestATakenPortIsWaitedForAndReadyMeansProtected(t *testing.T) {
 			t.Errorf("%s: got %d %s", path, response.StatusCode, body)
 		}
 	}
-	g.Status(pass.Status{Phase: pass.PhaseInService, Problems: []string{"no bus"}})
+	g.Status(pass.Status{Phase: pass.PhaseInService, Problems: failures("no bus")})
 	expect("/healthz", http.StatusOK, "ok")
 	expect("/readyz", http.StatusServiceUnavailable, "not protected: no bus")
 	g.Status(protected())

@@ -9,7 +9,7 @@ import (
 const reasonDryRun = "DryRun"
 
 // observed reports whether dry-run is on, and the agent would see a cause.
-func (s *state) observed() bool { return problem.OnlyObserved(s.Faults) }
+func (s *state) observed() bool { return problem.OnlyObserved(s.Problems) }
 
 func observedText() string { return "Observed, not protected: " + problem.Observed().String() }
 

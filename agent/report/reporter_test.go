@@ -45,7 +45,7 @@ func TestTheConditionsFollowADrain(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		g := start(t, Options{})
 		noLock := protected()
-		noLock.Protected, noLock.Host.Locked, noLock.Problems = false, false, []string{"no bus"}
+		noLock.Protected, noLock.Host.Locked, noLock.Problems = false, false, failures("no bus")
 		manual := func(done bool) pass.Status {
 			s := protected()
 			s.Phase, s.Causes = pass.PhaseCordoned, []model.Cause{{Kind: model.Manual, Done: done}}
@@ -57,7 +57,7 @@ func TestTheConditionsFollowADrain(t *testing.T) {
 			return s
 		}
 		cannotDrain := protected()
-		cannotDrain.Protected, cannotDrain.Problems = false, []string{"no kubeconfig"}
+		cannotDrain.Protected, cannotDrain.Problems = false, failures("no kubeconfig")
 		starting := in(pass.PhaseRestoring)
 		starting.Protected, starting.Host.Starting = false, true
 		for _, step := range []struct {
@@ -108,7 +108,7 @@ func TestAnotherMachinesNodeIsLeftAloneOnceTheClaimIsTakenBack(t *testing.T) {
 		g, s := start(t, Options{}), protected()
 		g.Status(s)
 		elapse(time.Second)
-		s.Foreign, s.Protected, s.Problems = true, false, []string{"it is another machine's"}
+		s.Foreign, s.Protected, s.Problems = true, false, failures("it is another machine's")
 		g.Status(s)
 		elapse(3 * Heartbeat)
 		g.stop()
@@ -121,7 +121,7 @@ func TestAnotherMachinesNodeIsLeftAloneOnceTheClaimIsTakenBack(t *testing.T) {
 func TestADryRunCanReadTheRealWindowBackFromTheNode(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		g, s := start(t, Options{}), protected()
-		s.Host.KubeletShutdown, s.Host.Warnings = true, []string{"careful"}
+		s.Host.KubeletShutdown, s.Host.Problems = true, []problem.Problem{problem.Warn(problem.KubeletShutdown, "careful", "")}
 		g.Status(s)
 		synctest.Wait()
 		node, _ := g.cluster.Node(t.Context())
@@ -228,7 +228,7 @@ func TestTheStatusLineSaysWhatIsGoingOn(t *testing.T) {
 		restoring.Phase, restoring.Waiting = pass.PhaseRestoring, "the node to be Ready"
 		drain := draining(time.Now(), pod("a", time.Now(), time.Time{}), pod("b", time.Now(), time.Now()))
 		for _, s := range []pass.Status{
-			{Phase: pass.PhaseInService}, {Phase: pass.PhaseInService, Problems: []string{"no bus", "no kubeconfig"}},
+			{Phase: pass.PhaseInService}, {Phase: pass.PhaseInService, Problems: failures("no bus", "no kubeconfig")},
 			protected(), protected(), drain, ended(drain, pass.OutcomeDeadline), restoring, held,
 		} {
 			g.Status(s)
@@ -278,12 +278,12 @@ func TestCodesReachTheVerdictTheLogAndTheWebhook(t *testing.T) {
 		dir := t.TempDir()
 		g, s := start(t, Options{RunDir: dir}), protected()
 		noLock, short := problem.Fail(problem.BusMissing, "no bus", "start it"), problem.Warn(problem.LimitShort, "short", "raise it")
-		s.Faults, s.Host.Faults = []problem.Problem{noLock}, []problem.Problem{noLock, short}
+		s.Problems, s.Host.Problems = []problem.Problem{noLock}, []problem.Problem{noLock, short}
 		g.Status(s)
 		g.Note(pass.Note{Kind: pass.NoteUnprotected, Code: noLock.Code, Text: "unprotected"})
 		g.Note(note(pass.NoteProtected, "all is well"))
 		g.stop()
-		if verdict, err := history.ReadVerdict(dir); err != nil || !slices.Equal(verdict.Faults, s.Host.Faults) {
+		if verdict, err := history.ReadVerdict(dir); err != nil || !slices.Equal(verdict.Faults, s.Host.Problems) {
 			t.Errorf("got %+v, %v", verdict, err)
 		}
 		mustContain(t, g.log.String(), "unprotected code=bus-missing\n", "all is well\n")

@@ -11,6 +11,7 @@ import (
 
 	"bowout/agent/engine/pass"
 	"bowout/agent/model"
+	"bowout/agent/problem"
 )
 
 // hostile is what a pod's owner could put in a message.
@@ -171,4 +172,11 @@ func mustContain(t *testing.T, text string, wants ...string) {
 			t.Errorf("no %q in:\n%s", want, text)
 		}
 	}
+}
+
+func failures(texts ...string) (problems []problem.Problem) {
+	for _, text := range texts {
+		problems = append(problems, problem.Fail(problem.CannotDrain, text, ""))
+	}
+	return problems
 }

@@ -88,7 +88,7 @@ func (r *Reporter) handler() http.Handler {
 	})
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
 		if s := r.snapshot(); !s.Protected && !s.observed() {
-			http.Error(w, text.Clean(strings.TrimSuffix("not protected: "+strings.Join(s.Problems, "; "), ": ")), http.StatusServiceUnavailable)
+			http.Error(w, text.Clean(strings.TrimSuffix("not protected: "+problem.Join(s.Problems), ": ")), http.StatusServiceUnavailable)
 			return
 		}
 		_, _ = fmt.Fprintln(w, "ok")

@@ -11,13 +11,10 @@ import (
 
 func (r *Reporter) queueVerdict() {
 	s := &r.now.Status
-	verdict := history.Verdict{Protected: s.Protected, Problems: s.Problems, Warnings: s.Host.Warnings, WindowSeconds: r.opts.Window.Seconds()}
-	verdict.Faults = slices.Clone(s.Faults)
-	for _, fault := range s.Host.Faults {
-		// The lock's own problem is among the status's, if it matters now.
-		if fault.Severity == problem.Warning {
-			verdict.Faults = append(verdict.Faults, fault)
-		}
+	warnings := s.Host.Warnings() // The lock's own failure is among the status's problems, if it matters now.
+	verdict := history.Verdict{
+		Protected: s.Protected, Problems: problem.Lines(s.Problems), Warnings: problem.Lines(warnings),
+		Faults: slices.Concat(s.Problems, warnings), WindowSeconds: r.opts.Window.Seconds(),
 	}
 	if r.opts.RunDir != "" && !reflect.DeepEqual(verdict, r.queued.verdict) {
 		r.queued.verdict = verdict

@@ -9,6 +9,7 @@ import (
 	"bowout/agent/engine/cause"
 	"bowout/agent/engine/pass"
 	"bowout/agent/model"
+	"bowout/agent/problem"
 )
 
 // api is the API server's health, and what the credentials allow.
@@ -163,7 +164,7 @@ func (p *process) relist() {
 		switch {
 		case p.session != session || p.dead:
 		case p.cutOff() || w.chance(w.api.errors):
-			p.report(pass.ClusterLost{Problem: "no answer"})
+			p.report(pass.ClusterLost{Problem: problem.Fail(problem.ClusterLost, "no answer", "")})
 			w.after(w.between(0.2, 3), func() {
 				if p.session == session {
 					p.relist()

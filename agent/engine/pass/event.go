@@ -44,10 +44,7 @@ type PodGone struct{ UID string }
 
 // ClusterLost says that the pods or the Node cannot be followed, until they are listed again.
 type ClusterLost struct {
-	// Problem says why, and what to do about it.
-	Problem string
-	// Fault is the same with its code.
-	Fault problem.Problem
+	Problem problem.Problem
 	// Busy is true if the API server did answer, and may serve other requests.
 	Busy bool
 }

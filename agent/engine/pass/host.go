@@ -13,12 +13,8 @@ type Host struct {
 	// Starting is true from the first lock until raising logind's limit and ordering
 	// the pods' units have each worked or failed. A drain might be cut short until then.
 	Starting bool
-	// Problem says why Locked is false, and what to do about it.
-	Problem string
-	// Warnings weaken protection without ending it. Each names its fix.
-	Warnings []string
-	// Faults are Problem and Warnings with their codes, in that order.
-	Faults []problem.Problem
+	// Problems has the failure for which Locked is false, and any warnings.
+	Problems []problem.Problem
 	// Limit is logind's InhibitDelayMaxSec as last read, or 0 if unknown.
 	Limit time.Duration
 	// KubeletShutdown is true if the kubelet's own graceful shutdown is on.
@@ -29,6 +25,9 @@ type Host struct {
 	// release, until the shutdown is cancelled.
 	Shutdown *Shutdown
 }
+
+// Warnings are the problems that weaken protection without ending it.
+func (h Host) Warnings() []problem.Problem { return problem.WithSeverity(h.Problems, problem.Warning) }
 
 // Shutdown is a shutdown of the operating system that is under way.
 type Shutdown struct {

@@ -18,9 +18,7 @@ type Status struct {
 	Protected bool
 	// Problems say why it is not, each with its fix. While the host is starting,
 	// and before the first word from it and the cluster, Protected is false with no problems.
-	Problems []string
-	// Faults are those problems with their codes.
-	Faults []problem.Problem
+	Problems []problem.Problem
 	// Reachable is true while the API server answers.
 	Reachable bool
 	Host      Host

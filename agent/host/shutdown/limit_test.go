@@ -17,10 +17,10 @@ func TestASlowReloadCostsNeitherTheLockNorTheWindow(t *testing.T) {
 	host := logindtest.New(t, hostState{Limit: 5 * time.Second, ReloadTakes: 2 * time.Second})
 	r := start(t, host, Options{Window: 2 * time.Minute, ManageLogind: true})
 	r.await("the new limit", func(h pass.Host) bool {
-		if started(h) && h.Limit != 2*time.Minute && len(h.Warnings) == 0 {
+		if started(h) && h.Limit != 2*time.Minute && len(h.Warnings()) == 0 {
 			t.Fatalf("the start ended with no word of the short limit: %+v", h)
 		}
-		return started(h) && h.Limit == 2*time.Minute && len(h.Warnings) == 0
+		return started(h) && h.Limit == 2*time.Minute && len(h.Warnings()) == 0
 	})
 	if s := r.shutDown(); s.Deadline.Sub(s.Since) != 2*time.Minute {
 		t.Errorf("got %+v, want two minutes", s)
@@ -84,7 +84,7 @@ func TestAShortLimitNamesItsCause(t *testing.T) {
 			host := logindtest.New(t, hostState{Limit: 5 * time.Second})
 			host.Write(c.path, c.text)
 			r := start(t, host, Options{Window: time.Minute, ManageLogind: c.manage})
-			if h := r.await("the start to end, with the lock", started); !warns(c.want)(h) || h.Faults[0].Code != c.code {
+			if h := r.await("the start to end, with the lock", started); !warns(c.want)(h) || h.Problems[0].Code != c.code {
 				t.Errorf("no warning says %q with the code %s: %+v", c.want, c.code, h)
 			}
 		})

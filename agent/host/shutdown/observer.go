@@ -189,7 +189,7 @@ func (o *Observer) publish(logindErr error) {
 		}
 		host.Known, host.Shutdown = true, n.shutdown()
 	} else if logindErr != nil {
-		addFault(&host, LogindProblem(logindErr))
+		host.Problems = append(host.Problems, LogindProblem(logindErr))
 	}
 	if !reflect.DeepEqual(host, o.reported) {
 		o.reported = host

@@ -3,7 +3,6 @@ package shutdown
 import (
 	"errors"
 
-	"bowout/agent/engine/pass"
 	"bowout/agent/problem"
 	"bowout/systemd"
 )
@@ -26,17 +25,4 @@ func LogindProblem(err error) problem.Problem {
 		code = problem.HostGoingDown
 	}
 	return problem.Fail(code, err.Error(), systemd.Fix(err))
-}
-
-// addFault puts a problem into a report, both with its code and as text.
-func addFault(host *pass.Host, fault problem.Problem) {
-	switch fault.Severity {
-	case problem.Failed:
-		host.Problem = fault.String()
-	case problem.Warning:
-		host.Warnings = append(host.Warnings, fault.String())
-	default:
-		return
-	}
-	host.Faults = append(host.Faults, fault)
 }

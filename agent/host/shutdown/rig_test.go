@@ -131,7 +131,7 @@ func started(h pass.Host) bool   { return locked(h) && !h.Starting }
 func goingDown(h pass.Host) bool { return h.Shutdown != nil }
 
 func warns(text string) func(pass.Host) bool {
-	return func(h pass.Host) bool { return strings.Contains(strings.Join(h.Warnings, "\n"), text) }
+	return func(h pass.Host) bool { return strings.Contains(problem.Join(h.Warnings()), text) }
 }
 
 func failsWith(cause error) func(pass.Host) bool {
@@ -140,7 +140,11 @@ func failsWith(cause error) func(pass.Host) bool {
 		systemd.ErrNoLogind: problem.LogindMissing, systemd.ErrNoReply: problem.LogindHung, systemd.ErrShuttingDown: problem.HostGoingDown,
 	}[cause]
 	return func(h pass.Host) bool {
-		worded := strings.HasPrefix(h.Problem, cause.Error()) && strings.HasSuffix(h.Problem, systemd.Fix(cause))
-		return !h.Locked && worded && h.Faults[0].Code == code && h.Faults[0].Severity == problem.Failed
+		if h.Locked || len(h.Problems) == 0 {
+			return false
+		}
+		got := h.Problems[0]
+		worded := strings.HasPrefix(got.Text, cause.Error()) && got.Fix == systemd.Fix(cause)
+		return worded && got.Code == code && got.Severity == problem.Failed
 	}
 }

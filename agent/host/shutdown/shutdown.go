@@ -145,7 +145,7 @@ func (t *Trigger) publish() {
 	}
 	t.saveLockExpiry()
 	if current != nil && t.saveErr != nil {
-		addFault(&host, problem.Warn(problem.DeadlineUnsaved,
+		host.Problems = append(host.Problems, problem.Warn(problem.DeadlineUnsaved,
 			"a crash would forget this shutdown's deadline: "+t.saveErr.Error(), "make run-dir writable"))
 	}
 	if !reflect.DeepEqual(host, t.reported) {
@@ -166,20 +166,22 @@ func (t *Trigger) snapshot() (pass.Host, *savedShutdown) {
 	}
 	switch {
 	case current != nil && current.Released:
-		addFault(&host, problem.Fail(problem.HostGoingDown, "the lock has been released for the shutdown", ""))
+		host.Problems = append(host.Problems, problem.Fail(problem.HostGoingDown, "the lock has been released for the shutdown", ""))
 	case f.logindErr != nil:
-		addFault(&host, LogindProblem(f.logindErr))
+		host.Problems = append(host.Problems, LogindProblem(f.logindErr))
 	case t.lock == nil:
-		addFault(&host, problem.Fail(problem.HostGoingDown, "the shutdown began before the lock could be taken", ""))
+		host.Problems = append(host.Problems, problem.Fail(problem.HostGoingDown, "the shutdown began before the lock could be taken", ""))
 	default:
 		host.Locked = true
 		host.Starting = current == nil && (!f.limitTried || !f.orderTried)
 	}
 	for _, warning := range []problem.Problem{f.limitWarning, f.orderWarning, f.commitWarning} {
-		addFault(&host, warning)
+		if warning.Code != "" {
+			host.Problems = append(host.Problems, warning)
+		}
 	}
 	if f.kubelet {
-		addFault(&host, problem.Warn(problem.KubeletShutdown,
+		host.Problems = append(host.Problems, problem.Warn(problem.KubeletShutdown,
 			"the kubelet holds a delay lock for its own graceful shutdown, so the order of a drain cannot be promised",
 			"set shutdownGracePeriod and shutdownGracePeriodCriticalPods to 0s in its config"))
 	}

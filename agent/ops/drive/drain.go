@@ -94,7 +94,7 @@ func Drain(ctx context.Context, loop agent.Agent, finish func(context.Context, p
 }
 
 func blockers(status pass.Status) []string {
-	lines := append([]string{}, status.Problems...)
+	lines := problem.Lines(status.Problems)
 	if status.Waiting != "" {
 		lines = append(lines, "waiting for "+status.Waiting)
 	}
