@@ -108,10 +108,10 @@ func (c *cluster) Describe(status *pass.Status) {
 }
 
 // Reconnect tells the client whether every second counts, and has it relist when the
-// pods known cannot be trusted. It returns the view that results.
-func (c *cluster) Reconnect(p *pass.Pass, demand pass.Demand, progress pass.Progress, marks pass.Marks) pass.View {
+// pods known cannot be trusted. That changes the View.
+func (c *cluster) Reconnect(p *pass.Pass, demand pass.Demand, progress pass.Progress, marks pass.Marks) {
 	if c.options.Command {
-		return c.view // its client is new, and always urgent
+		return // its client is new, and always urgent
 	}
 	on := progress.UnderWay() || !progress.Deadline.IsZero() || marks.Restoring
 	relist := progress.Fresh || c.shouldProbeAPI(p, demand, progress)
@@ -124,7 +124,6 @@ func (c *cluster) Reconnect(p *pass.Pass, demand pass.Demand, progress pass.Prog
 		c.view.Listed = false
 		c.heard(p, false)
 	}
-	return c.view
 }
 
 // shouldProbeAPI reports whether a shutdown is halfway to giving up on an API server
@@ -132,7 +131,10 @@ func (c *cluster) Reconnect(p *pass.Pass, demand pass.Demand, progress pass.Prog
 func (c *cluster) shouldProbeAPI(p *pass.Pass, demand pass.Demand, progress pass.Progress) bool {
 	holdsHost := !demand.Signal.IsZero() && progress.UnderWay()
 	silentWithWatches := c.view.Listed && !c.view.SilentSince.IsZero()
-	return holdsHost && silentWithWatches && p.DueOrWake(c.view.SilentSince.Add(pass.GiveUpAfter/2))
+	if !holdsHost || !silentWithWatches {
+		return false
+	}
+	return p.DueOrWake(c.view.SilentSince.Add(pass.GiveUpAfter / 2))
 }
 
 func (c *cluster) watchedNode(p *pass.Pass, e pass.NodeSeen) pass.Event {

@@ -58,8 +58,8 @@ func TestANodeIsForeignOnceAnotherBootsHeartbeatAdvances(t *testing.T) {
 func TestAFreshDrainDistrustsThePodsUntilARelist(t *testing.T) {
 	c, p := start(false)
 	c.Apply(p, pass.PodsListed{})
-	view := c.Reconnect(p, pass.Demand{}, pass.Progress{HasDrain: true, Fresh: true}, pass.Marks{})
-	if view.Listed || !view.SilentSince.Equal(p.Now) {
+	c.Reconnect(p, pass.Demand{}, pass.Progress{HasDrain: true, Fresh: true}, pass.Marks{})
+	if view := c.View(); view.Listed || !view.SilentSince.Equal(p.Now) {
 		t.Errorf("the view is %+v", view)
 	}
 	c.Reconnect(p, pass.Demand{}, pass.Progress{HasDrain: true}, pass.Marks{})

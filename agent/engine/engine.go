@@ -109,22 +109,34 @@ func (m *Engine) Decide(now time.Time) pass.Decision {
 	return p.End(view.Name)
 }
 
+// reconcile runs the parts in three steps. Each value has one author, and no part changes another's.
 func (m *Engine) reconcile(p *pass.Pass, view pass.View) {
+	// Decide what is wanted, and how far the drain has come.
 	demand := m.causes.Demand(p, view)
-	demand.Hooks = m.hooks.Holds(p, demand)
-	written := m.marks.State(demand, view)
-	progress := m.drain.Plan(p, demand, view, written)
-	progress.HookFailed = m.hooks.Run(p, demand, progress, view)
-	view = m.cluster.Reconnect(p, demand, progress, written)
-	desired := m.causes.Desired(p, progress, view)
-	m.recovery.AwaitNetwork(p, desired, progress, view)
-	desired = m.hooks.HoldRestore(p, desired, demand, view)
-	written = m.marks.Write(p, desired, demand, view)
+	before := m.marks.State(demand, view)
+	progress := m.drain.Plan(p, demand, m.hooks.Holds(p, demand), view, before)
+	hookFailure := m.hooks.Run(p, demand, progress, view)
+	m.cluster.Reconnect(p, demand, progress, before)
+
+	// Act. The Node comes first, since pods wait for its cordon, and the view afresh, since a relist distrusts the pods.
+	view = m.cluster.View()
+	written := m.writeMarks(p, demand, progress, view)
 	m.drain.Stop(p, demand, view, written)
-	demand = m.causes.Finish(p, progress, written, view) // release, acknowledge, take or free a slot
-	m.drain.Released(demand)
+
+	// Settle what is owed: the host's release, a cloud's acknowledgement, a slot, a turn's next step.
+	progress.HookFailed = hookFailure
+	m.drain.Released(m.causes.Finish(p, progress, written, view))
 	m.recovery.Check(p, progress, written, view)
 	m.progress, m.written = progress, written
+}
+
+func (m *Engine) writeMarks(p *pass.Pass, demand pass.Demand, progress pass.Progress, view pass.View) pass.Marks {
+	var wait pass.RestoreWait
+	desired := m.causes.Desired(p, progress, view)
+	if desired != nil {
+		wait = m.hooks.Restore(p, demand, view, m.recovery.AwaitNetwork(p, progress, view))
+	}
+	return m.marks.Write(p, desired, wait, demand, view)
 }
 
 // Status returns the state as of the last Decide.

@@ -43,6 +43,8 @@ type input struct {
 	demand pass.Demand
 	view   pass.View
 	marks  pass.Marks
+	// hooks is set only for Plan.
+	hooks pass.HookHolds
 }
 
 // Apply takes in an event.
@@ -120,8 +122,8 @@ func (d *Drainer) applyFromHost(p *pass.Pass, event pass.Event) {
 }
 
 // Plan begins, tightens or ends the drain as demanded, and works out which pods are due.
-func (d *Drainer) Plan(p *pass.Pass, demand pass.Demand, view pass.View, marks pass.Marks) pass.Progress {
-	in := input{demand, view, marks}
+func (d *Drainer) Plan(p *pass.Pass, demand pass.Demand, hooks pass.HookHolds, view pass.View, marks pass.Marks) pass.Progress {
+	in := input{demand, view, marks, hooks}
 	d.pods.compact()
 	fresh := d.follow(p, in)
 	r := d.run
@@ -129,7 +131,7 @@ func (d *Drainer) Plan(p *pass.Pass, demand pass.Demand, view pass.View, marks p
 	if r == nil || r.suspended {
 		return pass.Progress{Pods: d.pods.facts}
 	}
-	if demand.Hooks.Listing {
+	if hooks.Listing {
 		r.due, r.planned = nil, nil // The list takes less time than the cordon, which does not wait for it.
 	} else {
 		d.plan(p, in, fresh)
@@ -147,7 +149,7 @@ func (d *Drainer) Plan(p *pass.Pass, demand pass.Demand, view pass.View, marks p
 
 // Stop sends the requests that the pods which are due need now, as far as the marks allow.
 func (d *Drainer) Stop(p *pass.Pass, demand pass.Demand, view pass.View, marks pass.Marks) {
-	in := input{demand, view, marks}
+	in := input{demand: demand, view: view, marks: marks}
 	r := d.run
 	if r != nil {
 		// A power cut has no time for it, and from the unit's stop systemd would start nothing to end a pause.

@@ -55,7 +55,7 @@ func (r *rig) pass(after time.Duration, events ...pass.Event) pass.Decision {
 	for _, event := range events {
 		r.Apply(r.p, event)
 	}
-	r.progress = r.Plan(r.p, r.demand, r.view, r.marks)
+	r.progress = r.Plan(r.p, r.demand, pass.HookHolds{}, r.view, r.marks)
 	r.Stop(r.p, r.demand, r.view, r.marks)
 	return r.p.End("n")
 }

@@ -97,7 +97,7 @@ func (d *Drainer) situation(p *pass.Pass, in input) plan.Drain {
 		Node: in.view.Name, Object: in.view.Node, ControlPlane: in.view.ControlPlane, OnlyNode: r.count == onlyNode,
 		Start: r.start, Deadline: r.deadline, DownSince: demand.DownSince, Opened: r.opened, ProxyStopped: r.proxyStopped,
 		Daemons: demand.Daemons, DaemonsLate: demand.DaemonsLate, KubeletShutdown: demand.KubeletShutdown,
-		Force: demand.Force, Blind: demand.Blind, PowerCut: demand.PowerCut, Hooks: demand.Hooks.AwaitedHooks,
+		Force: demand.Force, Blind: demand.Blind, PowerCut: demand.PowerCut, Hooks: in.hooks.AwaitedHooks,
 		KubeletAvailableAt: when.Later(d.pause.endsAt(), t.since),
 		VolumesBusy:        !demand.Blind && len(d.busyVolumes(in.view)) > 0,
 		Shutdown:           !r.signal.IsZero(), Reboot: slices.ContainsFunc(demand.Active, model.IsReboot), Manual: d.options.Command,
@@ -192,7 +192,7 @@ func (d *Drainer) listPerNode(made plan.Plan) {
 
 // hooksDue says which points for hooks the run has reached, going by the last plan.
 func (d *Drainer) hooksDue(p *pass.Pass, in input) pass.HooksDue {
-	r, holds := d.run, in.demand.Hooks
+	r, holds := d.run, in.hooks
 	times := r.gates.HookTimes
 	planned := !holds.Listing && (!r.hard() || !times.BeforeBy.IsZero())
 	if !planned || holds.Before == "" && holds.Drained == "" {

@@ -69,14 +69,14 @@ func (h *Plan) awaitList(p *pass.Pass, demand pass.Demand) bool {
 	if h.listAsked.IsZero() {
 		return false
 	}
-	patience := h.options.Timeout
+	timeout := h.options.Timeout
 	if !demand.Deadline.IsZero() {
-		patience = max(0, min(listTimeout, demand.Deadline.Sub(h.listAsked)/6))
+		timeout = max(0, min(listTimeout, demand.Deadline.Sub(h.listAsked)/6))
 	}
-	if !p.DueOrWake(h.listAsked.Add(patience)) {
+	if !p.DueOrWake(h.listAsked.Add(timeout)) {
 		return true
 	}
-	h.listAsked, h.hooks = time.Time{}, []pass.Hook{unlisted(pass.PointBefore, patience)}
+	h.listAsked, h.hooks = time.Time{}, []pass.Hook{unlisted(pass.PointBefore, timeout)}
 	p.Warn(pass.NoteHook, problem.Warn(problem.HostHookFailed, h.hooks[0].String(), ""))
 	return false
 }
@@ -149,17 +149,17 @@ func (h *Plan) Run(p *pass.Pass, demand pass.Demand, progress pass.Progress, vie
 	over := progress.Outcome != "" || !demand.Released.IsZero()
 	run := pass.RunHook{Node: view.Name, Cause: causeOf(demand), Deadline: progress.Deadline}
 	due := progress.Hooks
-	if h.runPoint(p, pass.PointBefore, run, turn{due.Before, over, due.BeforeBy}) {
+	if h.runPoint(p, pass.PointBefore, run, schedule{due.Before, over, due.BeforeBy}) {
 		if due.Drained && d.drainedSince.IsZero() {
 			d.drainedSince = p.Now
 		}
-		h.runPoint(p, pass.PointDrained, run, turn{due.Drained, over, due.DrainedBy})
+		h.runPoint(p, pass.PointDrained, run, schedule{due.Drained, over, due.DrainedBy})
 	}
 	return ""
 }
 
-// turn is whether a point's hooks may run.
-type turn struct {
+// schedule is whether a point's hooks may run.
+type schedule struct {
 	// due is true once the drain has reached the point, and over once it has ended.
 	due, over bool
 	// by is when the drain goes on regardless, or zero.
@@ -167,19 +167,21 @@ type turn struct {
 }
 
 // runPoint takes a point one step on, and reports whether all its hooks have ended.
-func (h *Plan) runPoint(p *pass.Pass, point pass.HookPoint, run pass.RunHook, turn turn) (ended bool) {
+func (h *Plan) runPoint(p *pass.Pass, point pass.HookPoint, run pass.RunHook, at schedule) (ended bool) {
 	next := h.next(point)
-	switch {
-	case next < 0:
+	if next < 0 {
 		return true
-	case turn.over || !turn.by.IsZero() && p.DueOrWake(turn.by):
+	}
+	outOfTime := p.DueOrWake(at.by)
+	switch {
+	case at.over, outOfTime && !at.by.IsZero():
 		h.stop(p, pass.HookTimedOut, "killed, since the drain had no more time for it")
 		for next = h.next(point); next >= 0; next = h.next(point) {
 			h.end(p, next, pass.Hook{Result: pass.HookSkipped, Detail: "not run: the drain had no time left for it"})
 		}
 		return true
-	case h.running == nil && turn.due:
-		run.Limit = h.limit(next, turn.by, p.Now)
+	case h.running == nil && at.due:
+		run.Limit = h.limit(next, at.by, p.Now)
 		h.start(p, next, run)
 	}
 	return false

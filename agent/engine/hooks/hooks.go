@@ -24,7 +24,7 @@ type Options struct {
 	BootID  string
 }
 
-// Plan is the state of the hooks. A pass calls Holds, Run and HoldRestore, in that order.
+// Plan is the state of the hooks. A pass calls Holds, Run and Restore, in that order.
 type Plan struct {
 	options Options
 	// At most one of drain and restore is set.
@@ -99,8 +99,8 @@ func (h *Plan) list(p *pass.Pass, list pass.ListHooks) {
 }
 
 // unlisted stands for the hooks of a point whose list has not come.
-func unlisted(point pass.HookPoint, patience time.Duration) pass.Hook {
-	return pass.Hook{Point: point, Result: pass.HookSkipped, Detail: "not run: their directory could not be read in " + text.Brief(patience).String()}
+func unlisted(point pass.HookPoint, timeout time.Duration) pass.Hook {
+	return pass.Hook{Point: point, Result: pass.HookSkipped, Detail: "not run: their directory could not be read in " + text.Brief(timeout).String()}
 }
 
 func (h *Plan) start(p *pass.Pass, index int, run pass.RunHook) {
@@ -114,7 +114,11 @@ func (h *Plan) start(p *pass.Pass, index int, run pass.RunHook) {
 
 // awaitAnswer gives up on a hook whose result is long overdue, as on a host whose disk hangs.
 func (h *Plan) awaitAnswer(p *pass.Pass) {
-	if r := h.running; r != nil && p.DueOrWake(h.hooks[r.index].Started.Add(r.limit+answerTimeout)) {
+	r := h.running
+	if r == nil {
+		return
+	}
+	if p.DueOrWake(h.hooks[r.index].Started.Add(r.limit + answerTimeout)) {
 		h.stop(p, pass.HookTimedOut, "no result came within its limit of "+text.Brief(r.limit).String())
 	}
 }

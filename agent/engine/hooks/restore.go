@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"bowout/agent/engine/pass"
-	"bowout/agent/model"
 	"bowout/agent/problem"
 )
 
@@ -37,13 +36,13 @@ func (r *restore) fail(p *pass.Pass, hook pass.Hook) {
 	r.retry.Fail(p, firstRetry, longestRetry)
 }
 
-// HoldRestore runs the after hooks once no cause is left, and keeps the node out of service until they
-// have succeeded. It returns what is then desired of the Node, which is nil if it must be left alone.
-func (h *Plan) HoldRestore(p *pass.Pass, desired *model.DesiredMarks, demand pass.Demand, view pass.View) *model.DesiredMarks {
+// Restore runs the after hooks once no cause is left and the network is back, and says what the Node's marks must wait for.
+func (h *Plan) Restore(p *pass.Pass, demand pass.Demand, view pass.View, awaitsNetwork bool) (wait pass.RestoreWait) {
+	wait.Network = awaitsNetwork
 	// With no record, only the host can tell a process that has just started whether a shutdown is under way.
 	causesKnown := view.Record != nil || demand.HostKnown
-	if h.options.Timeout == 0 || desired == nil || !causesKnown || len(demand.Active)+len(demand.Passive) > 0 {
-		return desired
+	if h.options.Timeout == 0 || !causesKnown || len(demand.Active)+len(demand.Passive) > 0 {
+		return wait
 	}
 	h.afresh = true
 	if h.owed.Name == "" {
@@ -52,25 +51,27 @@ func (h *Plan) HoldRestore(p *pass.Pass, desired *model.DesiredMarks, demand pas
 			h.remembered = false
 			p.Do(pass.RememberHooks{})
 		}
-		return desired
+		return wait
 	}
 	if h.restore == nil {
 		h.restore, h.remembered = &restore{}, true
 	}
-	h.restore.ready = view.Node.Ready() && view.Node.BootID == h.options.BootID && !desired.AwaitsNetwork
+	h.restore.ready = view.Node.Ready() && view.Node.BootID == h.options.BootID && !awaitsNetwork
 	h.runAfter(p, view)
-	if !h.listAsked.IsZero() && !p.DueOrWake(h.listAsked.Add(quickList)) && h.restore.failure.Result == "" {
-		return nil
+	if !h.listAsked.IsZero() {
+		slow := p.DueOrWake(h.listAsked.Add(quickList))
+		wait.Listing = !slow && h.restore.failure.Result == ""
 	}
 	// An operator's uncordon stands, and the hooks are still tried.
-	desired.AwaitsHooks = h.restore != nil && (h.nextAfter() >= 0 || !h.listAsked.IsZero()) && view.Node.Marks.Cordoned
-	return desired
+	wait.Hooks = h.restore != nil && (h.nextAfter() >= 0 || !h.listAsked.IsZero()) && view.Node.Marks.Cordoned
+	return wait
 }
 
 func (h *Plan) runAfter(p *pass.Pass, view pass.View) {
 	r := h.restore
 	h.awaitAnswer(p)
-	if !h.listAsked.IsZero() && p.DueOrWake(h.listAsked.Add(h.options.Timeout)) {
+	listOverdue := p.DueOrWake(h.listAsked.Add(h.options.Timeout))
+	if !h.listAsked.IsZero() && listOverdue {
 		failure := unlisted(pass.PointAfter, h.options.Timeout)
 		h.listedForRestore([]pass.Hook{failure})
 		r.fail(p, failure)

@@ -80,7 +80,10 @@ func (b *bareCordon) answered(p *pass.Pass, e pass.Marked, w *Writer, result Res
 
 // settled forgets the cordon once it is gone, or the record has taken it over.
 func (b *bareCordon) settled(p *pass.Pass, view pass.View) {
-	mayYetShow := !b.unansweredAt.IsZero() && (!view.Listed || !p.DueOrWake(when.Later(b.unansweredAt, view.Regained).Add(unansweredTimeout)))
+	mayYetShow := !b.unansweredAt.IsZero()
+	if mayYetShow && view.Listed {
+		mayYetShow = !p.DueOrWake(when.Later(b.unansweredAt, view.Regained).Add(unansweredTimeout))
+	}
 	if b.nodeUID != view.Node.UID || !view.Node.Marks.Cordoned && !mayYetShow || view.Owned.Cordon {
 		b.unansweredAt = time.Time{}
 		b.remember(p, "")

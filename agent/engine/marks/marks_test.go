@@ -42,11 +42,11 @@ func TestAnAnswerGivesTheResultAndWhetherTheNextTryWaits(t *testing.T) {
 func TestOneWriteIsUnderWayUntilTheNodeIsAsDesired(t *testing.T) {
 	r, p := marks.NewReconciler(marks.Options{}), pass.New(1, time.Unix(1e9, 0))
 	desired, view := &model.DesiredMarks{Causes: []model.Cause{{Kind: model.Advice}}}, pass.View{Node: &model.Node{}}
-	if got := r.Write(p, nil, pass.Demand{}, view); got != (pass.Marks{}) {
+	if got := r.Write(p, nil, pass.RestoreWait{}, pass.Demand{}, view); got != (pass.Marks{}) {
 		t.Errorf("with nothing desired: %+v", got)
 	}
-	r.Write(p, desired, pass.Demand{}, view)
-	got, effects := r.Write(p, desired, pass.Demand{}, view), p.End("").Effects
+	r.Write(p, desired, pass.RestoreWait{}, pass.Demand{}, view)
+	got, effects := r.Write(p, desired, pass.RestoreWait{}, pass.Demand{}, view), p.End("").Effects
 	if got != (pass.Marks{Writing: true, Tried: true}) || len(effects) != 1 {
 		t.Fatalf("before the answer: %+v, %+v", got, effects)
 	}
@@ -55,7 +55,7 @@ func TestOneWriteIsUnderWayUntilTheNodeIsAsDesired(t *testing.T) {
 	view.Record, _ = model.ParseRecord(mark.To.Record)
 	view.Owned = view.Record.Marks
 	r.Apply(p, pass.Marked{Mark: mark, Node: view.Node, Answer: pass.Answer{Kind: pass.Accepted}})
-	if got := r.Write(p, desired, pass.Demand{}, view); got != (pass.Marks{Cordoned: true, Settled: true, Tried: true}) {
+	if got := r.Write(p, desired, pass.RestoreWait{}, pass.Demand{}, view); got != (pass.Marks{Cordoned: true, Settled: true, Tried: true}) {
 		t.Errorf("after it: %+v", got)
 	}
 	if r.State(pass.Demand{Unrecorded: true}, view).Cordoned {

@@ -93,17 +93,18 @@ func (r *Reconciler) tellRestored(p *pass.Pass, e pass.RecordRemoved) {
 }
 
 // Write asks for the marks that are desired, if the Node lacks them. A nil desired leaves the Node alone.
-func (r *Reconciler) Write(p *pass.Pass, desired *model.DesiredMarks, demand pass.Demand, view pass.View) pass.Marks {
+func (r *Reconciler) Write(p *pass.Pass, desired *model.DesiredMarks, wait pass.RestoreWait, demand pass.Demand, view pass.View) pass.Marks {
 	r.demand, r.settled = demand, false
-	if desired != nil && !r.writer.writing {
-		r.reconcile(p, *desired, view)
+	if desired != nil && !wait.Listing && !r.writer.writing {
+		r.reconcile(p, *desired, wait, view)
 	}
 	state := r.State(demand, view)
 	state.Restored, r.restored = r.restored, nil
 	return state
 }
 
-func (r *Reconciler) reconcile(p *pass.Pass, desired model.DesiredMarks, view pass.View) {
+func (r *Reconciler) reconcile(p *pass.Pass, desired model.DesiredMarks, wait pass.RestoreWait, view pass.View) {
+	desired.AwaitsNetwork, desired.AwaitsHooks = wait.Network, wait.Hooks
 	taintDenied, labelsDenied := r.writer.Denied(p)
 	desired.Owned, desired.LeaveLabels = view.Owned, labelsDenied
 	desired.LeaveTaint = desired.LeaveTaint || view.Kubelet || taintDenied
@@ -120,7 +121,7 @@ func (r *Reconciler) reconcile(p *pass.Pass, desired model.DesiredMarks, view pa
 	}
 	r.uncordoning = false
 	r.bare.settled(p, view)
-	waiting := r.restoreWaitsFor(view, desired.AwaitsNetwork, desired.AwaitsHooks)
+	waiting := r.restoreWaitsFor(view, wait)
 	if waiting != r.waiting && waiting != "" && !r.options.Command {
 		p.Tell(pass.NoteWaiting, "the restore waits for %s", waiting)
 	}
@@ -134,11 +135,11 @@ func (r *Reconciler) kubeletBack(n *model.Node) bool {
 	return n.Ready() && n.BootID == r.options.BootID && fresh
 }
 
-func (r *Reconciler) restoreWaitsFor(view pass.View, network, hooks bool) string {
+func (r *Reconciler) restoreWaitsFor(view pass.View, wait pass.RestoreWait) string {
 	switch record := view.Record; {
 	case record == nil || len(record.Causes) > 0:
 		return ""
-	case record.Marks.Taint || record.Marks.Seal || record.Marks.Exclude && !network && !hooks:
+	case record.Marks.Taint || record.Marks.Seal || record.Marks.Exclude && !wait.Network && !wait.Hooks:
 		return "marks that it has not been allowed to remove: run `bowout restore` as an administrator"
 	case view.Node.Held:
 		return "the annotation bowout.dev/hold to be removed"
@@ -146,9 +147,9 @@ func (r *Reconciler) restoreWaitsFor(view pass.View, network, hooks bool) string
 		return "the kubelet to report from this boot"
 	case !view.Node.Ready():
 		return "the node to be Ready"
-	case network:
+	case wait.Network:
 		return "the network and node-critical pods to be Ready"
-	case hooks:
+	case wait.Hooks:
 		return "the after hooks"
 	}
 	return "a heartbeat from the kubelet that is later than the drain"
@@ -156,7 +157,7 @@ func (r *Reconciler) restoreWaitsFor(view pass.View, network, hooks bool) string
 
 // State returns how the writes stand.
 func (r *Reconciler) State(demand pass.Demand, view pass.View) pass.Marks {
-	// The refusal of an earlier write says nothing of the cordon that is to follow an uncordon.
+	// Ignore an earlier 403 while an uncordon is in flight: the next cordon has not been tried.
 	worthAwaiting := r.bare.next || r.uncordoning && r.writer.writing
 	return pass.Marks{
 		Cordoned:   view.Node != nil && view.Node.Marks.Cordoned && !r.uncordoning && !demand.Unrecorded,

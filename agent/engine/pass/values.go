@@ -74,9 +74,6 @@ type Demand struct {
 	// PowerCut and Bypass are as in Shutdown.
 	PowerCut, Bypass bool
 
-	// Hooks is set by their own part, not by a source.
-	Hooks HookHolds
-
 	// The rest is for the planner, as in plan.Drain.
 	Daemons, DaemonsLate, KubeletShutdown, Force, Blind bool
 }
@@ -110,6 +107,13 @@ type Progress struct {
 
 // UnderWay reports whether there is a drain that has not ended.
 func (p Progress) UnderWay() bool { return p.HasDrain && p.Outcome == "" }
+
+// RestoreWait is what keeps a node that has no cause left out of service.
+type RestoreWait struct {
+	Network, Hooks bool
+	// Listing leaves the Node alone for a moment, so that a host with no after hooks is restored in one write.
+	Listing bool
+}
 
 // Marks is how the writes to the Node stand.
 type Marks struct {

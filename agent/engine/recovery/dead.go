@@ -33,7 +33,8 @@ func (r *Recovery) deleteDeadPods(p *pass.Pass, pods []*model.Pod, node string) 
 		}
 		d := cmp.Or(r.deletions[pod.UID], &deletion{})
 		deletions[pod.UID] = d
-		if !d.sent && p.DueOrWake(d.retry.At) {
+		retryDue := p.DueOrWake(d.retry.At)
+		if !d.sent && retryDue {
 			d.sent = true
 			p.Do(pass.Stop{UID: pod.UID, Namespace: pod.Namespace, Name: pod.Name, Grace: time.Second, Delete: true})
 			p.Tell(pass.NoteCleared, "deleting %s, which a shutdown left dead", pod.ID())

@@ -35,25 +35,25 @@ func (r *Recovery) inherit(p *pass.Pass, record *model.Record) {
 	}
 }
 
-// AwaitNetwork keeps the load-balancer label and the cordon of a node that has booted
-// until its network and node-critical pods are Ready.
-func (r *Recovery) AwaitNetwork(p *pass.Pass, desired *model.DesiredMarks, progress pass.Progress, view pass.View) {
-	if r.boot == nil || desired == nil {
-		return
+// AwaitNetwork reports whether a node that has booted still waits for its network and node-critical pods to be Ready.
+func (r *Recovery) AwaitNetwork(p *pass.Pass, progress pass.Progress, view pass.View) bool {
+	if r.boot == nil {
+		return false
 	}
 	missing := r.boot.missing(progress.Pods, r.Policy, view.Node)
-	switch {
-	case view.Record == nil || view.Listed && len(missing) == 0:
+	if view.Record == nil || view.Listed && len(missing) == 0 {
 		r.boot = nil
-	case !p.DueOrWake(r.boot.seenAt.Add(networkTimeout)):
-		desired.AwaitsNetwork = true
-	default:
-		r.boot = nil
-		if len(missing) > 0 {
-			p.Warn(pass.NoteWaiting, problem.Warn(problem.NetworkNotBack,
-				"the restore waits no longer for these, which are not Ready a minute after the boot: "+text.Few(missing), ""))
-		}
+		return false
 	}
+	if !p.DueOrWake(r.boot.seenAt.Add(networkTimeout)) {
+		return true
+	}
+	r.boot = nil
+	if len(missing) > 0 {
+		p.Warn(pass.NoteWaiting, problem.Warn(problem.NetworkNotBack,
+			"the restore waits no longer for these, which are not Ready a minute after the boot: "+text.Few(missing), ""))
+	}
+	return false
 }
 
 // missing names what the node needs before it takes traffic.

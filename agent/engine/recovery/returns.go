@@ -22,16 +22,18 @@ func (r *Recovery) checkReturns(p *pass.Pass, pods []*model.Pod) {
 	if !p.DueOrWake(r.restoredAt.Add(soonestSurvey)) {
 		return
 	}
-	roll := CheckDaemonPodsReturned(r.restored, pods)
-	if !roll.Complete() && !p.DueOrWake(r.restoredAt.Add(latestSurvey)) {
-		return
+	returns := CheckDaemonPodsReturned(r.restored, pods)
+	if !returns.Complete() {
+		if !p.DueOrWake(r.restoredAt.Add(latestSurvey)) {
+			return
+		}
 	}
 	r.restored = nil
-	if len(roll.Back) > 0 {
-		p.Tell(pass.NoteReturned, "%s", roll)
+	if len(returns.Back) > 0 {
+		p.Tell(pass.NoteReturned, "%s", returns)
 	}
-	warnMissing(p, roll.Unready)
-	p.Do(roll.Survey)
+	warnMissing(p, returns.Unready)
+	p.Do(returns.Survey)
 }
 
 func warnMissing(p *pass.Pass, missing []pass.MissingWorkload) {
@@ -51,27 +53,27 @@ type DaemonPodReturns struct {
 
 // CheckDaemonPodsReturned compares the record of a restored node with the pods on it now.
 func CheckDaemonPodsReturned(record *model.Record, pods []*model.Pod) DaemonPodReturns {
-	roll := DaemonPodReturns{Survey: pass.Survey{Since: record.Since}}
+	returns := DaemonPodReturns{Survey: pass.Survey{Since: record.Since}}
 	podOf := map[model.Workload]*model.Pod{}
 	for _, pod := range pods {
 		if workload := model.ControllerOf(pod); pod.PerNode() && !pod.Terminating() && (podOf[workload] == nil || pod.Ready) {
 			podOf[workload] = pod
-			roll.Survey.Present = append(roll.Survey.Present, workload)
+			returns.Survey.Present = append(returns.Survey.Present, workload)
 		}
 	}
 	for _, workload := range record.PerNode {
 		workload.Critical, workload.Extra = false, "" // they would keep the workload from matching its pod
 		switch pod := podOf[workload]; {
 		case pod == nil:
-			roll.Survey.Absent = append(roll.Survey.Absent, workload)
+			returns.Survey.Absent = append(returns.Survey.Absent, workload)
 		case pod.Ready || pod.Finished && workload.Kind == "BroadcastJob":
-			roll.Back = append(roll.Back, workload)
+			returns.Back = append(returns.Back, workload)
 		default:
 			reason := "its pod " + pod.Name + " is not ready: " + cmp.Or(pod.Trouble, "it is still starting")
-			roll.Unready = append(roll.Unready, pass.MissingWorkload{Workload: workload, Reason: reason})
+			returns.Unready = append(returns.Unready, pass.MissingWorkload{Workload: workload, Reason: reason})
 		}
 	}
-	return roll
+	return returns
 }
 
 // Complete reports whether all are back.

@@ -31,7 +31,8 @@ func (r *Recovery) finishSurges(p *pass.Pass, pods []*model.Pod, view pass.View)
 		}
 		o := cmp.Or(r.orphans[pod.UID], &orphan{})
 		orphans[pod.UID] = o
-		if o.sent || !p.DueOrWake(o.retry.At) {
+		retryDue := p.DueOrWake(o.retry.At)
+		if o.sent || !retryDue {
 			continue
 		}
 		o.sent = true
