@@ -18,14 +18,15 @@ type Options struct {
 }
 
 // Drainer empties the node whenever that is demanded. A pass calls Plan and then Stop.
+//
+// It owns the run, and what the planner says of each pod. Three mechanisms do the stopping, each with
+// state of its own, in files that bear its name: the evictor, the handover and the takeover.
 type Drainer struct {
-	options Options
-	pods    podSet
-	kubelet kubelet
-	pause   pause
-	// run is nil unless there is a cause.
-	run *run
-	// last is the drain before that, or nil.
+	*shared
+	evictor  *evictor
+	handover *handover
+	takeover *takeover
+	// last is the drain before the present one, or nil.
 	last *pass.DrainStatus
 	// remembered are the graces that the host was last asked to keep.
 	remembered []pass.Grant
@@ -33,9 +34,19 @@ type Drainer struct {
 	lookUps map[string]bool
 }
 
+// shared is what every mechanism goes by.
+type shared struct {
+	options Options
+	pods    podSet
+	// run is nil unless there is a cause.
+	run *run
+}
+
 // New returns a Drainer that knows no pods.
 func New(options Options) *Drainer {
-	return &Drainer{options: options, lookUps: map[string]bool{}, pods: podSet{byUID: map[string]*pod{}, evicted: map[string]time.Time{}}}
+	s := &shared{options: options, pods: podSet{byUID: map[string]*pod{}, evicted: map[string]time.Time{}}}
+	h := &handover{shared: s}
+	return &Drainer{shared: s, evictor: &evictor{shared: s, handover: h}, handover: h, takeover: &takeover{shared: s, handover: h}, lookUps: map[string]bool{}}
 }
 
 // input is what the other parts say in one pass.
@@ -63,27 +74,31 @@ func (d *Drainer) Apply(p *pass.Pass, event pass.Event) {
 			d.pods.remove(p, pod)
 		}
 	case pass.Answered:
-		if pod := d.pods.byUID[e.Stop.UID]; pod != nil {
-			d.answered(p, pod, e)
+		switch pod := d.pods.byUID[e.Stop.UID]; {
+		case pod == nil:
+		case pod.host.move == moveUnderWay && !e.Stop.Confirm:
+			pod.moved(p, e.Answer)
+		default:
+			d.evictor.answered(p, pod, e)
 		}
 	case pass.PodWritten:
 		if pod := d.pods.byUID[e.Write.UID]; pod != nil {
-			d.podWritten(p, pod, e)
+			d.takeover.podWritten(p, pod, e)
 		}
 	case pass.VolumesResolved:
 		d.resolved(e)
 	case pass.BudgetSeen:
 		if d.run != nil {
-			d.run.budgets.see(e, d.pods.live)
+			d.evictor.budgets.see(e, d.pods.live)
 		}
 	case pass.NodesCounted:
 		if d.run != nil {
 			d.run.count = map[bool]nodeCount{true: onlyNode, false: perhapsMoreNodes}[e.Only]
 		}
 	case pass.ServicesFound:
-		d.foundServices(p, e)
+		d.handover.foundServices(p, e)
 	case pass.EndpointReady:
-		d.pause.endpointReady(p, e)
+		d.handover.endpointReady(p, e)
 	case pass.Surged:
 		if pod := d.pods.byUID[e.Surge.UID]; pod != nil && !e.Surge.Undo {
 			pod.surged(p, e.Answer)
@@ -100,20 +115,17 @@ func (d *Drainer) applyFromHost(p *pass.Pass, event pass.Event) {
 	case pass.PodsRecalled:
 		d.pods.recallPods(e.Pods)
 	case pass.TakeOverRecalled:
-		d.kubelet.held, d.kubelet.recalledAll = true, e.All
+		d.takeover.recall(e)
 	case pass.TookOver:
-		d.tookOver(p, e)
+		d.takeover.tookOver(p, e)
 	case pass.KubeletPaused:
-		d.pause.began(p, e)
+		d.handover.began(p, e)
 	case pass.KubeletResumed:
-		d.pause.resumed(p, e)
+		d.handover.resumed(p, e)
 	case pass.HandedBack:
-		d.kubelet.handedBack(p, e)
+		d.takeover.kubelet.handedBack(p, e)
 	case pass.StoppedInPlace:
-		delete(d.kubelet.reruns, e.UID)
-		if pod := d.pods.byUID[e.UID]; pod != nil {
-			d.stoppedInPlace(p, pod, e)
-		}
+		d.takeover.stoppedInPlace(p, e)
 	case pass.Unmounted:
 		if pod := d.pods.byUID[e.UID]; pod != nil {
 			pod.unmounted(p, e)
@@ -127,7 +139,7 @@ func (d *Drainer) Plan(p *pass.Pass, demand pass.Demand, hooks pass.HookHolds, v
 	d.pods.compact()
 	fresh := d.follow(p, in)
 	r := d.run
-	d.kubelet.handBack(p, r, demand)
+	d.takeover.handBack(p, demand)
 	if r == nil || r.suspended {
 		return pass.Progress{Pods: d.pods.facts}
 	}
@@ -143,20 +155,15 @@ func (d *Drainer) Plan(p *pass.Pass, demand pass.Demand, hooks pass.HookHolds, v
 	return pass.Progress{
 		HasDrain: true, Fresh: fresh, Deadline: r.deadline, Outcome: r.outcome, Ended: r.ended, PerNode: r.perNode, Pods: d.pods.facts,
 		AwaitsShutdown: r.awaitsShutdown, Hooks: d.hooksDue(p, in), Reported: reported,
-		Offline: d.kubelet.held && r.takeover.offline || d.kubelet.asking && r.takeover.costs.API,
+		Offline: d.takeover.cutsConnection(),
 	}
 }
 
 // Stop sends the requests that the pods which are due need now, as far as the marks allow.
 func (d *Drainer) Stop(p *pass.Pass, demand pass.Demand, view pass.View, marks pass.Marks) {
 	in := input{demand: demand, view: view, marks: marks}
-	r := d.run
-	if r != nil {
-		// A power cut has no time for it, and from the unit's stop systemd would start nothing to end a pause.
-		r.noHandover = r.noHandover || demand.PowerCut || demand.Bypass || d.pause.leftToSystemd(p)
-	}
-	d.pause.follow(p, r, d.pods.live)
-	if r != nil && !r.suspended {
+	d.handover.follow(p, demand, d.takeover.kubeletStopped())
+	if d.run != nil && !d.run.suspended {
 		d.stopDue(p, in)
 	}
 	d.rememberGraces(p)

@@ -19,6 +19,34 @@ const (
 	guardTime = 2 * time.Second
 )
 
+// handover pauses the kubelet so that evicted pods go on serving, and knows their Services. Of a pod it owns traffic.
+type handover struct {
+	*shared
+	pause
+	// The rest is of the present run. off is true once the kubelet could not be paused, or must not be.
+	off             bool
+	servicesFailure problem.Problem
+}
+
+func (h *handover) endRun() { h.off, h.servicesFailure = false, problem.Problem{} }
+
+// holdsKubelet reports whether the kubelet may be paused.
+func (h *handover) holdsKubelet(p *pass.Pass) bool {
+	if h.state == unpaused {
+		return false
+	}
+	return !h.leftToSystemd(p)
+}
+
+// sending takes in that a pod's request is about to be sent.
+func (h *handover) sending(p *pass.Pass, pod *pod) {
+	if h.awaits(pod) {
+		pod.traffic.sentIn = h.since
+	} else if pod.requests.sent.IsZero() {
+		h.letSignal(p)
+	}
+}
+
 type pauseState int
 
 const (
@@ -34,9 +62,9 @@ const (
 // outlives the run that began it, since the kubelet must always be resumed.
 type pause struct {
 	state pauseState
-	run   *run
-	// pods are those that the pause is for.
-	pods         []*pod
+	// owner is the run that began the pause, and members are the pods that it is for.
+	owner        *run
+	members      []*pod
 	since, limit time.Time
 	// deadline is the run's, from which the limit was worked out.
 	deadline time.Time
@@ -55,9 +83,9 @@ func (h *pause) begin(p *pass.Pass, r *run, pods []due, limit time.Time) {
 	if !p.DueOrWake(h.notBefore) {
 		return
 	}
-	*h = pause{state: pausing, run: r, limit: limit, deadline: r.deadline, resumedAt: h.resumedAt, readyAt: map[pass.AwaitEndpoint]time.Time{}}
+	*h = pause{state: pausing, owner: r, limit: limit, deadline: r.deadline, resumedAt: h.resumedAt, readyAt: map[pass.AwaitEndpoint]time.Time{}}
 	for _, pod := range pods {
-		h.pods = append(h.pods, pod.pod)
+		h.members = append(h.members, pod.pod)
 	}
 	p.Do(pass.PauseKubelet{Until: limit})
 }
@@ -65,18 +93,18 @@ func (h *pause) begin(p *pass.Pass, r *run, pods []due, limit time.Time) {
 // letSignal gives the kubelet time to signal a pod that has just been asked to stop.
 func (h *pause) letSignal(p *pass.Pass) { h.notBefore = when.Later(h.notBefore, p.Now.Add(signalTime)) }
 
-func (h *pause) began(p *pass.Pass, e pass.KubeletPaused) {
+func (h *handover) began(p *pass.Pass, e pass.KubeletPaused) {
 	if failure := e.Failure; failure.Code != "" {
-		h.state, h.run.noHandover, failure.Text = unpaused, true, "pods are evicted with no handover: "+failure.Text
+		h.state, h.off, failure.Text = unpaused, h.off || h.owner == h.run, "pods are evicted with no handover: "+failure.Text
 		p.Warn(pass.NoteCause, failure)
 		return
 	}
 	h.state, h.since = paused, p.Now
-	p.Tell(pass.NoteWaiting, "paused the kubelet for at most %s, so that %s can hand over", text.Brief(h.limit.Sub(p.Now)), text.Count(len(h.pods), "pod"))
+	p.Tell(pass.NoteWaiting, "paused the kubelet for at most %s, so that %s can hand over", text.Brief(h.limit.Sub(p.Now)), text.Count(len(h.members), "pod"))
 }
 
 func (h *pause) awaitEndpoints(p *pass.Pass) {
-	for _, pod := range h.pods {
+	for _, pod := range h.members {
 		for _, service := range pod.awaitedServices() {
 			if _, asked := h.readyAt[service]; !asked {
 				h.readyAt[service] = time.Time{}
@@ -94,12 +122,12 @@ func (h *pause) endpointReady(p *pass.Pass, e pass.EndpointReady) {
 
 // awaits reports whether a pod is still to be evicted in this pause.
 func (h *pause) awaits(pod *pod) bool {
-	return h.state == paused && slices.Contains(h.pods, pod) && pod.inDrain() && !pod.traffic.sentIn.Equal(h.since)
+	return h.state == paused && slices.Contains(h.members, pod) && pod.inDrain() && !pod.traffic.sentIn.Equal(h.since)
 }
 
 // leftToSystemd reports whether the kubelet runs again although no resume has worked.
 func (h *pause) leftToSystemd(p *pass.Pass) bool {
-	return h.state >= mustResume && p.DueOrWake(h.limit.Add(guardTime))
+	return (h.state == mustResume || h.state == resuming) && p.DueOrWake(h.limit.Add(guardTime))
 }
 
 // endsAt is when the kubelet was last resumed, or will be at the latest.
@@ -110,21 +138,26 @@ func (h *pause) endsAt() time.Time {
 	return h.limit
 }
 
-// wantedBy reports whether a run still has the use, and the time, for the pause.
-func (h *pause) wantedBy(r *run) bool {
-	return r == h.run && !r.suspended && r.outcome == "" && !r.noHandover && !r.takeover.kubeletStopped() && r.deadline.Equal(h.deadline)
+// wanted reports whether the run still has the use, and the time, for the pause.
+func (h *handover) wanted() bool {
+	r := h.run
+	return r == h.owner && !r.suspended && r.outcome == "" && !h.off && r.deadline.Equal(h.deadline)
 }
 
 // follow ends the pause once it has done its work, its time is up, or it is not wanted any more.
-func (h *pause) follow(p *pass.Pass, r *run, pods []*pod) {
+func (h *handover) follow(p *pass.Pass, demand pass.Demand, kubeletStopped bool) {
+	if h.run != nil {
+		// A power cut has no time for it, and from the unit's stop systemd would start nothing to end a pause.
+		h.off = h.off || demand.PowerCut || demand.Bypass || kubeletStopped || h.leftToSystemd(p)
+	}
 	if h.state == paused {
 		h.awaitEndpoints(p)
 		heardAt := h.limit
-		if !h.wantedBy(r) || p.DueOrWake(h.limit) || h.done(p) {
+		if !h.wanted() || p.DueOrWake(h.limit) || h.done(p) {
 			heardAt = p.Now
 			h.end(p)
 		}
-		for _, pod := range pods {
+		for _, pod := range h.pods.live {
 			pod.putOffGrace(h.since, heardAt)
 		}
 	}
@@ -135,8 +168,8 @@ func (h *pause) follow(p *pass.Pass, r *run, pods []*pod) {
 }
 
 func (h *pause) done(p *pass.Pass) bool {
-	return !slices.ContainsFunc(h.pods, func(pod *pod) bool {
-		if pod.state < accepted {
+	return !slices.ContainsFunc(h.members, func(pod *pod) bool {
+		if !pod.state.granted() {
 			return h.awaits(pod) || pod.state == requested
 		}
 		return !h.handedOver(p, pod)
@@ -159,8 +192,8 @@ func (h *pause) end(p *pass.Pass) {
 	h.state = mustResume
 	var outOfTime []string
 	cutShort := p.Now.Before(h.limit)
-	for _, pod := range h.pods {
-		if pod.state < accepted || !pod.inDrain() {
+	for _, pod := range h.members {
+		if !pod.state.granted() || !pod.inDrain() {
 			continue
 		}
 		end := pass.HandoverReplaced
@@ -195,7 +228,7 @@ func (h *pause) resumed(p *pass.Pass, e pass.KubeletResumed) {
 // putOffGrace moves a grace that began in a pause to when the kubelet hears of it.
 func (pod *pod) putOffGrace(pausedAt, heardAt time.Time) {
 	if !pod.requests.acceptedAt.Before(pausedAt) {
-		pod.requests.heardAt = heardAt
+		pod.traffic.heardAt = heardAt
 	}
 	if pod.state == stopping && !pod.GraceEnds.Before(pausedAt.Add(pod.Granted)) {
 		pod.GraceEnds = heardAt.Add(pod.Granted)
@@ -210,5 +243,58 @@ func (pod *pod) explainHandover() string {
 		return "until it had left the routes; " + pod.traffic.noReplacement
 	default:
 		return "until the time was up"
+	}
+}
+
+// wantsHandover reports whether a pod's eviction should come in a pause, as far as is known.
+func (h *handover) wantsHandover(pod due, now time.Time) bool {
+	r := h.run
+	possible := h.options.Policy.Handover > 0 && !h.off && !r.situation.KubeletShutdown && !pod.entry.StopsKubelet
+	serves := pod.Ready && (pod.traffic.lookUp != servicesKnown || len(pod.traffic.services) > 0)
+	// A dry run cannot tell when these would pass.
+	opaque := slices.Contains([]pass.AnswerKind{pass.Forbidden, pass.Deferred, pass.TwoBudgets, pass.NotStopping}, pod.status.Answer)
+	hasTime := !r.hard() || pod.entry.LastFullGrace.Sub(now) >= pass.ShortestPause
+	return possible && serves && !opaque && hasTime
+}
+
+// handOver pauses the kubelet for pods whose eviction is due. others are all the pods whose turn has come.
+func (h *handover) handOver(p *pass.Pass, pods, others []due) {
+	awaitsServices := func(pod due) bool {
+		return pod.traffic.lookUp == servicesAsked && !p.DueOrWake(pod.traffic.askedAt.Add(servicesTimeout))
+	}
+	// One pause serves all the pods whose dry runs pass together, and the kubelet must hear of any other request first.
+	awaitsAnswer := func(pod due) bool {
+		return pod.state == requested && !p.DueOrWake(pod.requests.sent.Add(burstTime))
+	}
+	if len(pods) == 0 {
+		return
+	}
+	limit := p.Now.Add(h.options.Policy.Handover)
+	for _, pod := range pods {
+		if h.run.hard() {
+			limit = when.Earlier(limit, pod.entry.LastFullGrace.Add(-pass.ResumeTime))
+			p.WakeAt(pod.entry.LastFullGrace.Add(time.Millisecond - pass.ShortestPause)) // from then it is evicted with none
+		}
+	}
+	// No other request goes during the pause, so it ends before any is overdue.
+	for _, pod := range others {
+		lastSafe := pod.entry.LastSafe
+		if pod.state.granted() || !lastSafe.After(p.Now) || h.wantsHandover(pod, p.Now) && pod.requests.budget == nil {
+			continue
+		}
+		if lastSafe.Sub(p.Now) < pass.ShortestPause {
+			p.WakeAt(lastSafe.Add(time.Millisecond))
+			return
+		}
+		limit = when.Earlier(limit, lastSafe)
+	}
+	// Such a pod has signals still to come, and the kubelet would take their delay out of its grace.
+	// The wait has a limit, or one slow pod would use up the time that others' budgets need.
+	awaitsSignal := func(pod *pod) bool {
+		until := pod.GraceEnds.Add(-max(0, pod.Granted-h.options.Policy.Handover))
+		return pod.state == stopping && (pod.HasPreStop || len(pod.Sidecars) > 0) && !p.DueOrWake(until)
+	}
+	if !slices.ContainsFunc(pods, awaitsServices) && !slices.ContainsFunc(others, awaitsAnswer) && !slices.ContainsFunc(h.pods.live, awaitsSignal) {
+		h.begin(p, h.run, pods, limit)
 	}
 }

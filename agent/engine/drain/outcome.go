@@ -42,15 +42,14 @@ func (d *Drainer) conclude(p *pass.Pass, in input, empty bool) {
 // knowsAllPods reports whether no pod can have escaped the run, or can arrive after it.
 func (d *Drainer) knowsAllPods(p *pass.Pass, in input) bool {
 	// With no kubelet to start more, the runtime's list or the last one is complete.
-	t := &d.run.takeover
-	complete := t.all == takeoverDone || t.offline || in.view.Listed && d.run.awaitCordon(p, in)
-	return complete && !d.awaitWrites(p, in.view)
+	complete := d.takeover.needsNoAPI() || in.view.Listed && d.awaitCordon(p, in)
+	return complete && !d.takeover.awaitWrites(p, in.view)
 }
 
 // mayYetStop reports whether a pod that is now to be left running had a request that may still take effect.
 func (d *Drainer) mayYetStop(p *pass.Pass) bool {
 	return slices.ContainsFunc(d.pods.live, func(pod *pod) bool {
-		return pod.status.Remains && pod.state < stopping && pod.mayHaveBeenAsked() && !p.DueOrWake(pod.requests.sent.Add(busyWatchTimeout))
+		return pod.status.Remains && !pod.state.begun() && pod.mayHaveBeenAsked() && !p.DueOrWake(pod.requests.sent.Add(busyWatchTimeout))
 	})
 }
 
@@ -76,8 +75,7 @@ func (d *Drainer) finish(p *pass.Pass, outcome pass.Outcome, text string, view p
 // apiServerLost reports whether the API server has been silent for too long in a
 // shutdown, and every grace that it granted has run out.
 func (d *Drainer) apiServerLost(p *pass.Pass, view pass.View) bool {
-	t := &d.run.takeover
-	needsNone := t.all == takeoverRequested || t.all == takeoverDone || t.rest == takeoverRequested || t.offline
+	needsNone := d.takeover.underWay() || d.takeover.needsNoAPI()
 	if d.run.signal.IsZero() || view.SilentSince.IsZero() || needsNone {
 		return false
 	}
@@ -114,9 +112,9 @@ func (d *Drainer) flaws() (message string, serious bool) {
 			killed = append(killed, pod.ID()+" ("+pod.graces()+")")
 		case pod.stillStopping():
 			stillStopping = append(stillStopping, pod.ID())
-		case pod.state < stopping && pod.inDrain():
+		case !pod.state.begun() && pod.inDrain():
 			neverStopped = append(neverStopped, pod.ID())
-		case pod.state < stopping && pod.Replacement && !pod.Stopped:
+		case !pod.state.begun() && pod.Replacement && !pod.Stopped:
 			replacements, serious = append(replacements, pod.ID()), serious || !pod.PerNode()
 		}
 	}

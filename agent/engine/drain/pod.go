@@ -2,7 +2,6 @@ package drain
 
 import (
 	"fmt"
-	"slices"
 	"time"
 
 	"bowout/agent/engine/pass"
@@ -37,13 +36,6 @@ const (
 	gone
 )
 
-func methodOf(stop pass.Stop) model.Method {
-	if stop.Delete {
-		return model.Deletion
-	}
-	return model.Eviction
-}
-
 // pod is one pod on the node, followed by UID.
 type pod struct {
 	model.Pod
@@ -51,12 +43,9 @@ type pod struct {
 	volumes volumes
 	// successor is true if the pod arrived after its owner had one evicted in the present drain.
 	successor bool
-	// deleted is true once the object is known to be terminating, and began is when the kubelet showed that it knows.
-	deleted bool
-	began   time.Time
-	// dueGoingDown is true once its eviction was due on a node that was going down, and interrupted if
-	// it is a Job's and then still ran. The eviction and the exit can both come after the drain is called off.
-	dueGoingDown, interrupted bool
+	// deleted is true once the object is known to be terminating.
+	deleted     bool
+	termination termination
 	// The rest is of the present drain.
 	status   pass.PodStatus
 	requests requests
@@ -64,57 +53,6 @@ type pod struct {
 	object   object
 	host     host
 	traffic  traffic
-}
-
-// requests is what one drain has asked of a pod, and been told.
-type requests struct {
-	// method, grace, sent, dryRun and asksRoom are those of the latest request.
-	method           model.Method
-	grace            time.Duration
-	sent             time.Time
-	dryRun, asksRoom bool
-	// acceptedAt is when that request was accepted, and heardAt when a paused kubelet hears of that.
-	acceptedAt, heardAt time.Time
-	// failures holds each way in which a request has failed, once.
-	failures []pass.AnswerKind
-	retry    pass.Retry
-	// forbiddenSince is when the present run of Forbidden answers began.
-	forbiddenSince time.Time
-	// budget is set while a refusal that is unlikely to pass soon holds the pod.
-	budget *budget
-	// surgeAsked stays true until the surge is undone, or fails in a way that may pass.
-	surgeAsked bool
-	// probed is the budget that waits for the answer to this pod's eviction.
-	probed *budget
-}
-
-// graceEnds is when the grace of an accepted eviction does.
-func (r *requests) graceEnds() time.Time { return when.Later(r.acceptedAt, r.heardAt).Add(r.grace) }
-
-func (r *requests) failed(kind pass.AnswerKind) {
-	if !slices.Contains(r.failures, kind) {
-		r.failures = append(r.failures, kind)
-	}
-}
-
-// everRefused reports whether the server has turned a request down, for any reason.
-func (r *requests) everRefused() bool {
-	return slices.ContainsFunc(r.failures, func(kind pass.AnswerKind) bool { return !pass.NotHeard(kind) })
-}
-
-// mayHaveBeenAsked reports whether a request of this drain could have taken effect unseen.
-func (pod *pod) mayHaveBeenAsked() bool {
-	r := &pod.requests
-	answerLost := !r.asksRoom && (slices.Contains(r.failures, pass.Unreachable) || slices.Contains(r.failures, pass.ServerError))
-	return pod.state == requested && !r.dryRun || pod.awaitsProof() || answerLost
-}
-
-// awaitsProof reports whether the pod's eviction was accepted, and is not known to have taken effect.
-func (pod *pod) awaitsProof() bool { return pod.state == accepted || pod.state == confirming }
-
-// probablyStopping is true of such a pod unless an earlier eviction of it had no effect.
-func (pod *pod) probablyStopping() bool {
-	return pod.awaitsProof() && !slices.Contains(pod.requests.failures, pass.NotStopping)
 }
 
 // inDrain reports whether the drain stops the pod, or waits for it.
@@ -127,25 +65,10 @@ func (pod *pod) awaited() bool {
 
 func (pod *pod) stillStopping() bool { return pod.awaited() || pod.probablyStopping() }
 
-// toRequested sends a request, in place of any that is under way.
-func (pod *pod) toRequested(p *pass.Pass, how model.Method, grace time.Duration, dryRun, asksRoom bool) {
-	r := &pod.requests
-	if pod.state == requested && !r.dryRun {
-		r.failed(pass.Unreachable) // it has had no answer, and may yet work
-	}
-	pod.state, r.method, r.grace, r.sent, r.dryRun, r.asksRoom = requested, how, grace, p.Now, dryRun, asksRoom
-	p.Do(pass.Stop{UID: pod.UID, Namespace: pod.Namespace, Name: pod.Name, Grace: grace, Delete: how == model.Deletion, DryRun: dryRun, AsksRoom: asksRoom})
-}
-
-func (pod *pod) toConfirming(p *pass.Pass) {
-	pod.state = confirming
-	p.Do(pass.Stop{UID: pod.UID, Namespace: pod.Namespace, Name: pod.Name, Grace: pod.requests.grace, Confirm: true})
-}
-
 // toStopping takes in that the pod is terminating, and reports whether this drain made it so.
 func (pod *pod) toStopping(p *pass.Pass, grace time.Duration, ends time.Time) (ours bool) {
 	pod.deleted = true
-	if pod.state >= stopping {
+	if pod.state.begun() {
 		return false
 	}
 	ours = pod.mayHaveBeenAsked()
@@ -166,15 +89,6 @@ func (pod *pod) toUnconfirmed(p *pass.Pass) {
 	pod.state, pod.status.Unconfirmed, pod.status.Blocker = unconfirmed, true, "the kubelet has not confirmed that it stopped"
 	pod.tell(p, pass.NoteUnconfirmed, fmt.Sprintf("is unconfirmed: it was asked to stop %s ago, with %s of grace, and is still there",
 		text.Brief(p.Now.Sub(pod.status.Asked)), pod.status.Grace))
-}
-
-// giveUpOnProof reports a pod as unconfirmed, and leaves its state as it is: the
-// eviction may have been a dry run, so the next drain must ask again.
-func (pod *pod) giveUpOnProof(p *pass.Pass) {
-	r, status := &pod.requests, &pod.status
-	status.Asked, status.Grace, status.Answer, status.Method = r.acceptedAt, r.grace, pass.Accepted, r.method
-	status.Unconfirmed, status.Blocker = true, "its eviction was accepted, but it has not been seen terminating"
-	pod.tell(p, pass.NoteUnconfirmed, "is unconfirmed: "+status.Blocker)
 }
 
 func (pod *pod) toExited(p *pass.Pass) {
@@ -237,3 +151,11 @@ func (pod *pod) tell(p *pass.Pass, kind pass.NoteKind, text string) {
 	warning := kind == pass.NoteOverridden || kind == pass.NoteUnconfirmed || kind == pass.NoteRefused && pass.IsFault(pod.status.Answer)
 	p.Add(pass.Note{Kind: kind, Text: pod.ID() + " " + text, Pod: new(pod.status), Warning: warning})
 }
+
+// granted reports whether a request has been accepted, or the pod is stopping for another reason.
+func (s state) granted() bool { return s == accepted || s == confirming || s.begun() }
+
+// begun reports whether the pod is known to be stopping, or to have stopped.
+func (s state) begun() bool { return s == stopping || s == unconfirmed || s.ended() }
+
+func (s state) ended() bool { return s == exited || s == gone }

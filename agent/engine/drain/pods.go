@@ -111,7 +111,7 @@ func (s *podSet) see(p *pass.Pass, seen *model.Pod, listed bool) {
 	// The answer to a request can be ahead of the watch, so terminating is never undone.
 	known.Replacement, known.GraceEnds, known.Granted = before.Replacement, before.GraceEnds, before.Granted
 	if before.Surging && !seen.Surging {
-		known.requests.surgeAsked = false
+		known.requests.surgeUndone()
 	}
 	if seen.Ready && !before.Ready {
 		known.volumes.retry()

@@ -32,21 +32,12 @@ type run struct {
 	// cordonWaived is true once a working API server has been too slow with the cordon.
 	cordonWaived bool
 	count        nodeCount
-	takeover     takeover
-	// forbidden is true once an eviction has been forbidden for too long.
-	forbidden bool
-	perNode   []model.Workload
-	budgets   budgets
+	perNode      []model.Workload
 
-	// noHandover is true once the kubelet could not be paused, or must not be.
-	noHandover      bool
-	servicesFailure problem.Problem
 	// proxyStopped is when the service proxy was seen to have stopped.
 	proxyStopped time.Time
 
-	// givenUp names the volumes that were still in use when the kubelet was stopped, once it has been.
-	givenUp []string
-	// volumes names those that the run did not see unmounted, once it has ended.
+	// volumes names the volumes that the run did not see unmounted, once it has ended.
 	volumes []string
 
 	// situation and the rest are what the planner was told, and said, in this pass.
@@ -189,7 +180,9 @@ func (d *Drainer) end(p *pass.Pass, view pass.View) {
 	if r.outcome == "" {
 		d.finish(p, pass.OutcomeCancelled, fmt.Sprintf("the drain for %s stopped after %s", model.DescribeCauses(r.causes), text.Brief(p.Now.Sub(r.started))), view)
 	}
-	r.budgets.stopWatching(p)
 	d.last, d.run = d.status(), nil
+	d.evictor.endRun(p)
+	d.handover.endRun()
+	d.takeover.endRun()
 	d.pods.forgetDrain()
 }

@@ -9,13 +9,13 @@ import (
 
 // Describe adds the drain to a status, and the phase that it implies.
 func (d *Drainer) Describe(status *pass.Status, marks pass.Marks) {
-	status.Settled = status.Settled && d.pause.state == unpaused // a command must not exit before that
+	status.Settled = status.Settled && d.handover.state == unpaused // a command must not exit before that
 	r := d.run
 	if r == nil {
 		status.Drain = d.last
 		return
 	}
-	status.Drain, status.Refused = d.status(), status.Refused || r.forbidden
+	status.Drain, status.Refused = d.status(), status.Refused || d.evictor.forbidden
 	if d.earlierReportStands() {
 		status.Drain = nil
 	}
@@ -49,7 +49,7 @@ func (d *Drainer) status() *pass.DrainStatus {
 	r := d.run
 	status := &pass.DrainStatus{
 		Started: r.started, Resumed: r.resumed, Causes: slices.Clone(r.causes), Deadline: r.deadline,
-		Ended: r.ended, Outcome: d.reportedOutcome(), Released: r.released, InPlace: r.takeover.inPlace(), Volumes: r.volumes,
+		Ended: r.ended, Outcome: d.reportedOutcome(), Released: r.released, InPlace: d.takeover.inPlace(), Volumes: r.volumes,
 		Pods: make([]pass.PodStatus, 0, len(d.pods.live)+len(d.pods.exited)),
 	}
 	for _, pod := range d.pods.live {

@@ -29,8 +29,18 @@ const (
 	takeoverFailed
 )
 
-// takeover is one run's use of the kubelet's place.
+// takeover stops the kubelet and does its work. Of a pod it owns host, object and termination.
 type takeover struct {
+	*shared
+	handover *handover
+	kubelet  kubelet
+	attempt
+}
+
+func (t *takeover) endRun() { t.attempt = attempt{} }
+
+// attempt is one run's use of the kubelet's place.
+type attempt struct {
 	// all is the state for stopping every pod in place. rest is for all other needs:
 	// kept pods, the per-node tiers, and evictions that the kubelet has not acted on.
 	all, rest takeoverState
@@ -45,6 +55,34 @@ type takeover struct {
 	offline bool
 	// lastSafe is the earliest last safe moment among the pods that were due in the last pass.
 	lastSafe time.Time
+	// givenUp names the volumes that were still in use when the kubelet was stopped, once it has been.
+	givenUp []string
+}
+
+// cutsConnection reports whether the loss of the API server is, or is about to be, the agent's own doing.
+func (t *takeover) cutsConnection() bool {
+	return t.kubelet.held && t.offline || t.kubelet.asking && t.costs.API
+}
+
+// needsNoAPI reports whether the pods that are left can be stopped whatever becomes of the API server.
+func (t *takeover) needsNoAPI() bool { return t.all == takeoverDone || t.offline }
+
+func (t *takeover) underWay() bool { return t.all == takeoverRequested || t.rest == takeoverRequested }
+
+// follow takes in a plan.
+func (t *takeover) follow(p *pass.Pass, in input) {
+	t.lastSafe = time.Time{}
+	for _, pod := range t.run.due {
+		t.lastSafe = when.Soonest(t.lastSafe, pod.entry.LastSafe)
+	}
+	for _, pod := range t.run.planned {
+		if pod.awaited() && !pod.host.asked && t.beganAt(pod.pod, in.view, p.Now).IsZero() {
+			t.lastSafe = when.Soonest(t.lastSafe, pod.entry.LastSafe)
+		}
+	}
+	if !t.kubeletStopped() && t.rest == takeoverUntried && t.kubeletStalled(p, in) {
+		p.WakeAt(p.Now.Add(time.Millisecond)) // the verdicts that show it came after this pass's look
+	}
 }
 
 func (t *takeover) kubeletStopped() bool { return t.all == takeoverDone || t.rest == takeoverDone }
@@ -66,40 +104,39 @@ func (t *takeover) followConnection(view pass.View) {
 // takeOverIfNeeded has the kubelet stopped for the reasons that no single pod gives, and reports
 // whether the run must wait for that before it asks anything of a pod. fresh is true as the
 // shutdown begins, which may be after a notice's drain has finished.
-func (d *Drainer) takeOverIfNeeded(p *pass.Pass, in input, fresh bool) (wait bool) {
-	r, t, k := d.run, &d.run.takeover, &d.kubelet
-	if !r.hard() || d.options.Policy.InPlace == "" {
+func (t *takeover) takeOverIfNeeded(p *pass.Pass, in input, fresh bool) (wait bool) {
+	r, k := t.run, &t.kubelet
+	if !r.hard() || t.options.Policy.InPlace == "" {
 		return false
 	}
 	t.followConnection(in.view)
 	open := r.outcome == "" || fresh
 	if t.all == takeoverUntried && !r.signal.IsZero() && open {
-		if t.why = d.reasonForAll(p, in); t.why != "" {
+		if t.why = t.reasonForAll(p, in); t.why != "" {
 			t.all = takeoverRequested
-		} else if r.outcome == "" && d.awaitNodeCount(p) {
+		} else if r.outcome == "" && t.awaitNodeCount(p) {
 			return true
 		}
 	}
 	// A kubelet that was stopped before the run would act on no eviction.
 	leftStopped := k.held && k.holder == nil && !r.signal.IsZero()
-	if t.rest == takeoverUntried && !t.kubeletStopped() && t.all != takeoverRequested && (leftStopped || open && d.kubeletStalled(p, in)) {
+	if t.rest == takeoverUntried && !t.kubeletStopped() && t.all != takeoverRequested && (leftStopped || open && t.kubeletStalled(p, in)) {
 		t.rest = takeoverRequested
 	}
-	if t.all == takeoverRequested || t.rest == takeoverRequested {
-		d.requestTakeover(p, in)
+	if t.underWay() {
+		t.requestTakeover(p, in)
 		return true
 	}
 	return false
 }
 
-func (d *Drainer) reasonForAll(p *pass.Pass, in input) string {
-	t := &d.run.takeover
+func (t *takeover) reasonForAll(p *pass.Pass, in input) string {
 	silent := !in.view.SilentSince.IsZero() && !t.offline
-	lost := silent && p.DueOrWake(d.lostAt(in.view, p.Now))
-	situation := plan.Drain{Shutdown: true, PowerCut: in.demand.PowerCut, OnlyNode: d.run.count == onlyNode}
-	why := situation.WhyAllInPlace(d.options.Policy, lost)
+	lost := silent && p.DueOrWake(t.lostAt(in.view, p.Now))
+	situation := plan.Drain{Shutdown: true, PowerCut: in.demand.PowerCut, OnlyNode: t.run.count == onlyNode}
+	why := situation.WhyAllInPlace(t.options.Policy, lost)
 	// With no list, only the runtime can name the pods.
-	if resumed := d.kubelet.recalledAll || t.offline && !in.view.EverListed; resumed && d.options.Policy.InPlace != plan.InPlaceNever {
+	if resumed := t.kubelet.recalledAll || t.offline && !in.view.EverListed; resumed && t.options.Policy.InPlace != plan.InPlaceNever {
 		return cmp.Or(why, "that had begun before the agent's restart")
 	}
 	return why
@@ -107,15 +144,15 @@ func (d *Drainer) reasonForAll(p *pass.Pass, in input) string {
 
 // lostAt is when a silent API server counts as lost. Silence before the signal does not count: a
 // blip around it would otherwise cost every budget.
-func (d *Drainer) lostAt(view pass.View, now time.Time) time.Time {
-	r := d.run
-	lastSafe := r.takeover.lastSafe
+func (t *takeover) lostAt(view pass.View, now time.Time) time.Time {
+	r := t.run
+	lastSafe := t.lastSafe
 	if !view.EverListed {
 		// No grace is known, so this is the earliest that any could make it.
 		lastSafe = r.start.Add(r.release().Sub(r.start) * 2 / 9)
 	}
 	silentSince := when.Later(view.SilentSince, r.signal)
-	at := when.Later(silentSince.Add(pass.GiveUpAfter), d.preStopHooksEnd(view, now))
+	at := when.Later(silentSince.Add(pass.GiveUpAfter), t.preStopHooksEnd(view, now))
 	if !lastSafe.IsZero() {
 		at = when.Earlier(at, when.Later(lastSafe, silentSince.Add(leastSilence)))
 	}
@@ -123,9 +160,9 @@ func (d *Drainer) lostAt(view pass.View, now time.Time) time.Time {
 }
 
 // awaitNodeCount reports whether it is still worth waiting to hear if this is the only node.
-func (d *Drainer) awaitNodeCount(p *pass.Pass) bool {
-	r := d.run
-	if d.options.Policy.InPlace != plan.InPlaceAuto {
+func (t *takeover) awaitNodeCount(p *pass.Pass) bool {
+	r := t.run
+	if t.options.Policy.InPlace != plan.InPlaceAuto {
 		return false
 	}
 	r.countNodes(p)
@@ -134,8 +171,7 @@ func (d *Drainer) awaitNodeCount(p *pass.Pass) bool {
 
 // takeOverFor has the kubelet stopped for pods that are due and need that. If the connection goes
 // with it, the budgets of the undecided pods are asked first, and must count those that have passed.
-func (d *Drainer) takeOverFor(p *pass.Pass, in input, pods, undecided []due) {
-	t := &d.run.takeover
+func (t *takeover) takeOverFor(p *pass.Pass, in input, pods, undecided []due) {
 	if len(pods) == 0 {
 		return
 	}
@@ -147,36 +183,35 @@ func (d *Drainer) takeOverFor(p *pass.Pass, in input, pods, undecided []due) {
 		}
 		return
 	}
-	d.findServices(p, pods)
+	t.handover.findServices(p, pods)
 	t.rest = takeoverRequested
-	d.requestTakeover(p, in)
+	t.requestTakeover(p, in)
 }
 
-func (d *Drainer) requestTakeover(p *pass.Pass, in input) {
-	r, t := d.run, &d.run.takeover
+func (t *takeover) requestTakeover(p *pass.Pass, in input) {
+	r := t.run
 	take := pass.TakeOver{All: t.all == takeoverRequested, Accepts: t.costs, Deadline: r.deadline, Bypass: in.demand.Bypass}
-	if nothingToSave := d.kubelet.held || in.demand.PowerCut || take.All && t.why == plan.WhyLost; nothingToSave {
+	if nothingToSave := t.kubelet.held || in.demand.PowerCut || take.All && t.why == plan.WhyLost; nothingToSave {
 		take.Accepts = model.KubeletCosts{Hooks: true, API: true}
-	} else if t.costs.API && !d.prepareForOffline(p, in) {
+	} else if t.costs.API && !t.prepareForOffline(p, in) {
 		return
 	}
-	for _, pod := range d.pods.live {
+	for _, pod := range t.pods.live {
 		if !take.All && pod.inDrain() && !pod.Pending && !pod.Finished {
 			take.Need = append(take.Need, pod.UID)
 		}
 	}
-	if d.kubelet.takeOver(p, r, take) && !t.kubeletStopped() {
+	if t.kubelet.takeOver(p, r, take) && !t.kubeletStopped() {
 		t.askedAt = p.Now
 	}
 }
 
 // prepareForOffline does now what will need the API server later, and reports whether that is over.
-func (d *Drainer) prepareForOffline(p *pass.Pass, in input) bool {
-	t := &d.run.takeover
+func (t *takeover) prepareForOffline(p *pass.Pass, in input) bool {
 	t.preparedAt = cmp.Or(t.preparedAt, p.Now)
-	d.findServices(p, d.run.planned)
+	t.handover.findServices(p, t.run.planned)
 	underWay := in.marks.Writing || !in.marks.Cordoned
-	for _, pod := range d.pods.live {
+	for _, pod := range t.pods.live {
 		// A pod that may have to wait for its budget stays Ready.
 		letGo := pod.inDrain() && (pod.permit.passed || pod.PerNode() && !pod.requests.everRefused())
 		if letGo || t.all == takeoverRequested && !pod.Exempt() && pod.Node == in.view.Name {
@@ -187,13 +222,12 @@ func (d *Drainer) prepareForOffline(p *pass.Pass, in input) bool {
 	return !underWay || p.DueOrWake(t.preparedAt.Add(answerTimeout))
 }
 
-func (d *Drainer) tookOver(p *pass.Pass, e pass.TookOver) {
-	r, all := d.run, d.kubelet.askedAll
-	d.kubelet.asking, d.kubelet.held = false, d.kubelet.held || e.Failure.Code == "" && !e.Declined
-	if r == nil || r != d.kubelet.holder {
+func (t *takeover) tookOver(p *pass.Pass, e pass.TookOver) {
+	r, all := t.run, t.kubelet.askedAll
+	t.kubelet.asking, t.kubelet.held = false, t.kubelet.held || e.Failure.Code == "" && !e.Declined
+	if r == nil || r != t.kubelet.holder {
 		return
 	}
-	t := &r.takeover
 	state, which := &t.rest, "the pods that are left"
 	if all {
 		state, which = &t.all, "all pods"
@@ -213,6 +247,6 @@ func (d *Drainer) tookOver(p *pass.Pass, e pass.TookOver) {
 		if e.Warning.Code != "" {
 			p.Warn(pass.NoteCause, e.Warning)
 		}
-		d.pods.findOnHost(p, e.Pods, all)
+		t.pods.findOnHost(p, e.Pods, all)
 	}
 }

@@ -66,12 +66,12 @@ func (pod *pod) unknownVolumes() int {
 
 // busyVolumes names the volumes that stopped pods have not given up yet.
 func (d *Drainer) busyVolumes(view pass.View) []string {
-	if d.run.takeover.kubeletStopped() {
+	if d.takeover.kubeletStopped() {
 		return d.pods.withMounts(mountsLeaving) // nothing updates the Node any more
 	}
 	inUse := volumesInUse(view)
 	// A CSI controller's replacement must first win a Lease, and until then nothing would detach.
-	detaches := func(pod *pod) bool { return pod.Attacher && pod.state < stopping && pod.status.Verdict != model.Leave }
+	detaches := func(pod *pod) bool { return pod.Attacher && !pod.state.begun() && pod.status.Verdict != model.Leave }
 	if view.Node != nil && slices.ContainsFunc(d.pods.live, detaches) {
 		inUse = slices.Compact(slices.Sorted(slices.Values(slices.Concat(inUse, view.Node.VolumesAttached))))
 	}
@@ -80,17 +80,10 @@ func (d *Drainer) busyVolumes(view pass.View) []string {
 	})
 }
 
-// giveUpOnVolumes notes, once the kubelet is stopped, the volumes that it had yet to unmount. The agent unmounts those of the other pods.
-func (d *Drainer) giveUpOnVolumes(view pass.View) {
-	if r := d.run; r.givenUp == nil && r.takeover.kubeletStopped() {
-		r.givenUp = append([]string{}, d.volumesOf(volumesInUse(view), func(pod *pod) bool { return pod.state == gone })...)
-	}
-}
-
 // unconfirmedVolumes names the volumes that may still be mounted as a drain ends.
 func (d *Drainer) unconfirmedVolumes(view pass.View) []string {
 	r := d.run
-	names := slices.Concat(r.givenUp, d.pods.withMounts(mountsStuck))
+	names := slices.Concat(d.takeover.givenUp, d.pods.withMounts(mountsStuck))
 	if r.gates.LosesVolumes && r.situation.VolumesBusy {
 		names = append(names, d.busyVolumes(view)...)
 	}
@@ -98,15 +91,15 @@ func (d *Drainer) unconfirmedVolumes(view pass.View) []string {
 }
 
 // volumesOf picks, from the volumes in use, those that only stopped pods had.
-func (d *Drainer) volumesOf(inUse []string, isStopped func(*pod) bool) []string {
+func (s *shared) volumesOf(inUse []string, isStopped func(*pod) bool) []string {
 	if len(inUse) == 0 {
 		return nil
 	}
 	stopped, needed := map[string]string{}, map[string]string{}
 	// A pod that was stopped before this run, or whose claims led nowhere, has volumes
 	// with no known name. Any volume that no running pod accounts for may be one of those.
-	guess, spare := d.run.cordonedBefore, 0
-	for _, pod := range slices.Concat(d.pods.live, d.pods.exited) {
+	guess, spare := s.run.cordonedBefore, 0
+	for _, pod := range slices.Concat(s.pods.live, s.pods.exited) {
 		into := needed
 		switch {
 		case isStopped(pod):

@@ -10,9 +10,6 @@ import (
 	"bowout/agent/model"
 )
 
-// rememberEvery spaces the writes of the pods' facts on a node where pods come and go.
-const rememberEvery = 2 * time.Second
-
 // host is what is known of a pod on the host itself, from when the kubelet is stopped.
 type host struct {
 	// found is true if the pod had a container then, running or not.
@@ -103,30 +100,4 @@ func (s *podSet) withMounts(state mounts) (names []string) {
 		}
 	}
 	return names
-}
-
-// rememberPods has the host keep the pods' facts whenever they have changed.
-func (d *Drainer) rememberPods(p *pass.Pass) {
-	s := &d.pods
-	// A shutdown has no time for it.
-	inShutdown := d.run != nil && !d.run.signal.IsZero()
-	if d.options.Policy.InPlace == "" || d.options.Command || !s.unsaved || inShutdown || !p.DueOrWake(s.savedAt.Add(rememberEvery)) {
-		return
-	}
-	pods := make([]model.Pod, len(s.live))
-	for i, pod := range s.live {
-		pods[i] = pod.Pod
-	}
-	s.unsaved, s.savedAt = false, p.Now
-	p.Do(pass.RememberPods{Pods: pods})
-}
-
-func (s *podSet) recallPods(pods []model.Pod) {
-	if !s.changedAt.IsZero() {
-		return // the API server has been quicker
-	}
-	s.recalledPods = map[string]model.Pod{}
-	for _, facts := range pods {
-		s.recalledPods[facts.UID] = facts
-	}
 }

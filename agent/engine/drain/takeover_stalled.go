@@ -17,47 +17,55 @@ const (
 	longestAway = 4 * time.Minute
 )
 
+// termination is what is known of the kubelet's work on a terminating pod. It outlives a run.
+type termination struct {
+	// began is when the kubelet showed that it knows.
+	began time.Time
+	// goingDown is true if the pod was to be evicted from a node that is going down, and interrupted if it is a Job's that then still ran.
+	goingDown, interrupted bool
+}
+
 // seeKubelet takes in what a change to a terminating pod shows of the kubelet. before is the pod as last seen.
 func (s *podSet) seeKubelet(p *pass.Pass, pod *pod, before *model.Pod, listed bool) {
 	if pod.Finished && !before.Finished {
 		s.kubeletSeenAt = p.Now
 	}
-	if !pod.began.IsZero() || pod.ObservedGeneration == 0 || pod.ObservedGeneration < pod.Generation || pod.host.asked {
+	if !pod.termination.began.IsZero() || pod.ObservedGeneration == 0 || pod.ObservedGeneration < pod.Generation || pod.host.asked {
 		return
 	}
 	if !listed {
 		// A grace runs from when the kubelet hears of it.
 		pod.GraceEnds = when.Later(pod.GraceEnds, p.Now.Add(pod.Granted))
 	}
-	pod.began, s.kubeletSeenAt = pod.GraceEnds.Add(-pod.Granted), p.Now
+	pod.termination.began, s.kubeletSeenAt = pod.GraceEnds.Add(-pod.Granted), p.Now
 }
 
 // beganAt is when the kubelet began to stop a terminating pod, or zero if it has not. A kubelet
 // that acknowledges nothing is taken at its word, for as long as it runs and the grace does.
-func (d *Drainer) beganAt(pod *pod, view pass.View, now time.Time) time.Time {
-	t, asked := &d.run.takeover, pod.GraceEnds.Add(-pod.Granted)
+func (t *takeover) beganAt(pod *pod, view pass.View, now time.Time) time.Time {
+	asked := pod.GraceEnds.Add(-pod.Granted)
 	silentByNature := pod.ObservedGeneration == 0 && (view.Node == nil || view.Node.Ready())
-	if pod.began.IsZero() && silentByNature && !pod.overdue(now) && (!t.kubeletStopped() || asked.Before(t.askedAt)) {
+	if pod.termination.began.IsZero() && silentByNature && !pod.overdue(now) && (!t.kubeletStopped() || asked.Before(t.askedAt)) {
 		return asked
 	}
-	return pod.began
+	return pod.termination.began
 }
 
 func (pod *pod) overdue(now time.Time) bool { return !now.Before(pod.GraceEnds.Add(overdueAfter)) }
 
 // kubeletStalled reports whether the agent should take the place of a kubelet that leaves a terminating pod running.
-func (d *Drainer) kubeletStalled(p *pass.Pass, in input) bool {
-	r, view := d.run, in.view
-	visible := view.Listed && view.SilentSince.IsZero() && d.pause.state == unpaused
-	if !visible || !r.situation.MayStopKubelet(d.options.Policy) {
+func (t *takeover) kubeletStalled(p *pass.Pass, in input) bool {
+	r, view := t.run, in.view
+	visible := view.Listed && view.SilentSince.IsZero() && t.handover.state == unpaused
+	if !visible || !r.situation.MayStopKubelet(t.options.Policy) {
 		return false
 	}
-	quietSince := when.Later(when.Later(r.start, view.Regained), when.Later(d.pause.endsAt(), d.pods.kubeletSeenAt))
+	quietSince := when.Later(when.Later(r.start, view.Regained), when.Later(t.handover.endsAt(), t.pods.kubeletSeenAt))
 	var stalledAt time.Time
-	for _, pod := range d.pods.live {
+	for _, pod := range t.pods.live {
 		switch {
 		case !pod.awaited() || pod.Finished:
-		case d.beganAt(pod, view, p.Now).IsZero() && !pod.overdue(p.Now):
+		case t.beganAt(pod, view, p.Now).IsZero() && !pod.overdue(p.Now):
 			stalledAt = when.Soonest(stalledAt, when.Later(quietSince, pod.status.Asked).Add(ackTimeout))
 		default:
 			stalledAt = when.Soonest(stalledAt, when.Later(quietSince, pod.GraceEnds).Add(overdueAfter))
@@ -69,17 +77,17 @@ func (d *Drainer) kubeletStalled(p *pass.Pass, in input) bool {
 	if r.signal.IsZero() {
 		stalledAt = when.Later(stalledAt, r.deadline.Add(-longestAway))
 	}
-	if hooksEnd := d.preStopHooksEnd(view, p.Now); !hooksEnd.IsZero() {
-		stalledAt = when.Later(stalledAt, when.Soonest(hooksEnd, r.takeover.lastSafe))
+	if hooksEnd := t.preStopHooksEnd(view, p.Now); !hooksEnd.IsZero() {
+		stalledAt = when.Later(stalledAt, when.Soonest(hooksEnd, t.lastSafe))
 	}
 	return p.DueOrWake(stalledAt)
 }
 
 // preStopHooksEnd is when the kubelet is surely done with the hooks that it has begun, or zero. Its stop would abort them.
-func (d *Drainer) preStopHooksEnd(view pass.View, now time.Time) (end time.Time) {
-	for _, pod := range d.pods.live {
-		if pod.awaited() && pod.HasPreStop && !pod.Finished && !d.run.takeover.kubeletStopped() && !d.beganAt(pod, view, now).IsZero() {
-			end = when.Later(end, when.Earlier(pod.GraceEnds, d.run.opened[pod.status.Tier].End))
+func (t *takeover) preStopHooksEnd(view pass.View, now time.Time) (end time.Time) {
+	for _, pod := range t.pods.live {
+		if pod.awaited() && pod.HasPreStop && !pod.Finished && !t.kubeletStopped() && !t.beganAt(pod, view, now).IsZero() {
+			end = when.Later(end, when.Earlier(pod.GraceEnds, t.run.opened[pod.status.Tier].End))
 		}
 	}
 	return end

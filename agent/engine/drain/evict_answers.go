@@ -13,34 +13,30 @@ import (
 const refusalTimeout = 5 * time.Second
 
 // answered takes in the answer to a request, which an earlier drain may have sent.
-func (d *Drainer) answered(p *pass.Pass, pod *pod, e pass.Answered) {
+func (ev *evictor) answered(p *pass.Pass, pod *pod, e pass.Answered) {
 	how, answer := methodOf(e.Stop), e.Answer
-	if pod.host.move == moveUnderWay && !e.Stop.Confirm {
-		pod.moved(p, answer)
-		return
-	}
 	if e.Stop.Confirm {
-		d.confirmed(p, pod, answer)
+		ev.confirmed(p, pod, answer)
 		return
 	}
 	if e.Stop.AsksRoom {
-		answer = d.roomFor(p, pod, answer)
+		answer = ev.roomFor(p, pod, answer)
 	}
 	if how == model.Eviction && !pod.requests.sent.IsZero() {
-		d.run.budgets.answered(p, pod, answer, !d.run.signal.IsZero())
+		ev.budgets.answered(p, pod, answer, !ev.run.signal.IsZero())
 	}
 	if answer.Code == problem.DisruptionUnmarked {
 		p.Warn(pass.NoteCause, problem.Warn(answer.Code, pod.ID()+" is deleted with no DisruptionTarget condition, so a Job may count that as a failure: "+answer.Detail, ""))
 	}
 	if answer.Kind == pass.Accepted && !e.Stop.DryRun {
-		d.pause.letSignal(p)
+		ev.handover.letSignal(p)
 	}
 	switch {
 	case pod.state != requested || how != pod.requests.method || e.Stop.DryRun != pod.requests.dryRun:
 	case answer.Kind != pass.Accepted:
-		d.refused(p, pod, answer)
+		ev.refused(p, pod, answer)
 	case e.Stop.AsksRoom:
-		d.admit(p, pod, answer)
+		ev.admit(p, pod, answer)
 	case e.Stop.DryRun:
 		pod.state = retrying // with no budget in its way, it joins the next pause
 		pod.requests.retry.SkipWait()
@@ -48,20 +44,20 @@ func (d *Drainer) answered(p *pass.Pass, pod *pod, e pass.Answered) {
 		pod.state, pod.requests.acceptedAt = accepted, p.Now
 	default:
 		// No webhook can make a delete a dry run.
-		d.pods.terminating(p, pod, e.Stop.Grace, p.Now.Add(e.Stop.Grace), time.Time{})
+		ev.pods.terminating(p, pod, e.Stop.Grace, p.Now.Add(e.Stop.Grace), time.Time{})
 	}
 }
 
 // confirmed takes in whether an accepted eviction has taken effect.
-func (d *Drainer) confirmed(p *pass.Pass, pod *pod, answer pass.Answer) {
+func (ev *evictor) confirmed(p *pass.Pass, pod *pod, answer pass.Answer) {
 	switch r := &pod.requests; {
 	case pod.state != confirming:
 	case answer.Kind == pass.NotStopping:
-		d.refused(p, pod, answer)
+		ev.refused(p, pod, answer)
 	case answer.Kind == pass.NotFound || answer.Kind == pass.Replaced:
-		d.pods.remove(p, pod)
+		ev.pods.remove(p, pod)
 	case answer.Kind == pass.Accepted:
-		d.pods.terminating(p, pod, r.grace, r.graceEnds(), time.Time{})
+		ev.pods.terminating(p, pod, r.grace, pod.acceptedGraceEnds(), time.Time{})
 	default:
 		pod.state = accepted
 		r.retry.Fail(p, 200*time.Millisecond, pass.MaxBackoff)
@@ -70,13 +66,13 @@ func (d *Drainer) confirmed(p *pass.Pass, pod *pod, answer pass.Answer) {
 }
 
 // refused takes in that the request under way has not stopped the pod.
-func (d *Drainer) refused(p *pass.Pass, pod *pod, answer pass.Answer) {
+func (ev *evictor) refused(p *pass.Pass, pod *pod, answer pass.Answer) {
 	status := &pod.status
 	news := answer.Kind != status.Answer || answer.Budget != "" && answer.Budget != status.Budget
 	pod.state, status.Answer, status.Budget = retrying, answer.Kind, cmp.Or(answer.Budget, status.Budget)
 	if answer.Kind == pass.NotFound || answer.Kind == pass.Replaced {
 		pod.tell(p, pass.NoteRefused, "needs no eviction: "+explain(pod, answer))
-		d.pods.remove(p, pod)
+		ev.pods.remove(p, pod)
 		return
 	}
 	status.Blocker = explain(pod, answer)
@@ -88,12 +84,12 @@ func (d *Drainer) refused(p *pass.Pass, pod *pod, answer pass.Answer) {
 		pod.surge(p)
 	}
 
-	r := d.run
+	r := ev.run
 	if since := pod.requests.forbiddenSince; !since.IsZero() && p.Now.Sub(since) >= refusalTimeout {
-		r.forbidden = true
+		ev.forbidden = true
 	}
 	// On a cluster's only node no budget will open, so there is no point in waiting for one.
-	waitsForBudget := pod.requests.budget != nil && r.hard() && d.options.Policy.Budgets == model.UntilDeadline
+	waitsForBudget := pod.requests.budget != nil && r.hard() && ev.options.Policy.Budgets == model.UntilDeadline
 	if waitsForBudget {
 		r.countNodes(p)
 	}

@@ -36,10 +36,10 @@ func (pod *pod) markNotReady(p *pass.Pass) {
 // failInterruptedJob corrects the kubelet, which reports a pod that exits with 0 on SIGTERM as
 // Succeeded. Its Job would then be complete, where a plain reboot has it run again.
 func (pod *pod) failInterruptedJob(p *pass.Pass) {
-	if pod.dueGoingDown && pod.deleted && pod.OfJob() && !pod.Finished {
-		pod.interrupted = true
+	if pod.termination.goingDown && pod.deleted && pod.OfJob() && !pod.Finished {
+		pod.termination.interrupted = true
 	}
-	if pod.interrupted && pod.Succeeded {
+	if pod.termination.interrupted && pod.Succeeded {
 		pod.write(p, pass.MarkFailed)
 	}
 }
@@ -50,11 +50,11 @@ func (pod *pod) removable() bool {
 }
 
 // removeObjects does what a kubelet does last for an evicted pod. A StatefulSet's replacement waits for that.
-func (d *Drainer) removeObjects(p *pass.Pass) {
-	if d.run.situation.NoAPI {
+func (t *takeover) removeObjects(p *pass.Pass) {
+	if t.run.situation.NoAPI {
 		return
 	}
-	for _, pod := range d.pods.live {
+	for _, pod := range t.pods.live {
 		switch o := &pod.object; {
 		case !pod.removable() || o.writing > 0 || !o.retry.Due(p, true):
 		case pod.OfJob() && !o.failed && !pod.Finished:
@@ -65,7 +65,7 @@ func (d *Drainer) removeObjects(p *pass.Pass) {
 	}
 }
 
-func (d *Drainer) podWritten(p *pass.Pass, pod *pod, e pass.PodWritten) {
+func (t *takeover) podWritten(p *pass.Pass, pod *pod, e pass.PodWritten) {
 	o, kind := &pod.object, e.Answer.Kind
 	o.writing = max(0, o.writing-1)
 	gone := kind == pass.NotFound || kind == pass.Replaced
@@ -81,16 +81,16 @@ func (d *Drainer) podWritten(p *pass.Pass, pod *pod, e pass.PodWritten) {
 	case e.Write.Change == pass.MarkFailed:
 		o.failed = true
 	case pod.removable():
-		d.pods.remove(p, pod)
+		t.pods.remove(p, pod)
 	}
 }
 
 // awaitWrites reports whether the end of a drain should wait for a write to a pod, or for an eviction after a stop in place.
-func (d *Drainer) awaitWrites(p *pass.Pass, view pass.View) bool {
-	if d.run.situation.NoAPI || d.run.situation.PowerCut {
+func (t *takeover) awaitWrites(p *pass.Pass, view pass.View) bool {
+	if t.run.situation.NoAPI || t.run.situation.PowerCut {
 		return false
 	}
-	return slices.ContainsFunc(d.pods.live, func(pod *pod) bool {
+	return slices.ContainsFunc(t.pods.live, func(pod *pod) bool {
 		switch o := &pod.object; {
 		case pod.host.move == moveUnderWay:
 			return !p.DueOrWake(view.Regained.Add(evictionTimeout))
@@ -100,4 +100,9 @@ func (d *Drainer) awaitWrites(p *pass.Pass, view pass.View) bool {
 			return pod.removable() && o.retry.Failures == 0
 		}
 	})
+}
+
+// noteEviction takes in that the pod is due to be evicted.
+func (pod *pod) noteEviction(demand pass.Demand) {
+	pod.termination.goingDown = pod.termination.goingDown || !demand.DownSince.IsZero()
 }

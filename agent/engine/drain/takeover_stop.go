@@ -16,10 +16,10 @@ import (
 const unmountTimeout = 10 * time.Second
 
 // stopInPlace stops pods that keep their objects. The kubelet has been stopped, and cannot start them again.
-func (d *Drainer) stopInPlace(p *pass.Pass, pods []due) {
-	d.findServices(p, pods)
+func (t *takeover) stopInPlace(p *pass.Pass, pods []due) {
+	t.handover.findServices(p, pods)
 	for _, pod := range pods {
-		if !d.run.situation.NoAPI {
+		if !t.run.situation.NoAPI {
 			pod.markNotReady(p)
 		}
 		if pod.awaitRoutes(p, pod.object.unreadyAsked) {
@@ -30,36 +30,36 @@ func (d *Drainer) stopInPlace(p *pass.Pass, pods []due) {
 			pod.host.move = moveWanted
 		}
 		pod.status.Method = model.InPlace
-		d.stopOnHost(p, pod.pod, pod.entry.Grace, time.Time{})
+		t.stopOnHost(p, pod.pod, pod.entry.Grace, time.Time{})
 		pod.tell(p, pass.NoteAsked, fmt.Sprintf("is stopped in place, with %s of grace", pod.entry.Grace))
 	}
 }
 
 // finishEvictions stops the terminating pods in the kubelet's place. One that the kubelet was
 // stopping keeps the rest of its grace. For any other the grace begins now.
-func (d *Drainer) finishEvictions(p *pass.Pass, view pass.View) {
-	for _, pod := range d.run.planned {
+func (t *takeover) finishEvictions(p *pass.Pass, view pass.View) {
+	for _, pod := range t.run.planned {
 		if !pod.awaited() || pod.host.asked {
 			continue
 		}
-		began, status := d.beganAt(pod.pod, view, p.Now), &pod.status
+		began, status := t.beganAt(pod.pod, view, p.Now), &pod.status
 		status.Method = cmp.Or(status.Method, model.InPlace)
 		switch {
 		case !pod.host.found:
 			// The kubelet removes the containers of a pod that it is done with, even if a volume will not unmount.
 			pod.host.asked, pod.host.present = true, pod.HasVolumes()
 			pod.toExited(p)
-			d.unmount(p, pod.pod)
+			t.unmount(p, pod.pod)
 			p.WakeAt(p.Now.Add(time.Millisecond))
 		case !began.IsZero() && (pod.Finished || !pod.overdue(p.Now)):
 			asked, grace := status.Asked, status.Grace
-			d.stopOnHost(p, pod.pod, max(time.Second, min(pod.Granted, pod.GraceEnds.Sub(p.Now))), began)
+			t.stopOnHost(p, pod.pod, max(time.Second, min(pod.Granted, pod.GraceEnds.Sub(p.Now))), began)
 			status.Asked, status.Grace = asked, grace
 		case pod.awaitRoutes(p, status.Asked):
 			pod.GraceEnds = when.Later(pod.GraceEnds, status.Asked.Add(pod.traffic.lag+pod.Granted))
 		default:
-			ignored := status.Asked.Before(d.run.takeover.askedAt)
-			d.stopOnHost(p, pod.pod, pod.entry.Grace, began)
+			ignored := status.Asked.Before(t.askedAt)
+			t.stopOnHost(p, pod.pod, pod.entry.Grace, began)
 			if ignored {
 				pod.tell(p, pass.NoteCause, fmt.Sprintf("gets %s of grace from now, since the kubelet was not seen to stop it", status.Grace))
 			}
@@ -68,18 +68,20 @@ func (d *Drainer) finishEvictions(p *pass.Pass, view pass.View) {
 }
 
 // stopOnHost has the pod's containers stopped. began is as in pass.StopInPlace.
-func (d *Drainer) stopOnHost(p *pass.Pass, pod *pod, grace time.Duration, began time.Time) {
+func (t *takeover) stopOnHost(p *pass.Pass, pod *pod, grace time.Duration, began time.Time) {
 	rerun := (pod.RestartPolicy != "" || pod.OfJob()) && !pod.Finished
 	if rerun {
-		d.kubelet.expectRerun(pod.UID, p.Now.Add(grace))
+		t.kubelet.expectRerun(pod.UID, p.Now.Add(grace))
 	}
 	p.Do(pass.StopInPlace{UID: pod.UID, Grace: grace, Sidecars: pod.Sidecars, Began: began, Rerun: rerun})
 	pod.host.asked, pod.state, pod.GraceEnds, pod.Granted = true, stopping, p.Now.Add(grace), grace
 	pod.status.Asked, pod.status.Grace, pod.status.Blocker, pod.status.Unconfirmed = p.Now, grace, "", false
 }
 
-func (d *Drainer) stoppedInPlace(p *pass.Pass, pod *pod, e pass.StoppedInPlace) {
-	if !pod.host.asked || pod.state >= exited {
+func (t *takeover) stoppedInPlace(p *pass.Pass, e pass.StoppedInPlace) {
+	delete(t.kubelet.reruns, e.UID)
+	pod := t.pods.byUID[e.UID]
+	if pod == nil || !pod.host.asked || pod.state.ended() {
 		return
 	}
 	status := &pod.status
@@ -98,13 +100,13 @@ func (d *Drainer) stoppedInPlace(p *pass.Pass, pod *pod, e pass.StoppedInPlace) 
 	}
 	status.Killed, status.ExitCode, status.HasExitCode = e.Killed, e.ExitCode, e.HasExitCode
 	pod.toExited(p)
-	d.unmount(p, pod)
+	t.unmount(p, pod)
 }
 
-func (d *Drainer) unmount(p *pass.Pass, pod *pod) {
+func (t *takeover) unmount(p *pass.Pass, pod *pod) {
 	if pod.HasVolumes() {
 		pod.host.mounts = mountsLeaving
-		p.Do(pass.Unmount{UID: pod.UID, Until: when.Earlier(p.Now.Add(unmountTimeout), d.run.release())})
+		p.Do(pass.Unmount{UID: pod.UID, Until: when.Earlier(p.Now.Add(unmountTimeout), t.run.release())})
 	}
 }
 
@@ -121,15 +123,21 @@ func (pod *pod) unmounted(p *pass.Pass, e pass.Unmounted) {
 
 // moveStopped evicts the workloads that were stopped in place for want of an API
 // server, now that it is back, so that their controllers start them elsewhere.
-func (d *Drainer) moveStopped(p *pass.Pass, in input) {
-	if d.run.takeover.inPlace() != plan.WhyLost || !in.view.Listed || !in.marks.Cordoned {
+func (t *takeover) moveStopped(p *pass.Pass, in input) {
+	if t.inPlace() != plan.WhyLost || !in.view.Listed || !in.marks.Cordoned {
 		return
 	}
-	for _, pod := range d.pods.live {
+	for _, pod := range t.pods.live {
 		if pod.host.move == moveWanted && !pod.PerNode() && !pod.host.objectless && !pod.deleted {
 			pod.host.move = moveUnderWay
 			p.Do(pass.Stop{UID: pod.UID, Namespace: pod.Namespace, Name: pod.Name, Grace: pod.status.Grace})
 		}
+	}
+}
+
+func (pod *pod) dropMove() {
+	if pod.host.move == moveWanted {
+		pod.host.move = moveNeedless
 	}
 }
 
@@ -139,5 +147,12 @@ func (pod *pod) moved(p *pass.Pass, answer pass.Answer) {
 		pod.tell(p, pass.NoteCause, "is evicted now that the API server is back, so that it starts elsewhere")
 	} else {
 		pod.tell(p, pass.NoteCause, "stays here until the boot, since it could not be evicted: "+explain(pod, answer))
+	}
+}
+
+// giveUpOnVolumes notes, once the kubelet is stopped, the volumes that it had yet to unmount. The agent unmounts those of the other pods.
+func (t *takeover) giveUpOnVolumes(view pass.View) {
+	if t.givenUp == nil && t.kubeletStopped() {
+		t.givenUp = append([]string{}, t.volumesOf(volumesInUse(view), func(pod *pod) bool { return pod.state == gone })...)
 	}
 }

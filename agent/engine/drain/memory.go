@@ -19,7 +19,7 @@ func (s *podSet) graceOf(p *pass.Pass, known *pod, seen *model.Pod, listed bool)
 	case recalled:
 		return grant.Grace, grant.Ends
 	case known.probablyStopping():
-		return r.grace, r.graceEnds()
+		return r.grace, known.acceptedGraceEnds()
 	case !listed:
 		return seen.Granted, p.Now.Add(seen.Granted)
 	}
@@ -38,7 +38,7 @@ func (s *podSet) grants(now time.Time) []pass.Grant {
 		case pod.awaited():
 			grants = append(grants, pass.Grant{UID: pod.UID, Grace: pod.Granted, Ends: pod.GraceEnds})
 		case pod.probablyStopping():
-			grants = append(grants, pass.Grant{UID: pod.UID, Grace: r.grace, Ends: r.graceEnds()})
+			grants = append(grants, pass.Grant{UID: pod.UID, Grace: r.grace, Ends: pod.acceptedGraceEnds()})
 		}
 	}
 	return slices.DeleteFunc(grants, func(grant pass.Grant) bool { return !grant.Ends.After(now) })
@@ -76,5 +76,34 @@ func (s *podSet) recall(grants []pass.Grant) {
 		} else if s.changedAt.IsZero() {
 			s.recalled[grant.UID] = grant
 		}
+	}
+}
+
+// rememberEvery spaces the writes of the pods' facts on a node where pods come and go.
+const rememberEvery = 2 * time.Second
+
+// rememberPods has the host keep the pods' facts whenever they have changed.
+func (d *Drainer) rememberPods(p *pass.Pass) {
+	s := &d.pods
+	// A shutdown has no time for it.
+	inShutdown := d.run != nil && !d.run.signal.IsZero()
+	if d.options.Policy.InPlace == "" || d.options.Command || !s.unsaved || inShutdown || !p.DueOrWake(s.savedAt.Add(rememberEvery)) {
+		return
+	}
+	pods := make([]model.Pod, len(s.live))
+	for i, pod := range s.live {
+		pods[i] = pod.Pod
+	}
+	s.unsaved, s.savedAt = false, p.Now
+	p.Do(pass.RememberPods{Pods: pods})
+}
+
+func (s *podSet) recallPods(pods []model.Pod) {
+	if !s.changedAt.IsZero() {
+		return // the API server has been quicker
+	}
+	s.recalledPods = map[string]model.Pod{}
+	for _, facts := range pods {
+		s.recalledPods[facts.UID] = facts
 	}
 }

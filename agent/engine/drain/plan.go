@@ -35,14 +35,14 @@ func (d *Drainer) plan(p *pass.Pass, in input, fresh bool) {
 	if r.outcome == pass.OutcomeDeadline || r.outcome == pass.OutcomeUnreachable || !in.demand.Released.IsZero() {
 		return
 	}
-	if d.takeOverIfNeeded(p, in, fresh) {
+	if d.takeover.takeOverIfNeeded(p, in, fresh) {
 		d.conclude(p, in, false)
 		return
 	}
-	d.pods.showHost(in.view.Name, r.takeover.kubeletStopped())
-	d.giveUpOnVolumes(in.view)
+	d.pods.showHost(in.view.Name, d.takeover.kubeletStopped())
+	d.takeover.giveUpOnVolumes(in.view)
 	d.markReplacements(in)
-	d.markUndeletable(p)
+	d.evictor.markUndeletable(p, d.takeover.kubeletStopped())
 	d.noteProxyStop(p)
 	r.situation = d.situation(p, in)
 	made := plan.Make(d.pods.facts, d.options.Policy, r.situation, p.Now)
@@ -53,38 +53,25 @@ func (d *Drainer) plan(p *pass.Pass, in input, fresh bool) {
 	if r.outcome != "" {
 		return
 	}
-	r.planned, r.awaitsShutdown, r.takeover.lastSafe = planned, made.AwaitsShutdown, time.Time{}
+	r.planned, r.awaitsShutdown = planned, made.AwaitsShutdown
 	for _, pod := range planned {
-		isDue := pod.entry.Unasked() && made.Stages[pod.entry.Tier].Open && !pod.entry.Queued
-		if isDue {
+		if pod.entry.Unasked() && made.Stages[pod.entry.Tier].Open && !pod.entry.Queued {
 			r.due = append(r.due, pod)
-		}
-		if unheard := pod.awaited() && !pod.host.asked && d.beganAt(pod.pod, in.view, p.Now).IsZero(); isDue || unheard {
-			r.takeover.lastSafe = when.Soonest(r.takeover.lastSafe, pod.entry.LastSafe)
 		}
 	}
 	r.openTiers(p, made)
 	d.listPerNode(made)
-	if !r.takeover.kubeletStopped() && r.takeover.rest == takeoverUntried && d.kubeletStalled(p, in) {
-		p.WakeAt(p.Now.Add(time.Millisecond)) // the verdicts that show it came after this pass's look
-	}
+	d.takeover.follow(p, in)
 	if made.Waiting != r.waiting && made.Waiting != "" {
 		p.Tell(pass.NoteWaiting, "waiting for %s", made.Waiting)
 	}
 	r.waiting = made.Waiting
 }
 
-// markUndeletable finds the pods that need not wait for the API server any longer, since the agent can stop them itself.
-func (d *Drainer) markUndeletable(p *pass.Pass) {
-	for _, pod := range d.pods.live {
-		r := &pod.requests
-		pod.Undeletable = d.run.takeover.kubeletStopped() && r.method == model.Deletion &&
-			(pod.state == retrying || pod.state == requested && p.DueOrWake(r.sent.Add(evictionTimeout)))
-	}
-}
-
 func (d *Drainer) noteProxyStop(p *pass.Pass) {
-	stopped := func(pod *pod) bool { return pod.ServiceProxy() && pod.inDrain() && pod.state > stopping }
+	stopped := func(pod *pod) bool {
+		return pod.ServiceProxy() && pod.inDrain() && (pod.state == unconfirmed || pod.state.ended())
+	}
 	if r := d.run; r.gates.ProxyGoesFirst && (slices.ContainsFunc(d.pods.live, stopped) || slices.ContainsFunc(d.pods.exited, stopped)) {
 		r.proxyStopped = cmp.Or(r.proxyStopped, p.Now)
 	}
@@ -92,13 +79,13 @@ func (d *Drainer) noteProxyStop(p *pass.Pass) {
 
 // situation is what the planner must know of the run.
 func (d *Drainer) situation(p *pass.Pass, in input) plan.Drain {
-	r, t, demand := d.run, &d.run.takeover, in.demand
+	r, t, demand := d.run, d.takeover, in.demand
 	situation := plan.Drain{
 		Node: in.view.Name, Object: in.view.Node, ControlPlane: in.view.ControlPlane, OnlyNode: r.count == onlyNode,
 		Start: r.start, Deadline: r.deadline, DownSince: demand.DownSince, Opened: r.opened, ProxyStopped: r.proxyStopped,
 		Daemons: demand.Daemons, DaemonsLate: demand.DaemonsLate, KubeletShutdown: demand.KubeletShutdown,
 		Force: demand.Force, Blind: demand.Blind, PowerCut: demand.PowerCut, Hooks: in.hooks.AwaitedHooks,
-		KubeletAvailableAt: when.Later(d.pause.endsAt(), t.since),
+		KubeletAvailableAt: when.Later(d.handover.endsAt(), t.since),
 		VolumesBusy:        !demand.Blind && len(d.busyVolumes(in.view)) > 0,
 		Shutdown:           !r.signal.IsZero(), Reboot: slices.ContainsFunc(demand.Active, model.IsReboot), Manual: d.options.Command,
 		InPlace: t.inPlace(), NoWay: t.rest == takeoverFailed, Costs: t.costs, KubeletStopped: t.kubeletStopped(), NoAPI: t.offline,
@@ -126,8 +113,8 @@ func (d *Drainer) takeVerdicts(p *pass.Pass, made plan.Plan) []due {
 		entry, pod := &made.Entries[i], d.pods.live[i]
 		late := d.run.finished && !pod.inDrain() && entry.Unasked() && !entry.Remains
 		pod.takeVerdict(entry)
-		if pod.host.move == moveWanted && !entry.Movable {
-			pod.host.move = moveNeedless // the runtime's account of it was a guess
+		if !entry.Movable {
+			pod.dropMove() // the runtime's account of it was a guess
 		}
 		if late {
 			pod.status.Late = true
@@ -198,11 +185,11 @@ func (d *Drainer) hooksDue(p *pass.Pass, in input) pass.HooksDue {
 	if !planned || holds.Before == "" && holds.Drained == "" {
 		return pass.HooksDue{}
 	}
-	inPlace := r.takeover.all == takeoverDone || r.takeover.offline
+	inPlace := d.takeover.needsNoAPI()
 	return pass.HooksDue{
 		// Hooks need no API server, so a shutdown does not spend their time on a cordon that may never come.
 		Before:   in.marks.Cordoned || inPlace || r.hard() && p.DueOrWake(r.start.Add(r.cordonTimeout())),
-		Drained:  times.WorkloadsOver && (inPlace || in.view.Listed && r.awaitCordon(p, in)),
+		Drained:  times.WorkloadsOver && (inPlace || in.view.Listed && d.awaitCordon(p, in)),
 		BeforeBy: times.BeforeBy, DrainedBy: times.DrainedBy,
 	}
 }

@@ -28,6 +28,11 @@ type kubelet struct {
 	reruns map[string]time.Time
 }
 
+// recall takes in that an earlier process left the kubelet stopped.
+func (t *takeover) recall(e pass.TakeOverRecalled) {
+	t.kubelet.held, t.kubelet.recalledAll = true, e.All
+}
+
 // takeOver asks for the kubelet to be stopped, unless another request has yet to be answered.
 func (k *kubelet) takeOver(p *pass.Pass, r *run, take pass.TakeOver) (asked bool) {
 	// The hold of an earlier run ends first, and with it that run's stops.
@@ -41,12 +46,13 @@ func (k *kubelet) takeOver(p *pass.Pass, r *run, take pass.TakeOver) (asked bool
 
 // handBack starts the kubelet again unless the shutdown or the notice that it was stopped for is still on. It is
 // also started if that shutdown has found no way to stop pods in place, since evictions need it.
-func (k *kubelet) handBack(p *pass.Pass, r *run, demand pass.Demand) {
+func (t *takeover) handBack(p *pass.Pass, demand pass.Demand) {
+	r, k := t.run, &t.kubelet
 	if !k.held {
 		return
 	}
 	needed := k.holder == nil && !demand.Signal.IsZero()
-	if r != nil && k.holder == r && r.takeover.kubeletStopped() {
+	if r != nil && k.holder == r && t.kubeletStopped() {
 		needed = !demand.Signal.IsZero() || !p.DueOrWake(r.deadline.Add(outlivedAfter))
 	}
 	// A hand-back abandons the stops, and the kubelet would then take a Job's exit for finished work.

@@ -38,19 +38,19 @@ func (pod due) awaitsBudget(noAPI bool) bool {
 
 // askBudgets sends dry-run evictions. Only one is under way in a namespace, and the next
 // waits until the budget shows the pod before it, or pods under one budget would all pass.
-func (d *Drainer) askBudgets(p *pass.Pass, pods []due) {
+func (ev *evictor) askBudgets(p *pass.Pass, pods []due) {
 	if len(pods) == 0 {
 		return
 	}
 	asking, evicting, uncounted := map[string]bool{}, map[string]bool{}, map[string]bool{}
-	for _, pod := range d.pods.live {
+	for _, pod := range ev.pods.live {
 		if r := &pod.requests; pod.state == requested && !p.DueOrWake(r.sent.Add(answerTimeout)) {
 			asking[pod.Namespace] = asking[pod.Namespace] || r.asksRoom
 			evicting[pod.Namespace] = evicting[pod.Namespace] || !r.dryRun && len(r.failures) == 0 && !pod.PerNode()
 		}
 		uncounted[pod.Namespace] = uncounted[pod.Namespace] || pod.uncounted(p)
 	}
-	t := &d.run.takeover
+	offline := ev.run.situation.NoAPI
 	var behindBudgets []due
 	for _, pod := range pods {
 		r, late := &pod.requests, pod.pastLastSafeMoment(p.Now)
@@ -60,10 +60,10 @@ func (d *Drainer) askBudgets(p *pass.Pass, pods []due) {
 			pod.permit.outOfTurn = pod.entry.OverrideReason
 		}
 		switch {
-		case late && (len(r.failures) > 0 || unanswered || t.offline):
+		case late && (len(r.failures) > 0 || unanswered || offline):
 			pod.override(p, cmp.Or(pod.status.Blocker, "its budget has not answered"), "no longer waits for its budget")
 			pod.pass(p)
-		case pod.state == requested, t.offline:
+		case pod.state == requested, offline:
 		case evicting[pod.Namespace]: // that may take the room which a dry run would find
 		case !late && (asking[pod.Namespace] || pod.entry.Method == model.InPlace && uncounted[pod.Namespace]):
 		case r.budget != nil:
@@ -73,11 +73,11 @@ func (d *Drainer) askBudgets(p *pass.Pass, pods []due) {
 			pod.send(p, model.Eviction)
 		}
 	}
-	d.run.budgets.probe(p, behindBudgets)
+	ev.budgets.probe(p, behindBudgets)
 }
 
 // roomFor turns a dry run that has passed into a refusal, if the pods that passed before it use up the budget.
-func (d *Drainer) roomFor(p *pass.Pass, pod *pod, answer pass.Answer) pass.Answer {
+func (ev *evictor) roomFor(p *pass.Pass, pod *pod, answer pass.Answer) pass.Answer {
 	if answer.Kind == pass.NamespaceTerminating {
 		return pass.Answer{Kind: pass.Accepted, Room: pass.NoBudget}
 	}
@@ -85,7 +85,7 @@ func (d *Drainer) roomFor(p *pass.Pass, pod *pod, answer pass.Answer) pass.Answe
 		return answer
 	}
 	room := answer.Room
-	for _, other := range d.pods.live {
+	for _, other := range ev.pods.live {
 		if other != pod && other.Namespace == pod.Namespace && other.permit.budget == answer.Budget && other.uncounted(p) {
 			room--
 		}
@@ -98,10 +98,10 @@ func (d *Drainer) roomFor(p *pass.Pass, pod *pod, answer pass.Answer) pass.Answe
 
 // admit takes in a dry run that has passed. Out of turn, with a budget that cannot be
 // read, that says nothing of the pods which stop at the same time, so it is recorded as an override.
-func (d *Drainer) admit(p *pass.Pass, pod *pod, answer pass.Answer) {
+func (ev *evictor) admit(p *pass.Pass, pod *pod, answer pass.Answer) {
 	permit := &pod.permit
 	takesRoom := pod.Ready && answer.Room != pass.NoBudget
-	if takesRoom && answer.Budget == "" && permit.outOfTurn != "" && d.hasUncounted(p, pod.Namespace) {
+	if takesRoom && answer.Budget == "" && permit.outOfTurn != "" && ev.hasUncounted(p, pod.Namespace) {
 		pod.status.Override = "any budget that it has cannot be read, and does not count the pods that stop with it; " + permit.outOfTurn
 		pod.tell(p, pass.NoteOverridden, "does not wait for its turn: "+pod.status.Override)
 	}
@@ -109,8 +109,8 @@ func (d *Drainer) admit(p *pass.Pass, pod *pod, answer pass.Answer) {
 	pod.pass(p)
 }
 
-func (d *Drainer) hasUncounted(p *pass.Pass, namespace string) bool {
-	return slices.ContainsFunc(d.pods.live, func(pod *pod) bool { return pod.Namespace == namespace && pod.uncounted(p) })
+func (ev *evictor) hasUncounted(p *pass.Pass, namespace string) bool {
+	return slices.ContainsFunc(ev.pods.live, func(pod *pod) bool { return pod.Namespace == namespace && pod.uncounted(p) })
 }
 
 // pass lets a pod go with no eviction. The planner has to hear of that.
