@@ -29,7 +29,7 @@ func TestTheSimulationCatchesEachBrokenPromise(t *testing.T) {
 		"someone else's cordon":       {"promise 4", "agent/model/desired.go", "owned.Cordon = owned.Cordon || !marks.Cordoned", "owned.Cordon = true"},
 		"a stale Ready":               {"promise 5", "agent/engine/marks/reconciler.go", "n.Ready() && n.BootID == r.options.BootID &&", "n.Ready() &&"},
 		"the taint stays":             {"promise 5", "agent/model/desired.go", "marks.Tainted = slices", "marks.Tainted = marks.Tainted || slices"},
-		"no hand-back of the kubelet": {"promise 5", "agent/engine/drain/takeover_kubelet.go", "if !needed && demand.HostKnown", "if false && demand.HostKnown"},
+		"no hand-back of the kubelet": {"promise 5", "agent/engine/drain/takeover_kubelet.go", "if demand.HostKnown", "if false && demand.HostKnown"},
 		"in place with an API server": {"promise 3", "agent/engine/plan/method.go", "case policy.InPlace == InPlaceAlways:", "case true:"},
 		"drained too soon":            {"promise 6", "agent/engine/drain/outcome.go", "case empty && d.knowsAllPods(", "case d.knowsAllPods("},
 

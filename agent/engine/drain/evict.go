@@ -90,18 +90,24 @@ func (ev *evictor) room(now time.Time) int {
 // nextRequest returns the method of the request that the pod needs now, if it needs one.
 func (pod due) nextRequest(p *pass.Pass) (model.Method, bool) {
 	r, underWay := &pod.requests, pod.state == requested
+	retryDue := r.retry.DueOrWake(p, pod.hard)
 	if r.method == model.Deletion || pod.entry.Method == model.Deletion {
-		return model.Deletion, !underWay && r.retry.Due(p, pod.hard)
+		return model.Deletion, !underWay && retryDue
 	}
+	late := pod.pastLastSafeMoment(p.Now)
 	if pod.awaitsProof() {
-		return model.Deletion, !pod.probablyStopping() && pod.pastLastSafeMoment(p.Now)
+		return model.Deletion, !pod.probablyStopping() && late
 	}
-	overridden := pod.pastLastSafeMoment(p.Now) && (r.everRefused() || underWay && p.DueOrWake(r.sent.Add(evictionTimeout)))
-	if overridden || pod.status.Answer == pass.NamespaceTerminating {
+	if late {
+		if unanswered := pod.awaitAnswer(p, evictionTimeout); unanswered || r.everRefused() {
+			return model.Deletion, true
+		}
+	}
+	if pod.status.Answer == pass.NamespaceTerminating {
 		return model.Deletion, true
 	}
 	// A budget paces the retries of its own pods.
-	return model.Eviction, !underWay && (r.budget != nil || r.retry.Due(p, pod.hard))
+	return model.Eviction, !underWay && (r.budget != nil || retryDue)
 }
 
 // proofOverdue reports whether the watch should have shown an evicted pod terminating by
@@ -114,7 +120,10 @@ func (ev *evictor) proofOverdue(p *pass.Pass, pod due) bool {
 	if pod.hard {
 		overdue = when.Earlier(overdue, when.Later(pod.entry.LastSafe, r.acceptedAt.Add(leastWatchTimeout)))
 	}
-	return p.DueOrWake(overdue) && r.retry.Due(p, pod.hard)
+	if !p.DueOrWake(overdue) {
+		return false
+	}
+	return r.retry.DueOrWake(p, pod.hard)
 }
 
 func (pod due) send(p *pass.Pass, how model.Method) {
@@ -135,8 +144,10 @@ func (pod due) send(p *pass.Pass, how model.Method) {
 // markUndeletable finds the pods that need not wait for the API server any longer, since the agent can stop them itself.
 func (ev *evictor) markUndeletable(p *pass.Pass, kubeletStopped bool) {
 	for _, pod := range ev.pods.live {
-		r := &pod.requests
-		pod.Undeletable = kubeletStopped && r.method == model.Deletion &&
-			(pod.state == retrying || pod.state == requested && p.DueOrWake(r.sent.Add(evictionTimeout)))
+		pod.Undeletable = false
+		if kubeletStopped && pod.requests.method == model.Deletion {
+			unanswered := pod.awaitAnswer(p, evictionTimeout)
+			pod.Undeletable = unanswered || pod.state == retrying
+		}
 	}
 }

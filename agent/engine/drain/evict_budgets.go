@@ -111,7 +111,8 @@ func (b *budgets) probe(p *pass.Pass, pods []due) {
 		budget := pod.requests.budget
 		// A watch that shows the budget open overrules a Retry-After given while it was not.
 		knownOpen := budget.open && budget.watched
-		if budget.probing || !knownOpen && !pod.requests.retry.Due(p, pod.hard) {
+		retryDue := pod.requests.retry.DueOrWake(p, pod.hard)
+		if budget.probing || !knownOpen && !retryDue {
 			continue
 		}
 		if !budget.open {

@@ -24,9 +24,9 @@ type permit struct {
 }
 
 // uncounted reports whether a pod has been let go by a budget that does not show it yet. A dry run takes nothing from one.
-func (pod *pod) uncounted(p *pass.Pass) bool {
+func (pod *pod) uncounted(now time.Time) bool {
 	marked := pod.object.notReadyAt
-	return pod.permit.takesRoom && pod.state != gone && (marked.IsZero() || !p.DueOrWake(marked.Add(budgetLag)))
+	return pod.permit.takesRoom && pod.state != gone && (marked.IsZero() || now.Before(marked.Add(budgetLag)))
 }
 
 // awaitsBudget reports whether a pod that is not to be evicted must still wait for its budget. One
@@ -44,17 +44,21 @@ func (ev *evictor) askBudgets(p *pass.Pass, pods []due) {
 	}
 	asking, evicting, uncounted := map[string]bool{}, map[string]bool{}, map[string]bool{}
 	for _, pod := range ev.pods.live {
-		if r := &pod.requests; pod.state == requested && !p.DueOrWake(r.sent.Add(answerTimeout)) {
+		overdue := pod.awaitAnswer(p, answerTimeout)
+		if r := &pod.requests; pod.state == requested && !overdue {
 			asking[pod.Namespace] = asking[pod.Namespace] || r.asksRoom
 			evicting[pod.Namespace] = evicting[pod.Namespace] || !r.dryRun && len(r.failures) == 0 && !pod.PerNode()
 		}
-		uncounted[pod.Namespace] = uncounted[pod.Namespace] || pod.uncounted(p)
+		if pod.uncounted(p.Now) {
+			uncounted[pod.Namespace] = true
+			p.WakeAt(pod.object.notReadyAt.Add(budgetLag))
+		}
 	}
 	offline := ev.run.situation.NoAPI
 	var behindBudgets []due
 	for _, pod := range pods {
 		r, late := &pod.requests, pod.pastLastSafeMoment(p.Now)
-		unanswered := pod.state == requested && p.DueOrWake(r.sent.Add(evictionTimeout))
+		unanswered := pod.awaitAnswer(p, evictionTimeout)
 		pod.dryRun = true
 		if late {
 			pod.permit.outOfTurn = pod.entry.OverrideReason
@@ -68,7 +72,7 @@ func (ev *evictor) askBudgets(p *pass.Pass, pods []due) {
 		case !late && (asking[pod.Namespace] || pod.entry.Method == model.InPlace && uncounted[pod.Namespace]):
 		case r.budget != nil:
 			behindBudgets = append(behindBudgets, pod)
-		case r.retry.Due(p, pod.hard):
+		case r.retry.DueOrWake(p, pod.hard):
 			asking[pod.Namespace] = true
 			pod.send(p, model.Eviction)
 		}
@@ -86,7 +90,7 @@ func (ev *evictor) roomFor(p *pass.Pass, pod *pod, answer pass.Answer) pass.Answ
 	}
 	room := answer.Room
 	for _, other := range ev.pods.live {
-		if other != pod && other.Namespace == pod.Namespace && other.permit.budget == answer.Budget && other.uncounted(p) {
+		if other != pod && other.Namespace == pod.Namespace && other.permit.budget == answer.Budget && other.uncounted(p.Now) {
 			room--
 		}
 	}
@@ -110,7 +114,7 @@ func (ev *evictor) admit(p *pass.Pass, pod *pod, answer pass.Answer) {
 }
 
 func (ev *evictor) hasUncounted(p *pass.Pass, namespace string) bool {
-	return slices.ContainsFunc(ev.pods.live, func(pod *pod) bool { return pod.Namespace == namespace && pod.uncounted(p) })
+	return slices.ContainsFunc(ev.pods.live, func(pod *pod) bool { return pod.Namespace == namespace && pod.uncounted(p.Now) })
 }
 
 // pass lets a pod go with no eviction. The planner has to hear of that.

@@ -95,3 +95,11 @@ func (pod *pod) giveUpOnProof(p *pass.Pass) {
 	status.Unconfirmed, status.Blocker = true, "its eviction was accepted, but it has not been seen terminating"
 	pod.tell(p, pass.NoteUnconfirmed, "is unconfirmed: "+status.Blocker)
 }
+
+// awaitAnswer reports whether a request under way has had no answer for a time, and otherwise wakes the engine then.
+func (pod *pod) awaitAnswer(p *pass.Pass, timeout time.Duration) (overdue bool) {
+	if pod.state != requested {
+		return false
+	}
+	return p.DueOrWake(pod.requests.sent.Add(timeout))
+}

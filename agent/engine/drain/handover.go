@@ -127,7 +127,10 @@ func (h *pause) awaits(pod *pod) bool {
 
 // leftToSystemd reports whether the kubelet runs again although no resume has worked.
 func (h *pause) leftToSystemd(p *pass.Pass) bool {
-	return (h.state == mustResume || h.state == resuming) && p.DueOrWake(h.limit.Add(guardTime))
+	if h.state != mustResume && h.state != resuming {
+		return false
+	}
+	return p.DueOrWake(h.limit.Add(guardTime))
 }
 
 // endsAt is when the kubelet was last resumed, or will be at the latest.
@@ -148,12 +151,14 @@ func (h *handover) wanted() bool {
 func (h *handover) follow(p *pass.Pass, demand pass.Demand, kubeletStopped bool) {
 	if h.run != nil {
 		// A power cut has no time for it, and from the unit's stop systemd would start nothing to end a pause.
-		h.off = h.off || demand.PowerCut || demand.Bypass || kubeletStopped || h.leftToSystemd(p)
+		unresumable := h.leftToSystemd(p)
+		h.off = h.off || demand.PowerCut || demand.Bypass || kubeletStopped || unresumable
 	}
 	if h.state == paused {
 		h.awaitEndpoints(p)
 		heardAt := h.limit
-		if !h.wanted() || p.DueOrWake(h.limit) || h.done(p) {
+		timeUp, done := p.DueOrWake(h.limit), h.done(p)
+		if !h.wanted() || timeUp || done {
 			heardAt = p.Now
 			h.end(p)
 		}
@@ -161,7 +166,8 @@ func (h *handover) follow(p *pass.Pass, demand pass.Demand, kubeletStopped bool)
 			pod.putOffGrace(h.since, heardAt)
 		}
 	}
-	if h.state == mustResume && p.DueOrWake(h.retry.At) {
+	retryDue := p.DueOrWake(h.retry.At)
+	if h.state == mustResume && retryDue {
 		h.state = resuming
 		p.Do(pass.ResumeKubelet{})
 	}
@@ -185,7 +191,10 @@ func (h *pause) handedOver(p *pass.Pass, pod *pod) bool {
 		}
 		last = when.Later(last, h.readyAt[service])
 	}
-	return pod.traffic.lookUp == servicesKnown && p.DueOrWake(last.Add(pod.traffic.lag))
+	if pod.traffic.lookUp != servicesKnown {
+		return false
+	}
+	return p.DueOrWake(last.Add(pod.traffic.lag))
 }
 
 func (h *pause) end(p *pass.Pass) {
@@ -259,13 +268,6 @@ func (h *handover) wantsHandover(pod due, now time.Time) bool {
 
 // handOver pauses the kubelet for pods whose eviction is due. others are all the pods whose turn has come.
 func (h *handover) handOver(p *pass.Pass, pods, others []due) {
-	awaitsServices := func(pod due) bool {
-		return pod.traffic.lookUp == servicesAsked && !p.DueOrWake(pod.traffic.askedAt.Add(servicesTimeout))
-	}
-	// One pause serves all the pods whose dry runs pass together, and the kubelet must hear of any other request first.
-	awaitsAnswer := func(pod due) bool {
-		return pod.state == requested && !p.DueOrWake(pod.requests.sent.Add(burstTime))
-	}
 	if len(pods) == 0 {
 		return
 	}
@@ -288,13 +290,30 @@ func (h *handover) handOver(p *pass.Pass, pods, others []due) {
 		}
 		limit = when.Earlier(limit, lastSafe)
 	}
-	// Such a pod has signals still to come, and the kubelet would take their delay out of its grace.
-	// The wait has a limit, or one slow pod would use up the time that others' budgets need.
-	awaitsSignal := func(pod *pod) bool {
-		until := pod.GraceEnds.Add(-max(0, pod.Granted-h.options.Policy.Handover))
-		return pod.state == stopping && (pod.HasPreStop || len(pod.Sidecars) > 0) && !p.DueOrWake(until)
-	}
-	if !slices.ContainsFunc(pods, awaitsServices) && !slices.ContainsFunc(others, awaitsAnswer) && !slices.ContainsFunc(h.pods.live, awaitsSignal) {
+	if p.DueOrWake(h.quietAt(pods, others)) {
 		h.begin(p, h.run, pods, limit)
 	}
+}
+
+// quietAt is when a pause for pods has waited long enough for all that should come before it.
+func (h *handover) quietAt(pods, others []due) (at time.Time) {
+	for _, pod := range pods {
+		if pod.traffic.lookUp == servicesAsked {
+			at = when.Later(at, pod.traffic.askedAt.Add(servicesTimeout))
+		}
+	}
+	// One pause serves all the pods whose dry runs pass together, and the kubelet must hear of any other request first.
+	for _, pod := range others {
+		if pod.state == requested {
+			at = when.Later(at, pod.requests.sent.Add(burstTime))
+		}
+	}
+	// Such a pod has signals still to come, and the kubelet would take their delay out of its grace.
+	// The wait has a limit, or one slow pod would use up the time that others' budgets need.
+	for _, pod := range h.pods.live {
+		if pod.state == stopping && (pod.HasPreStop || len(pod.Sidecars) > 0) {
+			at = when.Later(at, pod.GraceEnds.Add(-max(0, pod.Granted-h.options.Policy.Handover)))
+		}
+	}
+	return at
 }

@@ -87,7 +87,10 @@ func (d *Drainer) rememberPods(p *pass.Pass) {
 	s := &d.pods
 	// A shutdown has no time for it.
 	inShutdown := d.run != nil && !d.run.signal.IsZero()
-	if d.options.Policy.InPlace == "" || d.options.Command || !s.unsaved || inShutdown || !p.DueOrWake(s.savedAt.Add(rememberEvery)) {
+	if d.options.Policy.InPlace == "" || d.options.Command || !s.unsaved || inShutdown {
+		return
+	}
+	if !p.DueOrWake(s.savedAt.Add(rememberEvery)) {
 		return
 	}
 	pods := make([]model.Pod, len(s.live))

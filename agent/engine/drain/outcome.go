@@ -16,6 +16,7 @@ import (
 func (d *Drainer) conclude(p *pass.Pass, in input, empty bool) {
 	r := d.run
 	took := text.Brief(p.Now.Sub(r.started))
+	p.WakeAt(r.release())
 	switch {
 	case empty && r.outcome == pass.OutcomeDrained:
 	case empty && d.knowsAllPods(p, in) && !d.mayYetStop(p):
@@ -26,7 +27,7 @@ func (d *Drainer) conclude(p *pass.Pass, in input, empty bool) {
 			text = "nothing late is left, so the node is empty again"
 		}
 		d.finish(p, pass.OutcomeDrained, text, in.view)
-	case r.hard() && p.DueOrWake(r.release()):
+	case r.hard() && !p.Now.Before(r.release()):
 		d.finish(p, pass.OutcomeDeadline, fmt.Sprintf("time is up after %s", took), in.view)
 	case d.apiServerLost(p, in.view):
 		why := "the API server does not answer"
@@ -48,9 +49,13 @@ func (d *Drainer) knowsAllPods(p *pass.Pass, in input) bool {
 
 // mayYetStop reports whether a pod that is now to be left running had a request that may still take effect.
 func (d *Drainer) mayYetStop(p *pass.Pass) bool {
-	return slices.ContainsFunc(d.pods.live, func(pod *pod) bool {
-		return pod.status.Remains && !pod.state.begun() && pod.mayHaveBeenAsked() && !p.DueOrWake(pod.requests.sent.Add(busyWatchTimeout))
-	})
+	var until time.Time
+	for _, pod := range d.pods.live {
+		if pod.status.Remains && !pod.state.begun() && pod.mayHaveBeenAsked() {
+			until = when.Later(until, pod.requests.sent.Add(busyWatchTimeout))
+		}
+	}
+	return !p.DueOrWake(until)
 }
 
 // finish tells of an outcome. A run finishes once: any further outcome is that of its late pods.

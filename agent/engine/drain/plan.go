@@ -25,7 +25,7 @@ type due struct {
 
 // byAPI reports whether the pod is to be evicted or deleted.
 func (pod due) byAPI() bool {
-	return !pod.host.objectless && (pod.entry.Method == model.Eviction || pod.entry.Method == model.Deletion)
+	return !pod.objectless && (pod.entry.Method == model.Eviction || pod.entry.Method == model.Deletion)
 }
 
 // plan runs the planner, takes in what it says, and notes the pods whose turn has come.
@@ -91,7 +91,8 @@ func (d *Drainer) situation(p *pass.Pass, in input) plan.Drain {
 		InPlace: t.inPlace(), NoWay: t.rest == takeoverFailed, Costs: t.costs, KubeletStopped: t.kubeletStopped(), NoAPI: t.offline,
 	}
 	if silentSince := in.view.SilentSince; situation.InPlace != "" && !silentSince.IsZero() {
-		situation.NoAPI = t.offline || p.DueOrWake(when.Later(silentSince, r.signal).Add(answerTimeout))
+		tooSlow := p.DueOrWake(when.Later(silentSince, r.signal).Add(answerTimeout))
+		situation.NoAPI = t.offline || tooSlow
 	}
 	if situation.MayStopKubelet(d.options.Policy) {
 		// A pod that was overdue before the run may be running under a kubelet that hangs.
@@ -186,9 +187,10 @@ func (d *Drainer) hooksDue(p *pass.Pass, in input) pass.HooksDue {
 		return pass.HooksDue{}
 	}
 	inPlace := d.takeover.needsNoAPI()
+	// Hooks need no API server, so a shutdown does not spend their time on a cordon that may never come.
+	cordonOverdue := p.DueOrWake(r.start.Add(r.cordonTimeout()))
 	return pass.HooksDue{
-		// Hooks need no API server, so a shutdown does not spend their time on a cordon that may never come.
-		Before:   in.marks.Cordoned || inPlace || r.hard() && p.DueOrWake(r.start.Add(r.cordonTimeout())),
+		Before:   in.marks.Cordoned || inPlace || r.hard() && cordonOverdue,
 		Drained:  times.WorkloadsOver && (inPlace || in.view.Listed && d.awaitCordon(p, in)),
 		BeforeBy: times.BeforeBy, DrainedBy: times.DrainedBy,
 	}

@@ -43,6 +43,8 @@ type pod struct {
 	volumes volumes
 	// successor is true if the pod arrived after its owner had one evicted in the present drain.
 	successor bool
+	// objectless is true if only the runtime is known to have the pod.
+	objectless bool
 	// deleted is true once the object is known to be terminating.
 	deleted     bool
 	termination termination

@@ -52,7 +52,7 @@ func (s *podSet) forgetDrain() {
 	s.exited, s.unlisted = nil, nil
 	clear(s.evicted)
 	for _, pod := range s.live {
-		if pod.host.objectless {
+		if pod.objectless {
 			delete(s.byUID, pod.UID)
 			pod.state = gone
 		} else {
@@ -106,7 +106,7 @@ func (s *podSet) see(p *pass.Pass, seen *model.Pod, listed bool) {
 		return
 	}
 	before := known.Pod
-	known.Pod, known.host.objectless = *seen, false
+	known.Pod, known.objectless = *seen, false
 	s.unsaved = s.unsaved || before.UID == "" || !maps.Equal(before.Labels, seen.Labels) || !maps.Equal(before.Annotations, seen.Annotations)
 	// The answer to a request can be ahead of the watch, so terminating is never undone.
 	known.Replacement, known.GraceEnds, known.Granted = before.Replacement, before.GraceEnds, before.Granted
@@ -144,7 +144,7 @@ func (s *podSet) remove(p *pass.Pass, pod *pod) {
 	}
 	if done := pod.host.asked && pod.state == exited && pod.host.mounts == mountsNone; pod.host.present && !done {
 		// With the kubelet stopped, the object's end says nothing of the containers or their volumes.
-		pod.host.objectless = true
+		pod.objectless = true
 		return
 	}
 	if r := pod.requests; pod.mayHaveBeenAsked() {

@@ -131,8 +131,10 @@ func (t *takeover) takeOverIfNeeded(p *pass.Pass, in input, fresh bool) (wait bo
 }
 
 func (t *takeover) reasonForAll(p *pass.Pass, in input) string {
-	silent := !in.view.SilentSince.IsZero() && !t.offline
-	lost := silent && p.DueOrWake(t.lostAt(in.view, p.Now))
+	lost := false
+	if !in.view.SilentSince.IsZero() && !t.offline {
+		lost = p.DueOrWake(t.lostAt(in.view, p.Now))
+	}
 	situation := plan.Drain{Shutdown: true, PowerCut: in.demand.PowerCut, OnlyNode: t.run.count == onlyNode}
 	why := situation.WhyAllInPlace(t.options.Policy, lost)
 	// With no list, only the runtime can name the pods.
@@ -166,7 +168,10 @@ func (t *takeover) awaitNodeCount(p *pass.Pass) bool {
 		return false
 	}
 	r.countNodes(p)
-	return r.count == counting && !p.DueOrWake(r.signal.Add(r.cordonTimeout()))
+	if r.count != counting {
+		return false
+	}
+	return !p.DueOrWake(r.signal.Add(r.cordonTimeout()))
 }
 
 // takeOverFor has the kubelet stopped for pods that are due and need that. If the connection goes
@@ -176,8 +181,9 @@ func (t *takeover) takeOverFor(p *pass.Pass, in input, pods, undecided []due) {
 		return
 	}
 	unanswered := func(pod due) bool { return !pod.requests.everRefused() }
-	outOfTime := func(pod due) bool { return p.DueOrWake(pod.entry.LastSafe) }
-	if t.costs.API && slices.ContainsFunc(undecided, unanswered) && !slices.ContainsFunc(pods, outOfTime) {
+	lastSafe := slices.MinFunc(pods, func(a, b due) int { return a.entry.LastSafe.Compare(b.entry.LastSafe) }).entry.LastSafe
+	if t.costs.API && slices.ContainsFunc(undecided, unanswered) && p.Now.Before(lastSafe) {
+		p.WakeAt(lastSafe)
 		for _, pod := range pods {
 			pod.markNotReady(p)
 		}
@@ -219,7 +225,10 @@ func (t *takeover) prepareForOffline(p *pass.Pass, in input) bool {
 		}
 		underWay = underWay || pod.object.writing > 0 || pod.traffic.lookUp == servicesAsked || pod.state == requested
 	}
-	return !underWay || p.DueOrWake(t.preparedAt.Add(answerTimeout))
+	if !underWay {
+		return true
+	}
+	return p.DueOrWake(t.preparedAt.Add(answerTimeout))
 }
 
 func (t *takeover) tookOver(p *pass.Pass, e pass.TookOver) {

@@ -17,11 +17,9 @@ type host struct {
 	// present is true if one was running or a volume was mounted, and mounted if the latter.
 	present, mounted bool
 	// asked is true once the host has been asked to stop it.
-	asked bool
-	// objectless is true if the API server is not known to have the pod.
-	objectless bool
-	mounts     mounts
-	move       move
+	asked  bool
+	mounts mounts
+	move   move
 }
 
 // mounts is the state of a stopped pod's volumes, which no kubelet will unmount.
@@ -62,7 +60,7 @@ func (s *podSet) findOnHost(p *pass.Pass, found []*model.Pod, adopt bool) {
 
 // adopt prefers what an earlier process knew of a pod, since the runtime knows no owners or priorities.
 func (s *podSet) adopt(p *pass.Pass, seen *model.Pod) *pod {
-	adopted := &pod{Pod: *seen, host: host{objectless: true}}
+	adopted := &pod{Pod: *seen, objectless: true}
 	if facts, ok := s.recalledPods[seen.UID]; ok {
 		adopted.Pod = facts
 	}
@@ -85,7 +83,7 @@ func (s *podSet) showHost(node string, kubeletStopped bool) {
 		pod.InlineCSI = pod.InlineCSI || pod.host.mounted // as an NFS volume with no claim is
 		pod.Unconfirmed = inPlace && pod.state == unconfirmed
 		pod.BudgetPassed, pod.LocalVolume = pod.permit.passed, pod.volumes.local
-		if pod.host.objectless {
+		if pod.objectless {
 			pod.Node = node
 		}
 	}

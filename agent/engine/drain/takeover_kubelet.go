@@ -53,16 +53,21 @@ func (t *takeover) handBack(p *pass.Pass, demand pass.Demand) {
 	}
 	needed := k.holder == nil && !demand.Signal.IsZero()
 	if r != nil && k.holder == r && t.kubeletStopped() {
-		needed = !demand.Signal.IsZero() || !p.DueOrWake(r.deadline.Add(outlivedAfter))
+		outlived := p.DueOrWake(r.deadline.Add(outlivedAfter))
+		needed = !demand.Signal.IsZero() || !outlived
+	}
+	if needed {
+		return
 	}
 	// A hand-back abandons the stops, and the kubelet would then take a Job's exit for finished work.
-	if !needed && k.awaitReruns(p) {
+	if k.awaitReruns(p) {
 		if !demand.Signal.IsZero() {
 			k.holder = nil // the next shutdown takes the kubelet as it is
 		}
 		return
 	}
-	if !needed && demand.HostKnown && !k.asking && p.DueOrWake(k.retry.At) {
+	retryDue := p.DueOrWake(k.retry.At)
+	if demand.HostKnown && !k.asking && retryDue {
 		k.asking = true
 		p.Do(pass.HandBack{})
 	}

@@ -27,7 +27,7 @@ func (pod *pod) write(p *pass.Pass, change pass.PodChange) {
 
 // markNotReady takes a pod that keeps its object out of its Services and its budget's count.
 func (pod *pod) markNotReady(p *pass.Pass) {
-	if pod.object.unreadyAsked.IsZero() && pod.Ready && !pod.deleted && !pod.host.objectless {
+	if pod.object.unreadyAsked.IsZero() && pod.Ready && !pod.deleted && !pod.objectless {
 		pod.object.unreadyAsked = p.Now
 		pod.write(p, pass.MarkNotReady)
 	}
@@ -56,7 +56,8 @@ func (t *takeover) removeObjects(p *pass.Pass) {
 	}
 	for _, pod := range t.pods.live {
 		switch o := &pod.object; {
-		case !pod.removable() || o.writing > 0 || !o.retry.Due(p, true):
+		case !pod.removable() || o.writing > 0:
+		case !o.retry.DueOrWake(p, true):
 		case pod.OfJob() && !o.failed && !pod.Finished:
 			pod.write(p, pass.MarkFailed)
 		default:

@@ -128,7 +128,7 @@ func (t *takeover) moveStopped(p *pass.Pass, in input) {
 		return
 	}
 	for _, pod := range t.pods.live {
-		if pod.host.move == moveWanted && !pod.PerNode() && !pod.host.objectless && !pod.deleted {
+		if pod.host.move == moveWanted && !pod.PerNode() && !pod.objectless && !pod.deleted {
 			pod.host.move = moveUnderWay
 			p.Do(pass.Stop{UID: pod.UID, Namespace: pod.Namespace, Name: pod.Name, Grace: pod.status.Grace})
 		}

@@ -60,7 +60,7 @@ func (w *Writer) Write(p *pass.Pass, from *model.Node, to model.Marks, hardDeadl
 		w.retry.Failures, w.problem, w.refused, w.unanswered = 0, problem.Problem{}, false, false
 		return true
 	}
-	if w.retry.Due(p, hardDeadline) {
+	if w.retry.DueOrWake(p, hardDeadline) {
 		w.writing = true
 		p.Do(pass.Mark{From: *from, To: to})
 	}

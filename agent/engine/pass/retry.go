@@ -26,9 +26,9 @@ type Retry struct {
 // Obey takes in a Retry-After.
 func (r *Retry) Obey(p *Pass, retryAfter time.Duration) { r.askedAt, r.retryAfter = p.Now, retryAfter }
 
-// Due reports whether the next try may go. A Retry-After is capped here and not as
+// DueOrWake reports whether the next try may go, and otherwise asks for a pass then. A Retry-After is capped here and not as
 // it comes, since a hard deadline may arrive during the wait.
-func (r *Retry) Due(p *Pass, hardDeadline bool) bool {
+func (r *Retry) DueOrWake(p *Pass, hardDeadline bool) bool {
 	limit := longestRetryAfter
 	if hardDeadline {
 		limit = MaxBackoff
