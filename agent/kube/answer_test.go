@@ -57,7 +57,7 @@ func TestAnswersAreToldApartByCauseAndNeverRetried(t *testing.T) {
 			w.WriteHeader(c.code)
 			_, _ = w.Write([]byte(c.body))
 		}))
-		client := New(Options{Kubeconfig: write(t, t.TempDir(), "config", kubeconfig(server.URL, "{}"))})
+		client := New(Options{Kubeconfig: kubeconfigFor(t, server.URL)})
 		got := client.Stop(t.Context(), pass.Stop{UID: "a", Namespace: "default", Name: "web", Grace: time.Second})
 		server.Close()
 		if got.Detail = ""; got != c.want || requests.Load() != 1 {
@@ -79,8 +79,8 @@ func TestA404IsNotBelievedWhileAKubeletCanStillListThePod(t *testing.T) {
 			}
 			_, _ = w.Write([]byte(body))
 		}))
-		client := New(Options{Kubeconfig: write(t, t.TempDir(), "config", kubeconfig(server.URL, "{}"))})
-		client.identity = &Identity{Node: "worker-1", Kubelet: true}
+		client := New(Options{Kubeconfig: kubeconfigFor(t, server.URL)})
+		client.identity.Store(&Identity{Node: "worker-1", Kubelet: true})
 		if got := client.Stop(t.Context(), pass.Stop{UID: "a", Namespace: "default", Name: "web"}); got.Kind != want {
 			t.Errorf("with %q listed: got %+v, want %s", listed, got, want)
 		}

@@ -3,16 +3,15 @@ package kube
 import (
 	"context"
 	"encoding/json"
-	"net/http"
 	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/rest"
 
 	"bowout/agent/engine/pass"
+	"bowout/agent/kube/conn"
 	"bowout/agent/problem"
 	"bowout/agent/task"
 )
@@ -36,11 +35,11 @@ func (c *Client) deleteAsDisruption(ctx context.Context, stop pass.Stop) pass.An
 	}()
 	task.Sleep(marking, disruptionHeadStart)
 
-	answer := answerOf(c.remove(ctx, deleteOptions(stop), podPath(stop)))
+	answer := conn.AnswerOf(c.remove(ctx, deleteOptions(stop), podPath(stop)))
 	if answer.Kind != pass.Accepted {
 		return answer
 	}
-	if failure := answerOf(<-marked); failure.Kind != pass.Accepted && failure.Kind != pass.NotFound {
+	if failure := conn.AnswerOf(<-marked); failure.Kind != pass.Accepted && failure.Kind != pass.NotFound {
 		answer.Code, answer.Detail = problem.DisruptionUnmarked, failure.Detail
 	}
 	return answer
@@ -62,7 +61,7 @@ func (c *Client) setDisruptionTarget(ctx context.Context, stop pass.Stop) error 
 func (c *Client) WritePod(ctx context.Context, write pass.WritePod) pass.Answer {
 	pod := pass.Stop{UID: write.UID, Namespace: write.Namespace, Name: write.Name}
 	if write.Change == pass.RemoveObject {
-		return answerOf(c.remove(ctx, deleteOptions(pod), podPath(pod)))
+		return conn.AnswerOf(c.remove(ctx, deleteOptions(pod), podPath(pod)))
 	}
 	status := corev1.PodStatus{Conditions: []corev1.PodCondition{{
 		Type: corev1.PodReady, Status: corev1.ConditionFalse, LastTransitionTime: metav1.Now(),
@@ -71,7 +70,7 @@ func (c *Client) WritePod(ctx context.Context, write pass.WritePod) pass.Answer 
 	if write.Change == pass.MarkFailed {
 		status.Phase = corev1.PodFailed
 	}
-	return answerOf(c.patchPodStatus(ctx, pod, status))
+	return conn.AnswerOf(c.patchPodStatus(ctx, pod, status))
 }
 
 func (c *Client) patchPodStatus(ctx context.Context, pod pass.Stop, status corev1.PodStatus) error {
@@ -80,9 +79,7 @@ func (c *Client) patchPodStatus(ctx context.Context, pod pass.Stop, status corev
 	if err != nil {
 		return err
 	}
-	return c.do(ctx, nil, func(conn *connection) *rest.Request {
-		return conn.request(http.MethodPatch, podPath(pod), "status").SetHeader("Content-Type", string(types.StrategicMergePatchType)).Body(body)
-	})
+	return c.api.Do(ctx, patchRequest(types.StrategicMergePatchType, body, podPath(pod), "status"), nil)
 }
 
 // podStatusPatch is a Pod without the spec, whose empty list of containers would delete them.

@@ -3,21 +3,17 @@ package kube
 import (
 	"context"
 	"fmt"
-	"net/http"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/rest"
 
 	"bowout/agent/engine/pass"
 )
 
 // DryRunCordon asks whether the API server would cordon a Node, and changes nothing.
 func (c *Client) DryRunCordon(ctx context.Context, name string) error {
-	err := c.do(ctx, nil, func(conn *connection) *rest.Request {
-		return conn.request(http.MethodPatch, nodesPath, name).Param("dryRun", metav1.DryRunAll).
-			SetHeader("Content-Type", string(types.MergePatchType)).Body([]byte(`{"spec":{"unschedulable":true}}`))
-	})
+	err := c.dryRunPatch(ctx, name, `{"spec":{"unschedulable":true}}`, nil)
 	if err != nil {
 		return fmt.Errorf("cordon Node %s: %w", name, err)
 	}
@@ -36,4 +32,9 @@ func (c *Client) DryRunDeleteNode(ctx context.Context, name string) error {
 		return fmt.Errorf("delete Node %s: %w", name, err)
 	}
 	return nil
+}
+
+// dryRunPatch asks whether the API server would take a merge patch of a Node.
+func (c *Client) dryRunPatch(ctx context.Context, name, body string, result runtime.Object) error {
+	return c.api.Do(ctx, patchRequest(types.MergePatchType, []byte(body), nodesPath, name).With("dryRun", metav1.DryRunAll), result)
 }

@@ -2,59 +2,24 @@ package kube
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
 
 	"bowout/agent/engine/pass"
+	"bowout/agent/kube/conn"
 	"bowout/agent/task"
 )
 
 // Follow reports the Node and its pods until ctx ends.
-//
-// It does not use an informer, which hides its failures, backs off for up to
-// 30 s, and cannot be moved to a new connection when a drain starts.
 func (c *Client) Follow(ctx context.Context, report func(pass.Event)) {
-	failures, everListed := 0, false
 	var history podHistory
-	for ctx.Err() == nil {
-		session, cancelSession := context.WithCancel(ctx)
-		c.mu.Lock()
-		c.cancelSession = cancelSession
-		// Until the Node has been read, there may be a restore to do.
-		urgent := c.urgent || !everListed
-		c.mu.Unlock()
-
-		began := time.Now()
-		listed, err := c.follow(session, &history, report)
-		everListed = everListed || listed
-		failures++
-		if session.Err() != nil || listed && time.Since(began) > time.Second {
-			failures = 0
-		}
-		if session.Err() == nil && !errors.Is(err, errWatchEnded) {
-			report(clusterLost(err))
-		}
-		if failures > 0 || !urgent {
-			task.Sleep(session, retryDelay(err, failures, urgent))
-		}
-		cancelSession()
-	}
-}
-
-// retryDelay backs off, and obeys a Retry-After up to a limit.
-func retryDelay(err error, failures int, urgent bool) time.Duration {
-	most, mostAsked := 10*time.Second, 30*time.Second
-	if urgent {
-		most, mostAsked = 2*time.Second, 3*time.Second
-	}
-	return max(min(answerOf(err).RetryAfter, mostAsked), wait.Jitter(min(100*time.Millisecond<<min(failures, 8), most), 0.5))
+	session := func(ctx context.Context) (bool, error) { return c.follow(ctx, &history, report) }
+	c.api.ListAndWatch(ctx, conn.OwnNode, session, func(err error) { report(clusterLost(err)) })
 }
 
 // follow is one session: it lists, and then watches until something fails.
@@ -66,9 +31,9 @@ func (c *Client) follow(ctx context.Context, history *podHistory, report func(pa
 	report(pass.Identified{Node: identity.Node, Kubelet: identity.Kubelet})
 
 	// The Node comes first: its record says how to read the pods.
-	own := source{path: nodesPath, fields: "metadata.name=" + identity.Node}
+	own := nodeNamed(identity.Node)
 	var nodes corev1.NodeList
-	if err := c.do(ctx, &nodes, own.request); err != nil {
+	if err := c.api.Do(ctx, own, &nodes); err != nil {
 		return false, fmt.Errorf("read Node %s: %w", identity.Node, err)
 	}
 	seen := pass.NodeSeen{Listed: true}
@@ -89,7 +54,7 @@ func (c *Client) follow(ctx context.Context, history *podHistory, report func(pa
 	defer fail(nil)
 	var watches sync.WaitGroup
 	watches.Go(func() {
-		fail(c.watch(ctx, own, nodeVersion, func(event watch.Event) {
+		fail(c.api.Watch(ctx, own, nodeVersion, func(event watch.Event) {
 			if node, ok := event.Object.(*corev1.Node); ok && event.Type != watch.Deleted {
 				seen := pass.NodeSeen{Node: nodeOf(node)}
 				c.slots.see(seen.Node)
@@ -100,7 +65,7 @@ func (c *Client) follow(ctx context.Context, history *podHistory, report func(pa
 		}))
 	})
 	watches.Go(func() {
-		fail(c.watch(ctx, podsOn(identity.Node), list.version, func(event watch.Event) {
+		fail(c.api.Watch(ctx, podsOn(identity.Node), list.version, func(event watch.Event) {
 			pod, ok := event.Object.(*corev1.Pod)
 			if !ok {
 				return
@@ -132,10 +97,10 @@ func hasTerminatedContainer(pod *corev1.Pod) bool {
 // and asks again for as long as they would.
 func (c *Client) reviewRights(ctx context.Context, report func(pass.Event)) {
 	const again = 10 * time.Second
-	c.mu.Lock()
-	urgent := c.urgent
-	c.mu.Unlock()
-	for ; !urgent && ctx.Err() == nil; task.Sleep(ctx, again) {
+	if c.api.Urgent() {
+		return // the drain itself finds out
+	}
+	for ; ctx.Err() == nil; task.Sleep(ctx, again) {
 		var seen pass.RightsSeen
 		for _, right := range [][2]string{{"patch", "nodes"}, {"create", "pods/eviction"}} {
 			allowed, err := c.Can(ctx, right[0], right[1], "")

@@ -2,22 +2,16 @@ package kube
 
 import (
 	"context"
-	"crypto/x509"
-	"encoding/pem"
 	"errors"
 	"fmt"
-	"net/http"
-	"os"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation"
-	"k8s.io/client-go/rest"
 
 	"bowout/agent/engine/pass"
+	"bowout/agent/kube/conn"
 	"bowout/agent/problem"
 )
 
@@ -39,7 +33,7 @@ var ErrNoNode = errors.New("cannot tell which node is meant")
 
 // Identity finds out who the client is. The node, once found, never changes.
 func (c *Client) Identity(ctx context.Context) (Identity, error) {
-	if known := c.knownIdentity(); known != nil {
+	if known := c.identity.Load(); known != nil {
 		return *known, nil
 	}
 	identity, err := c.identify(ctx)
@@ -49,29 +43,27 @@ func (c *Client) Identity(ctx context.Context) (Identity, error) {
 	if err := checkNodeName(identity.Node); err != nil {
 		return identity, err
 	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.identity = &identity
+	c.identity.Store(&identity)
 	return identity, nil
 }
 
-func (c *Client) knownIdentity() *Identity {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.identity
+// isKubelet reports whether the credentials are known to be the node's own.
+func (c *Client) isKubelet() bool {
+	identity := c.identity.Load()
+	return identity != nil && identity.Kubelet
 }
 
 func (c *Client) identify(ctx context.Context) (Identity, error) {
-	conn, err := c.connect(ctx)
+	source, user, err := c.api.Credentials(ctx)
 	if err != nil {
 		return Identity{}, err
 	}
-	id, user := Identity{Source: conn.source}, certificateUser(conn.config)
+	id := Identity{Source: source}
 	var bound string // the node that the credentials are tied to
 	if user == "" {
 		self, err := c.whoAmI(ctx)
-		if kind := answerOf(err).Kind; err != nil && kind != pass.Forbidden && !apierrors.IsNotFound(err) {
-			return id, fmt.Errorf("ask whose credentials %s holds: %w", conn.source, err)
+		if kind := conn.AnswerOf(err).Kind; err != nil && kind != pass.Forbidden && !apierrors.IsNotFound(err) {
+			return id, fmt.Errorf("ask whose credentials %s holds: %w", source, err)
 		}
 		user = self.Username
 		if nodes := self.Extra["authentication.kubernetes.io/node-name"]; len(nodes) == 1 {
@@ -84,7 +76,7 @@ func (c *Client) identify(ctx context.Context) (Identity, error) {
 	switch given := c.options.NodeName; {
 	case given != "" && id.Kubelet && given != bound:
 		id.Node, id.NodeFrom = given, "the settings"
-		err = c.checkOtherName(ctx, given, bound, conn.source)
+		err = c.checkOtherName(ctx, given, bound, source)
 	case given != "":
 		id.Node, id.NodeFrom = given, "the settings"
 	case bound != "":
@@ -106,10 +98,7 @@ func (c *Client) checkOtherName(ctx context.Context, given, bound, source string
 		return mismatch
 	}
 	var node corev1.Node
-	err := c.do(ctx, &node, func(conn *connection) *rest.Request {
-		return conn.request(http.MethodPatch, nodesPath, given).Param("dryRun", metav1.DryRunAll).
-			SetHeader("Content-Type", string(types.MergePatchType)).Body([]byte("{}"))
-	})
+	err := c.dryRunPatch(ctx, given, "{}", &node)
 	if err == nil {
 		if c.options.BootID != "" && node.Status.NodeInfo.BootID == c.options.BootID {
 			return nil
@@ -119,7 +108,7 @@ func (c *Client) checkOtherName(ctx context.Context, given, bound, source string
 			return nil
 		}
 	}
-	if err == nil || answerOf(err).Kind == pass.Forbidden || apierrors.IsNotFound(err) {
+	if err == nil || conn.AnswerOf(err).Kind == pass.Forbidden || apierrors.IsNotFound(err) {
 		return mismatch
 	}
 	return fmt.Errorf("ask whether the credentials of node %s in %s are good for Node %s: %w", bound, source, given, err)
@@ -129,9 +118,8 @@ func (c *Client) checkOtherName(ctx context.Context, given, bound, source string
 // Node reports this very boot: the credentials could be for any cluster.
 func (c *Client) nodeOfThisHost(ctx context.Context) (string, error) {
 	names := []string{strings.ToLower(c.options.Hostname)}
-	kubelets, _ := kubeletCredentials(Options{Root: c.options.Root}) // with none, the hostname is left
-	for _, kubelet := range kubelets {
-		names = append(names, strings.ToLower(strings.TrimPrefix(certificateUser(kubelet.config), kubeletPrefix)))
+	for _, user := range conn.KubeletUsers(c.options.Root) {
+		names = append(names, strings.ToLower(strings.TrimPrefix(user, kubeletPrefix)))
 	}
 	for _, name := range names {
 		if c.options.BootID == "" || len(validation.IsDNS1123Subdomain(name)) > 0 {
@@ -142,26 +130,12 @@ func (c *Client) nodeOfThisHost(ctx context.Context) (string, error) {
 		if err == nil && node.Status.NodeInfo.BootID == c.options.BootID {
 			return name, nil
 		}
-		if err != nil && answerOf(err).Kind != pass.Forbidden && !apierrors.IsNotFound(err) {
+		if err != nil && conn.AnswerOf(err).Kind != pass.Forbidden && !apierrors.IsNotFound(err) {
 			return "", fmt.Errorf("look for Node %s: %w", name, err)
 		}
 	}
 	return "", problem.Wrap(problem.NodeNameUnknown,
 		fmt.Errorf("%w: the credentials name none, and they show no Node of this host's name that reports its boot ID", ErrNoNode), "set node-name")
-}
-
-// certificateUser is the user that a client certificate names, or "" with none.
-func certificateUser(config *rest.Config) string {
-	data := config.CertData
-	if len(data) == 0 && config.CertFile != "" {
-		data, _ = os.ReadFile(config.CertFile) // the server is asked instead
-	}
-	for block, rest := pem.Decode(data); block != nil && config.Impersonate.UserName == ""; block, rest = pem.Decode(rest) {
-		if certificate, err := x509.ParseCertificate(block.Bytes); err == nil {
-			return certificate.Subject.CommonName
-		}
-	}
-	return ""
 }
 
 func (c *Client) nodeName(ctx context.Context) (string, error) {

@@ -35,7 +35,8 @@ func TestANameThatDiffersFromTheKubeletsIsTakenOnlyWhereItCanBeRight(t *testing.
 				w.WriteHeader(c.namedNode)
 			}
 		})
-		client.identity, client.options.NodeName, client.options.BootID = nil, "worker-1", "this"
+		client.identity.Store(nil)
+		client.options.NodeName, client.options.BootID = "worker-1", "this"
 		if id, err := client.Identity(t.Context()); CodeOf(err) != c.want || err == nil && id.Node != "worker-1" {
 			t.Errorf("%s: got %+v, %v, want the code %q", name, id, err, c.want)
 		}

@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"bowout/agent/kube/conn"
 	"bowout/agent/model"
 	"bowout/agent/problem"
 )
@@ -21,7 +22,7 @@ import (
 func (c *Client) Nodes(ctx context.Context) ([]*model.Node, error) { return c.selectedNodes(ctx, "") }
 
 func (c *Client) selectedNodes(ctx context.Context, selector string) (nodes []*model.Node, err error) {
-	err = eachPage(ctx, c, "the Nodes", source{path: nodesPath, labels: selector}, func(page *corev1.NodeList) {
+	err = eachPage(ctx, c, "the Nodes", conn.Get(nodesPath).With(byLabel, selector), func(page *corev1.NodeList) {
 		for i := range page.Items {
 			nodes = append(nodes, nodeOf(&page.Items[i]))
 		}
@@ -32,7 +33,7 @@ func (c *Client) selectedNodes(ctx context.Context, selector string) (nodes []*m
 // Budgets lists a namespace's disruption budgets.
 func (c *Client) Budgets(ctx context.Context, namespace string) ([]model.Budget, error) {
 	var list policyv1.PodDisruptionBudgetList
-	if err := c.do(ctx, &list, budgetsIn(namespace).request); answerOf(err).Code == problem.APIForbidden {
+	if err := c.api.Do(ctx, budgetsIn(namespace), &list); conn.AnswerOf(err).Code == problem.APIForbidden {
 		return nil, errors.New("these credentials may not list disruption budgets: use an administrator's")
 	} else if err != nil {
 		return nil, fmt.Errorf("list the disruption budgets in %s: %w", namespace, err)
@@ -61,7 +62,7 @@ func budgetOf(b *policyv1.PodDisruptionBudget) model.Budget {
 		budget.MatchLabels = b.Spec.Selector.MatchLabels
 	}
 	if c := meta.FindStatusCondition(b.Status.Conditions, policyv1.DisruptionAllowedCondition); c != nil && c.Reason == policyv1.SyncFailedReason {
-		budget.Fault = clip(c.Message)
+		budget.Fault = conn.Clip(c.Message)
 	}
 	return budget
 }
@@ -80,7 +81,7 @@ func (c *Client) Can(ctx context.Context, verb, resource, namespace string) (boo
 	case request.Resource == "nodes":
 		request.Name = id.Node
 	case request.Resource == "pods" && (verb == "list" || verb == "watch"):
-		request.FieldSelector.RawSelector = podsOn(id.Node).fields
+		request.FieldSelector.RawSelector = boundTo(id.Node)
 	case id.Kubelet && strings.HasPrefix(request.Resource, "persistentvolume"):
 		return true, nil // granted one by one, for the node's own pods
 	case id.Kubelet && request.Resource == "leases":

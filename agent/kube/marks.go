@@ -3,17 +3,14 @@ package kube
 import (
 	"context"
 	"encoding/json"
-	"net/http"
+	"errors"
 	"slices"
 	"strconv"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/rest"
 
 	"bowout/agent/engine/pass"
+	"bowout/agent/kube/conn"
 	"bowout/agent/model"
 )
 
@@ -27,66 +24,43 @@ const (
 	excludeValue  = "true"
 )
 
-// Mark changes the Node's marks in one patch, if they still are as the machine saw them.
+// Mark changes the Node's marks in one patch, if they still are as the caller saw them.
 func (c *Client) Mark(ctx context.Context, mark pass.Mark) pass.Marked {
-	var node corev1.Node
-	err := c.do(ctx, &node, func(conn *connection) *rest.Request {
-		return conn.request(http.MethodPatch, nodesPath, mark.From.Name).
-			SetHeader("Content-Type", string(types.JSONPatchType)).Body(patchFor(mark))
-	})
-	result := pass.Marked{Mark: mark, Answer: answerOf(err)}
-	if err == nil {
-		result.Node = nodeOf(&node)
-	}
-	if !apierrors.IsInvalid(err) && !apierrors.IsConflict(err) {
-		return result
-	}
-	// A failed test and a policy's denial are both 422. The Node tells which it was.
-	if err := c.get(ctx, &node, nodesPath, mark.From.Name); err != nil {
-		result.Answer = answerOf(err)
-		return result
-	}
-	result.Node = nodeOf(&node)
-	same := result.Node.Held == mark.From.Held && slices.Equal(patchFor(mark), patchFor(pass.Mark{From: *result.Node, To: mark.To}))
-	if !same || result.Answer.Kind != pass.Forbidden {
+	current, err := c.changeNode(ctx, &mark.From, func(from *model.Node) *patch { return marksPatch(from, mark.To) })
+	result := pass.Marked{Mark: mark, Node: current.Node, Answer: conn.AnswerOf(err)}
+	// The patch of an uncordon is the same with a hold as without, but its test fails.
+	holdChanged := err != nil && current.Node != nil && current.Held != mark.From.Held
+	if holdChanged || errors.Is(err, ErrNodeChanged) {
 		result.Answer = pass.Answer{Kind: pass.Replaced, Detail: "others keep changing its marks"}
 	}
 	return result
 }
 
-// patchFor tests only the fields that the change depends on. A test of the resource version
-// would fail on every unrelated write, and could starve the cordon of a busy Node.
-func patchFor(mark pass.Mark) []byte {
-	from, to, shape := mark.From.Marks, mark.To, mark.From.Shape
-	var p patch
-	p.op("test", "/metadata/uid", quote(mark.From.UID))
-
+func marksPatch(node *model.Node, to model.Marks) *patch {
+	from, p := node.Marks, newPatch(node.UID, node.Shape)
 	p.op("test", "/spec/unschedulable", trueOrAbsent(from.Cordoned))
 	if from.Cordoned != to.Cordoned {
 		p.op("add", "/spec/unschedulable", json.RawMessage(strconv.FormatBool(to.Cordoned)))
 	}
 
-	annotations := keys{patch: &p, path: "/metadata/annotations", exists: shape.HasAnnotations, blank: shape.Blank}
 	// Every other mark follows from the record. A bare cordon must work whatever is wrong with that.
 	if bare := from.Record == to.Record && to.Cordoned && !from.Cordoned; !bare {
-		annotations.expect(recordKey, from.Record)
-		annotations.set(recordKey, from.Record, to.Record)
+		p.annotations.expect(recordKey, from.Record)
+		p.annotations.set(recordKey, from.Record, to.Record)
 	}
-	annotations.change(handledKey, from.Handled, to.Handled)
-	annotations.change(unreadableKey, from.Unreadable, to.Unreadable)
+	p.annotations.change(handledKey, from.Handled, to.Handled)
+	p.annotations.change(unreadableKey, from.Unreadable, to.Unreadable)
 	if from.Cordoned && !to.Cordoned {
-		annotations.expect(holdKey, "")
+		p.annotations.expect(holdKey, "")
 	}
 
-	labels := keys{patch: &p, path: "/metadata/labels", exists: shape.HasLabels, blank: shape.Blank}
-	labels.change(sealKey, from.Seal, to.Seal)
-	labels.change(corev1.LabelNodeExcludeBalancers, excludeLabel(from), excludeLabel(to))
+	p.labels.change(sealKey, from.Seal, to.Seal)
+	p.labels.change(corev1.LabelNodeExcludeBalancers, excludeLabel(from), excludeLabel(to))
 
 	if from.Tainted != to.Tainted {
-		p.taint(shape.TaintKeys, to.Tainted)
+		p.taint(node.Shape.TaintKeys, to.Tainted)
 	}
-	text, _ := json.Marshal(p) // it holds only strings and valid JSON
-	return text
+	return p
 }
 
 // excludeLabel is the load-balancer label's value. A blank one excludes, so it is never changed.
@@ -95,21 +69,6 @@ func excludeLabel(marks model.Marks) string {
 		return excludeValue
 	}
 	return marks.OtherExclude.Value
-}
-
-// patch is a JSON patch. The API server passes a test against null if the key is absent.
-type patch []operation
-
-type operation struct {
-	Op    string          `json:"op"`
-	Path  string          `json:"path"`
-	Value json.RawMessage `json:"value,omitempty"`
-}
-
-const absent = "null"
-
-func (p *patch) op(op, path string, value json.RawMessage) {
-	*p = append(*p, operation{op, path, value})
 }
 
 func (p *patch) taint(present []string, want bool) {
@@ -128,53 +87,6 @@ func (p *patch) taint(present []string, want bool) {
 		p.op("add", "/spec/taints", json.RawMessage("[]"))
 	}
 	p.op("add", "/spec/taints/-", json.RawMessage(`{"key":"`+taintKey+`","effect":"NoSchedule"}`))
-}
-
-// keys edits a Node's labels or annotations. An empty value stands for an absent key.
-type keys struct {
-	patch  *patch
-	path   string
-	exists bool
-	blank  []string
-}
-
-func (k *keys) pathOf(key string) string { return k.path + "/" + strings.ReplaceAll(key, "/", "~1") }
-
-func (k *keys) expect(key, value string) {
-	switch {
-	case value != "" || slices.Contains(k.blank, key):
-		k.patch.op("test", k.pathOf(key), quote(value))
-	case k.exists:
-		k.patch.op("test", k.pathOf(key), json.RawMessage(absent))
-	default:
-		k.patch.op("test", k.path, json.RawMessage(absent))
-	}
-}
-
-func (k *keys) change(key, from, to string) {
-	if from != to {
-		k.expect(key, from)
-		k.set(key, from, to)
-	}
-}
-
-func (k *keys) set(key, from, to string) {
-	switch {
-	case from == to:
-	case to == "":
-		k.patch.op("remove", k.pathOf(key), nil)
-	default:
-		if !k.exists {
-			k.patch.op("add", k.path, json.RawMessage("{}"))
-			k.exists = true
-		}
-		k.patch.op("add", k.pathOf(key), quote(to))
-	}
-}
-
-func quote(text string) json.RawMessage {
-	quoted, _ := json.Marshal(text) // a string always encodes
-	return quoted
 }
 
 func trueOrAbsent(set bool) json.RawMessage {

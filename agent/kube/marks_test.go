@@ -4,7 +4,6 @@ import (
 	"strings"
 	"testing"
 
-	"bowout/agent/engine/pass"
 	"bowout/agent/model"
 	"bowout/test/golden"
 )
@@ -14,6 +13,6 @@ func TestTheMarksOnTheNode(t *testing.T) {
 	all := model.Marks{Cordoned: true, Record: "record", Tainted: true, Seal: "boot", Excluded: true, Handled: "keys", Unreadable: "old"}
 	bare := model.Node{UID: "uid"}
 	marked := model.Node{UID: "uid", Marks: all, Shape: model.Shape{HasLabels: true, HasAnnotations: true, TaintKeys: []string{"other", taintKey}}}
-	patches := string(patchFor(pass.Mark{From: bare, To: all})) + "\n\n" + string(patchFor(pass.Mark{From: marked})) + "\n"
+	patches := string(marksPatch(&bare, all).encode()) + "\n\n" + string(marksPatch(&marked, model.Marks{}).encode()) + "\n"
 	golden.Equal(t, "patches.txt", strings.ReplaceAll(patches, "},{", "},\n {"))
 }

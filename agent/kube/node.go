@@ -2,22 +2,25 @@ package kube
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"net/http"
 	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
-	"k8s.io/client-go/rest"
 
+	"bowout/agent/kube/conn"
 	"bowout/agent/model"
 	"bowout/agent/problem"
 )
 
 const nodesPath = "/api/v1/nodes"
+
+// nodeNamed is a list of one Node, which unlike the Node itself can be watched.
+func nodeNamed(name string) conn.Request {
+	return conn.Get(nodesPath).With(byField, "metadata.name="+name)
+}
 
 // Node reads the node's Node.
 func (c *Client) Node(ctx context.Context) (*model.Node, error) {
@@ -53,26 +56,9 @@ func checkNodeName(name string) error {
 // OnlyNode reports whether the cluster is known to have no other Node.
 func (c *Client) OnlyNode(ctx context.Context) bool {
 	var list corev1.NodeList
-	err := c.do(ctx, &list, func(conn *connection) *rest.Request {
-		return conn.request(http.MethodGet, nodesPath).Param("limit", "2")
-	})
+	err := c.api.Do(ctx, conn.Get(nodesPath).With("limit", "2"), &list)
 	return err == nil && len(list.Items) == 1 && list.Continue == ""
 }
-
-// DeleteNode deletes the Node, unless it has been registered anew.
-func (c *Client) DeleteNode(ctx context.Context, uid string) error {
-	name, err := c.nodeName(ctx)
-	if err != nil {
-		return err
-	}
-	if err := c.remove(ctx, metav1.NewPreconditionDeleteOptions(uid), nodesPath, name); err != nil && !apierrors.IsNotFound(err) {
-		return fmt.Errorf("delete Node %s: %w", name, err)
-	}
-	return nil
-}
-
-// ErrNodeChanged is wrapped by the error of a delete that came too late.
-var ErrNodeChanged = errors.New("it has changed since it was read")
 
 // DeleteNodeAsRead deletes a Node, unless anything has been written to it since it was read.
 func (c *Client) DeleteNodeAsRead(ctx context.Context, node *model.Node) error {

@@ -8,7 +8,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"bowout/agent/engine/pass"
 	"bowout/agent/model"
 )
 
@@ -59,7 +58,7 @@ func TestMarksAreReadAsTheirReadersDo(t *testing.T) {
 
 func TestABareCordonRestsOnNoAnnotation(t *testing.T) {
 	from := model.Node{Marks: model.Marks{Record: "record"}}
-	if patch := string(patchFor(pass.Mark{From: from, To: model.Marks{Record: "record", Cordoned: true}})); strings.Contains(patch, "annotations") {
+	if patch := string(marksPatch(&from, model.Marks{Record: "record", Cordoned: true}).encode()); strings.Contains(patch, "annotations") {
 		t.Error(patch)
 	}
 }

@@ -40,16 +40,11 @@ func (c *Client) listPods(ctx context.Context, notOlderThan string) (list podLis
 	if err != nil {
 		return list, err
 	}
-	err = c.call(ctx, func(ctx context.Context, conn *connection) error {
-		request := podsOn(name).request(conn)
-		if notOlderThan != "" {
-			request.Param("resourceVersion", notOlderThan).Param("resourceVersionMatch", string(metav1.ResourceVersionMatchNotOlderThan))
-		}
-		body, err := request.Stream(ctx)
-		if err != nil {
-			return err
-		}
-		defer func() { _ = body.Close() }()
+	request := podsOn(name)
+	if notOlderThan != "" {
+		request = request.With("resourceVersion", notOlderThan).With("resourceVersionMatch", string(metav1.ResourceVersionMatchNotOlderThan))
+	}
+	err = c.api.Stream(ctx, request, func(body io.Reader) (err error) {
 		list, err = readPodList(body)
 		return err
 	})

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"bowout/agent/kube/conn"
 	"bowout/agent/model"
 	"bowout/agent/when"
 )
@@ -18,7 +19,10 @@ const (
 	namespacesPath = "/api/v1/namespaces"
 )
 
-func podsOn(node string) source { return source{path: podsPath, fields: "spec.nodeName=" + node} }
+func podsOn(node string) conn.Request { return conn.Get(podsPath).With(byField, boundTo(node)) }
+
+// boundTo is the field selector for a node's pods.
+func boundTo(node string) string { return "spec.nodeName=" + node }
 
 // podOf keeps the little that bowout needs, so that memory does not grow with the size of a spec.
 func podOf(p *corev1.Pod) *model.Pod {

@@ -7,6 +7,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"bowout/agent/engine/pass"
+	"bowout/agent/kube/conn"
 	"bowout/agent/problem"
 )
 
@@ -16,7 +17,7 @@ func CodeOf(err error) problem.Code {
 		return code
 	}
 	var networkError interface{ Timeout() bool }
-	answer := answerOf(err)
+	answer := conn.AnswerOf(err)
 	switch kind := answer.Kind; {
 	case err == nil:
 		return ""
@@ -43,18 +44,18 @@ func clusterLost(err error) pass.ClusterLost {
 
 func describe(err error) problem.Problem {
 	if coded, ok := errors.AsType[*problem.Error](err); ok {
-		return problem.Fail(coded.Problem.Code, clip(coded.Problem.Text), coded.Problem.Fix)
+		return problem.Fail(coded.Problem.Code, conn.Clip(coded.Problem.Text), coded.Problem.Fix)
 	}
-	switch code, detail := CodeOf(err), answerOf(err).Detail; code {
+	switch code, detail := CodeOf(err), conn.AnswerOf(err).Detail; code {
 	case problem.APIForbidden:
-		if !byAuthorizer(detail) {
-			return problem.Fail(code, "a request is refused with 403: "+clip(err.Error()), "`bowout check` tests what the credentials may do")
+		if !conn.ByAuthorizer(detail) {
+			return problem.Fail(code, "a request is refused with 403: "+conn.Clip(err.Error()), "`bowout check` tests what the credentials may do")
 		}
-		return problem.Fail(code, "the credentials may not "+clip(err.Error()), "`bowout check` lists what they need")
+		return problem.Fail(code, "the credentials may not "+conn.Clip(err.Error()), "`bowout check` lists what they need")
 	case problem.AdmissionDenied:
-		return problem.Fail(code, "admission control refuses a request: "+clip(err.Error()), "")
+		return problem.Fail(code, "admission control refuses a request: "+conn.Clip(err.Error()), "")
 	case problem.RequestInvalid:
-		return problem.Fail(code, "a request is refused as invalid: "+clip(err.Error()), "")
+		return problem.Fail(code, "a request is refused as invalid: "+conn.Clip(err.Error()), "")
 	case problem.APIUnauthorized:
 		return problem.Fail(code, detail, "renew them, or check the kubeconfig and this host's clock")
 	case problem.APIOverloaded:
@@ -64,6 +65,6 @@ func describe(err error) problem.Problem {
 	case problem.APIUnreachable:
 		return problem.Fail(code, "the API server is unreachable: "+detail, "")
 	default:
-		return problem.Fail(cmp.Or(code, problem.ClusterLost), clip(err.Error()), "")
+		return problem.Fail(cmp.Or(code, problem.ClusterLost), conn.Clip(err.Error()), "")
 	}
 }

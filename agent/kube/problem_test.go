@@ -16,7 +16,7 @@ func TestEachWayOfLosingTheClusterHasItsCode(t *testing.T) {
 	answering := func(status int) string {
 		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(status) }))
 		t.Cleanup(server.Close)
-		return write(t, t.TempDir(), "kubeconfig", kubeconfig(server.URL, "{}"))
+		return kubeconfigFor(t, server.URL)
 	}
 	for _, c := range []struct {
 		kubeconfig, node string
@@ -24,7 +24,7 @@ func TestEachWayOfLosingTheClusterHasItsCode(t *testing.T) {
 	}{
 		{"", "n", problem.KubeconfigMissing},
 		{filepath.Join(root, "absent"), "n", problem.KubeconfigMissing},
-		{write(t, root, "torn", "users: [{"), "n", problem.KubeconfigUnusable},
+		{tempFile(t, "users: [{"), "n", problem.KubeconfigUnusable},
 		{answering(http.StatusUnauthorized), "n", problem.APIUnauthorized},
 		{answering(http.StatusForbidden), "n", problem.APIForbidden},
 		{answering(http.StatusForbidden), "", problem.NodeNameUnknown},

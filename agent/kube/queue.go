@@ -2,7 +2,6 @@ package kube
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -13,11 +12,10 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/watch"
-	"k8s.io/client-go/rest"
 
 	"bowout/agent/engine/pass"
+	"bowout/agent/kube/conn"
 	"bowout/agent/model"
-	"bowout/agent/task"
 )
 
 const (
@@ -31,27 +29,22 @@ const (
 func (c *Client) ListPeers(ctx context.Context, list pass.ListPeers) pass.PeersListed {
 	peers, _, err := c.allPeers(ctx, parkedSelector(list.Parked))
 	if err != nil {
-		return pass.PeersListed{Problem: errorText(err)}
+		return pass.PeersListed{Problem: conn.ErrorText(err)}
 	}
 	return pass.PeersListed{Peers: peers}
 }
 
 // FollowQueue reports what the node waits for until ctx ends, through any failure.
 func (c *Client) FollowQueue(ctx context.Context, follow pass.FollowQueue, report func(pass.Event)) {
-	for failures := 0; ctx.Err() == nil; {
-		err := c.followQueueOnce(ctx, follow, report)
-		switch {
-		case err == nil:
-			failures = 0
-			continue
-		case apierrors.IsForbidden(err):
+	// The first in the queue lists every Node, so no failure ends the back-off: only a change of place does.
+	session := func(ctx context.Context) (bool, error) { return false, c.followQueueOnce(ctx, follow, report) }
+	c.api.ListAndWatch(ctx, conn.Background, session, func(err error) {
+		if apierrors.IsForbidden(err) {
 			report(pass.QueueSeen{Denied: "permission to list and watch Nodes: run `bowout manifest | kubectl apply -f -`, or turn reboots on in the chart"})
-		case !errors.Is(err, errWatchEnded):
-			report(pass.QueueSeen{Problem: errorText(err)})
+		} else {
+			report(pass.QueueSeen{Problem: conn.ErrorText(err)})
 		}
-		task.Sleep(ctx, retryDelay(err, failures, false))
-		failures++
-	}
+	})
 }
 
 // followQueueOnce returns nil when the node's place in the queue has changed.
@@ -69,7 +62,7 @@ func (c *Client) followQueueOnce(ctx context.Context, follow pass.FollowQueue, r
 	self.Rank = follow.Rank
 
 	var ahead model.Peer
-	older := source{path: nodesPath, labels: model.QueueLabel + "<" + strconv.FormatInt(follow.Rank, 10)}
+	older := conn.Get(nodesPath).With(byLabel, model.QueueLabel+"<"+strconv.FormatInt(follow.Rank, 10))
 	version, err := c.pagePeers(ctx, older, parked, firstPage, func(page []model.Peer) bool {
 		ahead = model.NearestPeer(page, self, time.Now())
 		return ahead.Name == ""
@@ -90,7 +83,7 @@ func (c *Client) followPeer(ctx context.Context, ahead, self model.Peer, parked 
 	defer end()
 	expiry := time.AfterFunc(time.Until(ahead.Expires), end)
 	defer expiry.Stop()
-	err := c.watch(watching, source{path: nodesPath, fields: "metadata.name=" + ahead.Name}, version, func(event watch.Event) {
+	err := c.api.Watch(watching, nodeNamed(ahead.Name), version, func(event watch.Event) {
 		node, ok := event.Object.(*corev1.Node)
 		if !ok {
 			return
@@ -120,7 +113,7 @@ func (c *Client) followFleet(ctx context.Context, self model.Peer, parked labels
 
 	watching, end := context.WithCancel(ctx)
 	defer end()
-	err = c.watch(watching, source{path: nodesPath}, version, func(event watch.Event) {
+	err = c.api.Watch(watching, conn.Get(nodesPath), version, func(event watch.Event) {
 		node, ok := event.Object.(*corev1.Node)
 		if !ok {
 			return
@@ -145,7 +138,7 @@ func (c *Client) followFleet(ctx context.Context, self model.Peer, parked labels
 }
 
 func (c *Client) allPeers(ctx context.Context, parked labels.Selector) (peers []model.Peer, version string, err error) {
-	version, err = c.pagePeers(ctx, source{path: nodesPath}, parked, fullPage, func(page []model.Peer) bool {
+	version, err = c.pagePeers(ctx, conn.Get(nodesPath), parked, fullPage, func(page []model.Peer) bool {
 		peers = append(peers, page...)
 		return true
 	})
@@ -153,21 +146,20 @@ func (c *Client) allPeers(ctx context.Context, parked labels.Selector) (peers []
 }
 
 // pagePeers lists Nodes consistently, a page at a time, for as long as visit asks for more.
-func (c *Client) pagePeers(ctx context.Context, from source, parked labels.Selector, first int64, visit func([]model.Peer) (more bool)) (version string, err error) {
-	for limit, next := first, ""; ; limit = fullPage {
+func (c *Client) pagePeers(ctx context.Context, from conn.Request, parked labels.Selector, first int64, visit func([]model.Peer) (more bool)) (version string, err error) {
+	err = followPages(from, first, fullPage, func(request conn.Request) (string, error) {
 		var list corev1.NodeList
-		err := c.do(ctx, &list, func(conn *connection) *rest.Request {
-			return from.page(conn, limit, next)
-		})
-		if err != nil {
+		if err := c.api.Do(ctx, request, &list); err != nil {
 			return "", fmt.Errorf("list Nodes: %w", err)
 		}
 		page := make([]model.Peer, len(list.Items))
 		for i := range list.Items {
 			page[i] = peerOf(&list.Items[i], parked)
 		}
-		if next = list.Continue; !visit(page) || next == "" {
-			return list.ResourceVersion, nil
+		if version = list.ResourceVersion; !visit(page) {
+			return "", nil
 		}
-	}
+		return list.Continue, nil
+	})
+	return version, err
 }

@@ -5,9 +5,11 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"path"
 
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/client-go/rest"
+
+	"bowout/agent/kube/conn"
 )
 
 // The reviews ask the API server about bowout's own credentials. Their types are
@@ -67,7 +69,6 @@ func (c *Client) review(ctx context.Context, asked *review, resource string) err
 	if err != nil {
 		return err
 	}
-	return doJSON(ctx, c, runtime.ContentTypeJSON, asked, func(conn *connection) *rest.Request {
-		return conn.request(http.MethodPost, "/apis", asked.APIVersion, resource).SetHeader("Content-Type", runtime.ContentTypeJSON).Body(body)
-	})
+	request := conn.Request{Verb: http.MethodPost, Path: path.Join("/apis", asked.APIVersion, resource), ContentType: runtime.ContentTypeJSON, Body: body}
+	return conn.DoJSON(ctx, c.api, request, asked)
 }

@@ -2,18 +2,15 @@ package kube
 
 import (
 	"context"
-	"net/http"
-	"path"
 	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/client-go/rest"
 
 	"bowout/agent/engine/pass"
+	"bowout/agent/kube/conn"
 	"bowout/agent/model"
 	"bowout/agent/problem"
 	"bowout/agent/task"
@@ -25,11 +22,9 @@ const endpointPoll = 250 * time.Millisecond
 // FindServices finds the Services that select each pod, and whether it can be replaced while it lives.
 func (c *Client) FindServices(ctx context.Context, find pass.FindServices) (found pass.ServicesFound) {
 	var services corev1.ServiceList
-	err := c.do(ctx, &services, func(conn *connection) *rest.Request {
-		return conn.request(http.MethodGet, namespacesPath, find.Namespace, "services").Param("resourceVersion", "0")
-	})
+	err := c.api.Do(ctx, fromCache(conn.Get(namespacesPath, find.Namespace, "services")), &services)
 	if err != nil {
-		found.Failure = problem.Warn(problem.ServicesUnknown, "cannot list the Services in "+find.Namespace+": "+errorText(err), "`bowout check` lists what the credentials need")
+		found.Failure = problem.Warn(problem.ServicesUnknown, "cannot list the Services in "+find.Namespace+": "+conn.ErrorText(err), "`bowout check` lists what the credentials need")
 	}
 	recreates := map[string]bool{}
 	for i := range find.Pods {
@@ -66,13 +61,11 @@ func (c *Client) whyNoReplacement(ctx context.Context, pod *model.Pod, recreates
 }
 
 func (c *Client) recreates(ctx context.Context, namespace, name string) bool {
-	if identity := c.knownIdentity(); identity == nil || identity.Kubelet {
+	if identity := c.identity.Load(); identity == nil || identity.Kubelet {
 		return false
 	}
 	var deployment deploymentStrategy
-	err := doJSON(ctx, c, runtime.ContentTypeJSON, &deployment, func(conn *connection) *rest.Request {
-		return conn.request(http.MethodGet, "/apis/apps/v1/namespaces", namespace, "deployments", name)
-	})
+	err := conn.DoJSON(ctx, c.api, conn.Get("/apis/apps/v1/namespaces", namespace, "deployments", name), &deployment)
 	return err == nil && deployment.recreates()
 }
 
@@ -84,7 +77,7 @@ func (c *Client) AwaitEndpoint(ctx context.Context, await pass.AwaitEndpoint) {
 		case ready:
 			return
 		case err != nil:
-			task.Sleep(ctx, retryDelay(err, 3, true))
+			task.Sleep(ctx, conn.RetryDelay(err, 3, true))
 		default:
 			task.Sleep(ctx, endpointPoll)
 		}
@@ -99,7 +92,7 @@ func (c *Client) ReadyElsewhere(ctx context.Context, await pass.AwaitEndpoint) (
 		return false, err
 	}
 	var endpoints corev1.Endpoints //nolint:staticcheck // see above
-	if err := c.get(ctx, &endpoints, path.Join(namespacesPath, await.Namespace, "endpoints", await.Service)); err != nil {
+	if err := c.get(ctx, &endpoints, namespacesPath, await.Namespace, "endpoints", await.Service); err != nil {
 		return false, err
 	}
 	for _, subset := range endpoints.Subsets {

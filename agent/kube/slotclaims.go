@@ -7,14 +7,12 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"net/http"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
-	"k8s.io/client-go/rest"
 
+	"bowout/agent/kube/conn"
 	"bowout/agent/model"
 	"bowout/agent/problem"
 )
@@ -83,7 +81,7 @@ func (s slotClaims) winningClaims(limit int) []string {
 	return keepers
 }
 
-func slotClaimSource() source { return source{path: nodesPath, labels: model.TurnLabel} }
+func slotClaimSource() conn.Request { return conn.Get(nodesPath).With(byLabel, model.TurnLabel) }
 
 // slotClaimList is one consistent list of the claims.
 type slotClaimList struct {
@@ -95,7 +93,7 @@ type slotClaimList struct {
 
 func (c *Client) listSlotClaims(ctx context.Context) (slotClaimList, error) {
 	var nodes corev1.NodeList
-	if err := c.do(ctx, &nodes, slotClaimSource().request); c.credentialsRefused(err) {
+	if err := c.api.Do(ctx, slotClaimSource(), &nodes); c.credentialsRefused(err) {
 		return slotClaimList{}, nil
 	} else if err != nil {
 		return slotClaimList{}, fmt.Errorf("list the Nodes that have the label %s: %w", model.TurnLabel, err)
@@ -112,7 +110,7 @@ func (c *Client) awaitSlotClaims(ctx context.Context, list slotClaimList, done f
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	claims := maps.Clone(list.claims)
-	err := c.watch(ctx, slotClaimSource(), list.version, func(event watch.Event) {
+	err := c.api.Watch(ctx, slotClaimSource(), list.version, func(event watch.Event) {
 		if n, ok := event.Object.(*corev1.Node); ok {
 			claims.see(n, event.Type == watch.Deleted)
 		}
@@ -130,16 +128,12 @@ func (c *Client) awaitSlotClaims(ctx context.Context, list slotClaimList, done f
 func (c *Client) writeSlotClaim(ctx context.Context, own *model.Node, to slotClaim) (*model.Node, error) {
 	c.slots.mayHaveClaim.Store(true)
 	for {
-		var written corev1.Node
-		err := c.do(ctx, &written, func(conn *connection) *rest.Request {
-			return conn.request(http.MethodPatch, nodesPath, own.Name).
-				SetHeader("Content-Type", string(types.JSONPatchType)).Body(slotClaimPatch(own, to))
-		})
+		written, err := c.patchNode(ctx, own.Name, slotClaimPatch(own, to))
 		if err == nil {
-			return nodeOf(&written), nil
+			return written.Node, nil
 		}
 		err = fmt.Errorf("write %s on Node %s: %w", model.SlotKey, own.Name, err)
-		if answerOf(err).Code != problem.RequestInvalid {
+		if conn.AnswerOf(err).Code != problem.RequestInvalid {
 			return own, err
 		}
 		// A failed test says nothing of its reason. A reboot's claim may have changed the label.
@@ -149,7 +143,7 @@ func (c *Client) writeSlotClaim(ctx context.Context, own *model.Node, to slotCla
 			return own, readErr
 		case now.UID != own.UID || now.Turn.Slot != own.Turn.Slot:
 			return own, fmt.Errorf("write %s on Node %s: %w", model.SlotKey, own.Name, ErrNodeChanged)
-		case slices.Equal(slotClaimPatch(now, to), slotClaimPatch(own, to)):
+		case slices.Equal(slotClaimPatch(now, to).encode(), slotClaimPatch(own, to).encode()):
 			return own, err
 		}
 		own = now
@@ -157,7 +151,7 @@ func (c *Client) writeSlotClaim(ctx context.Context, own *model.Node, to slotCla
 }
 
 // slotClaimPatch leaves the label to a reboot's claim, if that holds it.
-func slotClaimPatch(own *model.Node, to slotClaim) []byte {
+func slotClaimPatch(own *model.Node, to slotClaim) *patch {
 	var text []byte
 	label := own.Turn.Turn
 	if to.exists() {
@@ -166,14 +160,10 @@ func slotClaimPatch(own *model.Node, to slotClaim) []byte {
 	} else if label == model.SlotToken {
 		label = ""
 	}
-	var p patch
-	p.op("test", "/metadata/uid", quote(own.UID))
-	annotations := keys{patch: &p, path: "/metadata/annotations", exists: own.Shape.HasAnnotations, blank: own.Shape.Blank}
-	annotations.expect(model.SlotKey, own.Turn.Slot)
-	annotations.set(model.SlotKey, own.Turn.Slot, string(text))
-	labels := keys{patch: &p, path: "/metadata/labels", exists: own.Shape.HasLabels, blank: own.Shape.Blank}
-	labels.expect(model.TurnLabel, own.Turn.Turn)
-	labels.set(model.TurnLabel, own.Turn.Turn, label)
-	encoded, _ := json.Marshal(p) // it holds only strings and valid JSON
-	return encoded
+	p := newPatch(own.UID, own.Shape)
+	p.annotations.expect(model.SlotKey, own.Turn.Slot)
+	p.annotations.set(model.SlotKey, own.Turn.Slot, string(text))
+	p.labels.expect(model.TurnLabel, own.Turn.Turn)
+	p.labels.set(model.TurnLabel, own.Turn.Turn, label)
+	return p
 }

@@ -10,6 +10,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+
+	"bowout/agent/kube/conn"
 )
 
 // A slot's Lease exists while it is held. Creating it decides who gets it, and
@@ -19,7 +21,7 @@ const (
 	slotLabel  = "bowout.dev/slot"
 )
 
-func slotLeaseSource() source { return source{path: leasesPath, labels: slotLabel} }
+func slotLeaseSource() conn.Request { return conn.Get(leasesPath).With(byLabel, slotLabel) }
 
 // slotLeases is one list of the Leases.
 type slotLeases struct {
@@ -31,7 +33,7 @@ type slotLeases struct {
 
 func (c *Client) listSlotLeases(ctx context.Context) (slotLeases, error) {
 	var list coordinationv1.LeaseList
-	if err := c.do(ctx, &list, slotLeaseSource().request); c.credentialsRefused(err) {
+	if err := c.api.Do(ctx, slotLeaseSource(), &list); c.credentialsRefused(err) {
 		return slotLeases{}, nil
 	} else if err != nil {
 		return slotLeases{}, fmt.Errorf("list Leases in kube-system: %w", err)

@@ -6,8 +6,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/client-go/rest"
 
+	"bowout/agent/kube/conn"
 	"bowout/agent/model"
 )
 
@@ -28,25 +28,20 @@ func leaseOnly(n *model.Node) error {
 
 // findLeaseOnly reads every other Node, and returns the first refusal of leaseOnly.
 func (c *Client) findLeaseOnly(ctx context.Context, own string) error {
-	for next := ""; ; {
+	return followPages(conn.Get(nodesPath), fullPage, fullPage, func(request conn.Request) (string, error) {
 		var page corev1.NodeList
-		err := c.do(ctx, &page, func(conn *connection) *rest.Request {
-			return source{path: nodesPath}.page(conn, fullPage, next)
-		})
-		if err != nil {
-			return fmt.Errorf("list the Nodes: %w", err)
+		if err := c.api.Do(ctx, request, &page); err != nil {
+			return "", fmt.Errorf("list the Nodes: %w", err)
 		}
 		for i := range page.Items {
 			n := nodeOf(&page.Items[i])
 			if refusal := leaseOnly(n); refusal != nil && n.Name != own {
 				c.slots.leaseOnly.Store(new(n.Name))
-				return refusal
+				return "", refusal
 			}
 		}
-		if next = page.Continue; next == "" {
-			return nil
-		}
-	}
+		return page.Continue, nil
+	})
 }
 
 // stillLeaseOnly reads only the Node that findLeaseOnly last found, so that a retry costs one small request.

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 
 	"bowout/agent/engine/pass"
+	"bowout/agent/kube/conn"
 	"bowout/agent/model"
 	"bowout/agent/problem"
 )
@@ -72,7 +73,7 @@ func (c *Client) TakeSlot(ctx context.Context, take pass.TakeSlot) pass.SlotAnsw
 // FreeSlot gives back every slot that the node holds. Denied says that it could take none.
 func (c *Client) FreeSlot(ctx context.Context) pass.SlotAnswered {
 	// An agent asks this as it starts. A kubelet has no Lease to look for, so its one request shows whether it can count claims.
-	if id := c.knownIdentity(); id != nil && id.Kubelet && c.neverClaimed() {
+	if id := c.identity.Load(); id != nil && id.Kubelet && c.neverClaimed() {
 		if list, err := c.listSlotClaims(ctx); err != nil || list.listed {
 			return slotProblem(err)
 		}
@@ -200,7 +201,7 @@ func (a *slotAttempt) awaitChange(ctx context.Context) error {
 	if a.leases.listed {
 		watches.Go(func() {
 			defer cancel()
-			if err := a.client.watch(ctx, slotLeaseSource(), a.leases.version, func(watch.Event) { cancel() }); ctx.Err() == nil {
+			if err := a.client.api.Watch(ctx, slotLeaseSource(), a.leases.version, func(watch.Event) { cancel() }); ctx.Err() == nil {
 				leasesErr = err
 			}
 		})
@@ -219,7 +220,7 @@ func (a *slotAttempt) awaitChange(ctx context.Context) error {
 
 func (a *slotAttempt) watchError(err error) error {
 	if a.client.credentialsRefused(err) {
-		return slotDeniedError(errorText(err) + "; `bowout check` says what the credentials lack")
+		return slotDeniedError(conn.ErrorText(err) + "; `bowout check` says what the credentials lack")
 	}
 	return err
 }
@@ -312,7 +313,7 @@ func (a *slotAttempt) admit(ctx context.Context) error {
 // goOnByLease forgives a refusal of the claim to a node that has a Lease. The
 // first release's admission policy does not allow the label, and may still be in force.
 func (a *slotAttempt) goOnByLease(err error) error {
-	if a.hasLease && answerOf(err).Kind == pass.Forbidden {
+	if a.hasLease && conn.AnswerOf(err).Kind == pass.Forbidden {
 		a.held = true
 		return nil
 	}
@@ -321,8 +322,8 @@ func (a *slotAttempt) goOnByLease(err error) error {
 
 // credentialsRefused is true only if authorization refused, or NodeRestriction a kubelet.
 func (c *Client) credentialsRefused(err error) bool {
-	answer, identity := answerOf(err), c.knownIdentity()
-	restricted := identity != nil && identity.Kubelet && answer.Code == problem.AdmissionDenied && !byAdmission(answer.Detail)
+	answer, identity := conn.AnswerOf(err), c.identity.Load()
+	restricted := identity != nil && identity.Kubelet && answer.Code == problem.AdmissionDenied && !conn.ByAdmission(answer.Detail)
 	return answer.Code == problem.APIForbidden || restricted
 }
 
@@ -331,5 +332,5 @@ func slotProblem(err error) pass.SlotAnswered {
 		return pass.SlotAnswered{}
 	}
 	_, denied := errors.AsType[slotDeniedError](err)
-	return pass.SlotAnswered{Problem: errorText(err), Denied: denied}
+	return pass.SlotAnswered{Problem: conn.ErrorText(err), Denied: denied}
 }

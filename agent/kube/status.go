@@ -5,13 +5,11 @@ import (
 	"encoding/json"
 	"fmt"
 	"hash/fnv"
-	"net/http"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/rest"
 
 	"bowout/agent/engine/pass"
 	"bowout/agent/model"
@@ -69,10 +67,7 @@ func (c *Client) patchStatus(ctx context.Context, conditions []conditionPatch, a
 	patch.Metadata.Annotations, patch.Status.Conditions = annotations, conditions
 	body, err := json.Marshal(patch)
 	if err == nil {
-		err = c.do(ctx, nil, func(conn *connection) *rest.Request {
-			return conn.request(http.MethodPatch, nodesPath, name, "status").
-				SetHeader("Content-Type", string(types.StrategicMergePatchType)).Body(body)
-		})
+		err = c.api.Do(ctx, patchRequest(types.StrategicMergePatchType, body, nodesPath, name, "status"), nil)
 	}
 	if err != nil {
 		return fmt.Errorf("write the conditions of Node %s: %w", name, err)

@@ -2,6 +2,7 @@ package kube
 
 import (
 	"context"
+	"net/http"
 	"path"
 	"time"
 
@@ -10,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"bowout/agent/engine/pass"
+	"bowout/agent/kube/conn"
 )
 
 // Stop evicts or gracefully deletes a pod, and no other that has taken its name.
@@ -20,12 +22,11 @@ func (c *Client) Stop(ctx context.Context, stop pass.Stop) pass.Answer {
 	case stop.Confirm:
 		return c.confirm(ctx, stop)
 	case stop.Delete && stop.DryRun:
-		return answerOf(c.remove(ctx, deleteOptions(stop), podPath(stop)))
+		return conn.AnswerOf(c.remove(ctx, deleteOptions(stop), podPath(stop)))
 	case stop.Delete:
 		answer = c.deleteAsDisruption(ctx, stop)
 	default:
-		eviction := &policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Namespace: stop.Namespace, Name: stop.Name}, DeleteOptions: deleteOptions(stop)}
-		answer = evictionAnswer(c.evict(ctx, eviction, podPath(stop)))
+		answer = c.evict(ctx, stop)
 	}
 	if answer.Kind == pass.Accepted && stop.AsksRoom {
 		answer.Budget, answer.Room = c.room(ctx, stop)
@@ -36,11 +37,13 @@ func (c *Client) Stop(ctx context.Context, stop pass.Stop) pass.Answer {
 	return answer
 }
 
-// evictionAnswer takes any webhook's refusal for a request to wait. Operators choose their
+// evict takes any webhook's refusal for a request to wait. Operators choose their
 // status codes freely: KubeVirt's is 429, and Strimzi's 500.
-func evictionAnswer(err error) pass.Answer {
-	answer := answerOf(err)
-	if answer.Kind != pass.Unreachable && byWebhook(answer.Detail) {
+func (c *Client) evict(ctx context.Context, stop pass.Stop) pass.Answer {
+	eviction := &policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Namespace: stop.Namespace, Name: stop.Name}, DeleteOptions: deleteOptions(stop)}
+	request := conn.Request{Verb: http.MethodPost, Path: path.Join(podPath(stop), "eviction"), Object: eviction}
+	answer := conn.AnswerOf(c.api.Do(ctx, withDryRun(request, eviction.DeleteOptions), nil))
+	if answer.Kind != pass.Unreachable && conn.ByWebhook(answer.Detail) {
 		answer.Kind, answer.Code = pass.Deferred, ""
 	}
 	return answer
@@ -83,7 +86,7 @@ func deleteOptions(stop pass.Stop) *metav1.DeleteOptions {
 func (c *Client) confirm(ctx context.Context, stop pass.Stop) pass.Answer {
 	switch pod, err := c.readPod(ctx, stop); {
 	case err != nil:
-		return answerOf(err)
+		return conn.AnswerOf(err)
 	case pod == nil:
 		return pass.Answer{Kind: pass.NotFound}
 	case string(pod.UID) != stop.UID:
@@ -97,12 +100,12 @@ func (c *Client) confirm(ctx context.Context, stop pass.Stop) pass.Answer {
 // checkNotFound checks a 404. A kubelet's requests are admitted from a cache, which
 // lacks a pod that is new, and every pod just after the API server has started.
 func (c *Client) checkNotFound(ctx context.Context, stop pass.Stop, notFound pass.Answer) pass.Answer {
-	if identity := c.knownIdentity(); identity == nil || !identity.Kubelet {
+	if !c.isKubelet() {
 		return notFound
 	}
 	switch pod, err := c.readPod(ctx, stop); {
 	case err != nil:
-		return pass.Answer{Kind: pass.ServerError, Detail: "it answered 404, which could not be checked: " + errorText(err)}
+		return pass.Answer{Kind: pass.ServerError, Detail: "it answered 404, which could not be checked: " + conn.ErrorText(err)}
 	case pod != nil && string(pod.UID) == stop.UID:
 		return pass.Answer{Kind: pass.ServerError, Detail: "it answered 404, but still lists the pod"}
 	}
@@ -117,9 +120,9 @@ func (c *Client) readPod(ctx context.Context, stop pass.Stop) (*corev1.Pod, erro
 	if err != nil {
 		return nil, err
 	}
-	named := source{path: path.Dir(podPath(stop)), fields: podsOn(node).fields + ",metadata.name=" + stop.Name}
+	named := conn.Get(namespacesPath, stop.Namespace, "pods").With(byField, boundTo(node)+",metadata.name="+stop.Name)
 	var list corev1.PodList
-	if err := c.do(ctx, &list, named.request); err != nil || len(list.Items) == 0 {
+	if err := c.api.Do(ctx, named, &list); err != nil || len(list.Items) == 0 {
 		return nil, err
 	}
 	return &list.Items[0], nil

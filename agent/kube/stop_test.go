@@ -1,9 +1,7 @@
 package kube
 
 import (
-	"io"
 	"net/http"
-	"net/http/httptest"
 	"strings"
 	"sync"
 	"testing"
@@ -11,24 +9,6 @@ import (
 	"bowout/agent/engine/pass"
 	"bowout/agent/problem"
 )
-
-// clientOf is a client for the node worker-1 of a server that speaks JSON.
-func clientOf(t *testing.T, serve http.HandlerFunc) *Client {
-	t.Helper()
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		_, _ = io.Copy(io.Discard, r.Body)
-		w.Header().Set("Content-Type", "application/json")
-		serve(w, r)
-	}))
-	t.Cleanup(server.Close)
-	client := New(Options{Kubeconfig: write(t, t.TempDir(), "config", kubeconfig(server.URL, "{}"))})
-	client.identity = &Identity{Node: "worker-1", Kubelet: true}
-	return client
-}
-
-func sendPods(w io.Writer, version string, pods ...string) {
-	_, _ = io.WriteString(w, `{"kind":"PodList","apiVersion":"v1","metadata":{"resourceVersion":"`+version+`"},"items":[`+strings.Join(pods, ",")+`]}`)
-}
 
 func TestOnlyADeletionTimestampConfirmsAStop(t *testing.T) {
 	for listed, want := range map[string]pass.AnswerKind{

@@ -4,20 +4,15 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"net/http"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/rest"
 
 	"bowout/agent/engine/pass"
+	"bowout/agent/kube/conn"
 	"bowout/agent/model"
 )
 
-const (
-	templateHashKey = model.TemplateHashKey
-	surgingKey      = "bowout.dev/surging"
-)
+const surgingKey = "bowout.dev/surging"
 
 // surgeNote is the annotation bowout.dev/surging: all that it takes to finish or undo a surge after a crash.
 type surgeNote struct {
@@ -30,7 +25,7 @@ type surgeNote struct {
 
 func surgeOf(p *corev1.Pod) (note surgeNote, surging bool) {
 	text, noted := p.Annotations[surgingKey]
-	return note, noted && json.Unmarshal([]byte(text), &note) == nil && note.Pod == string(p.UID) && p.Labels[templateHashKey] == ""
+	return note, noted && json.Unmarshal([]byte(text), &note) == nil && note.Pod == string(p.UID) && p.Labels[model.TemplateHashKey] == ""
 }
 
 // readSurge keeps a pod that its ReplicaSet has disowned from passing for one with no controller.
@@ -45,34 +40,28 @@ func (c *Client) Surge(ctx context.Context, surge pass.Surge) pass.Answer {
 	stop := pass.Stop{UID: surge.UID, Namespace: surge.Namespace, Name: surge.Name}
 	p, err := c.readPod(ctx, stop)
 	if err != nil {
-		return answerOf(err)
+		return conn.AnswerOf(err)
 	}
 	if p == nil || string(p.UID) != surge.UID {
 		return pass.Answer{Kind: pass.NotFound}
 	}
-	var edits patch
-	edits.op("test", "/metadata/uid", quote(surge.UID))
-	labels := keys{patch: &edits, path: "/metadata/labels", exists: len(p.Labels) > 0}
-	annotations := keys{patch: &edits, path: "/metadata/annotations", exists: len(p.Annotations) > 0}
+	edits := newPatch(surge.UID, model.Shape{HasLabels: len(p.Labels) > 0, HasAnnotations: len(p.Annotations) > 0})
 	switch note, surging := surgeOf(p); {
 	case surging != surge.Undo:
 		return pass.Answer{Kind: pass.Accepted} // an earlier request worked, and its answer was lost
 	case surge.Undo:
-		labels.change(templateHashKey, "", note.Hash)
-		annotations.change(surgingKey, p.Annotations[surgingKey], "")
+		edits.labels.change(model.TemplateHashKey, "", note.Hash)
+		edits.annotations.change(surgingKey, p.Annotations[surgingKey], "")
 	default:
 		pod := podOf(p)
 		if why := c.whyNoSurge(ctx, pod); why != "" {
 			return pass.Answer{Kind: pass.Forbidden, Detail: why}
 		}
-		text, _ := json.Marshal(surgeNote{pod.UID, pod.Labels[templateHashKey], pod.Owner.Name, pod.Owner.UID}) // strings always encode
-		labels.change(templateHashKey, pod.Labels[templateHashKey], "")
-		annotations.change(surgingKey, p.Annotations[surgingKey], string(text))
+		text, _ := json.Marshal(surgeNote{pod.UID, pod.Labels[model.TemplateHashKey], pod.Owner.Name, pod.Owner.UID}) // strings always encode
+		edits.labels.change(model.TemplateHashKey, pod.Labels[model.TemplateHashKey], "")
+		edits.annotations.change(surgingKey, p.Annotations[surgingKey], string(text))
 	}
-	body, _ := json.Marshal(edits) // it holds only strings and valid JSON
-	return answerOf(c.do(ctx, nil, func(conn *connection) *rest.Request {
-		return conn.request(http.MethodPatch, podPath(stop)).SetHeader("Content-Type", string(types.JSONPatchType)).Body(body)
-	}))
+	return conn.AnswerOf(c.api.Do(ctx, edits.request(podPath(stop)), nil))
 }
 
 // SurgeObstacle says why a replacement could not start beside a pod, as far as the credentials can see.
@@ -81,11 +70,11 @@ func (c *Client) SurgeObstacle(ctx context.Context, pod *model.Pod) string {
 }
 
 func (c *Client) whyNoSurge(ctx context.Context, pod *model.Pod) string {
-	if identity := c.knownIdentity(); identity != nil && identity.Kubelet {
+	if c.isKubelet() {
 		return "a kubelet's credentials may not change a pod's labels; give the agent its own, with the chart's value surge"
 	}
-	if pod.Labels[templateHashKey] == "" {
-		return "it has no label " + templateHashKey + ", so it is not a Deployment's"
+	if pod.Labels[model.TemplateHashKey] == "" {
+		return "it has no label " + model.TemplateHashKey + ", so it is not a Deployment's"
 	}
 	return c.SurgeObstacle(ctx, pod)
 }

@@ -2,17 +2,14 @@ package kube
 
 import (
 	"context"
-	"net/http"
-	"path"
 	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/client-go/rest"
 
 	"bowout/agent/engine/pass"
+	"bowout/agent/kube/conn"
 	"bowout/agent/model"
 )
 
@@ -61,9 +58,8 @@ func whyNoPod(workload model.Workload, jobs []kruiseJob, survey pass.Survey) str
 // whyUnbound looks for a pod of the workload that is meant for the node and not scheduled.
 func (c *Client) whyUnbound(ctx context.Context, node string, workload model.Workload) string {
 	var pods corev1.PodList
-	unbound := source{path: path.Join(namespacesPath, workload.Namespace, "pods"), fields: "spec.nodeName="}
-	// Version 0 reads the server's cache, which spares etcd every pod in the namespace.
-	if c.do(ctx, &pods, func(conn *connection) *rest.Request { return unbound.request(conn).Param("resourceVersion", "0") }) != nil {
+	unbound := conn.Get(namespacesPath, workload.Namespace, "pods").With(byField, boundTo(""))
+	if c.api.Do(ctx, fromCache(unbound), &pods) != nil {
 		return ""
 	}
 	for i := range pods.Items {
@@ -74,7 +70,7 @@ func (c *Client) whyUnbound(ctx context.Context, node string, workload model.Wor
 		reason := "its pod " + pod.Name + " is not scheduled"
 		for _, condition := range pod.Status.Conditions {
 			if condition.Type == corev1.PodScheduled && condition.Message != "" {
-				return reason + ": " + clip(condition.Message)
+				return reason + ": " + conn.Clip(condition.Message)
 			}
 		}
 		return reason
@@ -115,9 +111,7 @@ func (c *Client) broadcastJobs(ctx context.Context) []kruiseJob {
 	var list struct {
 		Items []kruiseJob `json:"items"`
 	}
-	err := doJSON(ctx, c, runtime.ContentTypeJSON, &list, func(conn *connection) *rest.Request {
-		return conn.request(http.MethodGet, "/apis/apps.kruise.io/v1alpha1/broadcastjobs")
-	})
+	err := conn.DoJSON(ctx, c.api, conn.Get("/apis/apps.kruise.io/v1alpha1/broadcastjobs"), &list)
 	if err != nil {
 		return nil
 	}

@@ -9,6 +9,7 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"bowout/agent/kube/conn"
 	"bowout/agent/model"
 )
 
@@ -26,7 +27,7 @@ func (c *Client) WholeCluster(ctx context.Context, selector string) (cluster mod
 	lists.Go(func() { cluster.BudgetsUnknown = c.allBudgets(ctx, &cluster) })
 	lists.Go(func() { cluster.ServicesUnknown = c.allServices(ctx, &cluster) })
 	// Pods on other nodes count too, since they may serve the same Services.
-	err = eachPage(ctx, c, "the pods of all namespaces", source{path: podsPath}, func(page *corev1.PodList) {
+	err = eachPage(ctx, c, "the pods of all namespaces", conn.Get(podsPath), func(page *corev1.PodList) {
 		for i := range page.Items {
 			cluster.Pods = append(cluster.Pods, podOf(&page.Items[i]))
 		}
@@ -36,7 +37,7 @@ func (c *Client) WholeCluster(ctx context.Context, selector string) (cluster mod
 }
 
 func (c *Client) allBudgets(ctx context.Context, cluster *model.Listing) error {
-	return eachPage(ctx, c, "disruption budgets", source{path: "/apis/policy/v1/poddisruptionbudgets"}, func(page *policyv1.PodDisruptionBudgetList) {
+	return eachPage(ctx, c, "disruption budgets", conn.Get("/apis/policy/v1/poddisruptionbudgets"), func(page *policyv1.PodDisruptionBudgetList) {
 		for i := range page.Items {
 			cluster.Budgets = append(cluster.Budgets, budgetOf(&page.Items[i]))
 		}
@@ -45,7 +46,7 @@ func (c *Client) allBudgets(ctx context.Context, cluster *model.Listing) error {
 
 // allServices also lists what would keep a replacement from serving in a pod's place.
 func (c *Client) allServices(ctx context.Context, cluster *model.Listing) error {
-	if err := eachPage(ctx, c, "Services", source{path: "/api/v1/services"}, func(page *corev1.ServiceList) {
+	if err := eachPage(ctx, c, "Services", conn.Get("/api/v1/services"), func(page *corev1.ServiceList) {
 		for i := range page.Items {
 			s := &page.Items[i]
 			cluster.Services = append(cluster.Services, model.Service{
@@ -56,14 +57,15 @@ func (c *Client) allServices(ctx context.Context, cluster *model.Listing) error 
 	}); err != nil {
 		return err
 	}
-	if err := eachItem(ctx, c, "Deployments", source{path: "/apis/apps/v1/deployments"}, func(d *deploymentStrategy) {
+	if err := eachItem(ctx, c, conn.Get("/apis/apps/v1/deployments"), pageSize, func(d *deploymentStrategy) {
 		cluster.Recreates[d.Metadata] = d.recreates()
 	}); err != nil {
-		return err
+		return listError("Deployments", err)
 	}
-	return eachItem(ctx, c, "PersistentVolumeClaims", source{path: "/api/v1/persistentvolumeclaims"}, func(claim *corev1.PersistentVolumeClaim) {
+	err := eachItem(ctx, c, conn.Get("/api/v1/persistentvolumeclaims"), pageSize, func(claim *corev1.PersistentVolumeClaim) {
 		cluster.Claims[model.ObjectName{Namespace: claim.Namespace, Name: claim.Name}] = claimOf(claim)
 	})
+	return listError("PersistentVolumeClaims", err)
 }
 
 // deploymentStrategy is the part of a Deployment that bowout reads.

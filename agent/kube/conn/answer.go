@@ -1,4 +1,4 @@
-package kube
+package conn
 
 import (
 	"errors"
@@ -16,21 +16,21 @@ import (
 	"bowout/agent/problem"
 )
 
-// answerOf tells the outcomes of a request apart by cause, since one status code
+// AnswerOf tells the outcomes of a request apart by cause, since one status code
 // can have several.
-func answerOf(err error) pass.Answer {
+func AnswerOf(err error) pass.Answer {
 	if err == nil {
 		return pass.Answer{Kind: pass.Accepted}
 	}
 	if problem.CodeOf(err) == problem.PluginFailed {
-		return pass.Answer{Kind: pass.Unauthorized, Code: problem.PluginFailed, Detail: errorText(err)}
+		return pass.Answer{Kind: pass.Unauthorized, Code: problem.PluginFailed, Detail: ErrorText(err)}
 	}
 	var refusal apierrors.APIStatus
 	if !errors.As(err, &refusal) {
-		return pass.Answer{Kind: pass.Unreachable, Code: problem.CodeOf(err), Detail: errorText(err)}
+		return pass.Answer{Kind: pass.Unreachable, Code: problem.CodeOf(err), Detail: ErrorText(err)}
 	}
 	status := refusal.Status()
-	answer := pass.Answer{Kind: pass.ServerError, Detail: clip(status.Message)}
+	answer := pass.Answer{Kind: pass.ServerError, Detail: Clip(status.Message)}
 	var details metav1.StatusDetails
 	if status.Details != nil {
 		details = *status.Details
@@ -50,7 +50,7 @@ func answerOf(err error) pass.Answer {
 		answer.Kind = pass.Overloaded
 	case apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
 		answer.Kind = pass.NamespaceTerminating
-	case code == http.StatusUnauthorized && !byAdmission(status.Message):
+	case code == http.StatusUnauthorized && !ByAdmission(status.Message):
 		answer.Kind, answer.Code, answer.Detail = pass.Unauthorized, problem.APIUnauthorized, "the credentials are not accepted (401); they may have expired"
 	case code == http.StatusNotFound && !fromProxy && details.Name != "" && details.Kind != "poddisruptionbudgets":
 		answer.Kind = pass.NotFound
@@ -69,24 +69,24 @@ func answerOf(err error) pass.Answer {
 // refusalCode says who refused. Only the message shows it, since a webhook or a policy chooses its own status code.
 func refusalCode(status metav1.Status, fromProxy bool) problem.Code {
 	switch {
-	case byAdmission(status.Message):
+	case ByAdmission(status.Message):
 		return problem.AdmissionDenied
 	case status.Code != http.StatusForbidden:
 		return problem.RequestInvalid
-	case !fromProxy && strings.Contains(status.Message, " is forbidden: ") && !byAuthorizer(status.Message):
+	case !fromProxy && strings.Contains(status.Message, " is forbidden: ") && !ByAuthorizer(status.Message):
 		return problem.AdmissionDenied // a built-in plugin, such as NodeRestriction
 	}
 	return problem.APIForbidden
 }
 
-func byAdmission(message string) bool {
-	return byWebhook(message) || strings.Contains(message, "ValidatingAdmissionPolicy '")
+func ByAdmission(message string) bool {
+	return ByWebhook(message) || strings.Contains(message, "ValidatingAdmissionPolicy '")
 }
 
-func byWebhook(message string) bool { return strings.Contains(message, `admission webhook "`) }
+func ByWebhook(message string) bool { return strings.Contains(message, `admission webhook "`) }
 
-// byAuthorizer recognizes `pods "web" is forbidden: User "u" cannot delete resource ...`.
-func byAuthorizer(message string) bool {
+// ByAuthorizer recognizes `pods "web" is forbidden: User "u" cannot delete resource ...`.
+func ByAuthorizer(message string) bool {
 	_, rest, _ := strings.Cut(message, `forbidden: User "`)
 	return strings.Contains(rest, `" cannot `)
 }
@@ -102,15 +102,15 @@ func budgetName(message string) string {
 	return name
 }
 
-// errorText is an error's text without the request's URL, which only adds length.
-func errorText(err error) string {
+// ErrorText is an error's text without the request's URL, which only adds length.
+func ErrorText(err error) string {
 	var request *url.Error
 	if errors.As(err, &request) {
 		if address, parseErr := url.Parse(request.URL); parseErr == nil {
-			return clip(address.Host + ": " + request.Err.Error())
+			return Clip(address.Host + ": " + request.Err.Error())
 		}
 	}
-	return clip(err.Error())
+	return Clip(err.Error())
 }
 
 // oneLineError escapes line breaks, so that the server's text cannot look like a line of bowout's output.
@@ -120,8 +120,8 @@ func (e oneLineError) Error() string { return strings.ReplaceAll(e.cause.Error()
 
 func (e oneLineError) Unwrap() error { return e.cause }
 
-// clip bounds a message, since a proxy may answer with a whole page.
-func clip(text string) string {
+// Clip bounds a message, since a proxy may answer with a whole page.
+func Clip(text string) string {
 	const longest = 400
 	if len(text) <= longest {
 		return text

@@ -1,6 +1,9 @@
-package kube
+package conn
 
 import (
+	"context"
+	"crypto/x509"
+	"encoding/pem"
 	"errors"
 	"fmt"
 	"maps"
@@ -156,4 +159,36 @@ func inCluster(o Options) (credentials, error) {
 	config := &rest.Config{Host: server, BearerTokenFile: filepath.Join(dir, "token")}
 	config.CAFile = filepath.Join(dir, "ca.crt")
 	return credentials{config: config, source: config.BearerTokenFile}, nil
+}
+
+// certificateUser is the user that a client certificate names, or "" with none.
+func certificateUser(config *rest.Config) string {
+	data := config.CertData
+	if len(data) == 0 && config.CertFile != "" {
+		data, _ = os.ReadFile(config.CertFile) // the server is asked instead
+	}
+	for block, rest := pem.Decode(data); block != nil && config.Impersonate.UserName == ""; block, rest = pem.Decode(rest) {
+		if certificate, err := x509.ParseCertificate(block.Bytes); err == nil {
+			return certificate.Subject.CommonName
+		}
+	}
+	return ""
+}
+
+// Credentials names the file whose credentials are in use, and the user if they have a client certificate.
+func (c *Client) Credentials(ctx context.Context) (source, user string, err error) {
+	conn, err := c.connect(ctx)
+	if err != nil {
+		return "", "", err
+	}
+	return conn.source, certificateUser(conn.config), nil
+}
+
+// KubeletUsers names the user in the client certificate of each of the kubelet's kubeconfigs that loads.
+func KubeletUsers(root string) (users []string) {
+	kubelets, _ := kubeletCredentials(Options{Root: root}) // none is an answer too
+	for _, kubelet := range kubelets {
+		users = append(users, certificateUser(kubelet.config))
+	}
+	return users
 }

@@ -1,4 +1,4 @@
-package kube
+package conn
 
 import (
 	"bytes"
@@ -107,7 +107,7 @@ func (p plugin) decode(output []byte) (g grant, err error) {
 		return g, errors.New("its output is not an ExecCredential with a status")
 	}
 	if answer.APIVersion != "" && answer.APIVersion != p.APIVersion {
-		return g, fmt.Errorf("it answered in %q, but the kubeconfig asks for %s", clip(answer.APIVersion), p.APIVersion)
+		return g, fmt.Errorf("it answered in %q, but the kubeconfig asks for %s", Clip(answer.APIVersion), p.APIVersion)
 	}
 	status := answer.Status
 	g.token = status.Token

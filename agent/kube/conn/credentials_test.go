@@ -1,10 +1,12 @@
-package kube
+package conn
 
 import (
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"bowout/agent/problem"
 )
 
 // kubeletSettings is what OpenShift keeps where kubeadm keeps the kubeconfig.
@@ -70,5 +72,16 @@ func TestBadCredentialsAreNamedAndNeverQuoted(t *testing.T) {
 		if err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), path) || strings.Contains(err.Error(), "s3cr3t") {
 			t.Errorf("%q: got %v, want %q in it", path, err, want)
 		}
+	}
+}
+
+func TestAContextIsNeverTakenForThePodsOwnCluster(t *testing.T) {
+	root := t.TempDir()
+	dir := filepath.Join(root, serviceAccountDir)
+	if os.MkdirAll(dir, 0o700) != nil || os.WriteFile(filepath.Join(dir, "token"), []byte("x"), 0o600) != nil {
+		t.Fatal("cannot write the token")
+	}
+	if _, err := findCredentials(Options{Root: root, Server: "https://127.0.0.1:1", Context: "prod"}); problem.CodeOf(err) != problem.KubeconfigMissing {
+		t.Errorf("the error is %v", err)
 	}
 }

@@ -1,4 +1,4 @@
-package kube
+package conn
 
 import (
 	"context"
@@ -16,14 +16,20 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/serializer"
 
 	"bowout/agent/engine/pass"
 	"bowout/agent/problem"
 )
 
+func newClient(options Options) *Client {
+	return New(options, serializer.NewCodecFactory(runtime.NewScheme()).WithoutConversion())
+}
+
 func evict(t *testing.T, client *Client) pass.Answer {
 	t.Helper()
-	return client.Stop(t.Context(), pass.Stop{UID: "a", Namespace: "default", Name: "web"})
+	return AnswerOf(client.Do(t.Context(), Request{Verb: http.MethodPost, Path: "/api/v1/namespaces/default/pods/web/eviction"}, nil))
 }
 
 // countingServer answers with one status code, and counts the evictions.
@@ -51,7 +57,7 @@ func TestTheOldConnectionServesUntilTheNewOneAnswers(t *testing.T) {
 	for next, wantOnOld := range map[string]int32{closed.URL: 2, unauthorized.URL: 2, "https://" + silent.Listener.Addr().String(): 2, working.URL: 1} {
 		old, evictions := countingServer(t, http.StatusOK)
 		dir := t.TempDir()
-		client := New(Options{Kubeconfig: write(t, dir, "config", kubeconfig(old.URL, "{}"))})
+		client := newClient(Options{Kubeconfig: write(t, dir, "config", kubeconfig(old.URL, "{}"))})
 		evict(t, client)
 		write(t, dir, "config", kubeconfig(next, "{}"))
 		client.Reconnect(true)
@@ -97,7 +103,7 @@ func TestTheFirstKubeconfigThatWorksIsUsed(t *testing.T) {
 	write(t, root, "etc/kubernetes/kubelet.conf", kubeconfig(closed.URL, "{}"))
 	write(t, root, "var/lib/k0s/kubelet.conf", kubeconfig(unauthorized.URL, "{}"))
 	write(t, root, "var/lib/kubelet/kubeconfig", kubeconfig(working.URL, "{}"))
-	if got := evict(t, New(Options{Root: root})); got.Kind != pass.Accepted || evictions.Load() != 1 {
+	if got := evict(t, newClient(Options{Root: root})); got.Kind != pass.Accepted || evictions.Load() != 1 {
 		t.Errorf("got %+v", got)
 	}
 }
@@ -114,7 +120,7 @@ func TestAHungPluginIsKilledWithItsChildrenAndRunAgain(t *testing.T) {
 	script, _ := json.Marshal(`cd ` + dir + `; echo >> runs; [ -e child ] || { sleep 1000 & echo $! > child; wait; }; echo '{"status":{"token":"s3cr3t"}}'`)
 	config := kubeconfig(server.URL+`","insecure-skip-tls-verify":true,"tls-server-name":"test`,
 		`{"exec":{"apiVersion":"client.authentication.k8s.io/v1beta1","command":"sh","args":["-c",`+string(script)+`]}}`)
-	client := New(Options{Kubeconfig: write(t, dir, "config", config)})
+	client := newClient(Options{Kubeconfig: write(t, dir, "config", config)})
 	read := func(name string) string {
 		text, _ := os.ReadFile(filepath.Join(dir, name))
 		return string(text)
@@ -154,7 +160,7 @@ func TestRetryAfterIsObeyedUpToALimit(t *testing.T) {
 		urgent bool
 		want   time.Duration
 	}{{2, true, 2 * time.Second}, {32, true, 3 * time.Second}, {20, false, 20 * time.Second}, {3600, false, 30 * time.Second}} {
-		if got := retryDelay(fmt.Errorf("list: %w", apierrors.NewTooManyRequests("", c.asked)), 0, c.urgent); got != c.want {
+		if got := RetryDelay(fmt.Errorf("list: %w", apierrors.NewTooManyRequests("", c.asked)), 0, c.urgent); got != c.want {
 			t.Errorf("%+v: got %s", c, got)
 		}
 	}

@@ -1,8 +1,7 @@
-package kube
+package conn
 
 import (
 	"context"
-	"net/http"
 	"net/http/httptrace"
 	"sync/atomic"
 	"time"
@@ -62,7 +61,7 @@ func (c *Client) send(ctx context.Context, request exchange) error {
 		return err
 	}
 	neverSent := !opened.Load()
-	if neverSent && <-overtaken || !neverSent && answerOf(err).Kind == pass.Unauthorized && c.stillAnswers(ctx, previous) {
+	if neverSent && <-overtaken || !neverSent && AnswerOf(err).Kind == pass.Unauthorized && c.stillAnswers(ctx, previous) {
 		return request(ctx, previous)
 	}
 	return err
@@ -75,7 +74,7 @@ func (c *Client) attempt(ctx context.Context, conn *connection, request exchange
 	if err = conn.authenticate(ctx); err == nil {
 		err = request(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotFirstResponseByte: func() { answered.Store(true) }}), conn)
 	}
-	heard = answered.Load() && !pass.NotHeard(answerOf(err).Kind)
+	heard = answered.Load() && !pass.NotHeard(AnswerOf(err).Kind)
 	if heard {
 		c.noteAnswer(conn)
 	}
@@ -126,7 +125,7 @@ func (c *Client) stillAnswers(ctx context.Context, previous *connection) bool {
 
 // probe returns an error unless a request gets past authentication. A refusal will do.
 func (conn *connection) probe(ctx context.Context) error {
-	if err := conn.request(http.MethodGet, "/version").Do(ctx).Error(); pass.NotHeard(answerOf(err).Kind) {
+	if err := Get("/version").on(conn).Do(ctx).Error(); pass.NotHeard(AnswerOf(err).Kind) {
 		return err
 	}
 	return nil
