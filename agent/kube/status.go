@@ -76,12 +76,8 @@ func (c *Client) patchStatus(ctx context.Context, conditions []conditionPatch, a
 }
 
 // Event records an Event about the Node, or about one of its pods.
-func (c *Client) Event(ctx context.Context, reason string, note pass.Note) error {
-	return c.AnnotatedEvent(ctx, reason, note, nil)
-}
-
-// AnnotatedEvent is Event, with annotations for programs to read.
-func (c *Client) AnnotatedEvent(ctx context.Context, reason string, note pass.Note, annotations map[string]string) error {
+// The annotations, if any, are for programs to read.
+func (c *Client) Event(ctx context.Context, reason string, note pass.Note, annotations map[string]string) error {
 	name, err := c.nodeName(ctx)
 	if err != nil {
 		return err

@@ -106,7 +106,7 @@ type reportWriter struct {
 // reportFile is where one drain's report is kept. A process that resumes a shutdown
 // learns only from the Node that it belongs to a turn, and then moves it to the turn's file.
 type reportFile struct {
-	// started names the file, and movedFrom the one that it replaces, if any.
+	// started names the file, and movedFrom the one that it replaces, until that is removed.
 	started, movedFrom time.Time
 	// earlier is what those held before this process first wrote of the drain.
 	earlier []*history.Report
@@ -151,9 +151,20 @@ func (w *reportWriter) save(draft reportDraft) error {
 	if err := w.store.Save(report); err != nil || draft.drain == nil {
 		return err
 	}
-	if old := w.fileOf(draft.drain).movedFrom; !old.IsZero() {
-		return w.store.Remove(old)
+	return w.removeMoved(draft.drain)
+}
+
+// removeMoved removes the file that a drain's report has moved from, if that is still to be done.
+func (w *reportWriter) removeMoved(drain *pass.DrainStatus) error {
+	file := w.fileOf(drain)
+	if file.movedFrom.IsZero() {
+		return nil
 	}
+	if err := w.store.Remove(file.movedFrom); err != nil {
+		return err
+	}
+	file.movedFrom = time.Time{}
+	w.files[w.store.Path(drain.Started)] = file
 	return nil
 }
 
@@ -229,4 +240,89 @@ func (r *Reporter) setLastDrain(report *history.Report) {
 	if last.outcome != "" && !last.started.Before(r.now.last.started) {
 		r.now.last = last
 	}
+}
+
+// queueHooks saves the results that come when the drain no longer changes, or in a later boot.
+func (r *Reporter) queueHooks() {
+	if draft := &r.queued.draft; !slices.Equal(draft.hooks, r.now.Hooks) {
+		draft.hooks = r.now.Hooks
+		r.reports.put(*draft)
+	}
+}
+
+// queuePodList lists a drain's pods in the run directory whenever there are more. An agent that is killed
+// before it has saved them in the report would otherwise lose those that are gone by its restart.
+func (r *Reporter) queuePodList(previous *pass.DrainStatus) {
+	draft := r.queued.draft
+	listed := 0
+	if previous != nil && previous.Started.Equal(draft.drain.Started) {
+		listed = len(previous.Pods)
+	}
+	if r.opts.RunDir != "" && len(draft.drain.Pods) > listed {
+		r.podList.put(draft)
+	}
+}
+
+func (r *Reporter) writePodList(_ context.Context, draft reportDraft) error {
+	list := history.FromDrain(draft.node, r.opts.BootID, draft.drain)
+	// The list is read before it is first replaced, and its pods outlast a second crash.
+	if earlier := r.earlierPodListOf(list.Started); earlier != nil {
+		list.AddMissingPods(earlier)
+	}
+	return history.WritePodList(r.opts.RunDir, list)
+}
+
+func (r *Reporter) readPodList() *history.Report {
+	if r.opts.RunDir == "" {
+		return nil
+	}
+	list, _ := history.ReadPodList(r.opts.RunDir) // There is none before this boot's first drain.
+	return list
+}
+
+// earlierPodListOf returns what an earlier process listed for the report that starts at a time, or nil.
+func (r *Reporter) earlierPodListOf(started time.Time) *history.Report {
+	if list := r.earlierPodList(); list != nil && r.store.Path(list.Started) == r.store.Path(started) {
+		return list
+	}
+	return nil
+}
+
+// readEarlier returns all that an earlier process left of the report that starts at a time, or nil.
+func (r *Reporter) readEarlier(started time.Time) *history.Report {
+	saved, _ := history.Read(r.store.Path(started)) // If it is corrupt, only the earlier process's details are lost.
+	list := r.earlierPodListOf(started)
+	if saved == nil {
+		return list
+	}
+	if list != nil {
+		saved.AddMissingPods(list)
+	}
+	return saved
+}
+
+// diskTimeout is how long a report that must leave the host waits for the disk.
+const diskTimeout = 200 * time.Millisecond
+
+// outgoingReport is the report of a drain, for the Event and the webhook. It does not
+// wait for the saved one, since the host is about to go and its disk may be dead.
+func (r *Reporter) outgoingReport(node string, drain *pass.DrainStatus) *history.Report {
+	report := history.FromDrain(node, r.opts.BootID, drain)
+	if whole := !drain.Resumed && history.StartOf(drain).Equal(drain.Started); whole || r.opts.StateDir == "" {
+		return report
+	}
+	// Only the disk knows of the pods that exited before this process began, or in a turn's drain.
+	saved := make(chan *history.Report, 1)
+	go func() {
+		earlier, _ := history.Read(r.store.Path(history.StartOf(drain))) // without it, only those pods are lost
+		saved <- earlier
+	}()
+	select {
+	case earlier := <-saved:
+		if earlier != nil {
+			report.Inherit(earlier)
+		}
+	case <-time.After(diskTimeout):
+	}
+	return report
 }

@@ -25,6 +25,7 @@ const Heartbeat = 5 * time.Minute
 // maxMessage is the API server's limit for an Event, and is ample for a condition.
 const maxMessage = 1024
 
+// The reasons of ShutdownProtected.
 const (
 	reasonLockHeld = "LockHeld"
 	// reasonLockShared means that the kubelet's own graceful shutdown is on too.
@@ -33,11 +34,8 @@ const (
 	reasonAgentStopped = "AgentStopped"
 	reasonNoLock       = "NoLock"
 	reasonCannotDrain  = "CannotDrain"
-	reasonDrained      = "Drained"
-	reasonCordoned     = "Cordoned"
-	reasonDeadline     = "DeadlineReached"
-	reasonUnreachable  = "APIServerUnreachable"
-	reasonUnconfirmed  = "PodsUnconfirmed"
+	// reasonDryRun has an agent that is well, and only observes.
+	reasonDryRun = "DryRun"
 )
 
 // ReasonSettingsInvalid is the reason of ShutdownProtected that an agent leaves when it exits for a mistake in its settings.
@@ -97,11 +95,12 @@ func (r *Reporter) queueConditions() {
 		return
 	}
 	r.queued.retracted = s.Foreign
-	inProgress, drained := drainConditions(&s.Status)
+	node := stateOf(&s.Status)
 	if s.exiting && s.Phase == pass.PhaseDraining {
-		message := "bowout was stopped in the drain for " + model.DescribeCauses(s.Causes)
-		inProgress, drained = condition(DrainInProgress, false, reasonAgentStopped, message), condition(Drained, false, reasonAgentStopped, message)
+		node.Reason, node.Message = reasonAgentStopped, "bowout was stopped in the drain for "+model.DescribeCauses(s.Causes)
 	}
+	inProgress := condition(DrainInProgress, node.Reason == reasonDraining, node.Reason, node.Message)
+	drained := condition(Drained, node.Reason == reasonDrained, node.Reason, node.Message)
 	want := desiredConditions{s.NodeUID, s.Foreign, [3]model.StatusCondition{r.protectedCondition(), inProgress, drained}}
 	if want != r.queued.node {
 		r.queued.node = want
@@ -116,84 +115,19 @@ func (r *Reporter) protectedCondition() model.StatusCondition {
 	case s.exiting:
 		return condition(ShutdownProtected, false, reasonAgentStopped, "bowout was stopped: start it again to protect the node")
 	case s.observed():
-		return observedCondition()
+		return condition(ShutdownProtected, false, reasonDryRun, observedText())
 	case s.Protected:
 		reason := reasonLockHeld
 		if s.Host.KubeletShutdown {
 			reason = reasonLockShared
 		}
-		message := append([]string{heldFor + Span(s.window(r.opts.Window))}, problem.Lines(s.Host.Warnings())...)
+		message := append([]string{heldFor + text.Span(s.window(r.opts.Window))}, problem.Lines(s.Host.Warnings())...)
 		return condition(ShutdownProtected, true, reason, strings.Join(message, "; "))
 	case !s.Host.Locked:
 		return condition(ShutdownProtected, false, reasonNoLock, problem.Join(s.Problems))
 	default:
 		return condition(ShutdownProtected, false, reasonCannotDrain, problem.Join(s.Problems))
 	}
-}
-
-// drainConditions name no pod counts, so that a drain costs two writes and not one for each pod.
-func drainConditions(s *pass.Status) (inProgress, drained model.StatusCondition) {
-	reason, message := "InService", "The node is in service"
-	causes := model.DescribeCauses(s.Causes)
-	draining := s.Phase == pass.PhaseDraining
-	switch s.Phase {
-	case pass.PhaseInService:
-	case pass.PhaseQueued:
-		reason, message = "Queued", "A drain for "+causes+" waits for "+s.Waiting
-	case pass.PhaseDraining:
-		reason, message = "Draining", "Draining for "+causes
-	case pass.PhaseDrained:
-		reason, message = DescribeOutcome(outcomeOf(s), s.Causes)
-	case pass.PhaseCordoned:
-		// bowout drain does its own work, and the agent sees it only in the record.
-		manual := slices.DeleteFunc(slices.Clone(s.Causes), func(c model.Cause) bool { return model.TraitsOf(c.Kind).Writer != model.ByCommand })
-		switch {
-		case len(manual) == 0:
-			reason, message = reasonCordoned, strings.TrimSuffix("Cordoned for "+causes, " for ")
-		case slices.ContainsFunc(manual, func(c model.Cause) bool { return !c.Done }):
-			reason, message, draining = "Draining", "Draining for "+causes, true
-		default:
-			reason, message = DescribeOutcome(ManualOutcome(manual), s.Causes)
-		}
-	case pass.PhaseRestoring:
-		reason, message = "Restoring", "The node is being put back into service"
-		if awaitsAfterHook(s) {
-			reason, message = ReasonAfterHook, "Waiting for "+s.Waiting
-		}
-	}
-	return condition(DrainInProgress, draining, reason, message), condition(Drained, reason == reasonDrained, reason, message)
-}
-
-// outcomeOf is empty unless this process knows how the last drain ended.
-func outcomeOf(s *pass.Status) pass.Outcome {
-	if s.Drain == nil {
-		return ""
-	}
-	return s.Drain.Outcome
-}
-
-// ManualOutcome is the outcome of the manual drains among causes, all of which are done.
-func ManualOutcome(causes []model.Cause) pass.Outcome {
-	if slices.ContainsFunc(causes, func(c model.Cause) bool { return c.Unconfirmed }) {
-		return pass.OutcomeUnconfirmed
-	}
-	return pass.OutcomeDrained
-}
-
-// DescribeOutcome returns a condition's reason and message for a drain that has ended.
-func DescribeOutcome(outcome pass.Outcome, causes []model.Cause) (reason, message string) {
-	drain := "the drain for " + model.DescribeCauses(causes)
-	switch outcome {
-	case pass.OutcomeDrained:
-		return reasonDrained, "Drained for " + model.DescribeCauses(causes)
-	case pass.OutcomeDeadline:
-		return reasonDeadline, "Time ran out in " + drain
-	case pass.OutcomeUnreachable:
-		return reasonUnreachable, "The API server could not be used in " + drain
-	case pass.OutcomeUnconfirmed:
-		return reasonUnconfirmed, "A pod was not seen to exit, or a volume to unmount, in " + drain
-	}
-	return reasonCordoned, "It is not known what " + drain + " has left running"
 }
 
 func condition(kind string, holds bool, reason, message string) model.StatusCondition {
@@ -223,17 +157,6 @@ type conditionWriter struct {
 	refusedBy string
 }
 
-// publisher is a Cluster that can also publish the agent's version and settings.
-type publisher interface {
-	Publishes(n *model.Node) bool
-	Publish(ctx context.Context, conditions []model.StatusCondition) (refused bool, err error)
-}
-
-// conditionRemover is a Cluster that can also take conditions away.
-type conditionRemover interface {
-	RemoveConditions(ctx context.Context, kinds ...string) error
-}
-
 // misleadsRancher reports whether Rancher would show a condition as a drain that failed, when none has.
 func misleadsRancher(c model.StatusCondition) bool {
 	return c.Type == Drained && c.Status == "False" && !slices.Contains([]string{reasonDeadline, reasonUnreachable, reasonUnconfirmed}, c.Reason)
@@ -250,15 +173,14 @@ func (w *conditionWriter) write(ctx context.Context, want desiredConditions) err
 			return err
 		}
 		w.node = model.Node{UID: want.uid, Conditions: current.Conditions, Rancher: current.Rancher}
-		cluster, ok := w.opts.Cluster.(publisher)
-		w.mustPublish = ok && !cluster.Publishes(current) && w.refusedBy != want.uid
+		w.mustPublish = !w.opts.Cluster.Publishes(current) && w.refusedBy != want.uid
 	}
 	now := time.Now()
 	conditions := slices.Clone(want.conditions[:])
-	if remover, ok := w.opts.Cluster.(conditionRemover); ok && w.node.Rancher && slices.ContainsFunc(conditions, misleadsRancher) {
+	if w.node.Rancher && slices.ContainsFunc(conditions, misleadsRancher) {
 		conditions = slices.DeleteFunc(conditions, misleadsRancher)
 		if w.node.Condition(Drained).Status != "" {
-			if err := remover.RemoveConditions(ctx, Drained); err != nil {
+			if err := w.opts.Cluster.RemoveConditions(ctx, Drained); err != nil {
 				return err
 			}
 		}
@@ -282,11 +204,10 @@ func (w *conditionWriter) write(ctx context.Context, want desiredConditions) err
 
 // send writes the conditions, and in the same request the agent's annotation if the Node lacks it.
 func (w *conditionWriter) send(ctx context.Context, conditions []model.StatusCondition, foreign bool) error {
-	cluster, ok := w.opts.Cluster.(publisher)
-	if !ok || !w.mustPublish || foreign {
+	if !w.mustPublish || foreign {
 		return w.opts.Cluster.SetConditions(ctx, conditions)
 	}
-	refused, refusal := cluster.Publish(ctx, conditions)
+	refused, refusal := w.opts.Cluster.Publish(ctx, conditions)
 	if !refused {
 		w.mustPublish = refusal != nil
 		return refusal

@@ -68,9 +68,8 @@ func (r *Reporter) writeEvent(ctx context.Context, e event) error {
 	r.awaitHeadStart(ctx)
 	ctx, cancel := context.WithTimeout(ctx, sendTimeout)
 	defer cancel()
-	cluster, canAnnotate := r.opts.Cluster.(eventAnnotator)
-	if !canAnnotate || e.Drain == nil || !tellsOfDrain(e.Kind) {
-		return r.opts.Cluster.Event(ctx, e.reason, e.Note)
+	if e.Drain == nil || !tellsOfDrain(e.Kind) {
+		return r.opts.Cluster.Event(ctx, e.reason, e.Note, nil)
 	}
 	// The Event outlives the Node, and the report on its disk may not.
 	summary := history.Summarize(r.outgoingReport(cmp.Or(e.Node, r.opts.NodeName), e.Drain))
@@ -81,14 +80,9 @@ func (r *Reporter) writeEvent(ctx context.Context, e event) error {
 	if e.Kind != pass.NoteStarted {
 		e.Text = clip(e.Text + ". Cause: " + model.DescribeCauses(e.Drain.Causes) + ". Pods: " + summary.Counts.String())
 	}
-	return cluster.AnnotatedEvent(ctx, e.reason, e.Note, map[string]string{history.SummaryAnnotation: string(text)})
+	return r.opts.Cluster.Event(ctx, e.reason, e.Note, map[string]string{history.SummaryAnnotation: string(text)})
 }
 
 func tellsOfDrain(kind pass.NoteKind) bool {
 	return kind == pass.NoteStarted || kind == pass.NoteFinished || kind == pass.NoteLate
-}
-
-// eventAnnotator is a Cluster that can also give an Event annotations.
-type eventAnnotator interface {
-	AnnotatedEvent(ctx context.Context, reason string, note pass.Note, annotations map[string]string) error
 }

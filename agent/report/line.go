@@ -47,21 +47,10 @@ func rebootLine(reboot pass.RebootStatus) string {
 
 func (r *Reporter) phaseLine() string {
 	s := &r.now.Status
-	var line string
-	switch s.Phase {
-	case pass.PhaseInService:
+	if s.Phase == pass.PhaseInService {
 		return r.protection()
-	case pass.PhaseQueued:
-		line = "Queued to drain for " + model.DescribeCauses(s.Causes)
-	case pass.PhaseDraining:
-		line = "Draining for " + model.DescribeCauses(s.Causes) + progress(s.Drain)
-	case pass.PhaseDrained:
-		line = "Drain ended" + outcomeSuffix(s.Drain) + "; out of service for " + model.DescribeCauses(s.Causes)
-	case pass.PhaseCordoned:
-		line = strings.TrimSuffix("Cordoned for "+model.DescribeCauses(s.Causes), " for ")
-	case pass.PhaseRestoring:
-		line = "Restoring the node"
 	}
+	line := stateOf(s).line
 	if s.Waiting != "" {
 		line += "; waiting for " + s.Waiting
 	}
@@ -74,7 +63,7 @@ func (r *Reporter) phaseLine() string {
 func (r *Reporter) protection() string {
 	switch s := &r.now.Status; {
 	case s.Protected:
-		return fmt.Sprintf("Protected: a shutdown of %s is held for up to %s", s.Node, Span(r.now.window(r.opts.Window)))
+		return fmt.Sprintf("Protected: a shutdown of %s is held for up to %s", s.Node, text.Span(r.now.window(r.opts.Window)))
 	case r.now.observed():
 		return observedText()
 	case len(s.Problems) > 0:
@@ -92,28 +81,28 @@ func progress(drain *pass.DrainStatus) string {
 	if drain == nil {
 		return ""
 	}
-	left := podsLeft(drain)
-	var parts []string
-	for tier, n := range left {
-		if n > 0 {
-			parts = append(parts, fmt.Sprintf("%s %d", model.Tier(tier), n))
-		}
-	}
 	var text string
 	if !drain.Deadline.IsZero() {
 		text = " until " + drain.Deadline.UTC().Format("15:04:05 UTC")
 	}
-	if len(parts) > 0 {
-		text += "; pods left: " + strings.Join(parts, ", ")
+	if left := PodsLeft(drain); left != "" {
+		text += "; " + left
 	}
 	return text
 }
 
-func outcomeSuffix(drain *pass.DrainStatus) string {
-	if drain == nil || drain.Outcome == "" {
+// PodsLeft counts by tier the pods that a drain has yet to see exit. It is empty if there are none.
+func PodsLeft(drain *pass.DrainStatus) string {
+	var parts []string
+	for tier, n := range podsLeft(drain) {
+		if n > 0 {
+			parts = append(parts, fmt.Sprintf("%s %d", model.Tier(tier), n))
+		}
+	}
+	if len(parts) == 0 {
 		return ""
 	}
-	return " (" + string(drain.Outcome) + ")"
+	return "pods left: " + strings.Join(parts, ", ")
 }
 
 func podsLeft(drain *pass.DrainStatus) (left [model.TierCount]int) {
@@ -125,14 +114,4 @@ func podsLeft(drain *pass.DrainStatus) (left [model.TierCount]int) {
 	return left
 }
 
-// Span writes a duration to the second, as a person would: 2m, not 2m0s.
-func Span(d time.Duration) string {
-	text := d.Round(time.Second).String()
-	if strings.HasSuffix(text, "m0s") {
-		text = strings.TrimSuffix(text, "0s")
-	}
-	if strings.HasSuffix(text, "h0m") {
-		text = strings.TrimSuffix(text, "0m")
-	}
-	return text
-}
+func observedText() string { return "Observed, not protected: " + problem.Observed().String() }

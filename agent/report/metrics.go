@@ -113,10 +113,7 @@ func (e exposition) reboot(s *state) {
 }
 
 func (e exposition) node(s *state) {
-	present := s.Phase
-	if present == pass.PhaseDrained && outcomeOf(&s.Status) != pass.OutcomeDrained {
-		present = pass.PhaseCordoned
-	}
+	present := stateOf(&s.Status).Phase
 	phases := e.family("phase", "1 for the node's present phase.")
 	for _, phase := range []pass.Phase{
 		pass.PhaseInService, pass.PhaseQueued, pass.PhaseDraining, pass.PhaseDrained, pass.PhaseCordoned, pass.PhaseRestoring,

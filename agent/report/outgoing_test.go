@@ -21,7 +21,7 @@ type annotatingCluster struct {
 	events chan history.Event
 }
 
-func (c *annotatingCluster) AnnotatedEvent(_ context.Context, reason string, note pass.Note, annotations map[string]string) error {
+func (c *annotatingCluster) Event(_ context.Context, reason string, note pass.Note, annotations map[string]string) error {
 	c.events <- history.Event{Reason: reason, Message: note.Text, Summary: annotations[history.SummaryAnnotation]}
 	return nil
 }

@@ -15,8 +15,8 @@ import (
 const (
 	firstRetry = 500 * time.Millisecond
 	lastRetry  = time.Minute
-	// patience is how long an item is retried while its failures are transient.
-	patience = 5 * time.Minute
+	// transientTimeout is how long an item is retried while its failures are transient.
+	transientTimeout = 5 * time.Minute
 )
 
 // A transientError is a failure that may pass, and that a whole fleet may be meeting at once.
@@ -125,7 +125,7 @@ func (q *sendQueue[T]) run(ctx context.Context, log logrus.FieldLogger) {
 
 // awaitRetry waits after a failure, and reports whether to try again.
 func (q *sendQueue[T]) awaitRetry(ctx context.Context, err error, try int, pause time.Duration, began time.Time) bool {
-	if transient, ok := errors.AsType[transientError](err); ok && time.Since(began) < patience {
+	if transient, ok := errors.AsType[transientError](err); ok && time.Since(began) < transientTimeout {
 		q.holdOff(ctx, transient.retryAfter)
 		pause = min(pause, lastRetry/2)
 		return q.backOff(ctx, pause/2+rand.N(pause/2))

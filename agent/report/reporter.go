@@ -1,8 +1,12 @@
+// Package report tells people and monitors what the agent does: logs, the
+// systemd status line, Node conditions, Events, metrics, a webhook and the
+// saved report. It decides nothing, and nothing in it may delay a drain.
 package report
 
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"sync"
 	"time"
 
@@ -10,6 +14,7 @@ import (
 
 	"bowout/agent/engine/pass"
 	"bowout/agent/model"
+	"bowout/agent/problem"
 	"bowout/agent/report/history"
 )
 
@@ -29,7 +34,11 @@ const (
 type Cluster interface {
 	Node(ctx context.Context) (*model.Node, error)
 	SetConditions(ctx context.Context, conditions []model.StatusCondition) error
-	Event(ctx context.Context, reason string, note pass.Note) error
+	RemoveConditions(ctx context.Context, kinds ...string) error
+	// Publishes reports whether a Node has the agent's version and settings. Publish writes them, with the conditions.
+	Publishes(n *model.Node) bool
+	Publish(ctx context.Context, conditions []model.StatusCondition) (refused bool, err error)
+	Event(ctx context.Context, reason string, note pass.Note, annotations map[string]string) error
 }
 
 // Options says where reports go. Only Log is required.
@@ -233,4 +242,22 @@ func (r *Reporter) snapshot() state {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return r.now
+}
+
+// observed reports whether dry-run is on, and the agent would see a cause.
+func (s *state) observed() bool { return problem.OnlyObserved(s.Problems) }
+
+func stoppedInPlace(drain *pass.DrainStatus) (n int) {
+	for i := range drain.Pods {
+		n += boolToInt(drain.Pods[i].Method == model.InPlace)
+	}
+	return n
+}
+
+// withInPlace has the last line of a drain say that budgets were bypassed, wherever that line goes.
+func withInPlace(note pass.Note) pass.Note {
+	if drain := note.Drain; note.Kind == pass.NoteFinished && drain != nil && drain.InPlace != "" {
+		note.Text += fmt.Sprintf("; %d stopped in place with no budget asked, since %s", stoppedInPlace(drain), drain.InPlace)
+	}
+	return note
 }

@@ -3,6 +3,7 @@ package report
 import (
 	"bytes"
 	"context"
+	"errors"
 	"slices"
 	"strings"
 	"sync"
@@ -61,11 +62,18 @@ func (c *fakeCluster) RemoveConditions(ctx context.Context, kinds ...string) err
 	return c.do(ctx, func() { c.remove(kinds...) })
 }
 
+// Publishes is true, so that only the tests of publishing see it.
+func (*fakeCluster) Publishes(*model.Node) bool { return true }
+
+func (*fakeCluster) Publish(context.Context, []model.StatusCondition) (bool, error) {
+	return false, errors.New("the Node has the settings already")
+}
+
 func (c *fakeCluster) remove(kinds ...string) {
 	c.node.Conditions = slices.DeleteFunc(slices.Clone(c.node.Conditions), func(old model.StatusCondition) bool { return slices.Contains(kinds, old.Type) })
 }
 
-func (c *fakeCluster) Event(ctx context.Context, reason string, note pass.Note) error {
+func (c *fakeCluster) Event(ctx context.Context, reason string, note pass.Note, _ map[string]string) error {
 	return c.do(ctx, func() { c.events = append(c.events, event{reason, note}) })
 }
 

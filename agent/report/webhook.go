@@ -19,6 +19,7 @@ import (
 	"bowout/agent/problem"
 	"bowout/agent/report/history"
 	"bowout/agent/task"
+	"bowout/agent/text"
 )
 
 const (
@@ -152,7 +153,7 @@ func (r *Reporter) judgeAnswer(response *http.Response) error {
 		return errors.New(answered + ": check webhook-url and webhook-format")
 	}
 	asked := task.RetryAfter(response.Header, time.Now())
-	return transientError{fmt.Errorf("%s; each call is tried for %s", answered, Span(patience)), func() time.Duration {
+	return transientError{fmt.Errorf("%s; each call is tried for %s", answered, text.Span(transientTimeout)), func() time.Duration {
 		if drain := r.snapshot().Drain; drain != nil && time.Now().Before(drain.Deadline) {
 			return min(asked, retryAfterUnderDeadline)
 		}

@@ -52,3 +52,18 @@ func Brief(d time.Duration) time.Duration {
 	}
 	return d.Round(10 * time.Millisecond)
 }
+
+// Span writes a duration to the second, as a person would: 2m, not 2m0s.
+func Span(d time.Duration) string {
+	span := d.Round(time.Second).String()
+	if strings.HasSuffix(span, "m0s") {
+		span = strings.TrimSuffix(span, "0s")
+	}
+	if strings.HasSuffix(span, "h0m") {
+		span = strings.TrimSuffix(span, "0m")
+	}
+	return span
+}
+
+// Clock writes a moment in UTC, to the second.
+func Clock(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05 UTC") }

@@ -32,7 +32,7 @@ The exit code is 0 if the host is protected, even with warnings, 1 if not, and
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		cfg, mistakes := config.LoadDespiteMistakes(cmd.Flags(), os.Environ())
 		bootID, _ := systemd.BootID() // the findings that need it are left out
-		facts := check.GatherDespiteMistakes(cmd.Context(), cfg, mistakes, agentClient(cmd, cfg), bootID)
+		facts := check.Gather(cmd.Context(), cfg, mistakes, agentClient(cmd, cfg), bootID)
 		result := check.Judge(facts)
 		switch err := show(cmd, output, result, (*view.Page).Check); {
 		case err != nil:

@@ -59,13 +59,9 @@ type Facts struct {
 	Mistakes config.Mistakes
 }
 
-// Gather reads the facts. What cannot be read is itself a fact, not an error.
-func Gather(ctx context.Context, cfg config.Config, api API, bootID string) Facts {
-	return GatherDespiteMistakes(ctx, cfg, config.Mistakes{}, api, bootID)
-}
-
-// GatherDespiteMistakes is Gather, but asks no cluster or cloud that may not have been meant.
-func GatherDespiteMistakes(ctx context.Context, cfg config.Config, mistakes config.Mistakes, api API, bootID string) Facts {
+// Gather reads the facts. What cannot be read is itself a fact, not an error. After a
+// mistake in the settings it asks no cluster or cloud that may not have been meant.
+func Gather(ctx context.Context, cfg config.Config, mistakes config.Mistakes, api API, bootID string) Facts {
 	facts := Facts{Host: readHost(ctx, cfg, bootID), Doubts: cfg.Warnings, Mistakes: mistakes}
 	if !mistakes.Affect("runtime-socket") {
 		facts.InPlace = readInPlace(ctx, cfg, facts.Host)

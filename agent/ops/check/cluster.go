@@ -9,10 +9,11 @@ import (
 
 	"bowout/agent/config"
 	"bowout/agent/engine/forecast"
+	"bowout/agent/engine/turn"
 	"bowout/agent/kube"
 	"bowout/agent/model"
 	"bowout/agent/problem"
-	"bowout/agent/report"
+	"bowout/agent/text"
 )
 
 // Cluster is what the API server says to this command's credentials.
@@ -49,6 +50,7 @@ type API interface {
 	Node(ctx context.Context) (*model.Node, error)
 	Can(ctx context.Context, verb, resource, namespace string) (bool, error)
 	HasSealPolicy(ctx context.Context) (bool, error)
+	CanReadFleet(ctx context.Context) (bool, error)
 }
 
 func readCluster(ctx context.Context, api API, cfg config.Config, h Host, handover Handover, way *InPlace) Cluster {
@@ -73,7 +75,7 @@ func readCluster(ctx context.Context, api API, cfg config.Config, h Host, handov
 	}
 	c.Forecast, c.PodsUnknown = forecast.Make(facts, time.Now()), err
 	if c.RightsUnknown == nil && len(cfg.Conditions) > 0 {
-		c.SeesAllNodes, c.RightsUnknown = seesAllNodes(ctx, api)
+		c.SeesAllNodes, c.RightsUnknown = api.CanReadFleet(ctx)
 	}
 	return c
 }
@@ -139,9 +141,38 @@ func (j *judge) workloads(c Cluster) {
 	}
 	if fits {
 		j.ok("pods", fmt.Sprintf("%d on the node; every grace fits the %s that a shutdown is held, and no loss of data was foreseen",
-			len(c.Forecast.Pods), report.Span(seconds(c.Forecast.WindowSeconds))))
+			len(c.Forecast.Pods), text.Span(seconds(c.Forecast.WindowSeconds))))
 	}
 	if c.Forecast.BudgetsUnknown != "" {
 		j.add("budgets", Note, problem.BudgetsUnknown, "not examined, since these credentials cannot list them", "as an administrator, run bowout plan "+c.Node.Name)
+	}
+}
+
+// Reboots is whether the node could take a turn.
+type Reboots struct {
+	// Mode is empty if reboots are off, or were not examined.
+	Mode turn.Mode
+	// Granted is true if the credentials may list and watch all Nodes. Unknown is why that could not be asked.
+	Granted bool
+	Unknown error
+}
+
+func readReboots(ctx context.Context, api API, mode turn.Mode) Reboots {
+	if !mode.On() {
+		return Reboots{}
+	}
+	granted, err := api.CanReadFleet(ctx)
+	return Reboots{Mode: mode, Granted: granted, Unknown: err}
+}
+
+func (j *judge) reboots(r Reboots) {
+	switch {
+	case !r.Mode.On():
+	case r.Unknown != nil:
+		j.add("reboots", Warning, problem.RightsUnknown, "cannot tell whether these credentials may list and watch all Nodes: "+r.Unknown.Error(), manifestFix)
+	case !r.Granted:
+		j.add("reboots", Warning, problem.RightsLimited, "these credentials may not list and watch all Nodes, so this node never takes a turn to reboot", manifestFix)
+	default:
+		j.ok("reboots", string(r.Mode)+"; these credentials may list and watch all Nodes, as a turn needs")
 	}
 }

@@ -10,7 +10,7 @@ import (
 	"bowout/agent/host/kubelet"
 	"bowout/agent/model"
 	"bowout/agent/problem"
-	"bowout/agent/report"
+	"bowout/agent/text"
 )
 
 // Handover is whether this host's kubelet could be paused.
@@ -22,8 +22,8 @@ type Handover struct {
 
 // ProbeHandover changes nothing. With handover off it asks about a usual length, so that no cure is offered in vain.
 func ProbeHandover(ctx context.Context, cfg config.Config) Handover {
-	const usual, patience = 10 * time.Second, 2 * time.Second
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	const usual, timeout = 10 * time.Second, 2 * time.Second
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	pauser := kubelet.PauserOfThisHost(cfg.RunDir)
 	return Handover{cfg.Policy.Handover, pauser.Probe(ctx, cmp.Or(cfg.Policy.Handover, usual))}
@@ -59,7 +59,7 @@ func (j *judge) handover(h Handover) {
 	case h.Failure.Code != "":
 		j.add("handover", Warning, h.Failure.Code, "pods would be evicted with no handover: "+h.Failure.Text, h.Failure.Fix)
 	default:
-		j.ok("handover", "the kubelet could be paused for "+report.Span(h.Setting))
+		j.ok("handover", "the kubelet could be paused for "+text.Span(h.Setting))
 	}
 }
 

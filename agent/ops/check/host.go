@@ -4,15 +4,17 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"time"
 
 	"bowout/agent/config"
+	"bowout/agent/host/kubelet"
 	"bowout/agent/host/shutdown"
 	"bowout/agent/problem"
-	"bowout/agent/report"
 	"bowout/agent/report/history"
+	"bowout/agent/text"
 	"bowout/systemd"
 )
 
@@ -231,9 +233,9 @@ func (j *judge) limit(h Host) {
 	case h.LimitFile.Path == "":
 		source = "its default"
 	}
-	text := fmt.Sprintf("logind allows %s (%s); the window is %s", limitText(h.Limit), source, report.Span(h.Window))
+	message := fmt.Sprintf("logind allows %s (%s); the window is %s", limitText(h.Limit), source, text.Span(h.Window))
 	if h.Limit >= h.Window {
-		j.ok("limit", text)
+		j.ok("limit", message)
 		return
 	}
 	level := Warning
@@ -254,14 +256,14 @@ func (j *judge) limit(h Host) {
 	case !h.ManageLogind:
 		fix = "set manage-logind to true, or " + fix
 	}
-	j.add("limit", level, code, text+", so a drain is cut short", fix)
+	j.add("limit", level, code, message+", so a drain is cut short", fix)
 }
 
 func limitText(limit time.Duration) string {
 	if limit == systemd.Forever {
 		return "any delay"
 	}
-	return report.Span(limit)
+	return text.Span(limit)
 }
 
 func (j *judge) bypass(h Host) {
@@ -290,3 +292,77 @@ func (j *judge) bypass(h Host) {
 }
 
 func seconds(s float64) time.Duration { return time.Duration(s * float64(time.Second)) }
+
+// observed reports whether the running agent has dry-run on.
+func (h Host) observed() bool {
+	_, on := findFault(h.Verdict, problem.DryRun)
+	return on
+}
+
+// observedHost stands in for the findings about the lock, the limit and the order of
+// units. An agent with dry-run on sets up none of them, so their lack is no fault.
+func (j *judge) observedHost(h Host) {
+	for _, fault := range h.Verdict.Faults {
+		switch {
+		case fault.Code == problem.DryRun:
+			j.add("agent", Failed, fault.Code, "running ("+h.Holder+"), but "+fault.Text, fault.Fix)
+		case fault.Severity == problem.Failed:
+			j.add("agent", Failed, fault.Code, "the agent cannot observe the node: "+fault.Text, fault.Fix)
+		}
+	}
+	if h.Standby != "" {
+		j.add("agent", Warning, problem.SecondAgent, "a second agent ("+h.Standby+") stands by, and protects nothing while this one runs",
+			"keep either the unit or the DaemonSet on this node")
+	}
+	if h.Logind != nil {
+		fault := shutdown.LogindProblem(h.Logind)
+		j.add("lock", Failed, fault.Code, fault.Text, fault.Fix)
+		return
+	}
+	if h.ManageLogind && h.Limit < h.Window {
+		j.add("limit", Note, problem.DryRun, "logind allows "+limitText(h.Limit)+"; with dry-run off, the agent raises that to the window of "+text.Span(h.Window), "")
+	} else {
+		j.limit(h)
+	}
+	j.kubeletLock(h)
+	if !strings.HasPrefix(h.Holder, shutdown.UnitKind) {
+		j.bypass(h)
+	}
+	j.lastShutdown(h)
+}
+
+// KubeletUnit is the unit that runs the kubelet, and its place in a shutdown.
+type KubeletUnit struct {
+	// Unknown is why the unit, or its order, could not be found.
+	Unknown error
+	Name    string
+	Active  bool
+	// Ordered is true if it stops only after bowout's unit has.
+	Ordered bool
+}
+
+func readKubeletUnit(ctx context.Context, system systemd.System) *KubeletUnit {
+	unit, err := kubelet.FindUnit(ctx, system, os.DirFS("/proc"))
+	if err != nil {
+		return &KubeletUnit{Unknown: err}
+	}
+	ordered, err := system.StopsAfterAgent(ctx, unit.Name)
+	return &KubeletUnit{Unknown: err, Name: unit.Name, Active: unit.Active, Ordered: ordered}
+}
+
+func (j *judge) kubeletUnit(unit *KubeletUnit) {
+	const edit = "run systemctl edit bowout, and under [Unit] add After="
+	switch {
+	case unit == nil:
+	case unit.Unknown != nil:
+		j.add("order", Note, problem.KubeletUnitUnknown, "cannot tell whether the kubelet would outlast a drain that skips logind: "+unit.Unknown.Error(),
+			"start the kubelet and check again, or "+edit+" with its unit")
+	case !unit.Ordered:
+		j.add("order", Warning, problem.KubeletUnordered,
+			"the kubelet's unit, "+unit.Name+", is not ordered to stop after bowout, so a shutdown that skips logind may stop it in mid-drain", edit+unit.Name)
+	case !unit.Active:
+		j.ok("order", unit.Name+" stops after bowout; it is not active now")
+	default:
+		j.ok("order", "the kubelet's unit, "+unit.Name+", stops after bowout")
+	}
+}

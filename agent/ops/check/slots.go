@@ -1,19 +1,10 @@
 package check
 
 import (
-	"context"
-
 	"bowout/agent/problem"
 )
 
 const leasesResource = "leases.coordination.k8s.io"
-
-func seesAllNodes(ctx context.Context, api API) (bool, error) {
-	if fleet, ok := api.(fleetReader); ok {
-		return fleet.CanReadFleet(ctx)
-	}
-	return false, nil
-}
 
 // slotsWithoutLeases judges credentials that may not take a slot's Lease.
 func (j *judge) slotsWithoutLeases(c Cluster, leases Right) {

@@ -26,24 +26,12 @@ type Protection string
 const (
 	Protected   Protection = "protected"
 	Unprotected Protection = "unprotected"
+	// Observed has an agent with dry-run on, which protects nothing.
+	Observed Protection = "observed"
 	// Stale has an agent whose last word no longer holds: it has fallen silent, or the node has booted since.
 	Stale Protection = "stale"
 	// NoAgent has never been reported on.
 	NoAgent Protection = "no-agent"
-)
-
-// State is whether a node takes pods.
-type State string
-
-// The states.
-const (
-	InService State = "in-service"
-	Queued    State = "queued"
-	Draining  State = "draining"
-	// Drained had a drain whose outcome is drained.
-	Drained State = "drained"
-	// Cordoned is out of service in any other way.
-	Cordoned State = "cordoned"
 )
 
 // Node is the state of one node.
@@ -58,7 +46,8 @@ type Node struct {
 	ProtectionSince time.Time    `json:"protectionSince,omitzero"`
 	Heartbeat       time.Time    `json:"heartbeat,omitzero"`
 
-	State      State         `json:"state"`
+	// State goes by the Node alone, since its agent may be gone. It is never restoring, which is cordoned here.
+	State      pass.Phase    `json:"state"`
 	StateWhy   string        `json:"stateWhy,omitempty"`
 	StateSince time.Time     `json:"stateSince,omitzero"`
 	Causes     []model.Cause `json:"causes,omitempty"`
@@ -83,11 +72,9 @@ type Node struct {
 	HasAgent bool `json:"-"`
 }
 
-// Describe returns the state of each node, by name.
-func Describe(nodes []*model.Node, now time.Time) []Node { return DescribeFrom("", nodes, now) }
-
-// DescribeFrom is Describe for a caller on a node whose agent it has seen to be gone, which the Node cannot show.
-func DescribeFrom(agentless string, nodes []*model.Node, now time.Time) []Node {
+// Describe returns the state of each node, by name. agentless names one whose agent the
+// caller has seen to be gone, which its Node cannot show.
+func Describe(agentless string, nodes []*model.Node, now time.Time) []Node {
 	described := make([]Node, len(nodes))
 	for i, object := range nodes {
 		described[i] = Node{Name: object.Name, Ready: object.Ready()}
@@ -99,14 +86,14 @@ func DescribeFrom(agentless string, nodes []*model.Node, now time.Time) []Node {
 	return described
 }
 
-// DescribeCluster is DescribeFrom for all of a cluster's Nodes. It adds what only
+// DescribeCluster is Describe for all of a cluster's Nodes. It adds what only
 // they together can tell: whom a queued node waits for, and how settings differ.
 func DescribeCluster(agentless string, nodes []model.LabelledNode, now time.Time) []Node {
 	objects := make([]*model.Node, len(nodes))
 	for i, n := range nodes {
 		objects[i] = n.Node
 	}
-	described, needs, differences := DescribeFrom(agentless, objects, now), Needs(nodes, now), model.Differences(objects)
+	described, needs, differences := Describe(agentless, objects, now), Needs(nodes, now), model.Differences(objects)
 	for i := range described {
 		n := &described[i]
 		n.Reboot, n.Differences = needs[n.Name], differences[n.Name]
@@ -185,20 +172,20 @@ func (n *Node) readState(object *model.Node, now time.Time) {
 	progress := object.Condition(report.DrainInProgress)
 	switch {
 	case err != nil:
-		n.State, n.StateWhy = InService, "bowout.dev/drain cannot be read ("+err.Error()+"): run bowout restore --force"
+		n.State, n.StateWhy = pass.PhaseInService, "bowout.dev/drain cannot be read ("+err.Error()+"): run bowout restore --force"
 		if object.Marks.Cordoned {
-			n.State = Cordoned
+			n.State = pass.PhaseCordoned
 		}
 	case record != nil:
 		n.readRecord(record, object, now)
 	case object.Marks.Tainted:
-		n.State, n.StateWhy = Cordoned, taintLeft
+		n.State, n.StateWhy = pass.PhaseCordoned, taintLeft
 	case object.Marks.Cordoned:
-		n.State, n.StateWhy = Cordoned, "Not by bowout, which will leave it so: kubectl uncordon lifts it"
-	case progress.Reason == "Queued" && n.HasAgent:
-		n.State, n.StateWhy = Queued, progress.Message
+		n.State, n.StateWhy = pass.PhaseCordoned, "Not by bowout, which will leave it so: kubectl uncordon lifts it"
+	case progress.Reason == report.ReasonQueued && n.HasAgent:
+		n.State, n.StateWhy = pass.PhaseQueued, progress.Message
 	default:
-		n.State = InService
+		n.State = pass.PhaseInService
 	}
 }
 
@@ -208,15 +195,15 @@ func (n *Node) readRecord(record *model.Record, object *model.Node, now time.Tim
 	case len(record.Causes) > 0:
 		n.readDrain(record, object, now)
 	case object.Marks.Tainted:
-		n.State, n.StateWhy = Cordoned, taintLeft
+		n.State, n.StateWhy = pass.PhaseCordoned, taintLeft
 	case object.Held:
-		n.State, n.StateWhy = Cordoned, "Held: remove the annotation bowout.dev/hold to let it back"
+		n.State, n.StateWhy = pass.PhaseCordoned, "Held: remove the annotation bowout.dev/hold to let it back"
 	case object.Condition(report.DrainInProgress).Reason == report.ReasonAfterHook && n.HasAgent:
-		n.State, n.StateWhy = Cordoned, object.Condition(report.DrainInProgress).Message
+		n.State, n.StateWhy = pass.PhaseCordoned, object.Condition(report.DrainInProgress).Message
 	case !n.Ready || model.TraitsOf(record.After).HoldsHost && record.BootID == object.BootID:
-		n.State, n.StateWhy = Cordoned, "Waiting for the kubelet to report Ready"
+		n.State, n.StateWhy = pass.PhaseCordoned, "Waiting for the kubelet to report Ready"
 	default:
-		n.State, n.StateWhy = Cordoned, "No cause is left: the agent lets it back, or bowout restore does now"
+		n.State, n.StateWhy = pass.PhaseCordoned, "No cause is left: the agent lets it back, or bowout restore does now"
 	}
 	for _, mark := range []struct {
 		set  bool
@@ -243,14 +230,14 @@ func (n *Node) readDrain(record *model.Record, object *model.Node, now time.Time
 	agentDrains := agentUnended && !passed(record.Deadline) && n.HasAgent
 	causes := model.DescribeCauses(record.Causes)
 
-	n.State = Cordoned
+	n.State = pass.PhaseCordoned
 	switch {
 	case !object.Marks.Cordoned:
-		n.State, n.StateWhy = InService, "Uncordoned, though still marked for "+causes+": the agent tidies up, or bowout restore does now"
+		n.State, n.StateWhy = pass.PhaseInService, "Uncordoned, though still marked for "+causes+": the agent tidies up, or bowout restore does now"
 	case isBack(record, object):
 		n.StateWhy = "The host is back from " + causes + ": the agent lets it into service, or bowout restore does now"
 	case commandDrains || agentDrains:
-		n.State, n.StateWhy, n.Deadline = Draining, "For "+causes, record.Deadline
+		n.State, n.StateWhy, n.Deadline = pass.PhaseDraining, "For "+causes, record.Deadline
 	case agentUnended || slices.ContainsFunc(record.Causes, commandUnended):
 		n.StateWhy, n.Deadline = "The drain for "+causes+" was not seen to end", record.Deadline
 	case byAgent:
@@ -269,12 +256,9 @@ func agentOutcome(record *model.Record, object *model.Node) pass.Outcome {
 }
 
 func (n *Node) readOutcome(outcome pass.Outcome) {
-	if n.Outcome = outcome; outcome == pass.OutcomeDrained {
-		n.State, n.StateWhy = Drained, "For "+model.DescribeCauses(n.Causes)
-	} else {
-		_, n.StateWhy = report.DescribeOutcome(outcome, n.Causes)
+	state := report.StateAfterDrain(outcome, n.Causes)
+	n.Outcome, n.State, n.StateWhy = outcome, state.Phase, state.Message
+	if state.Phase == pass.PhaseDrained {
+		n.StateWhy = "For " + model.DescribeCauses(n.Causes)
 	}
 }
-
-// Observed has an agent with dry-run on, which protects nothing.
-const Observed Protection = "observed"

@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"bowout/agent/engine/pass"
 	"bowout/agent/model"
 )
 
@@ -51,28 +52,28 @@ func TestOnlyTheOutcomeDrainedShowsAsDrained(t *testing.T) {
 	clean := recorded(shutdownCause + ended + `,"outcome":"drained"`)
 	for name, c := range map[string]struct {
 		node  *model.Node
-		state State
+		state pass.Phase
 		why   string
 	}{
-		"clean":                      {protectedNode(clean), Drained, "For shutdown"},
-		"out of time":                {protectedNode(recorded(shutdownCause+ended+`,"outcome":"deadline"`), drainedCondition), Cordoned, "Time ran out"},
-		"no API server":              {protectedNode(recorded(shutdownCause + ended + `,"outcome":"unreachable"`)), Cordoned, "API server"},
-		"unconfirmed":                {protectedNode(recorded(fault + ended + `,"outcome":"unconfirmed"`)), Cordoned, "not seen to exit"},
-		"a newer agent's outcome":    {protectedNode(recorded(fault + ended + `,"outcome":"other"`)), Cordoned, "not known"},
-		"an older agent's":           {protectedNode(recorded(shutdownCause + ended)), Cordoned, "not known"},
-		"an older agent's, clean":    {protectedNode(recorded(shutdownCause+ended), drainedCondition), Drained, "For shutdown"},
-		"past its deadline":          {protectedNode(recorded(shutdownCause)), Cordoned, "not seen to end"},
-		"under way":                  {protectedNode(recorded(fault)), Draining, "For condition"},
-		"its agent was stopped":      {protectedNode(recorded(fault), says("AgentStopped")), Cordoned, "not seen to end"},
-		"its unprotected agent died": {protectedNode(recorded(fault), says("NoLock"), rebooted), Cordoned, "not seen to end"},
-		"back from its shutdown":     {protectedNode(clean, rebooted), Cordoned, "is back"},
-		"back in the same boot":      {protectedNode(clean, func(n *model.Node) { n.Conditions[0].Heartbeat = clockTime("02:59") }), Cordoned, "is back"},
-		"uncordoned with no agent":   {protectedNode(clean, func(n *model.Node) { n.Marks.Cordoned = false }), InService, "Uncordoned"},
-		"by hand, and booted since":  {protectedNode(recorded(`"causes":[{"kind":"manual","done":true}]`), rebooted), Drained, "For manual"},
-		"by hand, unconfirmed":       {protectedNode(recorded(`"causes":[{"kind":"manual","done":true,"unconfirmed":true}]`)), Cordoned, "not seen to exit"},
-		"by a command that died":     {protectedNode(recorded(`"causes":[{"kind":"manual","deadline":"2026-03-04T02:57:00Z"}]`)), Cordoned, "not seen to end"},
+		"clean":                      {protectedNode(clean), pass.PhaseDrained, "For shutdown"},
+		"out of time":                {protectedNode(recorded(shutdownCause+ended+`,"outcome":"deadline"`), drainedCondition), pass.PhaseCordoned, "Time ran out"},
+		"no API server":              {protectedNode(recorded(shutdownCause + ended + `,"outcome":"unreachable"`)), pass.PhaseCordoned, "API server"},
+		"unconfirmed":                {protectedNode(recorded(fault + ended + `,"outcome":"unconfirmed"`)), pass.PhaseCordoned, "not seen to exit"},
+		"a newer agent's outcome":    {protectedNode(recorded(fault + ended + `,"outcome":"other"`)), pass.PhaseCordoned, "not known"},
+		"an older agent's":           {protectedNode(recorded(shutdownCause + ended)), pass.PhaseCordoned, "not known"},
+		"an older agent's, clean":    {protectedNode(recorded(shutdownCause+ended), drainedCondition), pass.PhaseDrained, "For shutdown"},
+		"past its deadline":          {protectedNode(recorded(shutdownCause)), pass.PhaseCordoned, "not seen to end"},
+		"under way":                  {protectedNode(recorded(fault)), pass.PhaseDraining, "For condition"},
+		"its agent was stopped":      {protectedNode(recorded(fault), says("AgentStopped")), pass.PhaseCordoned, "not seen to end"},
+		"its unprotected agent died": {protectedNode(recorded(fault), says("NoLock"), rebooted), pass.PhaseCordoned, "not seen to end"},
+		"back from its shutdown":     {protectedNode(clean, rebooted), pass.PhaseCordoned, "is back"},
+		"back in the same boot":      {protectedNode(clean, func(n *model.Node) { n.Conditions[0].Heartbeat = clockTime("02:59") }), pass.PhaseCordoned, "is back"},
+		"uncordoned with no agent":   {protectedNode(clean, func(n *model.Node) { n.Marks.Cordoned = false }), pass.PhaseInService, "Uncordoned"},
+		"by hand, and booted since":  {protectedNode(recorded(`"causes":[{"kind":"manual","done":true}]`), rebooted), pass.PhaseDrained, "For manual"},
+		"by hand, unconfirmed":       {protectedNode(recorded(`"causes":[{"kind":"manual","done":true,"unconfirmed":true}]`)), pass.PhaseCordoned, "not seen to exit"},
+		"by a command that died":     {protectedNode(recorded(`"causes":[{"kind":"manual","deadline":"2026-03-04T02:57:00Z"}]`)), pass.PhaseCordoned, "not seen to end"},
 	} {
-		if got := Describe([]*model.Node{c.node}, clockTime("03:00"))[0]; got.State != c.state || !strings.Contains(got.StateWhy, c.why) {
+		if got := Describe("", []*model.Node{c.node}, clockTime("03:00"))[0]; got.State != c.state || !strings.Contains(got.StateWhy, c.why) {
 			t.Errorf("%s: got %s (%s), want %s (%s)", name, got.State, got.StateWhy, c.state, c.why)
 		}
 	}
@@ -95,7 +96,7 @@ func TestAnAgentsWordLapsesWithItsBoot(t *testing.T) {
 		"stopped, and booted since":      {protectedNode(says("AgentStopped"), rebooted), Unprotected},
 		"a host that has lost its power": {protectedNode(lost), Stale},
 	} {
-		if got := Describe([]*model.Node{c.node}, clockTime("03:00"))[0]; got.Protection != c.want {
+		if got := Describe("", []*model.Node{c.node}, clockTime("03:00"))[0]; got.Protection != c.want {
 			t.Errorf("%s: got %s (%s), want %s", name, got.Protection, got.ProtectionWhy, c.want)
 		}
 	}

@@ -9,6 +9,7 @@ import (
 
 	"bowout/agent/engine/turn"
 	"bowout/agent/model"
+	"bowout/agent/text"
 	"bowout/agent/when"
 )
 
@@ -17,9 +18,6 @@ const (
 	Requested model.RebootStep = "requested"
 	Released  model.RebootStep = "released"
 )
-
-// skew allows for an agent's clock.
-const skew = time.Minute
 
 // Need is a node's need of a reboot, and how far it has come.
 type Need struct {
@@ -67,7 +65,7 @@ func NeedOf(n *model.Node, now time.Time) *Need {
 		}
 	case !need.HasTurn && state.Token != "":
 		need.Step, need.Due, need.Waiting = Released, time.Time{}, "its agent to tidy up"
-	case !state.Expires.IsZero() && now.After(state.Expires.Add(skew)):
+	case !state.Expires.IsZero() && now.After(state.Expires.Add(clockSkew)):
 		need.Waiting = "its agent, which has fallen silent: run bowout check on the node"
 	case state.Step == model.StepRebooting:
 		need.Waiting = cmp.Or(need.Waiting, "the node to come back")
@@ -76,7 +74,7 @@ func NeedOf(n *model.Node, now time.Time) *Need {
 }
 
 func haltText(n *model.Node, state model.RebootState) string {
-	due := state.Due.UTC().Format("2006-01-02 15:04:05 UTC")
+	due := text.Clock(state.Due)
 	switch {
 	case state.Step == model.StepFailed:
 		return "it has rebooted, and " + state.Need + " is still there"

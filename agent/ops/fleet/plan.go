@@ -77,7 +77,7 @@ func (p *Planner) forecast(node *model.Node, facts forecast.Facts, settings ops.
 	if facts.Window == 0 || p.Settings.Flags.Changed("window") {
 		facts.Window = settings.Window
 	}
-	protection := Describe([]*model.Node{node}, now)[0].Protection
+	protection := Describe("", []*model.Node{node}, now)[0].Protection
 	facts.Unprotected, facts.Observed = protection != Protected, protection == Observed
 	forecast := forecast.Make(facts, now)
 	forecast.Settings = settings.Origin

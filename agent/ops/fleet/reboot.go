@@ -1,10 +1,12 @@
 package fleet
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 	"time"
 
@@ -180,4 +182,29 @@ func (r *rebootRun) writeOne(ctx context.Context, edit Edit) error {
 
 func (r *rebootRun) say(line string) {
 	_, _ = fmt.Fprintln(r.out, text.Clean(line)) // a reader that has gone away changes nothing
+}
+
+// Mirror is the cluster's Nodes as last seen, by name.
+type Mirror map[string]model.LabelledNode
+
+// Apply takes a change in. It keeps a Node that is newer, since a watch
+// from before a write also reports the states from before it.
+func (m Mirror) Apply(change model.NodeChange) {
+	if change.List != nil {
+		clear(m)
+	}
+	for _, n := range change.List {
+		m[n.Name] = n
+	}
+	if seen := change.Seen; seen.Node != nil {
+		if known, ok := m[seen.Name]; !ok || seen.Version >= known.Version {
+			m[seen.Name] = seen
+		}
+	}
+	delete(m, change.Gone)
+}
+
+// Nodes returns the Nodes in order of their names.
+func (m Mirror) Nodes() []model.LabelledNode {
+	return slices.SortedFunc(maps.Values(m), func(a, b model.LabelledNode) int { return cmp.Compare(a.Name, b.Name) })
 }

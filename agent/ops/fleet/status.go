@@ -13,7 +13,7 @@ import (
 
 // DescribeNode lists the other Nodes only to name those that a queued node waits for. It does without if it cannot.
 func DescribeNode(ctx context.Context, client *kube.Client, runDir string, node *model.Node, now time.Time) Node {
-	described := DescribeFrom(Agentless(runDir, node), []*model.Node{node}, now)[0]
+	described := Describe(Agentless(runDir, node), []*model.Node{node}, now)[0]
 	if described.Reboot == nil || described.Reboot.Step != model.StepQueued {
 		return described
 	}

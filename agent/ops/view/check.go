@@ -1,6 +1,9 @@
 package view
 
-import "bowout/agent/ops/check"
+import (
+	"bowout/agent/ops/check"
+	"bowout/agent/text"
+)
 
 // Check shows each finding with its fix, and last of all the answer.
 func (p *Page) Check(result check.Result) {
@@ -23,11 +26,11 @@ func (p *Page) Check(result check.Result) {
 	case result.Observed && levels[check.Failed] == 1:
 		p.put(caution, "This host is observed, NOT protected: dry-run is on.")
 	case result.Observed:
-		p.put(bad, "This host is observed, NOT protected: dry-run is on, and "+count(levels[check.Failed]-1, "other check")+" failed.")
+		p.put(bad, "This host is observed, NOT protected: dry-run is on, and "+text.Count(levels[check.Failed]-1, "other check")+" failed.")
 	case !result.Protected:
-		p.put(bad, "This host is NOT protected: "+count(levels[check.Failed], "check")+" failed.")
+		p.put(bad, "This host is NOT protected: "+text.Count(levels[check.Failed], "check")+" failed.")
 	case levels[check.Warning] > 0:
-		p.put(good, "This host is protected, with "+count(levels[check.Warning], "warning")+".")
+		p.put(good, "This host is protected, with "+text.Count(levels[check.Warning], "warning")+".")
 	default:
 		p.put(good, "This host is protected.")
 	}

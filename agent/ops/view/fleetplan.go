@@ -10,7 +10,7 @@ import (
 
 // FleetPlan shows the workloads that shutdowns would harm or be held up by, each with its fixes.
 func (p *Page) FleetPlan(f forecast.FleetPlan) {
-	p.para(0, fmt.Sprintf("Planned a shutdown of %s, one at a time, with %s.", count(f.Nodes, "node"), count(f.Pods, "pod")))
+	p.para(0, fmt.Sprintf("Planned a shutdown of %s, one at a time, with %s.", text.Count(f.Nodes, "node"), text.Count(f.Pods, "pod")))
 	for _, group := range f.Settings {
 		if len(f.Settings) == 1 {
 			p.para(0, group.Origin)
@@ -35,7 +35,7 @@ func (p *Page) FleetPlan(f forecast.FleetPlan) {
 	}
 	switch {
 	case len(counts) > 0:
-		p.para(0, count(len(f.Workloads), "workload")+" with findings: "+strings.Join(counts, ", ")+".")
+		p.para(0, text.Count(len(f.Workloads), "workload")+" with findings: "+strings.Join(counts, ", ")+".")
 	case f.Unknown(forecast.Harms()...) == "":
 		p.para(0, "No workload would block a drain, lose data, drop requests or need more time.")
 	default:

@@ -8,12 +8,13 @@ import (
 
 	"bowout/agent/engine/pass"
 	"bowout/agent/model"
+	"bowout/agent/text"
 )
 
 // Plan shows what a shutdown would do.
 func (p *Page) Plan(f model.Forecast) {
 	p.para(0, fmt.Sprintf("A shutdown of %s now would stop %s and leave %d. It would be held until they exit, or for %s at most.",
-		f.Node, count(f.Stops(), "pod"), len(f.Pods)-f.Stops(), span(f.ReleaseSeconds)))
+		f.Node, text.Count(f.Stops(), "pod"), len(f.Pods)-f.Stops(), span(f.ReleaseSeconds)))
 	if f.Settings != "" {
 		p.para(0, f.Settings)
 	}

@@ -8,6 +8,7 @@ import (
 
 	"bowout/agent/engine/pass"
 	"bowout/agent/model"
+	"bowout/agent/report"
 	"bowout/agent/text"
 )
 
@@ -51,22 +52,18 @@ func (d *Display) prints(note pass.Note) bool {
 
 // Status shows the pods left in each tier, and what blocks them.
 func (d *Display) Status(status pass.Status) {
-	tiers := left(status)
 	if d.width != nil {
-		d.live = liveLines(tiers, status.Waiting)
+		d.live = liveLines(left(status), status.Waiting)
 		d.draw("")
 		return
 	}
-	var counts []string
-	for tier, pods := range tiers {
-		if len(pods) > 0 {
-			counts = append(counts, fmt.Sprintf("%s %d", model.Tier(tier), len(pods)))
-		}
+	if status.Phase != pass.PhaseDraining {
+		return
 	}
-	summary, now := strings.Join(counts, ", "), time.Now()
+	summary, now := report.PodsLeft(status.Drain), time.Now()
 	if summary != "" && summary != d.summary && now.Sub(d.summaryAt) >= plainEvery {
 		d.summary, d.summaryAt = summary, now
-		d.draw(d.stamped(now, "pods left: "+summary))
+		d.draw(d.stamped(now, summary))
 	}
 }
 

@@ -79,7 +79,7 @@ func (p *Page) rebootSummary(nodes []fleet.Node) {
 		}
 	}
 	if needing > 0 {
-		p.para(0, fmt.Sprintf("%s to reboot. In turn now: %s.", count(needing, "node"), cmp.Or(text.Few(inTurn), "none")))
+		p.para(0, fmt.Sprintf("%s to reboot. In turn now: %s.", text.Count(needing, "node"), cmp.Or(text.Few(inTurn), "none")))
 	}
 	if slices.ContainsFunc(nodes, func(n fleet.Node) bool { return n.FleetPaused }) {
 		p.hangingIndent(caution, "PAUSED ", fleetPausedText)

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"bowout/agent/config"
+	"bowout/agent/engine/pass"
 	"bowout/agent/model"
 	"bowout/agent/ops/fleet"
 )
@@ -81,7 +82,7 @@ func TestConfigSaysWhenTheNextRebootWindowOpens(t *testing.T) {
 
 func TestANodeWhoseRebootHasDrainedItIsShownAsDrained(t *testing.T) {
 	drained := node("n", "", "", 0, record(`"causes":[{"kind":"manual","id":"reboot","since":"2026-03-04T02:59:20Z"}],"ended":"2026-03-04T02:59:30Z","outcome":"drained"`))
-	if got := fleet.Describe([]*model.Node{drained}, now())[0].State; got != fleet.Drained {
+	if got := fleet.Describe("", []*model.Node{drained}, now())[0].State; got != pass.PhaseDrained {
 		t.Errorf("got %s", got)
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"bowout/agent/engine/pass"
 	"bowout/agent/model"
 	"bowout/agent/report/history"
+	"bowout/agent/text"
 )
 
 const (
@@ -72,46 +73,50 @@ func (p *Page) Report(r *history.Report) {
 	}
 }
 
+func (p *Page) reportRow(s style, label, value string) { p.hangingIndent(s, pad(label, 10), value) }
+
+func (p *Page) nodeAndCause(r *history.Report) {
+	p.reportRow(bold, "Node", cmp.Or(r.Node, "this host; the API server never confirmed its name"))
+	p.reportRow(bold, "Cause", model.DescribeCauses(r.Causes))
+}
+
 func (p *Page) reportHead(r *history.Report) {
-	const labelSize = 10
-	row := func(s style, label, text string) { p.hangingIndent(s, pad(label, labelSize), text) }
-	row(bold, "Node", cmp.Or(r.Node, "this host; the API server never confirmed its name"))
-	row(bold, "Cause", model.DescribeCauses(r.Causes))
-	started := clock(r.Started)
+	p.nodeAndCause(r)
+	started := text.Clock(r.Started)
 	if !r.Deadline.IsZero() {
 		started += ", " + span(r.Deadline.Sub(r.Started).Seconds()) + " before the deadline"
 	}
 	if r.Resumed {
 		started += "; resumed after the agent was restarted"
 	}
-	row(bold, "Started", started)
-	row(outcomeStyle(r), "Outcome", outcome(r))
-	row(bold, "Pods", podCounts(r))
+	p.reportRow(bold, "Started", started)
+	p.reportRow(outcomeStyle(r), "Outcome", outcome(r))
+	p.reportRow(bold, "Pods", podCounts(r))
 	if n := r.StoppedInPlace(); n > 0 {
-		text := count(n, "pod")
+		message := text.Count(n, "pod")
 		if r.InPlace != "" {
-			text += ", with no budget asked, since " + r.InPlace
+			message += ", with no budget asked, since " + r.InPlace
 		}
-		row(bold, "In place", text)
+		p.reportRow(bold, "In place", message)
 	}
 	for _, volume := range r.Volumes {
-		row(bad, "Volume", volume+" was not seen to be unmounted")
+		p.reportRow(bad, "Volume", volume+" was not seen to be unmounted")
 	}
 	if longest := r.LongestHandover(); longest > 0 {
-		text, s := fmt.Sprintf("%.1fs at the longest", longest), bold
+		message, s := fmt.Sprintf("%.1fs at the longest", longest), bold
 		if n := r.Handovers(pass.HandoverLimit); n > 0 {
-			text, s = text+"; "+count(n, "pod")+" ran out of time", caution
+			message, s = message+"; "+text.Count(n, "pod")+" ran out of time", caution
 		}
-		row(s, "Handover", text)
+		p.reportRow(s, "Handover", message)
 	}
 	if failed := r.FailedHooks(); failed > 0 {
-		row(caution, "Hooks", fmt.Sprintf("%d of %d did not succeed", failed, len(r.Hooks)))
+		p.reportRow(caution, "Hooks", fmt.Sprintf("%d of %d did not succeed", failed, len(r.Hooks)))
 	}
 	if !r.Released.IsZero() {
-		row(bold, "Released", "after "+offset(r, r.Released))
+		p.reportRow(bold, "Released", "after "+offset(r, r.Released))
 	}
 	if !r.Restored.IsZero() {
-		row(bold, "Restored", clock(r.Restored)+", after "+offset(r, r.Restored))
+		p.reportRow(bold, "Restored", text.Clock(r.Restored)+", after "+offset(r, r.Restored))
 	}
 }
 
@@ -131,7 +136,7 @@ func outcome(r *history.Report) string {
 		return "stopped waiting for pods that were not seen to exit," + after
 	}
 	if n := r.Killed(); n > 0 {
-		after += ", but with " + count(n, "pod") + " killed"
+		after += ", but with " + text.Count(n, "pod") + " killed"
 	}
 	return string(r.Outcome) + after
 }
@@ -144,29 +149,15 @@ func outcomeStyle(r *history.Report) style {
 }
 
 func podCounts(r *history.Report) string {
-	var parts []string
-	for _, result := range history.Results() {
-		if n := r.Count(result); n > 0 {
-			parts = append(parts, fmt.Sprintf("%d %s", n, strings.ReplaceAll(string(result), "-", " ")))
-		}
+	counts := history.Summarize(r).Counts
+	line := counts.Ends()
+	if counts.Overridden > 0 {
+		line += "; " + text.Count(counts.Overridden, "override")
 	}
-	text := cmp.Or(strings.Join(parts, ", "), "none")
-	if n := r.Killed(); n > 0 {
-		text += fmt.Sprintf("; %d killed", n)
+	if late := r.CountFunc(func(pod history.Pod) bool { return pod.Late }); late > 0 {
+		line += fmt.Sprintf("; %d came late", late)
 	}
-	if n := r.Overrides(); n > 0 {
-		text += "; " + count(n, "override")
-	}
-	late := 0
-	for _, pod := range r.Pods {
-		if pod.Late {
-			late++
-		}
-	}
-	if late > 0 {
-		text += fmt.Sprintf("; %d came late", late)
-	}
-	return text
+	return line
 }
 
 func (p *Page) timeline(r *history.Report, pod history.Pod, bars scale) {
@@ -286,7 +277,59 @@ func (p *Page) Reports(reports []*history.Report) {
 			p.hangingIndent(bad, fmt.Sprintf(row, i+1, "-", "unreadable", "-"), "-")
 			continue
 		}
-		lead := fmt.Sprintf(row, i+1, clock(r.Started), cmp.Or(r.Outcome, "not finished"), len(r.Pods)-r.Count(history.Left))
+		lead := fmt.Sprintf(row, i+1, text.Clock(r.Started), cmp.Or(r.Outcome, "not finished"), len(r.Pods)-r.Count(history.Left))
 		p.hangingIndent(plain, lead, model.DescribeCauses(r.Causes))
 	}
+}
+
+// hooks shows what became of each of the host's hooks.
+func (p *Page) hooks(r *history.Report) {
+	if len(r.Hooks) > 0 {
+		p.heading("Hooks")
+	}
+	for _, hook := range r.Hooks {
+		s, text := bad, cmp.Or(hook.Detail, string(hook.Result))
+		switch hook.Result {
+		case "":
+			s, text = caution, "not seen to end"
+		case pass.HookRan:
+			s, text = plain, "succeeded"
+		default:
+		}
+		if !hook.Started.IsZero() {
+			times := "at " + offset(r, hook.Started)
+			if hook.Started.Before(r.Started) {
+				times = "in the drain that led to this one"
+			}
+			if !hook.Ended.IsZero() {
+				times += fmt.Sprintf(", for %.1fs", hook.Ended.Sub(hook.Started).Seconds())
+			}
+			text = times + ": " + text
+		}
+		p.hangingIndent(s, "  - ", string(hook.Point)+"/"+hook.Name+" "+text)
+	}
+}
+
+// dryRun shows the report of a drain that was only forecast.
+func (p *Page) dryRun(r *history.Report) {
+	f := *r.DryRun
+	p.reportRow(caution, "DRY RUN", "Nothing below was done: the node was observed, not protected.")
+	p.nodeAndCause(r)
+	if f.WindowSeconds > 0 {
+		p.reportRow(bold, "Seen", text.Clock(r.Started)+", "+span(f.WindowSeconds)+" before the deadline")
+	} else {
+		p.reportRow(bold, "Seen", text.Clock(r.Started)+", with no deadline")
+	}
+	if f.PodsUnknown != "" {
+		p.reportRow(bad, "Pods", "not known: "+f.PodsUnknown)
+		return
+	}
+	p.reportRow(bold, "Pods", fmt.Sprintf("%d would have been stopped, and %d left", f.Stops(), len(f.Pods)-f.Stops()))
+	if f.InPlace != "" {
+		p.reportRow(bold, "In place", "all pods, with no budget asked, since "+f.InPlace)
+	}
+	if f.NoAPIServer {
+		p.reportRow(caution, "Note", "the API server could not be used, so these are the pods as last seen")
+	}
+	p.forecast(f)
 }

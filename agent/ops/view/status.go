@@ -5,7 +5,9 @@ import (
 	"strings"
 	"time"
 
+	"bowout/agent/engine/pass"
 	"bowout/agent/ops/fleet"
+	"bowout/agent/text"
 )
 
 // Status shows one node in full.
@@ -15,7 +17,7 @@ func (p *Page) Status(n fleet.Node, now time.Time) {
 		p.put(bold, pad(label, labelSize))
 		p.put(s, word)
 		if !since.IsZero() {
-			p.put(plain, fmt.Sprintf(" since %s (%s)", clock(since), age(now.Sub(since))))
+			p.put(plain, fmt.Sprintf(" since %s (%s)", text.Clock(since), age(now.Sub(since))))
 		}
 		p.newline()
 		if why != "" {
@@ -37,7 +39,7 @@ func (p *Page) Status(n fleet.Node, now time.Time) {
 		if n.Deadline.After(now) {
 			left = "in " + span(n.Deadline.Sub(now).Seconds())
 		}
-		p.hangingIndent(bold, pad("Deadline", labelSize), clock(n.Deadline)+" ("+left+")")
+		p.hangingIndent(bold, pad("Deadline", labelSize), text.Clock(n.Deadline)+" ("+left+")")
 	}
 	if len(n.Marks) > 0 {
 		p.hangingIndent(bold, pad("Marks", labelSize), strings.Join(n.Marks, ", "))
@@ -92,15 +94,15 @@ func (p *Page) Fleet(nodes []fleet.Node, now time.Time) {
 			p.para(2, n.StateWhy)
 		}
 		p.rebootLines(n, now)
-		if n.State != fleet.InService && n.State != fleet.Queued {
+		if n.State != pass.PhaseInService && n.State != pass.PhaseQueued {
 			out++
 		}
 	}
 	p.differences(nodes)
 	p.newline()
-	p.para(0, fmt.Sprintf("%d of %s protected, %d out of service.", protected, count(len(nodes), "node"), out))
+	p.para(0, fmt.Sprintf("%d of %s protected, %d out of service.", protected, text.Count(len(nodes), "node"), out))
 	if observed > 0 {
-		p.para(0, count(observed, "node")+" observed, not protected: dry-run is on.")
+		p.para(0, text.Count(observed, "node")+" observed, not protected: dry-run is on.")
 	}
 	p.rebootSummary(nodes)
 }
@@ -116,7 +118,7 @@ func protectionStyle(n fleet.Node) style {
 }
 
 func stateStyle(n fleet.Node) style {
-	if n.State == fleet.InService {
+	if n.State == pass.PhaseInService {
 		return plain
 	}
 	return caution

@@ -29,7 +29,7 @@ func record(fields string) func(*model.Node) {
 
 func TestStatusSaysWhichNodesNeedAttentionWhyAndSinceWhen(t *testing.T) {
 	const held = "A shutdown is held for up to 2m"
-	nodes := fleet.Describe([]*model.Node{
+	nodes := fleet.Describe("", []*model.Node{
 		node("fine", "True", held, time.Minute, nil),
 		node("bare", "", "", 0, nil),
 		node("ip-10-120-130-140.ap-southeast-2.compute.internal", "True", held, 3*time.Hour, nil),
@@ -56,7 +56,7 @@ func FuzzAnyRecordOnANodeCanBeShown(f *testing.F) {
 	f.Add(`{"version":1,"causes":[{"kind":"manual","detail":"\u001b[2J"}],"deadline":"9999-01-01T00:00:00Z","marks":{"seal":true}}`)
 	f.Add(`{"version":1,"causes":[{"kind":"\u009b"}]}`)
 	f.Fuzz(func(t *testing.T, record string) {
-		nodes := fleet.Describe([]*model.Node{{Name: "n", Marks: model.Marks{Record: record}}}, now())
+		nodes := fleet.Describe("", []*model.Node{{Name: "n", Marks: model.Marks{Record: record}}}, now())
 		if text := render(false, func(p *Page) { p.Status(nodes[0], now()); p.Fleet(nodes, now()) }); !printable(text) {
 			t.Errorf("wrote %q", text)
 		}

@@ -7,17 +7,18 @@ import (
 	"bowout/agent/engine/pass"
 	"bowout/agent/model"
 	"bowout/agent/report/history"
+	"bowout/agent/text"
 )
 
 // Trail shows what the cluster knows of a node: the summaries of its drains, and its Events.
 func (p *Page) Trail(t history.Trail) {
-	p.summaryRow(bold, "Node", t.Node)
-	p.summaryRow(bold, "Source", "the cluster's Events; the whole report stays on the host")
-	for _, text := range t.Unreadable {
-		p.summaryRow(bad, "Left out", text)
+	p.reportRow(bold, "Node", t.Node)
+	p.reportRow(bold, "Source", "the cluster's Events; the whole report stays on the host")
+	for _, message := range t.Unreadable {
+		p.reportRow(bad, "Left out", message)
 	}
 	if len(t.Drains) == 0 {
-		p.summaryRow(caution, "Drain", "no Event holds a summary of one")
+		p.reportRow(caution, "Drain", "no Event holds a summary of one")
 	}
 	for _, summary := range t.Drains {
 		p.newline()
@@ -29,18 +30,16 @@ func (p *Page) Trail(t history.Trail) {
 		if event.Warning {
 			s = caution
 		}
-		p.hangingIndent(s, "  "+clock(event.Time)+"  ", event.Reason+": "+event.Message)
+		p.hangingIndent(s, "  "+text.Clock(event.Time)+"  ", event.Reason+": "+event.Message)
 	}
 }
 
-func (p *Page) summaryRow(s style, label, text string) { p.hangingIndent(s, pad(label, 10), text) }
-
 func (p *Page) summary(s history.Summary) {
 	r := s.Report
-	p.summaryRow(bold, "Cause", model.DescribeCauses(r.Causes))
-	p.summaryRow(bold, "Started", clock(r.Started))
+	p.reportRow(bold, "Cause", model.DescribeCauses(r.Causes))
+	p.reportRow(bold, "Started", text.Clock(r.Started))
 	if r.Outcome == "" {
-		p.summaryRow(caution, "Outcome", "unknown: the drain is under way, or its end did not reach the cluster")
+		p.reportRow(caution, "Outcome", "unknown: the drain is under way, or its end did not reach the cluster")
 		return
 	}
 	// The pods that are listed are too few to count from.
@@ -49,10 +48,10 @@ func (p *Page) summary(s history.Summary) {
 	if s.Counts.Flawed > 0 || r.Outcome != pass.OutcomeDrained {
 		verdict = caution
 	}
-	p.summaryRow(verdict, "Outcome", outcome(&head))
-	p.summaryRow(bold, "Pods", s.Counts.String())
+	p.reportRow(verdict, "Outcome", outcome(&head))
+	p.reportRow(bold, "Pods", s.Counts.String())
 	if s.Counts.InPlace > 0 {
-		p.summaryRow(bold, "In place", count(s.Counts.InPlace, "pod")+", with no budget asked")
+		p.reportRow(bold, "In place", text.Count(s.Counts.InPlace, "pod")+", with no budget asked")
 	}
 	if len(r.Pods) == 0 {
 		return

@@ -13,7 +13,6 @@ import (
 	"unicode/utf16"
 	"unicode/utf8"
 
-	"bowout/agent/report"
 	"bowout/agent/text"
 )
 
@@ -100,16 +99,7 @@ func spaces(n int) string { return strings.Repeat(" ", max(n, 0)) }
 
 func pad(text string, size int) string { return text + spaces(size-columns(text)) }
 
-func count(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return strconv.Itoa(n) + " " + noun
-}
-
-func span(seconds float64) string { return report.Span(time.Duration(seconds * float64(time.Second))) }
-
-func clock(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05 UTC") }
+func span(seconds float64) string { return text.Span(time.Duration(seconds * float64(time.Second))) }
 
 // scale turns a stretch of time into the cells of a bar.
 type scale struct {

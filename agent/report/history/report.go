@@ -105,44 +105,34 @@ const (
 // Results lists every result.
 func Results() []Result { return []Result{Exited, Stopping, Unconfirmed, NotAsked, Left} }
 
-// Count is the number of pods with a result.
-func (r *Report) Count(result Result) (n int) {
-	for i := range r.Pods {
-		if r.Pods[i].Result == result {
+// CountFunc is the number of pods of which something holds.
+func (r *Report) CountFunc(holds func(Pod) bool) (n int) {
+	for _, pod := range r.Pods {
+		if holds(pod) {
 			n++
 		}
 	}
 	return n
+}
+
+// Count is the number of pods with a result.
+func (r *Report) Count(result Result) int {
+	return r.CountFunc(func(p Pod) bool { return p.Result == result })
 }
 
 // Overrides is the number of pods whose budget or hold was overridden.
-func (r *Report) Overrides() (n int) {
-	for i := range r.Pods {
-		if r.Pods[i].Override != "" {
-			n++
-		}
-	}
-	return n
+func (r *Report) Overrides() int {
+	return r.CountFunc(func(p Pod) bool { return p.Override != "" })
 }
 
 // Killed is the number of pods that were still running at the end of their grace.
-func (r *Report) Killed() (n int) {
-	for i := range r.Pods {
-		if r.Pods[i].Killed {
-			n++
-		}
-	}
-	return n
+func (r *Report) Killed() int {
+	return r.CountFunc(func(p Pod) bool { return p.Killed })
 }
 
 // StoppedInPlace is the number of pods that were asked to stop in place.
-func (r *Report) StoppedInPlace() (n int) {
-	for i := range r.Pods {
-		if r.Pods[i].Method == model.InPlace {
-			n++
-		}
-	}
-	return n
+func (r *Report) StoppedInPlace() int {
+	return r.CountFunc(func(p Pod) bool { return p.Method == model.InPlace })
 }
 
 // StartOf is the start of a drain's report. The shutdown of a reboot in turn goes on
@@ -293,13 +283,8 @@ func Parse(data []byte) (*Report, error) {
 }
 
 // Handovers is the number of pods whose handover ended in one way.
-func (r *Report) Handovers(end pass.HandoverEnd) (n int) {
-	for i := range r.Pods {
-		if r.Pods[i].HandoverEnd == end {
-			n++
-		}
-	}
-	return n
+func (r *Report) Handovers(end pass.HandoverEnd) int {
+	return r.CountFunc(func(p Pod) bool { return p.HandoverEnd == end })
 }
 
 // LongestHandover is in seconds, and 0 if no pod had one.
@@ -352,4 +337,41 @@ func (h Hook) MarshalJSON() ([]byte, error) { return model.EncodeKeeping(hookFie
 func (h *Hook) UnmarshalJSON(data []byte) (err error) {
 	h.Extra, err = model.DecodeKeeping(data, (*hookFields)(h))
 	return err
+}
+
+// Hook is the last run of one of the host's hooks.
+type Hook struct {
+	Point pass.HookPoint `json:"point"`
+	// Name is empty if the point's directory could not be read.
+	Name string `json:"name"`
+	// Result is empty if the hook was not seen to end.
+	Result  pass.HookResult `json:"result,omitempty"`
+	Detail  string          `json:"detail,omitempty"`
+	Started time.Time       `json:"started,omitzero"`
+	Ended   time.Time       `json:"ended,omitzero"`
+	// Extra holds the fields that a newer bowout wrote, so that a rewrite keeps them.
+	Extra model.UnknownFields `json:"-"`
+}
+
+// AddHooks puts hooks into the report, each in place of any earlier run that it has.
+func (r *Report) AddHooks(hooks []pass.Hook) {
+	for _, hook := range hooks {
+		added := Hook{Point: hook.Point, Name: hook.Name, Result: hook.Result, Detail: hook.Detail, Started: stamp(hook.Started), Ended: stamp(hook.Ended)}
+		if i := slices.IndexFunc(r.Hooks, func(h Hook) bool { return h.Point == hook.Point && h.Name == hook.Name }); i >= 0 {
+			added.Extra = r.Hooks[i].Extra
+			r.Hooks[i] = added
+		} else {
+			r.Hooks = append(r.Hooks, added)
+		}
+	}
+}
+
+// FailedHooks is the number of hooks that ended in any way but success.
+func (r *Report) FailedHooks() (n int) {
+	for _, hook := range r.Hooks {
+		if hook.Result != "" && hook.Result != pass.HookRan {
+			n++
+		}
+	}
+	return n
 }

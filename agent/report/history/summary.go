@@ -57,8 +57,16 @@ func flawed(pod Pod) bool {
 	return mayStillRun || hookMissed || pod.Killed || pod.Override != "" || pod.HandoverEnd == pass.HandoverLimit
 }
 
-// String words the counts, as in "3 exited, 1 left; 1 killed".
+// String words the counts, as in "3 exited, 1 left; 1 killed; 1 overridden".
 func (c Counts) String() string {
+	if c.Overridden > 0 {
+		return fmt.Sprintf("%s; %d overridden", c.Ends(), c.Overridden)
+	}
+	return c.Ends()
+}
+
+// Ends words how the pods ended, as in "3 exited, 1 left; 1 killed".
+func (c Counts) Ends() string {
 	var parts []string
 	for _, result := range Results() {
 		if n := c.Results[result]; n > 0 {
@@ -71,9 +79,6 @@ func (c Counts) String() string {
 	text := strings.Join(parts, ", ")
 	if c.Killed > 0 {
 		text += fmt.Sprintf("; %d killed", c.Killed)
-	}
-	if c.Overridden > 0 {
-		text += fmt.Sprintf("; %d overridden", c.Overridden)
 	}
 	return text
 }
