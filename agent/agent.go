@@ -1,6 +1,6 @@
-// Package agent is bowout's one event loop. It feeds the state machine with what
-// the host, the cloud and the cluster report, and starts what the machine asks
-// for. It decides nothing, and it never waits on any of them.
+// Package agent is bowout's one event loop, which runs an [Agent], a [Command] or a [DryRun].
+// It feeds the engine with what the host, the cloud and the cluster report, and starts what
+// the engine asks for. It decides nothing, and waits for an adapter only at its exit.
 package agent
 
 import (
@@ -9,7 +9,6 @@ import (
 
 	"bowout/agent/engine"
 	"bowout/agent/engine/pass"
-	"bowout/agent/engine/turn"
 	"bowout/agent/task"
 )
 
@@ -29,19 +28,33 @@ type Cluster interface {
 	TakeSlot(ctx context.Context, take pass.TakeSlot) pass.SlotAnswered
 	FreeSlot(ctx context.Context) pass.SlotAnswered
 	Survey(ctx context.Context, survey pass.Survey) pass.Surveyed
+	FindServices(ctx context.Context, find pass.FindServices) pass.ServicesFound
+	// AwaitEndpoint returns when there is one.
+	AwaitEndpoint(ctx context.Context, await pass.AwaitEndpoint)
+	Surge(ctx context.Context, surge pass.Surge) pass.Answer
 }
 
-// Host holds the delay lock.
-type Host interface {
+// HostWatcher reports whether the host is going down, until ctx ends.
+type HostWatcher interface {
 	Run(ctx context.Context, report func(pass.Host))
+}
+
+// Host also holds the delay lock.
+type Host interface {
+	HostWatcher
 	// ReleaseBy must not block.
 	ReleaseBy(at time.Time)
 }
 
-// Cloud is a cloud's metadata service.
-type Cloud interface {
+// Feeds is the part of a cloud's metadata service that is read.
+type Feeds interface {
 	Feeds() []string
 	Run(ctx context.Context, report func(pass.Feed))
+}
+
+// Cloud can also be told to go ahead.
+type Cloud interface {
+	Feeds
 	Acknowledge(ctx context.Context, id string) error
 }
 
@@ -72,15 +85,7 @@ type Pauser interface {
 	Resume(ctx context.Context) pass.KubeletResumed
 }
 
-// Workloads is what a handover and a surge need of the API server.
-type Workloads interface {
-	FindServices(ctx context.Context, find pass.FindServices) pass.ServicesFound
-	// AwaitEndpoint returns when there is one, or ctx ends.
-	AwaitEndpoint(ctx context.Context, await pass.AwaitEndpoint)
-	Surge(ctx context.Context, surge pass.Surge) pass.Answer
-}
-
-// Hooks runs the host's hooks for a drain and for the restore after it.
+// Hooks runs the host's hooks for a drain, for the restore after it, and before a reboot.
 type Hooks interface {
 	Recall() pass.HooksRecalled
 	// Remember and List change nothing once their context has ended.
@@ -88,6 +93,7 @@ type Hooks interface {
 	List(ctx context.Context, list pass.ListHooks) pass.HooksListed
 	// Run kills the hook when ctx ends, unless the agent is exiting.
 	Run(ctx context.Context, run pass.RunHook, exiting func() bool) pass.HookEnded
+	Check(ctx context.Context, node string, check pass.RunCheckHooks) pass.CheckHooksRan
 }
 
 // Reporter is told what happens. Neither method may block.
@@ -96,219 +102,88 @@ type Reporter interface {
 	Status(status pass.Status)
 }
 
-// Agent is what the loop is made of. Only Cluster and Reporter are required.
+// Turns is what reboots in turn need of the API server. Every method returns once its context ends.
+type Turns interface {
+	WriteTurn(ctx context.Context, write pass.WriteTurn) pass.TurnWritten
+	ListPeers(ctx context.Context, list pass.ListPeers) pass.PeersListed
+	FollowQueue(ctx context.Context, follow pass.FollowQueue, report func(pass.Event))
+}
+
+// Sentinels reports the files that ask for a reboot, until ctx ends.
+type Sentinels interface {
+	WatchSentinels(ctx context.Context, report func(pass.SentinelSeen))
+}
+
+// Rebooter can also reboot the host.
+type Rebooter interface {
+	Sentinels
+	Reboot(ctx context.Context, reboot pass.Reboot) pass.RebootAnswered
+}
+
+// Agent protects a node. It needs every adapter that its settings call for.
 type Agent struct {
 	Machine  engine.Options
 	Cluster  Cluster
+	Turns    Turns
 	Reporter Reporter
 	Host     Host
 	Memory   Memory
-	// Runtime is required unless Machine.Policy.InPlace is zero.
-	Runtime Runtime
-	// Pauser and Workloads are required unless Machine.Policy.Handover is zero. With no Workloads there is no surge.
-	Pauser    Pauser
-	Workloads Workloads
-	// Turns answers requests for reboots even if Machine.Reboots is off. Rebooter is required unless that is.
-	Turns    Turns
+	Runtime  Runtime
+	Pauser   Pauser
 	Rebooter Rebooter
-	// Hooks is required unless Machine.HookTimeout is zero.
-	Hooks Hooks
-	// CheckHooks is nil if there are no hooks to ask before a reboot.
-	CheckHooks func(context.Context, pass.RunCheckHooks) pass.CheckHooksRan
+	Hooks    Hooks
 	// FindCloud returns the cloud to listen to, or nil if there is none. It is
 	// called at the start with no provider ID, and then with the Node's.
 	FindCloud func(providerID string) Cloud
-	// Alive is called from the loop itself every AliveEvery, so that a watchdog sees it stick.
-	Alive      func()
-	AliveEvery time.Duration
+	Watchdog  Watchdog
 }
 
 // Run protects the node until ctx ends.
 func (a Agent) Run(ctx context.Context) {
-	a.newLoop().run(ctx, func(pass.Status) bool { return false })
+	l := &actor{Agent: a, loop: newLoop(engine.New(a.Machine, time.Now()), a.Reporter)}
+	l.start, l.watchdog = l.startEffect, a.Watchdog
+	l.findFeeds = func(providerID string) Feeds {
+		l.cloud = a.FindCloud(providerID)
+		return l.cloud
+	}
+	defer l.tasks.Wait(exitTimeout)
+	l.followHost(ctx, a.Host)
+	l.follow(ctx, "memory", a.Memory.Run)
+	l.follow(ctx, "recall", func(ctx context.Context, report func(pass.Event)) {
+		if recalled, ok := a.Runtime.Recall(ctx); ok {
+			report(recalled)
+		}
+	})
+	if a.Machine.HookTimeout > 0 {
+		l.follow(ctx, "recall hooks", func(_ context.Context, report func(pass.Event)) { report(a.Hooks.Recall()) })
+	}
+	// systemd would end a dead agent's pause too, but only at its limit.
+	l.tasks.Go(ctx, task.Key{Kind: "pause"}, func(ctx context.Context) { a.Pauser.Resume(ctx) })
+	l.followSentinels(ctx, a.Machine.Reboots, a.Rebooter)
+	l.seekCloud(ctx, "")
+	l.follow(ctx, "cluster", a.Cluster.Follow)
+	l.run(ctx, func(pass.Status) bool { return false })
 }
 
-// RunCommand runs a command's drain until ctx ends or done, which sees each published
-// status, says so. Once wanted has ended, the loop undoes the drain.
-func (a Agent) RunCommand(ctx, wanted context.Context, done func(pass.Status) bool) {
-	l := a.newLoop()
-	defer context.AfterFunc(wanted, func() { l.inbox.put(pass.Withdrawn{}) })()
-	l.run(ctx, done)
+// Command is the drain of `bowout drain`, which Machine.Manual describes. It may run on any machine.
+type Command struct {
+	Machine  engine.Options
+	Cluster  Cluster
+	Reporter Reporter
+	// Pauser is for Machine.Policy.Handover, which is zero unless the command runs on the node.
+	Pauser Pauser
 }
 
-// A pass and a status each go over every pod, and a drain has a few events for each
-// pod. So the pauses between them grow with the number of pods, or the cost would be quadratic.
-const (
-	passPausePerPod   = 20 * time.Microsecond
-	statusPausePerPod = time.Millisecond
-	leastStatusPause  = 100 * time.Millisecond
-)
-
-// exitTimeout is how long an exit waits for a task that ignores its context.
-const exitTimeout = time.Second / 2
-
-type loop struct {
-	Agent
-	machine *engine.Engine
-	inbox   inbox
-	tasks   task.Runner
-
-	cloud Cloud
-	// providerID is the last one for which a cloud was sought; nil before the Node is read.
-	providerID *string
-	// requests gives a key to each task that must replace no other.
-	requests int
-	// watched lists the namespaces whose budgets are watched.
-	watched []string
-	// published is when the reporter last got the status.
-	published time.Time
-	// draining is how many pods that status had in a drain under way.
-	draining int
-}
-
-func (a Agent) newLoop() *loop {
-	return &loop{Agent: a, machine: engine.New(a.Machine, time.Now()), inbox: newInbox()}
-}
-
-// run makes passes until ctx ends or done, which sees each published status, says so.
-func (l *loop) run(ctx context.Context, done func(pass.Status) bool) {
+// Run drains until ctx ends or done, which sees each published status, says so.
+// Once wanted has ended, it undoes the drain.
+func (c Command) Run(ctx, wanted context.Context, done func(pass.Status) bool) {
 	ctx, cancel := context.WithCancel(ctx)
+	drainer := engine.New(c.Machine, time.Now())
+	l := &actor{Agent: Agent{Cluster: c.Cluster, Pauser: c.Pauser}, loop: newLoop(drainer, c.Reporter)}
+	l.start, l.statusAwaited = l.startEffect, drainer.AtRest
+	defer context.AfterFunc(wanted, func() { l.inbox.put(pass.Withdrawn{}) })()
 	defer l.tasks.Wait(exitTimeout)
 	defer cancel()
-
-	if l.Host != nil {
-		l.tasks.Go(ctx, task.Key{Kind: "host"}, func(ctx context.Context) {
-			l.Host.Run(ctx, func(host pass.Host) { l.inbox.put(pass.HostSeen{Host: host}) })
-		})
-	}
-	if l.Memory != nil {
-		l.tasks.Go(ctx, task.Key{Kind: "memory"}, func(ctx context.Context) { l.Memory.Run(ctx, l.inbox.put) })
-	}
-	if l.Runtime != nil {
-		l.tasks.Go(ctx, task.Key{Kind: "recall"}, func(ctx context.Context) {
-			if recalled, ok := l.Runtime.Recall(ctx); ok {
-				l.inbox.put(recalled)
-			}
-		})
-	}
-	if l.Machine.HookTimeout > 0 {
-		l.tasks.Go(ctx, task.Key{Kind: "recall hooks"}, func(context.Context) { l.inbox.put(l.Hooks.Recall()) })
-	}
-	if l.Pauser != nil && l.Machine.Manual == nil {
-		// systemd would end a dead agent's pause too, but only at its limit.
-		l.tasks.Go(ctx, task.Key{Kind: "pause"}, func(ctx context.Context) { l.Pauser.Resume(ctx) })
-	}
-	if l.Machine.Reboots.Mode == turn.WhenNeeded {
-		l.tasks.Go(ctx, task.Key{Kind: "sentinels"}, func(ctx context.Context) {
-			l.Rebooter.WatchSentinels(ctx, func(seen pass.SentinelSeen) { l.inbox.put(seen) })
-		})
-	}
-	l.seekCloud(ctx, "")
-	l.tasks.Go(ctx, task.Key{Kind: "cluster"}, func(ctx context.Context) { l.Cluster.Follow(ctx, l.inbox.put) })
-
-	var alive <-chan time.Time
-	if l.AliveEvery > 0 {
-		ticker := time.NewTicker(l.AliveEvery)
-		defer ticker.Stop()
-		alive = ticker.C
-	}
-	timer := time.NewTimer(0)
-	defer timer.Stop()
-	for last := false; !last; {
-		select {
-		case <-alive:
-			l.Alive()
-			continue
-		case <-l.inbox.ready:
-		case <-timer.C:
-		case <-ctx.Done():
-		}
-		// One more pass, so that a release which ended the process is still reported.
-		last = ctx.Err() != nil
-		wake, status := l.pass(ctx)
-		if status != nil && done(*status) {
-			return
-		}
-		timer.Stop()
-		if !wake.IsZero() {
-			timer.Reset(time.Until(wake))
-		}
-		time.Sleep(time.Duration(l.draining) * passPausePerPod)
-	}
-}
-
-// pass takes in all that has arrived and makes one decision. It returns when the
-// next pass is due, and the status if it published one.
-func (l *loop) pass(ctx context.Context) (wake time.Time, status *pass.Status) {
-	events := l.inbox.take()
-	now := time.Now()
-	for _, event := range events {
-		l.machine.Apply(event, now)
-		if seen, ok := event.(pass.NodeSeen); ok && seen.Node != nil {
-			l.followProvider(ctx, seen.Node.ProviderID)
-		}
-	}
-	decision := l.machine.Decide(now)
-	for _, effect := range decision.Effects {
-		l.start(ctx, effect)
-	}
-
-	wake = decision.Wake
-	next := l.published.Add(max(leastStatusPause, time.Duration(l.draining)*statusPausePerPod))
-	if !now.Before(next) || ctx.Err() != nil || l.urgent(decision.Notes) {
-		status = new(l.machine.Status())
-		l.published, l.draining = now, 0
-		if status.Phase == pass.PhaseDraining {
-			l.draining = len(status.Drain.Pods)
-		}
-		l.Reporter.Status(*status)
-	} else if wake.IsZero() || next.Before(wake) {
-		wake = next
-	}
-	for _, note := range decision.Notes {
-		l.Reporter.Note(note)
-	}
-	return wake, status
-}
-
-// urgent reports whether the reporter needs the status to make sense of the notes,
-// or a command waits for it in order to exit.
-func (l *loop) urgent(notes []pass.Note) bool {
-	for _, note := range notes {
-		switch note.Kind {
-		case pass.NoteStarted, pass.NoteFinished, pass.NoteLate, pass.NoteReleased, pass.NoteRestored,
-			pass.NoteProtected, pass.NoteUnprotected:
-			return true
-		case pass.NoteTier:
-			return true // The reporter must list the tier's pods before any can go, in case this process is killed.
-		default:
-		}
-	}
-	return l.Machine.Manual != nil && l.machine.AtRest()
-}
-
-func (l *loop) followProvider(ctx context.Context, providerID string) {
-	if l.cloud != nil || l.providerID != nil && *l.providerID == providerID {
-		return
-	}
-	l.providerID = &providerID
-	l.seekCloud(ctx, providerID)
-	if l.cloud == nil {
-		l.machine.Apply(pass.FeedsChosen{}, time.Now())
-	}
-}
-
-func (l *loop) seekCloud(ctx context.Context, providerID string) {
-	if l.FindCloud == nil {
-		return
-	}
-	cloud := l.FindCloud(providerID)
-	if cloud == nil {
-		return
-	}
-	l.cloud = cloud
-	l.machine.Apply(pass.FeedsChosen{Names: cloud.Feeds()}, time.Now())
-	l.tasks.Go(ctx, task.Key{Kind: "cloud"}, func(ctx context.Context) {
-		cloud.Run(ctx, func(feed pass.Feed) { l.inbox.put(pass.FeedSeen{Feed: feed}) })
-	})
+	l.follow(ctx, "cluster", c.Cluster.Follow)
+	l.run(ctx, done)
 }

@@ -9,15 +9,20 @@ import (
 	"bowout/agent/task"
 )
 
-// start begins an effect. Its result comes back through the inbox.
-func (l *loop) start(ctx context.Context, effect pass.Effect) {
+// actor is a loop that carries out the effects of an engine.Engine.
+type actor struct {
+	Agent
+	*loop
+	cloud Cloud
+	// requests gives a key to each task that must replace no other.
+	requests int
+	// watched lists the namespaces whose budgets are watched.
+	watched []string
+}
+
+func (l *actor) startEffect(ctx context.Context, effect pass.Effect) {
 	ask := func(kind, id string, call func(context.Context) pass.Event) {
-		l.tasks.Go(ctx, task.Key{Kind: kind, ID: id}, func(ctx context.Context) {
-			// A call that was replaced, or that the exit cut short, has no result worth reporting.
-			if result := call(ctx); ctx.Err() == nil {
-				l.inbox.put(result)
-			}
-		})
+		l.ask(ctx, task.Key{Kind: kind, ID: id}, call)
 	}
 	switch e := effect.(type) {
 	case pass.Release:
@@ -25,17 +30,11 @@ func (l *loop) start(ctx context.Context, effect pass.Effect) {
 	case pass.Reconnect:
 		l.Cluster.Reconnect(e.On)
 	case pass.RememberGraces:
-		if l.Memory != nil {
-			l.Memory.RememberGraces(e)
-		}
+		l.Memory.RememberGraces(e)
 	case pass.RememberCordon:
-		if l.Memory != nil {
-			l.Memory.RememberCordon(e)
-		}
+		l.Memory.RememberCordon(e)
 	case pass.RememberPods:
-		if l.Memory != nil {
-			l.Memory.RememberPods(e)
-		}
+		l.Memory.RememberPods(e)
 	case pass.TakeOver:
 		ask("kubelet", "", func(ctx context.Context) pass.Event { return l.Runtime.TakeOver(ctx, e) })
 	case pass.StopInPlace:
@@ -47,23 +46,21 @@ func (l *loop) start(ctx context.Context, effect pass.Effect) {
 		ask("kubelet", "", func(ctx context.Context) pass.Event { return l.Runtime.HandBack(ctx) })
 	case pass.FindServices:
 		l.requests++
-		ask("services", strconv.Itoa(l.requests), func(ctx context.Context) pass.Event { return l.Workloads.FindServices(ctx, e) })
+		ask("services", strconv.Itoa(l.requests), func(ctx context.Context) pass.Event { return l.Cluster.FindServices(ctx, e) })
 	case pass.PauseKubelet:
 		ask("pause", "", func(ctx context.Context) pass.Event { return l.Pauser.Pause(ctx, e) })
 	case pass.AwaitEndpoint:
 		ask("endpoint", e.Namespace+"/"+e.Service, func(ctx context.Context) pass.Event {
-			l.Workloads.AwaitEndpoint(ctx, e)
+			l.Cluster.AwaitEndpoint(ctx, e)
 			return pass.EndpointReady(e)
 		})
 	case pass.ResumeKubelet:
 		l.tasks.CancelKind("endpoint")
 		ask("pause", "", func(ctx context.Context) pass.Event { return l.Pauser.Resume(ctx) })
 	case pass.Surge:
-		if l.Workloads != nil {
-			ask("surge", e.UID, func(ctx context.Context) pass.Event {
-				return pass.Surged{Surge: e, Answer: l.Workloads.Surge(ctx, e)}
-			})
-		}
+		ask("surge", e.UID, func(ctx context.Context) pass.Event {
+			return pass.Surged{Surge: e, Answer: l.Cluster.Surge(ctx, e)}
+		})
 	case pass.ListHooks:
 		ask("hook", "", func(ctx context.Context) pass.Event { return l.Hooks.List(ctx, e) })
 	case pass.RunHook:
@@ -95,15 +92,14 @@ func (l *loop) start(ctx context.Context, effect pass.Effect) {
 	case pass.FreeSlot:
 		ask("slot", "", func(ctx context.Context) pass.Event { return l.Cluster.FreeSlot(ctx) })
 	case pass.WriteTurn:
-		if l.Turns != nil {
-			ask("turn", "", func(ctx context.Context) pass.Event { return l.Turns.WriteTurn(ctx, e) })
-		}
+		ask("turn", "", func(ctx context.Context) pass.Event { return l.Turns.WriteTurn(ctx, e) })
 	case pass.ListPeers:
 		ask("peers", "", func(ctx context.Context) pass.Event { return l.Turns.ListPeers(ctx, e) })
 	case pass.FollowQueue:
 		l.followQueue(ctx, e)
 	case pass.RunCheckHooks:
-		ask("check hooks", "", func(ctx context.Context) pass.Event { return l.runCheckHooks(ctx, e) })
+		node := l.nodeName
+		ask("check hooks", "", func(ctx context.Context) pass.Event { return l.Hooks.Check(ctx, node, e) })
 	case pass.Reboot:
 		ask("reboot", "", func(ctx context.Context) pass.Event { return l.Rebooter.Reboot(ctx, e) })
 	case pass.Survey:
@@ -121,7 +117,7 @@ func (l *loop) start(ctx context.Context, effect pass.Effect) {
 	}
 }
 
-func (l *loop) watchBudgets(ctx context.Context, namespaces []string) {
+func (l *actor) watchBudgets(ctx context.Context, namespaces []string) {
 	key := func(namespace string) task.Key { return task.Key{Kind: "budgets", ID: namespace} }
 	for _, namespace := range l.watched {
 		if !slices.Contains(namespaces, namespace) {
@@ -134,4 +130,19 @@ func (l *loop) watchBudgets(ctx context.Context, namespaces []string) {
 		}
 	}
 	l.watched = namespaces
+}
+
+func (l *actor) followQueue(ctx context.Context, follow pass.FollowQueue) {
+	key := task.Key{Kind: "queue"}
+	if follow.Rank == 0 {
+		l.tasks.Cancel(key)
+		return
+	}
+	l.tasks.Go(ctx, key, func(ctx context.Context) {
+		l.Turns.FollowQueue(ctx, follow, func(event pass.Event) {
+			if ctx.Err() == nil {
+				l.inbox.put(event)
+			}
+		})
+	})
 }

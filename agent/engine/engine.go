@@ -67,7 +67,7 @@ func New(options Options, now time.Time) *Engine {
 		hooks:    hooks.New(hooks.Options{Timeout: options.HookTimeout, BootID: options.BootID}),
 		marks:    marks.NewReconciler(marks.Options{BootID: options.BootID, Command: command}),
 		recovery: &recovery.Recovery{ClearDeadPods: options.ClearDeadPods, Policy: options.Policy},
-		health:   newHealth(command),
+		health:   &health{command: command},
 	}
 	if command {
 		m.causes = cause.NewCommand(*options.Manual)

@@ -19,12 +19,6 @@ type health struct {
 	problems  []problem.Problem
 }
 
-// newHealth returns a Health that has no verdict yet.
-func newHealth(command bool) *health { return &health{command: command} }
-
-// newDryRunHealth is New for an agent with dry-run on.
-func newDryRunHealth() *health { return &health{dryRun: true} }
-
 // Apply takes in the host's state, and tells of its new warnings.
 func (h *health) Apply(p *pass.Pass, event pass.Event) {
 	seen, ok := event.(pass.HostSeen)

@@ -13,7 +13,7 @@ func TestEachChangeOfVerdictIsToldOnceByItsCode(t *testing.T) {
 	well := pass.View{Heard: true, EverListed: true, Node: &model.Node{}}
 	lost := func(text string) pass.View { return pass.View{Lost: problem.Fail(problem.ClusterLost, text, "")} }
 	locked := pass.Host{Locked: true}
-	h, p := newHealth(false), pass.New(1, time.Unix(1e9, 0))
+	h, p := &health{}, pass.New(1, time.Unix(1e9, 0))
 	for i, step := range []struct {
 		host      pass.Host
 		view      pass.View
@@ -44,7 +44,7 @@ func TestEachChangeOfVerdictIsToldOnceByItsCode(t *testing.T) {
 }
 
 func TestADryRunNeedsNoRightToWrite(t *testing.T) {
-	h, p := newDryRunHealth(), pass.New(1, time.Unix(1e9, 0))
+	h, p := &health{dryRun: true}, pass.New(1, time.Unix(1e9, 0))
 	h.Apply(p, pass.HostSeen{Host: pass.Host{Known: true, Locked: true}})
 	h.Judge(p, pass.View{Heard: true, EverListed: true, Node: &model.Node{}, Denied: []string{"evict pods"}})
 	var status pass.Status

@@ -25,6 +25,7 @@ import (
 	"bowout/agent/kube"
 	"bowout/agent/problem"
 	"bowout/agent/report"
+	"bowout/agent/report/history"
 	"bowout/systemd"
 )
 
@@ -83,7 +84,7 @@ func run(ctx context.Context, cfg config.Config, notifier *systemd.Notifier, log
 		return nil
 	}
 
-	host := shutdown.New(shutdown.Options{Window: cfg.Window, ManageLogind: cfg.ManageLogind, RunDir: cfg.RunDir, Notifier: notifier})
+	host := shutdown.New(shutdown.Options{Window: cfg.Window, ManageLogind: cfg.ManageLogind, RunDir: cfg.RunDir, Notifier: notifier, DryRun: cfg.DryRun})
 	options := agentOptions(cfg)
 	cluster := kube.New(options)
 	reporter := report.New(report.Options{
@@ -94,9 +95,31 @@ func run(ctx context.Context, cfg config.Config, notifier *systemd.Notifier, log
 	reporting, endReports := context.WithCancel(ctx)
 	defer endReports()
 	go reporter.Run(reporting)
+	defer reporter.Flush(ctx)
+
 	if cfg.DryRun {
-		runObserver(stopping, cfg, bootID, cluster, freeMemoryWhenIdle{reporter}, notifier, log)
-		reporter.Flush(ctx)
+		undoEarlierAgent(stopping, cluster, bootID, notifier, log)
+	}
+	running, end := context.WithCancel(ctx)
+	defer end()
+	context.AfterFunc(stopping, func() {
+		host.Stop(running)
+		end()
+	})
+	settings := engine.Options{
+		Policy: cfg.Policy, Window: cfg.Window, BootID: bootID, Conditions: cfg.Conditions,
+		ClearDeadPods: cfg.ClearDeadPods, Reboots: cfg.Reboots, HookTimeout: cfg.HookTimeout, Seed: rand.Uint64(),
+	}
+	findCloud, watchdog := cloudFinder(cfg, log), agent.Watchdog{Alive: host.Alive, Every: host.AliveEvery()}
+	if cfg.DryRun {
+		agent.DryRun{
+			Machine: settings, NodeName: cfg.NodeName, Cluster: cluster, Host: readyHost{host, notifier}, Sentinels: rebooter(cfg, log),
+			FindCloud: func(providerID string) agent.Feeds { return findCloud(providerID) },
+			Reporter:  freeMemoryWhenIdle{reporter}, Watchdog: watchdog,
+			Save: func(drain engine.MissedDrain) error {
+				return history.Store{Dir: cfg.StateDir}.Save(history.FromForecast(bootID, drain.Causes, drain.At, drain.Facts.Pods, drain.Forecast))
+			},
+		}.Run(running)
 		return nil
 	}
 
@@ -106,29 +129,15 @@ func run(ctx context.Context, cfg config.Config, notifier *systemd.Notifier, log
 			log.WithField("code", string(problem.DeadlineUnsaved)).Warnf("if /run fills up, no pod can stop in place: %v; make state-dir writable", err)
 		}
 	}()
-	running, end := context.WithCancel(ctx)
-	defer end()
-	context.AfterFunc(stopping, func() {
-		host.Stop(running)
-		end()
-	})
-	hooks := newHooks(cfg, options.Hostname, reporter.Note)
 	agent.Agent{
-		Machine: engine.Options{
-			Policy: cfg.Policy, Window: cfg.Window, BootID: bootID, Conditions: cfg.Conditions,
-			ClearDeadPods: cfg.ClearDeadPods, Reboots: cfg.Reboots, HookTimeout: cfg.HookTimeout, Seed: rand.Uint64(),
-		},
-		Cluster: cluster, Host: readyHost{host, notifier}, Reporter: freeMemoryWhenIdle{reporter}, FindCloud: cloudFinder(cfg, log),
-		Pauser: kubelet.PauserOfThisHost(cfg.RunDir), Workloads: cluster,
+		Machine: settings, Cluster: cluster, Turns: cluster, Host: readyHost{host, notifier}, Rebooter: rebooter(cfg, log),
+		FindCloud: findCloud, Reporter: freeMemoryWhenIdle{reporter}, Watchdog: watchdog,
+		Hooks: newHooks(cfg, options.Hostname, reporter.Note), Pauser: kubelet.PauserOfThisHost(cfg.RunDir),
 		Runtime: inplace.New(inplace.Options{RunDir: cfg.RunDir, Socket: cfg.RuntimeSocket, APIOnLoopback: cluster.OnLoopback}),
 		Memory: state.NewMemory(state.MemoryOptions{RunDir: cfg.RunDir, StateDir: cfg.StateDir, BootID: bootID, Failed: func(err error) {
 			log.WithField("code", string(problem.DeadlineUnsaved)).Warnf("a crash would forget what this agent has done: %v", err)
 		}}),
-		Turns: cluster, Rebooter: rebooter(cfg, log),
-		Hooks: hooks, CheckHooks: checkHooks(hooks, cluster),
-		Alive: host.Alive, AliveEvery: host.AliveEvery(),
 	}.Run(running)
-	reporter.Flush(ctx)
 	return nil
 }
 

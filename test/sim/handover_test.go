@@ -110,7 +110,7 @@ func (p *process) AwaitEndpoint(ctx context.Context, await pass.AwaitEndpoint) {
 	})
 }
 
-// Surge completes agent.Workloads. No pod of the model asks for one.
+// Surge completes agent.Cluster. No pod of the model asks for one.
 func (p *process) Surge(context.Context, pass.Surge) pass.Answer {
 	return pass.Answer{Kind: pass.Forbidden}
 }

@@ -264,3 +264,8 @@ func TestThePromisesHoldWithHooks(t *testing.T) {
 		}
 	}
 }
+
+// Check completes agent.Hooks. The model has no reboots in turn, and so no check hooks.
+func (hookHost) Check(context.Context, string, pass.RunCheckHooks) pass.CheckHooksRan {
+	return pass.CheckHooksRan{}
+}

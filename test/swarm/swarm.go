@@ -125,6 +125,7 @@ func (s *Swarm) boot(ctx context.Context, h *Host, kubeconfig string, settings t
 	agent.Agent{
 		Machine: engine.Options{Policy: plan.Policy{Budgets: model.UntilDeadline}, Window: time.Minute, BootID: bootID, Reboots: settings},
 		Cluster: client, Turns: turns, Host: host, Rebooter: host, Reporter: host,
+		Memory: noMemory{}, Runtime: noRuntime{}, Pauser: noPauser{}, Hooks: noHooks{}, FindCloud: func(string) agent.Cloud { return nil },
 	}.Run(ctx)
 }
 
@@ -199,4 +200,24 @@ func (*booted) Note(pass.Note) {}
 func (b *booted) Status(status pass.Status) {
 	b.protected.Store(b.protected.Load() || status.Protected)
 	b.placed.Store(status.Reboot.Step == model.StepQueued && status.Reboot.Rule != "")
+}
+
+// A swarm's hosts have no disk, no kubelet and no hooks, and its settings ask for nothing else of them.
+type (
+	noMemory  struct{}
+	noRuntime struct{ agent.Runtime }
+	noPauser  struct{ agent.Pauser }
+	noHooks   struct{ agent.Hooks }
+)
+
+func (noMemory) Run(context.Context, func(pass.Event)) {}
+func (noMemory) RememberPods(pass.RememberPods)        {}
+func (noMemory) RememberGraces(pass.RememberGraces)    {}
+func (noMemory) RememberCordon(pass.RememberCordon)    {}
+func (noRuntime) Recall(context.Context) (pass.TakeOverRecalled, bool) {
+	return pass.TakeOverRecalled{}, false
+}
+func (noPauser) Resume(context.Context) pass.KubeletResumed { return pass.KubeletResumed{} }
+func (noHooks) Check(context.Context, string, pass.RunCheckHooks) pass.CheckHooksRan {
+	return pass.CheckHooksRan{}
 }

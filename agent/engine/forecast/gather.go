@@ -11,15 +11,11 @@ import (
 	"bowout/agent/model"
 )
 
-// Cluster is the part of the API server that a dry run reads.
+// Cluster is the part of the API server that a forecast reads.
 type Cluster interface {
 	Pods(ctx context.Context) ([]*model.Pod, error)
 	Budgets(ctx context.Context, namespace string) ([]model.Budget, error)
 	OnlyNode(ctx context.Context) bool
-}
-
-// Services is what a Cluster must also offer, for a dry run to say which requests would fail.
-type Services interface {
 	FindServices(ctx context.Context, find pass.FindServices) pass.ServicesFound
 	ReadyElsewhere(ctx context.Context, service pass.AwaitEndpoint) (bool, error)
 	SurgeObstacle(ctx context.Context, pod *model.Pod) string
@@ -47,34 +43,32 @@ func Gather(ctx context.Context, cluster Cluster, node *model.Node) (Facts, erro
 		}
 		facts.Budgets = append(facts.Budgets, budgets...)
 	}
-	if services, ok := cluster.(Services); ok {
-		facts.Backends, facts.SurgeObstacles = map[string]Backend{}, map[string]string{}
-		for _, namespace := range namespaces {
-			facts.gatherBackends(ctx, services, pass.FindServices{Namespace: namespace, Pods: byNamespace[namespace]})
+	facts.Backends, facts.SurgeObstacles = map[string]Backend{}, map[string]string{}
+	for _, namespace := range namespaces {
+		facts.gatherBackends(ctx, cluster, pass.FindServices{Namespace: namespace, Pods: byNamespace[namespace]})
+	}
+	for i, pod := range pods {
+		if len(pod.Claims) > 0 && cluster.ResolveVolumes(ctx, pass.ResolveVolumes{Namespace: pod.Namespace, Claims: pod.Claims}).Local {
+			pods[i] = new(*pod)
+			pods[i].LocalVolume = true
 		}
-		for i, pod := range pods {
-			if len(pod.Claims) > 0 && services.ResolveVolumes(ctx, pass.ResolveVolumes{Namespace: pod.Namespace, Claims: pod.Claims}).Local {
-				pods[i] = new(*pod)
-				pods[i].LocalVolume = true
-			}
-			if pod.WantsSurge() {
-				facts.SurgeObstacles[pod.UID] = services.SurgeObstacle(ctx, pod)
-			}
+		if pod.WantsSurge() {
+			facts.SurgeObstacles[pod.UID] = cluster.SurgeObstacle(ctx, pod)
 		}
 	}
 	return facts, nil
 }
 
 // gatherBackends reads the endpoints of each Service once. One that it cannot read counts as served elsewhere.
-func (f *Facts) gatherBackends(ctx context.Context, services Services, find pass.FindServices) {
-	found := services.FindServices(ctx, find)
+func (f *Facts) gatherBackends(ctx context.Context, cluster Cluster, find pass.FindServices) {
+	found := cluster.FindServices(ctx, find)
 	f.ServicesUnknown = cmp.Or(f.ServicesUnknown, found.Failure.Text)
 	alone := map[string]bool{}
 	for _, pod := range found.Pods {
 		backend := Backend{Backend: pod}
 		for _, name := range pod.Services {
 			if _, read := alone[name]; !read {
-				ready, err := services.ReadyElsewhere(ctx, pass.AwaitEndpoint{Namespace: find.Namespace, Service: name})
+				ready, err := cluster.ReadyElsewhere(ctx, pass.AwaitEndpoint{Namespace: find.Namespace, Service: name})
 				alone[name] = err == nil && !ready
 				if err != nil {
 					f.ServicesUnknown = cmp.Or(f.ServicesUnknown, fmt.Sprintf("cannot read the endpoints of %s/%s: %v", find.Namespace, name, err))

@@ -1,15 +1,9 @@
 package pass
 
-import "time"
+// SaveMissedDrain asks for a report of the drain that an agent with dry-run on has just forecast.
+type SaveMissedDrain struct{}
 
-// Observation is the outcome of a pass with dry-run on. It has no effects.
-type Observation struct {
-	Demand Demand
-	View   View
-	Notes  []Note
-	// Wake is as in a Decision.
-	Wake time.Time
-}
+func (SaveMissedDrain) effect() {}
 
 // The kinds of note of an agent with dry-run on.
 const (

@@ -29,3 +29,18 @@ type Settings struct {
 	Parked        string
 	Timeout, Soak time.Duration
 }
+
+// StoppedBy completes "waiting for ..." with what an operator has done to keep a node from rebooting, if anything.
+func StoppedBy(mode Mode, n *model.Node) string {
+	switch {
+	case !mode.On():
+		return "the setting reboots, which is off on this node"
+	case n.Turn.FleetPaused:
+		return "the fleet to be resumed"
+	case n.Turn.Paused:
+		return "this node to be resumed"
+	case n.Held:
+		return "the annotation bowout.dev/hold to be removed"
+	}
+	return ""
+}

@@ -35,6 +35,9 @@ func (t *Trigger) begin(n savedShutdown) {
 	if t.pending != nil || !t.running {
 		return
 	}
+	if t.options.DryRun {
+		n.DryRun, n.Released = true, true
+	}
 	p := &pending{savedShutdown: n, releaseAt: n.Deadline.Add(-model.ReleaseMargin), over: make(chan struct{})}
 	p.finish = sync.OnceFunc(func() { close(p.over) })
 	if n.Released {
@@ -103,6 +106,7 @@ func (t *Trigger) current() *pending {
 // Stop is for SIGTERM, and must be called while Run still runs. If the host is
 // going down it blocks until the release; under the unit, that includes a
 // shutdown that skipped logind. An ordinary stop or restart returns at once.
+// A dry run returns once it has reported the shutdown.
 func (t *Trigger) Stop(ctx context.Context) {
 	var running bool
 	t.locked(func() { running, t.stopping = t.running, true })
@@ -117,6 +121,9 @@ func (t *Trigger) Stop(ctx context.Context) {
 	case <-ctx.Done():
 		return
 	}
+	if t.options.DryRun && t.current() == nil {
+		t.awaitSignals()
+	}
 	if t.current() == nil && t.options.Notifier.Supervised() {
 		since := time.Now()
 		// If systemd cannot be asked, assume an ordinary stop, which must never drain.
@@ -130,6 +137,11 @@ func (t *Trigger) Stop(ctx context.Context) {
 	if p == nil {
 		return
 	}
+	if t.options.DryRun {
+		t.options.Notifier.ExtendStop(askAllowance) // for the report
+		t.publish()
+		return
+	}
 	t.options.Notifier.ExtendStop(max(time.Until(p.Deadline), 0) + exitAllowance)
 	t.Alive()
 	go t.publish()
@@ -139,6 +151,19 @@ func (t *Trigger) Stop(ctx context.Context) {
 	select {
 	case <-p.over:
 	case <-ctx.Done():
+	}
+}
+
+// awaitSignals is for a dry run, whose SIGTERM can overtake logind's signal since nothing holds the host.
+func (t *Trigger) awaitSignals() {
+	flushed := make(chan struct{})
+	select {
+	case t.flush <- flushed:
+	default:
+	}
+	select {
+	case <-flushed:
+	case <-time.After(2 * signalReadTimeout):
 	}
 }
 

@@ -27,6 +27,9 @@ type Options struct {
 	// RunDir keeps the file from which a drain resumes after a crash.
 	RunDir   string
 	Notifier *systemd.Notifier
+	// DryRun only reports: it takes no lock, leaves logind's limit alone and orders no unit.
+	// Each shutdown has the deadline that it would have had, and is released from the start.
+	DryRun bool
 }
 
 // Trigger watches for the shutdown of the host.
@@ -35,6 +38,8 @@ type Trigger struct {
 	system  systemd.System
 	// wake asks for a reconcile before the next poll.
 	wake chan struct{}
+	// flush asks the watcher to take in the signals that are on their way, and to close the channel then.
+	flush chan chan struct{}
 	// reconciledOnce is closed after Run's first reconcile.
 	reconciledOnce chan struct{}
 
@@ -72,7 +77,7 @@ type facts struct {
 
 // New returns a Trigger, which does nothing until Run.
 func New(options Options) *Trigger {
-	return &Trigger{options: options, wake: make(chan struct{}, 1), reconciledOnce: make(chan struct{})}
+	return &Trigger{options: options, wake: make(chan struct{}, 1), flush: make(chan chan struct{}, 1), reconciledOnce: make(chan struct{})}
 }
 
 // Run holds the lock and calls report, which must not block, with the whole
@@ -80,7 +85,7 @@ func New(options Options) *Trigger {
 // A lock in systemd's descriptor store stays there for the next run.
 func (t *Trigger) Run(ctx context.Context, report func(pass.Host)) {
 	t.setReport(report)
-	t.locked(func() { t.running, t.lock = true, t.options.Notifier.InheritedLock() })
+	t.locked(func() { t.running, t.lock = true, t.options.Notifier.InheritedLock() }) // After StandDown there is none.
 
 	// Whatever waits for PID 1 or a disk runs in its own goroutine, so that it
 	// never delays the report of a signal.
@@ -93,8 +98,10 @@ func (t *Trigger) Run(ctx context.Context, report func(pass.Host)) {
 	t.Alive()
 	w.reconcile(ctx)
 	close(t.reconciledOnce)
-	background.Go(func() { t.reconcileLimit(ctx, limits) })
-	background.Go(func() { t.ensureStopOrder(ctx) })
+	if !t.options.DryRun {
+		background.Go(func() { t.reconcileLimit(ctx, limits) })
+		background.Go(func() { t.ensureStopOrder(ctx) })
+	}
 	// Without inotify, the regular poll finds the same changes later.
 	background.Go(func() { _ = t.system.WatchLogind(ctx, t.reconcileSoon) })
 	w.watch(ctx)
@@ -163,6 +170,12 @@ func (t *Trigger) snapshot() (pass.Host, *savedShutdown) {
 	if t.pending != nil {
 		copied := t.pending.savedShutdown
 		current, host.Shutdown = &copied, copied.shutdown()
+	}
+	if t.options.DryRun {
+		if current == nil && f.logindErr != nil {
+			host.Problems = append(host.Problems, LogindProblem(f.logindErr))
+		}
+		return host, current
 	}
 	switch {
 	case current != nil && current.Released:

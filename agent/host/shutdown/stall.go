@@ -62,7 +62,7 @@ func (t *Trigger) lockExpiry() time.Time {
 // saveLockExpiry needs publishing.
 func (t *Trigger) saveLockExpiry() {
 	expiry := t.lockExpiry()
-	if !t.options.Notifier.Supervised() || expiry.IsZero() || expiry.Equal(t.savedExpiry) {
+	if t.options.DryRun || !t.options.Notifier.Supervised() || expiry.IsZero() || expiry.Equal(t.savedExpiry) {
 		return
 	}
 	t.savedExpiry = expiry

@@ -52,6 +52,9 @@ func (w *watcher) watch(ctx context.Context) {
 		case <-gone:
 			w.handleQueuedSignals(ctx)
 			w.disconnect()
+		case flushed := <-w.flush:
+			w.flushSignals(ctx)
+			close(flushed)
 		case <-w.wake:
 		case <-time.After(w.interval()):
 		}
@@ -100,6 +103,16 @@ func (w *watcher) handleQueuedSignals(ctx context.Context) {
 	}
 }
 
+// flushSignals handles the signals that are still on the bus, which come before the answer to any call.
+func (w *watcher) flushSignals(ctx context.Context) {
+	if w.logind != nil {
+		ctx, cancel := context.WithTimeout(ctx, signalReadTimeout)
+		defer cancel()
+		_, _ = w.logind.Preparing(ctx)
+	}
+	w.handleQueuedSignals(ctx)
+}
+
 func (w *watcher) shutdownSince(since time.Time) savedShutdown {
 	limit := w.options.Window
 	w.locked(func() {
@@ -107,7 +120,11 @@ func (w *watcher) shutdownSince(since time.Time) savedShutdown {
 			limit = w.facts.limit
 		}
 	})
-	n := newSavedShutdown(since, min(w.options.Window, limit), limit)
+	hold := min(w.options.Window, limit)
+	if w.options.DryRun && w.options.ManageLogind {
+		hold = w.options.Window // The limit would have been raised.
+	}
+	n := newSavedShutdown(since, hold, limit)
 	n.Logind = w.logind.ID()
 	return n
 }
@@ -156,6 +173,10 @@ func (w *watcher) syncWithLogind(ctx context.Context) (err error) {
 	w.forgetEarlier()
 	w.inheritedExpiry = time.Time{}
 	w.locked(func() { w.facts.known, w.facts.noShutdownAt = true, time.Now() })
+	if w.options.DryRun {
+		_, err := w.readLimitAndLocks(ctx)
+		return err
+	}
 	return w.ensureLock(ctx)
 }
 

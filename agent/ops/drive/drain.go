@@ -49,7 +49,7 @@ func (e *DrainError) Unwrap() error { return e.Cause }
 
 // Drain runs the manual drain that the loop's engine is set up for, and then finish, if that
 // is set. If ctx ends first or a step fails, it undoes the drain and returns a *DrainError.
-func Drain(ctx context.Context, loop agent.Agent, finish func(context.Context, pass.Status) error) (pass.DrainStatus, error) {
+func Drain(ctx context.Context, loop agent.Command, finish func(context.Context, pass.Status) error) (pass.DrainStatus, error) {
 	// The loop outlives ctx, since it has the undoing to do.
 	running, abort := context.WithCancel(context.WithoutCancel(ctx))
 	defer abort()
@@ -59,7 +59,7 @@ func Drain(ctx context.Context, loop agent.Agent, finish func(context.Context, p
 
 	var last pass.Status // the last one from before the undoing
 	var succeeded, undone bool
-	loop.RunCommand(running, ctx, func(status pass.Status) bool {
+	loop.Run(running, ctx, func(status pass.Status) bool {
 		begun, ended := status.Drain != nil, len(status.Causes) == 0
 		if !begun || !ended {
 			last = status

@@ -105,7 +105,7 @@ func (d Drainer) DrainNode(ctx context.Context, name, heading string) (Result, e
 		}
 		return result, err
 	}
-	err = d.run(ctx, agent.Agent{Cluster: client, Workloads: client, Pauser: pauser, Reporter: display}, client, policy, &result)
+	err = d.run(ctx, agent.Command{Cluster: client, Pauser: pauser, Reporter: display}, client, policy, &result)
 	return result, err
 }
 
@@ -128,7 +128,7 @@ func (d Drainer) readNode(ctx context.Context, client *kube.Client, result *Resu
 }
 
 // run gives the loop its drain, and puts what came of it into the result.
-func (d Drainer) run(ctx context.Context, loop agent.Agent, client *kube.Client, policy plan.Policy, result *Result) error {
+func (d Drainer) run(ctx context.Context, loop agent.Command, client *kube.Client, policy plan.Policy, result *Result) error {
 	// A pod that arrives after the objections must not lose its emptyDir data either.
 	keepingData := policy
 	if !d.Drain.DestroysEmptyDirs() {

@@ -1,11 +1,9 @@
 package shutdown
 
 import (
-	"context"
 	"errors"
 	"os"
 	"path/filepath"
-	"sync"
 	"testing"
 	"time"
 
@@ -14,24 +12,11 @@ import (
 	"bowout/systemd/logindtest"
 )
 
-// observing is a rig that has an Observer in place of its Trigger.
+// observing starts a Trigger for a dry run, and waits until it has heard from logind.
 func observing(t *testing.T, options Options) *rig {
 	t.Helper()
-	r := &rig{t: t, host: logindtest.New(t, hostState{Limit: 5 * time.Second})}
-	options.Window, options.RunDir = time.Minute, filepath.Join(r.host.System.Root, "run")
-	observer := NewObserver(options)
-	observer.system = r.host.System
-	ctx, cancel := context.WithCancel(t.Context())
-	var running sync.WaitGroup
-	running.Go(func() {
-		observer.Run(ctx, func(h pass.Host) {
-			r.seenMu.Lock()
-			defer r.seenMu.Unlock()
-			r.seen = append(r.seen, h)
-		})
-	})
-	r.end = func() { cancel(); running.Wait() }
-	t.Cleanup(r.end)
+	options.Window, options.DryRun = time.Minute, true
+	r := start(t, logindtest.New(t, hostState{Limit: 5 * time.Second}), options)
 	r.await("logind's answer", func(h pass.Host) bool { return h.Known })
 	return r
 }
@@ -57,11 +42,31 @@ func TestAnObserversStopIsAShutdownOnlyIfSystemdSaysSo(t *testing.T) {
 	for _, stopping := range []bool{false, true} {
 		r := observing(t, Options{Notifier: unit})
 		r.host.Set(func(s *hostState) { s.Stopping = stopping })
-		r.end()
+		r.Stop(t.Context())
 		if n := r.last().Shutdown; (n != nil && n.Bypass) != stopping {
 			t.Errorf("stopping is %t, and it reported %+v", stopping, n)
 		}
 	}
+}
+
+func TestAnObserversStopWaitsForASignalThatIsOnItsWay(t *testing.T) {
+	for range 10 {
+		r := observing(t, Options{})
+		r.host.Signal(logindtest.Owner, true)
+		r.Stop(t.Context())
+		if got := r.last(); got.Shutdown == nil || got.Shutdown.Guessed || len(got.Problems) > 0 {
+			t.Fatalf("at the stop it had reported %+v", got)
+		}
+	}
+}
+
+func TestAnObserverReportsThatLogindIsGone(t *testing.T) {
+	r := observing(t, Options{})
+	if got := r.last().Problems; len(got) > 0 {
+		t.Errorf("with logind well, the problems are %v", got)
+	}
+	r.fail(logindtest.NoOwner)
+	r.await("the failure", failsWith(systemd.ErrNoLogind))
 }
 
 func TestPoweroffHearsThatTheAgentOnlyObserves(t *testing.T) {

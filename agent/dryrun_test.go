@@ -1,7 +1,8 @@
-package observe
+package agent
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -17,7 +18,6 @@ import (
 	"bowout/agent/engine/turn"
 	"bowout/agent/model"
 	"bowout/agent/problem"
-	"bowout/agent/report/history"
 )
 
 // world is every adapter of one observer. Its node has the pods web and logs, and a budget that can never open.
@@ -28,12 +28,13 @@ type world struct {
 	feed    func(pass.Feed)
 	file    func(pass.SentinelSeen)
 	stop    func()
-	// silent keeps the API server from answering for budgets. atStop is what the host reports as the agent stops.
-	silent bool
-	atStop *pass.Shutdown
+	// silent keeps the API server from answering for budgets.
+	silent   bool
+	onlyNode bool
+	saveErr  error
 
 	mu     sync.Mutex
-	saved  []*history.Report
+	saved  []engine.MissedDrain
 	log    string
 	status pass.Status
 }
@@ -42,19 +43,16 @@ func start(t *testing.T, reboots turn.Settings) *world {
 	t.Helper()
 	w := &world{t: t}
 	options := engine.Options{BootID: "boot", Window: time.Minute, Conditions: []cause.ConditionRule{{Type: "Broken", Status: "True", For: time.Minute}}}
+	options.Reboots, options.Policy = reboots, plan.Policy{InPlace: plan.InPlaceAuto}
 	ctx, cancel := context.WithCancel(t.Context())
 	var running sync.WaitGroup
 	running.Go(func() {
-		Agent{
-			Engine: engine.NewObserver(options, time.Now()), Cluster: w, Reporter: w, Save: w.save, Reboots: reboots,
-			Policy: plan.Policy{InPlace: plan.InPlaceAuto}, FindCloud: func(string) Cloud { return w },
-			Sentinels: func(_ context.Context, report func(pass.SentinelSeen)) { w.file = report },
-			Host: func(ctx context.Context, report func(pass.Host)) {
+		DryRun{
+			Machine: options, NodeName: "setting", Cluster: w, Reporter: w, Save: w.save, Sentinels: w, FindCloud: func(string) Feeds { return w },
+			Host: scriptedHost(func(report func(pass.Host)) {
 				w.host = report
 				report(pass.Host{Known: true})
-				<-ctx.Done()
-				report(pass.Host{Known: true, Shutdown: w.atStop})
-			},
+			}),
 		}.Run(ctx)
 	})
 	w.stop = func() { cancel(); running.Wait() }
@@ -63,12 +61,13 @@ func start(t *testing.T, reboots turn.Settings) *world {
 	return w
 }
 
-func (w *world) Follow(_ context.Context, report func(pass.Event)) { w.cluster = report }
-func (w *world) Run(_ context.Context, report func(pass.Feed))     { w.feed = report }
-func (*world) Feeds() []string                                     { return []string{"spot"} }
-func (*world) OnlyNode(context.Context) bool                       { return false }
-func (*world) Pods(context.Context) ([]*model.Pod, error)          { return nil, nil }
-func (*world) SurgeObstacle(context.Context, *model.Pod) string    { return "" }
+func (w *world) Follow(_ context.Context, report func(pass.Event))                { w.cluster = report }
+func (w *world) Run(_ context.Context, report func(pass.Feed))                    { w.feed = report }
+func (*world) Feeds() []string                                                    { return []string{"spot"} }
+func (w *world) OnlyNode(context.Context) bool                                    { return w.onlyNode }
+func (w *world) WatchSentinels(_ context.Context, report func(pass.SentinelSeen)) { w.file = report }
+func (*world) Pods(context.Context) ([]*model.Pod, error)                         { return nil, nil }
+func (*world) SurgeObstacle(context.Context, *model.Pod) string                   { return "" }
 func (*world) FindServices(context.Context, pass.FindServices) (found pass.ServicesFound) {
 	return found
 }
@@ -94,11 +93,11 @@ func (w *world) Status(status pass.Status) {
 	w.status = status
 }
 
-func (w *world) save(report *history.Report) error {
+func (w *world) save(drain engine.MissedDrain) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.saved = append(slices.DeleteFunc(w.saved, func(old *history.Report) bool { return old.Started.Equal(report.Started) }), report)
-	return nil
+	w.saved = append(slices.DeleteFunc(w.saved, func(old engine.MissedDrain) bool { return old.At.Equal(drain.At) }), drain)
+	return w.saveErr
 }
 
 func (w *world) seeNode(n model.Node) {
@@ -131,8 +130,8 @@ func (w *world) expect(want ...string) {
 	defer w.mu.Unlock()
 	var got []string
 	for _, r := range w.saved {
-		line := []string{model.DescribeCauses(r.Causes), fmt.Sprint(r.DryRun.WindowSeconds)}
-		for _, pod := range r.DryRun.Pods {
+		line := []string{model.DescribeCauses(r.Causes), fmt.Sprint(r.Forecast.WindowSeconds)}
+		for _, pod := range r.Forecast.Pods {
 			line = append(line, pod.Name+"="+string(pod.Method))
 		}
 		got = append(got, strings.Join(line, " "))
@@ -154,6 +153,7 @@ func (w *world) expectLog(lines ...string) {
 }
 
 func (w *world) lastStatus() pass.Status {
+	time.Sleep(leastStatusPause)
 	synctest.Wait()
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -198,7 +198,7 @@ func TestAShutdownIsSavedBeforeTheAPIServerIsAskedAnything(t *testing.T) {
 		w.expect("shutdown (reboot) 60 web=eviction logs=eviction")
 		stopped := time.Now()
 		w.stop()
-		if took, unknown := time.Since(stopped), w.saved[0].DryRun.BudgetsUnknown; took != exitReadTimeout || unknown == "" {
+		if took, unknown := time.Since(stopped), w.saved[0].Forecast.BudgetsUnknown; took != exitReadTimeout || unknown == "" {
 			t.Errorf("the exit took %s, and of budgets the report says %q", took, unknown)
 		}
 	})
@@ -208,7 +208,7 @@ func TestAShutdownThatFirstShowsInTheStopIsSavedBeforeTheExit(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w := start(t, turn.Settings{}).list()
 		w.cluster(pass.ClusterLost{Problem: problem.Fail(problem.ClusterLost, "no route", "")})
-		w.atStop = shutdown()
+		w.host(pass.Host{Known: true, Shutdown: shutdown()})
 		w.stop()
 		w.expect("shutdown (reboot) 60 web=in-place logs=in-place")
 		if problem.OnlyObserved(w.lastStatus().Problems) {
@@ -222,8 +222,8 @@ func TestPodsThatWereNeverListedAreUnknownAndNotNone(t *testing.T) {
 		w := start(t, turn.Settings{})
 		w.host(pass.Host{Known: true, Shutdown: shutdown()})
 		w.expect("shutdown (reboot) 60")
-		if w.expectLog("would not know the pods"); w.saved[0].DryRun.PodsUnknown == "" {
-			t.Errorf("the report is %+v", w.saved[0].DryRun)
+		if w.expectLog("would not know the pods"); w.saved[0].Forecast.PodsUnknown == "" {
+			t.Errorf("the report is %+v", w.saved[0].Forecast)
 		}
 	})
 }
@@ -255,4 +255,128 @@ func TestARebootIsForecastOnceWhenItsTurnCouldFirstBegin(t *testing.T) {
 
 func (*world) ResolveVolumes(context.Context, pass.ResolveVolumes) pass.VolumesResolved {
 	return pass.VolumesResolved{}
+}
+
+func TestARebootWaitsForWhatAnOperatorHasDoneToTheNode(t *testing.T) {
+	for waiting, stopped := range map[string]model.Node{
+		"the annotation bowout.dev/hold to be removed": {Held: true},
+		"this node to be resumed":                      {Turn: model.TurnMarks{Paused: true}},
+		"the fleet to be resumed":                      {Turn: model.TurnMarks{FleetPaused: true}},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			w := start(t, turn.Settings{Mode: turn.WhenNeeded}).list()
+			w.seeNode(stopped)
+			w.file(pass.SentinelSeen{Path: "/run/reboot-required", Modified: time.Now()})
+			time.Sleep(time.Hour)
+			w.seeNode(stopped)
+			w.expect()
+			w.expectLog("the node would wait for " + waiting)
+			w.seeNode(model.Node{})
+			if got := w.last().Causes; len(got) != 1 || !model.IsReboot(got[0]) {
+				t.Errorf("once nothing stops it, the causes are %v", got)
+			}
+		})
+	}
+}
+
+func TestARequestIsNoNeedWhereRebootsAreOff(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := start(t, turn.Settings{}).list()
+		w.seeNode(model.Node{Turn: model.TurnMarks{Request: model.RebootRequest{Since: time.Now()}.Encode()}})
+		w.expect()
+		if strings.Contains(w.log, "would wait") {
+			t.Errorf("the log is:\n%s", w.log)
+		}
+	})
+}
+
+// last returns the latest report.
+func (w *world) last() engine.MissedDrain {
+	w.t.Helper()
+	synctest.Wait()
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if len(w.saved) == 0 {
+		w.t.Fatalf("nothing is saved. The log:\n%s", w.log)
+	}
+	return w.saved[len(w.saved)-1]
+}
+
+func TestAForecastGoesByHowTheHostGoesDown(t *testing.T) {
+	type facts struct{ onlyNode, kubeletShutdown, noHandover, hostUp bool }
+	for name, c := range map[string]struct {
+		onlyNode, kubelet, bypass bool
+		want                      facts
+	}{
+		"through logind":     {},
+		"the only node":      {onlyNode: true, want: facts{onlyNode: true}},
+		"the kubelet's lock": {kubelet: true, want: facts{kubeletShutdown: true}},
+		"past logind":        {kubelet: true, bypass: true, want: facts{noHandover: true}},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			w := start(t, turn.Settings{})
+			w.onlyNode = c.onlyNode
+			down := shutdown()
+			down.Bypass = c.bypass
+			w.list().host(pass.Host{Known: true, KubeletShutdown: c.kubelet, Shutdown: down})
+			f := w.last().Facts
+			if got := (facts{f.OnlyNode, f.KubeletShutdown, f.NoHandover != "", f.HostUp != nil}); got != c.want {
+				t.Errorf("%s: got %+v, want %+v", name, got, c.want)
+			}
+			if got := w.last().Forecast; got.Node != "worker-1" || got.BudgetsUnknown != "" {
+				t.Errorf("%s: the forecast is %+v", name, got)
+			}
+		})
+	}
+}
+
+func TestACauseWaitsForThePodsUnlessTheyCannotBeListed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := start(t, turn.Settings{})
+		w.seeNode(model.Node{})
+		w.feed(pass.Feed{Name: "spot", Notices: []pass.Notice{{ID: "a", Detail: "at risk", Advice: true}}})
+		w.expect()
+		w.cluster(pass.ClusterLost{Problem: problem.Fail(problem.ClusterLost, "no route", "")})
+		if got := w.last().Forecast; got.PodsUnknown != "no route" || got.Node != "setting" {
+			t.Errorf("the forecast is %+v", got)
+		}
+	})
+}
+
+func TestASecondShutdownHasAReportOfItsOwn(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := start(t, turn.Settings{}).list()
+		w.host(pass.Host{Known: true, Shutdown: shutdown()})
+		time.Sleep(time.Second)
+		w.cluster(pass.PodsListed{})
+		w.host(pass.Host{Known: true, Shutdown: shutdown()})
+		w.expect("shutdown (reboot) 60 web=eviction logs=eviction", "shutdown (reboot) 60")
+		w.expectLog("dry run: a drain for shutdown (reboot) would stop 2 pods and leave 0", "would stop 0 pods")
+	})
+}
+
+func TestAReportThatCannotBeSavedIsAWarning(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := start(t, turn.Settings{})
+		w.saveErr = errors.New("read-only")
+		w.host(pass.Host{Known: true, Shutdown: shutdown()})
+		synctest.Wait()
+		w.expectLog("dry run: read-only; make state-dir writable")
+	})
+}
+
+func TestAnEarlierAgentsDrainIsShownAndNotResumed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := start(t, turn.Settings{})
+		record := `{"version":1,"bootID":"boot","causes":[{"kind":"condition","id":"Broken"}],"marks":{"cordon":true}}`
+		w.seeNode(model.Node{Marks: model.Marks{Cordoned: true, Record: record}})
+		if got := w.lastStatus().Phase; got != pass.PhaseInService {
+			t.Errorf("before the start is over, the phase is %s", got)
+		}
+		w.cluster(pass.PodsListed{})
+		if got := w.lastStatus(); got.Phase != pass.PhaseCordoned || len(got.Causes) != 1 {
+			t.Errorf("the status is %+v", got)
+		}
+		w.expect()
+	})
 }

@@ -1,4 +1,4 @@
-package agent_test
+package agent
 
 import (
 	"context"
@@ -6,12 +6,11 @@ import (
 	"testing/synctest"
 	"time"
 
-	"bowout/agent"
 	"bowout/agent/engine/pass"
 )
 
 // silentCluster never answers, so the loop has nothing else to ask of it.
-type silentCluster struct{ agent.Cluster }
+type silentCluster struct{ ClusterReader }
 
 func (silentCluster) Follow(ctx context.Context, _ func(pass.Event)) { <-ctx.Done() }
 
@@ -19,7 +18,6 @@ func (silentCluster) Follow(ctx context.Context, _ func(pass.Event)) { <-ctx.Don
 type scriptedHost func(report func(pass.Host))
 
 func (h scriptedHost) Run(_ context.Context, report func(pass.Host)) { h(report) }
-func (scriptedHost) ReleaseBy(time.Time)                             {}
 
 type reporter struct{ last pass.Status }
 
@@ -31,7 +29,7 @@ func TestWhatHappensJustBeforeTheExitIsReported(t *testing.T) {
 		ctx, exit := context.WithCancel(t.Context())
 		defer exit()
 		var told reporter
-		agent.Agent{Cluster: silentCluster{}, Reporter: &told, Host: scriptedHost(func(report func(pass.Host)) {
+		DryRun{Cluster: silentCluster{}, FindCloud: func(string) Feeds { return nil }, Reporter: &told, Host: scriptedHost(func(report func(pass.Host)) {
 			// The first status has gone out, and the next is not due before the exit.
 			time.Sleep(time.Millisecond)
 			report(pass.Host{Known: true, Locked: true})
@@ -40,6 +38,21 @@ func TestWhatHappensJustBeforeTheExitIsReported(t *testing.T) {
 		})}.Run(ctx)
 		if !told.last.Host.Locked {
 			t.Errorf("the last status is %+v", told.last)
+		}
+	})
+}
+
+func TestTheLoopFeedsTheWatchdog(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx, exit := context.WithTimeout(t.Context(), 35*time.Second)
+		defer exit()
+		fed := 0
+		DryRun{
+			Cluster: silentCluster{}, FindCloud: func(string) Feeds { return nil }, Reporter: &reporter{}, Host: scriptedHost(func(func(pass.Host)) {}),
+			Watchdog: Watchdog{Alive: func() { fed++ }, Every: 10 * time.Second},
+		}.Run(ctx)
+		if fed != 3 {
+			t.Errorf("it was fed %d times, want 3", fed)
 		}
 	})
 }

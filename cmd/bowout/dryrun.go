@@ -3,51 +3,25 @@ package main
 import (
 	"context"
 	"errors"
-	"math/rand/v2"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/sirupsen/logrus"
 
-	"bowout/agent"
-	"bowout/agent/config"
-	"bowout/agent/engine"
-	"bowout/agent/engine/pass"
 	"bowout/agent/host/shutdown"
 	"bowout/agent/kube"
 	"bowout/agent/model"
-	"bowout/agent/observe"
 	"bowout/agent/ops/drive"
 	"bowout/agent/problem"
-	"bowout/agent/report/history"
 	"bowout/systemd"
 )
 
-// runObserver is the agent with dry-run on. Its loop is handed nothing that writes. The only
-// changes are those that undo what an agent without dry-run left, and they are made here.
-func runObserver(ctx context.Context, cfg config.Config, bootID string, cluster *kube.Client, reporter agent.Reporter, notifier *systemd.Notifier, log *logrus.Logger) {
+// undoEarlierAgent makes the only changes of an agent with dry-run on: it undoes what one without it left.
+func undoEarlierAgent(ctx context.Context, cluster drive.Restorer, bootID string, notifier *systemd.Notifier, log *logrus.Logger) {
 	if err := shutdown.StandDown(ctx, notifier); err != nil && ctx.Err() == nil {
 		log.WithField("code", string(problem.DryRun)).Warnf("what an earlier agent set up on the host may stay until the next boot: %s", oneLine(err))
 	}
 	go restoreEarlierDrain(ctx, cluster, bootID, log)
-
-	host := shutdown.NewObserver(shutdown.Options{Window: cfg.Window, ManageLogind: cfg.ManageLogind, RunDir: cfg.RunDir, Notifier: notifier})
-	ready, findCloud := sync.OnceFunc(notifier.Ready), cloudFinder(cfg, log)
-	observe.Agent{
-		Engine:  engine.NewObserver(engine.Options{Window: cfg.Window, BootID: bootID, Conditions: cfg.Conditions, Seed: rand.Uint64()}, time.Now()),
-		Cluster: cluster, Reporter: reporter, Save: history.Store{Dir: cfg.StateDir}.Save,
-		Host: func(ctx context.Context, seen func(pass.Host)) {
-			host.Run(ctx, func(host pass.Host) {
-				seen(host)
-				ready()
-			})
-		},
-		FindCloud: func(providerID string) observe.Cloud { return findCloud(providerID) },
-		Sentinels: rebooter(cfg, log).WatchSentinels,
-		Policy:    cfg.Policy, Reboots: cfg.Reboots, NodeName: cfg.NodeName, BootID: bootID,
-		Alive: notifier.Watchdog, AliveEvery: notifier.WatchdogInterval(),
-	}.Run(ctx)
 }
 
 // restoreEarlierDrain puts back into service a node that was drained for a shutdown and came
