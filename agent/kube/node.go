@@ -3,6 +3,7 @@ package kube
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
@@ -77,13 +78,9 @@ func (c *Client) DeleteNodeAsRead(ctx context.Context, node *model.Node) error {
 func nodeOf(n *corev1.Node) *model.Node {
 	// A version that is not a number reads as 0, and so is never taken for stale.
 	version, _ := strconv.ParseUint(n.ResourceVersion, 10, 64)
-	has := func(keys map[string]string, key string) bool {
-		_, ok := keys[key]
-		return ok
-	}
 	node := &model.Node{
 		Name: n.Name, UID: string(n.UID), Version: version, ProviderID: n.Spec.ProviderID, BootID: n.Status.NodeInfo.BootID,
-		ControlPlane: has(n.Labels, "node-role.kubernetes.io/control-plane") || has(n.Labels, "node-role.kubernetes.io/master"),
+		ControlPlane: isControlPlane(n),
 		Held:         has(n.Annotations, holdKey),
 		Marks: model.Marks{
 			Cordoned: n.Spec.Unschedulable, Record: n.Annotations[recordKey], Seal: n.Labels[sealKey],
@@ -135,4 +132,19 @@ func nodeOf(n *corev1.Node) *model.Node {
 		node.VolumesAttached = append(node.VolumesAttached, string(volume.Name))
 	}
 	return node
+}
+
+func has(keys map[string]string, key string) bool {
+	_, ok := keys[key]
+	return ok
+}
+
+// isControlPlane is the one meaning of "control plane", for drains and for reboots.
+func isControlPlane(n *corev1.Node) bool {
+	return slices.ContainsFunc([]string{
+		"node-role.kubernetes.io/control-plane",
+		"node-role.kubernetes.io/master",
+		"node-role.kubernetes.io/etcd",             // k3s and RKE2 can run etcd on nodes that have no API server
+		"node.kubernetes.io/microk8s-controlplane", // MicroK8s sets no role
+	}, func(label string) bool { return has(n.Labels, label) })
 }

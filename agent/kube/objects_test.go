@@ -76,3 +76,15 @@ func TestAPodThatExitedCleanlyInTheKubeletsShutdownIsDeadToo(t *testing.T) {
 		}
 	}
 }
+
+func TestDrainsAndRebootsAgreeOnWhatIsControlPlane(t *testing.T) {
+	for label, want := range map[string]bool{
+		"node-role.kubernetes.io/control-plane": true, "node-role.kubernetes.io/master": true, "node-role.kubernetes.io/etcd": true,
+		"node.kubernetes.io/microk8s-controlplane": true, "node.kubernetes.io/microk8s-worker": false, "node-role.kubernetes.io/worker": false,
+	} {
+		got := nodeOf(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{label: ""}}})
+		if got.ControlPlane != want || got.Peer.ControlPlane != want {
+			t.Errorf("%s: got %t for drains and %t for reboots, want %t", label, got.ControlPlane, got.Peer.ControlPlane, want)
+		}
+	}
+}

@@ -12,13 +12,9 @@ import (
 
 // factsOf returns what the rules for reboots read of a Node, but for Parked.
 func factsOf(n *corev1.Node) model.PeerFacts {
-	_, controlPlane := n.Labels["node-role.kubernetes.io/control-plane"]
-	_, master := n.Labels["node-role.kubernetes.io/master"]
-	// k3s and RKE2 can run etcd on nodes that have no API server.
-	_, etcd := n.Labels["node-role.kubernetes.io/etcd"]
 	return model.PeerFacts{
 		Name: n.Name, Zone: cmp.Or(n.Labels[corev1.LabelTopologyZone], n.Labels[corev1.LabelFailureDomainBetaZone]),
-		ControlPlane: controlPlane || master || etcd, Cordoned: n.Spec.Unschedulable,
+		ControlPlane: isControlPlane(n), Cordoned: n.Spec.Unschedulable,
 		Ready: slices.ContainsFunc(n.Status.Conditions, func(c corev1.NodeCondition) bool {
 			return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
 		}),
