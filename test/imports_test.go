@@ -52,6 +52,8 @@ func TestImportsPointOneWay(t *testing.T) {
 				{within(from, pure...) && doesIO, "a pure package is handed its facts, so that tests and dry runs can hand it any"},
 				{within(from, append(leaves, "bowout/agent/model")...) && ours && !within(to, leaves...), "the model imports only the leaves"},
 				{within(from, adapters...) && within(to, "bowout/agent/engine") && to != "bowout/agent/engine/pass", "an adapter knows the engine only by its events and effects"},
+				{within(from, "bowout/agent/kube") && within(to, "bowout/agent/report"), "the client is handed to the reporter, and does not know it"},
+				{within(to, "bowout/agent/kube/conn") && from != "bowout/agent/kube", "only kube makes requests, so that its methods are all that bowout asks of the API server"},
 				{within(to, "bowout/agent/ops") && !within(from, "bowout/cmd", "bowout/agent/ops"), "only commands use what commands do"},
 				{within(from, "bowout/agent/engine") && from != "bowout/agent/engine" && within(to, parts...), "only the engine knows its parts, which speak to each other in the values of pass"},
 				{from == "bowout/agent" && doesIO && to != "sync" && to != "bowout/agent/task", "the loop knows its adapters only as interfaces, so that the simulation can stand in for them"},

@@ -4,10 +4,15 @@ import (
 	"context"
 
 	policyv1 "k8s.io/api/policy/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/watch"
 
 	"bowout/agent/engine/pass"
 	"bowout/agent/kube/conn"
+	"bowout/agent/model"
+	"bowout/agent/problem"
 )
 
 func budgetsIn(namespace string) conn.Request {
@@ -33,4 +38,41 @@ func (c *Client) WatchBudgets(ctx context.Context, namespace string, report func
 			giveUp()
 		}
 	})
+}
+
+// Budgets lists a namespace's PDBs.
+func (c *Client) Budgets(ctx context.Context, namespace string) ([]model.Budget, error) {
+	var list policyv1.PodDisruptionBudgetList
+	if err := c.api.Do(ctx, budgetsIn(namespace), &list); conn.AnswerOf(err).Code == problem.APIForbidden {
+		return nil, listError("disruption budgets", err)
+	} else if err != nil {
+		return nil, listError("the disruption budgets in "+namespace, err)
+	}
+	budgets := make([]model.Budget, len(list.Items))
+	for i := range list.Items {
+		budgets[i] = budgetOf(&list.Items[i])
+	}
+	return budgets, nil
+}
+
+func budgetOf(b *policyv1.PodDisruptionBudget) model.Budget {
+	selector, err := metav1.LabelSelectorAsSelector(b.Spec.Selector)
+	if err != nil {
+		selector = labels.Nothing() // as the API server takes it
+	}
+	policy := b.Spec.UnhealthyPodEvictionPolicy
+	budget := model.Budget{
+		Namespace: b.Namespace, Name: b.Name,
+		Selects: func(podLabels map[string]string) bool { return selector.Matches(labels.Set(podLabels)) },
+		Allowed: int(b.Status.DisruptionsAllowed), Expected: int(b.Status.ExpectedPods),
+		Healthy: int(b.Status.CurrentHealthy), Needed: int(b.Status.DesiredHealthy),
+		FreesUnready: policy != nil && *policy == policyv1.AlwaysAllow,
+	}
+	if b.Spec.Selector != nil {
+		budget.MatchLabels = b.Spec.Selector.MatchLabels
+	}
+	if c := meta.FindStatusCondition(b.Status.Conditions, policyv1.DisruptionAllowedCondition); c != nil && c.Reason == policyv1.SyncFailedReason {
+		budget.Fault = conn.Clip(c.Message)
+	}
+	return budget
 }

@@ -5,14 +5,12 @@ import (
 	"fmt"
 	"slices"
 	"sync"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/watch"
 
 	"bowout/agent/engine/pass"
 	"bowout/agent/kube/conn"
-	"bowout/agent/task"
 )
 
 // Follow reports the Node and its pods until ctx ends.
@@ -91,29 +89,4 @@ func (c *Client) follow(ctx context.Context, history *podHistory, report func(pa
 func hasTerminatedContainer(pod *corev1.Pod) bool {
 	return slices.ContainsFunc(slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses),
 		func(container corev1.ContainerStatus) bool { return container.State.Terminated != nil })
-}
-
-// reviewRights finds out ahead of a drain whether its writes would be forbidden,
-// and asks again for as long as they would.
-func (c *Client) reviewRights(ctx context.Context, report func(pass.Event)) {
-	const again = 10 * time.Second
-	if c.api.Urgent() {
-		return // the drain itself finds out
-	}
-	for ; ctx.Err() == nil; task.Sleep(ctx, again) {
-		var seen pass.RightsSeen
-		for _, right := range [][2]string{{"patch", "nodes"}, {"create", "pods/eviction"}} {
-			allowed, err := c.Can(ctx, right[0], right[1], "")
-			if err != nil {
-				return // a review that fails says nothing of the right
-			}
-			if !allowed {
-				seen.Missing = append(seen.Missing, right[0]+" "+right[1])
-			}
-		}
-		report(seen)
-		if len(seen.Missing) == 0 {
-			return
-		}
-	}
 }

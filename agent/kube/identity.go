@@ -62,7 +62,7 @@ func (c *Client) identify(ctx context.Context) (Identity, error) {
 	var bound string // the node that the credentials are tied to
 	if user == "" {
 		self, err := c.whoAmI(ctx)
-		if kind := conn.AnswerOf(err).Kind; err != nil && kind != pass.Forbidden && !apierrors.IsNotFound(err) {
+		if err != nil && !forbiddenOrMissing(err) {
 			return id, fmt.Errorf("ask whose credentials %s holds: %w", source, err)
 		}
 		user = self.Username
@@ -108,7 +108,7 @@ func (c *Client) checkOtherName(ctx context.Context, given, bound, source string
 			return nil
 		}
 	}
-	if err == nil || conn.AnswerOf(err).Kind == pass.Forbidden || apierrors.IsNotFound(err) {
+	if err == nil || forbiddenOrMissing(err) {
 		return mismatch
 	}
 	return fmt.Errorf("ask whether the credentials of node %s in %s are good for Node %s: %w", bound, source, given, err)
@@ -130,7 +130,7 @@ func (c *Client) nodeOfThisHost(ctx context.Context) (string, error) {
 		if err == nil && node.Status.NodeInfo.BootID == c.options.BootID {
 			return name, nil
 		}
-		if err != nil && conn.AnswerOf(err).Kind != pass.Forbidden && !apierrors.IsNotFound(err) {
+		if err != nil && !forbiddenOrMissing(err) {
 			return "", fmt.Errorf("look for Node %s: %w", name, err)
 		}
 	}
@@ -141,4 +141,9 @@ func (c *Client) nodeOfThisHost(ctx context.Context) (string, error) {
 func (c *Client) nodeName(ctx context.Context) (string, error) {
 	identity, err := c.Identity(ctx)
 	return identity.Node, err
+}
+
+// forbiddenOrMissing tells an answer that will stay the same from a failure that is worth another try.
+func forbiddenOrMissing(err error) bool {
+	return conn.AnswerOf(err).Kind == pass.Forbidden || apierrors.IsNotFound(err)
 }

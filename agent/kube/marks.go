@@ -4,14 +4,17 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"slices"
 	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"bowout/agent/engine/pass"
 	"bowout/agent/kube/conn"
 	"bowout/agent/model"
+	"bowout/agent/problem"
 )
 
 const (
@@ -94,4 +97,40 @@ func trueOrAbsent(set bool) json.RawMessage {
 		return json.RawMessage("true")
 	}
 	return json.RawMessage(absent)
+}
+
+// DryRunCordon asks whether the API server would cordon a Node, and changes nothing.
+func (c *Client) DryRunCordon(ctx context.Context, name string) error {
+	err := c.dryRunPatch(ctx, name, `{"spec":{"unschedulable":true}}`, nil)
+	if err != nil {
+		return fmt.Errorf("cordon Node %s: %w", name, err)
+	}
+	return nil
+}
+
+// WriteOrders changes the marks that an operator writes: the request, the pauses, and a
+// claim that is released. If the Node is no longer as in from, nothing is written, and the
+// error wraps ErrNodeChanged. Either way it returns the Node as it is now, if that is known.
+func (c *Client) WriteOrders(ctx context.Context, from *model.Node, to model.TurnMarks) (model.LabelledNode, error) {
+	current, err := c.changeNode(ctx, from, func(from *model.Node) *patch { return ordersPatch(from, to) })
+	if err == nil {
+		return current, nil
+	}
+	deleted := apierrors.IsNotFound(err) && !apierrors.IsUnexpectedServerError(err)
+	if replaced := current.Node != nil && current.UID != from.UID; deleted || replaced {
+		return model.LabelledNode{}, problem.Wrap(problem.NodeMissing, fmt.Errorf("the Node %s was deleted", from.Name), "")
+	}
+	return current, fmt.Errorf("write to Node %s: %w", from.Name, err)
+}
+
+func ordersPatch(from *model.Node, to model.TurnMarks) *patch {
+	p := newPatch(from.UID, from.Shape)
+	if from.Turn.Turn != to.Turn {
+		p.annotations.expect(model.SlotKey, from.Turn.Slot) // it decides what becomes of the label
+		p.labels.change(model.TurnLabel, from.Turn.Turn, to.Turn)
+	}
+	p.annotations.change(model.RebootRequestKey, from.Turn.Request, to.Request)
+	p.annotations.toggle(model.PausedKey, from.Turn.Paused, to.Paused)
+	p.annotations.toggle(model.FleetPausedKey, from.Turn.FleetPaused, to.FleetPaused)
+	return p
 }

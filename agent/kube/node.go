@@ -1,10 +1,12 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -54,13 +56,6 @@ func checkNodeName(name string) error {
 	return nil
 }
 
-// OnlyNode reports whether the cluster is known to have no other Node.
-func (c *Client) OnlyNode(ctx context.Context) bool {
-	var list corev1.NodeList
-	err := c.api.Do(ctx, conn.Get(nodesPath).With("limit", "2"), &list)
-	return err == nil && len(list.Items) == 1 && list.Continue == ""
-}
-
 // DeleteNodeAsRead deletes a Node, unless anything has been written to it since it was read.
 func (c *Client) DeleteNodeAsRead(ctx context.Context, node *model.Node) error {
 	options := metav1.NewPreconditionDeleteOptions(node.UID)
@@ -75,11 +70,17 @@ func (c *Client) DeleteNodeAsRead(ctx context.Context, node *model.Node) error {
 	return nil
 }
 
+// DryRunDeleteNode asks whether the API server would delete a Node, and changes nothing.
+func (c *Client) DryRunDeleteNode(ctx context.Context, name string) error {
+	if err := c.remove(ctx, &metav1.DeleteOptions{DryRun: []string{metav1.DryRunAll}}, nodesPath, name); err != nil {
+		return fmt.Errorf("delete Node %s: %w", name, err)
+	}
+	return nil
+}
+
 func nodeOf(n *corev1.Node) *model.Node {
-	// A version that is not a number reads as 0, and so is never taken for stale.
-	version, _ := strconv.ParseUint(n.ResourceVersion, 10, 64)
 	node := &model.Node{
-		Name: n.Name, UID: string(n.UID), Version: version, ProviderID: n.Spec.ProviderID, BootID: n.Status.NodeInfo.BootID,
+		Name: n.Name, UID: string(n.UID), Version: versionNumber(n.ResourceVersion), ProviderID: n.Spec.ProviderID, BootID: n.Status.NodeInfo.BootID,
 		ControlPlane: isControlPlane(n),
 		Held:         has(n.Annotations, holdKey),
 		Marks: model.Marks{
@@ -147,4 +148,45 @@ func isControlPlane(n *corev1.Node) bool {
 		"node-role.kubernetes.io/etcd",             // k3s and RKE2 can run etcd on nodes that have no API server
 		"node.kubernetes.io/microk8s-controlplane", // MicroK8s sets no role
 	}, func(label string) bool { return has(n.Labels, label) })
+}
+
+// hasGPUs goes by labels too, since the capacity appears only once a device plugin runs.
+func hasGPUs(n *corev1.Node) bool {
+	for name, amount := range n.Status.Capacity {
+		_, device, _ := strings.Cut(string(name), "/")
+		isGPU := strings.HasPrefix(device, "gpu") || strings.HasPrefix(device, "mig-") || device == "tpu"
+		if isGPU && amount.Sign() > 0 {
+			return true
+		}
+	}
+	return n.Labels["cloud.google.com/gke-accelerator"] != "" || n.Labels["nvidia.com/gpu.present"] == "true"
+}
+
+// managedByRancher looks for the annotations that Rancher keeps on each Node of its clusters.
+func managedByRancher(n *corev1.Node) bool {
+	for key := range n.Annotations {
+		if strings.HasPrefix(key, "management.cattle.io/") {
+			return true
+		}
+	}
+	return false
+}
+
+// factsOf returns what the rules for reboots read of a Node, but for Parked.
+func factsOf(n *corev1.Node) model.PeerFacts {
+	return model.PeerFacts{
+		Name: n.Name, Zone: cmp.Or(n.Labels[corev1.LabelTopologyZone], n.Labels[corev1.LabelFailureDomainBetaZone]),
+		ControlPlane: isControlPlane(n), Cordoned: n.Spec.Unschedulable,
+		Ready: slices.ContainsFunc(n.Status.Conditions, func(c corev1.NodeCondition) bool {
+			return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
+		}),
+		// Autoscalers drain with a taint and no cordon.
+		Leaving: n.DeletionTimestamp != nil || slices.ContainsFunc(n.Spec.Taints, func(t corev1.Taint) bool {
+			return t.Key == "ToBeDeletedByClusterAutoscaler" || t.Key == "karpenter.sh/disrupted"
+		}),
+	}
+}
+
+func labelledNode(n *corev1.Node) model.LabelledNode {
+	return model.LabelledNode{Node: nodeOf(n), Labels: n.Labels}
 }

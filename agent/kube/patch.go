@@ -12,6 +12,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 
 	"bowout/agent/kube/conn"
@@ -147,4 +149,9 @@ func (k *keys) toggle(key string, from, to bool) {
 func quote(text string) json.RawMessage {
 	quoted, _ := json.Marshal(text) // a string always encodes
 	return quoted
+}
+
+// dryRunPatch asks whether the API server would take a merge patch of a Node.
+func (c *Client) dryRunPatch(ctx context.Context, name, body string, result runtime.Object) error {
+	return c.api.Do(ctx, patchRequest(types.MergePatchType, []byte(body), nodesPath, name).With("dryRun", metav1.DryRunAll), result)
 }

@@ -2,6 +2,11 @@ package kube
 
 import (
 	"bytes"
+	"context"
+	"io"
+	"net/http"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -9,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
+	"bowout/agent/engine/pass"
 	"bowout/agent/model"
 )
 
@@ -32,5 +38,75 @@ func TestAListOfPodsIsReadWholeOrNotAtAll(t *testing.T) {
 				t.Fatalf("%d of %d bytes of %s: %v, version %q\n%s", length, len(data), media, err, got.version, diff)
 			}
 		}
+	}
+}
+
+func TestARelistComesFromTheCacheUnlessThatIsTooOld(t *testing.T) {
+	const a, b = `{"metadata":{"uid":"a","resourceVersion":"5"}}`, `{"metadata":{"uid":"b","resourceVersion":"3"}}`
+	for name, c := range map[string]struct {
+		cache func(http.ResponseWriter)
+		want  []string
+	}{
+		"newer":                   {func(w http.ResponseWriter) { sendPods(w, "12", a, b) }, []string{"", "5"}},
+		"quiet":                   {func(w http.ResponseWriter) { sendPods(w, "6", a) }, []string{"", "5"}},
+		"with a pod that is gone": {func(w http.ResponseWriter) { sendPods(w, "6", a, b) }, []string{"", "5", ""}},
+		"restored": {func(w http.ResponseWriter) {
+			w.WriteHeader(http.StatusGatewayTimeout)
+			_, _ = io.WriteString(w, `{"kind":"Status","apiVersion":"v1","status":"Failure","code":504,"reason":"Timeout","message":"Too large resource version"}`)
+		}, []string{"", "5", ""}},
+	} {
+		asked := make(chan string, 4)
+		client := clientOf(t, func(w http.ResponseWriter, r *http.Request) {
+			version := r.URL.Query().Get("resourceVersion")
+			asked <- version
+			if version != "" {
+				c.cache(w)
+				return
+			}
+			sendPods(w, "9", a)
+		})
+		var history podHistory
+		for range 2 {
+			if _, err := client.relistPods(t.Context(), &history); err != nil {
+				t.Errorf("%s: %v", name, err)
+			}
+		}
+		var got []string
+		for len(asked) > 0 {
+			got = append(got, <-asked)
+		}
+		if !slices.Equal(got, c.want) {
+			t.Errorf("%s: asked for the versions %q, want %q", name, got, c.want)
+		}
+	}
+}
+
+func TestADeletedPodsExitIsReportedBeforeItIsGone(t *testing.T) {
+	client := clientOf(t, func(w http.ResponseWriter, r *http.Request) {
+		switch pods, watch := strings.HasSuffix(r.URL.Path, "pods"), r.URL.Query().Has("watch"); {
+		case pods && watch:
+			_, _ = io.WriteString(w, `{"type":"DELETED","object":{"kind":"Pod","apiVersion":"v1","metadata":{"uid":"a"},`+
+				`"status":{"containerStatuses":[{"state":{"terminated":{"exitCode":137}}}]}}}`)
+		case watch:
+			<-r.Context().Done()
+		case pods:
+			sendPods(w, "1")
+		default:
+			_, _ = io.WriteString(w, `{"kind":"NodeList","apiVersion":"v1"}`)
+		}
+	})
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	seen := false
+	client.Follow(ctx, func(event pass.Event) {
+		switch event.(type) {
+		case pass.PodSeen:
+			seen = true
+		case pass.PodGone, pass.ClusterLost:
+			cancel()
+		}
+	})
+	if !seen {
+		t.Error("the pod's last state was not reported")
 	}
 }

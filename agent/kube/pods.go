@@ -187,3 +187,36 @@ func readStatus(pod *model.Pod, status *corev1.PodStatus) {
 		}
 	}
 }
+
+// requiredTerms are the terms of a pod's node affinity, of which a node must match one.
+func requiredTerms(p *corev1.Pod) []corev1.NodeSelectorTerm {
+	affinity := p.Spec.Affinity
+	if affinity == nil || affinity.NodeAffinity == nil || affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution == nil {
+		return nil
+	}
+	return affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms
+}
+
+// pinned reports whether a pod's spec allows no other node than the one that it is on.
+func pinned(p *corev1.Pod) bool {
+	if p.Spec.NodeSelector[corev1.LabelHostname] != "" || createdWithNode(p.ManagedFields) {
+		return true
+	}
+	namesOneNode := func(r corev1.NodeSelectorRequirement) bool {
+		return (r.Key == corev1.LabelHostname || r.Key == metav1.ObjectNameField) && r.Operator == corev1.NodeSelectorOpIn && len(r.Values) == 1
+	}
+	terms := requiredTerms(p)
+	return len(terms) == 1 && slices.ContainsFunc(slices.Concat(terms[0].MatchExpressions, terms[0].MatchFields), namesOneNode)
+}
+
+// meantFor reads the affinity by which a per-node controller ties a pod to its node.
+func meantFor(p *corev1.Pod, node string) bool {
+	for _, term := range requiredTerms(p) {
+		for _, field := range term.MatchFields {
+			if field.Operator == corev1.NodeSelectorOpIn && slices.Contains(field.Values, node) {
+				return true
+			}
+		}
+	}
+	return false
+}

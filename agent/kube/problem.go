@@ -21,12 +21,8 @@ func CodeOf(err error) problem.Code {
 	switch kind := answer.Kind; {
 	case err == nil:
 		return ""
-	case errors.Is(err, ErrNoNode):
-		return problem.NodeNameUnknown
 	case answer.Code != "":
 		return answer.Code
-	case kind == pass.Deferred:
-		return problem.AdmissionDenied
 	case kind == pass.Overloaded:
 		return problem.APIOverloaded
 	case kind != pass.Unreachable:

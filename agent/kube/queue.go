@@ -163,3 +163,18 @@ func (c *Client) pagePeers(ctx context.Context, from conn.Request, parked labels
 	})
 	return version, err
 }
+
+// parkedSelector reads parked-nodes. One that is empty or cannot be read parks no Node.
+func parkedSelector(text string) labels.Selector {
+	selector, err := labels.Parse(text)
+	if err != nil || selector.Empty() {
+		return labels.Nothing()
+	}
+	return selector
+}
+
+func peerOf(n *corev1.Node, parked labels.Selector) model.Peer {
+	facts := factsOf(n)
+	facts.Parked = parked.Matches(labels.Set(n.Labels))
+	return model.NewPeer(facts, model.TurnMarksOf(n.Labels, n.Annotations))
+}

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"bowout/agent/engine/pass"
@@ -103,18 +102,10 @@ func (c *Client) ReadyElsewhere(ctx context.Context, await pass.AwaitEndpoint) (
 	return false, nil
 }
 
-// pinned reports whether a pod's spec allows no other node than the one that it is on.
-func pinned(p *corev1.Pod) bool {
-	if p.Spec.NodeSelector[corev1.LabelHostname] != "" || createdWithNode(p.ManagedFields) {
-		return true
-	}
-	affinity := p.Spec.Affinity
-	if affinity == nil || affinity.NodeAffinity == nil || affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution == nil {
-		return false
-	}
-	namesOneNode := func(r corev1.NodeSelectorRequirement) bool {
-		return (r.Key == corev1.LabelHostname || r.Key == metav1.ObjectNameField) && r.Operator == corev1.NodeSelectorOpIn && len(r.Values) == 1
-	}
-	terms := affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms
-	return len(terms) == 1 && slices.ContainsFunc(slices.Concat(terms[0].MatchExpressions, terms[0].MatchFields), namesOneNode)
+// deploymentStrategy is the part of a Deployment that bowout reads.
+type deploymentStrategy struct {
+	Metadata model.ObjectName
+	Spec     struct{ Strategy struct{ Type string } }
 }
+
+func (d *deploymentStrategy) recreates() bool { return d.Spec.Strategy.Type == "Recreate" }

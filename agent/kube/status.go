@@ -4,14 +4,12 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"hash/fnv"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"bowout/agent/engine/pass"
 	"bowout/agent/model"
 )
 
@@ -75,35 +73,20 @@ func (c *Client) patchStatus(ctx context.Context, conditions []conditionPatch, a
 	return nil
 }
 
-// Event records an Event about the Node, or about one of its pods.
-// The annotations, if any, are for programs to read.
-func (c *Client) Event(ctx context.Context, reason string, note pass.Note, annotations map[string]string) error {
-	name, err := c.nodeName(ctx)
-	if err != nil {
-		return err
-	}
-	// `kubectl describe node` finds the Events whose UID is the node's name, as the kubelet's are.
-	about, namespace := corev1.ObjectReference{APIVersion: "v1", Kind: "Node", Name: name, UID: types.UID(name)}, metav1.NamespaceDefault
-	if pod := note.Pod; pod != nil {
-		about = corev1.ObjectReference{APIVersion: "v1", Kind: "Pod", Namespace: pod.Namespace, Name: pod.Name, UID: types.UID(pod.UID)}
-		namespace = pod.Namespace
-	}
-	kind := corev1.EventTypeNormal
-	if note.Warning {
-		kind = corev1.EventTypeWarning
-	}
-	at := metav1.NewTime(note.At)
-	// The name comes from the content, so that a retry cannot make a second Event.
-	hash := fnv.New64a()
-	_, _ = fmt.Fprint(hash, note.At.UnixNano(), about.UID, reason, note.Text)
-	err = c.post(ctx, &corev1.Event{
-		ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprintf("bowout.%x", hash.Sum64()), Annotations: annotations}, InvolvedObject: about,
-		Type: kind, Reason: reason, Message: note.Text, FirstTimestamp: at, LastTimestamp: at, Count: 1,
-		Source: corev1.EventSource{Component: "bowout", Host: name}, ReportingController: "bowout", ReportingInstance: name,
-	}, namespacesPath, namespace, "events")
-	namespaceGone := apierrors.IsNotFound(err) || apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause)
-	if err != nil && !apierrors.IsAlreadyExists(err) && !namespaceGone {
-		return fmt.Errorf("record the Event %s: %w", reason, err)
-	}
-	return nil
+// Publishes reports whether a Node has the annotation of Options.Published, or needs none.
+func (c *Client) Publishes(n *model.Node) bool {
+	return c.options.Published.Text == "" || c.options.Published.Text == n.Published.Text
+}
+
+// Publish writes the annotation of Options.Published along with conditions, so that no
+// reader sees a stamp before its annotation. A write to a Node's status may set annotations.
+// refused is true if the API server understood the write, and would not have it.
+func (c *Client) Publish(ctx context.Context, conditions []model.StatusCondition) (refused bool, err error) {
+	err = c.patchStatus(ctx, c.conditionPatches(conditions), map[string]*string{model.AgentKey: &c.options.Published.Text})
+	return apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err), err
+}
+
+// Unpublish removes the agent's annotation.
+func (c *Client) Unpublish(ctx context.Context) error {
+	return c.patchStatus(ctx, nil, map[string]*string{model.AgentKey: nil})
 }

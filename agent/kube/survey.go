@@ -78,22 +78,6 @@ func (c *Client) whyUnbound(ctx context.Context, node string, workload model.Wor
 	return ""
 }
 
-// meantFor reads the affinity by which a per-node controller ties a pod to its node.
-func meantFor(pod *corev1.Pod, node string) bool {
-	affinity := pod.Spec.Affinity
-	if affinity == nil || affinity.NodeAffinity == nil || affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution == nil {
-		return false
-	}
-	for _, term := range affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms {
-		for _, field := range term.MatchFields {
-			if field.Operator == corev1.NodeSelectorOpIn && slices.Contains(field.Values, node) {
-				return true
-			}
-		}
-	}
-	return false
-}
-
 // kruiseJob is the part of an OpenKruise BroadcastJob that the survey reads.
 type kruiseJob struct {
 	Metadata metav1.ObjectMeta `json:"metadata"`

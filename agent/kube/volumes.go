@@ -6,8 +6,10 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"bowout/agent/engine/pass"
+	"bowout/agent/model"
 )
 
 // ResolveVolumes follows a pod's claims to the names that the Node's volumesInUse gives them.
@@ -42,4 +44,12 @@ func onOneNode(volume *corev1.PersistentVolume) bool {
 		namesNode := slices.Contains([]string{"hostname", "node", "nodename", "nodeid"}, path.Base(e.Key))
 		return namesNode && e.Operator == corev1.NodeSelectorOpIn && len(e.Values) == 1
 	})
+}
+
+func claimOf(c *corev1.PersistentVolumeClaim) model.VolumeClaim {
+	claim := model.VolumeClaim{OneNode: !slices.Contains(c.Spec.AccessModes, corev1.ReadWriteMany) && !slices.Contains(c.Spec.AccessModes, corev1.ReadOnlyMany)}
+	if owner := metav1.GetControllerOfNoCopy(c); owner != nil {
+		claim.OwnerUID = string(owner.UID)
+	}
+	return claim
 }

@@ -80,7 +80,7 @@ func (r *Reporter) writeEvent(ctx context.Context, e event) error {
 	if e.Kind != pass.NoteStarted {
 		e.Text = clip(e.Text + ". Cause: " + model.DescribeCauses(e.Drain.Causes) + ". Pods: " + summary.Counts.String())
 	}
-	return r.opts.Cluster.Event(ctx, e.reason, e.Note, map[string]string{history.SummaryAnnotation: string(text)})
+	return r.opts.Cluster.Event(ctx, e.reason, e.Note, map[string]string{model.SummaryAnnotation: string(text)})
 }
 
 func tellsOfDrain(kind pass.NoteKind) bool {

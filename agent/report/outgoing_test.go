@@ -12,22 +12,23 @@ import (
 	"time"
 
 	"bowout/agent/engine/pass"
+	"bowout/agent/model"
 	"bowout/agent/report/history"
 )
 
 // annotatingCluster hands on each Event that has a summary.
 type annotatingCluster struct {
 	fakeCluster
-	events chan history.Event
+	events chan model.Event
 }
 
 func (c *annotatingCluster) Event(_ context.Context, reason string, note pass.Note, annotations map[string]string) error {
-	c.events <- history.Event{Reason: reason, Message: note.Text, Summary: annotations[history.SummaryAnnotation]}
+	c.events <- model.Event{Reason: reason, Message: note.Text, Summary: annotations[model.SummaryAnnotation]}
 	return nil
 }
 
 func TestTheLastEventOfAFullNodeHasASmallSummary(t *testing.T) {
-	now, cluster := time.Now(), &annotatingCluster{events: make(chan history.Event, 1)}
+	now, cluster := time.Now(), &annotatingCluster{events: make(chan model.Event, 1)}
 	var pods []pass.PodStatus
 	for i := range 250 {
 		pods = append(pods, pod("web-"+strconv.Itoa(i), now, now))

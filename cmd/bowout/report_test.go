@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"bowout/agent/model"
 	"bowout/agent/report/history"
 	"bowout/test/golden"
 )
@@ -37,7 +38,7 @@ func eventOf(t *testing.T, reason string, at time.Time, report history.Report) c
 		t.Fatal(err)
 	}
 	return corev1.Event{
-		ObjectMeta: metav1.ObjectMeta{Annotations: map[string]string{history.SummaryAnnotation: string(summary)}},
+		ObjectMeta: metav1.ObjectMeta{Annotations: map[string]string{model.SummaryAnnotation: string(summary)}},
 		Reason:     reason, Message: "what the agent said\x1b[2J", LastTimestamp: metav1.NewTime(at),
 	}
 }
@@ -50,7 +51,7 @@ func TestReportShowsWhatTheClusterKnowsOfANamedNode(t *testing.T) {
 	begun, later := *whole, *whole
 	begun.Outcome, later.Outcome, later.Started = "", "", whole.Started.Add(10*time.Minute)
 	torn := eventOf(t, "LatePodsLeft", whole.Ended, *whole)
-	torn.Annotations[history.SummaryAnnotation] = `{"report":`
+	torn.Annotations[model.SummaryAnnotation] = `{"report":`
 	state := history.Store{Dir: t.TempDir()}
 	settings := "state-dir: " + state.Dir + "\nkubeconfig: " + eventServer(t,
 		eventOf(t, "DrainStarted", later.Started, later), torn, eventOf(t, "DrainFinished", whole.Ended, *whole), eventOf(t, "DrainStarted", whole.Started, begun))

@@ -9,9 +9,6 @@ import (
 	"bowout/agent/engine/pass"
 )
 
-// SummaryAnnotation is the annotation of an Event that holds a Summary.
-const SummaryAnnotation = "bowout.dev/summary"
-
 // summaryPods keeps an Event to a few kilobytes, since a whole fleet may write one at once.
 const summaryPods = 20
 
@@ -83,7 +80,7 @@ func (c Counts) Ends() string {
 	return text
 }
 
-// ParseSummary reads the value of SummaryAnnotation.
+// ParseSummary reads the value of model.SummaryAnnotation.
 func ParseSummary(text string) (Summary, error) {
 	var stored struct {
 		Report json.RawMessage `json:"report"`

@@ -2,18 +2,9 @@ package history
 
 import (
 	"slices"
-	"time"
-)
 
-// Event is a Kubernetes Event that an agent recorded about its Node.
-type Event struct {
-	Time    time.Time `json:"time"`
-	Reason  string    `json:"reason"`
-	Warning bool      `json:"warning"`
-	Message string    `json:"message"`
-	// Summary is the value of SummaryAnnotation, if it has one.
-	Summary string `json:"-"`
-}
+	"bowout/agent/model"
+)
 
 // Trail is what the cluster still knows of a node's drains.
 type Trail struct {
@@ -23,15 +14,15 @@ type Trail struct {
 	// Unreadable says what is wrong with each summary that is left out of Drains.
 	Unreadable []string `json:"unreadable,omitempty"`
 	// Events are oldest first.
-	Events []Event `json:"events"`
+	Events []model.Event `json:"events"`
 }
 
 // TrailOf puts a node's Events in order, and keeps the last word on each drain.
-func TrailOf(node string, events []Event) Trail {
+func TrailOf(node string, events []model.Event) Trail {
 	t := Trail{Node: node, Drains: []Summary{}, Events: slices.Clone(events)}
 	// An Event's time is in whole seconds, so only its reason orders a quick drain's.
 	order := []string{"DrainStarted", "DrainFinished", "LatePodsLeft", "NodeRestored"}
-	slices.SortStableFunc(t.Events, func(a, b Event) int {
+	slices.SortStableFunc(t.Events, func(a, b model.Event) int {
 		if !a.Time.Equal(b.Time) {
 			return a.Time.Compare(b.Time)
 		}
