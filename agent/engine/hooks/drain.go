@@ -35,9 +35,7 @@ func (h *Plan) Holds(p *pass.Pass, demand pass.Demand) (holds pass.HookHolds) {
 	if h.drain == nil {
 		h.beginDrain(p, demand)
 	}
-	if holds.Listing = h.awaitList(p, demand); holds.Listing {
-		return holds
-	}
+	holds.Listing = h.awaitList(p, demand)
 	h.awaitAnswer(p)
 	holds.DrainedSince = h.drain.drainedSince
 	if h.undoing(demand) != "" {

@@ -112,7 +112,7 @@ func (h *Plan) restoreWaitsFor() string {
 		return ""
 	}
 	title, failure := h.hooks[next].Title(), h.restore.failure
-	if title != failure.Title() || failure.Result == "" {
+	if title != failure.Title() {
 		return title
 	}
 	return title + " to succeed (" + failure.Detail + ")"
