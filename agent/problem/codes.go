@@ -52,7 +52,6 @@ const (
 
 // The codes that only bowout check raises.
 const (
-	BypassUnknown  Code = "bypass-unknown"
 	OutOfService   Code = "out-of-service"
 	NoticeListed   Code = "notice-listed"
 	RightsLimited  Code = "rights-limited"
@@ -125,7 +124,6 @@ const (
 // The codes of problems that an adapter reports with no more exact one.
 const (
 	NoLock         Code = "no-lock"
-	HostWarning    Code = "host-warning"
 	ClusterLost    Code = "cluster-lost"
 	FeedUnreadable Code = "feed-unreadable"
 	SlotFailed     Code = "slot-failed"

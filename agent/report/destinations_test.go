@@ -50,7 +50,7 @@ func TestARateLimitedWebhookIsLeftAloneAndRetriedForMinutes(t *testing.T) {
 		elapse(time.Second)
 		r.Note(note(pass.NoteRestored, "another"))
 		if elapse(20 * time.Second); len(calls) > 0 {
-			t.Error("a new message cut Retry-After short")
+			t.Errorf("a new message cut Retry-After short: %d calls", len(calls))
 		}
 		began := time.Now()
 		r.Note(note(pass.NoteRestored, "the last"))
@@ -58,10 +58,10 @@ func TestARateLimitedWebhookIsLeftAloneAndRetriedForMinutes(t *testing.T) {
 			t.Errorf("the exit waited %s", time.Since(began))
 		}
 		if elapse(4 * time.Minute); queued() != 2 {
-			t.Error("the first message was dropped")
+			t.Errorf("%d queued, want 2: the first message was dropped", queued())
 		}
 		if elapse(time.Hour); queued() != 0 {
-			t.Error("a message is retried for ever")
+			t.Errorf("%d queued after an hour, want none", queued())
 		}
 	})
 }

@@ -3,6 +3,7 @@ package report
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -111,9 +112,9 @@ func TestClusterTextStaysTextInEveryChat(t *testing.T) {
 	}
 	var slack, discord slackMessage
 	var teams teamsMessage
-	if json.Unmarshal(encode("slack", "http://127.0.0.1:1/services/a/b/c"), &slack) != nil || json.Unmarshal(encode("teams", ""), &teams) != nil ||
-		json.Unmarshal(encode("slack", "http://127.0.0.1:1/api/webhooks/1/token/slack?thread_id=2"), &discord) != nil {
-		t.Fatal("a body is not JSON")
+	if err := errors.Join(json.Unmarshal(encode("slack", "http://127.0.0.1:1/services/a/b/c"), &slack), json.Unmarshal(encode("teams", ""), &teams),
+		json.Unmarshal(encode("slack", "http://127.0.0.1:1/api/webhooks/1/token/slack?thread_id=2"), &discord)); err != nil {
+		t.Fatalf("a body is not JSON: %v", err)
 	}
 	run := teams.Attachments[0].Content.Body[0].Inlines[0]
 	for chat, text := range map[string]string{"Slack": slack.Text, "Discord": discord.Text, "Teams": run.Text} {

@@ -141,7 +141,7 @@ func TestReportsLetTheFirstEvictionsGoFirstAndDoNotGrowWithThePods(t *testing.T)
 		g.Status(draining(began))
 		g.Note(note(pass.NoteStarted, "started"))
 		if elapse(headStart - time.Millisecond); g.cluster.requests() != 0 {
-			t.Error("wrote to the API server during the head start")
+			t.Errorf("%d requests during the head start, want none", g.cluster.requests())
 		}
 		var pods []pass.PodStatus
 		for i := range 110 {

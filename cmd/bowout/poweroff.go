@@ -7,26 +7,19 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"bowout/agent/config"
-	"bowout/agent/host/shutdown"
+	"bowout/agent/ops"
 	"bowout/agent/text"
 	"bowout/systemd"
 )
 
-// pendingAllowance is how long past the window a shutdown that was already pending is waited for.
-const pendingAllowance = 10 * time.Second
-
-// powerSwitch is [systemd.System.ShutDown].
-type powerSwitch func(ctx context.Context, power systemd.Power, patience time.Duration, skipped func(error)) error
-
 type powerSwitchKey struct{}
 
 // withPowerSwitch is how poweroff reaches a host. Only main gives it the real one, so that no test can.
-func withPowerSwitch(ctx context.Context, shutDown powerSwitch) context.Context {
+func withPowerSwitch(ctx context.Context, shutDown ops.PowerSwitch) context.Context {
 	return context.WithValue(ctx, powerSwitchKey{}, shutDown)
 }
 
@@ -60,7 +53,7 @@ systemd would take it down.`,
 }
 
 func poweroff(cmd *cobra.Command, power systemd.Power) error {
-	shutDown, ok := cmd.Context().Value(powerSwitchKey{}).(powerSwitch)
+	shutDown, ok := cmd.Context().Value(powerSwitchKey{}).(ops.PowerSwitch)
 	if !ok {
 		return errors.New("this process was given no host to shut down")
 	}
@@ -75,23 +68,11 @@ func poweroff(cmd *cobra.Command, power systemd.Power) error {
 	if err := mistakes.Err(); err != nil {
 		warnings = append(warnings, "the settings have a mistake: "+oneLine(err))
 	}
-	request, unheard := shutdown.RequestPowerCut(cfg.RunDir)
-	if unheard == nil {
-		defer request.Close()
-	}
-	err := shutDown(cmd.Context(), power, cfg.Window+pendingAllowance, func(why error) {
-		warnings = append(warnings, "the shutdown skips logind and its delay locks: "+why.Error())
-	})
+	met, err := ops.PowerOff(cmd.Context(), cfg, shutDown, power)
 	if err != nil {
-		return fmt.Errorf("%w\nRun this as root, on a host that systemd runs", err)
+		return err
 	}
-	if unheard == nil {
-		unheard = request.Await(cmd.Context())
-	}
-	if unheard != nil {
-		warnings = append(warnings, "pods may not be stopped in place: "+unheard.Error())
-	}
-	for _, warning := range warnings {
+	for _, warning := range append(warnings, met...) {
 		cmd.PrintErrln("warning: " + text.Clean(warning))
 	}
 	_, _ = fmt.Fprintln(cmd.OutOrStdout(), "The host is going down. After the boot, bowout report shows what became of its pods.")

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"math/rand/v2"
 	"os"
@@ -18,11 +19,14 @@ import (
 	"bowout/agent/config"
 	"bowout/agent/engine"
 	"bowout/agent/engine/pass"
+	"bowout/agent/host/hook"
 	"bowout/agent/host/inplace"
 	"bowout/agent/host/kubelet"
 	"bowout/agent/host/shutdown"
 	"bowout/agent/host/state"
 	"bowout/agent/kube"
+	"bowout/agent/ops/cleanup"
+	"bowout/agent/ops/drive"
 	"bowout/agent/problem"
 	"bowout/agent/report"
 	"bowout/agent/report/history"
@@ -207,5 +211,21 @@ func (h readyHost) Run(ctx context.Context, seen func(pass.Host)) {
 		if !host.Starting {
 			ready()
 		}
+	})
+}
+
+// undoEarlierAgent makes the only changes of an agent with dry-run on: it undoes what one without it left.
+func undoEarlierAgent(ctx context.Context, cluster drive.Restorer, bootID string, notifier *systemd.Notifier, log *logrus.Logger) {
+	if err := shutdown.StandDown(ctx, notifier); err != nil && ctx.Err() == nil {
+		log.WithField("code", string(problem.DryRun)).Warnf("what an earlier agent set up on the host may stay until the next boot: %s", oneLine(err))
+	}
+	go cleanup.RestoreEarlierDrain(ctx, cluster, bootID, log)
+}
+
+func newHooks(cfg config.Config, hostname string, note func(pass.Note)) *hook.Runner {
+	return hook.New(hook.Options{
+		System: systemd.System{UnitDir: state.Overflow(cfg.RunDir)},
+		Dir:    hook.Dir{Root: cfg.HostRoot, Path: cfg.HooksDir}, RunDir: cfg.RunDir, StateDir: cfg.StateDir,
+		NodeName: cmp.Or(cfg.NodeName, hostname), Timeout: cfg.HookTimeout, Note: note,
 	})
 }

@@ -6,7 +6,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"bowout/agent/model"
 	"bowout/agent/ops/fleet"
 	"bowout/agent/ops/view"
 )
@@ -40,15 +39,10 @@ The exit code is 0 whatever the nodes' state, and 1 if they cannot be read.`,
 		}
 		client, now := operatorClient(cmd, cfg), time.Now()
 		if *all {
-			nodes, _, err := client.ListFleet(cmd.Context())
+			described, err := fleet.DescribeAll(cmd.Context(), client, cfg.RunDir, now)
 			if err != nil {
 				return err
 			}
-			objects := make([]*model.Node, len(nodes))
-			for i, n := range nodes {
-				objects[i] = n.Node
-			}
-			described := fleet.DescribeCluster(fleet.Agentless(cfg.RunDir, objects...), nodes, now)
 			return show(cmd, output, described, func(p *view.Page, nodes []fleet.Node) { p.Fleet(nodes, now) })
 		}
 		node, err := readNode(cmd, client)

@@ -13,10 +13,6 @@ import (
 
 const orderRetry = 30 * time.Second
 
-// Unordered begins the warning that the pods' units could not be ordered.
-// To recognise that warning, use its code, units-unordered.
-const Unordered = "a shutdown that skips logind would stop containers before the drain: "
-
 // services names the units that a drain needs. Those that are not installed cost nothing.
 func services() []string {
 	return append(kubelet.UnitNames(),
@@ -69,7 +65,7 @@ func (t *Trigger) ensureStopOrder(ctx context.Context) {
 		}
 		var warning problem.Problem
 		if err != nil {
-			warning = problem.Warn(problem.UnitsUnordered, Unordered+err.Error(), orderFix(err))
+			warning = problem.Warn(problem.UnitsUnordered, "a shutdown that skips logind would stop containers before the drain: "+err.Error(), orderFix(err))
 		}
 		t.locked(func() { t.facts.orderWarning, t.facts.orderTried = warning, true })
 		t.publish()

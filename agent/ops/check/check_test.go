@@ -9,7 +9,6 @@ import (
 	"bowout/agent/engine/pass"
 	"bowout/agent/host/hook"
 	"bowout/agent/host/inplace"
-	"bowout/agent/host/shutdown"
 	"bowout/agent/model"
 	"bowout/agent/problem"
 	"bowout/agent/report/history"
@@ -54,9 +53,6 @@ func TestEachFaultIsFoundWithItsFixAndOnlySomeEndProtection(t *testing.T) {
 			f.Host.Verdict.Warnings = []string{"any words; a fix"}
 			f.Host.Verdict.Faults = []problem.Problem{problem.Warn(problem.UnitsUnordered, "any words", "a fix")}
 		}, "bypass:warning:units-unordered"},
-		"a warning with no code": {func(f *Facts) {
-			f.Host.Verdict.Warnings = []string{shutdown.Unordered + "read-only; fix"}
-		}, "agent:warning:host-warning bypass:note:bypass-unknown"},
 		"the agent's own code": {func(f *Facts) {
 			f.Host.Verdict = &history.Verdict{Problems: []string{"none"}, Faults: []problem.Problem{problem.Fail(problem.KubeconfigMissing, "none", "")}}
 		}, "agent:failed:kubeconfig-missing"},

@@ -187,9 +187,6 @@ func (j *judge) agent(h Host) {
 	default:
 		j.add("agent", Failed, failureCode(v), "the agent ("+h.Holder+") cannot drain: "+strings.Join(v.Problems, "; "), "mend that; the agent keeps trying, and needs a restart only if a setting changes")
 	}
-	for _, warning := range uncodedWarnings(h.Verdict) {
-		j.add("agent", Warning, problem.HostWarning, "the agent warns: "+warning, "do as the warning says")
-	}
 	if h.Standby != "" {
 		j.add("agent", Warning, problem.SecondAgent, "a second agent ("+h.Standby+") stands by; only one ever drains", "keep either the unit or the DaemonSet on this node")
 	}
@@ -203,14 +200,6 @@ func failureCode(v *history.Verdict) problem.Code {
 		}
 	}
 	return problem.CannotDrain
-}
-
-// uncodedWarnings are the warnings of an agent of the first release, which writes no codes.
-func uncodedWarnings(v *history.Verdict) []string {
-	if v == nil || len(v.Faults) > 0 {
-		return nil
-	}
-	return v.Warnings
 }
 
 // findFault returns the first of the agent's faults that has one of the codes.
@@ -283,9 +272,6 @@ func (j *judge) bypass(h Host) {
 	case unordered:
 		j.add("bypass", Warning, fault.Code, fault.Text, fault.Fix)
 	case h.Verdict == nil || !h.Verdict.Protected: // The finding about the agent says why no drain can be promised.
-	case len(uncodedWarnings(h.Verdict)) > 0:
-		j.add("bypass", Note, problem.BypassUnknown, paths+"; the unit drains as it stops, unless a warning of the agent's above says otherwise",
-			"upgrade and restart the agent, so that bowout check can tell")
 	default:
 		j.ok("bypass", paths+"; the unit drains as it stops. Nothing covers reboot -f or a power cut")
 	}

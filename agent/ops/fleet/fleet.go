@@ -1,4 +1,4 @@
-// Package fleet is the operator's side of a fleet: each Node's state in a word, what its reboot
+// Package fleet does the work of bowout status, plan and reboot: each Node's state, what its reboot
 // waits for, a command's changes to its marks, and the progress of the nodes that it follows.
 package fleet
 
@@ -89,16 +89,21 @@ func Describe(agentless string, nodes []*model.Node, now time.Time) []Node {
 // DescribeCluster is Describe for all of a cluster's Nodes. It adds what only
 // they together can tell: whom a queued node waits for, and how settings differ.
 func DescribeCluster(agentless string, nodes []model.LabelledNode, now time.Time) []Node {
-	objects := make([]*model.Node, len(nodes))
-	for i, n := range nodes {
-		objects[i] = n.Node
-	}
+	objects := objectsOf(nodes)
 	described, needs, differences := Describe(agentless, objects, now), Needs(nodes, now), model.Differences(objects)
 	for i := range described {
 		n := &described[i]
 		n.Reboot, n.Differences = needs[n.Name], differences[n.Name]
 	}
 	return described
+}
+
+func objectsOf(nodes []model.LabelledNode) []*model.Node {
+	objects := make([]*model.Node, len(nodes))
+	for i, n := range nodes {
+		objects[i] = n.Node
+	}
+	return objects
 }
 
 func (n *Node) readAgent(object *model.Node, now time.Time) {
@@ -241,18 +246,10 @@ func (n *Node) readDrain(record *model.Record, object *model.Node, now time.Time
 	case agentUnended || slices.ContainsFunc(record.Causes, commandUnended):
 		n.StateWhy, n.Deadline = "The drain for "+causes+" was not seen to end", record.Deadline
 	case byAgent:
-		n.readOutcome(agentOutcome(record, object))
+		n.readOutcome(record.Outcome)
 	default:
 		n.readOutcome(report.ManualOutcome(record.Causes))
 	}
-}
-
-// agentOutcome goes by the condition for an older agent, which records none.
-func agentOutcome(record *model.Record, object *model.Node) pass.Outcome {
-	if record.Outcome == "" && object.Condition(report.Drained).Status == "True" {
-		return pass.OutcomeDrained
-	}
-	return record.Outcome
 }
 
 func (n *Node) readOutcome(outcome pass.Outcome) {

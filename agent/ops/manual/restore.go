@@ -126,7 +126,7 @@ func windUpSurges(ctx context.Context, client *kube.Client, restored *drive.Rest
 
 // removeDrainConditions takes back the word of a drain from a Node that has no agent left to do so.
 func removeDrainConditions(ctx context.Context, client *kube.Client, runDir string, node *model.Node) []problem.Problem {
-	described := fleet.Describe(fleet.Agentless(runDir, node), []*model.Node{node}, time.Now())[0]
+	described := fleet.DescribeHere(runDir, node, time.Now())
 	tellsOfDrain := node.Condition(report.Drained).Status == "True" || node.Condition(report.DrainInProgress).Status == "True"
 	if !tellsOfDrain || described.HasAgent {
 		return nil

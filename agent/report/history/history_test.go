@@ -52,8 +52,9 @@ func TestOnlyRecentReportsAreKeptEvenIfTheClockIsSetBack(t *testing.T) {
 	}
 	first := report.Started
 	save := func(hours int) string {
-		if report.Started = first.Add(time.Duration(hours) * time.Hour); store.Save(report) != nil {
-			t.Fatal("not saved")
+		report.Started = first.Add(time.Duration(hours) * time.Hour)
+		if err := store.Save(report); err != nil {
+			t.Fatal(err)
 		}
 		return store.Path(report.Started)
 	}

@@ -16,7 +16,7 @@ type Verdict struct {
 	// Problems is empty, with Protected false, while the agent starts.
 	Problems []string `json:"problems,omitempty"`
 	Warnings []string `json:"warnings,omitempty"`
-	// Faults are Problems and then Warnings, with their codes. The first release writes none.
+	// Faults are Problems and then Warnings, with their codes.
 	Faults []problem.Problem `json:"faults,omitempty"`
 	// WindowSeconds is the agent's window setting.
 	WindowSeconds float64 `json:"windowSeconds"`

@@ -1,4 +1,4 @@
-package main
+package cleanup
 
 import (
 	"context"
@@ -8,25 +8,15 @@ import (
 
 	"github.com/sirupsen/logrus"
 
-	"bowout/agent/host/shutdown"
 	"bowout/agent/kube"
 	"bowout/agent/model"
 	"bowout/agent/ops/drive"
 	"bowout/agent/problem"
-	"bowout/systemd"
 )
 
-// undoEarlierAgent makes the only changes of an agent with dry-run on: it undoes what one without it left.
-func undoEarlierAgent(ctx context.Context, cluster drive.Restorer, bootID string, notifier *systemd.Notifier, log *logrus.Logger) {
-	if err := shutdown.StandDown(ctx, notifier); err != nil && ctx.Err() == nil {
-		log.WithField("code", string(problem.DryRun)).Warnf("what an earlier agent set up on the host may stay until the next boot: %s", oneLine(err))
-	}
-	go restoreEarlierDrain(ctx, cluster, bootID, log)
-}
-
-// restoreEarlierDrain puts back into service a node that was drained for a shutdown and came
+// RestoreEarlierDrain puts back into service a node that was drained for a shutdown and came
 // back with dry-run on. Without this, to turn dry-run on and reboot would leave it cordoned.
-func restoreEarlierDrain(ctx context.Context, cluster drive.Restorer, bootID string, log *logrus.Logger) {
+func RestoreEarlierDrain(ctx context.Context, cluster drive.Restorer, bootID string, log *logrus.Logger) {
 	afterBoot := func(n *model.Node) (model.Marks, error) {
 		marks, wait := model.AfterBoot(n, bootID, time.Now())
 		if wait || marks != n.Marks && goingDown(ctx) {
