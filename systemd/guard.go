@@ -27,7 +27,7 @@ const guardScript = `sleep "$1"; shift; until [ "$(systemctl is-system-running)"
 
 // Arm returns once the guard runs. It replaces any earlier one of the same name, with no gap between them.
 func (s System) Arm(ctx context.Context, guard Guard) error {
-	err := s.withManager(ctx, managerTimeout, func(ctx context.Context, m manager) error {
+	return s.ask(ctx, fmt.Sprintf("start %s*.service", guardPrefix(guard.Name)), func(ctx context.Context, m manager) error {
 		earlier, err := m.runningUnits(ctx, guardPrefix(guard.Name)+"*")
 		if err != nil {
 			return err
@@ -48,25 +48,17 @@ func (s System) Arm(ctx context.Context, guard Guard) error {
 		}
 		return m.stopAll(ctx, earlier)
 	})
-	if err != nil {
-		return fmt.Errorf("start %s*.service: %w", guardPrefix(guard.Name), err)
-	}
-	return nil
 }
 
 // Disarm ends the guards of a name, if there are any.
 func (s System) Disarm(ctx context.Context, name string) error {
-	err := s.withManager(ctx, managerTimeout, func(ctx context.Context, m manager) error {
+	return s.ask(ctx, fmt.Sprintf("stop %s*.service", guardPrefix(name)), func(ctx context.Context, m manager) error {
 		units, err := m.runningUnits(ctx, guardPrefix(name)+"*")
 		if err != nil {
 			return err
 		}
 		return m.stopAll(ctx, units)
 	})
-	if err != nil {
-		return fmt.Errorf("stop %s*.service: %w", guardPrefix(name), err)
-	}
-	return nil
 }
 
 func guardPrefix(name string) string { return "bowout-guard-" + name + "-" }

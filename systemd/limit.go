@@ -1,15 +1,21 @@
 package systemd
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
+	"unicode"
+
+	"golang.org/x/sys/unix"
 )
 
 // DropIn is where bowout raises logind's limit. Drop-ins apply in the order of
@@ -124,4 +130,102 @@ func (s System) WriteLimit(limit time.Duration) error {
 	}
 	return writeIfChanged(s.path(DropIn), fmt.Sprintf(
 		"# Written by bowout. Change its window setting, not this file.\n[Login]\nInhibitDelayMaxSec=%s\n", formatSpan(limit)))
+}
+
+// parseSpan reads a time span as systemd.time(7) defines it: "90", "1min 30s", "infinity".
+func parseSpan(text string) (time.Duration, bool) {
+	text = strings.TrimSpace(text)
+	if text == "infinity" {
+		return Forever, true
+	}
+	take := func(belongs func(rune) bool) string {
+		rest := strings.TrimLeftFunc(text, belongs)
+		word := text[:len(text)-len(rest)]
+		text = strings.TrimSpace(rest)
+		return word
+	}
+	total := 0.0
+	for more := true; more; more = text != "" {
+		number, err := strconv.ParseFloat(take(func(r rune) bool { return r == '.' || unicode.IsDigit(r) }), 64)
+		unit := spanUnit(take(unicode.IsLetter))
+		if err != nil || unit == 0 {
+			return 0, false
+		}
+		total += number * float64(unit)
+	}
+	if total >= float64(Forever) {
+		return Forever, true
+	}
+	return time.Duration(math.Round(total)), true
+}
+
+func spanUnit(name string) time.Duration {
+	const day = 24 * time.Hour
+	const year = 365*day + day/4
+	switch name {
+	case "us", "usec", "µs", "μs":
+		return time.Microsecond
+	case "ms", "msec":
+		return time.Millisecond
+	case "", "s", "sec", "second", "seconds":
+		return time.Second
+	case "m", "min", "minute", "minutes":
+		return time.Minute
+	case "h", "hr", "hour", "hours":
+		return time.Hour
+	case "d", "day", "days":
+		return day
+	case "w", "week", "weeks":
+		return 7 * day
+	case "M", "month", "months":
+		return year / 12
+	case "y", "year", "years":
+		return year
+	}
+	return 0
+}
+
+// formatSpan rounds up to whole seconds.
+func formatSpan(span time.Duration) string {
+	if span == Forever {
+		return "infinity"
+	}
+	return strconv.FormatFloat(math.Ceil(span.Seconds()), 'f', 0, 64)
+}
+
+// WatchLogind calls changed whenever logind's configuration or its list of
+// locks may have changed, until ctx ends. logind signals neither.
+func (s System) WatchLogind(ctx context.Context, changed func()) error {
+	fd, err := unix.InotifyInit1(unix.IN_CLOEXEC | unix.IN_NONBLOCK)
+	if err != nil {
+		return fmt.Errorf("watch logind's files: %w", err)
+	}
+	events := os.NewFile(uintptr(fd), "inotify")
+	defer func() { _ = events.Close() }()
+	raw, err := events.SyscallConn()
+	if err != nil {
+		return fmt.Errorf("watch logind's files: %w", err)
+	}
+	defer context.AfterFunc(ctx, func() { _ = events.Close() })()
+
+	// /etc/systemd is here to show its drop-in directory being made.
+	dirs := []string{"/run/systemd/inhibit", "/etc/systemd"}
+	for _, dir := range configDirs() {
+		dirs = append(dirs, filepath.Join(dir, "logind.conf.d"))
+	}
+	buffer := make([]byte, 4096)
+	for {
+		// Watching again is free, and picks up directories that have appeared.
+		_ = raw.Control(func(fd uintptr) {
+			for _, dir := range dirs {
+				_, _ = unix.InotifyAddWatch(int(fd), s.path(dir), unix.IN_CREATE|unix.IN_CLOSE_WRITE|unix.IN_MOVE|unix.IN_DELETE)
+			}
+		})
+		changed()
+		if _, err := events.Read(buffer); ctx.Err() != nil {
+			return nil
+		} else if err != nil {
+			return fmt.Errorf("watch logind's files: %w", err)
+		}
+	}
 }

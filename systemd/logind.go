@@ -133,6 +133,10 @@ type Inhibitor struct {
 	UID, PID             uint32
 }
 
+func (i Inhibitor) coversShutdown() bool {
+	return slices.Contains(strings.Split(i.What, ":"), "shutdown")
+}
+
 // Inhibitors is a list of locks.
 type Inhibitors []Inhibitor
 
@@ -140,8 +144,7 @@ type Inhibitors []Inhibitor
 // a lock under any name, so only root's and this user's count.
 func (all Inhibitors) DelayedBy(who string) bool {
 	return slices.ContainsFunc(all, func(i Inhibitor) bool {
-		return i.Who == who && i.Mode == "delay" && slices.Contains(strings.Split(i.What, ":"), "shutdown") &&
-			(i.UID == 0 || int(i.UID) == os.Geteuid())
+		return i.Who == who && i.Mode == "delay" && i.coversShutdown() && (i.UID == 0 || int(i.UID) == os.Geteuid())
 	})
 }
 

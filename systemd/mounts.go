@@ -3,7 +3,6 @@ package systemd
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"os"
 	"slices"
 	"strings"
@@ -27,14 +26,14 @@ func (s System) Mounts(ctx context.Context) (mounts []Mount, err error) {
 		}
 	}
 	// A pod cannot see PID 1. Mount units say less, and older versions have none for a very long path.
-	err = s.withManager(ctx, managerTimeout, func(ctx context.Context, m manager) error {
+	err = s.ask(ctx, "ask systemd for the mounts", func(ctx context.Context, m manager) error {
 		units, err := m.runningUnits(ctx, "*.mount")
 		for _, unit := range units {
 			mount := Mount{Root: "/"}
 			if err := cmp.Or(
-				m.typeProperty(ctx, unit, "Mount", "Where").Store(&mount.Path),
-				m.typeProperty(ctx, unit, "Mount", "Type").Store(&mount.Type),
-				m.typeProperty(ctx, unit, "Mount", "What").Store(&mount.Device)); err != nil {
+				m.unitProperty(ctx, unit, "Mount", "Where").Store(&mount.Path),
+				m.unitProperty(ctx, unit, "Mount", "Type").Store(&mount.Type),
+				m.unitProperty(ctx, unit, "Mount", "What").Store(&mount.Device)); err != nil {
 				return err
 			}
 			// One that was unmounted since the list has no source.
@@ -45,7 +44,7 @@ func (s System) Mounts(ctx context.Context) (mounts []Mount, err error) {
 		return err
 	})
 	if err != nil {
-		return nil, fmt.Errorf("ask systemd for the mounts: %w", err)
+		return nil, err
 	}
 	return mounts, nil
 }

@@ -2,7 +2,6 @@ package systemd
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"hash/crc32"
 	"os"
@@ -10,8 +9,6 @@ import (
 	"slices"
 	"strings"
 	"time"
-
-	"github.com/godbus/dbus/v5"
 )
 
 // unitName is the name under which the agent is installed.
@@ -79,7 +76,7 @@ func (m manager) unordered(ctx context.Context, patterns []string) ([]string, er
 	if err != nil {
 		return nil, err
 	}
-	active, err := m.activeUnits(ctx, patterns)
+	active, err := m.unitNames(ctx, patterns, "active")
 	if err != nil {
 		return nil, err
 	}
@@ -94,49 +91,32 @@ func (m manager) unordered(ctx context.Context, patterns []string) ([]string, er
 // unit stands between them and the agent. It is started with no regard to order, and
 // stays active, so that only its stop is ever waited for.
 func (s System) StopServicesAfterAgent(ctx context.Context, units []string) error {
-	type property struct {
-		Name  string
-		Value dbus.Variant
-	}
-	type command struct {
-		Path          string
-		Args          []string
-		IgnoreFailure bool
-	}
-	type auxiliary struct {
-		Name       string
-		Properties []property
-	}
-	properties := []property{
-		{"Description", dbus.MakeVariant("Keep the kubelet, the runtime and the network up until bowout has stopped")},
-		{"DefaultDependencies", dbus.MakeVariant(false)},
-		{"IgnoreOnIsolate", dbus.MakeVariant(true)},
-		{"After", dbus.MakeVariant(units)},
-		{"Before", dbus.MakeVariant([]string{unitName, "shutdown.target"})},
-		{"Conflicts", dbus.MakeVariant([]string{"shutdown.target"})},
-		{"RemainAfterExit", dbus.MakeVariant(true)},
-		{"ExecStart", dbus.MakeVariant([]command{{"/bin/true", []string{"/bin/true"}, true}})},
+	settings := []unitSetting{
+		setting("Description", "Keep the kubelet, the runtime and the network up until bowout has stopped"),
+		setting("DefaultDependencies", false),
+		setting("IgnoreOnIsolate", true),
+		setting("After", units),
+		setting("Before", []string{unitName, "shutdown.target"}),
+		setting("Conflicts", []string{"shutdown.target"}),
+		setting("RemainAfterExit", true),
+		setting("ExecStart", []execCommand{{"/bin/true", []string{"/bin/true"}, true}}),
 	}
 	// A transient unit cannot be edited, so another release's list gets another name.
 	name := fmt.Sprintf("%s%08x.service", orderUnitPrefix, crc32.ChecksumIEEE([]byte(strings.Join(units, " "))))
-	err := s.withManager(ctx, managerTimeout, func(ctx context.Context, m manager) error {
+	return s.ask(ctx, "start "+name, func(ctx context.Context, m manager) error {
 		const mode = "ignore-dependencies"
-		err := m.call(ctx, "StartTransientUnit", name, mode, properties, []auxiliary{}).Err
-		if refusal, ok := errors.AsType[dbus.Error](err); ok && refusal.Name == managerName+".UnitExists" {
+		err := m.startTransient(ctx, name, mode, settings)
+		if refusedAs(err, managerName+".UnitExists") {
 			return m.call(ctx, "StartUnit", name, mode).Err
 		}
 		return err
 	})
-	if err != nil {
-		return fmt.Errorf("start %s: %w", name, err)
-	}
-	return nil
 }
 
 // StopsAfterAgent reports whether a shutdown would stop the unit only once the agent has stopped.
 func (s System) StopsAfterAgent(ctx context.Context, unit string) (ordered bool, err error) {
-	err = s.withManager(ctx, managerTimeout, func(ctx context.Context, m manager) error {
-		between, err := m.activeUnits(ctx, []string{OrderUnits})
+	err = s.ask(ctx, "ask systemd for the order of "+unit, func(ctx context.Context, m manager) error {
+		between, err := m.unitNames(ctx, []string{OrderUnits}, "active")
 		if err != nil {
 			return err
 		}
@@ -150,7 +130,16 @@ func (s System) StopsAfterAgent(ctx context.Context, unit string) (ordered bool,
 		return nil
 	})
 	if err != nil {
-		return false, fmt.Errorf("ask systemd for the order of %s: %w", unit, err)
+		return false, err
 	}
 	return ordered, nil
+}
+
+func (m manager) after(ctx context.Context, unit string) (units []string, err error) {
+	err = m.unitProperty(ctx, unit, "Unit", "After").Store(&units)
+	return units, err
+}
+
+func (m manager) needsReload(ctx context.Context, unit string) (needs bool) {
+	return m.unitProperty(ctx, unit, "Unit", "NeedDaemonReload").Store(&needs) == nil && needs
 }

@@ -4,9 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
-
-	"github.com/godbus/dbus/v5"
 )
 
 // Power is what becomes of the host after a shutdown. Each is the name of a target.
@@ -29,10 +28,10 @@ const (
 )
 
 // ShutDown returns once the host is on its way down, whatever block locks are held.
-// It asks logind, and waits up to patience for a shutdown that logind is already
+// It asks logind, and waits up to timeout for a shutdown that logind is already
 // delaying. Failing that it asks systemd itself, and tells skipped why.
-func (s System) ShutDown(ctx context.Context, power Power, patience time.Duration, skipped func(why error)) error {
-	giveUp := time.Now().Add(patience)
+func (s System) ShutDown(ctx context.Context, power Power, timeout time.Duration, skipped func(why error)) error {
+	giveUp := time.Now().Add(timeout)
 	var refusal error
 	for {
 		// Asking again and again also replaces a pending shutdown that is cancelled.
@@ -79,7 +78,7 @@ func (s System) askLogind(ctx context.Context, power Power) error {
 	}
 	err = l.object().CallWithContext(wait, method+"WithFlags", 0, skipBlockLocks).Err
 	// A logind that lacks the method or the flag lets root past block locks anyway.
-	if old, ok := errors.AsType[dbus.Error](err); ok && (old.Name == busName+".Error.UnknownMethod" || old.Name == busName+".Error.InvalidArgs") {
+	if refusedAs(err, busName+".Error.UnknownMethod", busName+".Error.InvalidArgs") {
 		const interactive = false
 		err = l.object().CallWithContext(wait, method, 0, interactive).Err
 	}
@@ -88,26 +87,18 @@ func (s System) askLogind(ctx context.Context, power Power) error {
 
 // startShutdown queues a shutdown with systemd. A power-off takes the place of any other that is queued.
 func (s System) startShutdown(ctx context.Context, power Power) error {
-	err := s.withManager(ctx, managerTimeout, func(ctx context.Context, m manager) error {
+	return s.ask(ctx, fmt.Sprintf("ask systemd for a %s", power), func(ctx context.Context, m manager) error {
 		if err := m.call(ctx, "StartUnit", string(power)+".target", "replace-irreversibly").Err; err != nil || power != PowerOff {
 			return err
 		}
 		return m.cancelOtherEndings(ctx)
 	})
-	if err != nil {
-		return fmt.Errorf("ask systemd for a %s: %w", power, err)
-	}
-	return nil
 }
 
 // cancelOtherEndings leaves the power-off as a shutdown's last step. With two queued, either may win.
 func (m manager) cancelOtherEndings(ctx context.Context) error {
-	var jobs []struct {
-		ID                uint32
-		Unit, Type, State string
-		Job, UnitPath     dbus.ObjectPath
-	}
-	if err := m.call(ctx, "ListJobs").Store(&jobs); err != nil {
+	jobs, err := m.jobs(ctx)
+	if err != nil {
 		return err
 	}
 	for _, job := range jobs {
@@ -119,4 +110,34 @@ func (m manager) cancelOtherEndings(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// RebootUnlessBlocked asks logind for a reboot, or returns a block lock that is in the
+// way. It looks for those itself, since before version 257 logind lets root past them.
+// With dryRun it only looks.
+func (s System) RebootUnlessBlocked(ctx context.Context, dryRun bool) (*Inhibitor, error) {
+	l, err := s.Logind(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer l.Close()
+	locks, err := l.Inhibitors(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, lock := range locks {
+		if strings.HasPrefix(lock.Mode, "block") && lock.coversShutdown() {
+			return &lock, nil
+		}
+	}
+	if !dryRun {
+		wait, cancel := context.WithTimeout(ctx, powerTimeout)
+		defer cancel()
+		const interactive = false
+		err = classify("ask logind for a reboot", l.object().CallWithContext(wait, logindManager+".Reboot", 0, interactive).Err, ErrNoReply)
+	}
+	if errors.Is(err, ErrShuttingDown) {
+		err = nil
+	}
+	return nil, err
 }

@@ -49,38 +49,31 @@ func (s System) Run(ctx context.Context, script Script) error {
 			return m.stopAll(ctx, []string{unit})
 		})
 	}
-	return fmt.Errorf("run bowout-%s-*.service: %w", script.Name, err)
+	return fmt.Errorf("run %s: %w", scriptUnits(script.Name), err)
 }
 
 // StartScript begins a script, which then runs on whatever becomes of its caller.
 // Once it has ended, systemd kills any process that it has left behind.
 func (s System) StartScript(ctx context.Context, script Script) error {
-	err := s.withManager(ctx, managerTimeout, func(ctx context.Context, m manager) error {
+	return s.ask(ctx, "start "+scriptUnits(script.Name), func(ctx context.Context, m manager) error {
 		_, err := m.startOneshot(ctx, script)
 		return err
 	})
-	if err != nil {
-		return fmt.Errorf("start bowout-%s-*.service: %w", script.Name, err)
-	}
-	return nil
 }
 
 // ScriptRuns reports whether a script whose name is, or begins with, name has yet to end.
 func (s System) ScriptRuns(ctx context.Context, name string) (runs bool, err error) {
-	err = s.withManager(ctx, managerTimeout, func(ctx context.Context, m manager) error {
+	err = s.ask(ctx, "ask systemd about "+scriptUnits(name), func(ctx context.Context, m manager) error {
 		units, err := m.scripts(ctx, name)
 		runs = len(units) > 0
 		return err
 	})
-	if err != nil {
-		return false, fmt.Errorf("ask systemd about bowout-%s-*.service: %w", name, err)
-	}
-	return runs, nil
+	return runs, err
 }
 
 // StopScripts kills the scripts that ScriptRuns would find, with all their processes, and waits for their end.
 func (s System) StopScripts(ctx context.Context, name string) error {
-	err := s.withManager(ctx, managerTimeout, func(ctx context.Context, m manager) error {
+	return s.ask(ctx, "stop "+scriptUnits(name), func(ctx context.Context, m manager) error {
 		units, err := m.scripts(ctx, name)
 		for _, unit := range units {
 			// A signal needs no job, which a systemd that is going down might not run.
@@ -94,18 +87,15 @@ func (s System) StopScripts(ctx context.Context, name string) error {
 		}
 		return err
 	})
-	if err != nil {
-		return fmt.Errorf("stop bowout-%s-*.service: %w", name, err)
-	}
-	return nil
 }
+
+func scriptUnits(name string) string { return "bowout-" + name + "-*.service" }
 
 // scripts lists the units of a script that run, or are about to.
 func (m manager) scripts(ctx context.Context, name string) (units []string, err error) {
-	var listed []listedUnit
-	err = m.call(ctx, "ListUnitsByPatterns", []string{}, []string{"bowout-" + name + "-*.service"}).Store(&listed)
+	listed, err := m.listUnits(ctx, []string{scriptUnits(name)})
 	for _, unit := range listed {
-		if unit.JobID != 0 || !(Service{State: unit.Active}).Stopped() {
+		if unit.JobID != 0 || !stopped(unit.Active) {
 			units = append(units, unit.Name)
 		}
 	}
@@ -153,10 +143,6 @@ func shell(text string, args ...string) []execCommand {
 // startScript starts a transient service with no dependencies. So it can start during
 // a shutdown without displacing it, and the shutdown does not wait for its end.
 func (m manager) startScript(ctx context.Context, prefix, description string, settings ...unitSetting) (unit string, err error) {
-	type auxiliary struct {
-		Name     string
-		Settings []unitSetting
-	}
 	unit = newUnitName(prefix)
 	settings = append(settings,
 		setting("Description", description),
@@ -164,7 +150,7 @@ func (m manager) startScript(ctx context.Context, prefix, description string, se
 		setting("IgnoreOnIsolate", true),
 		setting("TimeoutStopUSec", uint64(time.Second/time.Microsecond)),
 		setting("CollectMode", "inactive-or-failed"))
-	err = m.call(ctx, "StartTransientUnit", unit, "fail", settings, []auxiliary{}).Err
+	err = m.startTransient(ctx, unit, "fail", settings)
 	// systemd does not say that /run is full: it fails to load the file that it could not write.
 	if _, refused := errors.AsType[dbus.Error](err); !refused || m.unitDir == "" {
 		return unit, err
@@ -176,13 +162,21 @@ func (m manager) startScript(ctx context.Context, prefix, description string, se
 	return unit, nil
 }
 
+func (m manager) startTransient(ctx context.Context, unit, mode string, settings []unitSetting) error {
+	type auxiliary struct {
+		Name     string
+		Settings []unitSetting
+	}
+	return m.call(ctx, "StartTransientUnit", unit, mode, settings, []auxiliary{}).Err
+}
+
 func newUnitName(prefix string) string { return prefix + strings.ToLower(rand.Text()[:8]) + ".service" }
 
 // awaitJob returns a unit's state once it has no job.
 func (m manager) awaitJob(ctx context.Context, unit string) (state string, err error) {
 	for pause := pollEvery / 4; ; pause = min(2*pause, 10*pollEvery) {
-		var listed []listedUnit
-		if err := m.call(ctx, "ListUnitsByPatterns", []string{}, []string{unit}).Store(&listed); err != nil {
+		listed, err := m.listUnits(ctx, []string{unit})
+		if err != nil {
 			return "", err
 		}
 		if len(listed) == 0 {

@@ -13,6 +13,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -115,6 +116,12 @@ const (
 	ping        = busName + ".Peer.Ping"
 )
 
+// refusedAs reports whether an error is a D-Bus error with one of some names.
+func refusedAs(err error, names ...string) bool {
+	refusal, ok := errors.AsType[dbus.Error](err)
+	return ok && slices.Contains(names, refusal.Name)
+}
+
 // classify wraps the error of an action in its cause. timeoutCause is the
 // cause to use if there was no reply.
 func classify(action string, err, timeoutCause error) error {
@@ -161,4 +168,13 @@ func writeIfChanged(path, text string) error {
 		_ = os.Remove(temporary)
 	}
 	return err
+}
+
+// BootID returns the kernel's boot ID, which the kubelet also reports.
+func BootID() (string, error) {
+	text, err := os.ReadFile("/proc/sys/kernel/random/boot_id")
+	if err != nil {
+		return "", fmt.Errorf("read the boot ID: %w", err)
+	}
+	return strings.TrimSpace(string(text)), nil
 }

@@ -2,14 +2,11 @@ package systemd
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
 	"time"
-
-	"github.com/godbus/dbus/v5"
 )
 
 // startFromFile starts a service from a file in unitDir, for when /run has no room for a
@@ -21,7 +18,7 @@ func (m manager) startFromFile(ctx context.Context, prefix string, settings []un
 	for range tries {
 		unit = newUnitName(prefix)
 		err = m.linkAndStart(ctx, unit, unitText(settings))
-		if refusal, _ := errors.AsType[dbus.Error](err); refusal.Name != managerName+".NoSuchUnit" {
+		if !refusedAs(err, managerName+".NoSuchUnit") {
 			break
 		}
 		time.Sleep(pollEvery / 2)
