@@ -59,7 +59,7 @@ func TestMarksAreReadAsTheirReadersDo(t *testing.T) {
 func TestABareCordonRestsOnNoAnnotation(t *testing.T) {
 	from := model.Node{Marks: model.Marks{Record: "record"}}
 	if patch := string(marksPatch(&from, model.Marks{Record: "record", Cordoned: true}).encode()); strings.Contains(patch, "annotations") {
-		t.Error(patch)
+		t.Errorf("got %s, want a patch that names no annotation", patch)
 	}
 }
 

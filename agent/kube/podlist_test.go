@@ -3,6 +3,7 @@ package kube
 import (
 	"bytes"
 	"context"
+	"fmt"
 	"io"
 	"net/http"
 	"slices"
@@ -97,16 +98,17 @@ func TestADeletedPodsExitIsReportedBeforeItIsGone(t *testing.T) {
 	})
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	seen := false
+	var got []string
 	client.Follow(ctx, func(event pass.Event) {
 		switch event.(type) {
 		case pass.PodSeen:
-			seen = true
+			got = append(got, "seen")
 		case pass.PodGone, pass.ClusterLost:
+			got = append(got, fmt.Sprintf("%T", event))
 			cancel()
 		}
 	})
-	if !seen {
-		t.Error("the pod's last state was not reported")
+	if want := []string{"seen", "pass.PodGone"}; !slices.Equal(got, want) {
+		t.Errorf("got the events %q, want %q", got, want)
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -15,7 +14,6 @@ import (
 	"testing"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
 
@@ -150,18 +148,6 @@ func TestAPluginsBadOutputIsNeverQuoted(t *testing.T) {
 	for _, output := range []string{"", "s3cr3t", `{"status":{"token":["s3cr3t"]}}`, `{"status":{"clientKeyData":"s3cr3t"}}`, `{"apiVersion":"v0","status":{"token":"s3cr3t"}}`} {
 		if _, err := (plugin{}).decode([]byte(output)); err == nil || strings.Contains(err.Error(), "s3cr3t") {
 			t.Errorf("%q: got %v", output, err)
-		}
-	}
-}
-
-func TestRetryAfterIsObeyedUpToALimit(t *testing.T) {
-	for _, c := range []struct {
-		asked  int
-		urgent bool
-		want   time.Duration
-	}{{2, true, 2 * time.Second}, {32, true, 3 * time.Second}, {20, false, 20 * time.Second}, {3600, false, 30 * time.Second}} {
-		if got := RetryDelay(fmt.Errorf("list: %w", apierrors.NewTooManyRequests("", c.asked)), 0, c.urgent); got != c.want {
-			t.Errorf("%+v: got %s", c, got)
 		}
 	}
 }

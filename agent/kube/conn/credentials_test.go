@@ -77,10 +77,7 @@ func TestBadCredentialsAreNamedAndNeverQuoted(t *testing.T) {
 
 func TestAContextIsNeverTakenForThePodsOwnCluster(t *testing.T) {
 	root := t.TempDir()
-	dir := filepath.Join(root, serviceAccountDir)
-	if os.MkdirAll(dir, 0o700) != nil || os.WriteFile(filepath.Join(dir, "token"), []byte("x"), 0o600) != nil {
-		t.Fatal("cannot write the token")
-	}
+	write(t, root, serviceAccountDir+"/token", "x")
 	if _, err := findCredentials(Options{Root: root, Server: "https://127.0.0.1:1", Context: "prod"}); problem.CodeOf(err) != problem.KubeconfigMissing {
 		t.Errorf("the error is %v", err)
 	}
