@@ -25,8 +25,6 @@ type Cluster interface {
 	OnlyNode(ctx context.Context) bool
 	WatchBudgets(ctx context.Context, namespace string, report func(pass.Event))
 	ResolveVolumes(ctx context.Context, pod pass.ResolveVolumes) pass.VolumesResolved
-	TakeSlot(ctx context.Context, take pass.TakeSlot) pass.SlotAnswered
-	FreeSlot(ctx context.Context) pass.SlotAnswered
 	Survey(ctx context.Context, survey pass.Survey) pass.Surveyed
 	FindServices(ctx context.Context, find pass.FindServices) pass.ServicesFound
 	// AwaitEndpoint returns when there is one.
@@ -102,7 +100,7 @@ type Reporter interface {
 	Status(status pass.Status)
 }
 
-// Turns is what reboots in turn need of the API server. Every method returns once its context ends.
+// Turns is what turns and slots need of the API server. Every method returns once its context ends.
 type Turns interface {
 	WriteTurn(ctx context.Context, write pass.WriteTurn) pass.TurnWritten
 	ListPeers(ctx context.Context, list pass.ListPeers) pass.PeersListed

@@ -87,14 +87,10 @@ func (l *actor) startEffect(ctx context.Context, effect pass.Effect) {
 		ask("count", "", func(ctx context.Context) pass.Event { return pass.NodesCounted{Only: l.Cluster.OnlyNode(ctx)} })
 	case pass.ResolveVolumes:
 		ask("volumes", e.UID, func(ctx context.Context) pass.Event { return l.Cluster.ResolveVolumes(ctx, e) })
-	case pass.TakeSlot:
-		ask("slot", "", func(ctx context.Context) pass.Event { return l.Cluster.TakeSlot(ctx, e) })
-	case pass.FreeSlot:
-		ask("slot", "", func(ctx context.Context) pass.Event { return l.Cluster.FreeSlot(ctx) })
 	case pass.WriteTurn:
-		ask("turn", "", func(ctx context.Context) pass.Event { return l.Turns.WriteTurn(ctx, e) })
+		ask("turn", strconv.Itoa(int(e.For)), func(ctx context.Context) pass.Event { return l.Turns.WriteTurn(ctx, e) })
 	case pass.ListPeers:
-		ask("peers", "", func(ctx context.Context) pass.Event { return l.Turns.ListPeers(ctx, e) })
+		ask("peers", strconv.Itoa(int(e.For)), func(ctx context.Context) pass.Event { return l.Turns.ListPeers(ctx, e) })
 	case pass.FollowQueue:
 		l.followQueue(ctx, e)
 	case pass.RunCheckHooks:
@@ -133,7 +129,7 @@ func (l *actor) watchBudgets(ctx context.Context, namespaces []string) {
 }
 
 func (l *actor) followQueue(ctx context.Context, follow pass.FollowQueue) {
-	key := task.Key{Kind: "queue"}
+	key := task.Key{Kind: "queue", ID: strconv.Itoa(int(follow.For))}
 	if follow.Rank == 0 {
 		l.tasks.Cancel(key)
 		return

@@ -26,6 +26,7 @@ type Options struct {
 	// BootID is the host's.
 	BootID        string
 	Conditions    []cause.ConditionRule
+	Slots         int
 	ClearDeadPods bool
 	Reboots       turn.Settings
 	// HookTimeout is the limit for each of the host's hooks. With zero, none is looked for.
@@ -73,7 +74,7 @@ func New(options Options, now time.Time) *Engine {
 		m.causes = cause.NewCommand(*options.Manual)
 	} else {
 		m.recovery.BootID = options.BootID
-		m.causes = cause.NewAgent(cause.Options{BootID: options.BootID, Window: options.Window, Conditions: options.Conditions, Reboots: options.Reboots})
+		m.causes = cause.NewAgent(cause.Options{BootID: options.BootID, Window: options.Window, Conditions: options.Conditions, Slots: options.Slots, Reboots: options.Reboots})
 	}
 	return m
 }

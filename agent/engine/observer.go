@@ -53,7 +53,7 @@ func NewObserver(options Options, nodeName string, now time.Time) *Observer {
 		nodeName: nodeName,
 		pass:     pass.New(options.Seed, now),
 		cluster:  newCluster(clusterOptions{BootID: options.BootID}, now),
-		causes:   cause.NewAgent(cause.Options{BootID: options.BootID, Window: options.Window, Conditions: options.Conditions}),
+		causes:   cause.NewAgent(cause.Options{BootID: options.BootID, Window: options.Window, Conditions: options.Conditions, DryRun: true}),
 		health:   &health{dryRun: true},
 		reboot:   rebootNeed{settings: options.Reboots},
 		pods:     map[string]*model.Pod{},
@@ -96,8 +96,6 @@ func (o *Observer) Decide(now time.Time) pass.Decision {
 	o.health.Judge(p, view)
 	var demand pass.Demand
 	if !view.Foreign {
-		// It takes no slot, so it tells of the drain that would follow once one is free.
-		o.causes.Apply(p, pass.SlotAnswered{Held: true})
 		demand = o.causes.Demand(p, unmarked(view))
 		o.reboot.demand(p, view.Node, &demand)
 	}

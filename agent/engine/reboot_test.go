@@ -328,11 +328,20 @@ func TestAnAgentLeavesTheTurnOfANodeThatIsNotOfThisBootAlone(t *testing.T) {
 }
 
 func TestATurnThatEndsLeavesTheClaimOfACondition(t *testing.T) {
-	r := draining(t)
-	r.changeNode(func(n *model.Node) { n.Turn.Slot = "{}" })
+	r := newTurnRig(t, nil, app("web"))
+	r.options.Conditions = watching(0).Conditions
+	r.restart(nil)
+	r.need()
+	r.run(5 * s)
+	r.setCondition("A", "True")
+	r.wantStep(model.StepDraining, "")
+	r.wantSlot("admitted")
+	slot := r.node.Turn.Slot
 	r.send(pass.SentinelSeen{})
 	r.run(s)
-	r.want(r.node.Turn == model.TurnMarks{Turn: model.SlotToken, Slot: "{}"}, "the slot's claim")
+	if want := (model.TurnMarks{Turn: model.SlotToken, Slot: slot}); r.node.Turn != want {
+		t.Errorf("the marks are %+v, want %+v", r.node.Turn, want)
+	}
 }
 
 func TestACancelledShutdownEndsATurnWithNoFurtherDrain(t *testing.T) {

@@ -30,6 +30,8 @@ type rig struct {
 	notes   []pass.Note
 
 	holdWrites, holdLists, holdSlots bool
+	// rivals are the other Nodes that claim a slot.
+	rivals []model.Peer
 	// refuse fails the writes for which it returns an answer.
 	refuse func(pass.Mark) pass.Answer
 	// writes counts the answered writes, failed ones included.
@@ -137,16 +139,34 @@ func (r *rig) serve(effect pass.Effect) pass.Event {
 		r.graces = e.Grants
 	case pass.RememberCordon:
 		r.bareCordon = e.NodeUID
-	case pass.TakeSlot:
-		if !r.holdSlots {
-			return pass.SlotAnswered{Held: true}
+	case pass.WriteTurn:
+		if e.For == pass.ForSlot && !r.holdSlots {
+			return r.writeTurn(e)
 		}
-	case pass.FreeSlot:
-		if !r.holdSlots {
-			return pass.SlotAnswered{}
+	case pass.FollowQueue:
+		if e.For == pass.ForSlot && !r.holdSlots {
+			return pass.QueueSeen{For: e.For, Peers: r.claims()}
+		}
+	case pass.ListPeers:
+		if e.For == pass.ForSlot && !r.holdSlots {
+			return pass.PeersListed{For: e.For, Peers: r.claims()}
 		}
 	}
 	return nil
+}
+
+// claims are the rivals' and this node's.
+func (r *rig) claims() []model.Peer {
+	return append(slices.Clone(r.rivals), model.NewPeer(model.PeerFacts{Name: r.node.Name}, r.node.Turn))
+}
+
+func (r *rig) writeTurn(write pass.WriteTurn) pass.TurnWritten {
+	if write.From.UID != r.node.UID || write.From.Turn != r.node.Turn {
+		return pass.TurnWritten{For: write.For, Problem: "the test of the patch failed"}
+	}
+	r.node.Turn = write.To
+	r.node.Version++
+	return pass.TurnWritten{For: write.For, Node: new(r.node)}
 }
 
 // write does with a write to the Node what the API server would.

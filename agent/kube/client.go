@@ -10,7 +10,6 @@ import (
 	"path"
 	"sync/atomic"
 
-	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -32,8 +31,6 @@ type Options struct {
 	NodeName string
 	// Hostname and BootID identify this host, for credentials that name no node.
 	Hostname, BootID string
-	// Slots is how many nodes may be out for a condition at once.
-	Slots int
 	// Published is what the agent says of itself. Its stamp goes into each ShutdownProtected that is written.
 	Published model.Published
 }
@@ -42,7 +39,6 @@ type Options struct {
 type Client struct {
 	options Options
 	api     *conn.Client
-	slots   slotMemory
 	// identity is nil until it has been found.
 	identity atomic.Pointer[Identity]
 }
@@ -60,8 +56,7 @@ func newCodecs() runtime.NegotiatedSerializer {
 		corev1.SchemeGroupVersion: {&corev1.Pod{}, &corev1.PodList{}, &corev1.Node{}, &corev1.NodeList{}, &corev1.Event{},
 			&corev1.PersistentVolumeClaim{}, &corev1.PersistentVolume{}, &corev1.ServiceList{},
 			&corev1.Endpoints{}}, //nolint:staticcheck // a kubelet may not list EndpointSlices
-		policyv1.SchemeGroupVersion:       {&policyv1.Eviction{}, &policyv1.PodDisruptionBudget{}, &policyv1.PodDisruptionBudgetList{}},
-		coordinationv1.SchemeGroupVersion: {&coordinationv1.Lease{}, &coordinationv1.LeaseList{}},
+		policyv1.SchemeGroupVersion: {&policyv1.Eviction{}, &policyv1.PodDisruptionBudget{}, &policyv1.PodDisruptionBudgetList{}},
 	} {
 		scheme.AddKnownTypes(version, kinds...)
 		scheme.AddKnownTypes(version, &metav1.WatchEvent{})

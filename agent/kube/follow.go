@@ -38,7 +38,6 @@ func (c *Client) follow(ctx context.Context, history *podHistory, report func(pa
 	if len(nodes.Items) > 0 {
 		seen.Node = nodeOf(&nodes.Items[0])
 	}
-	c.slots.see(seen.Node)
 	report(seen)
 	nodeVersion := nodes.ResourceVersion
 
@@ -55,7 +54,6 @@ func (c *Client) follow(ctx context.Context, history *podHistory, report func(pa
 		fail(c.api.Watch(ctx, own, nodeVersion, func(event watch.Event) {
 			if node, ok := event.Object.(*corev1.Node); ok && event.Type != watch.Deleted {
 				seen := pass.NodeSeen{Node: nodeOf(node)}
-				c.slots.see(seen.Node)
 				report(seen)
 			} else if ok {
 				report(pass.NodeSeen{})

@@ -25,13 +25,20 @@ const (
 	fullPage = 100
 )
 
-// ListPeers lists all Nodes. The list is consistent: it has every claim that was stored before it began.
+// ListPeers lists the Nodes that a claim is judged by. The list is consistent: it has every claim that was stored before it began.
 func (c *Client) ListPeers(ctx context.Context, list pass.ListPeers) pass.PeersListed {
-	peers, _, err := c.allPeers(ctx, parkedSelector(list.Parked))
+	peers, _, err := c.allPeers(ctx, list.For, parkedSelector(list.Parked))
 	if err != nil {
-		return pass.PeersListed{Problem: conn.ErrorText(err)}
+		return pass.PeersListed{For: list.For, Problem: conn.ErrorText(err), Denied: apierrors.IsForbidden(err)}
 	}
-	return pass.PeersListed{Peers: peers}
+	return pass.PeersListed{For: list.For, Peers: peers}
+}
+
+func peersFor(kind pass.ClaimKind) conn.Request {
+	if kind == pass.ForSlot {
+		return conn.Get(nodesPath).With(byLabel, model.TurnLabel)
+	}
+	return conn.Get(nodesPath)
 }
 
 // FollowQueue reports what the node waits for until ctx ends, through any failure.
@@ -40,15 +47,18 @@ func (c *Client) FollowQueue(ctx context.Context, follow pass.FollowQueue, repor
 	session := func(ctx context.Context) (bool, error) { return false, c.followQueueOnce(ctx, follow, report) }
 	c.api.ListAndWatch(ctx, conn.Background, session, func(err error) {
 		if apierrors.IsForbidden(err) {
-			report(pass.QueueSeen{Denied: "permission to list and watch Nodes: run `bowout manifest | kubectl apply -f -`, or turn reboots on in the chart"})
+			report(pass.QueueSeen{For: follow.For, Denied: "permission to list and watch Nodes: run `bowout manifest | kubectl apply -f -`, or turn reboots on in the chart"})
 		} else {
-			report(pass.QueueSeen{Problem: conn.ErrorText(err)})
+			report(pass.QueueSeen{For: follow.For, Problem: conn.ErrorText(err)})
 		}
 	})
 }
 
 // followQueueOnce returns nil when the node's place in the queue has changed.
 func (c *Client) followQueueOnce(ctx context.Context, follow pass.FollowQueue, report func(pass.Event)) error {
+	if follow.For == pass.ForSlot {
+		return c.followFleet(ctx, follow.For, model.Peer{}, labels.Nothing(), report)
+	}
 	name, err := c.nodeName(ctx)
 	if err != nil {
 		return err
@@ -71,7 +81,7 @@ func (c *Client) followQueueOnce(ctx context.Context, follow pass.FollowQueue, r
 	case err != nil:
 		return err
 	case ahead.Name == "":
-		return c.followFleet(ctx, self, parked, report)
+		return c.followFleet(ctx, follow.For, self, parked, report)
 	}
 	report(pass.QueueSeen{Behind: ahead.Name})
 	return c.followPeer(ctx, ahead, self, parked, version)
@@ -99,9 +109,9 @@ func (c *Client) followPeer(ctx context.Context, ahead, self model.Peer, parked 
 	return err
 }
 
-// followFleet reports all Nodes for as long as none precedes this one.
-func (c *Client) followFleet(ctx context.Context, self model.Peer, parked labels.Selector, report func(pass.Event)) error {
-	listed, version, err := c.allPeers(ctx, parked)
+// followFleet reports the Nodes that a claim is judged by, for as long as none precedes this one.
+func (c *Client) followFleet(ctx context.Context, kind pass.ClaimKind, self model.Peer, parked labels.Selector, report func(pass.Event)) error {
+	listed, version, err := c.allPeers(ctx, kind, parked)
 	if err != nil {
 		return err
 	}
@@ -109,11 +119,11 @@ func (c *Client) followFleet(ctx context.Context, self model.Peer, parked labels
 	for _, peer := range listed {
 		peers[peer.Name] = peer
 	}
-	report(pass.QueueSeen{Peers: listed})
+	report(pass.QueueSeen{For: kind, Peers: listed})
 
 	watching, end := context.WithCancel(ctx)
 	defer end()
-	err = c.api.Watch(watching, conn.Get(nodesPath), version, func(event watch.Event) {
+	err = c.api.Watch(watching, peersFor(kind), version, func(event watch.Event) {
 		node, ok := event.Object.(*corev1.Node)
 		if !ok {
 			return
@@ -129,7 +139,7 @@ func (c *Client) followFleet(ctx context.Context, self model.Peer, parked labels
 		default:
 			peers[peer.Name] = peer
 		}
-		report(pass.QueueSeen{Peers: slices.Collect(maps.Values(peers))})
+		report(pass.QueueSeen{For: kind, Peers: slices.Collect(maps.Values(peers))})
 	})
 	if watching.Err() != nil {
 		return nil
@@ -137,8 +147,8 @@ func (c *Client) followFleet(ctx context.Context, self model.Peer, parked labels
 	return err
 }
 
-func (c *Client) allPeers(ctx context.Context, parked labels.Selector) (peers []model.Peer, version string, err error) {
-	version, err = c.pagePeers(ctx, conn.Get(nodesPath), parked, fullPage, func(page []model.Peer) bool {
+func (c *Client) allPeers(ctx context.Context, kind pass.ClaimKind, parked labels.Selector) (peers []model.Peer, version string, err error) {
+	version, err = c.pagePeers(ctx, peersFor(kind), parked, fullPage, func(page []model.Peer) bool {
 		peers = append(peers, page...)
 		return true
 	})

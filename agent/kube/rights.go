@@ -34,8 +34,6 @@ func (c *Client) Can(ctx context.Context, verb, resource, namespace string) (boo
 		request.FieldSelector.RawSelector = boundTo(id.Node)
 	case id.Kubelet && strings.HasPrefix(request.Resource, "persistentvolume"):
 		return true, nil // granted one by one, for the node's own pods
-	case id.Kubelet && request.Resource == "leases":
-		return false, nil // NodeRestriction refuses whatever a role grants
 	}
 	return c.allows(ctx, request)
 }

@@ -13,9 +13,9 @@ import (
 func (c *Client) WriteTurn(ctx context.Context, write pass.WriteTurn) pass.TurnWritten {
 	written, err := c.patchNode(ctx, write.From.Name, turnPatch(write))
 	if err != nil {
-		return pass.TurnWritten{Problem: conn.ErrorText(err)}
+		return pass.TurnWritten{For: write.For, Problem: conn.ErrorText(err)}
 	}
-	return pass.TurnWritten{Node: written.Node}
+	return pass.TurnWritten{For: write.For, Node: written.Node}
 }
 
 // ChangeTurn gives the Node the turn marks that change returns for it, and reports whether they differed.
@@ -31,7 +31,7 @@ func (c *Client) ChangeTurn(ctx context.Context, change func(model.TurnMarks) mo
 			return true, nil
 		}
 	}
-	return false, errors.New("remove the node's turn: " + written.Problem)
+	return false, errors.New("remove the node's claim: " + written.Problem)
 }
 
 // turnPatch tests every mark that a step rests on, so that a write which was delayed changes nothing.

@@ -26,6 +26,7 @@ type Peer struct {
 	PeerFacts
 	// Token is the value of Label, if the Node has a claim.
 	Token string
+	Slot  SlotClaim
 	// Step is empty if the Node has no State.
 	Step  RebootStep
 	Limit Limit
@@ -45,7 +46,7 @@ func NewPeer(facts PeerFacts, marks TurnMarks) Peer {
 		state = RebootState{}
 	}
 	peer := Peer{
-		PeerFacts: facts, Token: marks.Turn, Step: state.Step, Opens: state.Opens, Expires: state.Expires, Due: state.Due,
+		PeerFacts: facts, Token: marks.Turn, Slot: marks.SlotClaim(), Step: state.Step, Opens: state.Opens, Expires: state.Expires, Due: state.Due,
 		Requested: ParseRebootRequest(marks.Request).Since, Paused: marks.Paused, FleetPaused: marks.FleetPaused,
 	}
 	peer.Limit, _ = ParseLimit(state.Limit)

@@ -64,13 +64,6 @@ func AgentOf(n *Node) (Agent, bool) {
 	return agent, true
 }
 
-// RunsFirstRelease reports whether the Node's agent is of the first release, which
-// publishes nothing and knows no turns. It is false if that agent said that it had stopped.
-func RunsFirstRelease(n *Node) bool {
-	condition := n.Condition(StampedCondition)
-	return condition.Status != "" && condition.Reason != "AgentStopped" && n.Published.Stamp == ""
-}
-
 // AddStamp ends a message of StampedCondition with a stamp, if there is one.
 func AddStamp(message, stamp string) string {
 	if stamp == "" {

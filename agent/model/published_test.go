@@ -16,23 +16,22 @@ func nodeWith(name string, settings map[string]string) *Node {
 func TestOnlyTheAgentThatLastWroteTheConditionIsBelieved(t *testing.T) {
 	newer := `{"version":"v9","settings":{"window":"5m0s","novel":"x"},"more":[1]}`
 	for name, c := range map[string]struct {
-		change                 func(*Node)
-		believed, firstRelease bool
+		change   func(*Node)
+		believed bool
 	}{
-		"as published":          {func(*Node) {}, true, false},
-		"by a newer release":    {func(n *Node) { n.Published = Published{Text: newer, Stamp: stampOf(newer)} }, true, false},
-		"rolled back":           {func(n *Node) { n.Published.Stamp = "" }, false, true},
-		"rolled back, stopped":  {func(n *Node) { n.Published.Stamp, n.Conditions[0].Reason = "", "AgentStopped" }, false, false},
-		"edited by hand":        {func(n *Node) { n.Published.Text = newer }, false, false},
-		"annotation forbidden":  {func(n *Node) { n.Published.Text = "" }, false, false},
-		"not JSON":              {func(n *Node) { n.Published = Published{Text: "{", Stamp: stampOf("{")} }, false, false},
-		"no agent has ever run": {func(n *Node) { *n = Node{} }, false, false},
+		"as published":          {func(*Node) {}, true},
+		"by a newer release":    {func(n *Node) { n.Published = Published{Text: newer, Stamp: stampOf(newer)} }, true},
+		"with no stamp":         {func(n *Node) { n.Published.Stamp = "" }, false},
+		"edited by hand":        {func(n *Node) { n.Published.Text = newer }, false},
+		"annotation forbidden":  {func(n *Node) { n.Published.Text = "" }, false},
+		"not JSON":              {func(n *Node) { n.Published = Published{Text: "{", Stamp: stampOf("{")} }, false},
+		"no agent has ever run": {func(n *Node) { *n = Node{} }, false},
 	} {
 		n := nodeWith("a", map[string]string{"window": "5m0s"})
 		c.change(n)
 		agent, believed := AgentOf(n)
-		if believed != c.believed || believed != (agent.Settings["window"] == "5m0s") || RunsFirstRelease(n) != c.firstRelease {
-			t.Errorf("%s: %+v, believed %t, first release %t", name, agent, believed, RunsFirstRelease(n))
+		if believed != c.believed || believed != (agent.Settings["window"] == "5m0s") {
+			t.Errorf("%s: %+v, believed %t", name, agent, believed)
 		}
 	}
 }

@@ -43,8 +43,6 @@ type Traits struct {
 	DismissedByUncordon bool
 	// SurvivesBoot is true if the cause still stands after a reboot.
 	SurvivesBoot bool
-	// TakesSlot is true if the drain counts against a limit for the whole cluster.
-	TakesSlot bool
 }
 
 // TraitsOf returns the traits of a kind, known or not.
@@ -57,7 +55,7 @@ func TraitsOf(kind CauseKind) Traits {
 	case Advice:
 		return Traits{Writer: ByAgent, DismissedByUncordon: true, SurvivesBoot: true}
 	case Condition:
-		return Traits{Writer: ByAgent, DismissedByUncordon: true, SurvivesBoot: true, TakesSlot: true}
+		return Traits{Writer: ByAgent, DismissedByUncordon: true, SurvivesBoot: true}
 	case Manual:
 		return Traits{Writer: ByCommand, SurvivesBoot: true}
 	}

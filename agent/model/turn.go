@@ -166,12 +166,44 @@ func (r RebootRequest) Encode() string {
 	return string(text)
 }
 
-// SlotClaim is the claim of a drain for a condition.
+// SlotClaim is the claim of a drain for a condition. The zero SlotClaim is none.
 type SlotClaim struct {
 	Token string `json:"token"`
 	// Limit is the node's condition-slots.
 	Limit int `json:"limit"`
+	// Admitted is true once a consistent list has shown that the claim fits. It is never judged again.
+	Admitted bool `json:"admitted,omitempty"`
+}
+
+// Exists reports whether this is a claim.
+func (c SlotClaim) Exists() bool { return c.Token != "" }
+
+// SlotClaim reads the Node's claim of a slot. One that cannot be read allows one node out.
+func (m TurnMarks) SlotClaim() SlotClaim {
+	if m.Turn == "" || m.Slot == "" {
+		return SlotClaim{}
+	}
+	var claim SlotClaim
+	if json.Unmarshal([]byte(m.Slot), &claim) != nil || claim.Token == "" || claim.Limit < 1 {
+		return SlotClaim{Token: "unreadable", Limit: 1}
+	}
+	return claim
+}
+
+// WithSlot returns the marks with a slot's claim. A reboot's claim keeps the label.
+func (m TurnMarks) WithSlot(claim SlotClaim) TurnMarks {
+	text, _ := json.Marshal(claim) // it holds only plain values
+	m.Turn, m.Slot = cmp.Or(m.Turn, SlotToken), string(text)
+	return m
+}
+
+// WithoutSlot returns the marks less every part of a slot's claim.
+func (m TurnMarks) WithoutSlot() TurnMarks {
+	if m.Slot = ""; m.Turn == SlotToken {
+		m.Turn = ""
+	}
+	return m
 }
 
 // HasSlot reports whether the Node has any part of a slot's claim.
-func (m TurnMarks) HasSlot() bool { return m.Slot != "" || m.Turn == SlotToken }
+func (m TurnMarks) HasSlot() bool { return m != m.WithoutSlot() }

@@ -88,10 +88,7 @@ func (own Settings) overridesNode(value config.Value, n *model.Node) bool {
 }
 
 func whyUnpublished(n *model.Node) string {
-	switch {
-	case model.RunsFirstRelease(n):
-		return "the node's agent is of the first release, which publishes none"
-	case n.Published.Text != "":
+	if n.Published.Text != "" {
 		return "the node's last agent did not write what is in " + model.AgentKey
 	}
 	return "no agent has published the node's"

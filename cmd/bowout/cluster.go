@@ -70,7 +70,7 @@ func agentOptions(cfg config.Config) kube.Options {
 	hostname, _ := os.Hostname() // it is only ever a last resort
 	bootID, _ := systemd.BootID()
 	return kube.Options{
-		Kubeconfig: cfg.Kubeconfig, Context: cfg.Context, Server: cfg.APIServer, NodeName: cfg.NodeName, Slots: cfg.ConditionSlots,
+		Kubeconfig: cfg.Kubeconfig, Context: cfg.Context, Server: cfg.APIServer, NodeName: cfg.NodeName,
 		Hostname: hostname, BootID: bootID, UserAgent: "bowout/" + buildVersion(),
 		Published: model.Publish(model.Agent{Version: buildVersion(), Settings: cfg.Published()}),
 	}

@@ -111,7 +111,7 @@ func run(ctx context.Context, cfg config.Config, notifier *systemd.Notifier, log
 		end()
 	})
 	settings := engine.Options{
-		Policy: cfg.Policy, Window: cfg.Window, BootID: bootID, Conditions: cfg.Conditions,
+		Policy: cfg.Policy, Window: cfg.Window, BootID: bootID, Conditions: cfg.Conditions, Slots: cfg.ConditionSlots,
 		ClearDeadPods: cfg.ClearDeadPods, Reboots: cfg.Reboots, HookTimeout: cfg.HookTimeout, Seed: rand.Uint64(),
 	}
 	findCloud, watchdog := cloudFinder(cfg, log), agent.Watchdog{Alive: host.Alive, Every: host.AliveEvery()}

@@ -194,10 +194,6 @@ spec:
         apiVersions: [v1]
         operations: [DELETE]
         resources: [pods]
-      - apiGroups: [coordination.k8s.io]
-        apiVersions: [v1]
-        operations: [CREATE, DELETE]
-        resources: [leases]
   matchConditions:
     - name: an-agent
       expression: request.userInfo.username == 'system:serviceaccount:kube-system:bowout'
@@ -251,9 +247,6 @@ spec:
         variables.status.?conditions.orValue([]).filter(c, c.type != 'DisruptionTarget') ==
         variables.oldStatus.?conditions.orValue([]).filter(c, c.type != 'DisruptionTarget')
       message: bowout may change only a pod's DisruptionTarget condition
-      reason: Forbidden
-    - expression: variables.kind != 'leases' || request.name.matches('^bowout-slot-[0-9]+$')
-      message: bowout may use only the Leases named bowout-slot-N
       reason: Forbidden
 ---
 # Keeps new pods off a node that bowout has sealed, including DaemonSet pods

@@ -31,9 +31,9 @@ rules:
     resourceNames: [bowout-seal]
     verbs: [get]
 ---
-# No role lets a kubelet taint its Node or take a Lease: NodeRestriction forbids
-# both. The rest is for agents with credentials of their own, as the user
-# bowout:NODE in the group bowout:agents.
+# No role lets a kubelet taint its Node: NodeRestriction forbids that. The rest
+# is for agents with credentials of their own, as the user bowout:NODE
+# in the group bowout:agents.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -124,30 +124,6 @@ subjects:
     kind: Group
     name: bowout:agents
 ---
-apiVersion: rbac.authorization.k8s.io/v1
-kind: Role
-metadata:
-  name: bowout-unit-slots
-  namespace: kube-system
-rules:
-  - apiGroups: [coordination.k8s.io]
-    resources: [leases]
-    verbs: [list, watch, create, delete]
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: RoleBinding
-metadata:
-  name: bowout-unit-slots
-  namespace: kube-system
-roleRef:
-  apiGroup: rbac.authorization.k8s.io
-  kind: Role
-  name: bowout-unit-slots
-subjects:
-  - apiGroup: rbac.authorization.k8s.io
-    kind: Group
-    name: bowout:agents
----
 # RBAC cannot say "its own node", so this policy does. It cannot confine reads,
 # which skip admission, or evictions, which name no node.
 apiVersion: admissionregistration.k8s.io/v1
@@ -166,10 +142,6 @@ spec:
         apiVersions: [v1]
         operations: [DELETE]
         resources: [pods]
-      - apiGroups: [coordination.k8s.io]
-        apiVersions: [v1]
-        operations: [CREATE, DELETE]
-        resources: [leases]
   matchConditions:
     - name: an-agent
       expression: "'bowout:agents' in request.userInfo.?groups.orValue([])"
@@ -223,9 +195,6 @@ spec:
         variables.status.?conditions.orValue([]).filter(c, c.type != 'DisruptionTarget') ==
         variables.oldStatus.?conditions.orValue([]).filter(c, c.type != 'DisruptionTarget')
       message: bowout may change only a pod's DisruptionTarget condition
-      reason: Forbidden
-    - expression: variables.kind != 'leases' || request.name.matches('^bowout-slot-[0-9]+$')
-      message: bowout may use only the Leases named bowout-slot-N
       reason: Forbidden
 ---
 apiVersion: admissionregistration.k8s.io/v1

@@ -57,10 +57,13 @@ func marksAfterBoot(t *testing.T, node model.Node, conditions []model.StatusCond
 				events = append(events, pass.Marked{Mark: e, Node: new(node), Answer: pass.Answer{Kind: pass.Accepted}})
 			case pass.Reconnect:
 				events = append(events, pass.PodsListed{})
-			case pass.TakeSlot:
-				events = append(events, pass.SlotAnswered{Held: true})
-			case pass.FreeSlot:
-				events = append(events, pass.SlotAnswered{})
+			case pass.WriteTurn:
+				node.Turn = e.To
+				events = append(events, pass.TurnWritten{For: e.For, Node: new(node)})
+			case pass.FollowQueue:
+				events = append(events, pass.QueueSeen{For: e.For})
+			case pass.ListPeers:
+				events = append(events, pass.PeersListed{For: e.For, Peers: []model.Peer{model.NewPeer(model.PeerFacts{Name: node.Name}, node.Turn)}})
 			}
 		}
 		if len(events) > 0 {

@@ -52,7 +52,7 @@ func TestCheckPassesWithNoSettingsAndFailsOnceTheAgentIsStopped(t *testing.T) {
 	mustSay(t, lines, "note permissions", "poddisruptionbudgets")
 	mustSay(t, h.Must("bowout", "check", "--cloud=none"), "This host is protected.")
 	lines, _ = findings(t, h, "--conditions=KernelDeadlock")
-	mustSay(t, lines, "warning permissions", "leases", "never cause a drain")
+	mustSay(t, lines, "warning permissions", "all nodes", "never cause a drain")
 
 	h.Must("systemctl", "stop", "bowout")
 	if lines, code = findings(t, h); code != 1 {

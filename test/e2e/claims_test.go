@@ -64,15 +64,8 @@ func writesSlotClaim(r *http.Request) bool {
 	return r.Method == http.MethodPatch && bytes.Contains(body, []byte(`"add","path":"/metadata/annotations/bowout.dev~1slot"`))
 }
 
-// listsOfAllNodes counts a node's requests for more than its own Node or the claims.
-func listsOfAllNodes(node *lab.Node) int {
-	return len(slices.DeleteFunc(node.Requests(), func(r lab.Request) bool {
-		return r.Resource != "nodes" || r.Name != "" || !strings.Contains(r.URI, "limit=100")
-	}))
-}
-
 func TestAgentsThatAllClaimAtOnceKeepTheLimitAndAllGetTheirTurn(t *testing.T) {
-	const size, slots, withLeases = 10, 2, 1
+	const size, slots = 10, 2
 	s := shared.EmptyScene(t)
 	var fleet []*lab.Node
 	for i := range size {
@@ -91,12 +84,9 @@ func TestAgentsThatAllClaimAtOnceKeepTheLimitAndAllGetTheirTurn(t *testing.T) {
 		case <-r.Context().Done():
 		}
 	})
-	for i, node := range fleet {
+	for _, node := range fleet {
 		settings := onKubeletsCredentials(node, slots)
 		settings["api-server"] = proxy.URL
-		if i >= size-withLeases {
-			delete(settings, "kubeconfig")
-		}
 		node.StartAgent(settings)
 	}
 	for _, node := range fleet {
@@ -119,9 +109,6 @@ func TestAgentsThatAllClaimAtOnceKeepTheLimitAndAllGetTheirTurn(t *testing.T) {
 	if most := mostOutAtOnce(fleet); most != slots {
 		t.Errorf("%d nodes were out at once, with %d slots", most, slots)
 	}
-	lab.Wait(t, "the Lease to go", func() bool {
-		return !strings.Contains(s.Kubectl(t, "get", "leases", "--namespace=kube-system"), "racer-")
-	})
 }
 
 func TestAClaimThatACrashLeftIsJudgedAgainUnlessItWasAdmitted(t *testing.T) {
@@ -175,12 +162,11 @@ func TestAClaimSurvivesLostAnswersAndALateOneIsFreed(t *testing.T) {
 	})
 	settings := onKubeletsCredentials(s.Node, 1)
 	settings["api-server"] = proxy.URL
-	agent := s.Node.StartAgent(settings)
+	s.Node.StartAgent(settings)
 
 	s.Node.SetCondition(deadlock, corev1.ConditionTrue)
 	cordon := s.Node.First("the cordon", func(n lab.NodeState) bool { return n.Spec.Unschedulable })
 	mustSay(t, cordon.Annotations[slotClaimKey], `"admitted":true`)
-	agent.WaitOutput("slot-failed", "no answer")
 	s.Node.SetCondition(deadlock, corev1.ConditionFalse)
 	awaitNoSlotClaim(t, s.Node)
 
@@ -188,60 +174,17 @@ func TestAClaimSurvivesLostAnswersAndALateOneIsFreed(t *testing.T) {
 	awaitNoSlotClaim(t, s.Node)
 }
 
-func TestWithNoLeaseAConditionWaitsForTheGrantAndThenForTheFirstReleaseToGo(t *testing.T) {
+func TestAConditionWaitsForTheGrant(t *testing.T) {
 	s := shared.Scene(t)
 	settings := onKubeletsCredentials(s.Node, 1)
-	check := func() string { return s.Node.Command(settings, "check").Wait().Stdout }
-	s.Spare.SetCondition("ShutdownProtected", corev1.ConditionTrue) // with no stamp, as the first release writes it
-
 	agent := s.Node.StartAgent(settings)
 	agent.WaitOutput("slot-forbidden", "bowout manifest")
-	mustSay(t, check(), "list/watch all nodes")
+	mustSay(t, s.Node.Command(settings, "check").Wait().Stdout, "list/watch all nodes")
+
+	s.Node.SetCondition(deadlock, corev1.ConditionTrue)
+	lab.Consistently(t, quietPeriod, "there is no claim and no cordon", func() bool { return !hasSlotClaim(s.Node) && !s.Node.Cordoned() })
 	letKubeletsSeeNodes(t, s, s.Node)
-	mustSay(t, check(), "first release")
-
-	s.Node.SetCondition(deadlock, corev1.ConditionTrue)
-	agent.WaitOutput("slot-forbidden", s.Spare.Name, "first release")
-	lab.Wait(t, "another try", func() bool {
-		return slices.ContainsFunc(s.Node.Requests(), func(r lab.Request) bool { return r.Verb == "get" && r.Name == s.Spare.Name })
-	})
-	if lists := listsOfAllNodes(s.Node); lists != 1 || hasSlotClaim(s.Node) || s.Node.Cordoned() {
-		t.Errorf("want one list of all Nodes, no claim and no cordon; got %d, %t and %t", lists, hasSlotClaim(s.Node), s.Node.Cordoned())
-	}
-	s.Spare.StartAgent(nil)
 	lab.Wait(t, "the cordon", s.Node.Cordoned)
-}
-
-func TestAnAgentWithALeaseDrainsThoughItCannotCountOrWriteClaims(t *testing.T) {
-	s := shared.Scene(t)
-	s.Spare.SetCondition("ShutdownProtected", corev1.ConditionTrue)
-	proxy := s.Proxy()
-	proxy.Answer(func(r *http.Request) bool { return r.URL.Query().Get("labelSelector") == slotClaimLabel },
-		lab.Failure(http.StatusForbidden, metav1.StatusReasonForbidden, `nodes is forbidden: User "u" cannot list resource "nodes"`))
-	agent := s.Node.StartAgent(lab.Settings{"conditions": deadlock, "api-server": proxy.URL})
-	s.Node.SetCondition(deadlock, corev1.ConditionTrue)
-	lab.Wait(t, "the cordon, and a claim for reboots to count", func() bool { return s.Node.Cordoned() && hasSlotClaim(s.Node) })
-	s.Node.SetCondition(deadlock, corev1.ConditionFalse)
-	awaitNoSlotClaim(t, s.Node)
-	agent.Kill()
-
-	// The first release's policy does not know the label.
-	proxy = s.Proxy()
-	proxy.Answer(writesSlotClaim, lab.Failure(http.StatusForbidden, metav1.StatusReasonForbidden,
-		"ValidatingAdmissionPolicy 'bowout-confine' with binding 'bowout-confine' denied request: bowout may change only its own labels"))
-	s.Node.StartAgent(lab.Settings{"conditions": deadlock, "api-server": proxy.URL})
-	s.Node.SetCondition(deadlock, corev1.ConditionTrue)
-	lab.Wait(t, "the cordon", s.Node.Cordoned)
-
-	// Its drain has no claim, so one that cannot see its Lease must wait.
-	letKubeletsSeeNodes(t, s, s.Spare)
-	s.Spare.SetCondition(deadlock, corev1.ConditionTrue)
-	s.Spare.StartAgent(onKubeletsCredentials(s.Spare, 1)).WaitOutput("slot-forbidden", s.Node.Name, "no claim")
-	s.Node.SetCondition(deadlock, corev1.ConditionFalse)
-	lab.Wait(t, "the other's cordon", s.Spare.Cordoned)
-	lab.Wait(t, "the Lease to go", func() bool {
-		return !strings.Contains(s.Kubectl(t, "get", "leases", "--namespace=kube-system"), s.Node.Name)
-	})
 }
 
 func TestAHealthyNodeMakesOneRequestForSlots(t *testing.T) {

@@ -7,7 +7,6 @@ import (
 	"strings"
 	"testing"
 
-	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -54,12 +53,6 @@ func (c caller) evict(p *lab.Pod) error {
 	})
 }
 
-func (c caller) lease(name string) error {
-	_, err := c.CoordinationV1().Leases("kube-system").Create(c.t.Context(),
-		&coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Name: name}}, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
-	return err
-}
-
 func (c caller) assertConfined(s *lab.Scene) {
 	t := c.t
 	t.Helper()
@@ -91,14 +84,12 @@ func (c caller) assertConfined(s *lab.Scene) {
 		"set a pod's other condition": {c.patchStatus(mine, condition), "DisruptionTarget"},
 		"set a pod's message":         {c.patchStatus(mine, `{"status":{"message":"m"}}`), "DisruptionTarget"},
 		"label a pod":                 {c.patchStatus(mine, label), "DisruptionTarget"},
-		"take a slot":                 {c.lease("bowout-slot-99"), ""},
 		"set another node's status":   {c.patch(s.Spare, condition, "status"), "own Node"},
 		"add a foreign label":         {c.patch(s.Node, label), "own labels"},
 		"add one through the status":  {c.patch(s.Node, label, "status"), "own labels"},
 		"remove a foreign label":      {c.patch(s.Node, `{"metadata":{"labels":{"kubernetes.io/os":null}}}`), "own labels"},
 		"remove a foreign taint":      {c.patch(s.Node, `{"spec":{"taints":null}}`), "own taint"},
 		"delete another node's pod":   {c.remove(theirs), "own node"},
-		"take a foreign Lease":        {c.lease("kube-scheduler"), "bowout-slot-N"},
 		"read Secrets":                {secrets, "forbidden"},
 		// The security page lists this as a known gap. If it is ever refused, update that page.
 		"evict another node's pod": {c.evict(theirs), ""},
@@ -135,9 +126,9 @@ func TestManifestForUnitsGivesBudgetsToKubeletsAndSlotsToAgents(t *testing.T) {
 	s.Node.StartAgent(lab.Settings{"kubeconfig": s.Node.KubeconfigFile(agent), "conditions": "KernelDeadlock"})
 	s.Node.SetCondition("KernelDeadlock", corev1.ConditionTrue)
 	lab.Wait(t, "the drain", s.Pods("mine").On(s.Node).Gone)
-	mustSay(t, s.Kubectl(t, "get", "leases", "--namespace=kube-system", "--selector=bowout.dev/slot"), "bowout-slot-", s.Node.Name)
+	mustSay(t, s.Node.State().Annotations[slotClaimKey], `"admitted":true`)
 	s.Node.SetCondition("KernelDeadlock", corev1.ConditionFalse)
 	lab.Wait(t, "the restore, and the slot to be freed", func() bool {
-		return s.Node.Restored() && !strings.Contains(s.Kubectl(t, "get", "leases", "--namespace=kube-system"), "bowout-slot-")
+		return s.Node.Restored() && !hasSlotClaim(s.Node)
 	})
 }

@@ -165,7 +165,7 @@ func TestASurgeOutlivesItsAgent(t *testing.T) {
 			}
 			s.Node.SetCondition("KernelDeadlock", corev1.ConditionFalse)
 			lab.Wait(t, "the restore, and the slot to be freed", func() bool {
-				return s.Node.Restored() && !strings.Contains(s.Kubectl(t, "get", "leases", "--namespace=kube-system"), "bowout-slot-")
+				return s.Node.Restored() && !hasSlotClaim(s.Node)
 			})
 		})
 	}

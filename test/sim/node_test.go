@@ -18,8 +18,7 @@ type node struct {
 	racedCordon bool
 	// foreignValue is a load-balancer label that does not exclude the node.
 	foreignValue model.Label
-	// slot is true while the node holds the Lease. slotFreeAt is when another node gives it up.
-	slot       bool
+	// slotFreeAt is when another node gives up the only slot.
 	slotFreeAt time.Time
 }
 
@@ -40,6 +39,14 @@ func (n *node) register(w *world) {
 		}
 	}
 	n.changed(w)
+}
+
+func (n *node) claimants() []model.Peer {
+	peers := []model.Peer{model.NewPeer(model.PeerFacts{Name: n.Name}, n.Turn)}
+	if time.Now().Before(n.slotFreeAt) {
+		peers = append(peers, model.Peer{PeerFacts: model.PeerFacts{Name: "worker-10"}, Slot: model.SlotClaim{Token: "t", Limit: 1, Admitted: true}})
+	}
+	return peers
 }
 
 func (n *node) changed(w *world) {

@@ -3,6 +3,7 @@ package sim
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -232,7 +233,9 @@ func answerKind(result any) pass.AnswerKind {
 		return r.Kind
 	case pass.Marked:
 		return r.Answer.Kind
-	case pass.SlotAnswered:
+	case pass.TurnWritten:
+		return pass.AnswerKind(r.Problem)
+	case pass.PeersListed:
 		return pass.AnswerKind(r.Problem)
 	}
 	return ""
@@ -281,29 +284,53 @@ func (p *process) WatchBudgets(ctx context.Context, _ string, report func(pass.E
 	<-ctx.Done()
 }
 
-func (p *process) TakeSlot(ctx context.Context, take pass.TakeSlot) pass.SlotAnswered {
+func (p *process) WriteTurn(ctx context.Context, write pass.WriteTurn) pass.TurnWritten {
 	n := &p.w.node
-	return request(ctx, p, "slot", nil, func() pass.SlotAnswered {
-		switch {
-		case take.Full != nil:
-			return pass.SlotAnswered{}
-		case !n.slot && time.Now().Before(n.slotFreeAt):
-			return pass.SlotAnswered{Holders: []string{"worker-10"}}
+	return request(ctx, p, "claim", nil, func() pass.TurnWritten {
+		if write.From.UID != n.UID || write.From.Turn != n.Turn {
+			return pass.TurnWritten{For: write.For, Problem: string(pass.Replaced)}
 		}
-		n.slot, p.w.history.tookSlot = true, true
-		return pass.SlotAnswered{Held: true}
-	}, slotFailed)
+		n.Turn = write.To
+		if n.Turn.SlotClaim().Admitted && !time.Now().Before(n.slotFreeAt) {
+			p.w.history.tookSlot = true
+		}
+		n.changed(p.w)
+		return pass.TurnWritten{For: write.For, Node: new(n.Node)}
+	}, func(kind pass.AnswerKind) pass.TurnWritten {
+		return pass.TurnWritten{For: write.For, Problem: string(kind)}
+	})
 }
 
-func (p *process) FreeSlot(ctx context.Context) pass.SlotAnswered {
-	return request(ctx, p, "slot", nil, func() pass.SlotAnswered {
-		p.w.node.slot = false
-		return pass.SlotAnswered{}
-	}, slotFailed)
+func (p *process) ChangeTurn(ctx context.Context, change func(model.TurnMarks) model.TurnMarks) (bool, error) {
+	n, err := p.Node(ctx)
+	if err != nil {
+		return false, err
+	}
+	if written := p.WriteTurn(ctx, pass.WriteTurn{From: *n, To: change(n.Turn)}); written.Problem != "" {
+		return false, errors.New(written.Problem)
+	}
+	return true, nil
 }
 
-func slotFailed(kind pass.AnswerKind) pass.SlotAnswered {
-	return pass.SlotAnswered{Problem: string(kind)}
+func (p *process) ListPeers(ctx context.Context, list pass.ListPeers) pass.PeersListed {
+	return request(ctx, p, "claims", nil, func() pass.PeersListed { return pass.PeersListed{For: list.For, Peers: p.w.node.claimants()} },
+		func(kind pass.AnswerKind) pass.PeersListed {
+			return pass.PeersListed{For: list.For, Problem: string(kind)}
+		})
+}
+
+// FollowQueue reports the claims now, and again once the other node has given up its slot.
+func (p *process) FollowQueue(ctx context.Context, follow pass.FollowQueue, report func(pass.Event)) {
+	w := p.w
+	for _, wait := range []bool{false, true} {
+		report(blockingCall(ctx, &w.scheduler, p.name+"queue", func(reply func(pass.QueueSeen)) {
+			delay := w.delay()
+			if wait {
+				delay += max(0, time.Until(w.node.slotFreeAt))
+			}
+			w.after(delay, func() { reply(pass.QueueSeen{For: follow.For, Peers: w.node.claimants()}) })
+		}))
+	}
 }
 
 func (p *process) Survey(ctx context.Context, _ pass.Survey) pass.Surveyed {

@@ -259,7 +259,7 @@ func (w *world) checkBackInService() {
 		w.fail(5, "the kubelet is left stopped or paused")
 	}
 	w.see("kubelet handed back with no boot", w.seen["kubelet handed back"] && w.host.boots == 1)
-	if n.slot {
+	if n.Turn.HasSlot() {
 		w.fail(5, "the node still holds its slot")
 	}
 	for _, p := range w.pods {

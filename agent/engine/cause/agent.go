@@ -20,7 +20,11 @@ type Options struct {
 	// Window is the lead of a notice whose feed states none.
 	Window     time.Duration
 	Conditions []ConditionRule
-	Reboots    turn.Settings
+	// Slots is how many nodes may be out for a condition at once.
+	Slots int
+	// DryRun is true if no slot may be taken, and none is waited for.
+	DryRun  bool
+	Reboots turn.Settings
 }
 
 // Agent is the causes of the node's agent.

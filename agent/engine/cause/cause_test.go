@@ -94,7 +94,10 @@ func TestAConditionDrainsOnlyWithASlotAndUntilItIsDismissed(t *testing.T) {
 			t.Errorf("%s became %s", phase, status.Phase)
 		}
 	}
-	agent.Apply(p, pass.SlotAnswered{Held: true})
+	// The agent takes over a claim that was admitted, by writing it anew.
+	view.Node.Turn = view.Node.Turn.WithSlot(model.SlotClaim{Token: "left", Limit: 1, Admitted: true})
+	agent.Finish(p, pass.Progress{}, pass.Marks{}, view)
+	view.Node.Turn = p.End("").Effects[0].(pass.WriteTurn).To
 	demand := agent.Demand(p, view)
 	if len(demand.Active) != 1 || !demand.Deadline.IsZero() {
 		t.Fatalf("with a slot: %+v", demand)

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"bowout/agent/engine/pass"
+	"bowout/agent/engine/turn"
 	"bowout/agent/model"
 	"bowout/agent/when"
 )
@@ -20,7 +21,9 @@ const (
 type conditions struct {
 	defaults
 	rules []ConditionRule
-	slot  slot
+	slot  *turn.Slot
+	// dryRun takes no slot, and so tells of the drain that would follow once one is free.
+	dryRun bool
 	// matchedAt holds, for each rule that matches, when it began to.
 	matchedAt map[ConditionRule]time.Time
 	// due are bad now, or not known to have recovered, whether or not there is a slot for them.
@@ -40,7 +43,7 @@ func (s *conditions) owns(cause model.Cause) bool { return cause.Kind == model.C
 
 func (s *conditions) resume(cause model.Cause) {
 	s.raised = append(s.raised, cause)
-	s.slot.state = slotHeld
+	s.slot.Assume()
 }
 
 // ended also holds for a condition that is gone, so that it drains if it comes back.
@@ -59,13 +62,9 @@ func (s *conditions) recovered(cause model.Cause, n *model.Node) bool {
 }
 
 func (s *conditions) apply(p *pass.Pass, event pass.Event) {
-	switch e := event.(type) {
-	case pass.SlotAnswered:
-		s.slot.answered(p, e, s.due)
-	case pass.NodeReplaced:
-		// The conditions were the old Node's, and its slot is collected with it.
-		*s = conditions{rules: s.rules, slot: s.slot}
-		s.slot.state = slotUnknown
+	s.slot.Apply(p, event)
+	if _, replaced := event.(pass.NodeReplaced); replaced {
+		*s = conditions{rules: s.rules, slot: s.slot, dryRun: s.dryRun} // the conditions were the old Node's
 	}
 }
 
@@ -73,8 +72,11 @@ func (s *conditions) demand(p *pass.Pass, in input, demand *pass.Demand) {
 	s.raised = slices.DeleteFunc(s.raised, in.dismissed)
 	s.match(p, in)
 	s.holdBack(p)
+	if in.Node != nil {
+		s.slot.See(in.Node)
+	}
 	switch {
-	case len(s.due) > 0 && s.slot.state == slotHeld:
+	case len(s.due) > 0 && !s.queued():
 		s.raise(p.Now)
 		demand.Active = append(demand.Active, s.raised...)
 	case len(s.raised) > 0:
@@ -166,12 +168,14 @@ func (s *conditions) clear(p *pass.Pass, view pass.View) {
 		return !slices.ContainsFunc(s.raised, func(c model.Cause) bool { return !s.recovered(c, view.Node) })
 	}
 	// An uncordon or a restore cuts the wait short.
-	if view.CordonLifted() || view.Record == nil || p.DueOrWake(s.clearedAt.Add(wait)) && stillGood() {
+	cutShort := view.CordonLifted() || view.Record == nil
+	waited := p.DueOrWake(s.clearedAt.Add(wait))
+	if cutShort || waited && stillGood() {
 		s.raised, s.clearedAt, s.restoredAt = nil, time.Time{}, p.Now
 	}
 }
 
-func (s *conditions) queued() bool { return len(s.due) > 0 && s.slot.state != slotHeld }
+func (s *conditions) queued() bool { return len(s.due) > 0 && !s.slot.Held() && !s.dryRun }
 
 // finish takes a slot for a drain that waits, and gives it back once the node is in service again.
 func (s *conditions) finish(p *pass.Pass, progress pass.Progress, marks pass.Marks, view pass.View) {
@@ -179,21 +183,19 @@ func (s *conditions) finish(p *pass.Pass, progress pass.Progress, marks pass.Mar
 		s.putOff, s.raised, s.clearedAt = s.raised, nil, time.Time{}
 		s.undone.fail(p, progress.HookFailed)
 	}
-	if s.slot.asking || view.Node == nil {
+	if view.Node == nil || s.dryRun {
 		return
 	}
-	if inUse := len(s.rules) > 0 || s.slot.state == slotHeld || view.Node.Turn.HasSlot(); !inUse {
-		return
-	}
-	s.slot.see(view.Node.Turn)
-	restored := len(s.raised) == 0 && view.Record == nil && !marks.Writing
 	switch {
-	case s.queued():
-		s.slot.take(p, view.Node.UID)
-	case restored && s.slot.state != slotNotHeld:
-		s.slot.free(p)
+	case len(s.due) > 0 || len(s.raised) > 0:
+		s.slot.Take(p, view.Node, s.due)
+	case view.Record != nil || marks.Writing:
+		s.slot.Keep(p, view.Node)
 	default:
-		s.slot.leaveQueue()
+		s.slot.Free(p, view.Node)
+	}
+	if len(s.rules) > 0 {
+		s.slot.Probe(p)
 	}
 }
 
@@ -202,7 +204,7 @@ func (s *conditions) describe(status *pass.Status) {
 		s.undone.describe(status, s.putOff...)
 	}
 	if s.queued() && status.Phase == pass.PhaseInService {
-		status.Phase, status.Waiting = pass.PhaseQueued, s.slot.waiting()
+		status.Phase, status.Waiting = pass.PhaseQueued, s.slot.Waiting()
 		status.Causes = append(status.Causes, s.due...)
 	}
 }

@@ -67,9 +67,8 @@ func (s *reboot) apply(p *pass.Pass, event pass.Event) {
 		s.host = e.Host
 	case pass.SentinelSeen:
 		s.sentinel = &e
-	case pass.TurnWritten:
-		s.writer.answered(p, e)
 	}
+	s.writer.apply(p, event)
 	s.wait.apply(p, event)
 	s.turn.apply(p, event)
 }
@@ -114,7 +113,7 @@ func rebootCause(state model.RebootState) model.Cause {
 func (s *reboot) finish(p *pass.Pass, progress pass.Progress, marks pass.Marks, view pass.View) {
 	// Until the kubelet reports from this boot, the Node may be another machine's.
 	if view.Node == nil || view.Node.BootID != s.bootID || s.sentinel == nil || !s.host.Known {
-		s.wait.follow(p, pass.FollowQueue{})
+		s.wait.queue.Stop(p)
 		return
 	}
 	n := view.Node

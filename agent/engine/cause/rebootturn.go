@@ -15,8 +15,6 @@ import (
 const (
 	// The wait after a turn that was undone doubles each time, between these two. The first is at most reboot-timeout.
 	firstRetryWait, longestRetryWait = 5 * time.Minute, time.Hour
-	// verdictLasts is how long a list of the Nodes is good for the write that rests on it.
-	verdictLasts = 10 * time.Second
 	// logind is asked again after relookAfter, and for the reboot itself at most mostRefusals times.
 	relookAfter  = 5 * time.Second
 	mostRefusals = 2
@@ -38,9 +36,7 @@ type rebootTurn struct {
 	// undoneBy says why the turn must be given up, if it must.
 	undoneBy string
 
-	listing  bool
-	peers    []model.Peer
-	listedAt time.Time
+	lister turn.Lister
 	// logind is asked first whether a block lock is held, and later to reboot.
 	locks, reboot askState
 	blockedBy     string
@@ -55,18 +51,14 @@ type rebootTurn struct {
 func (t *rebootTurn) undo(why string) { t.undoneBy = cmp.Or(t.undoneBy, why) }
 
 func (t *rebootTurn) apply(p *pass.Pass, event pass.Event) {
-	switch e := event.(type) {
-	case pass.PeersListed:
-		if !t.listing {
-			return
+	if t.lister.Apply(p, event) {
+		t.blockedBy = ""
+		if failure := t.lister.Last.Problem; failure != "" {
+			t.blockedBy = "a list of the Nodes: " + failure
 		}
-		t.listing, t.peers, t.listedAt, t.blockedBy = false, e.Peers, p.Now, ""
-		if e.Problem != "" {
-			t.blockedBy = "a list of the Nodes: " + e.Problem
-			t.retry.Fail(p, time.Second, 30*time.Second)
-		}
-	case pass.RebootAnswered:
-		t.logindAnswered(p, e)
+	}
+	if answer, ok := event.(pass.RebootAnswered); ok {
+		t.logindAnswered(p, answer)
 	}
 }
 
@@ -173,19 +165,14 @@ func (s *reboot) undone(p *pass.Pass, state model.RebootState) change {
 
 // listPeers returns a consistent list that has this node's claim, and this node in it, once there is one.
 func (s *reboot) listPeers(p *pass.Pass, f rebootFacts) (peers []model.Peer, self model.Peer, ok bool) {
-	t := &s.turn
-	i := slices.IndexFunc(t.peers, func(peer model.Peer) bool {
+	peers, self, ok = s.turn.lister.Showing(p.Now, func(peer model.Peer) bool {
 		return peer.Name == f.Node.Name && peer.Token == f.state.Token && peer.Step == f.state.Step
 	})
-	if i >= 0 && p.Now.Sub(t.listedAt) < verdictLasts {
-		return t.peers, t.peers[i], true
+	if !ok {
+		s.turn.lister.Relist(p, s.settings.Parked)
+		s.status.Waiting = s.turn.blockedBy
 	}
-	if !t.listing && p.DueOrWake(t.retry.At) && p.DueOrWake(t.listedAt.Add(time.Second)) {
-		t.listing = true
-		p.Do(pass.ListPeers{Parked: s.settings.Parked})
-	}
-	s.status.Waiting = t.blockedBy
-	return nil, model.Peer{}, false
+	return peers, self, ok
 }
 
 // verify lets a claim go on only if all the claims together keep the rules.

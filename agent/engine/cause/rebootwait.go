@@ -2,7 +2,6 @@ package cause
 
 import (
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -27,30 +26,19 @@ const (
 
 // rebootWait is what a node knows while it has a need and no claim.
 type rebootWait struct {
-	following pass.FollowQueue
-	queue     pass.QueueSeen
-	queuedAt  time.Time
+	queue turn.Follower
 	// toldHalt is true once a wait for another node's halt has been noted.
 	toldHalt bool
 	checks   rebootChecks
 }
 
 func (w *rebootWait) apply(p *pass.Pass, event pass.Event) {
-	if seen, ok := event.(pass.QueueSeen); ok && w.following.Rank != 0 {
-		w.queue = seen
-	}
+	w.queue.Apply(event)
 	w.checks.apply(p, event)
 }
 
-func (w *rebootWait) follow(p *pass.Pass, want pass.FollowQueue) {
-	if want != w.following {
-		w.following, w.queue, w.queuedAt = want, pass.QueueSeen{}, p.Now
-		p.Do(want)
-	}
-}
-
 func (w *rebootWait) leave(p *pass.Pass) {
-	w.follow(p, pass.FollowQueue{})
+	w.queue.Stop(p)
 	*w = rebootWait{}
 }
 
@@ -78,8 +66,7 @@ func (s *reboot) beforeTurn(p *pass.Pass, f rebootFacts) change {
 		return change{state, rebootNote("the node needs a reboot (" + state.Need + ")")}
 	}
 	if state.Step == model.StepQueued && old.Step == model.StepQueued && s.mayClaim(p, f, state) {
-		// Each write has a token of its own, so that no write which was delayed can act on a later claim.
-		state.Step, state.Token = model.StepClaimed, strconv.FormatInt(p.Now.UnixNano(), 36)
+		state.Step, state.Token = model.StepClaimed, turn.NewToken(p.Now)
 		state.Began, state.Due, state.Expires = p.Now, p.Now.Add(s.settings.Timeout), time.Time{}
 	}
 	return change{state: state}
@@ -101,7 +88,7 @@ func (s *reboot) placeInQueue(p *pass.Pass, f rebootFacts, state model.RebootSta
 	}
 	checks := &s.wait.checks
 	if !checks.passed() {
-		s.wait.follow(p, pass.FollowQueue{})
+		s.wait.queue.Stop(p)
 		checks.run(p, state)
 		if checks.refusal == "" && !p.DueOrWake(checks.began.Add(slowChecks)) {
 			return state
@@ -109,10 +96,10 @@ func (s *reboot) placeInQueue(p *pass.Pass, f rebootFacts, state model.RebootSta
 		return s.waitFor(p, state, obstacle{text: checks.waiting(), passes: true})
 	}
 	// The look at the queue follows the write that joins it, or many nodes would each take themselves for the first.
-	if f.Node.Turn.Queue != "" || s.wait.following.Rank != 0 {
-		s.wait.follow(p, pass.FollowQueue{Rank: model.QueueRank(state.Place(), f.Node.Name), Parked: s.settings.Parked, Facts: f.Node.Peer})
+	if f.Node.Turn.Queue != "" || s.wait.queue.Rank() != 0 {
+		s.wait.queue.Follow(p, pass.FollowQueue{Rank: model.QueueRank(state.Place(), f.Node.Name), Parked: s.settings.Parked, Facts: f.Node.Peer})
 	}
-	if denied := s.wait.queue.Denied; denied != "" {
+	if denied := s.wait.queue.Seen.Denied; denied != "" {
 		return s.waitFor(p, state, obstacle{text: denied})
 	}
 	state.Step, state.Waiting, state.Opens, state.Retry = model.StepQueued, "", time.Time{}, time.Time{}
@@ -206,7 +193,7 @@ func renewed(p *pass.Pass, expires time.Time) time.Time {
 func (s *reboot) mayClaim(p *pass.Pass, f rebootFacts, state model.RebootState) bool {
 	w := &s.wait
 	wait := w.judge(p, f.Node.Name)
-	s.status.Waiting, s.status.Rule, s.status.Halted = wait.Text, wait.Rule, wait.Rule == turn.RuleHalt
+	s.status.Waiting, s.status.Rule, s.status.Halted = wait.Text, string(wait.Rule), wait.Rule == turn.RuleHalt
 	if s.status.Halted && !w.toldHalt {
 		p.Warn(pass.NoteHalt, problem.Warn(problem.RebootHalted, "the node needs a reboot, and waits for "+wait.Text, "see `bowout status --all`"))
 	}
@@ -215,7 +202,7 @@ func (s *reboot) mayClaim(p *pass.Pass, f rebootFacts, state model.RebootState) 
 	if f.Node.Peer.ControlPlane {
 		settle = controlPlaneSettle
 	}
-	if wait.Text != "" || !f.Listed || !p.DueOrWake(w.queuedAt.Add(settle)) {
+	if wait.Text != "" || !f.Listed || !p.DueOrWake(w.queue.Since.Add(settle)) {
 		return false
 	}
 	if p.Now.Sub(w.checks.ended) > checksLast {
@@ -226,13 +213,13 @@ func (s *reboot) mayClaim(p *pass.Pass, f rebootFacts, state model.RebootState) 
 }
 
 func (w *rebootWait) judge(p *pass.Pass, name string) turn.Wait {
-	peers := w.queue.Peers
-	self := slices.IndexFunc(peers, func(peer model.Peer) bool { return peer.Name == name && peer.Rank == w.following.Rank })
+	peers := w.queue.Seen.Peers
+	self := slices.IndexFunc(peers, func(peer model.Peer) bool { return peer.Name == name && peer.Rank == w.queue.Rank() })
 	switch {
-	case w.queue.Behind != "":
-		return turn.Behind(w.queue.Behind)
-	case w.queue.Problem != "":
-		return turn.Wait{Text: "a list of the Nodes: " + w.queue.Problem}
+	case w.queue.Seen.Behind != "":
+		return turn.Behind(w.queue.Seen.Behind)
+	case w.queue.Seen.Problem != "":
+		return turn.Wait{Text: "a list of the Nodes: " + w.queue.Seen.Problem}
 	case self < 0:
 		return turn.Wait{Text: "a list of the Nodes"}
 	}

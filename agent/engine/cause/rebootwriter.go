@@ -2,17 +2,16 @@ package cause
 
 import (
 	"slices"
-	"time"
 
 	"bowout/agent/engine/pass"
+	"bowout/agent/engine/turn"
 	"bowout/agent/model"
 	"bowout/agent/problem"
 )
 
-// turnWriter has one write of the turn's marks under way at a time.
+// turnWriter writes the turn's marks, and tells of each change once it is made.
 type turnWriter struct {
-	writing bool
-	retry   pass.Retry
+	turn.Writer
 	problem problem.Problem
 	// note is told once the Node shows the state that was sent, since the answer can be lost.
 	note pass.Note
@@ -20,14 +19,12 @@ type turnWriter struct {
 }
 
 func (w *turnWriter) write(p *pass.Pass, n *model.Node, to model.TurnMarks, note pass.Note) {
-	if to == n.Turn || w.writing || !p.DueOrWake(w.retry.At) {
-		return
-	}
 	if to.State == n.Turn.State {
 		note = pass.Note{}
 	}
-	w.writing, w.sent, w.note = true, to.State, note
-	p.Do(pass.WriteTurn{From: *n, To: to})
+	if w.Write(p, n, to) {
+		w.sent, w.note = to.State, note
+	}
 }
 
 func (w *turnWriter) confirm(p *pass.Pass, marks model.TurnMarks) {
@@ -37,17 +34,13 @@ func (w *turnWriter) confirm(p *pass.Pass, marks model.TurnMarks) {
 	}
 }
 
-func (w *turnWriter) answered(p *pass.Pass, e pass.TurnWritten) {
-	// A first failure is most often a conflict, which the watch of the Node is about to explain.
-	const quietFailures = 3
-	w.writing = false
-	if e.Problem == "" {
-		w.retry, w.problem = pass.Retry{}, problem.Problem{}
-		return
-	}
-	w.retry.Fail(p, time.Second/4, 30*time.Second)
-	if w.retry.Failures >= quietFailures {
-		p.WarnOnce(pass.NoteMarks, &w.problem, problem.Warn(problem.TurnUnwritten, "cannot write the reboot's state to the Node, and will try again: "+e.Problem, ""))
+func (w *turnWriter) apply(p *pass.Pass, event pass.Event) {
+	switch {
+	case !w.Apply(p, event):
+	case w.Problem() == "":
+		w.problem = problem.Problem{}
+	default:
+		p.WarnOnce(pass.NoteMarks, &w.problem, problem.Warn(problem.TurnUnwritten, "cannot write the reboot's state to the Node, and will try again: "+w.Problem(), ""))
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"bowout/agent/engine/pass"
+	"bowout/agent/engine/turn"
 	"bowout/agent/model"
 )
 
@@ -12,7 +13,7 @@ func (a *Agent) sources(options Options) []source {
 	return []source{
 		&a.shutdown,
 		&notices{window: options.Window},
-		&conditions{rules: options.Conditions},
+		&conditions{rules: options.Conditions, slot: turn.NewSlot(options.Slots), dryRun: options.DryRun},
 		newReboot(options),
 	}
 }

@@ -50,17 +50,6 @@ type ResolveVolumes struct {
 	Claims         []string
 }
 
-// TakeSlot asks for one of the cluster's slots for draining on a condition.
-type TakeSlot struct {
-	NodeUID string
-	// Full lists the holders last seen. If it is set, the answer waits until
-	// they change, and no slot is taken.
-	Full []string
-}
-
-// FreeSlot gives back any slot that the node holds.
-type FreeSlot struct{}
-
 // Acknowledge tells the cloud to go ahead with an event.
 type Acknowledge struct{ ID string }
 
@@ -99,7 +88,5 @@ func (Reconnect) effect()      {}
 func (CountNodes) effect()     {}
 func (WatchBudgets) effect()   {}
 func (ResolveVolumes) effect() {}
-func (TakeSlot) effect()       {}
-func (FreeSlot) effect()       {}
 func (Acknowledge) effect()    {}
 func (Survey) effect()         {}

@@ -89,17 +89,6 @@ type VolumesResolved struct {
 	Local bool
 }
 
-// SlotAnswered is the result of a TakeSlot or a FreeSlot.
-type SlotAnswered struct {
-	Held bool
-	// Holders are the nodes that have the slots, if none was free.
-	Holders []string
-	// Problem says why the slots could not be read or changed. Denied is true
-	// if the credentials are the reason.
-	Problem string
-	Denied  bool
-}
-
 // Acknowledged is the result of an Acknowledge.
 type Acknowledged struct{ ID, Problem string }
 
@@ -158,7 +147,6 @@ func (Answered) event()        {}
 func (Marked) event()          {}
 func (NodesCounted) event()    {}
 func (VolumesResolved) event() {}
-func (SlotAnswered) event()    {}
 func (Acknowledged) event()    {}
 func (Surveyed) event()        {}
 func (GracesRecalled) event()  {}

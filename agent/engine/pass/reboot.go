@@ -3,45 +3,68 @@ package pass
 import (
 	"time"
 
-	"bowout/agent/engine/turn"
 	"bowout/agent/model"
+)
+
+// ClaimKind says which of a node's two claims a request is for. The answer repeats it.
+type ClaimKind int
+
+// The kinds of claim.
+const (
+	// ForReboot is judged by all Nodes.
+	ForReboot ClaimKind = iota
+	// ForSlot is judged by the Nodes that have the label of a claim, so its lists and reports have no others.
+	ForSlot
 )
 
 // WriteTurn changes the Node's turn marks, provided that they still are as in From.
 type WriteTurn struct {
+	For  ClaimKind
 	From model.Node
 	To   model.TurnMarks
 }
 
 // TurnWritten is the result of a WriteTurn.
 type TurnWritten struct {
+	For ClaimKind
 	// Node is the Node after the write, or nil if that failed.
 	Node    *model.Node
 	Problem string
 }
 
-// ListPeers asks for a consistent list of all Nodes.
-type ListPeers struct{ Parked string }
+// ListPeers asks for a consistent list of the Nodes.
+type ListPeers struct {
+	For    ClaimKind
+	Parked string
+}
 
 // PeersListed is the result of a ListPeers.
 type PeersListed struct {
+	For     ClaimKind
 	Peers   []model.Peer
 	Problem string
+	// Denied is true if the problem is that the credentials may not list Nodes.
+	Denied bool
 }
 
-// FollowQueue replaces the reports on other Nodes. The zero value ends them.
+// FollowQueue replaces the reports on other Nodes. A zero Rank ends them.
 //
-// They are about one Node that precedes this one, for as long as there is one. Only then
+// For a reboot they are about one Node that precedes this one, for as long as there is one. Only then
 // are they about all Nodes, so that few agents of a fleet ever watch it whole.
 type FollowQueue struct {
+	For    ClaimKind
 	Rank   int64
 	Parked string
 	// Facts are the node's own. Which Nodes precede it depends on them.
 	Facts model.PeerFacts
 }
 
-// QueueSeen is a report for a FollowQueue. It has one of its fields set.
+// Unranked is the Rank of a wait for a slot, since slots go in no order.
+const Unranked = -1
+
+// QueueSeen is a report for a FollowQueue. Besides For, it has at most one of its fields set.
 type QueueSeen struct {
+	For ClaimKind
 	// Behind names a Node that precedes this one.
 	Behind string
 	// Peers are all the Nodes.
@@ -78,8 +101,8 @@ type RebootStatus struct {
 	Since time.Time
 	// Waiting completes "waiting for ...", be that the node's own affair or other nodes'.
 	Waiting string
-	// Rule is set if it is other nodes'.
-	Rule turn.Rule
+	// Rule is one of package turn's, if it is other nodes'.
+	Rule string
 	// Halted is true if this node's turn is a halt, or if the node knows that it waits for another's.
 	Halted bool
 }

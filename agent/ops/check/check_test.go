@@ -25,7 +25,7 @@ func healthy() Facts {
 		Cluster: Cluster{Node: &model.Node{Name: "worker-1", BootID: "b1"}, Sealed: true},
 		Cloud:   Cloud{Setting: "none"},
 	}
-	for _, need := range Needs(true) {
+	for _, need := range Needs() {
 		f.Cluster.Rights = append(f.Cluster.Rights, Right{need, true})
 	}
 	return f

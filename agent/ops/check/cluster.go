@@ -39,8 +39,8 @@ type Cluster struct {
 	// PodsUnknown is why there is no forecast.
 	PodsUnknown error
 
-	// SeesAllNodes is true if the credentials may list and watch every Node. It is asked only if conditions are set.
-	SeesAllNodes bool
+	// SlotsDenied is true if conditions are set, and the credentials may not list and watch every Node.
+	SlotsDenied bool
 }
 
 // API is the part of the API server that a check reads.
@@ -63,7 +63,7 @@ func readCluster(ctx context.Context, api API, cfg config.Config, h Host, handov
 		return Cluster{Problem: err}
 	}
 	c := Cluster{Node: node, NodeFrom: id.NodeFrom, Credentials: id.Source, Kubelet: id.Kubelet}
-	c.Rights, c.RightsUnknown = readRights(ctx, api, append(Needs(len(cfg.Conditions) > 0), handoverNeeds(cfg.Policy)...))
+	c.Rights, c.RightsUnknown = readRights(ctx, api, append(Needs(), handoverNeeds(cfg.Policy)...))
 	c.Reboots = readReboots(ctx, api, cfg.Reboots.Mode)
 	c.Sealed, c.SealUnknown = api.HasSealPolicy(ctx)
 
@@ -75,7 +75,8 @@ func readCluster(ctx context.Context, api API, cfg config.Config, h Host, handov
 	}
 	c.Forecast, c.PodsUnknown = forecast.Make(facts, time.Now()), err
 	if c.RightsUnknown == nil && len(cfg.Conditions) > 0 {
-		c.SeesAllNodes, c.RightsUnknown = api.CanReadFleet(ctx)
+		granted, err := api.CanReadFleet(ctx)
+		c.SlotsDenied, c.RightsUnknown = !granted, err
 	}
 	return c
 }

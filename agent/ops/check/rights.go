@@ -29,9 +29,9 @@ func (n Need) String() string { return strings.Join(n.Verbs, "/") + " " + n.Reso
 
 const budgetsResource = "poddisruptionbudgets.policy"
 
-// Needs lists what the agent asks for. Slots are only for draining on conditions.
-func Needs(slots bool) []Need {
-	needs := []Need{
+// Needs lists what every agent asks for.
+func Needs() []Need {
+	return []Need{
 		{Verbs: []string{"list", "watch"}, Resource: "nodes", Level: Failed, Lost: "the agent cannot follow its Node"},
 		{Verbs: []string{"patch"}, Resource: "nodes", Level: Failed, Lost: "the node cannot be cordoned or restored"},
 		{Verbs: []string{"list", "watch"}, Resource: "pods", Level: Failed, Lost: "the agent cannot see the pods"},
@@ -42,17 +42,8 @@ func Needs(slots bool) []Need {
 		{Verbs: []string{"get"}, Resource: "persistentvolumeclaims", Level: Warning, Lost: "the agent cannot tell which volumes to wait for"},
 		{Verbs: []string{"get"}, Resource: "persistentvolumes", Level: Warning, Lost: "the agent cannot tell which volumes to wait for"},
 		{Verbs: []string{"list", "watch"}, Resource: budgetsResource, Level: Note, Lost: "a refused pod is retried on a timer, not the moment that its budget opens"},
+		{Verbs: []string{"patch"}, Resource: "pods/status", Level: Warning, Lost: "a pod that is deleted past its budget gets no DisruptionTarget condition, and its Job may count it as failed"},
 	}
-	if slots {
-		needs = append(needs, Need{
-			Verbs: []string{"list", "watch", "create", "delete"}, Resource: leasesResource, Namespace: "kube-system",
-			Level: Warning, Lost: "no slot can be taken and conditions never cause a drain",
-		})
-	}
-	return append(needs, Need{
-		Verbs: []string{"patch"}, Resource: "pods/status",
-		Level: Warning, Lost: "a pod that is deleted past its budget gets no DisruptionTarget condition, and its Job may count it as failed",
-	})
 }
 
 func readRights(ctx context.Context, api API, needs []Need) ([]Right, error) {
@@ -85,9 +76,7 @@ func (j *judge) rights(c Cluster) {
 		j.ok("permissions", "these credentials can cordon the node and evict its pods")
 	}
 	for _, right := range c.Rights {
-		if !right.Allowed && right.Resource == leasesResource {
-			j.slotsWithoutLeases(c, right)
-		} else if !right.Allowed {
+		if !right.Allowed {
 			code := problem.RightsLimited
 			if right.Level == Failed {
 				code = problem.RightsMissing
@@ -98,6 +87,9 @@ func (j *judge) rights(c Cluster) {
 			}
 			j.add("permissions", right.Level, code, "may not "+right.String()+", so "+right.Lost, fix)
 		}
+	}
+	if c.SlotsDenied {
+		j.add("permissions", Warning, problem.RightsLimited, "may not list/watch all nodes, so no slot can be taken and conditions never cause a drain", manifestFix)
 	}
 	if sealed := c.Sealed && c.SealUnknown == nil; c.Kubelet && !sealed {
 		j.add("permissions", Note, problem.TaintForbidden, "a kubelet may not taint its node, so only the seal policy keeps evicted DaemonSet pods down",

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -44,9 +45,9 @@ func (s *server) Mark(_ context.Context, mark pass.Mark) pass.Marked {
 	return marked
 }
 
-func (s *server) FreeSlot(context.Context) pass.SlotAnswered {
+func (s *server) ChangeTurn(context.Context, func(model.TurnMarks) model.TurnMarks) (bool, error) {
 	s.freed = true
-	return pass.SlotAnswered{Problem: "no Leases"}
+	return false, errors.New("refused")
 }
 
 func (*server) Survey(context.Context, pass.Survey) pass.Surveyed { return pass.Surveyed{} }
@@ -76,6 +77,9 @@ func TestARestoreGetsPastConflictsAndAForbiddenTaintAndNothingElse(t *testing.T)
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			s := &server{node: model.Node{Marks: c.marks}, refusals: c.refusals}
+			if strings.Contains(c.marks.Record, "condition") {
+				s.node.Turn.Turn = model.SlotToken
+			}
 			r, err := Restore(t.Context(), s, func(n *model.Node) (model.Marks, error) { return model.Restore(n, false, time.Now()) })
 			if got := (outcome{err != nil, r.Changed, r.TaintLeft, s.freed}); got != c.want || s.freed != (r.SlotProblem != "") {
 				t.Errorf("%s: got %+v, %+v, %v", name, got, r, err)

@@ -18,7 +18,7 @@ type Restorer interface {
 	Node(ctx context.Context) (*model.Node, error)
 	Pods(ctx context.Context) ([]*model.Pod, error)
 	Mark(ctx context.Context, mark pass.Mark) pass.Marked
-	FreeSlot(ctx context.Context) pass.SlotAnswered
+	ChangeTurn(ctx context.Context, change func(model.TurnMarks) model.TurnMarks) (bool, error)
 	Survey(ctx context.Context, survey pass.Survey) pass.Surveyed
 }
 
@@ -47,9 +47,10 @@ func Restore(ctx context.Context, cluster Restorer, want func(*model.Node) (mode
 	if err := result.write(ctx, cluster, want); err != nil {
 		return result, err
 	}
-	hadSlot := result.Node.Turn.HasSlot() || model.Involves(result.Record, func(t model.Traits) bool { return t.TakesSlot })
-	if result.Node.Marks.Record == "" && hadSlot {
-		result.SlotProblem = cluster.FreeSlot(ctx).Problem
+	if result.Node.Marks.Record == "" && result.Node.Turn.HasSlot() {
+		if _, err := cluster.ChangeTurn(ctx, model.TurnMarks.WithoutSlot); err != nil {
+			result.SlotProblem = err.Error()
+		}
 	}
 	return result, nil
 }

@@ -101,8 +101,6 @@ func Unable(n *model.Node) string {
 	const turnOn = "set reboots: on-request, and restart the agent"
 	agent, known := model.AgentOf(n)
 	switch {
-	case model.RunsFirstRelease(n):
-		return "its agent is too old to take turns: upgrade it, " + turnOn
 	case !known:
 		return ""
 	case !turn.Mode(agent.Settings["reboots"]).On():

@@ -172,9 +172,6 @@ func TestAnEditThatCameTooLateStartsNoSecondRebootAndEndsNoLaterTurn(t *testing.
 
 func TestWhatBecomesOfANodeThatIsFollowed(t *testing.T) {
 	queued := worker("a", asked, at(model.StepQueued))
-	firstRelease := func(n model.LabelledNode) {
-		n.Conditions = append(n.Conditions, model.StatusCondition{Type: model.StampedCondition, Status: "True"})
-	}
 	for name, c := range map[string]struct {
 		from, to model.LabelledNode
 		want     Outcome
@@ -192,13 +189,12 @@ func TestWhatBecomesOfANodeThatIsFollowed(t *testing.T) {
 		"its need survived": {queued, worker("a", booted, func(n model.LabelledNode) {
 			n.Turn.State = model.RebootState{Step: model.StepFailed, Need: "/x"}.Encode()
 		}), NeedSurvived, "/x"},
-		"cancelled, once failed":  {queued, worker("a", func(n model.LabelledNode) { n.Turn.State = model.RebootState{Step: model.StepFailed}.Encode() }), Cancelled, "no reboot"},
-		"deleted":                 {queued, worker("b"), Deleted, "deleted"},
-		"registered anew":         {queued, worker("a", booted, func(n model.LabelledNode) { n.UID = "new" }), Deleted, "deleted"},
-		"no agent":                {worker("a", asked), worker("a", asked), Unanswered, "--cancel a"},
-		"reboots off":             {queued, worker("a", asked, at(model.StepWaiting), publishing(map[string]string{"reboots": "off"})), Skipped, "set reboots"},
-		"a dry run":               {queued, worker("a", asked, publishing(map[string]string{"reboots": "on-request", "dry-run": "true"})), Skipped, "dry-run"},
-		"an agent that is so old": {queued, worker("a", asked, firstRelease), Skipped, "upgrade"},
+		"cancelled, once failed": {queued, worker("a", func(n model.LabelledNode) { n.Turn.State = model.RebootState{Step: model.StepFailed}.Encode() }), Cancelled, "no reboot"},
+		"deleted":                {queued, worker("b"), Deleted, "deleted"},
+		"registered anew":        {queued, worker("a", booted, func(n model.LabelledNode) { n.UID = "new" }), Deleted, "deleted"},
+		"no agent":               {worker("a", asked), worker("a", asked), Unanswered, "--cancel a"},
+		"reboots off":            {queued, worker("a", asked, at(model.StepWaiting), publishing(map[string]string{"reboots": "off"})), Skipped, "set reboots"},
+		"a dry run":              {queued, worker("a", asked, publishing(map[string]string{"reboots": "on-request", "dry-run": "true"})), Skipped, "dry-run"},
 	} {
 		var f Follower
 		f.Add(c.from.Node)

@@ -22,7 +22,7 @@ func TestCheckNamesAFixForEachFinding(t *testing.T) {
 		},
 		Cluster: check.Cluster{
 			Node: &model.Node{Name: "worker-1"}, NodeFrom: "the credentials", Credentials: "/etc/kubernetes/kubelet.conf", Kubelet: true,
-			Rights: []check.Right{{Need: check.Needs(true)[10]}}, Forecast: forecast.Make(troubled(), now()),
+			SlotsDenied: true, Forecast: forecast.Make(troubled(), now()),
 		},
 		Cloud: check.Cloud{Setting: "auto", Provider: "aws", Feeds: []pass.Feed{{Name: "aws-spot"}, {Name: "aws-maintenance", Problem: hostile}}},
 	}), (*Page).Check)

@@ -19,10 +19,6 @@ spec:
         apiVersions: [v1]
         operations: [DELETE]
         resources: [pods]
-      - apiGroups: [coordination.k8s.io]
-        apiVersions: [v1]
-        operations: [CREATE, DELETE]
-        resources: [leases]
   {{- if eq .Values.agents "unit" }}
   matchConditions:
     - name: an-agent
@@ -120,9 +116,6 @@ spec:
       message: bowout may only begin the surge of a pod that asks for one, or undo it
       reason: Forbidden
     {{- end }}
-    - expression: variables.kind != 'leases' || request.name.matches('^bowout-slot-[0-9]+$')
-      message: bowout may use only the Leases named bowout-slot-N
-      reason: Forbidden
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

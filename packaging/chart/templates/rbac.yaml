@@ -1,9 +1,9 @@
 {{- $name := include "bowout.name" . -}}
 {{- $unit := eq .Values.agents "unit" -}}
 {{- if $unit }}
-# No role lets a kubelet taint its Node or take a Lease: NodeRestriction forbids
-# both. The rest is for agents with credentials of their own, as the user
-# bowout:NODE in the group bowout:agents.
+# No role lets a kubelet taint its Node: NodeRestriction forbids that. The rest
+# is for agents with credentials of their own, as the user bowout:NODE
+# in the group bowout:agents.
 {{- else }}
 apiVersion: v1
 kind: ServiceAccount
@@ -84,29 +84,3 @@ roleRef:
   name: {{ $name }}
 subjects:
   {{- include "bowout.subject" . | nindent 2 }}
-{{- if or $unit (.Values.settings).conditions }}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: Role
-metadata:
-  name: {{ $name }}-slots
-  namespace: kube-system
-  {{- include "bowout.commonLabels" . }}
-rules:
-  - apiGroups: [coordination.k8s.io]
-    resources: [leases]
-    verbs: [list, watch, create, delete]
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: RoleBinding
-metadata:
-  name: {{ $name }}-slots
-  namespace: kube-system
-  {{- include "bowout.commonLabels" . }}
-roleRef:
-  apiGroup: rbac.authorization.k8s.io
-  kind: Role
-  name: {{ $name }}-slots
-subjects:
-  {{- include "bowout.subject" . | nindent 2 }}
-{{- end }}
