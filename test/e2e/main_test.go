@@ -27,7 +27,7 @@ func TestMain(m *testing.M) {
 
 // prepare makes whatever needs the network or the Go toolchain, before the lab is cut off.
 func prepare(ctx context.Context, cache provision.Cache, env *lab.Env) error {
-	buildReleased(ctx, cache, env)
+	buildPrevious(ctx, cache, env)
 	return buildDeb(ctx, env)
 }
 

@@ -16,23 +16,23 @@ import (
 	"bowout/test/lab/provision"
 )
 
-// buildReleased keeps a failure for the tests that need the first release, so that the others run in any checkout.
-func buildReleased(ctx context.Context, cache provision.Cache, env *lab.Env) {
+// buildPrevious keeps a failure for the tests that need the previous release, so that the others run in any checkout.
+func buildPrevious(ctx context.Context, cache provision.Cache, env *lab.Env) {
 	var err error
-	if env.Extra["released"], err = cache.Released(ctx, env.Repo); err != nil {
-		env.Extra["released error"] = err.Error()
+	if env.Extra["previous"], err = cache.Previous(ctx, env.Repo); err != nil {
+		env.Extra["previous error"] = err.Error()
 	}
 }
 
 // release is the files of one version of bowout.
 type release struct{ binary, unit string }
 
-func firstRelease(t *testing.T) release {
+func previousRelease(t *testing.T) release {
 	t.Helper()
-	if problem := shared.Env.Extra["released error"]; problem != "" {
+	if problem := shared.Env.Extra["previous error"]; problem != "" {
 		t.Fatal(problem)
 	}
-	dir := shared.Env.Extra["released"]
+	dir := shared.Env.Extra["previous"]
 	return release{filepath.Join(dir, "bowout"), filepath.Join(dir, "bowout.service")}
 }
 

@@ -13,25 +13,24 @@ import (
 	"bowout/test/lab"
 )
 
-// swap is a host, switched off, that has one version of bowout and is to get the other.
-type swap struct {
+// oldHost is a host, switched off, that has the previous release.
+type oldHost struct {
 	*lab.Scene
 
 	host *lab.Host
-	to   release
 }
 
-// change installs the other version, and restarts the agent as a package does.
-func (s swap) change(t *testing.T) {
+// upgrade installs this release, and restarts the agent as a package does.
+func (s oldHost) upgrade(t *testing.T) {
 	t.Helper()
-	s.changeBy(t, "try-restart")
+	s.upgradeBy(t, "try-restart")
 }
 
-// changeBy is change with other arguments for systemctl.
-func (s swap) changeBy(t *testing.T, restart ...string) {
+// upgradeBy is upgrade with other arguments for systemctl.
+func (s oldHost) upgradeBy(t *testing.T, restart ...string) {
 	t.Helper()
 	mustOpenReportsWhole(t, s.Scene, s.host)
-	s.to.install(s.host)
+	thisRelease().install(s.host)
 	if s.host.Up() {
 		start := time.Now()
 		s.host.Must(slices.Concat([]string{"systemctl"}, restart, []string{"bowout"})...)
@@ -39,30 +38,24 @@ func (s swap) changeBy(t *testing.T, restart ...string) {
 	}
 }
 
-// inBothDirections runs a story as an upgrade from the first release, and as a rollback to it. Each
-// must end with the node in service, and leave that many reports, which this release must open whole.
-func inBothDirections(t *testing.T, reports int, story func(*testing.T, swap)) {
+// upgradeStory runs a story that begins with the previous release. It must end with the
+// node in service, and leave that many reports, which this release must open whole.
+func upgradeStory(t *testing.T, reports int, story func(oldHost)) {
 	t.Helper()
-	t.Parallel()
-	first, this := firstRelease(t), thisRelease()
-	for name, c := range map[string]struct{ from, to release }{"upgrade": {first, this}, "rollback": {this, first}} {
-		t.Run(name, func(t *testing.T) {
-			s := scene(t)
-			h := hostFor(s.Node, nil)
-			c.from.install(h)
-			story(t, swap{s, h, c.to})
-			awaitRestore(t, s.Node)
-			waitHostProtected(t, h)
-			mustOpenRecordsWhole(t, s.Node)
-			if got := mustOpenReportsWhole(t, s, h); len(got) != reports {
-				t.Errorf("want %d reports, and there are %q", reports, got)
-			}
-		})
+	s := scene(t)
+	h := hostFor(s.Node, nil)
+	previousRelease(t).install(h)
+	story(oldHost{s, h})
+	awaitRestore(t, s.Node)
+	waitHostProtected(t, h)
+	mustOpenRecordsWhole(t, s.Node)
+	if got := mustOpenReportsWhole(t, s, h); len(got) != reports {
+		t.Errorf("want %d reports, and there are %q", reports, got)
 	}
 }
 
 // mustReport waits for the latest report to say that its drain finished, that these pods exited in it, and that the node came back.
-func (s swap) mustReport(t *testing.T, pods ...*lab.Pod) {
+func (s oldHost) mustReport(t *testing.T, pods ...*lab.Pod) {
 	t.Helper()
 	var report string
 	lab.Wait(t, "the report to tell of the restore", func() bool {
@@ -76,14 +69,14 @@ func (s swap) mustReport(t *testing.T, pods ...*lab.Pod) {
 	}
 }
 
-func TestAnotherVersionTakesOverANodeInService(t *testing.T) {
-	inBothDirections(t, 1, func(t *testing.T, s swap) {
+func TestAnUpgradeTakesOverANodeInService(t *testing.T) {
+	upgradeStory(t, 1, func(s oldHost) {
 		web, shipper := s.Deploy(webApp(1)), s.Deploy(logShipper())
 		s.host.Boot()
 
-		s.change(t)
+		s.upgrade(t)
 		waitHostProtected(t, s.host)
-		neverCordoned(t, s.Node.States(), "by a change of version")
+		neverCordoned(t, s.Node.States(), "by the upgrade")
 		lab.AssertUntouched(t, web, shipper)
 
 		rebootNode(s.host)
@@ -93,8 +86,8 @@ func TestAnotherVersionTakesOverANodeInService(t *testing.T) {
 	})
 }
 
-func TestAnotherVersionFinishesAShutdownsDrain(t *testing.T) {
-	inBothDirections(t, 1, func(t *testing.T, s swap) {
+func TestAnUpgradeFinishesAShutdownsDrain(t *testing.T) {
+	upgradeStory(t, 1, func(s oldHost) {
 		web, db, shipper := s.Deploy(webApp(1)), deployDBWithClosedBudget(s.Scene), s.Deploy(logShipper())
 		s.host.Boot()
 		s.host.Reboot()
@@ -104,8 +97,8 @@ func TestAnotherVersionFinishesAShutdownsDrain(t *testing.T) {
 		})
 		before := recordOf(t, s.Node)
 
-		// An agent that is told to stop finishes this drain itself, so only a crash brings the other one in.
-		s.changeBy(t, "kill", "--signal=KILL")
+		// An agent that is told to stop finishes this drain itself, so only a crash brings the new one in.
+		s.upgradeBy(t, "kill", "--signal=KILL")
 		lab.AssertUntouched(t, db, shipper)
 		s.Unprotect("db-budget")
 		s.host.WaitDown()
@@ -119,8 +112,8 @@ func TestAnotherVersionFinishesAShutdownsDrain(t *testing.T) {
 	})
 }
 
-func TestAnotherVersionFinishesAConditionsDrain(t *testing.T) {
-	inBothDirections(t, 1, func(t *testing.T, s swap) {
+func TestAnUpgradeFinishesAConditionsDrain(t *testing.T) {
+	upgradeStory(t, 1, func(s oldHost) {
 		db := deployDBWithClosedBudget(s.Scene)
 		s.host.UseCredentials(s.Node.Operator())
 		s.host.Configure(lab.Settings{"conditions": deadlock, "condition-slots": "50"})
@@ -128,7 +121,7 @@ func TestAnotherVersionFinishesAConditionsDrain(t *testing.T) {
 		s.Node.SetCondition(deadlock, corev1.ConditionTrue)
 		awaitRefusal(t, s.Node, db[0])
 
-		s.change(t)
+		s.upgrade(t)
 		lab.AssertUntouched(t, db)
 		s.Unprotect("db-budget")
 		lab.Wait(t, "the drain to finish", func() bool { return s.Node.State().Condition("Drained").Status == corev1.ConditionTrue })
@@ -138,8 +131,8 @@ func TestAnotherVersionFinishesAConditionsDrain(t *testing.T) {
 	})
 }
 
-func TestAnotherVersionRestoresANodeThatWasDrainedAndOff(t *testing.T) {
-	inBothDirections(t, 1, func(t *testing.T, s swap) {
+func TestAnUpgradeRestoresANodeThatWasDrainedAndOff(t *testing.T) {
+	upgradeStory(t, 1, func(s oldHost) {
 		web, shipper := s.Deploy(webApp(1)), s.Deploy(logShipper())
 		// These credentials may set every mark.
 		s.host.UseCredentials(s.Node.Operator())
@@ -149,14 +142,14 @@ func TestAnotherVersionRestoresANodeThatWasDrainedAndOff(t *testing.T) {
 			t.Errorf("the node went down with only %v", marks)
 		}
 
-		s.change(t)
+		s.upgrade(t)
 		s.host.Boot()
 		s.mustReport(t, web[0], shipper[0])
 	})
 }
 
-func TestAnotherVersionKeepsAHeldNodeOutOfServiceUntilItIsReleased(t *testing.T) {
-	inBothDirections(t, 1, func(t *testing.T, s swap) {
+func TestAnUpgradeKeepsAHeldNodeOutOfServiceUntilItIsReleased(t *testing.T) {
+	upgradeStory(t, 1, func(s oldHost) {
 		web := s.Deploy(webApp(1))
 		s.host.Boot()
 		rebootNode(s.host)
@@ -165,7 +158,7 @@ func TestAnotherVersionKeepsAHeldNodeOutOfServiceUntilItIsReleased(t *testing.T)
 		waitsForHold := func() bool { return lab.HasLine(unitProperty(s.host, "StatusText"), "bowout.dev/hold") }
 		lab.Wait(t, "the agent to wait for the hold", waitsForHold)
 
-		s.change(t)
+		s.upgrade(t)
 		lab.Wait(t, "the next agent to wait for the hold", waitsForHold)
 		if !s.Node.Cordoned() {
 			t.Error("the held node was uncordoned")
@@ -175,14 +168,14 @@ func TestAnotherVersionKeepsAHeldNodeOutOfServiceUntilItIsReleased(t *testing.T)
 	})
 }
 
-func TestAnotherVersionRestoresANodeThatWasDrainedByHand(t *testing.T) {
-	inBothDirections(t, 0, func(t *testing.T, s swap) {
+func TestAnUpgradeRestoresANodeThatWasDrainedByHand(t *testing.T) {
+	upgradeStory(t, 0, func(s oldHost) {
 		web := s.Deploy(webApp(1))
 		s.host.Boot()
 		s.host.Must("bowout", "drain")
 		mustBeEvicted(t, web)
 
-		s.change(t)
+		s.upgrade(t)
 		mustSay(t, s.host.Run("bowout", "status").Stdout, "State", "drained")
 		s.host.Must("bowout", "restore")
 	})

@@ -8,20 +8,20 @@ import (
 	"path/filepath"
 )
 
-// releasedCommit is the first release, with which this tree must share a node.
-const releasedCommit = "302511f2ea0d4774b240322b63efbe4d0ee60a48"
+// previousCommit is the release from which this tree must take over a node in any state.
+const previousCommit = "e8a0bcc8f7c57cbe75f9f884a435bffbf2048fce"
 
-// Released returns a folder with the first release's bowout and bowout.service,
+// Previous returns a folder with the previous release's bowout and bowout.service,
 // which it builds from the git history of the checkout at repo.
-func (c Cache) Released(ctx context.Context, repo string) (string, error) {
-	short := releasedCommit[:7]
-	return c.Entry(ctx, "released-"+short, "bowout's first release", func(dir string) error {
+func (c Cache) Previous(ctx context.Context, repo string) (string, error) {
+	short := previousCommit[:7]
+	return c.Entry(ctx, "released-"+short, "bowout's previous release", func(dir string) error {
 		source := filepath.Join(dir, "source")
 		if err := os.MkdirAll(source, 0o755); err != nil {
 			return err
 		}
 		archive := filepath.Join(source, "source.tar")
-		if err := Run(exec.CommandContext(ctx, "git", "-C", repo, "archive", "--output", archive, releasedCommit)); err != nil {
+		if err := Run(exec.CommandContext(ctx, "git", "-C", repo, "archive", "--output", archive, previousCommit)); err != nil {
 			return fmt.Errorf("it is built from commit %s, which git cannot read in %s; run `git fetch --unshallow` there, or clone the whole history: %w", short, repo, err)
 		}
 		if err := Run(exec.CommandContext(ctx, "tar", "-xf", archive, "-C", source)); err != nil {
