@@ -1,7 +1,6 @@
 package hook
 
 import (
-	"encoding/json"
 	"errors"
 	"os"
 	"path/filepath"
@@ -37,11 +36,9 @@ type attempt struct {
 
 // attemptIn takes a file that cannot be read for no attempt.
 func attemptIn(dir string) *attempt {
-	a := &attempt{dir: dir}
-	if text, err := os.ReadFile(filepath.Join(dir, attemptFile)); err != nil || json.Unmarshal(text, a) != nil {
-		return &attempt{dir: dir}
-	}
-	return a
+	a, _ := state.ReadJSON[attempt](filepath.Join(dir, attemptFile))
+	a.dir = dir
+	return &a
 }
 
 func (a *attempt) underWay() bool { return !a.Started.IsZero() && a.Result == "" }
@@ -71,7 +68,7 @@ func (a *attempt) save() error { return state.WriteJSON(filepath.Join(a.dir, att
 
 // status returns the hook's exit status, if it has exited.
 func (a *attempt) status() (status int, exited bool) {
-	text, _ := os.ReadFile(filepath.Join(a.dir, statusFile)) // it is missing until then
+	text, _ := state.Read(filepath.Join(a.dir, statusFile)) // it is missing until then
 	status, err := strconv.Atoi(strings.TrimSpace(string(text)))
 	return status, err == nil
 }

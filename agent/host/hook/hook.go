@@ -5,7 +5,6 @@ package hook
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -77,7 +76,7 @@ func (r *Runner) Check(ctx context.Context, node string, check pass.RunCheckHook
 	r.checks.mu.Lock()
 	defer r.checks.mu.Unlock()
 	for _, hook := range r.hooks(&r.checks, pass.PointCheck) {
-		_ = os.RemoveAll(r.dirOf(&r.checks, hook)) // an answer that an earlier process waited for is out of date
+		_ = state.Remove(r.dirOf(&r.checks, hook)) // an answer that an earlier process waited for is out of date
 		run := pass.RunHook{Point: hook.Point, Name: hook.Name, Node: node, Cause: pass.HookCauseOf(check.Cause), Limit: r.Timeout}
 		if hook = r.run(ctx, &r.checks, run, func() bool { return true }); hook.Result != pass.HookRan {
 			return pass.CheckHooksRan{Refusal: hook.String()}
@@ -127,10 +126,7 @@ func (r *Runner) owedPath() string { return filepath.Join(r.StateDir, "hooks.jso
 
 // Recall returns what was last remembered.
 func (r *Runner) Recall() pass.HooksRecalled {
-	var owed owedHooks
-	if text, err := os.ReadFile(r.owedPath()); err != nil || json.Unmarshal(text, &owed) != nil {
-		return pass.HooksRecalled{}
-	}
+	owed, _ := state.ReadJSON[owedHooks](r.owedPath()) // With no file, nothing is owed.
 	return pass.HooksRecalled{Owed: owed.Cause}
 }
 
@@ -149,7 +145,7 @@ func (r *Runner) Remember(ctx context.Context, remember pass.RememberHooks) {
 	switch {
 	case ctx.Err() != nil:
 	case remember.Owed.Name == "":
-		err = removeAny(r.owedPath())
+		err = state.Remove(r.owedPath())
 	case r.anyAfterHook():
 		err = state.WriteJSON(r.owedPath(), owedHooks{remember.Owed})
 	}
@@ -162,17 +158,9 @@ func (r *Runner) anyAfterHook() bool { return len(r.Dir.Files(pass.PointAfter)) 
 
 func (r *Runner) forgetResults() {
 	r.drain.told = nil
-	if err := removeAny(r.dirOf(&r.drain, pass.Hook{})); err != nil {
+	if err := state.Remove(r.dirOf(&r.drain, pass.Hook{})); err != nil {
 		r.warn(problem.DeadlineUnsaved, "cannot remove the results of earlier hooks, which may keep them from running again: %v", err)
 	}
-}
-
-// removeAny looks first, since on a read-only file system even what is not there cannot be removed.
-func removeAny(path string) error {
-	if _, err := os.Lstat(path); err == nil {
-		return os.RemoveAll(path)
-	}
-	return nil
 }
 
 // dirOf is where a hook's attempt is kept. With no name, or no point, it is the directory of all such.

@@ -1,11 +1,10 @@
 package inplace
 
 import (
-	"encoding/json"
-	"os"
 	"time"
 
 	"bowout/agent/host/kubelet"
+	"bowout/agent/host/state"
 	"bowout/agent/model"
 )
 
@@ -51,8 +50,8 @@ func (r *Runtime) current() *takeover {
 	if held := r.held.Load(); held != nil {
 		return held
 	}
-	var left record
-	if data, err := os.ReadFile(r.recordPath); err != nil || json.Unmarshal(data, &left) != nil || left.Unit.Name == "" {
+	left, err := state.ReadJSON[record](r.recordPath)
+	if err != nil || left.Unit.Name == "" {
 		return nil
 	}
 	return &takeover{record: left}

@@ -2,7 +2,6 @@ package inplace
 
 import (
 	"context"
-	"os"
 	"slices"
 	"time"
 
@@ -155,7 +154,7 @@ func (r *Runtime) handBack(ctx context.Context) error {
 // forget ends a takeover whose kubelet runs. A guard or a record that stays can only start it once more.
 func (r *Runtime) forget(ctx context.Context) {
 	_ = r.system.Disarm(ctx, guardName)
-	_ = os.Remove(r.recordPath)
+	_ = state.Remove(r.recordPath)
 	if held := r.held.Swap(nil); held != nil && held.client != nil {
 		held.client.Close()
 	}

@@ -125,7 +125,7 @@ func (k *Pauser) stop(ctx context.Context, found target, until time.Time) error 
 		return fmt.Errorf("nothing would resume it: %w", err)
 	}
 	// With no note, a later process leaves the end of the pause to the guard.
-	_ = state.Write(k.notePath, "paused.new", []byte(found.unit))
+	_ = state.Write(k.notePath, []byte(found.unit))
 	if found.main {
 		return k.system.Kill(ctx, found.unit, systemd.MainProcess, syscall.SIGSTOP)
 	}
@@ -148,7 +148,7 @@ func (k *Pauser) Resume(ctx context.Context) pass.KubeletResumed {
 }
 
 func (k *Pauser) resume(ctx context.Context) error {
-	if noted, err := os.ReadFile(k.notePath); err == nil && k.unit == "" {
+	if noted, err := state.Read(k.notePath); err == nil && k.unit == "" {
 		k.unit = string(noted)
 	}
 	if k.unit == "" {
@@ -161,7 +161,7 @@ func (k *Pauser) resume(ctx context.Context) error {
 	}
 	k.unit = ""
 	// Neither a guard nor a note that stays does any harm.
-	_ = errors.Join(k.system.Disarm(ctx, guardName), os.Remove(k.notePath))
+	_ = errors.Join(k.system.Disarm(ctx, guardName), state.Remove(k.notePath))
 	return nil
 }
 

@@ -1,13 +1,8 @@
 package shutdown
 
 import (
-	"errors"
-	"io/fs"
-	"os"
 	"path/filepath"
 	"time"
-
-	"golang.org/x/sys/unix"
 
 	"bowout/agent/engine/pass"
 	"bowout/agent/host/state"
@@ -41,7 +36,7 @@ type savedShutdown struct {
 }
 
 func newSavedShutdown(since time.Time, hold, limit time.Duration) savedShutdown {
-	return savedShutdown{Since: since, Deadline: since.Add(hold), Uptime: uptime() - time.Since(since), Limit: limit, BootID: bootID()}
+	return savedShutdown{Since: since, Deadline: since.Add(hold), Uptime: state.Uptime() - time.Since(since), Limit: limit, BootID: bootID()}
 }
 
 func (n *savedShutdown) shutdown() *pass.Shutdown {
@@ -49,12 +44,12 @@ func (n *savedShutdown) shutdown() *pass.Shutdown {
 }
 
 // expired reports whether logind must have stopped delaying this shutdown.
-func (n *savedShutdown) expired() bool { return uptime()-n.Uptime-startAllowance > n.Limit }
+func (n *savedShutdown) expired() bool { return state.Uptime()-n.Uptime-startAllowance > n.Limit }
 
 // readSavedShutdown returns nil unless there is a complete file from this boot.
 func readSavedShutdown(dir string) *savedShutdown {
 	var n savedShutdown
-	text, err := os.ReadFile(filepath.Join(dir, savedShutdownFile))
+	text, err := state.Read(filepath.Join(dir, savedShutdownFile))
 	if err == nil {
 		n.Extra, err = model.DecodeKeeping(text, &n)
 	}
@@ -63,7 +58,7 @@ func readSavedShutdown(dir string) *savedShutdown {
 	}
 	now := time.Now()
 	left := n.Deadline.Sub(now)
-	if leftByUptime := n.Deadline.Sub(n.Since) - (uptime() - n.Uptime); (left - leftByUptime).Abs() > 100*time.Millisecond {
+	if leftByUptime := n.Deadline.Sub(n.Since) - (state.Uptime() - n.Uptime); (left - leftByUptime).Abs() > 100*time.Millisecond {
 		left = leftByUptime // The wall clock has been set since.
 	}
 	n.Deadline = now.Add(left)
@@ -74,22 +69,13 @@ func readSavedShutdown(dir string) *savedShutdown {
 func writeSavedShutdown(dir string, n *savedShutdown) error {
 	path := filepath.Join(dir, savedShutdownFile)
 	if n == nil {
-		if err := os.Remove(path); !errors.Is(err, fs.ErrNotExist) {
-			return err
-		}
-		return nil
+		return state.Remove(path)
 	}
 	text, err := model.EncodeKeeping(n, n.Extra)
 	if err != nil {
 		return err
 	}
-	return state.Write(path, savedShutdownFile+".new", text)
-}
-
-func uptime() time.Duration {
-	var now unix.Timespec
-	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &now) // Fails only for an unknown clock.
-	return time.Duration(now.Nano())
+	return state.Write(path, text)
 }
 
 func bootID() string {

@@ -1,11 +1,12 @@
 package shutdown
 
 import (
-	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
 	"time"
+
+	"bowout/agent/host/state"
 
 	"golang.org/x/sys/unix"
 )
@@ -68,14 +69,14 @@ func (t *Trigger) saveLockExpiry() {
 	t.savedExpiry = expiry
 	path := filepath.Join(t.options.RunDir, expiryFile)
 	text := strconv.Itoa(int((sinceBoot() + time.Until(expiry)).Seconds())) + "\n"
-	if os.WriteFile(path+".new", []byte(text), 0o600) != nil || os.Rename(path+".new", path) != nil {
-		_ = os.Remove(path) // An old expiry would drop the lock too soon.
+	if state.Write(path, []byte(text)) != nil {
+		_ = state.Remove(path) // An old expiry would drop the lock too soon.
 	}
 }
 
 // readLockExpiry returns the zero time if no run has left one.
 func readLockExpiry(dir string) time.Time {
-	text, _ := os.ReadFile(filepath.Join(dir, expiryFile))
+	text, _ := state.Read(filepath.Join(dir, expiryFile))
 	seconds, err := strconv.Atoi(strings.TrimSpace(string(text)))
 	if err != nil {
 		return time.Time{}

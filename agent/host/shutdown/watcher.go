@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"bowout/agent/problem"
 	"bowout/agent/when"
 	"bowout/systemd"
 )
@@ -337,4 +338,24 @@ func (w *watcher) forgetEarlier() {
 		w.earlier = nil
 		_ = writeSavedShutdown(w.options.RunDir, nil) // If the file stays, the next run finds it stale again.
 	}
+}
+
+// LogindProblem describes an error from the systemd package as a reason for having no lock.
+func LogindProblem(err error) problem.Problem {
+	code := problem.LogindFailed
+	switch {
+	case errors.Is(err, systemd.ErrNoBus):
+		code = problem.BusMissing
+	case errors.Is(err, systemd.ErrBusHung):
+		code = problem.BusHung
+	case errors.Is(err, systemd.ErrNoLogind):
+		code = problem.LogindMissing
+	case errors.Is(err, systemd.ErrNoReply):
+		code = problem.LogindHung
+	case errors.Is(err, systemd.ErrDenied):
+		code = problem.BusDenied
+	case errors.Is(err, systemd.ErrShuttingDown):
+		code = problem.HostGoingDown
+	}
+	return problem.Fail(code, err.Error(), systemd.Fix(err))
 }

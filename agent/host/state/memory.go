@@ -2,8 +2,6 @@ package state
 
 import (
 	"context"
-	"encoding/json"
-	"os"
 	"path/filepath"
 	"sync"
 	"time"
@@ -72,7 +70,7 @@ func (m *Memory) Run(ctx context.Context, report func(pass.Event)) {
 		if stored := m.graces.read(); stored.BootID == m.bootID {
 			var recalled pass.GracesRecalled
 			for _, g := range stored.Grants {
-				recalled.Grants = append(recalled.Grants, pass.Grant{UID: g.UID, Grace: g.Grace, Ends: time.Now().Add(g.Ends - uptime()), Unanswered: g.Unanswered})
+				recalled.Grants = append(recalled.Grants, pass.Grant{UID: g.UID, Grace: g.Grace, Ends: time.Now().Add(g.Ends - Uptime()), Unanswered: g.Unanswered})
 			}
 			report(recalled)
 		}
@@ -93,7 +91,7 @@ func (m *Memory) Run(ctx context.Context, report func(pass.Event)) {
 
 // RememberGraces replaces the graces. Only one goroutine may call it.
 func (m *Memory) RememberGraces(e pass.RememberGraces) {
-	stored, now, up := graces{BootID: m.bootID}, time.Now(), uptime()
+	stored, now, up := graces{BootID: m.bootID}, time.Now(), Uptime()
 	for _, g := range e.Grants {
 		stored.Grants = append(stored.Grants, grant{g.UID, g.Grace, up + g.Ends.Sub(now), g.Unanswered})
 	}
@@ -106,7 +104,8 @@ func (m *Memory) RememberPods(e pass.RememberPods) { m.pods.put(pods{m.bootID, e
 // RememberCordon replaces the cordon. Only one goroutine may call it.
 func (m *Memory) RememberCordon(e pass.RememberCordon) { m.cordon.put(cordon(e)) }
 
-func uptime() time.Duration {
+// Uptime is the boot's clock, which nobody can set.
+func Uptime() time.Duration {
 	var now unix.Timespec
 	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &now) // fails only for an unknown clock
 	return time.Duration(now.Nano())
@@ -119,13 +118,10 @@ type file[T any] struct {
 	failed func(error)
 }
 
-// read returns the zero value unless the file is whole.
-func (f file[T]) read() (value T) {
-	var read T
-	if text, err := os.ReadFile(f.path); err != nil || json.Unmarshal(text, &read) != nil {
-		return value
-	}
-	return read
+// read takes a file that is not whole for none.
+func (f file[T]) read() T {
+	value, _ := ReadJSON[T](f.path)
+	return value
 }
 
 func (f file[T]) put(value T) {

@@ -10,6 +10,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"bowout/agent/engine/pass"
+	"bowout/agent/host/state"
 	"bowout/agent/model"
 )
 
@@ -36,7 +37,7 @@ func TestTheFirstReleasesReportIsReadAndWrittenWithNothingLost(t *testing.T) {
 
 func TestTheFirstReleasesBootMarkerIsRead(t *testing.T) {
 	store := Store{Dir: t.TempDir()}
-	if err := replaceFile(filepath.Join(store.Dir, "boot.json"), []byte(`{"bootID":"b1","since":"2026-03-04T03:00:00Z","missed":true}`)); err != nil {
+	if err := state.Write(filepath.Join(store.Dir, "boot.json"), []byte(`{"bootID":"b1","since":"2026-03-04T03:00:00Z","missed":true}`)); err != nil {
 		t.Fatal(err)
 	}
 	if diff := cmp.Diff(Marker{BootID: "b1", Since: time.Date(2026, 3, 4, 3, 0, 0, 0, time.UTC), Missed: true}, store.Marker()); diff != "" {
@@ -47,7 +48,7 @@ func TestTheFirstReleasesBootMarkerIsRead(t *testing.T) {
 func TestOnlyRecentReportsAreKeptEvenIfTheClockIsSetBack(t *testing.T) {
 	store, report := Store{Dir: t.TempDir()}, sample(t)
 	foreign := filepath.Join(store.reports(), "notes.json")
-	if err := replaceFile(foreign, nil); err != nil {
+	if err := state.Write(foreign, nil); err != nil {
 		t.Fatal(err)
 	}
 	first := report.Started

@@ -1,11 +1,7 @@
 package history
 
 import (
-	"encoding/json"
-	"errors"
 	"fmt"
-	"io/fs"
-	"os"
 	"path/filepath"
 	"time"
 
@@ -30,21 +26,14 @@ func (s Store) marker() string { return filepath.Join(s.Dir, "boot.json") }
 
 // Marker returns the marker, or a zero one if there is none that can be read.
 func (s Store) Marker() Marker {
-	var marker Marker
-	if data, err := readFile(s.marker()); err != nil || json.Unmarshal(data, &marker) != nil {
-		return Marker{}
-	}
+	marker, _ := state.ReadJSON[Marker](s.marker())
 	return marker
 }
 
 // SetMarker replaces the marker.
 func (s Store) SetMarker(marker Marker) error {
 	marker.Since = stamp(marker.Since)
-	data, err := json.Marshal(marker)
-	if err == nil {
-		err = replaceFile(s.marker(), append(data, '\n'))
-	}
-	if err != nil {
+	if err := state.WriteJSON(s.marker(), marker); err != nil {
 		return fmt.Errorf("write the boot marker: %w", err)
 	}
 	return nil
@@ -52,11 +41,7 @@ func (s Store) SetMarker(marker Marker) error {
 
 // ClearMarker removes the marker, if there is one.
 func (s Store) ClearMarker() error {
-	err := os.Remove(s.marker())
-	if err == nil {
-		err = state.SyncDir(s.Dir)
-	}
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err := state.Remove(s.marker()); err != nil {
 		return fmt.Errorf("remove the boot marker: %w", err)
 	}
 	return nil

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -17,8 +16,6 @@ import (
 const (
 	// kept is how many reports are kept.
 	kept = 20
-	// maxFileSize is many times the report of the fullest node.
-	maxFileSize = 16 << 20
 	// nameLayout makes names sort by time.
 	nameLayout = "20060102T150405.000Z.json"
 )
@@ -79,7 +76,7 @@ func (s Store) Save(report *Report) error {
 		return fmt.Errorf("encode the report: %w", err)
 	}
 	path := s.Path(report.Started)
-	if err := replaceFile(path, append(data, '\n')); err != nil {
+	if err := state.WriteVia(path, ".partial", append(data, '\n')); err != nil {
 		return fmt.Errorf("save the report: %w", err)
 	}
 	others, err := s.list()
@@ -96,7 +93,7 @@ func (s Store) Remove(started time.Time) error { return os.RemoveAll(s.Path(star
 
 // Read reads the report in a file.
 func Read(path string) (*Report, error) {
-	data, err := readFile(path)
+	data, err := state.Read(path)
 	if err != nil {
 		return nil, fmt.Errorf("read the report: %w", err)
 	}
@@ -107,28 +104,12 @@ func Read(path string) (*Report, error) {
 	return report, nil
 }
 
-func readFile(path string) ([]byte, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = file.Close() }()
-	return io.ReadAll(io.LimitReader(file, maxFileSize))
-}
-
-// replaceFile uses one temporary name for all the files of a folder.
-func replaceFile(path string, data []byte) error { return state.Write(path, ".partial", data) }
-
 const podListFile = "drain-pods.json"
 
 // WritePodList leaves an early copy of a report in a run directory. That is in memory, so the copy is
 // there before the first pod can have gone, however long the state directory takes over the report itself.
 func WritePodList(runDir string, report *Report) error {
-	data, err := json.Marshal(report)
-	if err != nil {
-		return fmt.Errorf("encode the drain's pods: %w", err)
-	}
-	return state.Write(filepath.Join(runDir, podListFile), podListFile+".new", data)
+	return state.WriteJSON(filepath.Join(runDir, podListFile), report)
 }
 
 // ReadPodList returns what WritePodList last left.

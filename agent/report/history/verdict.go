@@ -1,10 +1,9 @@
 package history
 
 import (
-	"encoding/json"
-	"fmt"
 	"path/filepath"
 
+	"bowout/agent/host/state"
 	"bowout/agent/problem"
 )
 
@@ -26,19 +25,10 @@ const verdictFile = "verdict.json"
 
 // WriteVerdict replaces the verdict in a run directory.
 func WriteVerdict(runDir string, verdict Verdict) error {
-	data, err := json.Marshal(verdict)
-	if err != nil {
-		return fmt.Errorf("encode the verdict: %w", err)
-	}
-	return replaceFile(filepath.Join(runDir, verdictFile), append(data, '\n'))
+	return state.WriteJSON(filepath.Join(runDir, verdictFile), verdict)
 }
 
 // ReadVerdict returns the verdict of the last agent that used a run directory.
 func ReadVerdict(runDir string) (Verdict, error) {
-	var verdict Verdict
-	data, err := readFile(filepath.Join(runDir, verdictFile))
-	if err == nil {
-		err = json.Unmarshal(data, &verdict)
-	}
-	return verdict, err
+	return state.ReadJSON[Verdict](filepath.Join(runDir, verdictFile))
 }
