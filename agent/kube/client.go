@@ -1,7 +1,8 @@
 // Package kube is the API server's objects and calls, as one node sees them. It translates them to
 // and from the agent's terms. Package conn carries the requests, and only these two import client-go.
 //
-// Whether and when to repeat a write that failed is the caller's decision.
+// To repeat a write that failed is for the caller, except that a claim for a turn or a slot
+// may be written again from a fresh read of the Node.
 package kube
 
 import (

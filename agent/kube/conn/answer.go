@@ -79,10 +79,12 @@ func refusalCode(status metav1.Status, fromProxy bool) problem.Code {
 	return problem.APIForbidden
 }
 
+// ByAdmission recognizes the refusal of a webhook or an admission policy.
 func ByAdmission(message string) bool {
 	return ByWebhook(message) || strings.Contains(message, "ValidatingAdmissionPolicy '")
 }
 
+// ByWebhook recognizes the refusal of an admission webhook.
 func ByWebhook(message string) bool { return strings.Contains(message, `admission webhook "`) }
 
 // ByAuthorizer recognizes `pods "web" is forbidden: User "u" cannot delete resource ...`.
