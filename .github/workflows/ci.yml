@@ -21,7 +21,7 @@ jobs:
     steps:
       - uses: actions/checkout@v5
         with:
-          # The test of upgrades builds the first release from the history.
+          # The test of upgrades builds the previous release from the history.
           fetch-depth: 0
           persist-credentials: false
       - uses: actions/setup-go@v6

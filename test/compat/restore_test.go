@@ -86,7 +86,7 @@ func TestTheAgentRestoresANodeThatTheFirstReleaseDrained(t *testing.T) {
 		"operators-marks": {Cordoned: true, Excluded: true},
 	} {
 		t.Run(name, func(t *testing.T) {
-			if got := marksAfterBoot(t, readNode(t, samples+"/nodes/"+name+".json"), cleared, nil); got != want {
+			if got := marksAfterBoot(t, readNode(t, first+"/nodes/"+name+".json"), cleared, nil); got != want {
 				t.Errorf("the marks are %+v, want %+v", got, want)
 			}
 		})
@@ -106,7 +106,7 @@ func TestTheAgentKeepsMarksThatStillApply(t *testing.T) {
 		"notice-handled":    {notices: []pass.Notice{{ID: "terminate"}}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			node := readNode(t, samples+"/nodes/"+name+".json")
+			node := readNode(t, first+"/nodes/"+name+".json")
 			got, want := marksAfterBoot(t, node, world.conditions, world.notices), node.Marks
 			if got.Record != "" && want.Record != "" {
 				got.Record = want.Record // its times and boot ID may be updated
@@ -119,12 +119,12 @@ func TestTheAgentKeepsMarksThatStillApply(t *testing.T) {
 }
 
 func TestAnOperatorCanRestoreEveryNode(t *testing.T) {
-	for _, path := range glob(t, samples+"/nodes/*.json") {
+	for _, path := range glob(t, first+"/nodes/*.json") {
 		node := readNode(t, path)
 		node.Held = false
 		got, err := model.Restore(&node, false, dayAfter(node))
 		must(t, err)
-		theirs := path == samples+"/nodes/operators-marks.json"
+		theirs := path == first+"/nodes/operators-marks.json"
 		if want := (model.Marks{Cordoned: theirs, Excluded: theirs, Handled: got.Handled}); got != want {
 			t.Errorf("%s: the marks are %+v, want %+v", path, got, want)
 		}

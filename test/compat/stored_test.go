@@ -2,7 +2,6 @@ package compat
 
 import (
 	"encoding/json"
-	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -11,6 +10,7 @@ import (
 
 	"github.com/spf13/pflag"
 	"golang.org/x/sys/unix"
+	corev1 "k8s.io/api/core/v1"
 
 	"bowout/agent/config"
 	"bowout/agent/host/shutdown"
@@ -18,13 +18,13 @@ import (
 	"bowout/agent/report/history"
 )
 
-// samples holds what the first release's own code wrote. Never edit it.
-const samples = "testdata/302511f"
+const first, previous = "testdata/302511f", "testdata/e8a0bcc"
 
-func must(t *testing.T, err error) {
+// forEachRelease runs a test on the folder of each release's samples.
+func forEachRelease(t *testing.T, test func(t *testing.T, samples string)) {
 	t.Helper()
-	if err != nil {
-		t.Fatal(err)
+	for _, samples := range []string{first, previous} {
+		t.Run(filepath.Base(samples), func(t *testing.T) { test(t, samples) })
 	}
 }
 
@@ -44,116 +44,150 @@ func glob(t *testing.T, pattern string) []string {
 	return paths
 }
 
-// wantWhole fails unless opened, encoded again, has every value of the stored JSON. It may have more.
-func wantWhole(t *testing.T, name string, stored []byte, opened any) {
-	t.Helper()
-	again, err := json.Marshal(opened)
-	must(t, err)
-	var before, after any
-	must(t, json.Unmarshal(stored, &before))
-	must(t, json.Unmarshal(again, &after))
-	kept := leaves("", after)
-	for _, leaf := range leaves("", before) {
-		if !slices.Contains(kept, leaf) {
-			t.Errorf("%s lost %s", name, leaf)
-		}
-	}
-}
-
-// leaves flattens decoded JSON into lines such as `.causes[0].kind = "shutdown"`.
-func leaves(path string, value any) []string {
-	var found []string
-	switch value := value.(type) {
-	case map[string]any:
-		for key, field := range value {
-			found = append(found, leaves(path+"."+key, field)...)
-		}
-	case []any:
-		for i, item := range value {
-			found = append(found, leaves(fmt.Sprintf("%s[%d]", path, i), item)...)
-		}
-	default:
-		found = append(found, fmt.Sprintf("%s = %#v", path, value))
-	}
-	return found
-}
-
 func TestNodeRecordsOpenWhole(t *testing.T) {
-	for _, path := range glob(t, samples+"/nodes/*.json") {
+	for _, path := range glob(t, first+"/nodes/*.json") {
 		text := readNode(t, path).Marks.Record
 		record, err := model.ParseRecord(text)
 		if must(t, err); text != "" {
-			wantWhole(t, path, []byte(text), record)
+			WantWhole(t, path, []byte(text), record)
 		}
 	}
 }
 
 func TestTheStateDirectoryOpensWhole(t *testing.T) {
-	store := history.Store{Dir: samples + "/state"}
-	paths := glob(t, store.Dir+"/reports/*")
-	for i, path := range paths {
-		report, err := store.Recent(len(paths) - i)
-		must(t, err)
-		wantWhole(t, path, read(t, path), report)
-		if got := store.Path(report.Started); got != path {
-			t.Errorf("a resumed drain would look for %s at %s", path, got)
+	forEachRelease(t, func(t *testing.T, samples string) {
+		store := history.Store{Dir: samples + "/state"}
+		paths := glob(t, store.Dir+"/reports/*")
+		for i, path := range paths {
+			report, err := store.Recent(len(paths) - i)
+			must(t, err)
+			WantWhole(t, path, read(t, path), report)
+			if got := store.Path(report.Started); got != path {
+				t.Errorf("a resumed drain would look for %s at %s", path, got)
+			}
 		}
-	}
-	wantWhole(t, "boot.json", read(t, store.Dir+"/boot.json"), store.Marker())
+		WantWhole(t, "boot.json", read(t, store.Dir+"/boot.json"), store.Marker())
+	})
 }
 
 func TestTheVerdictOpensWhole(t *testing.T) {
-	verdict, err := history.ReadVerdict(samples + "/run")
-	must(t, err)
-	wantWhole(t, "verdict.json", read(t, samples+"/run/verdict.json"), verdict)
+	forEachRelease(t, func(t *testing.T, samples string) {
+		verdict, err := history.ReadVerdict(samples + "/run")
+		must(t, err)
+		WantWhole(t, "verdict.json", read(t, samples+"/run/verdict.json"), verdict)
+	})
 }
 
-func TestAnAgentOfTheFirstReleaseIsSeenToHoldTheHost(t *testing.T) {
-	dir := t.TempDir()
-	must(t, os.CopyFS(dir, os.DirFS(samples+"/run")))
-	file, err := os.OpenFile(filepath.Join(dir, "agent.lock"), os.O_RDWR, 0)
-	must(t, err)
-	defer file.Close()
-	must(t, unix.FcntlFlock(file.Fd(), unix.F_OFD_SETLK, &unix.Flock_t{Type: unix.F_WRLCK}))
+func TestAnEarlierAgentIsSeenToHoldTheHost(t *testing.T) {
+	forEachRelease(t, func(t *testing.T, samples string) {
+		dir := t.TempDir()
+		must(t, os.CopyFS(dir, os.DirFS(samples+"/run")))
+		file, err := os.OpenFile(filepath.Join(dir, "agent.lock"), os.O_RDWR, 0)
+		must(t, err)
+		defer file.Close()
+		must(t, unix.FcntlFlock(file.Fd(), unix.F_OFD_SETLK, &unix.Flock_t{Type: unix.F_WRLCK}))
 
-	holder, standby, err := shutdown.Agents(dir)
-	must(t, err)
-	if want := strings.TrimSpace(string(read(t, file.Name()))); holder != want || standby != "" {
-		t.Errorf("the holder is %q and the standby %q, want only %q", holder, standby, want)
-	}
-}
-
-// Only a trigger that is connected to logind reads shutdown.json, and only in the
-// boot that wrote it. So this checks the source for the file's name and keys.
-func TestTheShutdownNoteKeepsItsKeys(t *testing.T) {
-	var source strings.Builder
-	for _, path := range glob(t, "../../agent/host/shutdown/*.go") {
-		if !strings.HasSuffix(path, "_test.go") {
-			source.Write(read(t, path))
+		holder, standby, err := shutdown.Agents(dir)
+		must(t, err)
+		if want := strings.TrimSpace(string(read(t, file.Name()))); holder != want || standby != "" {
+			t.Errorf("the holder is %q and the standby %q, want only %q", holder, standby, want)
 		}
-	}
-	has := func(text string) bool { return strings.Contains(source.String(), text) }
-	if !has(`"shutdown.json"`) {
-		t.Error("the trigger no longer names shutdown.json")
-	}
-	var note map[string]any
-	must(t, json.Unmarshal(read(t, samples+"/run/shutdown.json"), &note))
-	for key := range note {
-		if !has(`json:"`+key+`"`) && !has(`json:"`+key+`,`) {
-			t.Errorf("no field reads the key %q", key)
-		}
-	}
+	})
 }
 
 func TestEveryConfigKeyKeepsItsValue(t *testing.T) {
-	t.Chdir(samples)
-	cfg, err := config.Load(pflag.NewFlagSet("", pflag.ContinueOnError), []string{"BOWOUT_CONFIG=config.yaml"})
-	must(t, err)
+	forEachRelease(t, func(t *testing.T, samples string) {
+		t.Chdir(samples)
+		cfg, err := config.Load(pflag.NewFlagSet("", pflag.ContinueOnError), []string{"BOWOUT_CONFIG=config.yaml"})
+		must(t, err)
+		var released config.Listing
+		must(t, json.Unmarshal(read(t, "config-listing.json"), &released))
+		for _, value := range released.Values {
+			if !slices.Contains(cfg.Values, value) {
+				t.Errorf("the settings no longer have %+v", value)
+			}
+		}
+	})
+}
+
+func TestThePreviousReleasesConfigSetsEveryKey(t *testing.T) {
 	var released config.Listing
-	must(t, json.Unmarshal(read(t, "config-listing.json"), &released))
+	must(t, json.Unmarshal(read(t, previous+"/config-listing.json"), &released))
+	file := string(read(t, previous+"/config.yaml"))
 	for _, value := range released.Values {
-		if !slices.Contains(cfg.Values, value) {
-			t.Errorf("the settings no longer have %+v", value)
+		if !strings.Contains(file, "\n"+value.Name+":") {
+			t.Errorf("the sample lacks %s", value.Name)
+		}
+	}
+}
+
+func TestTheAnnotationsOfEachNodeOpenWhole(t *testing.T) {
+	for _, path := range glob(t, previous+"/nodes/*.json") {
+		var node corev1.Node
+		must(t, json.Unmarshal(read(t, path), &node))
+		turn := model.TurnMarksOf(node.Labels, node.Annotations)
+		for key, text := range node.Annotations {
+			name := path + " " + key
+			switch key {
+			case "bowout.dev/drain":
+				record, err := model.ParseRecord(text)
+				must(t, err)
+				WantWhole(t, name, []byte(text), record)
+			case "bowout.dev/reboot":
+				WantWhole(t, name, []byte(text), model.ParseRebootState(turn.State))
+			case "bowout.dev/slot":
+				WantWhole(t, name, []byte(text), turn.SlotClaim())
+			case "bowout.dev/agent":
+				WantWhole(t, name, []byte(text), agentOf(t, &node))
+			}
+		}
+		got := [...]string{turn.Turn, turn.Queue}
+		if want := [...]string{node.Labels["bowout.dev/turn"], node.Labels["bowout.dev/queue"]}; got != want {
+			t.Errorf("%s: the turn and the place are %q, want %q", path, got, want)
+		}
+		if _, want := node.Annotations["bowout.dev/reboot-paused"]; turn.Paused != want {
+			t.Errorf("%s: paused is %t, want %t", path, turn.Paused, want)
+		}
+	}
+}
+
+// agentOf fails unless the stamp on a Node's condition still matches what its agent published.
+func agentOf(t *testing.T, node *corev1.Node) model.Agent {
+	t.Helper()
+	published := model.Published{Text: node.Annotations[model.AgentKey]}
+	for _, condition := range node.Status.Conditions {
+		if condition.Type == model.StampedCondition {
+			_, published.Stamp = model.CutStamp(condition.Message)
+		}
+	}
+	agent, believed := model.AgentOf(&model.Node{Published: published})
+	if !believed {
+		t.Errorf("%+v is not believed", published)
+	}
+	return agent
+}
+
+func TestEveryFieldOfAnAnnotationOpens(t *testing.T) {
+	state, request, summary := Sample(t, "e8a0bcc/annotations/reboot.json"), Sample(t, "e8a0bcc/annotations/reboot-request.json"), Sample(t, "e8a0bcc/annotations/summary.json")
+	WantWhole(t, "the reboot's state", state, model.ParseRebootState(string(state)))
+	WantWhole(t, "the request", request, model.ParseRebootRequest(string(request)))
+	opened, err := history.ParseSummary(string(summary))
+	must(t, err)
+	WantWhole(t, "the summary", summary, opened)
+}
+
+func TestEveryPublishedSettingKeepsItsValue(t *testing.T) {
+	var agent model.Agent
+	must(t, json.Unmarshal(Sample(t, "e8a0bcc/annotations/agent.json"), &agent))
+	defaults, err := config.Load(pflag.NewFlagSet("", pflag.ContinueOnError), []string{"BOWOUT_CONFIG=" + os.DevNull})
+	must(t, err)
+	cfg, unusable := defaults.WithPublished(agent.Settings)
+	if len(unusable) > 0 {
+		t.Errorf("these cannot be used: %v", unusable)
+	}
+	for name, want := range agent.Settings {
+		if got := cfg.Published()[name]; got != want {
+			t.Errorf("%s is %q, want %q", name, got, want)
 		}
 	}
 }

@@ -10,6 +10,7 @@ import (
 
 	"bowout/agent/engine/pass"
 	"bowout/agent/model"
+	"bowout/test/compat"
 )
 
 func TestAHookIsToldTheNodeTheCauseAndTheDeadlineAsText(t *testing.T) {
@@ -148,4 +149,13 @@ func TestChecksStopAtTheFirstRefusalAndLogOnlyAChange(t *testing.T) {
 	}
 	want(t, "the later hook's runs", r.read("runs"), "run\nrun\n")
 	want(t, "the log", strings.Join(r.notes, "; "), "check/10-alerts: firing for reboot of worker-1; check/10-alerts: none")
+}
+
+func TestTheFilesOfAnEarlierReleaseOpenWhole(t *testing.T) {
+	r := New(Options{RunDir: compat.Dir(t, "e8a0bcc/run"), StateDir: compat.Dir(t, "e8a0bcc/state")})
+	compat.WantWhole(t, "hooks.json", compat.Sample(t, "e8a0bcc/state/hooks.json"), owedHooks{r.Recall().Owed})
+	a := attemptIn(r.dirOf(&r.drain, pass.Hook{Point: pass.PointBefore, Name: "10-fails"}))
+	compat.WantWhole(t, "attempt.json", compat.Sample(t, "e8a0bcc/run/hooks/drain/before/10-fails/attempt.json"), a)
+	status, _ := a.status()
+	want(t, "the exit status", status, 3)
 }

@@ -18,6 +18,7 @@ import (
 	"bowout/agent/problem"
 	"bowout/agent/task"
 	"bowout/systemd"
+	"bowout/test/compat"
 )
 
 func TestTheGuardIsArmedBeforeTheKubeletStopsAndGoesAfterItStarts(t *testing.T) {
@@ -253,4 +254,12 @@ func TestAKubeletIsNotStoppedAtACostThatWasNotAccepted(t *testing.T) {
 	if took = r.TakeOver(t.Context(), pass.TakeOver{Accepts: took.Costs}); took.Declined || len(took.Pods) != 1 {
 		t.Errorf("got %+v", took)
 	}
+}
+
+func TestTheTakeoverOfAnEarlierReleaseOpensWhole(t *testing.T) {
+	left := New(Options{RunDir: compat.Dir(t, "e8a0bcc/run")}).current()
+	if left == nil {
+		t.Fatal("no takeover is found")
+	}
+	compat.WantWhole(t, "takeover.json", compat.Sample(t, "e8a0bcc/run/takeover.json"), left.record)
 }

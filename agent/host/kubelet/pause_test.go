@@ -16,6 +16,7 @@ import (
 	"bowout/agent/host/kubelet"
 	"bowout/agent/problem"
 	"bowout/systemd"
+	"bowout/test/compat"
 )
 
 const (
@@ -165,4 +166,11 @@ func TestALaterProcessEndsAPauseAndOnlyAPause(t *testing.T) {
 	h.process().Resume(t.Context())
 	h.process().Resume(t.Context())
 	h.wantCalls(t, sigcont, disarm)
+}
+
+func TestThePauseOfAnEarlierReleaseIsEnded(t *testing.T) {
+	h := newHost(t)
+	h.runDir = compat.Dir(t, "e8a0bcc/run")
+	h.process().Resume(t.Context())
+	h.wantCalls(t, sigcont)
 }

@@ -5,6 +5,9 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"bowout/agent/host/state"
+	"bowout/test/compat"
 )
 
 func TestASavedShutdownKeepsFieldsThatItDoesNotKnow(t *testing.T) {
@@ -18,5 +21,19 @@ func TestASavedShutdownKeepsFieldsThatItDoesNotKnow(t *testing.T) {
 	}
 	if text, err := os.ReadFile(path); !strings.Contains(string(text), `"newer":[1]`) {
 		t.Errorf("got %s, %v", text, err)
+	}
+}
+
+func TestTheShutdownOfAnEarlierReleaseOpensWhole(t *testing.T) {
+	for _, release := range []string{"302511f", "e8a0bcc"} {
+		// readSavedShutdown would refuse it, as that of another boot.
+		saved, err := state.ReadJSON[savedShutdown](filepath.Join(compat.Dir(t, release+"/run"), savedShutdownFile))
+		if err != nil {
+			t.Fatal(err)
+		}
+		compat.WantWhole(t, release, compat.Sample(t, release+"/run/shutdown.json"), saved)
+	}
+	if readLockExpiry(compat.Dir(t, "e8a0bcc/run")).IsZero() {
+		t.Error("the lock's expiry cannot be read")
 	}
 }
