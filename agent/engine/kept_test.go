@@ -75,6 +75,15 @@ func TestAWorkloadThatCannotMoveLosesNoGraceByGoingLast(t *testing.T) {
 	r.want(stops[0].Grace == 50*s, "the whole grace, not "+stops[0].Grace.String())
 }
 
+func TestAPinnedPodWithARemoteVolumeGoesWithTheOthers(t *testing.T) {
+	pinned := func(p *model.Pod) { p.Pinned = true }
+	r := newRig(t, inPlace(plan.InPlaceAuto), with(claiming(app("remote")), pinned), claiming(app("local")), app("web"))
+	r.send(pass.VolumesResolved{UID: "local", Local: true}, pass.VolumesResolved{UID: "remote"})
+	r.shutDownAmongOthers(2 * time.Minute)
+	r.exit(r.wantStops("remote web"))
+	r.wantStops("local")
+}
+
 func TestAKeptPodStopsBeforeTheStorageServerOfItsVolume(t *testing.T) {
 	r := newRig(t, inPlace(plan.InPlaceAuto), claiming(notebook("notes")), osd())
 	r.shutDownAmongOthers(2 * time.Minute)

@@ -220,3 +220,76 @@ func TestAPodThatWasOverdueBeforeTheShutdownIsStillStopped(t *testing.T) {
 	stop := r.wantInPlace("db")[0]
 	r.want(stop.Grace == 30*s, "the whole grace, not "+stop.Grace.String())
 }
+
+// evictUnheard evicts the pods of a kubelet that acknowledges, and has yet to.
+func evictUnheard(t *testing.T, names string, pods ...*model.Pod) *rig {
+	t.Helper()
+	for _, pod := range pods {
+		acknowledging(pod)
+	}
+	r := newRig(t, inPlace(plan.InPlaceAuto), pods...)
+	r.shutDownAmongOthers(2 * time.Minute)
+	r.accept(r.wantStops(names))
+	return r
+}
+
+func TestAPodThatFinishesShowsOnceThatTheKubeletWorks(t *testing.T) {
+	r := evictUnheard(t, "a b", app("a"), app("b"))
+	r.send(r.changePod("a", acknowledge))
+	for range 2 {
+		r.pass(3 * s)
+		r.send(r.changePod("a", func(p *model.Pod) { p.Finished = true }))
+	}
+	_, after := next[pass.TakeOver](r)
+	r.want(after == s, "a takeover 4 s after the first sign")
+	r.send(pass.TookOver{Pods: r.pods})
+	r.want(r.said("since the kubelet was not seen to stop it") == 1, "word of the new grace")
+}
+
+func TestAStalledKubeletIsNotStoppedInAnotherPodsPreStopHook(t *testing.T) {
+	hooked := func(p *model.Pod) { p.HasPreStop = true }
+	for name, c := range map[string]struct {
+		seen  func(*model.Pod)
+		after time.Duration
+	}{
+		"that it has begun":     {acknowledge, 30 * s},
+		"that it has not begun": {asItIs, 4 * s},
+		"that is over":          {func(p *model.Pod) { acknowledge(p); p.Finished = true }, 4 * s},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := evictUnheard(t, "db web", with(app("db"), hooked), app("web"))
+			r.send(r.changePod("db", c.seen))
+			_, after := next[pass.TakeOver](r)
+			r.want(after == c.after, "a takeover when no hook runs")
+		})
+	}
+}
+
+func TestAKubeletThatAcknowledgesNothingIsNotTrustedOnANodeThatIsNotReady(t *testing.T) {
+	r := newRig(t, inPlace(plan.InPlaceAuto), app("web"))
+	r.setCondition("Ready", "Unknown")
+	r.shutDownAmongOthers(2 * time.Minute)
+	r.accept(r.wantStops("web"))
+	_, after := next[pass.TakeOver](r)
+	r.want(after == 4*s, "a takeover before the grace is over")
+}
+
+func TestUnderANoticeAStalledKubeletIsNotStoppedLongBeforeTheHostGoes(t *testing.T) {
+	r := newRig(t, inPlace(plan.InPlaceAuto), with(app("db"), func(p *model.Pod) { acknowledging(p); p.Grace = 5 * time.Minute }))
+	r.list(pass.Notice{ID: "reboot", At: r.now.Add(15 * time.Minute)})
+	r.accept(r.wantStops("db"))
+	r.pass(10 * time.Minute)
+	r.want(len(take[pass.TakeOver](r)) == 0, "a kubelet that keeps the Node Ready")
+	r.shutDownAmongOthers(2 * time.Minute)
+	next[pass.TakeOver](r)
+	r.send(pass.TookOver{Pods: r.pods})
+	r.wantInPlace("db")
+}
+
+func TestAPodThatSomeoneElseEvictedIsSaidToBeStoppedInPlace(t *testing.T) {
+	r := newRig(t, inPlace(plan.InPlaceAlways), app("web"))
+	r.send(r.changePod("web", r.terminate(10*s)))
+	r.shutDown(time.Minute)
+	r.takeOver(true)
+	r.want(r.pod("web").Method == model.InPlace, "its method")
+}

@@ -86,7 +86,11 @@ func (p *planner) lateness(e *Entry) int {
 		return 0
 	case e.kept:
 		return 2
-	case (e.Pod.Pinned || e.Pod.LocalVolume) && !p.drain.DownSince.IsZero():
+	case p.drain.DownSince.IsZero():
+		return 0
+	case e.Pod.LocalVolume:
+		return 1
+	case e.Pod.Pinned && len(e.Pod.Claims) == 0: // a remote volume's unmount and detach would delay every later tier
 		return 1
 	}
 	return 0

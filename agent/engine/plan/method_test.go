@@ -1,6 +1,7 @@
 package plan_test
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -85,5 +86,110 @@ func TestAPrimaryIsTheLastToBeOverridden(t *testing.T) {
 	}
 	if got := made.Entries[1].Override.Sub(t0()); got != 89*s {
 		t.Errorf("the replica is overridden after %s", got)
+	}
+}
+
+func TestOnlyAPrimaryThatWaitsForItsLastSafeMomentHurriesTheOthers(t *testing.T) {
+	primary := func(traits ...trait) *model.Pod {
+		return pod("primary", append(traits, label("spilo-role", "master"), grace(time.Hour))...)
+	}
+	for name, c := range map[string]struct {
+		primary, other *model.Pod
+		want           time.Duration
+	}{
+		"Patroni's":                 {primary(), pod("other", grace(5*s)), 89 * s},
+		"one that ignores budgets":  {primary(annotation(model.BudgetsKey, "ignore")), pod("other", grace(5*s)), 115 * s},
+		"a pod that is due earlier": {primary(), pod("other", grace(60*s)), 60 * s},
+		"a pod left to finish":      {primary(), pod("other", grace(5*s), label(model.TierKey, "wait")), 115 * s},
+	} {
+		made := plan.Make([]*model.Pod{c.primary, c.other}, policy(), shutdown(121*s), t0())
+		if got := made.Entries[1].Override.Sub(t0()); got != c.want {
+			t.Errorf("%s: the other pod is overridden after %s, want %s", name, got, c.want)
+		}
+	}
+}
+
+func TestWhereItsStopCostsHooksTheKubeletRunsForTheHooksThatAreStillToCome(t *testing.T) {
+	hook := func(p *model.Pod) { p.HasPreStop = true }
+	drain := shutdown(time.Minute)
+	drain.Shutdown, drain.Costs.Hooks = true, true
+	for _, c := range []struct {
+		other *model.Pod
+		runs  bool
+	}{
+		{pod("due", daemon, hook), true},
+		{pod("terminating", daemon, hook, terminating(10*s)), true},
+		{pod("no hook", daemon), false},
+		{pod("network", cni, hook), false},
+		{pod("kept", bare, hook), false},
+		{pod("left", hook, hostNetwork, label(model.TierKey, "skip")), false},
+	} {
+		if got := !plan.Make([]*model.Pod{pod("logs", daemon), c.other}, policy(), drain, t0()).Entries[0].StopsKubelet; got != c.runs {
+			t.Errorf("beside a pod that is %s: the kubelet runs: %t", c.other.Name, got)
+		}
+	}
+}
+
+func TestAPodThatCouldNotStartAgainInPlaceIsSaidToBeSo(t *testing.T) {
+	down := shutdown(time.Minute)
+	down.Shutdown = true
+	always := down
+	always.InPlace = "always"
+	for _, c := range []struct {
+		pod   *model.Pod
+		drain plan.Drain
+		said  bool
+	}{{pod("script", job, bare), down, true}, {pod("job", job), always, true}, {pod("job", job), down, false}} {
+		reason := plan.Make([]*model.Pod{c.pod}, policy(), c.drain, t0()).Entries[0].Reason
+		if strings.Contains(reason, "cannot start again in place") != c.said {
+			t.Errorf("%s, with in place %q: the reason is %q", c.pod.Name, c.drain.InPlace, reason)
+		}
+	}
+}
+
+func TestWhichPodsWaitForTheOthersOfTheirTier(t *testing.T) {
+	local := func(p *model.Pod) { p.LocalVolume = true }
+	down := shutdown(2 * time.Minute)
+	down.Shutdown = true
+	always, busy := down, down
+	always.InPlace, busy.VolumesBusy = "always", true
+	for name, c := range map[string]struct {
+		pods   []*model.Pod
+		drain  plan.Drain
+		queued bool
+	}{
+		"a local volume":              {[]*model.Pod{pod("db", local), pod("web")}, down, true},
+		"on a node that stays up":     {[]*model.Pod{pod("db", local), pod("web")}, plan.Drain{Node: "worker-1"}, false},
+		"where all stop in place":     {[]*model.Pod{pod("db", local), pod("web")}, always, false},
+		"a kept pod alone":            {[]*model.Pod{pod("notes", bare)}, down, false},
+		"while a volume is unmounted": {[]*model.Pod{pod("notes", bare)}, busy, true},
+		"while support is evicted":    {[]*model.Pod{pod("notes", bare), pod("dns", critical)}, down, true},
+	} {
+		if got := plan.Make(c.pods, policy(), c.drain, t0()).Entries[0].Queued; got != c.queued {
+			t.Errorf("%s: queued: %t", name, got)
+		}
+	}
+}
+
+func TestAKeptPodsLongGraceIsCappedOnlyBeforeTheShutdown(t *testing.T) {
+	notice := shutdown(15*time.Minute + s)
+	down := notice
+	down.Shutdown = true
+	pods := []*model.Pod{pod("notes", bare, grace(5*time.Minute))}
+	for want, drain := range map[time.Duration]plan.Drain{13 * time.Minute: notice, 10 * time.Minute: down} {
+		if got := plan.Make(pods, policy(), drain, t0()).Entries[0].LastSafe.Sub(t0()); got != want {
+			t.Errorf("the last safe moment is after %s, want %s", got, want)
+		}
+	}
+}
+
+func TestOnTheOnlyNodeAPodIsStillLeftToFinishButNoBudgetIsWaitedFor(t *testing.T) {
+	drain := shutdown(121 * s)
+	drain.OnlyNode, drain.NoWay = true, true
+	made := plan.Make([]*model.Pod{pod("notes", bare), pod("batch", label(model.TierKey, "wait")), pod("both", bare, label(model.TierKey, "wait"))}, policy(), drain, t0())
+	for i, want := range []time.Duration{0, 90 * s, 90 * s} {
+		if e := made.Entries[i]; e.Override.Sub(t0()) != want || e.AsksBudget != (want == 0) {
+			t.Errorf("%s: overridden after %s, want %s; asks its budget: %t", e.Pod.Name, e.Override.Sub(t0()), want, e.AsksBudget)
+		}
 	}
 }

@@ -1,0 +1,127 @@
+package engine_test
+
+import (
+	"testing"
+	"time"
+
+	"bowout/agent/engine/pass"
+	"bowout/agent/engine/plan"
+	"bowout/agent/model"
+)
+
+// evictWithNoKubelet takes a per-node pod through its eviction and its stop in place. Writes to it are then held.
+func evictWithNoKubelet(t *testing.T, change func(*model.Pod)) *rig {
+	t.Helper()
+	r := newRig(t, inPlace(plan.InPlaceAuto), with(daemon("logs"), change))
+	r.shutDownAmongOthers(2 * time.Minute)
+	r.takeOver(false)
+	r.accept(r.wantStops("logs"))
+	r.holdWrites = true
+	r.exitInPlace("logs")
+	return r
+}
+
+func asItIs(*model.Pod) {}
+
+func (r *rig) answerPodWrite(change pass.PodChange, kind pass.AnswerKind) {
+	r.Helper()
+	writes, _ := next[pass.WritePod](r)
+	r.want(len(writes) == 1 && writes[0].Change == change, "one write to a pod")
+	r.send(pass.PodWritten{Write: writes[0], Answer: pass.Answer{Kind: kind}})
+}
+
+func TestTheRemovalOfAnObjectIsSentOnceAndWaitedForBriefly(t *testing.T) {
+	r := evictWithNoKubelet(t, asItIs)
+	r.pass(2*s - ms)
+	r.send()
+	r.want(len(take[pass.WritePod](r)) == 1 && r.drain().Outcome == "", "a wait for one write")
+	r.pass(ms)
+	r.want(r.drain().Outcome == pass.OutcomeDrained, "an end")
+}
+
+func TestAnObjectThatIsAlreadyGoneCountsAsRemoved(t *testing.T) {
+	for _, kind := range []pass.AnswerKind{pass.NotFound, pass.Replaced} {
+		r := newRig(t, inPlace(plan.InPlaceAuto), daemon("logs"), daemon("slow"))
+		r.shutDownAmongOthers(2 * time.Minute)
+		r.takeOver(false)
+		r.accept(r.wantStops("logs slow"))
+		r.holdWrites = true
+		r.send(pass.StoppedInPlace{UID: "logs"})
+		r.answerPodWrite(pass.RemoveObject, kind)
+		r.pass(5 * s)
+		r.want(len(take[pass.WritePod](r)) == 0, "no second try after "+string(kind))
+	}
+}
+
+func TestAForbiddenRemovalWarnsOnceAndHoldsNoShutdown(t *testing.T) {
+	r := newRig(t, inPlace(plan.InPlaceAuto), daemon("logs"), daemon("slow"))
+	r.shutDownAmongOthers(2 * time.Minute)
+	r.takeOver(false)
+	r.accept(r.wantStops("logs slow"))
+	r.holdWrites = true
+	r.send(pass.StoppedInPlace{UID: "logs"})
+	r.answerPodWrite(pass.RemoveObject, pass.Forbidden)
+	r.answerPodWrite(pass.RemoveObject, pass.Forbidden)
+	r.want(r.said("cannot write to default/logs") == 1, "one warning")
+	r.send(pass.StoppedInPlace{UID: "slow"})
+	r.answerPodWrite(pass.RemoveObject, pass.Accepted)
+	r.want(r.drain().Outcome == pass.OutcomeDrained, "an end")
+}
+
+func TestOnlyAJobsPodIsMarkedAsFailed(t *testing.T) {
+	r := newRig(t, inPlace(plan.InPlaceAuto), app("web"))
+	r.shutDownAmongOthers(time.Minute)
+	r.accept(r.wantStops("web"))
+	r.send(r.changePod("web", func(p *model.Pod) { p.Finished, p.Succeeded = true, true }))
+	r.wantPodWrites("")
+}
+
+func TestAJobThatFinishesWhileItsEvictionIsRefusedStaysComplete(t *testing.T) {
+	r := newRig(t, inPlace(plan.InPlaceAuto), job("import"))
+	r.shutDownAmongOthers(time.Minute)
+	r.answer(r.wantStops("import"), closed())
+	r.send(r.changePod("import", func(p *model.Pod) { p.Ready = false }))
+	r.send(r.changePod("import", func(p *model.Pod) { p.Finished, p.Succeeded = true, true }))
+	r.wantPodWrites("")
+}
+
+func TestAPodThatIsNotReadyOrHasNoObjectIsNotMarked(t *testing.T) {
+	r := newRig(t, inPlace(plan.InPlaceAlways), app("web"), with(app("sick"), func(p *model.Pod) { p.Ready = false }))
+	r.shutDown(time.Minute)
+	r.takeOver(true, app("unseen"))
+	r.wantPodWrites("not-ready web")
+}
+
+func TestAKeptPodLeavesItsServiceBeforeItsSignal(t *testing.T) {
+	served := func(p *model.Pod) { p.Labels = map[string]string{"service": "front"} }
+	for name, c := range map[string]struct {
+		change func(*model.Pod)
+		wait   time.Duration
+	}{
+		"Ready":     {served, 2 * s},
+		"not Ready": {func(p *model.Pod) { served(p); p.Ready = false }, 0},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, inPlace(plan.InPlaceAuto), with(notebook("notes"), c.change))
+			r.shutDownAmongOthers(2 * time.Minute)
+			r.answer(r.wantDryRuns("notes"), unbudgeted())
+			r.takeOver(false)
+			_, after := next[pass.StopInPlace](r)
+			r.want(after == c.wait, "a signal once no request is routed to it")
+		})
+	}
+}
+
+func TestNoServiceIsLeftFirstWhereNoClientCouldGain(t *testing.T) {
+	served := func(p *model.Pod) { p.Labels = map[string]string{"service": "front"} }
+	r := newRig(t, inPlace(plan.InPlaceAlways), with(app("web"), served))
+	r.shutDown(time.Minute)
+	r.takeOver(true)
+	r.wantInPlace("web")
+
+	r = newRig(t, inPlace(plan.InPlaceAuto), with(cni(), served))
+	r.shutDownAmongOthers(time.Minute)
+	r.takeOver(false)
+	r.accept(take[pass.Stop](r))
+	r.wantInPlace("wires")
+}
