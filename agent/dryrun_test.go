@@ -242,14 +242,14 @@ func TestARebootIsForecastOnceWhenItsTurnCouldFirstBegin(t *testing.T) {
 		time.Sleep(3 * time.Hour)
 		w.seeNode(model.Node{}) // the window has closed again
 		time.Sleep(3 * 24 * time.Hour)
-		needed := "manual (reboot: /run/reboot-required) 0 web=eviction logs="
+		needed := "reboot (/run/reboot-required) 0 web=eviction logs="
 		w.expect(needed)
 
 		request := model.RebootRequest{Since: time.Now(), Now: true}.Encode()
 		w.seeNode(model.Node{Turn: model.TurnMarks{Request: request, Paused: true}})
 		w.expect(needed)
 		w.seeNode(model.Node{Turn: model.TurnMarks{Request: request}})
-		w.expect(needed, "manual (reboot: requested) 0 web=eviction logs=")
+		w.expect(needed, "reboot (requested) 0 web=eviction logs=")
 	})
 }
 
@@ -272,7 +272,7 @@ func TestARebootWaitsForWhatAnOperatorHasDoneToTheNode(t *testing.T) {
 			w.expect()
 			w.expectLog("the node would wait for " + waiting)
 			w.seeNode(model.Node{})
-			if got := w.last().Causes; len(got) != 1 || !model.IsReboot(got[0]) {
+			if got := w.last().Causes; len(got) != 1 || !model.EndsInReboot(got[0]) {
 				t.Errorf("once nothing stops it, the causes are %v", got)
 			}
 		})

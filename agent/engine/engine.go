@@ -14,6 +14,7 @@ import (
 	"bowout/agent/engine/marks"
 	"bowout/agent/engine/pass"
 	"bowout/agent/engine/plan"
+	"bowout/agent/engine/reboot"
 	"bowout/agent/engine/recovery"
 	"bowout/agent/engine/turn"
 )
@@ -74,7 +75,7 @@ func New(options Options, now time.Time) *Engine {
 		m.causes = cause.NewCommand(*options.Manual)
 	} else {
 		m.recovery.BootID = options.BootID
-		m.causes = cause.NewAgent(cause.Options{BootID: options.BootID, Window: options.Window, Conditions: options.Conditions, Slots: options.Slots, Reboots: options.Reboots})
+		m.causes = cause.NewAgent(cause.Options{BootID: options.BootID, Window: options.Window, Conditions: options.Conditions, Slots: options.Slots, Reboots: reboot.New(options.Reboots, options.BootID)})
 	}
 	return m
 }

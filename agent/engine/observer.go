@@ -149,7 +149,7 @@ func (o *Observer) facts(demand pass.Demand, view pass.View, now time.Time) fore
 	if demand.Signal.IsZero() {
 		facts.HostUp = &forecast.HostUp{
 			GoingDown: slices.ContainsFunc(demand.Active, func(c model.Cause) bool { return c.GoingDown }),
-			Daemons:   demand.Daemons, DaemonsLate: demand.DaemonsLate, Reboot: slices.ContainsFunc(demand.Active, model.IsReboot),
+			Daemons:   demand.Daemons, DaemonsLate: demand.DaemonsLate, Reboot: slices.ContainsFunc(demand.Active, model.EndsInReboot),
 		}
 	}
 	if !demand.Deadline.IsZero() {
@@ -220,14 +220,11 @@ type rebootNeed struct {
 
 // find returns the zero Cause if there is no need.
 func (r *rebootNeed) find(n *model.Node) (need model.Cause, skipsWindow bool) {
-	need = model.Cause{Kind: model.Manual, ID: model.RebootID, GoingDown: true}
 	switch request := model.ParseRebootRequest(n.Turn.Request); {
 	case r.settings.Mode.On() && !request.Since.IsZero():
-		need.Detail, need.Since = "reboot: requested", request.Since
-		return need, request.Now
+		return model.RebootCause("requested", request.Since), request.Now
 	case r.settings.Mode == turn.WhenNeeded && r.sentinel.Path != "":
-		need.Detail, need.Since = "reboot: "+r.sentinel.Path, r.sentinel.Modified
-		return need, false
+		return model.RebootCause(r.sentinel.Path, r.sentinel.Modified), false
 	}
 	return model.Cause{}, false
 }

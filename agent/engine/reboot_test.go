@@ -1,6 +1,7 @@
 package engine_test
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"testing"
@@ -10,6 +11,7 @@ import (
 	"bowout/agent/engine/pass"
 	"bowout/agent/engine/turn"
 	"bowout/agent/model"
+	"bowout/agent/problem"
 )
 
 const sentinel = "/run/reboot-required"
@@ -19,8 +21,11 @@ type turnRig struct {
 	*rig
 	others           []model.Peer
 	lock, hook, deny string
-	following        bool
-	reboots, checks  int
+	// refusal is logind's answer to the reboot itself, and listFails the API server's to a list.
+	refusal, listFails string
+	lists              int
+	following          bool
+	reboots, checks    int
 }
 
 func newTurnRig(t *testing.T, change func(*turn.Settings), pods ...*model.Pod) *turnRig {
@@ -65,17 +70,23 @@ func (r *turnRig) answerOnce() (answered bool) {
 		r.following = follow.Rank != 0
 	}
 	for range take[pass.ListPeers](r.rig) {
-		events = append(events, pass.PeersListed{Peers: r.peers()})
+		r.lists++
+		listed := pass.PeersListed{Peers: r.peers()}
+		if r.listFails != "" {
+			listed = pass.PeersListed{Problem: r.listFails}
+		}
+		events = append(events, listed)
 	}
 	for range take[pass.RunCheckHooks](r.rig) {
 		r.checks++
 		events = append(events, pass.CheckHooksRan{Refusal: r.hook})
 	}
 	for _, reboot := range take[pass.Reboot](r.rig) {
+		refusal := r.lock
 		if !reboot.DryRun {
-			r.reboots++
+			r.reboots, refusal = r.reboots+1, cmp.Or(r.refusal, r.lock)
 		}
-		events = append(events, pass.RebootAnswered{DryRun: reboot.DryRun, Refusal: r.lock})
+		events = append(events, pass.RebootAnswered{DryRun: reboot.DryRun, Refusal: refusal})
 	}
 	answered = len(events) > 0
 	if r.following && r.deny != "" {
@@ -108,7 +119,7 @@ func draining(t *testing.T) *turnRig {
 	r.need()
 	r.run(5 * s)
 	r.wantStep(model.StepDraining, "")
-	r.want(r.node.Marks.Cordoned && r.node.Marks.Excluded && r.record().Causes[0].Kind == model.Manual, "the marks of a manual drain that takes the node down")
+	r.want(r.node.Marks.Cordoned && r.node.Marks.Excluded && r.record().Causes[0].Kind == model.Reboot, "the marks of a reboot that takes the node down")
 	return r
 }
 
@@ -534,4 +545,101 @@ func TestATurnFromAnEarlierBootStopsNoPod(t *testing.T) {
 	r.arrive(app("new"))
 	r.wantStops("")
 	r.want(r.m.Status().Phase != pass.PhaseDraining, "no drain for the claim of the last boot")
+}
+
+func TestAnAgentCarriesOnATurnThatWasStoredAsAManualDrain(t *testing.T) {
+	for _, step := range []model.RebootStep{model.StepDraining, model.StepRebooting} {
+		t.Run(string(step), func(t *testing.T) {
+			r := draining(t)
+			if step == model.StepRebooting {
+				r.finishDrain()
+			}
+			record := r.node.Marks.Record
+			r.node.Marks.Record = strings.Replace(record, `"kind":"reboot","detail":"`, `"kind":"manual","id":"reboot","deadline":"2026-01-01T00:31:03Z","detail":"reboot: `, 1)
+			if r.node.Marks.Record == record {
+				t.Fatalf("the record has no reboot: %s", record)
+			}
+			r.restart(nil)
+			r.send(pass.SentinelSeen{Path: sentinel})
+			r.run(s)
+			r.wantStep(step, "")
+			if got := r.node.Marks.Record; got != record {
+				t.Errorf("the record is %s, want %s", got, record)
+			}
+			if step == model.StepDraining {
+				r.finishDrain()
+			}
+			r.wantStep(model.StepRebooting, "")
+		})
+	}
+}
+
+func TestARebootThatLogindKeepsRefusingIsUndone(t *testing.T) {
+	r := draining(t)
+	r.refusal = "polkit"
+	r.finishDrain()
+	r.wantStep(model.StepRebooting, "")
+	if r.reboots != 1 {
+		t.Errorf("logind was asked %d times at once, want once", r.reboots)
+	}
+	r.run(time.Minute)
+	r.wantStep(model.StepWaiting, "held up by polkit")
+	if r.reboots != 3 {
+		t.Errorf("logind was asked %d times, want 3", r.reboots)
+	}
+}
+
+func TestAClaimThatCannotBeJudgedDrainsNothingAndSaysWhy(t *testing.T) {
+	r := newTurnRig(t, nil, app("web"))
+	r.listFails = "time-out"
+	r.need()
+	r.run(time.Minute)
+	r.wantStep(model.StepClaimed, "a list of the Nodes: time-out")
+	r.wantCordon(false)
+	if r.lists > 12 {
+		t.Errorf("%d lists in a minute, want a back-off", r.lists)
+	}
+	r.listFails = ""
+	r.run(31 * s)
+	r.wantStep(model.StepDraining, "")
+}
+
+func TestANodeThatSomeoneElseRebootsInItsTurnGetsAWholeTimeoutToReturn(t *testing.T) {
+	r := draining(t)
+	r.run(29 * time.Minute)
+	r.bootAgain(pass.SentinelSeen{})
+	r.wantStep(model.StepReturning, "")
+	if got := model.ParseRebootState(r.node.Turn.State).Due.Sub(r.now); got < 29*time.Minute {
+		t.Errorf("it has %s to return, want about 30m", got)
+	}
+}
+
+func TestATurnDoesNotEndWhileTheNodeIsUnwell(t *testing.T) {
+	for waiting, fail := range map[string]func(*turnRig){
+		"the node to be Ready": func(r *turnRig) { r.setCondition("Ready", "False") },
+		"a list of the node's pods": func(r *turnRig) {
+			r.holdLists = true
+			r.send(pass.ClusterLost{Problem: problem.Fail(problem.ClusterLost, "time-out", "")})
+		},
+	} {
+		t.Run(waiting, func(t *testing.T) {
+			r := draining(t)
+			r.finishDrain()
+			r.bootAgain(pass.SentinelSeen{})
+			r.daemonReady(true)
+			fail(r)
+			r.run(2 * time.Minute)
+			r.wantStep(model.StepReturning, waiting)
+		})
+	}
+}
+
+func TestTheControlPlaneStaysLongerInTheQueueBeforeItClaims(t *testing.T) {
+	r := newTurnRig(t, nil, app("web"))
+	r.changeNode(func(n *model.Node) { n.Peer.ControlPlane = true })
+	r.need()
+	r.run(9 * s)
+	r.wantStep(model.StepQueued, "")
+	r.run(2 * s)
+	r.wantStep(model.StepDraining, "")
 }

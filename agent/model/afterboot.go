@@ -19,7 +19,7 @@ func AfterBoot(n *Node, bootID string, now time.Time) (marks Marks, wait bool) {
 	standing := slices.DeleteFunc(slices.Clone(record.Causes), func(c Cause) bool {
 		traits := TraitsOf(c.Kind)
 		// A shutdown of this boot was cancelled, or was a soft reboot.
-		return traits.HoldsHost || IsReboot(c) || !traits.SurvivesBoot && record.BootID != bootID
+		return traits.HoldsHost || traits.EndsInReboot || !traits.SurvivesBoot && record.BootID != bootID
 	})
 	if len(standing) > 0 && len(standing) == len(record.Causes) {
 		return n.Marks, false

@@ -27,6 +27,8 @@ type Cause struct {
 	Unconfirmed bool `json:"unconfirmed,omitempty"`
 	// Extra holds the fields that a newer bowout wrote.
 	Extra UnknownFields `json:"-"`
+
+	storedAsManual bool
 }
 
 func (c Cause) String() string {
@@ -48,11 +50,35 @@ func DescribeCauses(causes []Cause) string {
 // TakesHostDown reports whether the host is still expected to go down for a cause.
 func TakesHostDown(c Cause) bool { return TraitsOf(c.Kind).GoingDown && c.GoingDown }
 
-// RebootID is the ID of a reboot's cause. Its kind is Manual, since the first release can read no new kind.
-const RebootID = "reboot"
+// EndsInReboot reports whether a cause has that trait.
+func EndsInReboot(c Cause) bool { return TraitsOf(c.Kind).EndsInReboot }
 
-// IsReboot reports whether a cause is that of a reboot in turn, which the agent writes and a boot ends.
-func IsReboot(c Cause) bool { return c.Kind == Manual && c.ID == RebootID }
+// RebootCause is the cause of a turn. need is the sentinel file, or "requested".
+func RebootCause(need string, since time.Time) Cause {
+	return Cause{Kind: Reboot, Detail: need, Since: since, GoingDown: true}
+}
+
+// Agents up to commit e8a0bcc store a reboot as a Manual cause with this ID and this start of its detail.
+const manualRebootID, manualRebootPrefix = "reboot", "reboot: "
+
+// asRead gives such a cause its kind.
+func (c Cause) asRead() Cause {
+	if c.Kind == Manual && c.ID == manualRebootID {
+		c.Kind, c.ID, c.Detail, c.storedAsManual = Reboot, "", strings.TrimPrefix(c.Detail, manualRebootPrefix), true
+	}
+	return c
+}
+
+// asStored undoes asRead, so that such an agent still knows its cause after a command has rewritten the record.
+func (c Cause) asStored() Cause {
+	if c.storedAsManual {
+		c.Kind, c.ID = Manual, manualRebootID
+		if c.Detail != "" {
+			c.Detail = manualRebootPrefix + c.Detail
+		}
+	}
+	return c
+}
 
 // CauseKey identifies a cause, in the record and in bowout.dev/handled.
 type CauseKey string

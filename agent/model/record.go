@@ -104,7 +104,7 @@ func (r Record) encode() string {
 		cause.Since, cause.Deadline, cause.Sealed = stamp(cause.Since), stamp(cause.Deadline), stamp(cause.Sealed)
 		cause.ID, cause.Detail = strings.ToValidUTF8(cause.ID, "?"), strings.ToValidUTF8(cause.Detail, "?")
 	}
-	slices.SortStableFunc(r.Causes, func(a, b Cause) int { return strings.Compare(string(KeyOf(a)), string(KeyOf(b))) })
+	slices.SortStableFunc(r.Causes, func(a, b Cause) int { return strings.Compare(string(KeyOf(a.asStored())), string(KeyOf(b.asStored()))) })
 	text, _ := json.Marshal(r) // only a time can fail to encode, and stamp rules that out
 	return string(text)
 }
@@ -135,11 +135,12 @@ func (r *Record) UnmarshalJSON(data []byte) (err error) {
 }
 
 // MarshalJSON writes Extra too.
-func (c Cause) MarshalJSON() ([]byte, error) { return EncodeKeeping(plainCause(c), c.Extra) }
+func (c Cause) MarshalJSON() ([]byte, error) { return EncodeKeeping(plainCause(c.asStored()), c.Extra) }
 
 // UnmarshalJSON puts unknown fields into Extra.
 func (c *Cause) UnmarshalJSON(data []byte) (err error) {
 	c.Extra, err = DecodeKeeping(data, (*plainCause)(c))
+	*c = c.asRead()
 	return err
 }
 

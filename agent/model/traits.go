@@ -3,17 +3,20 @@ package model
 // CauseKind is a kind of reason to drain.
 type CauseKind string
 
-// The kinds of cause. A record names no others, since the first release takes them for corruption.
+// The kinds of cause.
 const (
 	Shutdown  CauseKind = "shutdown"
 	Notice    CauseKind = "notice"
 	Advice    CauseKind = "advice"
 	Condition CauseKind = "condition"
+	Reboot    CauseKind = "reboot"
 	Manual    CauseKind = "manual"
 )
 
 // CauseKinds lists the kinds of cause, the most serious first.
-func CauseKinds() []CauseKind { return []CauseKind{Shutdown, Notice, Advice, Condition, Manual} }
+func CauseKinds() []CauseKind {
+	return []CauseKind{Shutdown, Notice, Advice, Condition, Reboot, Manual}
+}
 
 // Writer is who puts a kind of cause into the record.
 type Writer int
@@ -43,6 +46,8 @@ type Traits struct {
 	DismissedByUncordon bool
 	// SurvivesBoot is true if the cause still stands after a reboot.
 	SurvivesBoot bool
+	// EndsInReboot is true if the agent reboots the host once it is drained. Until then it can give that up, so the host is not yet going down.
+	EndsInReboot bool
 }
 
 // TraitsOf returns the traits of a kind, known or not.
@@ -56,6 +61,8 @@ func TraitsOf(kind CauseKind) Traits {
 		return Traits{Writer: ByAgent, DismissedByUncordon: true, SurvivesBoot: true}
 	case Condition:
 		return Traits{Writer: ByAgent, DismissedByUncordon: true, SurvivesBoot: true}
+	case Reboot:
+		return Traits{Writer: ByAgent, EndsInReboot: true}
 	case Manual:
 		return Traits{Writer: ByCommand, SurvivesBoot: true}
 	}

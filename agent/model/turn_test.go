@@ -1,6 +1,7 @@
 package model_test
 
 import (
+	"encoding/json"
 	"testing"
 
 	"bowout/agent/model"
@@ -12,5 +13,19 @@ func TestEitherMarkOfASlotCountsAndARebootsTurnDoesNot(t *testing.T) {
 		if got := marks.HasSlot(); got != want {
 			t.Errorf("%+v: got %t", marks, got)
 		}
+	}
+}
+
+func TestARebootThatWasStoredAsManualIsReadAsARebootAndStoredAsItWas(t *testing.T) {
+	const stored = `{"kind":"manual","id":"reboot","detail":"reboot: requested","since":"2026-01-01T00:00:00Z","goingDown":true}`
+	var cause model.Cause
+	if err := json.Unmarshal([]byte(stored), &cause); err != nil {
+		t.Fatal(err)
+	}
+	if got := cause.String(); got != "reboot (requested)" {
+		t.Errorf("it reads %q", got)
+	}
+	if got, err := json.Marshal(cause); err != nil || string(got) != stored {
+		t.Errorf("it is stored as %s, with the error %v", got, err)
 	}
 }

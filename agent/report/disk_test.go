@@ -203,7 +203,7 @@ func TestRewritingAFileKeepsTheFieldsOfANewerRelease(t *testing.T) {
 
 func TestARebootInTurnLeavesOneReportForItsDrainAndItsShutdown(t *testing.T) {
 	store, began := history.Store{Dir: t.TempDir()}, time.Now().Add(-time.Minute)
-	reboot := model.Cause{Kind: model.Manual, ID: "reboot", Since: began}
+	reboot := model.Cause{Kind: model.Reboot, Since: began}
 	turn, shutdown := draining(began), draining(time.Now())
 	turn.Drain.Causes, turn.Drain.Deadline = []model.Cause{reboot}, time.Time{}
 	turn.Drain.Pods = []pass.PodStatus{{UID: "app", Name: "app", Asked: began, Exited: began, Killed: true}}
@@ -224,7 +224,7 @@ func TestARebootInTurnLeavesOneReportForItsDrainAndItsShutdown(t *testing.T) {
 
 func TestAShutdownThatIsResumedBeforeTheNodeIsReadJoinsItsTurnsReport(t *testing.T) {
 	store, began := history.Store{Dir: t.TempDir()}, time.Now().Add(-time.Minute)
-	reboot := model.Cause{Kind: model.Manual, ID: "reboot", Since: began}
+	reboot := model.Cause{Kind: model.Reboot, Since: began}
 	turn := &pass.DrainStatus{Started: began, Causes: []model.Cause{reboot}}
 	turn.Pods = []pass.PodStatus{{UID: "app", Name: "app", Asked: began, Exited: began, Killed: true}}
 	if err := store.Save(history.FromDrain("n", "b", turn)); err != nil {

@@ -2,6 +2,7 @@ package fleetsim
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"bowout/agent/engine/pass"
@@ -14,11 +15,14 @@ type host struct {
 	*world
 	facts    model.PeerFacts
 	settings turn.Settings
+	slots    int
 
-	// firstRelease has an agent that knows nothing of turns, and only cordons when someone reboots it.
-	firstRelease                                bool
+	// agentless takes no turns, and is only cordoned when someone reboots it.
+	agentless                                   bool
 	neverReturns, needSurvives, deletedWhileOff bool
-	budgetOpens, checksPass                     time.Time
+	// reboots is true if the host gets a need of a reboot at some time.
+	reboots                 bool
+	budgetOpens, checksPass time.Time
 
 	object   *model.Node
 	peer     model.Peer
@@ -26,6 +30,8 @@ type host struct {
 	boots    int
 	sentinel pass.SentinelSeen
 	shutdown *pass.Shutdown
+	// sick is true while the Node has the condition that drains it.
+	sick bool
 	// stuck is true while the host stays off for want of an operator.
 	stuck    bool
 	workload *model.Pod
@@ -68,16 +74,56 @@ func (h *host) publish() {
 	for _, other := range h.hosts {
 		if other.agent != nil {
 			other.agent.watchQueue()
+			other.agent.watchSlots()
 		}
 	}
 }
 
 func (h *host) reportReady(n *model.Node, ready bool) {
 	status := map[bool]string{true: "True", false: "Unknown"}[ready]
-	n.Conditions = []model.StatusCondition{{Type: "Ready", Status: status, Heartbeat: h.now}}
+	n.Conditions = []model.StatusCondition{{Type: "Ready", Status: status, Heartbeat: h.now}, h.sickness()}
 	if ready {
 		n.BootID = h.bootID
 	}
+}
+
+func (h *host) sickness() model.StatusCondition {
+	return model.StatusCondition{Type: sickness, Status: map[bool]string{true: "True", false: "False"}[h.sick]}
+}
+
+func (h *host) setSick(sick bool) {
+	h.log("is sick: %t", sick)
+	h.sick = sick
+	h.change(func(n *model.Node) { n.Conditions = []model.StatusCondition{n.Condition("Ready"), h.sickness()} })
+}
+
+// fallSick lasts until a while after the node is cordoned, unless it passes by itself.
+func (h *host) fallSick() {
+	if h.workload == nil && !h.reboots {
+		h.workload = h.pod("web", "ReplicaSet")
+		h.workload.UID += h.now.String()
+		h.agent.deliver(0, pass.PodSeen{Pod: h.workload})
+	}
+	h.setSick(true)
+	if h.chance(0.3) {
+		h.after(h.upTo(pick(h.world, time.Second, time.Minute)), func() { h.setSick(false) })
+	}
+	h.mendOnceCordoned()
+}
+
+func (h *host) mendOnceCordoned() {
+	h.after(h.upTo(5*time.Minute), func() {
+		if h.object != nil && h.object.Marks.Cordoned {
+			h.setSick(false)
+		} else if h.sick {
+			h.mendOnceCordoned()
+		}
+	})
+}
+
+// peersFor lists the Nodes that a kind of claim is judged by.
+func (w *world) peersFor(kind pass.ClaimKind) []model.Peer {
+	return slices.DeleteFunc(w.peers(), func(p model.Peer) bool { return kind == pass.ForSlot && p.Token == "" })
 }
 
 func (w *world) peers() (peers []model.Peer) {
@@ -110,7 +156,7 @@ func (h *host) boot() {
 	if h.boots == 1 {
 		h.workload = h.pod("web", "ReplicaSet")
 	}
-	if !h.firstRelease {
+	if !h.agentless {
 		h.startAgent()
 	}
 }
@@ -194,7 +240,7 @@ func (h *host) powerOff() {
 	if h.deletedWhileOff && !h.needSurvives {
 		h.log("its Node is deleted")
 		h.reached["a Node deleted in its turn"]++
-		h.object, h.taken = nil, false
+		h.object, h.taken, h.takenSick = nil, false, false
 		h.publish()
 	}
 	if h.stuck = h.neverReturns; h.stuck {

@@ -1,10 +1,12 @@
 package fleetsim
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
 	"bowout/agent/engine"
+	"bowout/agent/engine/cause"
 	"bowout/agent/engine/pass"
 	"bowout/agent/engine/plan"
 	"bowout/agent/model"
@@ -17,13 +19,17 @@ type process struct {
 	engine *engine.Engine
 	wake   time.Time
 	follow pass.FollowQueue
-	// nodeSeen and queueSeen are when each watch has caught up, since a watch keeps its order.
-	nodeSeen, queueSeen time.Time
+	// slotWatches counts the watches of the slots. followsSlots is true while the last one runs.
+	slotWatches  int
+	followsSlots bool
+	// nodeSeen, queueSeen and slotsSeen are when each watch has caught up, since a watch keeps its order.
+	nodeSeen, queueSeen, slotsSeen time.Time
 }
 
 func (h *host) startAgent() {
 	p := &process{host: h, engine: engine.New(engine.Options{
 		Policy: plan.Policy{Budgets: model.UntilDeadline}, Window: time.Minute, BootID: h.bootID, Reboots: h.settings, Seed: h.Uint64(),
+		Conditions: []cause.ConditionRule{{Type: sickness, Status: "True"}}, Slots: h.slots,
 	}, h.now)}
 	h.agent = p
 	h.after(0, func() {
@@ -72,6 +78,9 @@ func (p *process) crash() {
 	if h.object != nil {
 		h.reached["a crash at the step "+string(model.ParseRebootState(h.object.Turn.State).Step)]++
 	}
+	if h.object != nil && h.peer.Slot.Exists() {
+		h.reached[fmt.Sprint("a crash with a slot admitted: ", h.peer.Slot.Admitted)]++
+	}
 	h.agent = nil
 	h.after(h.upTo(pick(h.world, time.Second, time.Second, 3*time.Minute)), func() {
 		if h.bootID == boot {
@@ -111,6 +120,18 @@ func (p *process) watchQueue() {
 	})
 }
 
+func (p *process) watchSlots() {
+	if !p.followsSlots {
+		return
+	}
+	watch, seen := p.slotWatches, pass.QueueSeen{For: pass.ForSlot, Peers: p.peersFor(pass.ForSlot)}
+	p.after(p.behind(&p.slotsSeen), func() {
+		if p.slotWatches == watch {
+			p.step(seen)
+		}
+	})
+}
+
 // write sends a request that may be lost, may lose its answer, or may land long after the agent has given up on it.
 func (p *process) write(land func() pass.Event, failure pass.Event) {
 	if !p.faulty(p.faultRate) {
@@ -126,18 +147,23 @@ func (p *process) write(land func() pass.Event, failure pass.Event) {
 func (p *process) serve(effect pass.Effect) {
 	switch e := effect.(type) {
 	case pass.WriteTurn:
-		p.write(func() pass.Event { return p.writeTurn(e) }, pass.TurnWritten{Problem: "no answer"})
+		p.write(func() pass.Event { return p.writeTurn(e) }, pass.TurnWritten{For: e.For, Problem: "no answer"})
 	case pass.Mark:
 		p.write(func() pass.Event { return p.mark(e) }, pass.Marked{Mark: e, Answer: pass.Answer{Kind: pass.Unreachable}})
 	case pass.ListPeers:
 		if p.faulty(p.faultRate) {
-			p.deliver(p.upTo(5*time.Second), pass.PeersListed{Problem: "no answer"})
+			p.deliver(p.upTo(5*time.Second), pass.PeersListed{For: e.For, Problem: "no answer"})
 		} else {
-			p.after(p.latency(), func() { p.deliver(p.upTo(time.Second), pass.PeersListed{Peers: p.peers()}) })
+			p.after(p.latency(), func() { p.deliver(p.upTo(time.Second), pass.PeersListed{For: e.For, Peers: p.peersFor(e.For)}) })
 		}
 	case pass.FollowQueue:
-		p.follow = e
-		p.watchQueue()
+		if e.For == pass.ForSlot {
+			p.slotWatches, p.followsSlots = p.slotWatches+1, e.Rank != 0
+			p.watchSlots()
+		} else {
+			p.follow = e
+			p.watchQueue()
+		}
 	case pass.RunCheckHooks:
 		p.deliver(p.upTo(3*time.Second), pass.CheckHooksRan{Refusal: map[bool]string{true: "the check hook"}[p.now.Before(p.checksPass)]})
 	case pass.Reboot:
@@ -162,10 +188,10 @@ func (p *process) serve(effect pass.Effect) {
 
 func (h *host) writeTurn(write pass.WriteTurn) pass.TurnWritten {
 	if h.object == nil || h.object.UID != write.From.UID || h.object.Turn != write.From.Turn {
-		return pass.TurnWritten{Problem: "the test of the patch failed"}
+		return pass.TurnWritten{For: write.For, Problem: "the test of the patch failed"}
 	}
 	h.change(func(n *model.Node) { n.Turn = write.To })
-	return pass.TurnWritten{Node: h.object}
+	return pass.TurnWritten{For: write.For, Node: h.object}
 }
 
 func (h *host) mark(mark pass.Mark) pass.Marked {

@@ -4,6 +4,7 @@ import (
 	"flag"
 	"maps"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -22,6 +23,8 @@ type books struct {
 	owed bool
 	// taken is true from an eviction or a reboot by the agent until the node is in service again.
 	taken bool
+	// takenSick is true from an eviction for a condition until the node is uncordoned.
+	takenSick bool
 	// alone is true if the host had the cluster's only Node when it claimed, so that its pods had nowhere to go.
 	alone bool
 	// outSince is when the Node last became NotReady or cordoned, and claimedAt when it last got a claim.
@@ -35,7 +38,17 @@ func (h *host) keepBooks(before model.Peer) {
 	} else if h.outSince.IsZero() {
 		h.outSince = h.now
 	}
-	if n.Turn.Turn != "" && n.Turn.Turn != before.Token {
+	h.takenSick = h.takenSick && n.Marks.Cordoned
+	if before.Slot.Exists() && !before.Slot.Admitted && !h.peer.Slot.Exists() {
+		h.reached["a slot's claim withdrawn"]++
+	}
+	if h.peer.HasTurn() && h.peer.Slot.Exists() {
+		h.reached["a slot and a turn on one node"]++
+	}
+	if before.Slot != h.peer.Slot {
+		h.log("has the slot %q", n.Turn.Slot)
+	}
+	if h.peer.HasTurn() && n.Turn.Turn != before.Token {
 		h.claimedAt = h.now
 	}
 	from, to := before, h.peer
@@ -47,8 +60,29 @@ func (h *host) keepBooks(before model.Peer) {
 }
 
 func (h *host) judgeEviction() {
-	if h.shutdown == nil {
+	switch {
+	case h.shutdown != nil:
+	case !h.reboots || h.object != nil && strings.Contains(h.object.Marks.Record, sickness):
+		h.judgeSlots()
+	default:
 		h.judgeTaking("evicted a pod")
+	}
+}
+
+// judgeSlots checks that the nodes which are drained for a condition keep the smallest of their limits.
+func (h *host) judgeSlots() {
+	h.takenSick = true
+	limit, out := h.slots, 0
+	for _, other := range h.hosts {
+		if other.takenSick {
+			limit, out = min(limit, other.slots), out+1
+		}
+	}
+	if out > limit {
+		h.fail("%s evicted a pod with %d nodes out for a condition, and %d slots", h.facts.Name, out, limit)
+	}
+	if out > 1 {
+		h.reached["several slots in use"]++
 	}
 }
 
@@ -87,7 +121,7 @@ func (h *host) judgeTaking(did string) {
 			continue
 		}
 		out++
-		inTurn := other.taken && other.object.Turn.Turn != ""
+		inTurn := other.taken && other.peer.HasTurn()
 		if inTurn {
 			limit = min(limit, other.settings.Limit.Of(size))
 		}
@@ -113,13 +147,15 @@ func (w *world) unfinished() string {
 	for _, h := range w.hosts {
 		switch n := h.object; {
 		case h.facts.Parked:
+		case h.sick:
+			return h.facts.Name + " was never cordoned for its condition"
 		case h.owed && h.agent != nil:
 			return h.facts.Name + " waits for " + h.agent.engine.Status().Reboot.Waiting
 		case h.owed:
 			return h.facts.Name + " has not rebooted"
 		case n == nil || !n.Ready() || n.Marks.Cordoned || n.Marks.Record != "" || n.Marks.Excluded:
 			return h.facts.Name + " is not in service"
-		case n.Turn.Turn != "" || n.Turn.Queue != "" || n.Turn.Request != "" || n.Turn.State != "" && !h.needSurvives:
+		case n.Turn.Turn != "" || n.Turn.Slot != "" || n.Turn.Queue != "" || n.Turn.Request != "" || n.Turn.State != "" && !h.needSurvives:
 			return h.facts.Name + " still has marks of its turn"
 		}
 	}
@@ -150,6 +186,8 @@ func TestPromisesHoldInFleets(t *testing.T) {
 		"claimed to waiting", "draining to waiting", "rebooting to failed", "several nodes out together",
 		"a Node deleted in its turn", "a node that does not return", "a crash at the step queued", "a crash at the step claimed",
 		"a crash at the step draining", "a crash at the step rebooting", "a crash at the step returning",
+		"several slots in use", "a slot's claim withdrawn", "a slot and a turn on one node",
+		"a crash with a slot admitted: false", "a crash with a slot admitted: true",
 	} {
 		if reached[hard] == 0 {
 			t.Errorf("no fleet reached %q, only %q", hard, slices.Sorted(maps.Keys(reached)))

@@ -16,7 +16,7 @@ func TestNodesThatCannotBeDrainedStarveNoOther(t *testing.T) {
 	start := time.Date(2026, 3, 2, 0, 0, 0, 0, time.UTC)
 	w := &world{Rand: rand.New(rand.NewPCG(1, 7)), start: start, now: start, lag: time.Second, reached: map[string]int{}}
 	for i := range blocked + 1 {
-		h := &host{world: w, facts: model.PeerFacts{Name: fmt.Sprint("node-", i)}}
+		h := &host{world: w, reboots: true, facts: model.PeerFacts{Name: fmt.Sprint("node-", i)}}
 		h.settings = turn.Settings{Mode: turn.WhenNeeded, Timeout: timeout}
 		if i < blocked {
 			h.budgetOpens = start.Add(end)

@@ -12,7 +12,8 @@ import (
 )
 
 const (
-	timeout = 10 * time.Minute
+	timeout  = 10 * time.Minute
+	sickness = "KernelDeadlock"
 	// Faults end at calmAfter. At mendAfter an operator deals with what is left, and by the end all must be done.
 	calmAfter, mendAfter, end = time.Hour, 4 * time.Hour, 40 * time.Hour
 )
@@ -46,26 +47,27 @@ func newWorld(seed uint64, reached map[string]int) *world {
 	w.lag = pick(w, 10*time.Millisecond, 2*time.Second, time.Minute)
 	limits, zones, controlPlane := []string{"1", "2", "3", "50%"}, pick(w, 1, 1, 3), pick(w, 0, 1, 3)
 	limit, mixed, troubled := pick(w, limits...), w.chance(0.3), w.chance(0.5)
+	slots, epidemic := pick(w, 1, 2, 3), w.chance(0.4)
 	var schedule turn.Schedule
 	if w.chance(0.15) {
 		schedule.Windows, _ = turn.ParseWindows("00:20+25m; 06:00+1h; 12:00+1h; 18:00+1h")
 	}
 	for i := range controlPlane + 1 + w.IntN(8) {
 		if mixed {
-			limit = pick(w, limits...)
+			limit, slots = pick(w, limits...), pick(w, 1, 2, 3)
 		}
-		h := &host{world: w, facts: model.PeerFacts{Name: fmt.Sprint("node-", i), Zone: fmt.Sprint(w.IntN(zones)), ControlPlane: i < controlPlane}}
+		h := &host{world: w, slots: slots, facts: model.PeerFacts{Name: fmt.Sprint("node-", i), Zone: fmt.Sprint(w.IntN(zones)), ControlPlane: i < controlPlane}}
 		h.settings = turn.Settings{Mode: turn.WhenNeeded, Schedule: schedule, Parked: "parked", Timeout: timeout, Soak: 20 * time.Second}
 		h.settings.Limit, _ = model.ParseLimit(limit)
 		w.hosts = append(w.hosts, h)
-		w.drawHost(h, troubled, h.facts.ControlPlane && controlPlane == 1)
+		w.drawHost(h, troubled, epidemic && w.chance(0.8), h.facts.ControlPlane && controlPlane == 1)
 	}
 	w.after(mendAfter, w.mend)
 	return w
 }
 
-func (w *world) drawHost(h *host, troubled, soleControlPlane bool) {
-	h.firstRelease = w.chance(0.1)
+func (w *world) drawHost(h *host, troubled, fallsSick, soleControlPlane bool) {
+	h.agentless = w.chance(0.1)
 	h.facts.Parked = !h.facts.ControlPlane && w.chance(0.05)
 	h.register()
 	if h.facts.Parked {
@@ -73,9 +75,17 @@ func (w *world) drawHost(h *host, troubled, soleControlPlane bool) {
 	}
 	h.boot()
 	h.change(func(n *model.Node) { h.reportReady(n, true) })
+	if fallsSick && !h.agentless {
+		// The same fault hits the whole fleet at once, and comes back.
+		for _, at := range []time.Duration{time.Minute, 20 * time.Minute, 21 * time.Minute} {
+			w.after(at+w.upTo(pick(w, 10*time.Millisecond, time.Minute)), h.fallSick)
+		}
+	}
+	h.reboots = !fallsSick || w.chance(0.3)
 	switch {
-	case h.firstRelease:
+	case h.agentless:
 		w.after(w.upTo(calmAfter), h.rebootByHand)
+	case !h.reboots:
 	case soleControlPlane || w.chance(0.2):
 		w.after(w.upTo(pick(w, time.Second, 10*time.Minute)), h.request)
 	case w.chance(0.9):

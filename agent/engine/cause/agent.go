@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"bowout/agent/engine/pass"
-	"bowout/agent/engine/turn"
 	"bowout/agent/model"
 	"bowout/agent/when"
 )
@@ -23,8 +22,9 @@ type Options struct {
 	// Slots is how many nodes may be out for a condition at once.
 	Slots int
 	// DryRun is true if no slot may be taken, and none is waited for.
-	DryRun  bool
-	Reboots turn.Settings
+	DryRun bool
+	// Reboots is nil if the agent takes no turns.
+	Reboots Reboots
 }
 
 // Agent is the causes of the node's agent.
@@ -43,6 +43,9 @@ type Agent struct {
 func NewAgent(options Options) *Agent {
 	a := &Agent{bootID: options.BootID}
 	a.all = a.sources(options)
+	if options.Reboots != nil {
+		a.all = append(a.all, reboots{Reboots: options.Reboots})
+	}
 	return a
 }
 
@@ -158,7 +161,10 @@ func (a *Agent) Desired(p *pass.Pass, progress pass.Progress, view pass.View) *m
 	}
 	// An uncordon ends the causes of other writers, unless the host is going down.
 	if !view.CordonLifted() || slices.ContainsFunc(desired.Causes, model.TakesHostDown) {
-		others := without(view.Recorded(), func(c model.Cause) bool { return a.owns(c) || abandoned(p, c) })
+		others := without(view.Recorded(), func(c model.Cause) bool { return a.owns(c) || abandoned(c, p.Now) })
+		for _, cause := range others {
+			p.WakeAt(abandonedAt(cause))
+		}
 		desired.Causes = append(desired.Causes, others...)
 	}
 	if progress.HasDrain {
@@ -167,11 +173,19 @@ func (a *Agent) Desired(p *pass.Pass, progress pass.Progress, view pass.View) *m
 	return desired
 }
 
-// abandoned reports whether a cause is that of a command which died before it could undo its drain.
-func abandoned(p *pass.Pass, cause model.Cause) bool {
+// abandonedAt is when a cause counts as that of a command which died before it could undo its drain, or zero.
+func abandonedAt(cause model.Cause) time.Time {
 	underWay := model.TraitsOf(cause.Kind).Writer == model.ByCommand && !cause.Done
-	return underWay && !cause.Deadline.IsZero() && p.DueOrWake(cause.Deadline.Add(abandonAfter))
+	if !underWay || cause.Deadline.IsZero() {
+		return time.Time{}
+	}
+	return cause.Deadline.Add(abandonAfter)
 }
+
+func abandoned(cause model.Cause, now time.Time) bool { return reached(abandonedAt(cause), now) }
+
+// reached reports whether a time is set and has come.
+func reached(t, now time.Time) bool { return !t.IsZero() && !t.After(now) }
 
 // Finish implements Set.
 func (a *Agent) Finish(p *pass.Pass, progress pass.Progress, marks pass.Marks, view pass.View) pass.Demand {

@@ -89,10 +89,11 @@ func (s *conditions) demand(p *pass.Pass, in input, demand *pass.Demand) {
 
 // holdBack keeps conditions from being due until their drain may be tried again.
 func (s *conditions) holdBack(p *pass.Pass) {
+	p.WakeAt(s.undone.retry.At)
 	switch {
 	case len(s.due) == 0:
 		s.putOff, s.undone = nil, undone{}
-	case s.undone.waits(p):
+	case s.undone.waits(p.Now):
 		s.putOff, s.due = s.due, nil
 	}
 }

@@ -63,7 +63,7 @@ func (s *notices) resumeAfterBoot(cause model.Cause, now time.Time, dismiss func
 func (s *notices) ended(cause model.Cause, _ pass.View) bool { return s.feeds.unlisted(cause) }
 
 func (s *notices) takesHostDown(p *pass.Pass, in input) bool {
-	return slices.ContainsFunc(s.begun, func(n *notice) bool { return s.stands(n, in) && n.due(p) })
+	return slices.ContainsFunc(s.begun, func(n *notice) bool { return s.stands(n, in) && n.due(p.Now) })
 }
 
 func (s *notices) stands(n *notice, in input) bool {
@@ -71,8 +71,8 @@ func (s *notices) stands(n *notice, in input) bool {
 }
 
 // due reports whether the host is still expected to go down at the notice's deadline.
-func (n *notice) due(p *pass.Pass) bool {
-	return n.Kind == model.Notice && !n.Deadline.IsZero() && !p.DueOrWake(n.Deadline.Add(noticeLapse))
+func (n *notice) due(now time.Time) bool {
+	return n.Kind == model.Notice && !n.Deadline.IsZero() && now.Before(n.Deadline.Add(noticeLapse))
 }
 
 func (s *notices) apply(p *pass.Pass, event pass.Event) {
@@ -99,18 +99,23 @@ func (s *notices) demand(p *pass.Pass, in input, demand *pass.Demand) {
 	}
 	s.begun = slices.DeleteFunc(s.begun, func(n *notice) bool {
 		// A feed that stays unreadable must not strand a node whose notice has run out.
-		ranOut := n.earlierBoot && !n.Deadline.IsZero() && p.DueOrWake(n.Deadline)
+		ranOut := n.earlierBoot && reached(n.Deadline, p.Now)
 		return ranOut || !s.stands(n, in)
 	})
 	for _, n := range s.begun {
 		if n.earlierBoot {
+			p.WakeAt(n.Deadline)
 			demand.Passive = append(demand.Passive, n.Cause)
 			continue
 		}
-		if n.putOff = n.undone.waits(p); n.putOff {
+		p.WakeAt(n.undone.retry.At)
+		if n.putOff = n.undone.waits(p.Now); n.putOff {
 			continue
 		}
-		due := n.due(p)
+		due := n.due(p.Now)
+		if due {
+			p.WakeAt(n.Deadline.Add(noticeLapse))
+		}
 		if n.GoingDown && !due && !n.Deadline.IsZero() {
 			p.Warn(pass.NoteCause, problem.Warn(problem.NoticeOutlived, fmt.Sprintf(
 				"the host is still up %s after the time of the %s; per-node pods are let back and the cordon stays", noticeLapse, n.Cause), ""))
@@ -139,7 +144,8 @@ func (s *notices) follow(p *pass.Pass, f *feed, listed pass.Notice, gpus bool) {
 		f.fulfilled = append(f.fulfilled, listed.ID)
 		p.Tell(pass.NoteCause, "the cloud still lists %s, which is taken to be over since the host booted", listed.Detail)
 	}
-	if slices.Contains(f.fulfilled, listed.ID) || !p.DueOrWake(drainStart(listed)) {
+	started := p.DueOrWake(drainStart(listed))
+	if !started || slices.Contains(f.fulfilled, listed.ID) {
 		s.begun = slices.DeleteFunc(s.begun, same) // it is over, or may have been put off
 		return
 	}
@@ -185,7 +191,8 @@ func (s *notices) finish(p *pass.Pass, progress pass.Progress, marks pass.Marks,
 		return
 	}
 	for _, n := range s.begun {
-		if n.GoingDown && n.event != "" && !n.acknowledged && p.DueOrWake(n.retry.At) {
+		mayTry := p.DueOrWake(n.retry.At)
+		if mayTry && n.GoingDown && n.event != "" && !n.acknowledged {
 			n.acknowledged = true
 			p.Do(pass.Acknowledge{ID: n.event})
 		}

@@ -14,8 +14,30 @@ func (a *Agent) sources(options Options) []source {
 		&a.shutdown,
 		&notices{window: options.Window},
 		&conditions{rules: options.Conditions, slot: turn.NewSlot(options.Slots), dryRun: options.DryRun},
-		newReboot(options),
 	}
+}
+
+// Reboots is the source of the cause model.Reboot, which is a part of its own.
+type Reboots interface {
+	Apply(p *pass.Pass, event pass.Event)
+	Demand(view pass.View, demand *pass.Demand)
+	Finish(p *pass.Pass, progress pass.Progress, marks pass.Marks, view pass.View)
+	Describe(status *pass.Status)
+}
+
+// reboots makes a source of Reboots.
+type reboots struct {
+	defaults
+	Reboots
+}
+
+func (reboots) owns(cause model.Cause) bool                          { return cause.Kind == model.Reboot }
+func (r reboots) apply(p *pass.Pass, event pass.Event)               { r.Apply(p, event) }
+func (r reboots) demand(_ *pass.Pass, in input, demand *pass.Demand) { r.Demand(in.View, demand) }
+func (r reboots) describe(status *pass.Status)                       { r.Describe(status) }
+
+func (r reboots) finish(p *pass.Pass, progress pass.Progress, marks pass.Marks, view pass.View) {
+	r.Finish(p, progress, marks, view)
 }
 
 // source is one sort of reason for the agent to drain. One that embeds defaults needs only the first two methods.

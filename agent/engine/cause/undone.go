@@ -21,7 +21,7 @@ func (u *undone) fail(p *pass.Pass, failure string) {
 	u.retry.Fail(p, firstUndoneWait, longestUndoneWait)
 }
 
-func (u *undone) waits(p *pass.Pass) bool { return !p.DueOrWake(u.retry.At) }
+func (u *undone) waits(now time.Time) bool { return u.retry.At.After(now) }
 
 // describe shows the causes that are put off, on a node that has no other.
 func (u *undone) describe(status *pass.Status, causes ...model.Cause) {

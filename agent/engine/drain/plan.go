@@ -87,7 +87,7 @@ func (d *Drainer) situation(p *pass.Pass, in input) plan.Drain {
 		Force: demand.Force, Blind: demand.Blind, PowerCut: demand.PowerCut, Hooks: in.hooks.AwaitedHooks,
 		KubeletAvailableAt: when.Later(d.handover.endsAt(), t.since),
 		VolumesBusy:        !demand.Blind && len(d.busyVolumes(in.view)) > 0,
-		Shutdown:           !r.signal.IsZero(), Reboot: slices.ContainsFunc(demand.Active, model.IsReboot), Manual: d.options.Command,
+		Shutdown:           !r.signal.IsZero(), Reboot: slices.ContainsFunc(demand.Active, model.EndsInReboot), Manual: d.options.Command,
 		InPlace: t.inPlace(), NoWay: t.rest == takeoverFailed, Costs: t.costs, KubeletStopped: t.kubeletStopped(), NoAPI: t.offline,
 	}
 	if silentSince := in.view.SilentSince; situation.InPlace != "" && !silentSince.IsZero() {

@@ -15,7 +15,7 @@ func TestARestartInATurnResumesTheDrainThatWasUnderWay(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(app("a"))
 			began := r.p.Now.Add(-time.Minute)
-			r.demand.Active = []model.Cause{{Kind: model.Manual, ID: model.RebootID, Since: began, Deadline: began.Add(time.Hour), GoingDown: true}}
+			r.demand.Active = []model.Cause{model.RebootCause("requested", began)}
 			if inShutdown {
 				began = r.p.Now.Add(-time.Second)
 				shutdown := model.Cause{Kind: model.Shutdown, Since: began, Deadline: began.Add(time.Minute), GoingDown: true}
@@ -33,7 +33,7 @@ func TestARestartInATurnResumesTheDrainThatWasUnderWay(t *testing.T) {
 // A restarted process knows only when the causes arose, and reports are filed by their start.
 func TestATurnAndItsShutdownStartWhenTheirCausesDid(t *testing.T) {
 	r := newRig(app("a"))
-	reboot := model.Cause{Kind: model.Manual, ID: model.RebootID, Since: r.p.Now, Deadline: r.p.Now.Add(time.Hour), GoingDown: true}
+	reboot := model.RebootCause("requested", r.p.Now)
 	r.demand.Active = []model.Cause{reboot}
 	r.pass(time.Second)
 	if got := r.status().Drain.Started; !got.Equal(reboot.Since) {

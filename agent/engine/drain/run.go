@@ -134,7 +134,7 @@ func (d *Drainer) begin(p *pass.Pass, in input) {
 	d.run = r
 	for _, cause := range r.causes {
 		// A run starts when its cause did, so that a process which takes over from a dead one finds the same report.
-		setsDeadline := cause.Deadline.Equal(r.deadline) || model.IsReboot(cause) && !r.hard()
+		setsDeadline := cause.Deadline.Equal(r.deadline)
 		if setsDeadline && (d.mayResume() || d.aroseSinceLastRun(cause)) {
 			r.started = when.Earlier(r.started, cause.Since)
 		}

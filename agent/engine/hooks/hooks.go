@@ -84,7 +84,7 @@ func recordedCause(record *model.Record) pass.HookCause {
 	var found pass.HookCause
 	for _, cause := range append([]model.Cause{{Kind: record.After}}, record.Causes...) {
 		switch named := pass.HookCauseOf(cause); {
-		case named.Name == pass.CauseReboot:
+		case model.EndsInReboot(cause):
 			return named
 		case model.TraitsOf(cause.Kind).Writer == model.ByAgent:
 			found = named

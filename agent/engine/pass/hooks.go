@@ -60,19 +60,11 @@ type HookCause struct {
 	Detail string `json:"detail,omitempty"`
 }
 
-// The names of causes that are no kind of their own.
-const (
-	CauseReboot   = "reboot"
-	CausePoweroff = "poweroff"
-)
+// CausePoweroff names the shutdown of `bowout poweroff`, which is no kind of its own.
+const CausePoweroff = "poweroff"
 
-// HookCauseOf names a cause by its kind, unless it is a reboot's turn.
-func HookCauseOf(cause model.Cause) HookCause {
-	if model.IsReboot(cause) {
-		return HookCause{CauseReboot, cause.Detail}
-	}
-	return HookCause{string(cause.Kind), cause.Detail}
-}
+// HookCauseOf names a cause by its kind.
+func HookCauseOf(cause model.Cause) HookCause { return HookCause{string(cause.Kind), cause.Detail} }
 
 // HookHolds is what a drain must wait for of the hooks.
 type HookHolds struct {

@@ -138,7 +138,7 @@ func TestChecksStopAtTheFirstRefusalAndLogOnlyAChange(t *testing.T) {
 	r.hook("check/10-alerts", `[ -e quiet ] && echo none || { echo "firing for $BOWOUT_CAUSE of $BOWOUT_NODE_NAME"; exit 1; }`)
 	r.hook("check/20-later", "echo run >>runs")
 	check := func() string {
-		return r.Check(t.Context(), "worker-1", pass.RunCheckHooks{Cause: model.Cause{Kind: model.Manual, ID: "reboot"}}).Refusal
+		return r.Check(t.Context(), "worker-1", pass.RunCheckHooks{Cause: model.Cause{Kind: model.Reboot}}).Refusal
 	}
 	for range 2 {
 		want(t, "the refusal", check(), "the check hook 10-alerts: exit status 1: firing for reboot of worker-1")

@@ -166,7 +166,7 @@ func isBack(record *model.Record, object *model.Node) bool {
 		booted := otherBoot && !heard.Before(c.Since.Truncate(time.Second))
 		// A soft reboot keeps the boot ID, as does a shutdown that was cancelled.
 		outlived := model.TraitsOf(c.Kind).HoldsHost && !c.Deadline.IsZero() && heard.After(c.Deadline.Add(clockSkew))
-		return outlived || booted && (model.TakesHostDown(c) || model.IsReboot(c))
+		return outlived || booted && (model.TakesHostDown(c) || model.EndsInReboot(c))
 	})
 }
 
@@ -224,9 +224,7 @@ func (n *Node) readRecord(record *model.Record, object *model.Node, now time.Tim
 
 // readDrain is for a record that has a cause.
 func (n *Node) readDrain(record *model.Record, object *model.Node, now time.Time) {
-	byCommand := func(c model.Cause) bool {
-		return model.TraitsOf(c.Kind).Writer == model.ByCommand && !model.IsReboot(c)
-	}
+	byCommand := func(c model.Cause) bool { return model.TraitsOf(c.Kind).Writer == model.ByCommand }
 	byAgent := slices.ContainsFunc(record.Causes, func(c model.Cause) bool { return !byCommand(c) })
 	passed := func(deadline time.Time) bool { return !deadline.IsZero() && now.After(deadline) }
 	commandUnended := func(c model.Cause) bool { return byCommand(c) && !c.Done }

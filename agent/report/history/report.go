@@ -138,7 +138,7 @@ func (r *Report) StoppedInPlace() int {
 // StartOf is the start of a drain's report. The shutdown of a reboot in turn goes on
 // with the report of the drain before it, so that one report has all the pods.
 func StartOf(drain *pass.DrainStatus) time.Time {
-	if i := slices.IndexFunc(drain.Causes, model.IsReboot); i >= 0 && !drain.Deadline.IsZero() {
+	if i := slices.IndexFunc(drain.Causes, model.EndsInReboot); i >= 0 && !drain.Deadline.IsZero() {
 		return when.Earlier(drain.Started, drain.Causes[i].Since)
 	}
 	return drain.Started

@@ -1,4 +1,7 @@
-package cause
+// Package reboot owns a node's need of a reboot, from its place in the queue to the end of its turn.
+// Its state is the model.RebootState on the Node: each pass works out the next one and writes it,
+// and acts only on what the Node shows. So a crash or a boot loses nothing.
+package reboot
 
 import (
 	"cmp"
@@ -14,10 +17,8 @@ import (
 // requested is the need of a node that has a request and no sentinel file.
 const requested = "requested"
 
-// reboot is the source for reboots in turn. Its state is the model.RebootState on the Node:
-// each pass works out the next one and writes it, and acts only on what the Node shows.
-type reboot struct {
-	defaults
+// Source is the source of the cause model.Reboot.
+type Source struct {
 	settings turn.Settings
 	bootID   string
 
@@ -31,22 +32,23 @@ type reboot struct {
 	state     model.RebootState
 	stateText string
 
-	wait   rebootWait
-	turn   rebootTurn
-	writer turnWriter
+	wait   waiter
+	claim  claim
+	writer writer
 	status pass.RebootStatus
 }
 
-func newReboot(options Options) *reboot {
-	s := &reboot{settings: options.Reboots, bootID: options.BootID}
+// New returns a Source that knows of no need yet.
+func New(settings turn.Settings, bootID string) *Source {
+	s := &Source{settings: settings, bootID: bootID}
 	if s.settings.Mode != turn.WhenNeeded {
 		s.sentinel = &pass.SentinelSeen{}
 	}
 	return s
 }
 
-// rebootFacts are what one pass knows of the node.
-type rebootFacts struct {
+// facts are what one pass knows of the node.
+type facts struct {
 	pass.View
 	progress pass.Progress
 	marks    pass.Marks
@@ -59,9 +61,8 @@ func holdsTurn(n *model.Node, state model.RebootState) bool {
 	return state.Token != "" && state.Token == n.Turn.Turn
 }
 
-func (s *reboot) owns(cause model.Cause) bool { return model.IsReboot(cause) }
-
-func (s *reboot) apply(p *pass.Pass, event pass.Event) {
+// Apply takes in an event.
+func (s *Source) Apply(p *pass.Pass, event pass.Event) {
 	switch e := event.(type) {
 	case pass.HostSeen:
 		s.host = e.Host
@@ -70,54 +71,51 @@ func (s *reboot) apply(p *pass.Pass, event pass.Event) {
 	}
 	s.writer.apply(p, event)
 	s.wait.apply(p, event)
-	s.turn.apply(p, event)
+	s.claim.apply(p, event)
 }
 
-func (s *reboot) demand(_ *pass.Pass, in input, demand *pass.Demand) {
+// Demand adds the reboot to the other causes, while its turn needs the node drained.
+func (s *Source) Demand(view pass.View, demand *pass.Demand) {
 	s.goingDown = slices.ContainsFunc(demand.Active, model.TakesHostDown)
-	if in.Node == nil {
+	if view.Node == nil {
 		return
 	}
-	if text := in.Node.Turn.State; text != s.stateText {
+	if text := view.Node.Turn.State; text != s.stateText {
 		s.stateText, s.state = text, model.ParseRebootState(text)
 	}
 	state := s.state
-	if s.turn.token != state.Token {
-		s.turn = rebootTurn{token: state.Token}
+	if s.claim.token != state.Token {
+		s.claim = claim{token: state.Token}
 	}
-	if state.BootID != s.bootID || !holdsTurn(in.Node, state) {
+	if state.BootID != s.bootID || !holdsTurn(view.Node, state) {
 		return
 	}
-	cause := rebootCause(state)
-	recorded := model.HasCause(in.Recorded(), cause)
-	putBack := recorded && in.CordonLifted() || s.turn.recorded && !recorded
-	if putBack && !s.goingDown && s.turn.reboot == notAsked {
-		s.turn.undo("the node was put back into service")
+	cause := model.RebootCause(state.Need, state.Began)
+	recorded := model.HasCause(view.Recorded(), cause)
+	putBack := recorded && view.CordonLifted() || s.claim.recorded && !recorded
+	if putBack && !s.goingDown && s.claim.reboot == notAsked {
+		s.claim.undo("the node was put back into service")
 	}
-	if s.turn.sawShutdown && !s.goingDown {
+	if s.claim.sawShutdown && !s.goingDown {
 		// A cause that outlived its shutdown by one pass would begin a new drain, and report it as drained.
-		s.turn.undo("the shutdown was cancelled")
+		s.claim.undo("the shutdown was cancelled")
 	}
-	s.turn.recorded = recorded
-	// A cluster's only node goes to Rebooting with no drain.
-	if s.turn.undoneBy == "" && (state.Step == model.StepDraining || state.Step == model.StepRebooting && recorded) {
+	s.claim.recorded = recorded
+	step := stepOf(state.Step)
+	if s.claim.undoneBy == "" && (step.beginsDrain || step.keepsDrain && recorded) {
 		demand.Active = append(demand.Active, cause)
 	}
 }
 
-// rebootCause has a deadline so that an agent of the first release, which takes it for a command's, undoes it.
-func rebootCause(state model.RebootState) model.Cause {
-	return model.Cause{Kind: model.Manual, ID: model.RebootID, Detail: "reboot: " + state.Need, Since: state.Began, Deadline: state.Due, GoingDown: true}
-}
-
-func (s *reboot) finish(p *pass.Pass, progress pass.Progress, marks pass.Marks, view pass.View) {
+// Finish makes the next step, given how the drain and the marks stand.
+func (s *Source) Finish(p *pass.Pass, progress pass.Progress, marks pass.Marks, view pass.View) {
 	// Until the kubelet reports from this boot, the Node may be another machine's.
 	if view.Node == nil || view.Node.BootID != s.bootID || s.sentinel == nil || !s.host.Known {
 		s.wait.queue.Stop(p)
 		return
 	}
 	n := view.Node
-	f := rebootFacts{view, progress, marks, s.state, model.ParseRebootRequest(n.Turn.Request)}
+	f := facts{view, progress, marks, s.state, model.ParseRebootRequest(n.Turn.Request)}
 	s.writer.confirm(p, n.Turn)
 	s.status = pass.RebootStatus{Step: f.state.Step, Need: f.state.Need, Since: f.state.Since}
 
@@ -137,7 +135,7 @@ type change struct {
 	note  pass.Note
 }
 
-func (s *reboot) marksFor(f rebootFacts, next change) model.TurnMarks {
+func (s *Source) marksFor(f facts, next change) model.TurnMarks {
 	marks := f.Node.Turn
 	// The label changes only with the token, so a claim that an operator has removed stays removed.
 	if next.state.Token != f.state.Token {
@@ -157,13 +155,13 @@ func (s *reboot) marksFor(f rebootFacts, next change) model.TurnMarks {
 }
 
 // requestMet reports whether the host has booted since the agent took up the Node's request, whoever rebooted it.
-func (s *reboot) requestMet(f rebootFacts) bool {
+func (s *Source) requestMet(f facts) bool {
 	return !f.request.Since.IsZero() && f.request.Since.Equal(f.state.Requested) && f.state.BootID != s.bootID
 }
 
 // withNeed brings a state of this boot up to date with the sentinel and the request.
 // If neither calls for a reboot it returns false, and the state to leave on the Node.
-func (s *reboot) withNeed(p *pass.Pass, f rebootFacts, state model.RebootState) (model.RebootState, bool) {
+func (s *Source) withNeed(p *pass.Pass, f facts, state model.RebootState) (model.RebootState, bool) {
 	state.Requested = f.request.Since
 	if s.requestMet(f) {
 		state.Requested = time.Time{}
@@ -183,4 +181,5 @@ func (s *reboot) withNeed(p *pass.Pass, f rebootFacts, state model.RebootState) 
 	return state, true
 }
 
-func (s *reboot) describe(status *pass.Status) { status.Reboot = s.status }
+// Describe adds the need to a status.
+func (s *Source) Describe(status *pass.Status) { status.Reboot = s.status }

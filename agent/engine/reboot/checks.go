@@ -1,4 +1,4 @@
-package cause
+package reboot
 
 import (
 	"cmp"
@@ -16,8 +16,8 @@ const (
 	checkingHooks
 )
 
-// rebootChecks asks the host whether it may reboot: first logind's block locks, and then the hooks.
-type rebootChecks struct {
+// checks asks the host whether it may reboot: first logind's block locks, and then the hooks.
+type checks struct {
 	step         checkStep
 	began, ended time.Time
 	// refusal is that of the last run that ended.
@@ -25,17 +25,18 @@ type rebootChecks struct {
 	state   model.RebootState
 }
 
-func (c *rebootChecks) passed() bool { return !c.ended.IsZero() && c.refusal == "" }
+func (c *checks) passed() bool { return !c.ended.IsZero() && c.refusal == "" }
 
 // run starts the checks, unless they are under way or have just refused.
-func (c *rebootChecks) run(p *pass.Pass, state model.RebootState) {
-	if c.step == checksIdle && (c.refusal == "" || p.DueOrWake(c.ended.Add(recheckAfter))) {
+func (c *checks) run(p *pass.Pass, state model.RebootState) {
+	refusalLapsed := p.DueOrWake(c.ended.Add(recheckAfter))
+	if c.step == checksIdle && (c.refusal == "" || refusalLapsed) {
 		c.step, c.began, c.state = checkingLocks, p.Now, state
 		p.Do(pass.Reboot{DryRun: true})
 	}
 }
 
-func (c *rebootChecks) apply(p *pass.Pass, event pass.Event) {
+func (c *checks) apply(p *pass.Pass, event pass.Event) {
 	switch e := event.(type) {
 	case pass.RebootAnswered:
 		if c.step != checkingLocks {
@@ -46,7 +47,7 @@ func (c *rebootChecks) apply(p *pass.Pass, event pass.Event) {
 			return
 		}
 		c.step = checkingHooks
-		p.Do(pass.RunCheckHooks{Cause: rebootCause(c.state)})
+		p.Do(pass.RunCheckHooks{Cause: model.RebootCause(c.state.Need, c.state.Began)})
 	case pass.CheckHooksRan:
 		if c.step == checkingHooks {
 			c.end(p, e.Refusal)
@@ -54,9 +55,9 @@ func (c *rebootChecks) apply(p *pass.Pass, event pass.Event) {
 	}
 }
 
-func (c *rebootChecks) end(p *pass.Pass, refusal string) {
+func (c *checks) end(p *pass.Pass, refusal string) {
 	c.step, c.ended, c.refusal = checksIdle, p.Now, refusal
 }
 
 // waiting completes "waiting for ...".
-func (c *rebootChecks) waiting() string { return cmp.Or(c.refusal, "its check hooks to end") }
+func (c *checks) waiting() string { return cmp.Or(c.refusal, "its check hooks to end") }

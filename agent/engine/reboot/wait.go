@@ -1,4 +1,4 @@
-package cause
+package reboot
 
 import (
 	"slices"
@@ -24,26 +24,26 @@ const (
 	rejudgeEvery = 15 * time.Second
 )
 
-// rebootWait is what a node knows while it has a need and no claim.
-type rebootWait struct {
+// waiter is what a node knows while it has a need and no claim.
+type waiter struct {
 	queue turn.Follower
 	// toldHalt is true once a wait for another node's halt has been noted.
 	toldHalt bool
-	checks   rebootChecks
+	checks   checks
 }
 
-func (w *rebootWait) apply(p *pass.Pass, event pass.Event) {
+func (w *waiter) apply(p *pass.Pass, event pass.Event) {
 	w.queue.Apply(event)
 	w.checks.apply(p, event)
 }
 
-func (w *rebootWait) leave(p *pass.Pass) {
+func (w *waiter) leave(p *pass.Pass) {
 	w.queue.Stop(p)
-	*w = rebootWait{}
+	*w = waiter{}
 }
 
 // beforeTurn returns the next state of a node that has no claim.
-func (s *reboot) beforeTurn(p *pass.Pass, f rebootFacts) change {
+func (s *Source) beforeTurn(p *pass.Pass, f facts) change {
 	old := f.state
 	if old.BootID != s.bootID {
 		old = model.RebootState{Survived: old.Survived}
@@ -65,7 +65,10 @@ func (s *reboot) beforeTurn(p *pass.Pass, f rebootFacts) change {
 	if old.Step == "" {
 		return change{state, rebootNote("the node needs a reboot (" + state.Need + ")")}
 	}
-	if state.Step == model.StepQueued && old.Step == model.StepQueued && s.mayClaim(p, f, state) {
+	if state.Step != model.StepQueued || old.Step != model.StepQueued {
+		return change{state: state}
+	}
+	if s.prepareClaim(p, f, state) {
 		state.Step, state.Token = model.StepClaimed, turn.NewToken(p.Now)
 		state.Began, state.Due, state.Expires = p.Now, p.Now.Add(s.settings.Timeout), time.Time{}
 	}
@@ -80,8 +83,15 @@ func needGone(old model.RebootState) pass.Note {
 }
 
 // placeInQueue makes a state Waiting or Queued. It leaves a new need without a step while its first checks run.
-func (s *reboot) placeInQueue(p *pass.Pass, f rebootFacts, state model.RebootState) model.RebootState {
-	own := s.ownObstacle(p, f, state)
+func (s *Source) placeInQueue(p *pass.Pass, f facts, state model.RebootState) model.RebootState {
+	opens, closes := s.settings.Schedule.Next(p.Now)
+	if f.request.Now && !state.Requested.IsZero() {
+		opens, closes = time.Time{}, time.Time{}
+	}
+	for _, t := range []time.Time{opens, closes, state.Retry, p.Now.Add(rejudgeEvery)} {
+		p.WakeAt(t)
+	}
+	own := s.ownObstacle(f, state, opens, p.Now)
 	if own.text != "" {
 		s.wait.leave(p)
 		return s.waitFor(p, state, own)
@@ -90,7 +100,8 @@ func (s *reboot) placeInQueue(p *pass.Pass, f rebootFacts, state model.RebootSta
 	if !checks.passed() {
 		s.wait.queue.Stop(p)
 		checks.run(p, state)
-		if checks.refusal == "" && !p.DueOrWake(checks.began.Add(slowChecks)) {
+		slow := p.DueOrWake(checks.began.Add(slowChecks))
+		if checks.refusal == "" && !slow {
 			return state
 		}
 		return s.waitFor(p, state, obstacle{text: checks.waiting(), passes: true})
@@ -103,7 +114,7 @@ func (s *reboot) placeInQueue(p *pass.Pass, f rebootFacts, state model.RebootSta
 		return s.waitFor(p, state, obstacle{text: denied})
 	}
 	state.Step, state.Waiting, state.Opens, state.Retry = model.StepQueued, "", time.Time{}, time.Time{}
-	state.Expires = renewed(p, state.Expires)
+	state.Expires = renew(p, state.Expires)
 	return state
 }
 
@@ -116,14 +127,8 @@ type obstacle struct {
 	opens  time.Time
 }
 
-func (s *reboot) ownObstacle(p *pass.Pass, f rebootFacts, state model.RebootState) obstacle {
+func (s *Source) ownObstacle(f facts, state model.RebootState, opens, now time.Time) obstacle {
 	label := f.Node.Turn.Turn
-	opens, closes := s.settings.Schedule.Next(p.Now)
-	if f.request.Now && !state.Requested.IsZero() {
-		opens, closes = time.Time{}, time.Time{}
-	}
-	p.WakeAt(closes)
-	p.WakeAt(p.Now.Add(rejudgeEvery))
 	switch stop := s.stoppedBy(f); {
 	case stop != "":
 		return obstacle{text: stop}
@@ -131,9 +136,9 @@ func (s *reboot) ownObstacle(p *pass.Pass, f rebootFacts, state model.RebootStat
 		return obstacle{text: "the label " + model.TurnLabel + ", which this agent did not set, to be removed"}
 	case s.goingDown:
 		return obstacle{text: "the host, which is going down, to come back"}
-	case !p.DueOrWake(opens):
+	case opens.After(now):
 		return obstacle{text: "its window, which opens " + opens.Format("Mon 2 Jan 15:04 MST"), passes: true, opens: opens}
-	case !p.DueOrWake(state.Retry):
+	case state.Retry.After(now):
 		return obstacle{text: retryText(state), passes: true}
 	case !s.host.Locked || s.host.Starting:
 		return obstacle{text: "the agent to hold its shutdown lock: see `bowout check`", passes: true}
@@ -142,7 +147,7 @@ func (s *reboot) ownObstacle(p *pass.Pass, f rebootFacts, state model.RebootStat
 }
 
 // stoppedBy names what an operator has done to keep the node from rebooting, if anything.
-func (s *reboot) stoppedBy(f rebootFacts) string {
+func (s *Source) stoppedBy(f facts) string {
 	switch {
 	case !s.settings.Mode.On():
 		return "the setting reboots, which is off on this node"
@@ -160,7 +165,7 @@ func retryText(state model.RebootState) string {
 	return "another try at " + state.Retry.UTC().Format("15:04:05 MST") + ", since " + state.Undone
 }
 
-func (s *reboot) waitFor(p *pass.Pass, state model.RebootState, o obstacle) model.RebootState {
+func (s *Source) waitFor(p *pass.Pass, state model.RebootState, o obstacle) model.RebootState {
 	s.status.Waiting = o.text
 	before := state
 	state.Step, state.Waiting, state.Opens, state.Expires = model.StepWaiting, o.text, o.opens, time.Time{}
@@ -168,7 +173,7 @@ func (s *reboot) waitFor(p *pass.Pass, state model.RebootState, o obstacle) mode
 	case !o.opens.IsZero():
 		state.Expires = o.opens.Add(placeLasts)
 	case o.passes:
-		state.Expires = renewed(p, before.Expires)
+		state.Expires = renew(p, before.Expires)
 		// What a hook prints may change with each run, and is not worth a write each time.
 		if subject(before.Waiting) == subject(o.text) && state.Expires.Equal(before.Expires) {
 			state.Waiting = before.Waiting
@@ -182,17 +187,18 @@ func subject(text string) string {
 	return before
 }
 
-func renewed(p *pass.Pass, expires time.Time) time.Time {
-	if fresh := p.Now.Add(placeLasts); expires.After(fresh) || p.DueOrWake(expires.Add(renewEvery-placeLasts)) {
+func renew(p *pass.Pass, expires time.Time) time.Time {
+	due := p.DueOrWake(expires.Add(renewEvery - placeLasts))
+	if fresh := p.Now.Add(placeLasts); due || expires.After(fresh) {
 		return fresh
 	}
 	return expires
 }
 
-// mayClaim reports whether a queued node is next, and has just passed its checks.
-func (s *reboot) mayClaim(p *pass.Pass, f rebootFacts, state model.RebootState) bool {
+// prepareClaim tells what a queued node waits for, and runs its checks again once it is next. It reports whether the node may claim now.
+func (s *Source) prepareClaim(p *pass.Pass, f facts, state model.RebootState) bool {
 	w := &s.wait
-	wait := w.judge(p, f.Node.Name)
+	wait := w.judge(p.Now, f.Node.Name)
 	s.status.Waiting, s.status.Rule, s.status.Halted = wait.Text, string(wait.Rule), wait.Rule == turn.RuleHalt
 	if s.status.Halted && !w.toldHalt {
 		p.Warn(pass.NoteHalt, problem.Warn(problem.RebootHalted, "the node needs a reboot, and waits for "+wait.Text, "see `bowout status --all`"))
@@ -202,7 +208,8 @@ func (s *reboot) mayClaim(p *pass.Pass, f rebootFacts, state model.RebootState) 
 	if f.Node.Peer.ControlPlane {
 		settle = controlPlaneSettle
 	}
-	if wait.Text != "" || !f.Listed || !p.DueOrWake(w.queue.Since.Add(settle)) {
+	settled := p.DueOrWake(w.queue.Since.Add(settle))
+	if wait.Text != "" || !f.Listed || !settled {
 		return false
 	}
 	if p.Now.Sub(w.checks.ended) > checksLast {
@@ -212,7 +219,7 @@ func (s *reboot) mayClaim(p *pass.Pass, f rebootFacts, state model.RebootState) 
 	return true
 }
 
-func (w *rebootWait) judge(p *pass.Pass, name string) turn.Wait {
+func (w *waiter) judge(now time.Time, name string) turn.Wait {
 	peers := w.queue.Seen.Peers
 	self := slices.IndexFunc(peers, func(peer model.Peer) bool { return peer.Name == name && peer.Rank == w.queue.Rank() })
 	switch {
@@ -223,5 +230,5 @@ func (w *rebootWait) judge(p *pass.Pass, name string) turn.Wait {
 	case self < 0:
 		return turn.Wait{Text: "a list of the Nodes"}
 	}
-	return turn.NewFleet(peers, p.Now).Wait(peers[self])
+	return turn.NewFleet(peers, now).Wait(peers[self])
 }
