@@ -149,6 +149,30 @@ func TestTheWinnerOfARaceWithdrawsIfTheLoserDoesNot(t *testing.T) {
 	r.wantPhase(pass.PhaseQueued, "held by z")
 }
 
+func TestTheWinnerOfARaceWaitsForAsLongAsLosersKeepWithdrawing(t *testing.T) {
+	r := racing(t, 1, rival("x", 1, false), rival("y", 1, false), rival("z", 1, false))
+	token := r.node.Turn.SlotClaim().Token
+	for len(r.rivals) > 0 {
+		r.pass(4 * s)
+		if got := r.node.Turn.SlotClaim().Token; got != token {
+			t.Fatalf("with %d rivals left the claim is %q, want %q", len(r.rivals), got, token)
+		}
+		r.rivals = r.rivals[1:]
+	}
+	r.pass(s)
+	r.wantCordon(true)
+}
+
+func TestTheLogDoesNotFollowEachTurnOfARace(t *testing.T) {
+	r := racing(t, 1, rival("c", 1, false))
+	r.seeRivals(rival("b", 1, false))
+	r.seeRivals(rival("a", 1, false))
+	r.seeRivals(rival("a", 1, true))
+	if got := r.said("waits for a slot"); got != 2 {
+		t.Errorf("%d lines, want one for the wait and one for the holder that was admitted", got)
+	}
+}
+
 func TestAListThatLacksTheClaimAdmitsNothing(t *testing.T) {
 	r := racing(t, 1, rival("z", 1, false))
 	r.holdSlots = true

@@ -11,9 +11,14 @@ import (
 	"bowout/agent/problem"
 )
 
-// racerTimeout is how long a claim that wins a race waits for the losers to withdraw.
-// Were all to withdraw at once, a race might never have a winner.
-const racerTimeout = 5 * time.Second
+const (
+	// racerTimeout is how long a claim that wins a race waits for the next loser to withdraw.
+	// Were all to withdraw at once, a race might never have a winner.
+	racerTimeout = 5 * time.Second
+	// Every waiting node hears of a free slot at the same moment. So each puts off its claim by a
+	// random time, up to spreadPerRacer for each node that has raced, and the first is seen by the rest.
+	spreadPerRacer, leastSpread, mostSpread = time.Second / 4, time.Second / 2, 10 * time.Second
+)
 
 // Slot is this node's share in the limit on drains for conditions. Its claim is on the Node.
 type Slot struct {
@@ -27,12 +32,16 @@ type Slot struct {
 	// makes the slot held: any other may be under a write that frees it, which is yet to land.
 	admission string
 	tokens    int
-	// racing is the token of the claim that is being judged, since racingSince.
+	// racing is the token of the claim that is being judged. It has had as many racers since racingSince.
 	racing      string
+	racers      int
 	racingSince time.Time
 	// holders are the other nodes that had the slots when last seen. Once one is free, claimAt is when to try.
 	holders []string
 	claimAt pass.Retry
+	// named are the holders that the log has, and crowd is the most racers seen in this wait.
+	named []string
+	crowd int
 
 	probed  bool
 	problem problem.Problem
@@ -118,8 +127,7 @@ func (s *Slot) Take(p *pass.Pass, n *model.Node, causes []model.Cause) {
 
 // Keep neither seeks a slot nor gives up one that is held.
 func (s *Slot) Keep(p *pass.Pass, n *model.Node) {
-	s.follower.Stop(p)
-	s.holders = nil
+	s.endWait(p)
 	// A claim that nothing will judge would keep others out.
 	if claim := n.Turn.SlotClaim(); !s.held && claim.Exists() && !claim.Admitted {
 		s.writer.Write(p, n, n.Turn.WithoutSlot())
@@ -128,9 +136,14 @@ func (s *Slot) Keep(p *pass.Pass, n *model.Node) {
 
 // Free gives back any claim that the Node has.
 func (s *Slot) Free(p *pass.Pass, n *model.Node) {
-	s.follower.Stop(p)
-	s.held, s.admission, s.holders = false, "", nil
+	s.endWait(p)
+	s.held, s.admission = false, ""
 	s.writer.Write(p, n, n.Turn.WithoutSlot())
+}
+
+func (s *Slot) endWait(p *pass.Pass) {
+	s.follower.Stop(p)
+	s.holders, s.named, s.crowd = nil, nil, 0
 }
 
 func (s *Slot) awaitRoom(p *pass.Pass, n *model.Node, causes []model.Cause) {
@@ -139,11 +152,16 @@ func (s *Slot) awaitRoom(p *pass.Pass, n *model.Node, causes []model.Cause) {
 	if seen.For != pass.ForSlot || seen.Problem != "" || seen.Denied != "" {
 		return
 	}
-	holders := newSlotClaims(seen.Peers, s.limit).holders(n.Name)
+	claims := newSlotClaims(seen.Peers, s.limit)
+	holders := claims.holders(n.Name)
+	s.crowd = max(s.crowd, len(claims.racing))
+	// The winners of a race change many times before one is admitted, which is not worth a line each.
+	worthNaming := s.named == nil || len(claims.admitted) >= claims.limit
 	switch {
 	case holders == nil && s.holders != nil:
-		s.claimAt.Spread(p, time.Second/2) // every waiting node hears of it at the same moment
-	case !slices.Equal(holders, s.holders):
+		s.claimAt.Spread(p, min(max(time.Duration(s.crowd)*spreadPerRacer, leastSpread), mostSpread))
+	case holders != nil && worthNaming && !slices.Equal(holders, s.named):
+		s.named = holders
 		p.Tell(pass.NoteCause, "%s calls for a drain, which waits for a slot held by %s", model.DescribeCauses(causes), strings.Join(holders, ", "))
 	}
 	if s.holders = holders; holders != nil {
@@ -165,6 +183,9 @@ func (s *Slot) verify(p *pass.Pass, n *model.Node, claim model.SlotClaim) {
 	}
 	peers, _, listed := s.lister.Showing(p.Now, func(peer model.Peer) bool { return peer.Name == n.Name && peer.Slot == claim })
 	claims := newSlotClaims(peers, s.limit)
+	if racers := len(claims.racing); listed && racers != s.racers {
+		s.racers, s.racingSince, s.crowd = racers, p.Now, max(s.crowd, racers)
+	}
 	waitedOut := p.DueOrWake(s.racingSince.Add(racerTimeout))
 	lost := listed && (waitedOut || !slices.Contains(claims.winners(), n.Name))
 	switch {
