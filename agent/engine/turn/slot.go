@@ -186,7 +186,7 @@ func (s *Slot) verify(p *pass.Pass, n *model.Node, claim model.SlotClaim) {
 	if racers := len(claims.racing); listed && racers != s.racers {
 		s.racers, s.racingSince, s.crowd = racers, p.Now, max(s.crowd, racers)
 	}
-	waitedOut := p.DueOrWake(s.racingSince.Add(racerTimeout))
+	waitedOut := s.lister.listedAt.Sub(s.racingSince) >= racerTimeout
 	lost := listed && (waitedOut || !slices.Contains(claims.winners(), n.Name))
 	switch {
 	case listed && claims.fit():
