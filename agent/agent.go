@@ -120,7 +120,7 @@ type Rebooter interface {
 
 // Agent protects a node. It needs every adapter that its settings call for.
 type Agent struct {
-	Machine  engine.Options
+	Options  engine.Options
 	Cluster  Cluster
 	Turns    Turns
 	Reporter Reporter
@@ -138,7 +138,7 @@ type Agent struct {
 
 // Run protects the node until ctx ends.
 func (a Agent) Run(ctx context.Context) {
-	l := &actor{Agent: a, loop: newLoop(engine.New(a.Machine, time.Now()), a.Reporter)}
+	l := &actor{Agent: a, loop: newLoop(engine.New(a.Options, time.Now()), a.Reporter)}
 	l.start, l.watchdog = l.startEffect, a.Watchdog
 	l.findFeeds = func(providerID string) Feeds {
 		l.cloud = a.FindCloud(providerID)
@@ -152,23 +152,23 @@ func (a Agent) Run(ctx context.Context) {
 			report(recalled)
 		}
 	})
-	if a.Machine.HookTimeout > 0 {
+	if a.Options.HookTimeout > 0 {
 		l.follow(ctx, "recall hooks", func(_ context.Context, report func(pass.Event)) { report(a.Hooks.Recall()) })
 	}
 	// systemd would end a dead agent's pause too, but only at its limit.
 	l.tasks.Go(ctx, task.Key{Kind: "pause"}, func(ctx context.Context) { a.Pauser.Resume(ctx) })
-	l.followSentinels(ctx, a.Machine.Reboots, a.Rebooter)
+	l.followSentinels(ctx, a.Options.Reboots, a.Rebooter)
 	l.seekCloud(ctx, "")
 	l.follow(ctx, "cluster", a.Cluster.Follow)
 	l.run(ctx, func(pass.Status) bool { return false })
 }
 
-// Command is the drain of `bowout drain`, which Machine.Manual describes. It may run on any machine.
+// Command is the drain of `bowout drain`, which Options.Manual describes. It may run on any machine.
 type Command struct {
-	Machine  engine.Options
+	Options  engine.Options
 	Cluster  Cluster
 	Reporter Reporter
-	// Pauser is for Machine.Policy.Handover, which is zero unless the command runs on the node.
+	// Pauser is for Options.Policy.Handover, which is zero unless the command runs on the node.
 	Pauser Pauser
 }
 
@@ -176,7 +176,7 @@ type Command struct {
 // Once wanted has ended, it undoes the drain.
 func (c Command) Run(ctx, wanted context.Context, done func(pass.Status) bool) {
 	ctx, cancel := context.WithCancel(ctx)
-	drainer := engine.New(c.Machine, time.Now())
+	drainer := engine.New(c.Options, time.Now())
 	l := &actor{Agent: Agent{Cluster: c.Cluster, Pauser: c.Pauser}, loop: newLoop(drainer, c.Reporter)}
 	l.start, l.statusAwaited = l.startEffect, drainer.AtRest
 	defer context.AfterFunc(wanted, func() { l.inbox.put(pass.Withdrawn{}) })()

@@ -29,7 +29,7 @@ type ClusterReader interface {
 // DryRun observes a node: for each cause it tells and saves what a drain would have done.
 // It cannot change the host, the cluster or the cloud, since its adapters only read.
 type DryRun struct {
-	Machine engine.Options
+	Options engine.Options
 	// NodeName is the setting. It stands in for the Node's name until that is known.
 	NodeName string
 	Cluster  ClusterReader
@@ -46,7 +46,7 @@ type DryRun struct {
 
 // Run observes the node until ctx ends. It then returns once the last report is saved.
 func (d DryRun) Run(ctx context.Context) {
-	observer, reports := engine.NewObserver(d.Machine, d.NodeName, time.Now()), &recorder{DryRun: d}
+	observer, reports := engine.NewObserver(d.Options, d.NodeName, time.Now()), &recorder{DryRun: d}
 	defer reports.tasks.Wait(exitSaveTimeout)
 	l := newLoop(observer, d.Reporter)
 	l.watchdog, l.findFeeds = d.Watchdog, d.FindCloud
@@ -60,7 +60,7 @@ func (d DryRun) Run(ctx context.Context) {
 	}
 	defer l.tasks.Wait(exitTimeout)
 	l.followHost(ctx, d.Host)
-	l.followSentinels(ctx, d.Machine.Reboots, d.Sentinels)
+	l.followSentinels(ctx, d.Options.Reboots, d.Sentinels)
 	l.seekCloud(ctx, "")
 	l.follow(ctx, "cluster", d.Cluster.Follow)
 	l.run(ctx, func(pass.Status) bool { return false })

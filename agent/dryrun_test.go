@@ -48,7 +48,7 @@ func start(t *testing.T, reboots turn.Settings) *world {
 	var running sync.WaitGroup
 	running.Go(func() {
 		DryRun{
-			Machine: options, NodeName: "setting", Cluster: w, Reporter: w, Save: w.save, Sentinels: w, FindCloud: func(string) Feeds { return w },
+			Options: options, NodeName: "setting", Cluster: w, Reporter: w, Save: w.save, Sentinels: w, FindCloud: func(string) Feeds { return w },
 			Host: scriptedHost(func(report func(pass.Host)) {
 				w.host = report
 				report(pass.Host{Known: true})
@@ -198,7 +198,7 @@ func TestAShutdownIsSavedBeforeTheAPIServerIsAskedAnything(t *testing.T) {
 		w.expect("shutdown (reboot) 60 web=eviction logs=eviction")
 		stopped := time.Now()
 		w.stop()
-		if took, unknown := time.Since(stopped), w.saved[0].Forecast.BudgetsUnknown; took != exitReadTimeout || unknown == "" {
+		if took, unknown := time.Since(stopped), w.saved[0].Forecast.BudgetsUnknown; took != exitReadTimeout || unknown != "they could not be read in time" {
 			t.Errorf("the exit took %s, and of budgets the report says %q", took, unknown)
 		}
 	})
@@ -212,7 +212,7 @@ func TestAShutdownThatFirstShowsInTheStopIsSavedBeforeTheExit(t *testing.T) {
 		w.stop()
 		w.expect("shutdown (reboot) 60 web=in-place logs=in-place")
 		if problem.OnlyObserved(w.lastStatus().Problems) {
-			t.Error("an agent that has lost the API server says that all is well")
+			t.Errorf("with no API server, the problems are only %v", w.lastStatus().Problems)
 		}
 	})
 }
@@ -323,7 +323,7 @@ func TestAForecastGoesByHowTheHostGoesDown(t *testing.T) {
 			if got := (facts{f.OnlyNode, f.KubeletShutdown, f.NoHandover != "", f.HostUp != nil}); got != c.want {
 				t.Errorf("%s: got %+v, want %+v", name, got, c.want)
 			}
-			if got := w.last().Forecast; got.Node != "worker-1" || got.BudgetsUnknown != "" {
+			if got := w.last().Forecast; got.Node != "worker-1" || got.BudgetsUnknown+got.ServicesUnknown != "" {
 				t.Errorf("%s: the forecast is %+v", name, got)
 			}
 		})
@@ -378,5 +378,27 @@ func TestAnEarlierAgentsDrainIsShownAndNotResumed(t *testing.T) {
 			t.Errorf("the status is %+v", got)
 		}
 		w.expect()
+	})
+}
+
+func TestAnEarlierAgentsTurnIsNotResumed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := start(t, turn.Settings{}).list()
+		state := model.RebootState{Step: model.StepDraining, Token: "token", BootID: "boot", Began: time.Now(), Due: time.Now().Add(time.Hour)}
+		w.seeNode(model.Node{Turn: model.TurnMarks{Turn: state.Token, State: state.Encode()}})
+		w.expect()
+	})
+}
+
+func TestTheConditionOfANodeThatIsRegisteredAnewIsANewCause(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := start(t, turn.Settings{}).list()
+		broken := []model.StatusCondition{{Type: "Broken", Status: "True"}}
+		w.seeNode(model.Node{Conditions: broken})
+		time.Sleep(time.Hour)
+		w.cluster(pass.NodeSeen{Node: &model.Node{Name: "worker-1", UID: "2", BootID: "boot", Conditions: broken}})
+		time.Sleep(time.Hour)
+		const report = "condition (Broken=True) 0 web=eviction logs="
+		w.expect(report, report)
 	})
 }

@@ -42,8 +42,9 @@ func TestTheManualListsEverySettingAndItsExamplesAreValid(t *testing.T) {
 	}
 	want := regexp.MustCompile(`(?s)(<!-- table: .*? -->\n).*(<!-- end of table)`).ReplaceAllString(string(data), "${1}"+table()+"${2}")
 	if os.Getenv("GOLDEN") == "update" {
-		if data = []byte(want); os.WriteFile(manual, data, 0o644) != nil {
-			t.Fatal("cannot write " + manual)
+		data = []byte(want)
+		if err := os.WriteFile(manual, data, 0o644); err != nil {
+			t.Fatal(err)
 		}
 	}
 	if diff := cmp.Diff(want, string(data)); diff != "" || !strings.Contains(want, table()) {

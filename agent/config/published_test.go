@@ -33,7 +33,7 @@ func TestWhatANewerAgentPublishesCostsOnlyWhatIsNotUnderstood(t *testing.T) {
 	if len(unusable) != 2 || unusable["budgets"] == nil || unusable["tier-rules"] == nil {
 		t.Errorf("unusable: %v", unusable)
 	}
-	if own.Published()["window"] != "2m0s" {
-		t.Error("one node's settings would pass to the next")
+	if got := own.Published()["window"]; got != "2m0s" {
+		t.Errorf("the window is %s: one node's settings would pass to the next", got)
 	}
 }

@@ -63,8 +63,9 @@ func TestTheChartsSchemaChecksEverySetting(t *testing.T) {
 	}
 	want := got[:at[2]] + strings.Join(lines, ",\n") + got[at[3]:]
 	if os.Getenv("GOLDEN") == "update" {
-		if got = want; os.WriteFile(chartSchema, []byte(want), 0o644) != nil {
-			t.Fatal("cannot write " + chartSchema)
+		got = want
+		if err := os.WriteFile(chartSchema, []byte(want), 0o644); err != nil {
+			t.Fatal(err)
 		}
 	}
 	if diff := cmp.Diff(want, got); diff != "" {

@@ -82,7 +82,7 @@ func run(ctx context.Context, cfg config.Config, notifier *systemd.Notifier, log
 	for _, warning := range cfg.Warnings {
 		log.WithField("code", string(problem.SettingIneffective)).Warn(warning)
 	}
-	release := claimHost(stopping, cfg.RunDir, notifier, log)
+	release := awaitAgentLock(stopping, cfg.RunDir, notifier, log)
 	defer release()
 	if stopping.Err() != nil {
 		return nil
@@ -117,7 +117,7 @@ func run(ctx context.Context, cfg config.Config, notifier *systemd.Notifier, log
 	findCloud, watchdog := cloudFinder(cfg, log), agent.Watchdog{Alive: host.Alive, Every: host.AliveEvery()}
 	if cfg.DryRun {
 		agent.DryRun{
-			Machine: settings, NodeName: cfg.NodeName, Cluster: cluster, Host: readyHost{host, notifier}, Sentinels: rebooter(cfg, log),
+			Options: settings, NodeName: cfg.NodeName, Cluster: cluster, Host: readyHost{host, notifier}, Sentinels: rebooter(cfg, log),
 			FindCloud: func(providerID string) agent.Feeds { return findCloud(providerID) },
 			Reporter:  freeMemoryWhenIdle{reporter}, Watchdog: watchdog,
 			Save: func(drain engine.MissedDrain) error {
@@ -134,7 +134,7 @@ func run(ctx context.Context, cfg config.Config, notifier *systemd.Notifier, log
 		}
 	}()
 	agent.Agent{
-		Machine: settings, Cluster: cluster, Turns: cluster, Host: readyHost{host, notifier}, Rebooter: rebooter(cfg, log),
+		Options: settings, Cluster: cluster, Turns: cluster, Host: readyHost{host, notifier}, Rebooter: rebooter(cfg, log),
 		FindCloud: findCloud, Reporter: freeMemoryWhenIdle{reporter}, Watchdog: watchdog,
 		Hooks: newHooks(cfg, options.Hostname, reporter.Note), Pauser: kubelet.PauserOfThisHost(cfg.RunDir),
 		Runtime: inplace.New(inplace.Options{RunDir: cfg.RunDir, Socket: cfg.RuntimeSocket, APIOnLoopback: cluster.OnLoopback}),
@@ -151,12 +151,12 @@ func rebooter(cfg config.Config, log *logrus.Logger) shutdown.Rebooter {
 	}}
 }
 
-// claimHost waits until no other agent drains this host, or ctx ends.
-func claimHost(ctx context.Context, runDir string, notifier *systemd.Notifier, log *logrus.Logger) (release func()) {
-	standingBy, claimed := context.WithCancel(ctx)
-	defer claimed()
+// awaitAgentLock waits until no other agent drains this host, or ctx ends.
+func awaitAgentLock(ctx context.Context, runDir string, notifier *systemd.Notifier, log *logrus.Logger) (release func()) {
+	standingBy, locked := context.WithCancel(ctx)
+	defer locked()
 	go feedWatchdog(standingBy, notifier)
-	release, err := shutdown.Claim(ctx, runDir, func(holder string) {
+	release, err := shutdown.TakeAgentLock(ctx, runDir, func(holder string) {
 		notifier.DropLock()
 		notifier.Ready()
 		notifier.Status("Standing by: another agent drains this host (" + holder + ")")

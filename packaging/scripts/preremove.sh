@@ -7,8 +7,6 @@ remove | 0) ;;
 *) exit 0 ;;
 esac
 
-# The first release tells an install from an upgrade by this file.
-rm -f /var/lib/bowout/.installed || true
 systemctl --no-reload disable bowout.service || true
 [ -d /run/systemd/system ] || exit 0
 systemctl stop bowout.service 'bowout-order-*.service' || true

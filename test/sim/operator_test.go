@@ -54,7 +54,7 @@ func (w *world) runDrainCommand() {
 	w.history.manual = true
 	policy := w.options.Policy
 	policy.Handover = 0 // the command runs on another machine
-	command := agent.Command{Machine: engine.Options{Policy: policy, Manual: &drain}, Cluster: p, Reporter: p}
+	command := agent.Command{Options: engine.Options{Policy: policy, Manual: &drain}, Cluster: p, Reporter: p}
 	go func() {
 		defer cancel()
 		_, err := drive.Drain(ctx, command, nil)

@@ -123,7 +123,7 @@ func (s *Swarm) boot(ctx context.Context, h *Host, kubeconfig string, settings t
 	}
 	host := &booted{Host: h, signal: make(chan struct{}), powerOff: powerOff, first: h.Reboots() == 0}
 	agent.Agent{
-		Machine: engine.Options{Policy: plan.Policy{Budgets: model.UntilDeadline}, Window: time.Minute, BootID: bootID, Reboots: settings},
+		Options: engine.Options{Policy: plan.Policy{Budgets: model.UntilDeadline}, Window: time.Minute, BootID: bootID, Reboots: settings},
 		Cluster: client, Turns: turns, Host: host, Rebooter: host, Reporter: host,
 		Memory: noMemory{}, Runtime: noRuntime{}, Pauser: noPauser{}, Hooks: noHooks{}, FindCloud: func(string) agent.Cloud { return nil },
 	}.Run(ctx)

@@ -90,3 +90,8 @@ func (WatchBudgets) effect()   {}
 func (ResolveVolumes) effect() {}
 func (Acknowledge) effect()    {}
 func (Survey) effect()         {}
+
+// SaveMissedDrain asks for a report of the drain that an agent with dry-run on has just forecast.
+type SaveMissedDrain struct{}
+
+func (SaveMissedDrain) effect() {}

@@ -109,3 +109,12 @@ type PodStatus struct {
 
 // ID is the pod's namespace and name.
 func (p PodStatus) ID() string { return p.Namespace + "/" + p.Name }
+
+// The kinds of note of an agent with dry-run on.
+const (
+	// NoteObserved is told in place of NoteProtected.
+	NoteObserved NoteKind = "observed"
+	// NoteDryRun sums up a drain that was not done, and NoteWould is one detail of it.
+	NoteDryRun NoteKind = "dry-run"
+	NoteWould  NoteKind = "would"
+)

@@ -36,7 +36,7 @@ func (r *Runtime) TakeOver(ctx context.Context, take pass.TakeOver) pass.TookOve
 	}
 	defer r.busy.release()
 	earlier := r.current()
-	found, failure := r.findWay(ctx, earlier)
+	found, failure := r.discover(ctx, earlier)
 	defer r.closeUnlessHeld(&found)
 	if failure.Code == "" {
 		failure = found.missing(take)

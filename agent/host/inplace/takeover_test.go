@@ -72,7 +72,7 @@ func TestAnAgentThatDiesAtAnyStepLeavesTheKubeletToTheGuardAndToTheNextProcess(t
 			}
 			next.HandBack(t.Context())
 			if !n.service.Running() {
-				t.Error("the next process did not start the kubelet")
+				t.Errorf("the next process left the kubelet %+v", n.service)
 			}
 		})
 	}
@@ -102,8 +102,8 @@ func TestWithNoWayNothingIsChangedAndTheProbeSaysWhy(t *testing.T) {
 			c.spoil(n, r)
 			probed := r.Probe(t.Context())
 			for _, got := range []problem.Problem{probed.Failure, r.TakeOver(t.Context(), pass.TakeOver{All: true}).Failure} {
-				if got.Code != c.code || !strings.Contains(got.Text, c.text) || got.Fix == "" || probed.Way != "" {
-					t.Errorf("got %#v and the way %q", got, probed.Way)
+				if got.Code != c.code || !strings.Contains(got.Text, c.text) || got.Fix == "" || probed.Mechanism != "" {
+					t.Errorf("got %#v and the mechanism %q", got, probed.Mechanism)
 				}
 			}
 			n.wantLog()
@@ -129,7 +129,7 @@ func TestTheProbeFindsTheRuntimeInUseBesideOneThatHangsAndOneThatIsIdle(t *testi
 	n.fault("ListPodSandbox", func(ctx context.Context) error { task.Sleep(ctx, 50*time.Millisecond); return ctx.Err() })
 	r := n.process()
 	r.sockets = []string{hung.socket(), idle.socket(), "unix://" + n.socket()}
-	want := Probed{Way: ByRuntime, Unit: "kubelet.service", Socket: n.socket(), Runtime: "fake 1", Pods: 1}
+	want := Probed{Mechanism: ByRuntime, Unit: "kubelet.service", Socket: n.socket(), Runtime: "fake 1", Pods: 1}
 	if diff := cmp.Diff(want, r.Probe(t.Context())); diff != "" {
 		t.Error(diff)
 	}
@@ -220,7 +220,7 @@ func TestALaterProcessGoesOnBySignalsWhereTheRuntimeHasGone(t *testing.T) {
 	n := newNode(t)
 	n.unit = "k3s.service"
 	n.addPod("web", appWithHook(`{"exec":{"command":["hunter2"]}}`), &fakeContainer{name: "proxy", deaf: true})
-	if probed := n.process().Probe(t.Context()); probed.Way != BySignals || probed.Warning.Code != problem.HooksSkipped {
+	if probed := n.process().Probe(t.Context()); probed.Mechanism != BySignals || probed.Warning.Code != problem.HooksSkipped {
 		t.Errorf("the probe says %+v", probed)
 	}
 	n.takenOver()

@@ -22,8 +22,8 @@ func (r *rig) requestPowerCut() *PowerCutRequest {
 func TestAPowerCutOutlivesACrashButNotItsShutdown(t *testing.T) {
 	r := protected(t, time.Minute, nil)
 	request := r.requestPowerCut()
-	if !r.shutDown().PowerCut {
-		t.Fatal("the first report of the shutdown is not of a power cut")
+	if got := r.shutDown(); !got.PowerCut {
+		t.Fatalf("the first report of the shutdown is not of a power cut: %+v", got)
 	}
 	if err := request.Await(t.Context()); err != nil {
 		t.Fatal(err)
@@ -32,21 +32,21 @@ func TestAPowerCutOutlivesACrashButNotItsShutdown(t *testing.T) {
 
 	r.end()
 	r = start(t, r.host, Options{Window: time.Minute})
-	if !r.await("the resumed shutdown", goingDown).Shutdown.PowerCut {
-		t.Error("the crash lost the power cut")
+	if got := r.await("the resumed shutdown", goingDown).Shutdown; !got.PowerCut {
+		t.Errorf("the crash lost the power cut: %+v", got)
 	}
 	r.host.Signal(logindtest.Owner, false)
 	r.await("the cancellation", locked)
-	if r.shutDown().PowerCut {
-		t.Error("the next shutdown is a power cut too")
+	if got := r.shutDown(); got.PowerCut {
+		t.Errorf("the next shutdown is a power cut too: %+v", got)
 	}
 }
 
 func TestARequestCountsOnlyWhileItStandsAndAlsoForAShutdownUnderWay(t *testing.T) {
 	r := protected(t, time.Minute, nil)
 	r.requestPowerCut().Close()
-	if r.shutDown().PowerCut {
-		t.Fatal("a withdrawn request made a power cut")
+	if got := r.shutDown(); got.PowerCut {
+		t.Fatalf("a withdrawn request made a power cut: %+v", got)
 	}
 	first := r.requestPowerCut()
 	r.requestPowerCut()

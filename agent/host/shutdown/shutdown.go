@@ -1,6 +1,7 @@
 // Package shutdown holds logind's delay lock and reports when the host is
 // going down. It owns the release: once it has reported a shutdown, it lets
 // the host go by the deadline whatever the rest of the agent does.
+// It also keeps a host to one agent, watches the sentinel files, and asks logind to reboot.
 package shutdown
 
 import (

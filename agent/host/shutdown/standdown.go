@@ -10,7 +10,7 @@ import (
 
 // StandDown undoes what a Trigger left on the host earlier in this boot: the stored lock,
 // the raised limit and the order of the services. Where none ran, it changes nothing.
-// The caller must hold the claim, or it would undo the work of another agent.
+// The caller must hold the agent's lock, or it would undo the work of another agent.
 func StandDown(ctx context.Context, notifier *systemd.Notifier) error {
 	return standDown(ctx, systemd.System{}, notifier)
 }

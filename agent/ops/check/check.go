@@ -66,7 +66,7 @@ func Gather(ctx context.Context, cfg config.Config, mistakes config.Mistakes, ap
 	if !mistakes.Affect("runtime-socket") {
 		facts.InPlace = readInPlace(ctx, cfg, facts.Host)
 	}
-	if facts.InPlace == nil || facts.InPlace.Way == "" || facts.InPlace.AgentApart {
+	if facts.InPlace == nil || facts.InPlace.Mechanism == "" || facts.InPlace.AgentApart {
 		cfg.Policy.InPlace = plan.InPlaceNever // so that the forecast has what evictions would meet
 	}
 	facts.Handover = ProbeHandover(ctx, cfg)

@@ -71,7 +71,7 @@ func readCluster(ctx context.Context, api API, cfg config.Config, h Host, handov
 	facts.Policy, facts.Window, facts.KubeletShutdown = cfg.Policy, h.realWindow(), h.KubeletLock
 	facts.NoHandover, facts.NoSurge = handover.Failure.Text, whyNoSurge(ctx, api, h)
 	if way != nil {
-		facts.NoWay, facts.Costs = way.Way == "", way.Costs
+		facts.NoWay, facts.Costs = way.Mechanism == "", way.Costs
 	}
 	c.Forecast, c.PodsUnknown = forecast.Make(facts, time.Now()), err
 	if c.RightsUnknown == nil && len(cfg.Conditions) > 0 {

@@ -109,7 +109,7 @@ func TestADrainStandsOrIsUndoneOrSaysThatItIsNot(t *testing.T) {
 			ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 			defer cancel()
 			s := &server{node: model.Node{Name: "n"}, refusals: c.before}
-			command := agent.Command{Machine: engine.Options{Manual: &cause.ManualDrain{}}, Cluster: s, Reporter: silentReporter{}}
+			command := agent.Command{Options: engine.Options{Manual: &cause.ManualDrain{}}, Cluster: s, Reporter: silentReporter{}}
 			_, err := Drain(ctx, command, func(context.Context, pass.Status) error {
 				s.refusals = c.after
 				return c.finish

@@ -40,7 +40,7 @@ func (p *Planner) Node(ctx context.Context, node *model.Node) (model.Forecast, f
 	if onNode {
 		facts.NoHandover = check.ProbeHandover(ctx, settings.Config).Failure.Text
 		way := inplace.New(inplace.Options{RunDir: p.Settings.RunDir, Socket: p.Settings.RuntimeSocket, APIOnLoopback: p.Client.OnLoopback}).Probe(ctx)
-		facts.NoWay, facts.Costs = way.Way == "", way.Costs
+		facts.NoWay, facts.Costs = way.Mechanism == "", way.Costs
 	}
 	made := p.forecast(node, facts, settings, time.Now())
 	made.WayUnknown = !onNode && slices.ContainsFunc(made.Pods, func(pod model.ForecastPod) bool { return pod.Method == model.InPlace })

@@ -134,7 +134,7 @@ func (d Drainer) run(ctx context.Context, loop agent.Command, client *kube.Clien
 	if !d.Drain.DestroysEmptyDirs() {
 		keepingData.EmptyDir = plan.SkipPods
 	}
-	loop.Machine = engine.Options{Policy: keepingData, Manual: &d.Drain, Seed: rand.Uint64()}
+	loop.Options = engine.Options{Policy: keepingData, Manual: &d.Drain, Seed: rand.Uint64()}
 	var remove func(context.Context, pass.Status) error
 	result.Outcome, result.partial = outcomeDrained, d.Drain.Partial
 	if d.Drain.Remove {

@@ -17,8 +17,8 @@ import (
 const (
 	holderFile, standbyFile = "agent.lock", "standby.lock"
 
-	claimPoll = 500 * time.Millisecond
-	// restartAllowance is how long a standby leaves the claim free for a unit
+	agentLockPoll = 500 * time.Millisecond
+	// restartAllowance is how long a standby leaves the agent's lock free for a unit
 	// that is restarting. Only the unit can release the lock in its store.
 	restartAllowance = 3 * time.Second
 )
@@ -30,22 +30,21 @@ const UnitKind = "systemd unit"
 // PodKind is the same for an agent that runs in a pod.
 const PodKind = "DaemonSet pod"
 
-// Claim decides which of the agents on a host drains it. It blocks while
-// another holds the claim, and tells waiting who that is. The claim ends with
-// release, or with the process.
-func Claim(ctx context.Context, runDir string, waiting func(holder string)) (release func(), err error) {
-	claim, err := openLockFile(runDir, holderFile)
+// TakeAgentLock decides which of the agents on a host drains it. It blocks while another
+// holds the lock, and tells waiting who that is. The lock ends with release, or with the process.
+func TakeAgentLock(ctx context.Context, runDir string, waiting func(holder string)) (release func(), err error) {
+	file, err := openLockFile(runDir, holderFile)
 	if err != nil {
-		return nil, fmt.Errorf("claim this host: %w", err)
+		return nil, fmt.Errorf("take the agent's lock: %w", err)
 	}
-	if err := await(ctx, claim, runDir, waiting); err != nil {
-		_ = claim.Close()
-		return nil, fmt.Errorf("claim this host: %w", err)
+	if err := await(ctx, file, runDir, waiting); err != nil {
+		_ = file.Close()
+		return nil, fmt.Errorf("take the agent's lock: %w", err)
 	}
-	return func() { _ = claim.Close() }, nil
+	return func() { _ = file.Close() }, nil
 }
 
-func await(ctx context.Context, claim lockFile, runDir string, waiting func(string)) error {
+func await(ctx context.Context, file lockFile, runDir string, waiting func(string)) error {
 	standby, err := openLockFile(runDir, standbyFile)
 	if err != nil {
 		return err
@@ -53,7 +52,7 @@ func await(ctx context.Context, claim lockFile, runDir string, waiting func(stri
 	defer func() { _ = standby.Close() }()
 	self, reported, lastHeld, standingBy := identity(), "", time.Now(), false
 	for {
-		holder, held, err := claim.holder()
+		holder, held, err := file.holder()
 		unitRestarting := strings.HasPrefix(holder, UnitKind) && !strings.HasPrefix(self, UnitKind)
 		switch {
 		case err != nil:
@@ -68,19 +67,19 @@ func await(ctx context.Context, claim lockFile, runDir string, waiting func(stri
 				waiting(holder)
 			}
 		case !unitRestarting || time.Since(lastHeld) > restartAllowance:
-			if taken, err := claim.tryLock(self); taken || err != nil {
+			if taken, err := file.tryLock(self); taken || err != nil {
 				return err
 			}
 		}
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
-		case <-time.After(claimPoll):
+		case <-time.After(agentLockPoll):
 		}
 	}
 }
 
-// Agents says who holds the claim on this host and who stands by for it, as in
+// Agents says who holds the agent's lock and who stands by for it, as in
 // "systemd unit, pid 412". Each is empty if there is none. It writes nothing.
 func Agents(runDir string) (holder, standby string, err error) {
 	holderOf := func(name string) (string, error) {

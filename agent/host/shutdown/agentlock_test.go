@@ -15,7 +15,7 @@ func claimAs(t *testing.T, variable, dir string) (release func()) {
 	t.Helper()
 	t.Setenv("KUBERNETES_SERVICE_HOST", "")
 	t.Setenv(variable, "set")
-	release, err := Claim(t.Context(), dir, func(holder string) { t.Errorf("had to wait for %s", holder) })
+	release, err := TakeAgentLock(t.Context(), dir, func(holder string) { t.Errorf("had to wait for %s", holder) })
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -38,7 +38,7 @@ func TestAStandbyLetsTheUnitRestartAndTakesOverWhenItStops(t *testing.T) {
 	t.Setenv("KUBERNETES_SERVICE_HOST", "set")
 	reported, claimed := make(chan string, 8), make(chan func())
 	go func() {
-		release, err := Claim(t.Context(), dir, func(holder string) { reported <- holder })
+		release, err := TakeAgentLock(t.Context(), dir, func(holder string) { reported <- holder })
 		if err != nil {
 			t.Error(err)
 		}
@@ -50,7 +50,7 @@ func TestAStandbyLetsTheUnitRestartAndTakesOverWhenItStops(t *testing.T) {
 	assertAgents(t, dir, unit, pod)
 
 	release()
-	time.Sleep(claimPoll) // The standby sees the claim free.
+	time.Sleep(agentLockPoll) // The standby sees the claim free.
 	claimAs(t, "INVOCATION_ID", dir)()
 
 	release = <-claimed
@@ -64,7 +64,7 @@ func TestAWaitForTheClaimEndsWithItsContext(t *testing.T) {
 	defer claimAs(t, "INVOCATION_ID", dir)()
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	if _, err := Claim(ctx, dir, func(string) { cancel() }); !errors.Is(err, context.Canceled) {
+	if _, err := TakeAgentLock(ctx, dir, func(string) { cancel() }); !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v", err)
 	}
 }
@@ -72,7 +72,7 @@ func TestAWaitForTheClaimEndsWithItsContext(t *testing.T) {
 func TestAnUnusableRunDirIsNamed(t *testing.T) {
 	t.Parallel()
 	dir := filepath.Join(os.DevNull, "bowout")
-	if _, err := Claim(t.Context(), dir, nil); err == nil || !strings.Contains(err.Error(), os.DevNull) {
+	if _, err := TakeAgentLock(t.Context(), dir, nil); err == nil || !strings.Contains(err.Error(), os.DevNull) {
 		t.Errorf("got %v", err)
 	}
 }

@@ -12,22 +12,22 @@ import (
 	"bowout/agent/problem"
 )
 
-// Way is how containers are stopped.
-type Way string
+// Mechanism is how containers are stopped.
+type Mechanism string
 
-// The ways.
+// The mechanisms.
 const (
-	ByRuntime Way = "runtime"
+	ByRuntime Mechanism = "runtime"
 	// BySignals goes through the containers' systemd scopes, and runs no preStop hook.
-	BySignals Way = "signals"
+	BySignals Mechanism = "signals"
 )
 
 // Probed says whether pods could be stopped in place.
 type Probed struct {
-	// Way is empty if there is none, and Failure then says why.
-	Way     Way
-	Failure problem.Problem
-	// Warning says what the way lacks.
+	// Mechanism is empty if there is none, and Failure then says why.
+	Mechanism Mechanism
+	Failure   problem.Problem
+	// Warning says what the mechanism lacks.
 	Warning problem.Problem
 	Costs   model.KubeletCosts
 	// These are set as far as the probe got. Runtime is a name and a version.
@@ -36,13 +36,13 @@ type Probed struct {
 	Pods int
 }
 
-// Probe looks for a way as TakeOver would, and changes nothing.
+// Probe looks for the kubelet and the containers as TakeOver would, and changes nothing.
 func (r *Runtime) Probe(ctx context.Context) Probed {
 	left := r.current()
 	if left != nil {
 		left = &takeover{record: left.record} // The probe closes its client, so it must have its own.
 	}
-	found, failure := r.findWay(ctx, left)
+	found, failure := r.discover(ctx, left)
 	probed := Probed{Failure: failure, Costs: r.costsOf(found.Unit), Unit: found.Unit.Name, Socket: found.Socket}
 	if found.client != nil {
 		defer found.client.Close()
@@ -62,18 +62,18 @@ func (r *Runtime) Probe(ctx context.Context) Probed {
 	case len(found.Pods) == 0:
 		probed.Failure = found.noContainers("any pod")
 	case found.Unit.HasRuntime || found.client == nil:
-		probed.Way, probed.Warning = BySignals, found.hooksSkipped()
+		probed.Mechanism, probed.Warning = BySignals, found.hooksSkipped()
 	default:
-		probed.Way = ByRuntime
+		probed.Mechanism = ByRuntime
 	}
 	return probed
 }
 
 const socketFix = "see that the runtime runs, and set runtime-socket to the kubelet's containerRuntimeEndpoint; a pod needs that socket mounted"
 
-// findWay finds the kubelet's unit and the containers. It goes on from an earlier takeover,
+// discover finds the kubelet's unit and the containers. It goes on from an earlier takeover,
 // which may be nil. The result may hold a client even with a failure.
-func (r *Runtime) findWay(ctx context.Context, earlier *takeover) (found takeover, failure problem.Problem) {
+func (r *Runtime) discover(ctx context.Context, earlier *takeover) (found takeover, failure problem.Problem) {
 	if earlier != nil {
 		found = *earlier
 	} else if found.Unit, failure = r.findKubelet(ctx); failure.Code != "" {
