@@ -129,7 +129,7 @@ type obstacle struct {
 
 func (s *Source) ownObstacle(f facts, state model.RebootState, opens, now time.Time) obstacle {
 	label := f.Node.Turn.Turn
-	switch stop := s.stoppedBy(f); {
+	switch stop := turn.StoppedBy(s.settings.Mode, f.Node); {
 	case stop != "":
 		return obstacle{text: stop}
 	case label != "" && label != model.SlotToken:
@@ -144,21 +144,6 @@ func (s *Source) ownObstacle(f facts, state model.RebootState, opens, now time.T
 		return obstacle{text: "the agent to hold its shutdown lock: see `bowout check`", passes: true}
 	}
 	return obstacle{}
-}
-
-// stoppedBy names what an operator has done to keep the node from rebooting, if anything.
-func (s *Source) stoppedBy(f facts) string {
-	switch {
-	case !s.settings.Mode.On():
-		return "the setting reboots, which is off on this node"
-	case f.Node.Turn.FleetPaused:
-		return "the fleet to be resumed"
-	case f.Node.Turn.Paused:
-		return "this node to be resumed"
-	case f.Node.Held:
-		return "the annotation bowout.dev/hold to be removed"
-	}
-	return ""
 }
 
 func retryText(state model.RebootState) string {
