@@ -112,6 +112,13 @@ func (r *turnRig) wantStep(step model.RebootStep, waiting string) {
 	}
 }
 
+func wantEqual[T comparable](r *rig, what string, got, want T) {
+	r.Helper()
+	if got != want {
+		r.Fatalf("%s: got %+v, want %+v; the Node has %+v", what, got, want, r.node.Turn)
+	}
+}
+
 // draining returns a node in its turn, with one pod that does not go.
 func draining(t *testing.T) *turnRig {
 	t.Helper()
@@ -119,7 +126,9 @@ func draining(t *testing.T) *turnRig {
 	r.need()
 	r.run(5 * s)
 	r.wantStep(model.StepDraining, "")
-	r.want(r.node.Marks.Cordoned && r.node.Marks.Excluded && r.record().Causes[0].Kind == model.Reboot, "the marks of a reboot that takes the node down")
+	wantEqual(r.rig, "cordoned", r.node.Marks.Cordoned, true)
+	wantEqual(r.rig, "out of the load balancers", r.node.Marks.Excluded, true)
+	wantEqual(r.rig, "the kind of cause", r.record().Causes[0].Kind, model.Reboot)
 	return r
 }
 
@@ -149,7 +158,10 @@ func (r *turnRig) daemonReady(ready bool) {
 func TestANodeWithNoNeedAsksNothing(t *testing.T) {
 	r := newTurnRig(t, nil)
 	r.run(10 * s)
-	r.want(!r.following && r.checks == 0 && r.node.Turn == model.TurnMarks{} && r.wake.IsZero(), "no request and no wake")
+	wantEqual(r.rig, "following the queue", r.following, false)
+	wantEqual(r.rig, "the number of checks", r.checks, 0)
+	wantEqual(r.rig, "the marks", r.node.Turn, model.TurnMarks{})
+	wantEqual(r.rig, "asleep", r.wake.IsZero(), true)
 }
 
 func TestATurnEndsOnlyOnceTheNodeHasBeenWellForTheSoak(t *testing.T) {
@@ -158,12 +170,12 @@ func TestATurnEndsOnlyOnceTheNodeHasBeenWellForTheSoak(t *testing.T) {
 	r.run(s)
 	r.finishDrain()
 	r.wantStep(model.StepRebooting, "")
-	r.want(r.reboots == 1, "one reboot")
+	wantEqual(r.rig, "the number of reboots", r.reboots, 1)
 
 	r.bootAgain(pass.SentinelSeen{})
 	r.run(2 * time.Minute)
 	r.wantStep(model.StepReturning, "/logs to be Ready")
-	r.want(r.inService(), "the node in service")
+	wantEqual(r.rig, "in service", r.inService(), true)
 	r.daemonReady(true)
 	r.run(50 * s)
 	r.daemonReady(false)
@@ -171,7 +183,9 @@ func TestATurnEndsOnlyOnceTheNodeHasBeenWellForTheSoak(t *testing.T) {
 	r.run(50 * s)
 	r.wantStep(model.StepReturning, "reboot-soak")
 	r.run(11 * s)
-	r.want(r.node.Turn == model.TurnMarks{} && r.told("its turn has ended") && r.reboots == 1, "no mark of the turn or the request")
+	wantEqual(r.rig, "the marks", r.node.Turn, model.TurnMarks{})
+	wantEqual(r.rig, "having told why", r.told("its turn has ended"), true)
+	wantEqual(r.rig, "the number of reboots", r.reboots, 1)
 }
 
 func TestANodeThatIsNotBackInTimeIsAHaltUntilItIs(t *testing.T) {
@@ -179,12 +193,15 @@ func TestANodeThatIsNotBackInTimeIsAHaltUntilItIs(t *testing.T) {
 	r.finishDrain()
 	r.bootAgain(pass.SentinelSeen{})
 	r.run(29 * time.Minute)
-	r.want(!r.m.Status().Reboot.Halted, "no halt yet")
+	wantEqual(r.rig, "halted", r.m.Status().Reboot.Halted, false)
 	r.run(2 * time.Minute)
-	r.want(r.m.Status().Reboot.Halted && r.warned(pass.NoteHalt) == 1 && r.peers()[1].Halts(r.now), "one halt")
+	wantEqual(r.rig, "halted", r.m.Status().Reboot.Halted, true)
+	wantEqual(r.rig, "the number of warnings", r.warned(pass.NoteHalt), 1)
+	wantEqual(r.rig, "a halt to others", r.peers()[1].Halts(r.now), true)
 	r.daemonReady(true)
 	r.run(61 * s)
-	r.want(r.node.Turn == model.TurnMarks{} && !r.m.Status().Reboot.Halted, "the halt to end")
+	wantEqual(r.rig, "the marks", r.node.Turn, model.TurnMarks{})
+	wantEqual(r.rig, "halted", r.m.Status().Reboot.Halted, false)
 }
 
 func TestANeedThatSurvivesTheBootHaltsAndNeverRebootsAgain(t *testing.T) {
@@ -194,16 +211,20 @@ func TestANeedThatSurvivesTheBootHaltsAndNeverRebootsAgain(t *testing.T) {
 	r.daemonReady(true)
 	r.run(5 * time.Minute)
 	r.wantStep(model.StepFailed, sentinel)
-	r.want(r.peers()[1].Halts(r.now) && r.warned(pass.NoteHalt) == 1 && r.inService(), "one halt, with the node in service")
+	wantEqual(r.rig, "a halt to others", r.peers()[1].Halts(r.now), true)
+	wantEqual(r.rig, "the number of warnings", r.warned(pass.NoteHalt), 1)
+	wantEqual(r.rig, "in service", r.inService(), true)
 
 	r.changeNode(func(n *model.Node) { n.Turn = n.Turn.WithoutTurn() })
 	r.run(5 * time.Minute)
 	r.wantStep(model.StepFailed, sentinel)
-	r.want(r.reboots == 1 && r.node.Turn.Turn == "" && !r.m.Status().Reboot.Halted, "no second reboot, and no halt")
+	wantEqual(r.rig, "the number of reboots", r.reboots, 1)
+	wantEqual(r.rig, "the claim", r.node.Turn.Turn, "")
+	wantEqual(r.rig, "halted", r.m.Status().Reboot.Halted, false)
 
 	r.request(false)
 	r.run(10 * s)
-	r.want(r.reboots == 2, "a reboot on request")
+	wantEqual(r.rig, "the number of reboots", r.reboots, 2)
 }
 
 func TestWhatKeepsANodeOutOfTheQueue(t *testing.T) {
@@ -229,10 +250,12 @@ func TestWhatKeepsANodeOutOfTheQueue(t *testing.T) {
 			r.need()
 			r.run(time.Minute)
 			r.wantStep(model.StepWaiting, waiting)
-			r.want(r.node.Turn.Queue == "" && r.inService() && strings.Contains(r.node.Turn.State, waiting), "the reason on a Node that is in service")
+			wantEqual(r.rig, "the place in the queue", r.node.Turn.Queue, "")
+			wantEqual(r.rig, "in service", r.inService(), true)
+			wantEqual(r.rig, "the reason on the Node", strings.Contains(r.node.Turn.State, waiting), true)
 			block(r, false)
 			r.run(20 * s)
-			r.want(r.reboots == 1, "the reboot")
+			wantEqual(r.rig, "the number of reboots", r.reboots, 1)
 		})
 	}
 }
@@ -246,12 +269,12 @@ func TestOnlyARequestForNowSkipsTheWindow(t *testing.T) {
 	r.run(8 * time.Minute)
 	r.wantStep(model.StepWaiting, "opens Thu 1 Jan 00:10 UTC")
 	r.run(70 * s)
-	r.want(r.reboots == 1, "a reboot in the window")
+	wantEqual(r.rig, "the number of reboots", r.reboots, 1)
 
 	r = newTurnRig(t, at("12:00+5m"))
 	r.request(true)
 	r.run(10 * s)
-	r.want(r.reboots == 1, "a reboot now")
+	wantEqual(r.rig, "the number of reboots", r.reboots, 1)
 }
 
 func TestARequestIsAnsweredWithRebootsOffAndMetByAnyBoot(t *testing.T) {
@@ -260,7 +283,8 @@ func TestARequestIsAnsweredWithRebootsOffAndMetByAnyBoot(t *testing.T) {
 	r.run(time.Minute)
 	r.wantStep(model.StepWaiting, "which is off")
 	r.bootAgain(pass.SentinelSeen{})
-	r.want(r.node.Turn == model.TurnMarks{} && r.reboots == 0, "no mark left")
+	wantEqual(r.rig, "the marks", r.node.Turn, model.TurnMarks{})
+	wantEqual(r.rig, "the number of reboots", r.reboots, 0)
 }
 
 func TestAQueuedNodeChecksAgainBeforeItClaimsAndRenewsItsPlace(t *testing.T) {
@@ -269,7 +293,8 @@ func TestAQueuedNodeChecksAgainBeforeItClaimsAndRenewsItsPlace(t *testing.T) {
 	r.need()
 	r.run(20 * time.Minute)
 	r.wantStep(model.StepQueued, "other (NotReady)")
-	r.want(r.checks == 1 && r.peers()[1].InQueue(r.now.Add(5*time.Minute)), "one check, and a place that lasts")
+	wantEqual(r.rig, "the number of checks", r.checks, 1)
+	wantEqual(r.rig, "in the queue", r.peers()[1].InQueue(r.now.Add(5*time.Minute)), true)
 	r.others[0].Ready, r.hook = true, "an alert"
 	r.run(5 * s)
 	r.wantStep(model.StepWaiting, "an alert")
@@ -292,9 +317,11 @@ func TestADrainIsUndoneAndTriedAgainLater(t *testing.T) {
 			r.setCondition("Ready", "True")
 			r.run(4 * time.Minute)
 			r.wantStep(model.StepWaiting, why)
-			r.want(r.inService() && r.node.Turn.Turn == "" && r.warned(pass.NoteReboot) == 1, "the node in service, with one warning")
+			wantEqual(r.rig, "in service", r.inService(), true)
+			wantEqual(r.rig, "the claim", r.node.Turn.Turn, "")
+			wantEqual(r.rig, "the number of warnings", r.warned(pass.NoteReboot), 1)
 			r.run(70 * s)
-			r.want(r.node.Marks.Cordoned, "another try")
+			wantEqual(r.rig, "cordoned", r.node.Marks.Cordoned, true)
 		})
 	}
 }
@@ -309,7 +336,10 @@ func TestARebootIsCalledOff(t *testing.T) {
 			r := draining(t)
 			interrupt(r)
 			r.run(time.Minute)
-			r.want(r.inService() && r.node.Turn.Turn == "" && r.reboots == 0 && r.told(waiting), "the node in service, and the reason told")
+			wantEqual(r.rig, "in service", r.inService(), true)
+			wantEqual(r.rig, "the claim", r.node.Turn.Turn, "")
+			wantEqual(r.rig, "the number of reboots", r.reboots, 0)
+			wantEqual(r.rig, "having told why", r.told(waiting), true)
 		})
 	}
 }
@@ -318,7 +348,7 @@ func TestAnotherNodesUnverifiedClaimDoesNotCallOffAReboot(t *testing.T) {
 	r := draining(t)
 	r.others[0].Token, r.others[0].Step = "racer", model.StepClaimed
 	r.finishDrain()
-	r.want(r.reboots == 1, "the reboot")
+	wantEqual(r.rig, "the number of reboots", r.reboots, 1)
 }
 
 func TestAClustersOnlyNodeRebootsWithNoDrain(t *testing.T) {
@@ -327,7 +357,8 @@ func TestAClustersOnlyNodeRebootsWithNoDrain(t *testing.T) {
 	r.need()
 	r.run(10 * s)
 	r.wantStops("")
-	r.want(r.reboots == 1 && r.inService(), "a reboot with no cordon")
+	wantEqual(r.rig, "the number of reboots", r.reboots, 1)
+	wantEqual(r.rig, "in service", r.inService(), true)
 }
 
 func TestAnAgentLeavesTheTurnOfANodeThatIsNotOfThisBootAlone(t *testing.T) {
@@ -335,7 +366,7 @@ func TestAnAgentLeavesTheTurnOfANodeThatIsNotOfThisBootAlone(t *testing.T) {
 	r.reboot()
 	r.need()
 	r.run(time.Minute)
-	r.want(r.node.Turn == model.TurnMarks{}, "no write")
+	wantEqual(r.rig, "the marks", r.node.Turn, model.TurnMarks{})
 }
 
 func TestATurnThatEndsLeavesTheClaimOfACondition(t *testing.T) {
@@ -361,7 +392,7 @@ func TestACancelledShutdownEndsATurnWithNoFurtherDrain(t *testing.T) {
 	r.shutDown(time.Minute)
 	started := r.noted(pass.NoteStarted)
 	r.send(host(nil))
-	r.want(r.noted(pass.NoteStarted) == started, "no new drain")
+	wantEqual(r.rig, "the number of drains", r.noted(pass.NoteStarted), started)
 }
 
 func TestANodeWhoseTurnWasUndoneQueuesBehindThoseThatWaited(t *testing.T) {
@@ -371,7 +402,7 @@ func TestANodeWhoseTurnWasUndoneQueuesBehindThoseThatWaited(t *testing.T) {
 	r.others[0].Rank, r.others[0].Expires = model.QueueRank(r.now, "other"), r.now.Add(time.Hour)
 	r.run(10 * time.Minute)
 	r.wantStep(model.StepQueued, "other, which is ahead")
-	r.want(r.m.Status().Reboot.Since.Equal(since), "the need to keep its age")
+	wantEqual(r.rig, "the need's time", r.m.Status().Reboot.Since, since)
 }
 
 func TestAReleasedClaimIsNotWrittenAgain(t *testing.T) {
@@ -384,10 +415,11 @@ func TestAReleasedClaimIsNotWrittenAgain(t *testing.T) {
 			r.finishDrain()
 			hang(r)
 			r.run(31 * time.Minute)
-			r.want(r.peers()[1].Halts(r.now), "a halt")
+			wantEqual(r.rig, "a halt to others", r.peers()[1].Halts(r.now), true)
 			r.changeNode(func(n *model.Node) { n.Turn = n.Turn.WithoutTurn() })
 			r.run(time.Minute)
-			r.want(r.node.Turn.Turn == "" && !r.m.Status().Reboot.Halted, "the halt to stay released")
+			wantEqual(r.rig, "the claim", r.node.Turn.Turn, "")
+			wantEqual(r.rig, "halted", r.m.Status().Reboot.Halted, false)
 		})
 	}
 }
@@ -396,13 +428,15 @@ func TestAHostThatDoesNotGoDownIsAHaltUntilItIsReleased(t *testing.T) {
 	r := draining(t)
 	r.finishDrain()
 	r.run(29 * time.Minute)
-	r.want(!r.m.Status().Reboot.Halted, "no halt yet")
+	wantEqual(r.rig, "halted", r.m.Status().Reboot.Halted, false)
 	r.run(2 * time.Minute)
-	r.want(r.m.Status().Reboot.Halted && r.warned(pass.NoteHalt) == 1 && r.reboots == 1, "one halt")
+	wantEqual(r.rig, "halted", r.m.Status().Reboot.Halted, true)
+	wantEqual(r.rig, "the number of warnings", r.warned(pass.NoteHalt), 1)
+	wantEqual(r.rig, "the number of reboots", r.reboots, 1)
 	r.changeNode(func(n *model.Node) { n.Turn = n.Turn.WithoutTurn() })
 	r.run(time.Minute)
 	r.wantStep(model.StepWaiting, "its turn was removed")
-	r.want(r.inService(), "the node in service")
+	wantEqual(r.rig, "in service", r.inService(), true)
 }
 
 func TestAReleaseJustBeforeTheShutdownLeadsToNoSecondReboot(t *testing.T) {
@@ -424,7 +458,8 @@ func TestARequestThatComesAsTheHostGoesDownIsMetByThatBoot(t *testing.T) {
 	r.bootAgain(pass.SentinelSeen{})
 	r.daemonReady(true)
 	r.run(5 * time.Minute)
-	r.want(r.reboots == 1 && r.node.Turn == model.TurnMarks{}, "no second reboot")
+	wantEqual(r.rig, "the number of reboots", r.reboots, 1)
+	wantEqual(r.rig, "the marks", r.node.Turn, model.TurnMarks{})
 }
 
 func TestRemovingASentinelThatSurvivedRaisesNoNewHalt(t *testing.T) {
@@ -435,17 +470,19 @@ func TestRemovingASentinelThatSurvivedRaisesNoNewHalt(t *testing.T) {
 	r.run(time.Hour)
 	r.send(pass.SentinelSeen{})
 	r.run(2 * time.Minute)
-	r.want(r.node.Turn == model.TurnMarks{} && r.warned(pass.NoteHalt) == 1, "the turn to end with no second warning")
+	wantEqual(r.rig, "the marks", r.node.Turn, model.TurnMarks{})
+	wantEqual(r.rig, "the number of warnings", r.warned(pass.NoteHalt), 1)
 }
 
 func TestTheNodeNamesALockThatHoldsUpADrainedHost(t *testing.T) {
 	r := draining(t)
 	r.lock = "a backup's lock"
 	r.finishDrain()
-	r.want(model.ParseRebootState(r.node.Turn.State).Waiting == r.lock, "the lock on the Node")
+	wantEqual(r.rig, "what the Node waits for", model.ParseRebootState(r.node.Turn.State).Waiting, r.lock)
 	r.lock = ""
 	r.run(10 * s)
-	r.want(r.reboots == 1 && model.ParseRebootState(r.node.Turn.State).Waiting == "", "a reboot that names no lock")
+	wantEqual(r.rig, "the number of reboots", r.reboots, 1)
+	wantEqual(r.rig, "what the Node waits for", model.ParseRebootState(r.node.Turn.State).Waiting, "")
 }
 
 func TestAClockThatIsSetBackProlongsNoDrainAndNoWait(t *testing.T) {
@@ -482,10 +519,11 @@ func TestCancellingARequestRevivesNoNeedThatSurvivedABoot(t *testing.T) {
 			r.changeNode(func(n *model.Node) { n.Turn.Request = "" })
 			r.run(time.Minute)
 			r.wantStep(model.StepFailed, sentinel)
-			r.want(r.inService() && r.node.Turn.Turn == "", "the node in service, with no claim")
+			wantEqual(r.rig, "in service", r.inService(), true)
+			wantEqual(r.rig, "the claim", r.node.Turn.Turn, "")
 			r.send(pass.SentinelSeen{})
 			r.run(s)
-			r.want(r.node.Turn == model.TurnMarks{}, "no mark once the file is gone")
+			wantEqual(r.rig, "the marks", r.node.Turn, model.TurnMarks{})
 		})
 	}
 }
@@ -496,7 +534,7 @@ func TestARequestStaysUntilItsTurnHasEnded(t *testing.T) {
 	r.finishDrain()
 	r.bootAgain(pass.SentinelSeen{})
 	r.wantStep(model.StepReturning, "")
-	r.want(r.node.Turn.Request != "", "the request, so that asking again adds no reboot")
+	wantEqual(r.rig, "having a request", r.node.Turn.Request != "", true)
 }
 
 func TestAnUncordonDoesNotEndATurnWhoseRebootIsAgreed(t *testing.T) {
@@ -504,7 +542,7 @@ func TestAnUncordonDoesNotEndATurnWhoseRebootIsAgreed(t *testing.T) {
 	r.finishDrain()
 	r.changeNode(uncordon)
 	r.run(s)
-	r.want(r.peers()[1].HasTurn(), "the claim")
+	wantEqual(r.rig, "in its turn", r.peers()[1].HasTurn(), true)
 }
 
 func TestANeedKeepsItsAgeWhenItsFileIsDatedAhead(t *testing.T) {
@@ -513,7 +551,7 @@ func TestANeedKeepsItsAgeWhenItsFileIsDatedAhead(t *testing.T) {
 	seen := r.now
 	r.send(pass.SentinelSeen{Path: sentinel, Modified: seen.Add(time.Hour)})
 	r.run(time.Minute)
-	r.want(r.m.Status().Reboot.Since.Equal(seen), "the time at which the file was first seen")
+	wantEqual(r.rig, "the need's time", r.m.Status().Reboot.Since, seen)
 }
 
 func TestANodeClaimsNothingOnAListFromBeforeItQueued(t *testing.T) {
@@ -533,9 +571,9 @@ func TestAWriteOfTheTurnThatFailsIsTriedAgainAfterAWait(t *testing.T) {
 	for range 4 {
 		next[pass.WriteTurn](r.rig)
 		r.send(pass.TurnWritten{Problem: "denied"})
-		r.want(len(take[pass.WriteTurn](r.rig)) == 0, "no write at once")
+		wantEqual(r.rig, "the number of writes", len(take[pass.WriteTurn](r.rig)), 0)
 	}
-	r.want(r.said("cannot write the reboot's state") == 1, "one warning")
+	wantEqual(r.rig, "the number of warnings", r.said("cannot write the reboot's state"), 1)
 }
 
 func TestATurnFromAnEarlierBootStopsNoPod(t *testing.T) {
@@ -544,7 +582,7 @@ func TestATurnFromAnEarlierBootStopsNoPod(t *testing.T) {
 	take[pass.Stop](r.rig)
 	r.arrive(app("new"))
 	r.wantStops("")
-	r.want(r.m.Status().Phase != pass.PhaseDraining, "no drain for the claim of the last boot")
+	wantEqual(r.rig, "draining", r.m.Status().Phase == pass.PhaseDraining, false)
 }
 
 func TestAnAgentCarriesOnATurnThatWasStoredAsAManualDrain(t *testing.T) {
