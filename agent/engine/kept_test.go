@@ -268,3 +268,14 @@ func TestAKeptPodAsksItsBudgetOnlyOnceAnEvictionUnderWayIsAnswered(t *testing.T)
 	r.accept(r.wantStops("batch"))
 	r.wantDryRuns("notes")
 }
+
+func TestAKeptPodAlsoWaitsForTheRetryOfARefusedEviction(t *testing.T) {
+	r := newRig(t, inPlace(plan.InPlaceAuto), notebook("notes"), app("web"))
+	r.shutDownAmongOthers(61 * s)
+	for r.pod("web").Override == "" {
+		r.answer(take[pass.Stop](r), pass.Answer{Kind: pass.BudgetClosed})
+		r.pass(r.wake.Sub(r.now))
+	}
+	r.accept(r.wantStops("web delete:web")[1:])
+	r.wantDryRuns("notes")
+}

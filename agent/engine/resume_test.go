@@ -194,3 +194,18 @@ func TestAGraceThatNoDrainWaitsForOutlivesACrashToo(t *testing.T) {
 		})
 	}
 }
+
+func TestAFinishedDrainWhosePodsWereNeverListedKeepsItsEarlierReport(t *testing.T) {
+	r := newRig(t, engine.Options{}, app("web"))
+	advice := pass.FeedSeen{Feed: pass.Feed{Name: "spot", Notices: []pass.Notice{{ID: "rebalance", Advice: true}}}}
+	r.send(advice)
+	r.exit(r.wantStops("web"))
+	r.start()
+	r.holdLists = true
+	r.send(host(nil), pass.FeedsChosen{Names: []string{"spot"}}, pass.Identified{Node: "worker-1"}, pass.NodeSeen{Node: new(r.node), Listed: true}, advice)
+	r.want(r.told("had already finished"), "a drain that is recognised")
+	r.list()
+	r.pass(time.Minute)
+	r.want(r.inService(), "a node in service")
+	r.want(r.m.Status().Drain == nil, "no report with no pods")
+}

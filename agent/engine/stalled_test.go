@@ -293,3 +293,30 @@ func TestAPodThatSomeoneElseEvictedIsSaidToBeStoppedInPlace(t *testing.T) {
 	r.takeOver(true)
 	r.want(r.pod("web").Method == model.InPlace, "its method")
 }
+
+func TestAGraceFromBeforeAHandBackCostsAPodNoHook(t *testing.T) {
+	r := newRig(t, inPlace(plan.InPlaceAlways), app("web"))
+	r.shutDown(time.Minute)
+	r.takeOver(true)
+	r.wantInPlace("web")
+	r.start()
+	r.cutOff()
+	r.send(r.recalled(), pass.TakeOverRecalled{All: true}, host(nil))
+	r.send(pass.HandedBack{})
+	r.pass(5 * s)
+	r.shutDown(time.Minute)
+	r.takeOver(true)
+	r.want(r.wantInPlace("web")[0].Began.IsZero(), "its preStop hook")
+}
+
+func TestAnEvictionThatAnEarlierAgentNeverSawTakeEffectCostsAPodNoHook(t *testing.T) {
+	r := newRig(t, inPlace(plan.InPlaceAuto), app("web"))
+	shutdown := r.shutDownAmongOthers(time.Minute)
+	r.answer(r.wantStops("web"), accepted())
+	r.start()
+	r.cutOff()
+	r.send(r.recalled(), pass.TakeOverRecalled{All: true}, host(shutdown))
+	r.takeOver(true)
+	r.pass(s)
+	r.want(r.wantInPlace("web")[0].Began.IsZero(), "its preStop hook")
+}

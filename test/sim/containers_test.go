@@ -24,8 +24,8 @@ type kubelet struct {
 	// forAll is the scope of the take-over that stopped it.
 	forAll bool
 	// pause is nil unless its process is paused.
-	pause     *pause
-	resumedAt time.Time
+	pause               *pause
+	pausedAt, resumedAt time.Time
 }
 
 func (k *kubelet) works() bool { return !k.stopped && !k.hung && k.pause == nil }

@@ -32,7 +32,7 @@ func (k pauser) Pause(ctx context.Context, e pass.PauseKubelet) pass.KubeletPaus
 		w.logf("the kubelet is paused")
 		w.see("second pause", !w.kubelet.resumedAt.IsZero())
 		paused := &pause{since: time.Now(), by: k.process}
-		w.kubelet.pause = paused
+		w.kubelet.pause, w.kubelet.pausedAt = paused, paused.since
 		if w.chance(0.05) {
 			w.after(100*time.Millisecond, w.crash)
 		}

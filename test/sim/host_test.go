@@ -106,8 +106,8 @@ func (w *world) shutDown() {
 
 // drawFaultsInShutdown aims faults at the time in which they do most harm. Chance alone seldom hits it.
 func (w *world) drawFaultsInShutdown() {
-	if !w.history.healthyAPI && w.host.boots == 1 && w.chance(0.4) {
-		at := w.between(0, 3)
+	if !w.history.healthyAPI && w.host.boots == 1 && (w.outageInHook || w.chance(0.4)) {
+		at := w.between(0, 4)
 		w.after(at, func() { w.setAPIDown(true) })
 		w.after(at+w.between(5, 30), func() { w.setAPIDown(false) })
 	}

@@ -33,16 +33,16 @@ func TestTheSimulationCatchesEachBrokenPromise(t *testing.T) {
 		"in place with an API server": {"promise 3", "agent/engine/plan/method.go", "case policy.InPlace == InPlaceAlways:", "case true:"},
 		"drained too soon":            {"promise 6", "agent/engine/drain/outcome.go", "case empty && d.knowsAllPods(", "case d.knowsAllPods("},
 
-		"a hook dropped with time to spare": {"the order of hooks", "agent/engine/hooks/drain.go", "case turn.over || !turn.by.IsZero() && p.DueOrWake(turn.by):", "case true:"},
+		"a hook dropped with time to spare": {"the order of hooks", "agent/engine/hooks/drain.go", "case at.over, outOfTime && !at.by.IsZero():", "case true:"},
 
 		"a bare pod evicted":               {"promise 8.*bare.* is evicted", "agent/engine/plan/kept.go", "case pod.Unmanaged() && policy.Unmanaged != EvictPods:", "case false:"},
-		"an annotated emptyDir evicted":    {"promise 8.*precious.* is evicted", "agent/engine/plan/kept.go", `case pod.Annotations[safeToEvictKey] == "false":`, "case false:"},
-		"a kept pod moved after an outage": {"promise 8.* is evicted", "agent/engine/drain/takeover_stop.go", "if pod.entry.Movable {", "if true {"},
+		"an annotated emptyDir evicted":    {"promise 8.*precious.* is evicted", "agent/engine/plan/kept.go", `case pod.Annotations[model.SafeToEvictKey] == "false":`, "case false:"},
+		"a kept pod moved after an outage": {"promise 8.* is evicted", "agent/engine/plan/classify.go", `spared == "" && kept == "" && !pod.Unmanaged() &&`, `spared == "" &&`},
 		"a kept pod's object removed":      {"promise 8.* was never evicted", "agent/engine/drain/takeover_objects.go", "pod.host.asked && pod.deleted &&", "pod.host.asked &&"},
 		"a Job's success stands":           {"promise 8.* is complete", "agent/engine/drain/takeover_objects.go", "pod.termination.interrupted && pod.Succeeded", "false"},
 		"a Job's container stays":          {"promise 8.* is complete", "agent/engine/drain/takeover_stop.go", "Rerun: rerun", "Rerun: false"},
 		"a notice stops a kept pod":        {"promise 8.* under a notice", "agent/engine/plan/kept.go", "if behindOthers || awaitsShutdown {", "if behindOthers {"},
-		"a kept pod's budget is not asked": {"promise 3.* is not recorded", "agent/engine/plan/method.go", "InPlace, true, e.Verdict != Hold", "InPlace, true, false"},
+		"a kept pod's budget is not asked": {"promise 3.* is not recorded", "agent/engine/plan/method.go", "InPlace, true, e.Verdict != model.Hold", "InPlace, true, false"},
 		"kept pods pass a budget together": {"promise 3.* is not recorded", "agent/engine/drain/evict_kept.go", "return pod.permit.takesRoom &&", "return false &&"},
 
 		"a hung kubelet is waited for":   {"nothing has begun to stop it", "agent/engine/drain/takeover_stalled.go", "if !visible ||", "if true || !visible ||"},

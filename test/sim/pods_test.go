@@ -43,7 +43,7 @@ type pod struct {
 	reportsExit bool
 
 	run *containers
-	// everStopped is true once an agent has stopped it in place. evictedForReboot is true if it was evicted in a shutdown.
+	// everStopped is true once an agent has stopped it in place. evictedForReboot is true if it was evicted during a shutdown.
 	everStopped, evictedForReboot bool
 	// unhealthy is true while its budget counts it as not Ready.
 	unhealthy bool
@@ -101,6 +101,9 @@ func (w *world) addPod(kind string) *pod {
 		Owner: model.Owner{APIVersion: "apps/v1", Kind: "ReplicaSet", Name: fmt.Sprint("owner-", i), UID: fmt.Sprint("owner-", i)}}
 	p.Name = fmt.Sprint(kind, "-", i)
 	p.HasPreStop, p.Generation = w.chance(0.3), 1
+	if p.HasPreStop && w.chance(0.3) {
+		p.stopTime = w.between(20, 50) // its hook outlasts the wait for a silent API server
+	}
 	if !w.kubelet.old {
 		p.ObservedGeneration = 1
 	}

@@ -31,7 +31,8 @@ func (w *world) leftRunning(p *pod) bool {
 
 func (w *world) neededByKept(p *pod) bool {
 	for _, user := range w.pods {
-		if user.gone || !w.kept(user) {
+		// One that a command removes in mid-shutdown has already cost what it needs its time.
+		if user.gone && !user.evictedForReboot || !w.kept(user) {
 			continue
 		}
 		// A CSI plugin that stays needs the network in its turn.

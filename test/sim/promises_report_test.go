@@ -24,7 +24,9 @@ func (w *world) checkDrained(by *process, drain *pass.DrainStatus) {
 				w.fail(6, "%s is reported as killed", p.Name)
 			}
 		}
-		if p.gone || !p.runs() || p.exempt || p.replacement || p.PerNode() && !stopsPerNode {
+		// While the kubelet runs, only its word shows that a pod has exited.
+		seenToExit := !p.runs() && (w.kubelet.stopped || p.Finished || p.Pending)
+		if p.gone || seenToExit || p.exempt || p.replacement || p.PerNode() && !stopsPerNode {
 			continue
 		}
 		// Only a pod that has just landed can be unknown: the others are in every list.

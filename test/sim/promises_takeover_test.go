@@ -34,8 +34,9 @@ func (w *world) nearLastSafe(by *process, shutdown span) bool {
 	if len(by.toldOf) == 0 {
 		return now.After(shutdown.earliestLastSafe())
 	}
-	return slices.ContainsFunc(w.pods, func(p *pod) bool {
-		return !by.toldOf[p.UID].IsZero() && !p.exempt && now.After(shutdown.lastSafe(p.Grace))
+	return now.After(shutdown.lastThird()) || slices.ContainsFunc(w.pods, func(p *pod) bool {
+		stopping := w.knewStopping(by, p) && !w.kubelet.old
+		return !by.toldOf[p.UID].IsZero() && !p.exempt && !stopping && now.After(shutdown.lastSafe(p.Grace))
 	})
 }
 
@@ -154,14 +155,17 @@ func (w *world) checkStopInPlace(by *process, p *pod, stop pass.StopInPlace) {
 func (w *world) checkHookAndGrace(by *process, p *pod, stop pass.StopInPlace) {
 	run, now := p.run, time.Now()
 	if run.byKubelet {
-		// Nothing shows when an old kubelet that was held up has caught up.
-		knows := w.knewStopping(by, p) && now.Before(run.killAt) && (!w.kubelet.old || run.began.Equal(p.asked))
+		// Nothing shows whether an old kubelet heard of an eviction just before a pause, or when it caught up after one.
+		heldUp := !run.began.Equal(p.asked) || w.kubelet.pausedAt.After(p.asked) && w.kubelet.pausedAt.Before(by.toldStopping[p.UID])
+		knows := w.knewStopping(by, p) && now.Before(run.killAt) && (!w.kubelet.old || !heldUp)
 		w.see("kubelet's stop finished by the agent", knows)
+		// A list does not show when the kubelet began, and a second request may name another grace.
+		watched := w.history.healthyAPI && w.history.crashedAt.IsZero() && w.history.reconnectedAt.Before(p.asked) && p.sentAt.Before(p.asked)
 		switch {
 		case !knows:
 		case p.HasPreStop && stop.Began.IsZero():
 			w.fail(2, "the preStop hook of %s is begun a second time", p.Name)
-		case now.Add(stop.Grace+slack).Before(run.killAt) && w.history.healthyAPI && w.history.crashedAt.IsZero() && p.sentAt.Before(p.asked):
+		case now.Add(stop.Grace+slack).Before(run.killAt) && watched:
 			w.fail(2, "%s loses %s of the grace that it was granted", p.Name, run.killAt.Sub(now)-stop.Grace)
 		}
 		return

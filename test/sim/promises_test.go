@@ -88,7 +88,7 @@ func (w *world) checkStop(by *process, stop pass.Stop) {
 	case hard && shutdown != nil && p.tier == model.Apps &&
 		stop.Grace < min(own, shutdown.to.Sub(now)-shutdown.to.Sub(shutdown.from)/3-2*time.Second):
 		w.fail(2, "%s gets only %s of grace", p.Name, stop.Grace)
-	case w.history.healthyAPI && !w.history.operatorInterfered && !w.history.powerCut && !w.node.Marks.Cordoned:
+	case w.history.healthyAPI && !w.history.operatorInterfered && !w.history.powerCut && !w.node.Marks.Cordoned && !w.cordonJustLifted(by):
 		w.fail(2, "%s is stopped before the cordon", p.Name)
 	}
 	if w.history.healthyAPI {
@@ -99,6 +99,11 @@ func (w *world) checkStop(by *process, stop pass.Stop) {
 	if stop.Delete && p.refusal != pass.NamespaceTerminating || p.held {
 		w.checkOverride(p, hard)
 	}
+}
+
+// cordonJustLifted reports whether a command has lifted the cordon, and the watch has yet to show that.
+func (w *world) cordonJustLifted(by *process) bool {
+	return w.history.manual && by.sawCordon && time.Since(w.history.uncordonedAt) < inboxDelay
 }
 
 func (w *world) checkOrder(by *process, p *pod, hard bool) {

@@ -31,9 +31,10 @@ func (h runtimeHost) Recall(ctx context.Context) (pass.TakeOverRecalled, bool) {
 func (h runtimeHost) TakeOver(ctx context.Context, take pass.TakeOver) pass.TookOver {
 	w := h.w
 	h.submit("take over check", func() {
-		if w.checkTakeOver(h.process, take); !w.kubelet.stopped {
+		if !w.kubelet.stopped {
 			w.kubelet.askedAt = time.Now()
 		}
+		w.checkTakeOver(h.process, take)
 	})
 	return hostCall(ctx, h.process, "take over", func(reply func(pass.TookOver)) {
 		if !w.kubelet.hasWay {

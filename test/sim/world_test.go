@@ -31,6 +31,9 @@ type world struct {
 	processes []*process
 	commands  int
 
+	// outageInHook is true if the API server goes soon after the first signal.
+	outageInHook bool
+
 	history history
 	seen    map[string]bool
 	// broken describes the first promise that was broken.
@@ -60,8 +63,26 @@ func newWorld(seed uint64, trace bool) *world {
 	w.history.labelsWereForbidden = w.api.labelsForbidden || w.api.recordForbidden
 	w.node.register(w)
 	w.drawPods()
+	if w.chance(0.05) {
+		w.aimOutageAtHook()
+	} else if !w.mayTakeOver() && w.options.Window >= 30*time.Second && w.chance(0.3) {
+		// Only a short grace in a long window lets a drain give up on a pod before the deadline.
+		p := w.addPod("app")
+		p.Grace, p.reportsExit, p.budget = 2*time.Second, false, nil
+	}
 	w.logf("window %s, policy %+v, api %+v, kubelet %+v", w.options.Window, w.options.Policy, w.api, w.kubelet)
 	return w
+}
+
+// aimOutageAtHook sets up what chance all but never does: an API server that goes during a long preStop hook, with time to spare.
+func (w *world) aimOutageAtHook() {
+	w.outageInHook, w.kubelet.hasWay = true, true
+	w.options.Window, w.options.Policy.InPlace = 90*time.Second, plan.InPlaceAuto
+	for _, p := range w.pods {
+		p.Grace = min(p.Grace, 10*time.Second)
+	}
+	p := w.addPod("app")
+	p.HasPreStop, p.Grace, p.stopTime, p.budget = true, 50*time.Second, 40*time.Second, nil
 }
 
 // run runs a minute or two of causes and faults, and then gives the node time to recover.
@@ -138,7 +159,7 @@ func (w *world) drawFaults() {
 			w.after(at+w.between(0, 20), func() { w.hangKubelet(false) })
 		}
 	}
-	if w.history.healthyAPI = w.chance(0.55); w.history.healthyAPI {
+	if w.history.healthyAPI = w.chance(0.55) && !w.outageInHook; w.history.healthyAPI || w.outageInHook {
 		return
 	}
 	w.api.errors, w.api.latency = oneOf(&w.scheduler, 0, 0.1, 0.4), oneOf(&w.scheduler, 0.03, 0.3, 3)

@@ -13,16 +13,19 @@ import (
 
 // The workloads.
 const (
-	web     = "web"
-	hooked  = "hooked"
-	stuck   = "stuck"
-	logs    = "logs"
-	network = "network"
+	web      = "web"
+	hooked   = "hooked"
+	notebook = "notebook"
+	stuck    = "stuck"
+	logs     = "logs"
+	network  = "network"
 )
 
 const (
 	// grace is that of every pod but the stuck one.
 	grace = 8 * time.Second
+	// stopTime is how long most pods take to stop.
+	stopTime = 500 * time.Millisecond
 	// patience bounds every wait. Only the deadline is held to a close time, so a busy machine fails no round.
 	patience = 3 * time.Minute
 	// theirTaint is on both nodes, and is not bowout's to remove.
@@ -38,14 +41,13 @@ type pair struct {
 }
 
 func workloads() []lab.Workload {
-	const stop = 500 * time.Millisecond
 	anywhere := func(pod *corev1.PodTemplateSpec) { pod.Spec.Affinity = nil }
 	return []lab.Workload{
-		{Name: web, Role: lab.Server, Replicas: 2, Grace: grace, Stop: stop, Edit: anywhere},
-		{Name: hooked, Replicas: 1, Grace: grace, Stop: stop, PreStop: lab.ExecHook(stop), Edit: anywhere},
-		{Name: logs, Kind: lab.DaemonSet, EveryNode: true, Role: lab.Shipper, Grace: grace, Stop: stop},
+		{Name: web, Role: lab.Server, Replicas: 2, Grace: grace, Stop: stopTime, Edit: anywhere},
+		{Name: hooked, Replicas: 1, Grace: grace, Stop: stopTime, PreStop: lab.ExecHook(stopTime), Edit: anywhere},
+		{Name: logs, Kind: lab.DaemonSet, EveryNode: true, Role: lab.Shipper, Grace: grace, Stop: stopTime},
 		{
-			Name: network, Kind: lab.DaemonSet, EveryNode: true, Role: lab.Idle, Grace: grace, Stop: 2 * stop,
+			Name: network, Kind: lab.DaemonSet, EveryNode: true, Role: lab.Idle, Grace: grace, Stop: 2 * stopTime,
 			HostNetwork: true, TolerateAll: true, PriorityClass: "system-node-critical",
 		},
 	}

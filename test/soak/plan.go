@@ -70,7 +70,7 @@ func draw(seed uint64) plan {
 		mode:  pick(random, byDefault, byDefault, withHandover, inPlace),
 		fault: pick(random, append(faults(), agentKilled, apiCutOff, cancelled)...),
 		step: pick(random, step{}, step{hooked, record.PreStop}, step{web, record.SIGTERM}, step{web, record.Exit},
-			step{logs, record.SIGTERM}, step{network, record.SIGTERM}),
+			step{notebook, record.SIGTERM}, step{logs, record.SIGTERM}, step{network, record.SIGTERM}),
 		delay: time.Duration(random.IntN(400)) * time.Millisecond,
 		// The longer one outlasts the 10 s after which the API server counts as lost.
 		lasts: pick(random, 3*time.Second, 13*time.Second),

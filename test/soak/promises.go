@@ -21,7 +21,7 @@ type verdict struct {
 	broken []string
 }
 
-// brokenPromises leaves promise 5 to [round.awaitService].
+// brokenPromises leaves promise 5 to [round.awaitService], and promise 8 to [round.awaitKeptPods].
 func (r *round) brokenPromises() []string {
 	// A cancelled drain's report may still be on its way to the disk.
 	r.await("promise 6: a report with an outcome", func() bool {
@@ -35,6 +35,7 @@ func (r *round) brokenPromises() []string {
 	v.order()
 	v.budgets()
 	v.ownNodeAndMarks()
+	v.removedObjects()
 	v.trueReports()
 	v.turns()
 	return v.broken
@@ -91,7 +92,7 @@ func (v *verdict) hooksAndGrace() {
 }
 
 func (v *verdict) order() {
-	tiers := []lab.Pods{v.podsOf(web, hooked), v.podsOf(logs), v.podsOf(network)}
+	tiers := []lab.Pods{v.podsOf(web, hooked, notebook), v.podsOf(logs), v.podsOf(network)}
 	for i, tier := range tiers {
 		for _, later := range tier {
 			signalled := v.first(later, record.SIGTERM)
@@ -107,6 +108,15 @@ func (v *verdict) order() {
 		// It is the runtime that writes a container's log.
 		if v.wentDown() && v.fault != runtimeRestarted && !lab.HasLine(shipped, record.LastLine(pod.Name)) {
 			v.breaks(2, "the last line of %s was not shipped", pod.Name)
+		}
+	}
+}
+
+// removedObjects checks that no pod's object went while the pod still ran, since its controller may then run it twice.
+func (v *verdict) removedObjects() {
+	for _, pod := range v.pods {
+		if gone, exited := pod.History().Gone, v.first(pod, record.Exit); !gone.IsZero() && gone.Before(exited) {
+			v.breaks(2, "the object of %s went %s before its exit", pod.Name, exited.Sub(gone))
 		}
 	}
 }
@@ -171,9 +181,9 @@ func (v *verdict) trueReports() {
 			ranAfter := func(t time.Time) bool {
 				return !t.IsZero() && (signalled.After(t.Add(time.Millisecond)) || exited.After(t.Add(time.Millisecond)))
 			}
-			// A turn's own drain leaves the per-node pods to the shutdown, which goes on with the same report.
-			perNode := pod.App == logs || pod.App == network
-			spared := v.turn && perNode && got.Result == "left"
+			// A turn's own drain leaves the pods that cannot move to the shutdown, which goes on with the same report.
+			cannotMove := pod.App == logs || pod.App == network || pod.App == notebook
+			spared := v.turn && cannotMove && got.Result == "left"
 			switch {
 			case saved.Outcome == "drained" && !spared && (got.Result != "exited" || ranAfter(saved.Ended)):
 				v.breaks(6, "the node is reported as drained, with %s %q, whose exit came at %s", pod.Name, got.Result, exited.Format(time.StampMilli))

@@ -42,6 +42,7 @@ func (r *round) play() result {
 	r.inject()
 	r.awaitEnd()
 	r.awaitService()
+	r.awaitKeptPods()
 	if broken := r.brokenPromises(); len(broken) > 0 {
 		r.t.Fatalf("seed %d:\n  %s", r.seed, strings.Join(broken, "\n  "))
 	}
@@ -67,6 +68,8 @@ func (r *round) wentDown() bool { return !r.down.IsZero() }
 
 func (r *round) prepare() {
 	r.target, r.other = r.gather()
+	r.Deploy(lab.Workload{Kind: lab.BarePod, Name: notebook, On: r.target.Node, Grace: grace, Stop: stopTime})
+	r.wait("the notebook to report", func() bool { return len(r.Serving(notebook)) == 1 })
 	if r.obstructed {
 		r.Deploy(lab.Workload{Kind: lab.BarePod, Name: stuck, On: r.target.Node, Role: lab.Idle, Stop: lab.Never, Grace: time.Hour})
 		r.wait("the stuck pod to report", func() bool { return len(r.Serving(stuck)) == 1 })
@@ -78,10 +81,11 @@ func (r *round) prepare() {
 	r.target.Configure(r.settings())
 	r.target.Must("sh", "-ec", "systemctl daemon-reload; systemctl restart bowout")
 	r.target.WaitProtected()
-	r.pods = slices.Concat(r.apps(), r.Serving(stuck), r.Serving(logs), r.Serving(network)).On(r.target.Node)
+	r.pods = slices.Concat(r.apps(), r.Serving(notebook), r.Serving(stuck), r.Serving(logs), r.Serving(network)).On(r.target.Node)
 }
 
 func (r *round) tidy() {
+	r.remove(r.Pods(notebook))
 	if r.obstructed {
 		r.Unprotect(hooked)
 		r.remove(r.Pods(stuck))
@@ -167,6 +171,21 @@ func (r *round) awaitService() {
 	})
 	r.target.WaitProtected()
 	r.awaitWorkloads()
+}
+
+// awaitKeptPods is promise 8: the very pods that have no controller serve again.
+func (r *round) awaitKeptPods() {
+	for _, pod := range r.pods.Where(func(pod *lab.Pod) bool { return pod.App == notebook || pod.App == stuck }) {
+		r.await("promise 8: "+pod.Name+" to serve again", func() bool {
+			if pod.Asked() || pod.Gone() {
+				r.t.Fatalf("seed %d: promise 8: %s, which has no controller, was deleted", r.seed, pod.Name)
+			}
+			if pod.App == stuck && !r.wentDown() {
+				return pod.Ready() // It outlives its SIGTERM, and a cancellation kills nothing.
+			}
+			return slices.Contains(r.Serving(pod.App), pod)
+		})
+	}
 }
 
 func (r *round) inService(h *lab.Host) bool {

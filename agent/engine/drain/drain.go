@@ -28,6 +28,8 @@ type Drainer struct {
 	takeover *takeover
 	// last is the drain before the present one, or nil.
 	last *pass.DrainStatus
+	// lastIsBlank is true if that has no pods, since an earlier process ran it and they were never listed.
+	lastIsBlank bool
 	// remembered are the graces that the host was last asked to keep.
 	remembered []pass.Grant
 	// lookUps holds the UIDs of the pods, present or gone, whose volumes are being looked up.
@@ -124,6 +126,7 @@ func (d *Drainer) applyFromHost(p *pass.Pass, event pass.Event) {
 		d.handover.resumed(p, e)
 	case pass.HandedBack:
 		d.takeover.kubelet.handedBack(p, e)
+		d.pods.doubtRecalled()
 	case pass.StoppedInPlace:
 		d.takeover.stoppedInPlace(p, e)
 	case pass.Unmounted:

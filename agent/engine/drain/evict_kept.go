@@ -47,7 +47,7 @@ func (ev *evictor) askBudgets(p *pass.Pass, pods []due) {
 		overdue := pod.awaitAnswer(p, answerTimeout)
 		if r := &pod.requests; pod.state == requested && !overdue {
 			asking[pod.Namespace] = asking[pod.Namespace] || r.asksRoom
-			evicting[pod.Namespace] = evicting[pod.Namespace] || !r.dryRun && len(r.failures) == 0 && !pod.PerNode()
+			evicting[pod.Namespace] = evicting[pod.Namespace] || !r.dryRun && !pass.NotHeard(pod.status.Answer) && !pod.PerNode()
 		}
 		if pod.uncounted(p.Now) {
 			uncounted[pod.Namespace] = true

@@ -38,7 +38,7 @@ func (s *podSet) grants(now time.Time) []pass.Grant {
 		case pod.awaited():
 			grants = append(grants, pass.Grant{UID: pod.UID, Grace: pod.Granted, Ends: pod.GraceEnds})
 		case pod.probablyStopping():
-			grants = append(grants, pass.Grant{UID: pod.UID, Grace: r.grace, Ends: pod.acceptedGraceEnds()})
+			grants = append(grants, pass.Grant{UID: pod.UID, Grace: r.grace, Ends: pod.acceptedGraceEnds(), Unproven: true})
 		}
 	}
 	return slices.DeleteFunc(grants, func(grant pass.Grant) bool { return !grant.Ends.After(now) })
@@ -55,7 +55,7 @@ func (d *Drainer) rememberGraces(p *pass.Pass) {
 		switch r := pod.requests; {
 		case pod.state == requested && !r.dryRun && !pass.NotHeard(pod.status.Answer):
 			// A crash can come between a request and its answer.
-			grants = append(grants, pass.Grant{UID: pod.UID, Grace: r.grace, Ends: r.sent.Add(r.grace), Unanswered: true})
+			grants = append(grants, pass.Grant{UID: pod.UID, Grace: r.grace, Ends: r.sent.Add(r.grace), Unproven: true})
 		case pod.state == stopping && !pod.inDrain() && pod.GraceEnds.After(p.Now):
 			// The next drain waits for this grace too, whoever granted it.
 			grants = append(grants, pass.Grant{UID: pod.UID, Grace: pod.Granted, Ends: pod.GraceEnds})
@@ -76,6 +76,14 @@ func (s *podSet) recall(grants []pass.Grant) {
 		} else if s.changedAt.IsZero() {
 			s.recalled[grant.UID] = grant
 		}
+	}
+}
+
+// doubtRecalled takes in that the kubelet may have restarted the pods that an earlier process was stopping in place.
+func (s *podSet) doubtRecalled() {
+	for uid, grant := range s.recalled {
+		grant.Unproven = true
+		s.recalled[uid] = grant
 	}
 }
 

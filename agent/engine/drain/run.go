@@ -180,6 +180,7 @@ func (d *Drainer) end(p *pass.Pass, view pass.View) {
 	if r.outcome == "" {
 		d.finish(p, pass.OutcomeCancelled, fmt.Sprintf("the drain for %s stopped after %s", model.DescribeCauses(r.causes), text.Brief(p.Now.Sub(r.started))), view)
 	}
+	d.lastIsBlank = d.earlierReportStands()
 	d.last, d.run = d.status(), nil
 	d.evictor.endRun(p)
 	d.handover.endRun()

@@ -12,7 +12,9 @@ func (d *Drainer) Describe(status *pass.Status, marks pass.Marks) {
 	status.Settled = status.Settled && d.handover.state == unpaused // a command must not exit before that
 	r := d.run
 	if r == nil {
-		status.Drain = d.last
+		if !d.lastIsBlank {
+			status.Drain = d.last
+		}
 		return
 	}
 	status.Drain, status.Refused = d.status(), status.Refused || d.evictor.forbidden

@@ -65,7 +65,7 @@ func (s *podSet) adopt(p *pass.Pass, seen *model.Pod) *pod {
 		adopted.Pod = facts
 	}
 	adopted.Finished, adopted.Finalizing, adopted.GraceEnds = false, false, time.Time{}
-	if grant, ok := s.recalled[seen.UID]; ok && !grant.Unanswered {
+	if grant, ok := s.recalled[seen.UID]; ok && !grant.Unproven {
 		adopted.toStopping(p, grant.Grace, grant.Ends)
 		adopted.deleted = false // the grace may be that of a stop in place
 	}

@@ -71,8 +71,8 @@ type Grant struct {
 	UID   string
 	Grace time.Duration
 	Ends  time.Time
-	// Unanswered is true if the request that carried it may have had no effect.
-	Unanswered bool
+	// Unproven is true if the pod may not be stopping, as when a request has had no answer.
+	Unproven bool
 }
 
 // RememberCordon keeps, across boots, that a Node has a cordon of bowout's which

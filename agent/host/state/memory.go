@@ -38,8 +38,8 @@ type grant struct {
 	UID   string        `json:"uid"`
 	Grace time.Duration `json:"grace"`
 	// Ends is on the boot's clock, which nobody can set.
-	Ends       time.Duration `json:"ends"`
-	Unanswered bool          `json:"unanswered,omitempty"`
+	Ends     time.Duration `json:"ends"`
+	Unproven bool          `json:"unproven,omitempty"`
 }
 
 // pods is <run-dir>/pods.json.
@@ -70,7 +70,7 @@ func (m *Memory) Run(ctx context.Context, report func(pass.Event)) {
 		if stored := m.graces.read(); stored.BootID == m.bootID {
 			var recalled pass.GracesRecalled
 			for _, g := range stored.Grants {
-				recalled.Grants = append(recalled.Grants, pass.Grant{UID: g.UID, Grace: g.Grace, Ends: time.Now().Add(g.Ends - Uptime()), Unanswered: g.Unanswered})
+				recalled.Grants = append(recalled.Grants, pass.Grant{UID: g.UID, Grace: g.Grace, Ends: time.Now().Add(g.Ends - Uptime()), Unproven: g.Unproven})
 			}
 			report(recalled)
 		}
@@ -93,7 +93,7 @@ func (m *Memory) Run(ctx context.Context, report func(pass.Event)) {
 func (m *Memory) RememberGraces(e pass.RememberGraces) {
 	stored, now, up := graces{BootID: m.bootID}, time.Now(), Uptime()
 	for _, g := range e.Grants {
-		stored.Grants = append(stored.Grants, grant{g.UID, g.Grace, up + g.Ends.Sub(now), g.Unanswered})
+		stored.Grants = append(stored.Grants, grant{g.UID, g.Grace, up + g.Ends.Sub(now), g.Unproven})
 	}
 	m.graces.put(stored)
 }

@@ -43,10 +43,10 @@ func TestGracesLastForABootWhateverItsWallClockAndACordonForLonger(t *testing.T)
 	options := state.MemoryOptions{RunDir: t.TempDir(), StateDir: t.TempDir(), BootID: "first"}
 	process(t, options, func(m *state.Memory) {
 		time.Sleep(24 * time.Hour) // the next process's wall clock is a day behind this one's
-		m.RememberGraces(pass.RememberGraces{Grants: []pass.Grant{{UID: "web", Unanswered: true, Ends: time.Now().Add(time.Hour)}}})
+		m.RememberGraces(pass.RememberGraces{Grants: []pass.Grant{{UID: "web", Unproven: true, Ends: time.Now().Add(time.Hour)}}})
 		m.RememberCordon(pass.RememberCordon{NodeUID: "node"})
 	})
-	if grants, _ := process(t, options, func(*state.Memory) {}); len(grants) != 1 || grants[0].Grace.Round(time.Hour) != time.Hour || !grants[0].Unanswered {
+	if grants, _ := process(t, options, func(*state.Memory) {}); len(grants) != 1 || grants[0].Grace.Round(time.Hour) != time.Hour || !grants[0].Unproven {
 		t.Errorf("in the same boot: %+v", grants)
 	}
 	options.BootID = "second"
