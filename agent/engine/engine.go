@@ -19,7 +19,7 @@ import (
 	"bowout/agent/engine/turn"
 )
 
-// Options are a machine's settings.
+// Options are an engine's settings.
 type Options struct {
 	Policy plan.Policy
 	// Window is the lead of a notice whose feed states none.
@@ -32,7 +32,7 @@ type Options struct {
 	Reboots       turn.Settings
 	// HookTimeout is the limit for each of the host's hooks. With zero, none is looked for.
 	HookTimeout time.Duration
-	// Manual, if set, makes this the machine of one manual drain instead of the
+	// Manual, if set, makes this the engine of one manual drain instead of the
 	// node's agent. It then leaves every other cause alone.
 	Manual *cause.ManualDrain
 	// Seed feeds the jitter of retries.
@@ -58,10 +58,10 @@ type Engine struct {
 	written  pass.Marks
 }
 
-// New returns a machine that knows nothing yet.
+// New returns an engine that knows nothing yet.
 func New(options Options, now time.Time) *Engine {
 	command := options.Manual != nil
-	m := &Engine{
+	e := &Engine{
 		Options:  options,
 		pass:     pass.New(options.Seed, now),
 		cluster:  newCluster(clusterOptions{BootID: options.BootID, Command: command}, now),
@@ -72,87 +72,87 @@ func New(options Options, now time.Time) *Engine {
 		health:   &health{command: command},
 	}
 	if command {
-		m.causes = cause.NewCommand(*options.Manual)
+		e.causes = cause.NewCommand(*options.Manual)
 	} else {
-		m.recovery.BootID = options.BootID
-		m.causes = cause.NewAgent(cause.Options{BootID: options.BootID, Window: options.Window, Conditions: options.Conditions, Slots: options.Slots, Reboots: reboot.New(options.Reboots, options.BootID)})
+		e.recovery.BootID = options.BootID
+		e.causes = cause.NewAgent(cause.Options{BootID: options.BootID, Window: options.Window, Conditions: options.Conditions, Slots: options.Slots, Reboots: reboot.New(options.Reboots, options.BootID)})
 	}
-	return m
+	return e
 }
 
 // Apply takes in a fact.
-func (m *Engine) Apply(event pass.Event, now time.Time) {
-	p := m.pass
+func (e *Engine) Apply(event pass.Event, now time.Time) {
+	p := e.pass
 	p.Now = now
-	follows := m.cluster.Apply(p, event)
-	m.health.Apply(p, event)
-	m.causes.Apply(p, event)
-	m.drain.Apply(p, event)
-	m.hooks.Apply(p, event)
-	m.marks.Apply(p, event)
-	m.recovery.Apply(p, event)
+	follows := e.cluster.Apply(p, event)
+	e.health.Apply(p, event)
+	e.causes.Apply(p, event)
+	e.drain.Apply(p, event)
+	e.hooks.Apply(p, event)
+	e.marks.Apply(p, event)
+	e.recovery.Apply(p, event)
 	if follows != nil {
-		m.Apply(follows, now)
+		e.Apply(follows, now)
 	}
 }
 
 // Decide makes a pass over the facts.
-func (m *Engine) Decide(now time.Time) pass.Decision {
-	p, view := m.pass, m.cluster.View()
+func (e *Engine) Decide(now time.Time) pass.Decision {
+	p, view := e.pass, e.cluster.View()
 	p.Now = now
 	if view.Foreign {
-		m.causes.ReleaseWithoutDrain(p, view)
+		e.causes.ReleaseWithoutDrain(p, view)
 	} else {
-		m.reconcile(p, view)
+		e.reconcile(p, view)
 	}
-	if !m.progress.Offline { // the agent's own doing is no outage
-		m.health.Judge(p, view)
+	if !e.progress.Offline { // the agent's own doing is no outage
+		e.health.Judge(p, view)
 	}
 	return p.End(view.Name)
 }
 
 // reconcile runs the parts in three steps. Each value has one author, and no part changes another's.
-func (m *Engine) reconcile(p *pass.Pass, view pass.View) {
+func (e *Engine) reconcile(p *pass.Pass, view pass.View) {
 	// Decide what is wanted, and how far the drain has come.
-	demand := m.causes.Demand(p, view)
-	before := m.marks.State(demand, view)
-	progress := m.drain.Plan(p, demand, m.hooks.Holds(p, demand), view, before)
-	hookFailure := m.hooks.Run(p, demand, progress, view)
-	m.cluster.Reconnect(p, demand, progress, before)
+	demand := e.causes.Demand(p, view)
+	before := e.marks.State(demand, view)
+	progress := e.drain.Plan(p, demand, e.hooks.Holds(p, demand), view, before)
+	hookFailure := e.hooks.Run(p, demand, progress, view)
+	e.cluster.Reconnect(p, demand, progress, before)
 
 	// Act. The Node comes first, since pods wait for its cordon, and the view afresh, since a relist distrusts the pods.
-	view = m.cluster.View()
-	written := m.writeMarks(p, demand, progress, view)
-	m.drain.Stop(p, demand, view, written)
+	view = e.cluster.View()
+	written := e.writeMarks(p, demand, progress, view)
+	e.drain.Stop(p, demand, view, written)
 
 	// Settle what is owed: the host's release, a cloud's acknowledgement, a slot, a turn's next step.
-	progress.HookFailed = hookFailure
-	m.drain.Released(m.causes.Finish(p, progress, written, view))
-	m.recovery.Check(p, progress, written, view)
-	m.progress, m.written = progress, written
+	released := e.causes.Finish(p, pass.Results{Progress: progress, Marks: written, HookFailed: hookFailure}, view)
+	e.drain.Released(released)
+	e.recovery.Check(p, progress, written, view)
+	e.progress, e.written = progress, written
 }
 
-func (m *Engine) writeMarks(p *pass.Pass, demand pass.Demand, progress pass.Progress, view pass.View) pass.Marks {
+func (e *Engine) writeMarks(p *pass.Pass, demand pass.Demand, progress pass.Progress, view pass.View) pass.Marks {
 	var wait pass.RestoreWait
-	desired := m.causes.Desired(p, progress, view)
+	desired := e.causes.Desired(p, progress, view)
 	if desired != nil {
-		wait = m.hooks.Restore(p, demand, view, m.recovery.AwaitNetwork(p, progress, view))
+		wait = e.hooks.Restore(p, demand, view, e.recovery.AwaitNetwork(p, progress, view))
 	}
-	return m.marks.Write(p, desired, wait, demand, view)
+	return e.marks.Write(p, desired, wait, demand, view)
 }
 
 // Status returns the state as of the last Decide.
-func (m *Engine) Status() pass.Status {
-	status, view := pass.Status{Phase: pass.PhaseInService}, m.cluster.View()
-	m.cluster.Describe(&status)
-	m.health.Describe(&status)
-	m.marks.Describe(&status, view)
-	m.drain.Describe(&status, m.written) // a drain's phase replaces that of the marks
-	m.recovery.Describe(&status)
-	m.hooks.Describe(&status)
-	m.causes.Describe(&status, view)
+func (e *Engine) Status() pass.Status {
+	status, view := pass.Status{Phase: pass.PhaseInService}, e.cluster.View()
+	e.cluster.Describe(&status)
+	e.health.Describe(&status)
+	e.marks.Describe(&status, view)
+	e.drain.Describe(&status, e.written) // a drain's phase replaces that of the marks
+	e.recovery.Describe(&status)
+	e.hooks.Describe(&status)
+	e.causes.Describe(&status, view)
 	return status
 }
 
 // AtRest reports whether no drain is under way and the Node's marks are settled.
-func (m *Engine) AtRest() bool { return m.written.Settled && !m.progress.UnderWay() }
+func (e *Engine) AtRest() bool { return e.written.Settled && !e.progress.UnderWay() }

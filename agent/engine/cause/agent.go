@@ -188,12 +188,11 @@ func abandoned(cause model.Cause, now time.Time) bool { return reached(abandoned
 func reached(t, now time.Time) bool { return !t.IsZero() && !t.After(now) }
 
 // Finish implements Set.
-func (a *Agent) Finish(p *pass.Pass, progress pass.Progress, marks pass.Marks, view pass.View) pass.Demand {
+func (a *Agent) Finish(p *pass.Pass, results pass.Results, view pass.View) time.Time {
 	for _, s := range a.all {
-		s.finish(p, progress, marks, view)
+		s.finish(p, results, view)
 	}
-	a.demand.Released = a.shutdown.released
-	return a.demand
+	return a.shutdown.released
 }
 
 // ReleaseWithoutDrain implements Set.

@@ -21,8 +21,8 @@ type Set interface {
 	Demand(p *pass.Pass, view pass.View) pass.Demand
 	// Desired is what the causes need of the Node, or nil if it must be left alone.
 	Desired(p *pass.Pass, progress pass.Progress, view pass.View) *model.DesiredMarks
-	// Finish does what is owed once pods and marks are dealt with, and returns the demand that results.
-	Finish(p *pass.Pass, progress pass.Progress, marks pass.Marks, view pass.View) pass.Demand
+	// Finish does what is owed once pods and marks are dealt with, and says when the host was let go, or zero.
+	Finish(p *pass.Pass, results pass.Results, view pass.View) (released time.Time)
 	// ReleaseWithoutDrain stands in for a pass if the Node is another machine's.
 	ReleaseWithoutDrain(p *pass.Pass, view pass.View)
 	// Describe adds the causes to a status whose phase is otherwise settled.

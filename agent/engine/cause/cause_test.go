@@ -70,9 +70,9 @@ func TestAShutdownDemandsItsDeadlineAndIsReleasedOnceDrained(t *testing.T) {
 		writing bool
 		in      time.Duration
 	}{{"", false, 59 * time.Second}, {pass.OutcomeDrained, true, time.Second}, {pass.OutcomeDrained, false, 0}} {
-		after := agent.Finish(p, pass.Progress{HasDrain: true, Deadline: demand.Deadline, Outcome: c.outcome}, pass.Marks{Writing: c.writing}, view)
-		if got := p.End("").Effects; !slices.Equal(got, []pass.Effect{pass.Release{At: p.Now.Add(c.in)}}) || after.Released.IsZero() != (c.in > 0) {
-			t.Errorf("%+v: got %+v, released at %v", c, got, after.Released)
+		released := agent.Finish(p, pass.Results{Progress: pass.Progress{HasDrain: true, Deadline: demand.Deadline, Outcome: c.outcome}, Marks: pass.Marks{Writing: c.writing}}, view)
+		if got := p.End("").Effects; !slices.Equal(got, []pass.Effect{pass.Release{At: p.Now.Add(c.in)}}) || released.IsZero() != (c.in > 0) {
+			t.Errorf("%+v: got %+v, released at %v", c, got, released)
 		}
 	}
 }
@@ -80,7 +80,7 @@ func TestAShutdownDemandsItsDeadlineAndIsReleasedOnceDrained(t *testing.T) {
 func TestAConditionDrainsOnlyWithASlotAndUntilItIsDismissed(t *testing.T) {
 	p, view := newPass(), recorded(true)
 	agent := cause.NewAgent(cause.Options{Conditions: []cause.ConditionRule{{Type: "Bad", Status: "True"}}})
-	agent.Finish(p, pass.Progress{}, pass.Marks{}, pass.View{})
+	agent.Finish(p, pass.Results{}, pass.View{})
 	if got := p.End("").Effects; len(got) > 0 {
 		t.Errorf("with no Node: %+v", got)
 	}
@@ -96,7 +96,7 @@ func TestAConditionDrainsOnlyWithASlotAndUntilItIsDismissed(t *testing.T) {
 	}
 	// The agent takes over a claim that was admitted, by writing it anew.
 	view.Node.Turn = view.Node.Turn.WithSlot(model.SlotClaim{Token: "left", Limit: 1, Admitted: true})
-	agent.Finish(p, pass.Progress{}, pass.Marks{}, view)
+	agent.Finish(p, pass.Results{}, view)
 	view.Node.Turn = p.End("").Effects[0].(pass.WriteTurn).To
 	demand := agent.Demand(p, view)
 	if len(demand.Active) != 1 || !demand.Deadline.IsZero() {

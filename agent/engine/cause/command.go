@@ -137,9 +137,7 @@ func (c *Command) others(view pass.View, done bool) []model.Cause {
 }
 
 // Finish implements Set. Whoever runs the command finishes it.
-func (c *Command) Finish(*pass.Pass, pass.Progress, pass.Marks, pass.View) pass.Demand {
-	return c.demand
-}
+func (c *Command) Finish(*pass.Pass, pass.Results, pass.View) time.Time { return time.Time{} }
 
 // ReleaseWithoutDrain implements Set. A command holds no host.
 func (c *Command) ReleaseWithoutDrain(*pass.Pass, pass.View) {}

@@ -179,10 +179,10 @@ func (s *conditions) clear(p *pass.Pass, view pass.View) {
 func (s *conditions) queued() bool { return len(s.due) > 0 && !s.slot.Held() && !s.dryRun }
 
 // finish takes a slot for a drain that waits, and gives it back once the node is in service again.
-func (s *conditions) finish(p *pass.Pass, progress pass.Progress, marks pass.Marks, view pass.View) {
-	if progress.HookFailed != "" && len(s.raised) > 0 {
+func (s *conditions) finish(p *pass.Pass, results pass.Results, view pass.View) {
+	if results.HookFailed != "" && len(s.raised) > 0 {
 		s.putOff, s.raised, s.clearedAt = s.raised, nil, time.Time{}
-		s.undone.fail(p, progress.HookFailed)
+		s.undone.fail(p, results.HookFailed)
 	}
 	if view.Node == nil || s.dryRun {
 		return
@@ -190,7 +190,7 @@ func (s *conditions) finish(p *pass.Pass, progress pass.Progress, marks pass.Mar
 	switch {
 	case len(s.due) > 0 || len(s.raised) > 0:
 		s.slot.Take(p, view.Node, s.due)
-	case view.Record != nil || marks.Writing:
+	case view.Record != nil || results.Marks.Writing:
 		s.slot.Keep(p, view.Node)
 	default:
 		s.slot.Free(p, view.Node)

@@ -181,13 +181,13 @@ func (s *notices) deadline(listed pass.Notice, gpus bool, now time.Time) time.Ti
 }
 
 // finish tells the cloud to go ahead, once the node is drained as far as it can be, and its record says so.
-func (s *notices) finish(p *pass.Pass, progress pass.Progress, marks pass.Marks, _ pass.View) {
+func (s *notices) finish(p *pass.Pass, results pass.Results, _ pass.View) {
 	for _, n := range s.begun {
-		if progress.HookFailed != "" && !n.putOff && !n.earlierBoot {
-			n.undone.fail(p, progress.HookFailed)
+		if results.HookFailed != "" && !n.putOff && !n.earlierBoot {
+			n.undone.fail(p, results.HookFailed)
 		}
 	}
-	if progress.Outcome != pass.OutcomeDrained && !progress.AwaitsShutdown || marks.Writing {
+	if results.Outcome != pass.OutcomeDrained && !results.AwaitsShutdown || results.Marks.Writing {
 		return
 	}
 	for _, n := range s.begun {

@@ -88,14 +88,14 @@ func (s *shutdown) reconcileInherited(p *pass.Pass, demand *pass.Demand) {
 
 // finish lets the host go once the drain has ended. Until then it keeps the
 // host's own timer set to the deadline, which a notice may have brought forward.
-func (s *shutdown) finish(p *pass.Pass, progress pass.Progress, marks pass.Marks, _ pass.View) {
+func (s *shutdown) finish(p *pass.Pass, results pass.Results, _ pass.View) {
 	if s.cause == nil || !s.released.IsZero() {
 		return
 	}
-	at := progress.Deadline.Add(-model.ReleaseMargin)
+	at := results.Deadline.Add(-model.ReleaseMargin)
 	switch {
-	case progress.UnderWay():
-	case progress.Outcome == pass.OutcomeDrained && marks.Writing && !progress.Offline && !s.host.Shutdown.PowerCut:
+	case results.UnderWay():
+	case results.Outcome == pass.OutcomeDrained && results.Marks.Writing && !results.Offline && !s.host.Shutdown.PowerCut:
 		at = when.Earlier(at, p.Now.Add(flushTimeout))
 	default:
 		at = when.Earlier(at, p.Now)

@@ -21,7 +21,7 @@ func (a *Agent) sources(options Options) []source {
 type Reboots interface {
 	Apply(p *pass.Pass, event pass.Event)
 	Demand(view pass.View, demand *pass.Demand)
-	Finish(p *pass.Pass, progress pass.Progress, marks pass.Marks, view pass.View)
+	Finish(p *pass.Pass, results pass.Results, view pass.View)
 	Describe(status *pass.Status)
 }
 
@@ -36,8 +36,8 @@ func (r reboots) apply(p *pass.Pass, event pass.Event)               { r.Apply(p
 func (r reboots) demand(_ *pass.Pass, in input, demand *pass.Demand) { r.Demand(in.View, demand) }
 func (r reboots) describe(status *pass.Status)                       { r.Describe(status) }
 
-func (r reboots) finish(p *pass.Pass, progress pass.Progress, marks pass.Marks, view pass.View) {
-	r.Finish(p, progress, marks, view)
+func (r reboots) finish(p *pass.Pass, results pass.Results, view pass.View) {
+	r.Finish(p, results, view)
 }
 
 // source is one sort of reason for the agent to drain. One that embeds defaults needs only the first two methods.
@@ -60,7 +60,7 @@ type optional interface {
 	// takesHostDown reports whether it has a cause that an operator cannot dismiss by an uncordon.
 	takesHostDown(p *pass.Pass, in input) bool
 	// finish acts on how the drain and the marks stand.
-	finish(p *pass.Pass, progress pass.Progress, marks pass.Marks, view pass.View)
+	finish(p *pass.Pass, results pass.Results, view pass.View)
 	// describe adds to a status.
 	describe(status *pass.Status)
 }
@@ -79,9 +79,9 @@ func (in input) dismissed(cause model.Cause) bool {
 // defaults is a source that has no state and nothing to finish.
 type defaults struct{}
 
-func (defaults) apply(*pass.Pass, pass.Event)                            {}
-func (defaults) resume(model.Cause)                                      {}
-func (defaults) ended(model.Cause, pass.View) bool                       { return false }
-func (defaults) takesHostDown(*pass.Pass, input) bool                    { return false }
-func (defaults) finish(*pass.Pass, pass.Progress, pass.Marks, pass.View) {}
-func (defaults) describe(*pass.Status)                                   {}
+func (defaults) apply(*pass.Pass, pass.Event)               {}
+func (defaults) resume(model.Cause)                         {}
+func (defaults) ended(model.Cause, pass.View) bool          { return false }
+func (defaults) takesHostDown(*pass.Pass, input) bool       { return false }
+func (defaults) finish(*pass.Pass, pass.Results, pass.View) {}
+func (defaults) describe(*pass.Status)                      {}

@@ -175,8 +175,8 @@ func (d *Drainer) Stop(p *pass.Pass, demand pass.Demand, view pass.View, marks p
 }
 
 // Released records when the host was let go, if it has been.
-func (d *Drainer) Released(demand pass.Demand) {
+func (d *Drainer) Released(at time.Time) {
 	if d.run != nil {
-		d.run.released = demand.Released
+		d.run.released = at
 	}
 }

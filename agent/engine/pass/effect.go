@@ -6,7 +6,7 @@ import (
 	"bowout/agent/model"
 )
 
-// Effect is something that the machine wants done.
+// Effect is something that the engine wants done.
 type Effect interface{ effect() }
 
 // Stop asks one pod to stop.

@@ -5,7 +5,7 @@ import (
 	"bowout/agent/problem"
 )
 
-// Event is a fact that reaches the machine.
+// Event is a fact that reaches the engine.
 type Event interface{ event() }
 
 // HostSeen is the state of the lock and of any shutdown.
@@ -111,7 +111,7 @@ type GracesRecalled struct{ Grants []Grant }
 // CordonRecalled is what an earlier process of any boot last asked to have remembered.
 type CordonRecalled struct{ NodeUID string }
 
-// Withdrawn ends the machine's manual drain and has it undone.
+// Withdrawn ends the engine's manual drain and has it undone.
 type Withdrawn struct{}
 
 // No adapter reports the events below. They are what the cluster's part makes of the others.

@@ -7,7 +7,7 @@ import (
 	"bowout/agent/problem"
 )
 
-// Status is the whole present state. It shares nothing that the machine later changes.
+// Status is the whole present state. It shares nothing that the engine later changes.
 type Status struct {
 	// Node and NodeUID are empty until the Node has been found.
 	Node, NodeUID string
@@ -53,7 +53,7 @@ const (
 	PhaseDraining Phase = "draining"
 	// PhaseDrained has a cause whose drain has ended, with any outcome.
 	PhaseDrained Phase = "drained"
-	// PhaseCordoned is out of service for a reason that this machine does not
+	// PhaseCordoned is out of service for a reason that this engine does not
 	// drain for: a manual drain, a hold, or a condition that has just cleared.
 	PhaseCordoned Phase = "cordoned"
 	// PhaseRestoring has no cause left and still has marks.

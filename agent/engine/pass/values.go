@@ -93,8 +93,6 @@ type Progress struct {
 	Reported Outcome
 	// Hooks says which of them may run, and until when.
 	Hooks HooksDue
-	// HookFailed says which hook's failure undoes this drain, if one does.
-	HookFailed string
 	// AwaitsShutdown is true under a notice once nothing more can be stopped before the OS shuts down.
 	AwaitsShutdown bool
 	// Offline is true if the drain's own stop of the kubelet has cut the way to the API server.
@@ -107,6 +105,14 @@ type Progress struct {
 
 // UnderWay reports whether there is a drain that has not ended.
 func (p Progress) UnderWay() bool { return p.HasDrain && p.Outcome == "" }
+
+// Results is what the other parts have made of a Demand in one pass.
+type Results struct {
+	Progress
+	Marks Marks
+	// HookFailed says which hook's failure undoes the drain, if one does.
+	HookFailed string
+}
 
 // RestoreWait is what keeps a node that has no cause left out of service.
 type RestoreWait struct {

@@ -80,14 +80,14 @@ func survivedText(path string) string { return path + " to be removed, which a r
 
 // unwell completes "waiting for ...", if the node is not yet as it was before its reboot.
 func (s *Source) unwell(f facts) string {
-	ready := readyPerNode(f.progress.Pods)
+	ready := readyPerNode(f.Pods)
 	missing := slices.DeleteFunc(slices.Clone(f.state.PerNode), func(name string) bool { return slices.Contains(ready, name) })
 	switch {
 	case !f.Node.Ready() || s.goingDown:
 		return "the node to be Ready"
 	case !f.Listed:
 		return "a list of the node's pods"
-	case f.marks.Restoring || !f.marks.Settled:
+	case f.Marks.Restoring || !f.Marks.Settled:
 		return "the node to be restored"
 	case len(missing) > 0:
 		return text.Few(missing) + " to be Ready"

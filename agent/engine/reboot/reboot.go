@@ -50,10 +50,9 @@ func New(settings turn.Settings, bootID string) *Source {
 // facts are what one pass knows of the node.
 type facts struct {
 	pass.View
-	progress pass.Progress
-	marks    pass.Marks
-	state    model.RebootState
-	request  model.RebootRequest
+	pass.Results
+	state   model.RebootState
+	request model.RebootRequest
 }
 
 // holdsTurn reports whether the Node has the claim that its state names.
@@ -108,14 +107,14 @@ func (s *Source) Demand(view pass.View, demand *pass.Demand) {
 }
 
 // Finish makes the next step, given how the drain and the marks stand.
-func (s *Source) Finish(p *pass.Pass, progress pass.Progress, marks pass.Marks, view pass.View) {
+func (s *Source) Finish(p *pass.Pass, results pass.Results, view pass.View) {
 	// Until the kubelet reports from this boot, the Node may be another machine's.
 	if view.Node == nil || view.Node.BootID != s.bootID || s.sentinel == nil || !s.host.Known {
 		s.wait.queue.Stop(p)
 		return
 	}
 	n := view.Node
-	f := facts{view, progress, marks, s.state, model.ParseRebootRequest(n.Turn.Request)}
+	f := facts{view, results, s.state, model.ParseRebootRequest(n.Turn.Request)}
 	s.writer.confirm(p, n.Turn)
 	s.status = pass.RebootStatus{Step: f.state.Step, Need: f.state.Need, Since: f.state.Since}
 

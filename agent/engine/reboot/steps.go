@@ -79,8 +79,8 @@ func (s *Source) inTurn(p *pass.Pass, f facts) change {
 		return change{state, rebootNote("the reboot is called off, since the node no longer needs it")}
 	case turn.StoppedBy(s.settings.Mode, f.Node) != "":
 		return calledOff(p, state, turn.StoppedBy(s.settings.Mode, f.Node))
-	case f.progress.HookFailed != "":
-		c.undo(f.progress.HookFailed)
+	case f.HookFailed != "":
+		c.undo(f.HookFailed)
 	case timedOut:
 		c.undo("the node was not ready to reboot within " + s.settings.Timeout.String() + s.holdUp(f))
 	}
@@ -109,7 +109,7 @@ func (s *Source) holdUp(f facts) string {
 	if s.claim.blockedBy != "" {
 		return ", waiting for " + s.claim.blockedBy
 	}
-	if f.progress.UnderWay() {
+	if f.UnderWay() {
 		return ": `bowout report` shows what held up its drain"
 	}
 	return ""
@@ -168,7 +168,7 @@ func (s *Source) verify(p *pass.Pass, f facts, state model.RebootState) change {
 func (s *Source) awaitDrain(p *pass.Pass, f facts, state model.RebootState) change {
 	c := &s.claim
 	s.status.Waiting, state.Waiting = c.blockedBy, c.blockedBy
-	if f.progress.Outcome != pass.OutcomeDrained || !f.marks.Cordoned || !f.Listed {
+	if f.Outcome != pass.OutcomeDrained || !f.Marks.Cordoned || !f.Listed {
 		c.locks = notAsked
 		return change{state: state}
 	}
@@ -198,7 +198,7 @@ func (s *Source) awaitDrain(p *pass.Pass, f facts, state model.RebootState) chan
 }
 
 func (s *Source) rebooting(p *pass.Pass, f facts, state model.RebootState, text string) change {
-	state.Step, state.Due, state.PerNode = model.StepRebooting, p.Now.Add(s.settings.Timeout), readyPerNode(f.progress.Pods)
+	state.Step, state.Due, state.PerNode = model.StepRebooting, p.Now.Add(s.settings.Timeout), readyPerNode(f.Pods)
 	return change{state, rebootNote(text)}
 }
 
