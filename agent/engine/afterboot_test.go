@@ -36,7 +36,8 @@ func TestWhichPodsARestoreWaitsForAfterABoot(t *testing.T) {
 			r := drainAndBoot(t, with(cni(), func(p *model.Pod) { p.Ready = false; c.change(p) }))
 			r.want(r.inService() != c.waits, "a wait only for what traffic needs")
 			r.pass(2 * time.Minute)
-			r.want(r.inService() && r.said("a minute after the boot") == map[bool]int{true: 1}[c.waits], "a restore, with one warning if it waited")
+			r.want(r.inService(), "a restore, with one warning if it waited")
+			wantEqual(r, "a restore, with one warning if it waited", r.said("a minute after the boot"), map[bool]int{true: 1}[c.waits])
 		})
 	}
 }
@@ -50,7 +51,8 @@ func TestARestoreWaitsForThePodsToBeListedButOnlyForAMinute(t *testing.T) {
 	r.pass(time.Minute - ms)
 	r.want(r.node.Marks.Cordoned, "no restore before the pods are known")
 	r.pass(ms)
-	r.want(r.inService() && !r.told("a minute after the boot"), "a restore that blames no pod")
+	r.want(r.inService(), "a restore that blames no pod")
+	r.want(!r.told("a minute after the boot"), "a restore that blames no pod")
 }
 
 func TestARestoreWithNoBootWaitsForNoNetwork(t *testing.T) {
@@ -83,17 +85,17 @@ func TestAnOrphanOfASurgeIsAskedOnceAtATimeAndWithABackoff(t *testing.T) {
 	// These answer requests of the drain that has ended.
 	r.answer([]pass.Stop{{UID: "solo", DryRun: true}, {UID: "solo", Confirm: true}}, accepted())
 	r.send(pass.Surged{Surge: pass.Surge{UID: "solo"}, Answer: accepted()})
-	r.want(r.noted(pass.NoteCleared) == 0, "no claim of success")
+	wantEqual(r, "no claim of success", r.noted(pass.NoteCleared), 0)
 	for range 2 {
 		r.answer(stops, pass.Answer{Kind: pass.BudgetClosed})
 		r.answer(stops, pass.Answer{Kind: pass.BudgetClosed})
 		undos := take[pass.Surge](r)
-		r.want(len(undos) == 1, "one undo")
+		wantEqual(r, "one undo", len(undos), 1)
 		r.send(pass.Surged{Surge: undos[0], Answer: pass.Answer{Kind: pass.ServerError}})
 		r.wantStops("")
 		stops, _ = next[pass.Stop](r)
 	}
-	r.want(r.said("cannot give default/solo back") == 1, "one warning")
+	wantEqual(r, "one warning", r.said("cannot give default/solo back"), 1)
 	r.answer(stops, pass.Answer{Kind: pass.BudgetClosed})
 	r.send(pass.Surged{Surge: take[pass.Surge](r)[0], Answer: accepted()})
 	r.want(r.told("gave default/solo back"), "word of the undo")

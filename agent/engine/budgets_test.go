@@ -22,14 +22,14 @@ func TestPodsUnderOneBudgetAreRetriedOneAtATime(t *testing.T) {
 	tried := map[string]bool{}
 	for range 3000 {
 		stops := take[pass.Stop](r)
-		r.want(len(stops) <= 1, "one probe at a time")
+		wantOrder(r, "one probe at a time", len(stops), "<=", 1)
 		for _, stop := range stops {
 			tried[stop.UID] = true
 		}
 		r.answer(stops, closed())
 		r.pass(10 * time.Millisecond)
 	}
-	r.want(len(tried) == len(pods), "every pod to get a turn, since a budget may let one go and not another")
+	wantEqual(r, "every pod to get a turn, since a budget may let one go and not another", len(tried), len(pods))
 }
 
 func TestProbesOfManyBudgetsStayUnderTenASecond(t *testing.T) {
@@ -44,7 +44,8 @@ func TestProbesOfManyBudgetsStayUnderTenASecond(t *testing.T) {
 		}
 		r.pass(10 * time.Millisecond)
 	}
-	r.want(requests > 50 && requests <= 100, fmt.Sprintf("50 to 100 probes in 10 s, not %d", requests))
+	wantOrder(r, "the probes in 10 s", requests, ">", 50)
+	wantOrder(r, "the probes in 10 s", requests, "<=", 100)
 }
 
 func TestRetryAfterHoldsUntilAWatchShowsTheBudgetOpen(t *testing.T) {
@@ -71,7 +72,7 @@ func (r *rig) probes(answer pass.Answer, d time.Duration) (n int) {
 		stops, _ := next[pass.Stop](r)
 		r.answer(stops, answer)
 		n += len(stops)
-		r.want(n < 500, "some time between probes")
+		wantOrder(r, "some time between probes", n, "<", 500)
 	}
 	return n
 }
@@ -95,7 +96,8 @@ func TestAClosedBudgetIsProbedAsOftenAsThatCanHelp(t *testing.T) {
 			}
 			r.probes(closed(), 10*s)
 			n := r.probes(closed(), 10*s)
-			r.want(n >= c.least && n <= c.most, fmt.Sprintf("%d to %d probes in 10 s, not %d", c.least, c.most, n))
+			wantOrder(r, "the probes in 10 s", n, ">=", c.least)
+			wantOrder(r, "the probes in 10 s", n, "<=", c.most)
 		})
 	}
 }
@@ -106,7 +108,8 @@ func TestPodsOfOneOwnerThatAreRefusedAlikeAreRetriedOneAtATime(t *testing.T) {
 		r.setCondition("A", "True")
 		r.answer(r.wantStops("a b other"), pass.Answer{Kind: kind})
 		r.pass(10 * s)
-		r.want(len(take[pass.Stop](r)) == 2 && len(take[pass.WatchBudgets](r)) == 0, "one probe for each owner")
+		wantEqual(r, "one probe for each owner", len(take[pass.Stop](r)), 2)
+		wantEqual(r, "one probe for each owner", len(take[pass.WatchBudgets](r)), 0)
 	}
 }
 
@@ -121,7 +124,7 @@ func TestABudgetThatLetsOnePodGoIsTriedAgainSoon(t *testing.T) {
 		stops, _ := next[pass.Stop](r)
 		r.accept(stops)
 		_, after := next[pass.Stop](r)
-		r.want(after == want, "the next after "+want.String())
+		wantEqual(r, "the next after "+want.String(), after, want)
 	}
 }
 
@@ -146,7 +149,7 @@ func TestAPodThatFailsForAnotherReasonNoLongerWaitsOnItsBudget(t *testing.T) {
 	r.answer(r.wantStops("a b"), closed())
 	r.answer(r.wantStops("a"), pass.Answer{Kind: pass.ServerError})
 	r.pass(5 * s)
-	r.want(len(take[pass.Stop](r)) == 2, "both under way")
+	wantEqual(r, "both under way", len(take[pass.Stop](r)), 2)
 }
 
 func TestBudgetsAreWatchedInAFewNamespacesForAsLongAsTheDrain(t *testing.T) {
@@ -158,10 +161,12 @@ func TestBudgetsAreWatchedInAFewNamespacesForAsLongAsTheDrain(t *testing.T) {
 	r.setCondition("A", "True")
 	r.answer(take[pass.Stop](r), closed())
 	watches := take[pass.WatchBudgets](r)
-	r.want(len(watches) > 0 && len(slices.Compact(watches[len(watches)-1].Namespaces)) == 16, "16 namespaces")
+	wantOrder(r, "16 namespaces", len(watches), ">", 0)
+	wantEqual(r, "16 namespaces", len(slices.Compact(watches[len(watches)-1].Namespaces)), 16)
 	r.setCondition("A", "False")
 	watches = take[pass.WatchBudgets](r)
-	r.want(len(watches) == 1 && len(watches[0].Namespaces) == 0, "the watch ended")
+	wantEqual(r, "the watch ended", len(watches), 1)
+	wantEqual(r, "the watch ended", len(watches[0].Namespaces), 0)
 }
 
 func TestARefusalNamesItsBudgetAndTheWayOutForAnUnreadyPod(t *testing.T) {
@@ -171,7 +176,10 @@ func TestARefusalNamesItsBudgetAndTheWayOutForAnUnreadyPod(t *testing.T) {
 		stops, _ := next[pass.Stop](r)
 		r.answer(stops, pass.Answer{Kind: pass.BudgetClosed, Budget: budget})
 	}
-	r.want(r.noted(pass.NoteRefused) == 2 && r.told("first") && r.told("AlwaysAllow") && r.pod("db").Budget == "second", "a note for each budget")
+	wantEqual(r, "a note for each budget", r.noted(pass.NoteRefused), 2)
+	r.want(r.told("first"), "a note for each budget")
+	r.want(r.told("AlwaysAllow"), "a note for each budget")
+	wantEqual(r, "a note for each budget", r.pod("db").Budget, "second")
 }
 
 func TestNodesAreCountedOnlyWhenThatCouldOverrideABudget(t *testing.T) {
@@ -190,7 +198,7 @@ func TestNodesAreCountedOnlyWhenThatCouldOverrideABudget(t *testing.T) {
 			r := newRig(t, engine.Options{Policy: plan.Policy{Budgets: c.budgets}}, app("a"), app("b"))
 			r.list(pass.Notice{ID: "spot", Advice: c.advice})
 			r.answer(r.wantStops("a b"), c.answer)
-			r.want(len(take[pass.CountNodes](r)) == c.counts, fmt.Sprint(c.counts, " counts"))
+			wantEqual(r, fmt.Sprint(c.counts, " counts"), len(take[pass.CountNodes](r)), c.counts)
 		})
 	}
 }
@@ -211,5 +219,5 @@ func TestOnePodsEvictionDoesNotOverruleAnothersRetryAfter(t *testing.T) {
 	r.answer(stops[:1], closed())
 	r.accept(r.wantStops("a"))
 	_, after := next[pass.Stop](r)
-	r.want(after == 10*s, "the wait that the server asked for")
+	wantEqual(r, "the wait that the server asked for", after, 10*s)
 }

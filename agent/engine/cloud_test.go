@@ -20,11 +20,16 @@ func TestANoticeStartsFifteenMinutesAheadAndKeepsDaemonSetsUntilTheirReserve(t *
 	r.wantStops("")
 	r.pass(s)
 	r.exit(r.wantStops("logs"))
-	r.want(r.node.Marks.Tainted && r.node.Marks.Seal == "boot-1" && r.node.Marks.Excluded, "every mark")
+	r.want(r.node.Marks.Tainted, "every mark")
+	wantEqual(r, "every mark", r.node.Marks.Seal, "boot-1")
+	r.want(r.node.Marks.Excluded, "every mark")
 
 	r.pass(5*time.Minute + 11*s)
 	marks := r.node.Marks
-	r.want(marks.Cordoned && !marks.Tainted && marks.Seal == "" && !marks.Excluded, "only the cordon once the host has outlived the notice")
+	r.want(marks.Cordoned, "only the cordon once the host has outlived the notice")
+	r.want(!marks.Tainted, "only the cordon once the host has outlived the notice")
+	wantEqual(r, "only the cordon once the host has outlived the notice", marks.Seal, "")
+	r.want(!marks.Excluded, "only the cordon once the host has outlived the notice")
 	r.list()
 	r.want(r.inService(), "a restore on withdrawal")
 }
@@ -33,12 +38,12 @@ func TestACloudThatWaitsIsToldOnceTheNodeIsEmpty(t *testing.T) {
 	r := newRig(t, engine.Options{}, app("web"), daemon("logs"))
 	r.list(pass.Notice{ID: "reboot", At: r.now.Add(10 * time.Minute), Acknowledgeable: true})
 	r.exit(r.wantStops("web"))
-	r.want(len(take[pass.Acknowledge](r)) == 0, "no word to the cloud yet")
+	wantEqual(r, "no word to the cloud yet", len(take[pass.Acknowledge](r)), 0)
 	r.exit(r.wantStops("logs"))
-	r.want(len(take[pass.Acknowledge](r)) == 1, "an acknowledgement")
+	wantEqual(r, "an acknowledgement", len(take[pass.Acknowledge](r)), 1)
 	r.send(pass.Acknowledged{ID: "reboot", Problem: "500"})
 	r.pass(s)
-	r.want(len(take[pass.Acknowledge](r)) == 1, "another after a failure")
+	wantEqual(r, "another after a failure", len(take[pass.Acknowledge](r)), 1)
 }
 
 func TestAFeedThatFailsWithdrawsNothingEvenAcrossARestart(t *testing.T) {
@@ -48,7 +53,8 @@ func TestAFeedThatFailsWithdrawsNothingEvenAcrossARestart(t *testing.T) {
 	r.send(failure)
 	r.restart(nil)
 	r.send(failure)
-	r.want(r.node.Marks.Cordoned && r.node.Marks.Excluded, "the node still going down")
+	r.want(r.node.Marks.Cordoned, "the node still going down")
+	r.want(r.node.Marks.Excluded, "the node still going down")
 }
 
 func TestANoticeStillListedAfterTheBootDrainsAgainOnlyOnceItHasEnded(t *testing.T) {
@@ -63,7 +69,7 @@ func TestANoticeStillListedAfterTheBootDrainsAgainOnlyOnceItHasEnded(t *testing.
 		r.want(r.inService(), "no second drain")
 	}
 	r.list()
-	r.want(r.node.Marks == model.Marks{}, "no mark at all")
+	wantEqual(r, "no mark at all", r.node.Marks, model.Marks{})
 	r.list(notice)
 	r.want(r.node.Marks.Cordoned, "a drain for the new event")
 }
@@ -74,20 +80,23 @@ func TestAShutdownAfterAnOutlivedNoticeGetsAWholeWindow(t *testing.T) {
 	r.pass(time.Minute)
 	r.arrive(app("late"))
 	r.shutDown(time.Minute)
-	r.want(r.wantStops("late")[0].Grace == 10*s && !r.released(), "a graceful stop")
+	wantEqual(r, "a graceful stop", r.wantStops("late")[0].Grace, 10*s)
+	r.want(!r.released(), "a graceful stop")
 }
 
 func TestAFailingFeedIsWarnedOfOnceAndItsRecoveryIsTold(t *testing.T) {
 	r := newRig(t, engine.Options{})
 	r.list()
-	r.want(r.noted(pass.NoteHealth) == 0, "no word of a feed that works")
+	wantEqual(r, "no word of a feed that works", r.noted(pass.NoteHealth), 0)
 	for range 2 {
 		r.send(pass.FeedSeen{Feed: pass.Feed{Name: "spot", Problem: "time-out"}})
 	}
-	r.want(r.noted(pass.NoteHealth) == 1 && r.warned(pass.NoteHealth) == 1, "one warning")
-	r.want(r.m.Status().Feeds[0].Problem == "time-out", "the problem in the status")
+	wantEqual(r, "one warning", r.noted(pass.NoteHealth), 1)
+	wantEqual(r, "one warning", r.warned(pass.NoteHealth), 1)
+	wantEqual(r, "the problem in the status", r.m.Status().Feeds[0].Problem, "time-out")
 	r.list()
-	r.want(r.noted(pass.NoteHealth) == 2 && r.warned(pass.NoteHealth) == 1, "word of the recovery")
+	wantEqual(r, "word of the recovery", r.noted(pass.NoteHealth), 2)
+	wantEqual(r, "word of the recovery", r.warned(pass.NoteHealth), 1)
 }
 
 func TestAFeedThatWasNotChosenIsIgnored(t *testing.T) {
@@ -101,7 +110,8 @@ func TestADistantNoticeIsAnnouncedOnce(t *testing.T) {
 	notice := pass.Notice{ID: "maintenance", At: r.now.Add(time.Hour)}
 	r.list(notice)
 	r.list(notice)
-	r.want(r.noted(pass.NoteCause) == 1 && r.inService(), "one note and no drain")
+	wantEqual(r, "one note and no drain", r.noted(pass.NoteCause), 1)
+	r.want(r.inService(), "one note and no drain")
 }
 
 func TestANoticesDeadline(t *testing.T) {
@@ -116,7 +126,7 @@ func TestANoticesDeadline(t *testing.T) {
 			r.list(pass.Notice{ID: "spot", At: r.now.Add(c.lead)})
 			r.pass(s)
 			r.send()
-			r.want(r.drain().Deadline.Equal(want), "a deadline in "+c.want.String())
+			r.wantTime("a deadline in "+c.want.String(), r.drain().Deadline, want)
 		})
 	}
 }
@@ -127,26 +137,32 @@ func TestANoticeThatIsBroughtForwardTightensTheDrain(t *testing.T) {
 	r.wantStops("web")
 	r.pass(s)
 	r.list(pass.Notice{ID: "spot", At: r.now.Add(61 * s)})
-	r.want(r.drain().Deadline.Equal(r.now.Add(61*s)) && r.noted(pass.NoteStarted) == 1, "the same drain, with the new deadline")
+	r.wantTime("the same drain, with the new deadline", r.drain().Deadline, r.now.Add(61*s))
+	wantEqual(r, "the same drain, with the new deadline", r.noted(pass.NoteStarted), 1)
 	stops, after := next[pass.Stop](r)
-	r.want(stops[0].Delete && after == 40*s, "a last safe moment that follows from the new deadline")
+	r.want(stops[0].Delete, "a last safe moment that follows from the new deadline")
+	wantEqual(r, "a last safe moment that follows from the new deadline", after, 40*s)
 }
 
 func TestANoticeThatIsPutOffEndsTheDrain(t *testing.T) {
 	r := newRig(t, engine.Options{}, app("web"))
 	r.list(pass.Notice{ID: "spot", At: r.now.Add(10 * time.Minute)})
 	r.list(pass.Notice{ID: "spot", At: r.now.Add(24 * time.Hour)})
-	r.want(r.inService() && r.drain().Outcome == pass.OutcomeCancelled, "a restore")
+	r.want(r.inService(), "a restore")
+	wantEqual(r, "a restore", r.drain().Outcome, pass.OutcomeCancelled)
 }
 
 func TestWithdrawingTheEarlierOfTwoNoticesBeginsADrainForTheLater(t *testing.T) {
 	r := newRig(t, engine.Options{}, app("web"))
 	soon, late := pass.Notice{ID: "a", At: r.now.Add(time.Minute)}, pass.Notice{ID: "b", At: r.now.Add(10 * time.Minute)}
 	r.list(soon, late)
-	r.want(r.drain().Deadline.Equal(soon.At) && len(r.drain().Causes) == 2, "one drain, under the earlier deadline")
+	r.wantTime("one drain, under the earlier deadline", r.drain().Deadline, soon.At)
+	wantEqual(r, "one drain, under the earlier deadline", len(r.drain().Causes), 2)
 	r.pass(5 * s)
 	r.list(late)
-	r.want(r.drain().Deadline.Equal(late.At) && r.drain().Started.Equal(r.now) && !r.drain().Resumed, "a new drain")
+	r.wantTime("a new drain", r.drain().Deadline, late.At)
+	r.wantTime("a new drain", r.drain().Started, r.now)
+	r.want(!r.drain().Resumed, "a new drain")
 }
 
 func TestAdviceDrainsWorkloadsWithNoDeadline(t *testing.T) {
@@ -156,9 +172,12 @@ func TestAdviceDrainsWorkloadsWithNoDeadline(t *testing.T) {
 	r.exit(r.wantStops("web"))
 	r.pass(time.Hour)
 	r.wantStops("")
-	r.want(r.drain().Deadline.IsZero() && r.record().Causes[0].Deadline.IsZero() && !r.node.Marks.Excluded, "a node that is not going down")
+	r.want(r.drain().Deadline.IsZero(), "a node that is not going down")
+	r.want(r.record().Causes[0].Deadline.IsZero(), "a node that is not going down")
+	r.want(!r.node.Marks.Excluded, "a node that is not going down")
 	r.want(r.told("no deadline"), "word of that")
-	r.want(len(take[pass.Acknowledge](r)) == 0 && r.warned(pass.NoteCause) == 0, "no word to the cloud, and no warning")
+	wantEqual(r, "no word to the cloud, and no warning", len(take[pass.Acknowledge](r)), 0)
+	wantEqual(r, "no word to the cloud, and no warning", r.warned(pass.NoteCause), 0)
 	r.options.BootID, r.node.BootID = "boot-2", "boot-2"
 	r.restart(nil)
 	r.want(r.node.Marks.Cordoned, "the cordon kept across a boot, while the feed is unread")
@@ -170,11 +189,14 @@ func TestALiftedCordonDismissesANoticeOnlyOnceTheHostHasOutlivedIt(t *testing.T)
 	r := newRig(t, engine.Options{})
 	r.list(pass.Notice{ID: "spot"})
 	r.changeNode(uncordon)
-	r.want(r.node.Marks.Cordoned && r.node.Marks.Handled == "", "the cordon put back")
+	r.want(r.node.Marks.Cordoned, "the cordon put back")
+	wantEqual(r, "the cordon put back", r.node.Marks.Handled, "")
 	r.pass(10 * time.Minute)
-	r.want(r.warned(pass.NoteCause) == 1 && r.drain().Deadline.IsZero(), "one warning that the host is still up, and no deadline")
+	wantEqual(r, "one warning that the host is still up, and no deadline", r.warned(pass.NoteCause), 1)
+	r.want(r.drain().Deadline.IsZero(), "one warning that the host is still up, and no deadline")
 	r.changeNode(uncordon)
-	r.want(r.inService() && r.said("was lifted") == 1, "the operator's decision to stand")
+	r.want(r.inService(), "the operator's decision to stand")
+	wantEqual(r, "the operator's decision to stand", r.said("was lifted"), 1)
 }
 
 func TestANoticeDrainsOnlyOnceTheNodeHasBeenRead(t *testing.T) {
@@ -182,7 +204,7 @@ func TestANoticeDrainsOnlyOnceTheNodeHasBeenRead(t *testing.T) {
 	r.start()
 	r.send(host(nil), pass.FeedsChosen{Names: []string{"spot"}})
 	r.list(pass.Notice{ID: "spot"})
-	r.want(r.noted(pass.NoteStarted) == 0, "no drain, since the notice may have been handled before the boot")
+	wantEqual(r, "no drain, since the notice may have been handled before the boot", r.noted(pass.NoteStarted), 0)
 	r.connect()
 	r.wantStops("web")
 }
@@ -203,16 +225,20 @@ func TestTheCloudIsToldOnlyOnceTheRecordIsWrittenAndUntilItHears(t *testing.T) {
 		pass.Notice{ID: "b", At: r.now.Add(10 * time.Minute), Acknowledgeable: true}, pass.Notice{ID: "c", At: r.now.Add(10 * time.Minute)})
 	r.holdWrites = true
 	r.exit(r.wantStops("web"))
-	r.want(len(take[pass.Acknowledge](r)) == 0, "no word before the record")
+	wantEqual(r, "no word before the record", len(take[pass.Acknowledge](r)), 0)
 	r.finishWrite()
-	r.want(len(take[pass.Acknowledge](r)) == 2, "word of the two events that can be told")
+	wantEqual(r, "word of the two events that can be told", len(take[pass.Acknowledge](r)), 2)
 	r.send(pass.Acknowledged{ID: "a"})
 	for range 3 {
 		r.send(pass.Acknowledged{ID: "b", Problem: "500"})
 		told, after := next[pass.Acknowledge](r)
-		r.want(len(told) == 1 && told[0].ID == "b" && after >= 500*ms && after <= 3*s, "a retry of the one that failed, after a wait")
+		wantEqual(r, "a retry of the one that failed, after a wait", len(told), 1)
+		wantEqual(r, "a retry of the one that failed, after a wait", told[0].ID, "b")
+		wantOrder(r, "a retry of the one that failed, after a wait", after, ">=", 500*ms)
+		wantOrder(r, "a retry of the one that failed, after a wait", after, "<=", 3*s)
 	}
-	r.want(r.warned(pass.NoteCause) == 1 && r.said("told the cloud") == 1, "one note for each")
+	wantEqual(r, "one note for each", r.warned(pass.NoteCause), 1)
+	wantEqual(r, "one note for each", r.said("told the cloud"), 1)
 }
 
 func TestALiftedCordonDismissesAdviceWhoseFeedIsUnread(t *testing.T) {
@@ -229,7 +255,9 @@ func TestWithdrawingANoticeLeavesAConditionADrainWithNoDeadline(t *testing.T) {
 	r.setCondition("A", "True")
 	r.pass(s)
 	r.list()
-	r.want(r.drain().Deadline.IsZero() && r.drain().Started.Equal(r.now) && !r.told("deadline is now"), "a new drain")
+	r.want(r.drain().Deadline.IsZero(), "a new drain")
+	r.wantTime("a new drain", r.drain().Started, r.now)
+	r.want(!r.told("deadline is now"), "a new drain")
 }
 
 func TestACloudThatNoLongerWaitsIsNotTold(t *testing.T) {
@@ -237,7 +265,7 @@ func TestACloudThatNoLongerWaitsIsNotTold(t *testing.T) {
 	r.list(pass.Notice{ID: "reboot", Acknowledgeable: true})
 	r.list(pass.Notice{ID: "reboot"})
 	r.exit(r.wantStops("web"))
-	r.want(len(take[pass.Acknowledge](r)) == 0, "no word to the cloud")
+	wantEqual(r, "no word to the cloud", len(take[pass.Acknowledge](r)), 0)
 }
 
 func TestANoticeWithNoTimeDrainsAtOnceUnderItsFeedsLead(t *testing.T) {
@@ -261,7 +289,7 @@ func TestANoticeWithNoTimeDrainsAtOnceUnderItsFeedsLead(t *testing.T) {
 			}
 			r.list(c.notice)
 			r.wantStops("web")
-			r.want(r.drain().Deadline.Equal(r.now.Add(c.want)), "a deadline in "+c.want.String())
+			r.wantTime("a deadline in "+c.want.String(), r.drain().Deadline, r.now.Add(c.want))
 		})
 	}
 }
@@ -272,10 +300,12 @@ func TestANoticeWithNoDeadlineGetsOneOnlyFromTheShutdown(t *testing.T) {
 	r.exit(r.wantStops("web"))
 	r.pass(time.Hour)
 	r.wantStops("")
-	r.want(r.drain().Deadline.IsZero() && r.record().Causes[0].Kind == model.Notice && r.warned(pass.NoteCause) == 0, "no deadline and no warning")
+	r.want(r.drain().Deadline.IsZero(), "no deadline and no warning")
+	wantEqual(r, "no deadline and no warning", r.record().Causes[0].Kind, model.Notice)
+	wantEqual(r, "no deadline and no warning", r.warned(pass.NoteCause), 0)
 	shutdown := r.shutDown(time.Minute)
 	r.wantStops("logs")
-	r.want(r.drain().Deadline.Equal(shutdown.Deadline), "the shutdown's deadline")
+	r.wantTime("the shutdown's deadline", r.drain().Deadline, shutdown.Deadline)
 }
 
 // rebootAfter has the host reboot some time after a notice, and its kubelet report.
@@ -295,10 +325,12 @@ func TestANoticeThatIsStillToComeOutlivesABoot(t *testing.T) {
 			r := newRig(t, engine.Options{})
 			r.rebootAfter(notice, time.Minute)
 			deadline := r.record().Causes[0].Deadline
-			r.want(r.node.Marks.Cordoned && r.node.Marks.Handled == "", "the cordon kept while the feed is unread")
+			r.want(r.node.Marks.Cordoned, "the cordon kept while the feed is unread")
+			wantEqual(r, "the cordon kept while the feed is unread", r.node.Marks.Handled, "")
 			r.list(notice)
 			r.wantStops("web")
-			r.want(r.drain().Deadline.Equal(deadline) && !r.drain().Resumed, "a new drain under the old deadline")
+			r.wantTime("a new drain under the old deadline", r.drain().Deadline, deadline)
+			r.want(!r.drain().Resumed, "a new drain under the old deadline")
 		})
 	}
 }
@@ -328,13 +360,15 @@ func TestANoticeFromAnEarlierBootEndsAtItsTimeIfItsFeedStaysSilent(t *testing.T)
 	r := newRig(t, engine.Options{})
 	r.rebootAfter(pass.Notice{ID: "a", Lead: 10 * time.Minute}, time.Minute)
 	r.pass(9 * time.Minute)
-	r.want(r.inService() && len(r.m.Status().Feeds) == 0, "a restore, and no word on the feed's health")
+	r.want(r.inService(), "a restore, and no word on the feed's health")
+	wantEqual(r, "a restore, and no word on the feed's health", len(r.m.Status().Feeds), 0)
 }
 
 func TestALingeringNoticeDrainsOnlyIfThisBootHadBegunTo(t *testing.T) {
 	r := newRig(t, engine.Options{})
 	r.list(pass.Notice{ID: "healed", EndsAtBoot: true, Lingering: true})
-	r.want(r.inService() && r.said("taken to be over") == 1, "no drain, and word of why")
+	r.want(r.inService(), "no drain, and word of why")
+	wantEqual(r, "no drain, and word of why", r.said("taken to be over"), 1)
 	r.list(pass.Notice{ID: "next", EndsAtBoot: true})
 	r.restart(nil)
 	r.list(pass.Notice{ID: "next", EndsAtBoot: true, Lingering: true})
@@ -347,8 +381,10 @@ func TestAnEntryThatIsNotUnderstoodHidesNoOther(t *testing.T) {
 		r.send(pass.FeedSeen{Feed: pass.Feed{Name: "spot", Problem: "unreadable event", Unread: []string{unread}, Notices: notices}})
 	}
 	partly("odd", pass.Notice{ID: "a"})
-	r.want(r.node.Marks.Cordoned && r.warned(pass.NoteHealth) == 1, "a drain and a warning")
-	r.want(r.told("only its others are followed") && !r.told("cannot read the cloud feed"), "no claim that the whole feed is lost")
+	r.want(r.node.Marks.Cordoned, "a drain and a warning")
+	wantEqual(r, "a drain and a warning", r.warned(pass.NoteHealth), 1)
+	r.want(r.told("only its others are followed"), "no claim that the whole feed is lost")
+	r.want(!r.told("cannot read the cloud feed"), "no claim that the whole feed is lost")
 	partly("a")
 	r.want(r.node.Marks.Cordoned, "no withdrawal by its own garbled entry")
 	partly("odd")

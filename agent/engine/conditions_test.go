@@ -20,7 +20,8 @@ func TestAConditionIsTimedAndRestoresWhenAllHaveCleared(t *testing.T) {
 	r.pass(59 * s)
 	r.want(r.inService(), "no drain yet")
 	r.pass(s)
-	r.want(r.node.Marks.Cordoned && !r.node.Marks.Excluded, "a cordon with no update of the Node")
+	r.want(r.node.Marks.Cordoned, "a cordon with no update of the Node")
+	r.want(!r.node.Marks.Excluded, "a cordon with no update of the Node")
 	r.setCondition("B", "True")
 	r.setCondition("A", "False")
 	r.want(r.node.Marks.Cordoned, "the cordon kept for the other")
@@ -76,7 +77,7 @@ func TestAConditionIsTimedFromItsTransition(t *testing.T) {
 			r.node.Conditions = append(r.node.Conditions, model.StatusCondition{Type: "A", Status: "True", Since: c.since(r.now)})
 			r.restart(nil)
 			_, after := next[pass.Stop](r)
-			r.want(after == c.wait, "a drain after "+c.wait.String())
+			wantEqual(r, "a drain after "+c.wait.String(), after, c.wait)
 		})
 	}
 }
@@ -85,7 +86,7 @@ func TestTwoRulesForOneConditionAreOneCause(t *testing.T) {
 	r := newRig(t, engine.Options{Conditions: []cause.ConditionRule{{Type: "A", Status: "True"}, {Type: "A", Status: "True", For: s}}})
 	r.setCondition("A", "True")
 	r.pass(time.Minute)
-	r.want(len(r.m.Status().Causes) == 1, "one cause")
+	wantEqual(r, "one cause", len(r.m.Status().Causes), 1)
 }
 
 func TestAConditionThatStandsCausesNoMoreWrites(t *testing.T) {
@@ -95,7 +96,8 @@ func TestAConditionThatStandsCausesNoMoreWrites(t *testing.T) {
 	r.pass(time.Minute)
 	r.setCondition("Ready", "True")
 	r.restart(nil)
-	r.want(r.writes == writes && r.drain().Resumed, "the drain resumed with no write")
+	wantEqual(r, "the drain resumed with no write", r.writes, writes)
+	r.want(r.drain().Resumed, "the drain resumed with no write")
 }
 
 // relapse leaves condition A clear for the second time, so that the cordon stays for 30 s.
@@ -109,7 +111,7 @@ func (r *rig) relapse() {
 func TestARelapseDuringTheWaitDoublesIt(t *testing.T) {
 	r := newRig(t, watching(0))
 	r.relapse()
-	r.want(r.said("come back before") == 1, "word of the wait")
+	wantEqual(r, "word of the wait", r.said("come back before"), 1)
 	r.pass(20 * s)
 	r.setCondition("A", "True")
 	r.setCondition("A", "False")
@@ -138,9 +140,10 @@ func TestADismissedConditionDoesNotHideAnother(t *testing.T) {
 	r.setCondition("A", "True")
 	r.changeNode(uncordon)
 	r.setCondition("B", "True")
-	r.want(len(r.record().Causes) == 1 && r.record().Causes[0].ID == "B", "a drain for the other alone")
+	wantEqual(r, "a drain for the other alone", len(r.record().Causes), 1)
+	wantEqual(r, "a drain for the other alone", r.record().Causes[0].ID, "B")
 	r.setCondition("A", "False")
-	r.want(r.node.Marks.Handled == "", "the dismissal forgotten")
+	wantEqual(r, "the dismissal forgotten", r.node.Marks.Handled, "")
 }
 
 func TestADismissalOutlastsAFailedWrite(t *testing.T) {
@@ -151,7 +154,8 @@ func TestADismissalOutlastsAFailedWrite(t *testing.T) {
 	r.pass(5 * s)
 	r.refuse = nil
 	r.pass(3 * s)
-	r.want(r.inService() && r.said("was lifted") == 1, "the operator's decision to stand, told once")
+	r.want(r.inService(), "the operator's decision to stand, told once")
+	wantEqual(r, "the operator's decision to stand, told once", r.said("was lifted"), 1)
 	r.changeNode(func(n *model.Node) { n.Marks.Handled = "" })
 	r.want(r.node.Marks.Cordoned, "a drain once the operator removes the dismissal")
 }
@@ -164,11 +168,15 @@ func TestAShutdownGivesAConditionsDrainADeadlineAndItsCancellationTakesItAway(t 
 	r.pass(time.Hour)
 	shutdown := r.shutDown(time.Minute)
 	r.exit(r.wantStops("logs"))
-	r.want(r.drain().Deadline.Equal(shutdown.Deadline) && r.node.Marks.Tainted, "a hard deadline, and the taint")
+	r.wantTime("a hard deadline, and the taint", r.drain().Deadline, shutdown.Deadline)
+	r.want(r.node.Marks.Tainted, "a hard deadline, and the taint")
 	r.changeNode(uncordon)
 	r.send(host(nil))
 	marks := r.node.Marks
-	r.want(r.drain().Deadline.IsZero() && marks.Cordoned && !marks.Tainted && !marks.Excluded, "only the cordon")
+	r.want(r.drain().Deadline.IsZero(), "only the cordon")
+	r.want(marks.Cordoned, "only the cordon")
+	r.want(!marks.Tainted, "only the cordon")
+	r.want(!marks.Excluded, "only the cordon")
 }
 
 func TestARestartDoesNotStartOrFinishAFinishedDrainAgain(t *testing.T) {
@@ -179,8 +187,10 @@ func TestARestartDoesNotStartOrFinishAFinishedDrainAgain(t *testing.T) {
 	r.pass(time.Hour)
 	r.notes = nil
 	r.restart(nil)
-	r.want(!r.told("draining for") && !r.told("drained in"), "no second start or finish")
-	r.want(r.node.Marks == marks && r.m.Status().Phase == pass.PhaseDrained, "the record as it was")
+	r.want(!r.told("draining for"), "no second start or finish")
+	r.want(!r.told("drained in"), "no second start or finish")
+	wantEqual(r, "the record as it was", r.node.Marks, marks)
+	wantEqual(r, "the record as it was", r.m.Status().Phase, pass.PhaseDrained)
 	r.arrive(app("late"))
 	r.wantStops("late")
 	r.want(r.told("is late"), "a late pod")

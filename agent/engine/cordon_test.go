@@ -24,13 +24,16 @@ func TestAnEmptyNodeIsDrainedOnlyOnceItIsCordonedAndListed(t *testing.T) {
 	r := newRig(t, watching(0))
 	r.holdWrites = true
 	r.setCondition("A", "True")
-	r.want(r.drain().Outcome == "" && !r.m.AtRest(), "a wait for the cordon")
+	wantEqual(r, "a wait for the cordon", r.drain().Outcome, "")
+	r.want(!r.m.AtRest(), "a wait for the cordon")
 	r.send(clusterLost("connection refused"))
 	r.finishWrite()
-	r.want(r.drain().Outcome == "" && !r.m.AtRest(), "a wait for the list")
+	wantEqual(r, "a wait for the list", r.drain().Outcome, "")
+	r.want(!r.m.AtRest(), "a wait for the list")
 	r.connect()
 	r.send(clusterLost("connection refused"))
-	r.want(r.drain().Outcome == pass.OutcomeDrained && r.m.AtRest(), "a drain that stays done")
+	wantEqual(r, "a drain that stays done", r.drain().Outcome, pass.OutcomeDrained)
+	r.want(r.m.AtRest(), "a drain that stays done")
 }
 
 func TestAShutdownGoesOnWithoutItsCordon(t *testing.T) {
@@ -52,14 +55,14 @@ func TestAShutdownGoesOnWithoutItsCordon(t *testing.T) {
 			c.spoil(r)
 			r.shutDown(time.Minute)
 			stops, after := next[pass.Stop](r)
-			r.want(after == c.wait, "an eviction after "+c.wait.String())
+			wantEqual(r, "an eviction after "+c.wait.String(), after, c.wait)
 			r.exit(stops)
 			stops, after = next[pass.Stop](r)
-			r.want(after == c.wait/2, "half of that for the seal")
+			wantEqual(r, "half of that for the seal", after, c.wait/2)
 			r.exit(stops)
 			r.send(pass.PodsListed{})
 			r.pass(c.wait)
-			r.want(r.drain().Outcome == pass.OutcomeDrained, "a drained node")
+			wantEqual(r, "a drained node", r.drain().Outcome, pass.OutcomeDrained)
 		})
 	}
 }
@@ -75,7 +78,7 @@ func TestTheCordonGetsItsHeadStartAgainAfterAnOutage(t *testing.T) {
 	r.holdWrites = true
 	r.connect()
 	_, after := next[pass.Stop](r)
-	r.want(after == 2*s, "an eviction after 2 s")
+	wantEqual(r, "an eviction after 2 s", after, 2*s)
 }
 
 func TestASlowCordonIsWaitedForOnlyOnce(t *testing.T) {
@@ -108,7 +111,8 @@ func TestACordonThatIsBeingLiftedIsNotReliedOn(t *testing.T) {
 func TestPerNodePodsWaitForTheSealAndNoLongerThanThat(t *testing.T) {
 	r := newRig(t, engine.Options{}, app("web"), daemon("logs"), daemon("wires", "/etc/cni/net.d"))
 	r.shutDown(time.Minute)
-	r.want(!r.node.Marks.Tainted && r.node.Marks.Seal == "", "no seal while workloads stop")
+	r.want(!r.node.Marks.Tainted, "no seal while workloads stop")
+	wantEqual(r, "no seal while workloads stop", r.node.Marks.Seal, "")
 	r.holdWrites = true
 	r.exit(r.wantStops("web"))
 	r.wantStops("")
@@ -134,5 +138,6 @@ func TestASecondShutdownSealsOnlyWhenItComesToPerNodePods(t *testing.T) {
 	r.send(host(nil))
 	r.arrive(app("web"))
 	r.shutDown(time.Minute)
-	r.want(!r.node.Marks.Tainted && r.node.Marks.Seal == "", "no seal yet")
+	r.want(!r.node.Marks.Tainted, "no seal yet")
+	wantEqual(r, "no seal yet", r.node.Marks.Seal, "")
 }

@@ -25,7 +25,7 @@ func TestOnlyDeadPodsThatAControllerReplacesAreCleared(t *testing.T) {
 	r.answer(r.wantStops("delete:dead"), pass.Answer{Kind: pass.Accepted})
 	r.pass(time.Hour)
 	r.wantStops("")
-	r.want(r.noted(pass.NoteCleared) == 1, "one note")
+	wantEqual(r, "one note", r.noted(pass.NoteCleared), 1)
 }
 
 func TestDeadPodsStayUnlessAskedAndDuringADrainOrAnOutage(t *testing.T) {
@@ -50,6 +50,7 @@ func TestADeadPodThatCannotBeDeletedIsTriedLessAndLessOften(t *testing.T) {
 			stops, after = next[pass.Stop](r)
 			r.answer(stops, pass.Answer{Kind: kind})
 		}
-		r.want(after > 10*s && r.warned(pass.NoteHealth) > 0, "a backoff and a warning")
+		wantOrder(r, "a backoff and a warning", after, ">", 10*s)
+		wantOrder(r, "a backoff and a warning", r.warned(pass.NoteHealth), ">", 0)
 	}
 }

@@ -16,7 +16,9 @@ func accepted() pass.Answer { return pass.Answer{Kind: pass.Accepted} }
 func (r *rig) confirmation(after time.Duration) []pass.Stop {
 	r.Helper()
 	stops, took := next[pass.Stop](r)
-	r.want(len(stops) == 1 && stops[0].Confirm && took == after, "a look at the pod after "+after.String())
+	wantEqual(r, "a look at the pod after "+after.String(), len(stops), 1)
+	r.want(stops[0].Confirm, "a look at the pod after "+after.String())
+	wantEqual(r, "a look at the pod after "+after.String(), took, after)
 	return stops
 }
 
@@ -25,13 +27,16 @@ func TestAnEvictionThatWasADryRunIsOverriddenAtTheLastSafeMoment(t *testing.T) {
 	start := r.shutDown(61 * s).Since
 	r.answer(r.wantStops("web"), accepted())
 	r.answer(r.confirmation(s), pass.Answer{Kind: pass.NotStopping})
-	r.want(r.pod("web").Asked.IsZero() && r.told("dry run"), "a pod that is not taken to be stopping")
+	r.want(r.pod("web").Asked.IsZero(), "a pod that is not taken to be stopping")
+	r.want(r.told("dry run"), "a pod that is not taken to be stopping")
 	stops, _ := next[pass.Stop](r)
 	for !stops[0].Delete {
 		r.answer(stops, map[bool]pass.Answer{true: {Kind: pass.NotStopping}, false: accepted()}[stops[0].Confirm])
 		stops, _ = next[pass.Stop](r)
 	}
-	r.want(r.now.Sub(start) == 50*s && stops[0].Grace == 10*s && r.pod("web").Override != "", "a recorded delete with the whole grace")
+	wantEqual(r, "a recorded delete with the whole grace", r.now.Sub(start), 50*s)
+	wantEqual(r, "a recorded delete with the whole grace", stops[0].Grace, 10*s)
+	r.want(r.pod("web").Override != "", "a recorded delete with the whole grace")
 }
 
 func TestAWatchThatIsBehindCostsOneLookAndNoOverride(t *testing.T) {
@@ -44,7 +49,8 @@ func TestAWatchThatIsBehindCostsOneLookAndNoOverride(t *testing.T) {
 	}
 	r.answer(r.confirmation(s/2), pass.Answer{Kind: pass.Overloaded, RetryAfter: 2 * s})
 	r.answer(r.confirmation(2*s), accepted())
-	r.want(r.pod("web").Asked.Equal(start) && r.pod("web").Override == "", "a pod that has been stopping since its eviction")
+	r.wantTime("a pod that has been stopping since its eviction", r.pod("web").Asked, start)
+	wantEqual(r, "a pod that has been stopping since its eviction", r.pod("web").Override, "")
 }
 
 func TestAnEvictedPodThatALookFindsGoneHasExited(t *testing.T) {
@@ -52,7 +58,8 @@ func TestAnEvictedPodThatALookFindsGoneHasExited(t *testing.T) {
 	r.shutDown(time.Minute)
 	r.answer(r.wantStops("web"), accepted())
 	r.answer(r.confirmation(s), pass.Answer{Kind: pass.NotFound})
-	r.want(r.released() && r.told("web evicted"), "a release")
+	r.want(r.released(), "a release")
+	r.want(r.told("web evicted"), "a release")
 }
 
 func TestAnAcceptedEvictionThatIsNeverSeenEndsUnconfirmed(t *testing.T) {
@@ -63,7 +70,8 @@ func TestAnAcceptedEvictionThatIsNeverSeenEndsUnconfirmed(t *testing.T) {
 	r.pass(19 * s)
 	r.want(!r.released(), "the host held for the grace")
 	r.pass(s)
-	r.want(r.released() && r.pod("web").Unconfirmed, "a release, and no claim that it stopped")
+	r.want(r.released(), "a release, and no claim that it stopped")
+	r.want(r.pod("web").Unconfirmed, "a release, and no claim that it stopped")
 }
 
 func TestAKilledPodIsNotReportedLikeOneThatExited(t *testing.T) {
@@ -73,9 +81,15 @@ func TestAKilledPodIsNotReportedLikeOneThatExited(t *testing.T) {
 	r.send(r.changePod("db", func(p *model.Pod) { p.Killed, p.ExitCode, p.HasExitCode = true, 137, true }), r.removePod("db"))
 	r.send(r.changePod("web", func(p *model.Pod) { p.ExitCode, p.HasExitCode = 3, true }), r.removePod("web"))
 	db, web := r.pod("db"), r.pod("web")
-	r.want(db.Killed && db.Grace == 30*s && db.OwnGrace == time.Hour && !web.Killed && web.ExitCode == 3, "each pod's end")
-	r.want(r.warned(pass.NoteExited) == 1 && r.told("with code 3"), "a warning for the killed pod alone")
-	r.want(r.warned(pass.NoteFinished) == 1 && r.told("killed: default/db (it had 30s of grace and asks for 1h0m0s)"), "a finish that says so")
+	r.want(db.Killed, "each pod's end")
+	wantEqual(r, "each pod's end", db.Grace, 30*s)
+	wantEqual(r, "each pod's end", db.OwnGrace, time.Hour)
+	r.want(!web.Killed, "each pod's end")
+	wantEqual(r, "each pod's end", web.ExitCode, 3)
+	wantEqual(r, "a warning for the killed pod alone", r.warned(pass.NoteExited), 1)
+	r.want(r.told("with code 3"), "a warning for the killed pod alone")
+	wantEqual(r, "a finish that says so", r.warned(pass.NoteFinished), 1)
+	r.want(r.told("killed: default/db (it had 30s of grace and asks for 1h0m0s)"), "a finish that says so")
 }
 
 func TestADrainThatGaveUpOnAPodFinishesWithAWarning(t *testing.T) {
@@ -83,7 +97,8 @@ func TestADrainThatGaveUpOnAPodFinishesWithAWarning(t *testing.T) {
 	r.shutDown(time.Minute)
 	r.accept(r.wantStops("stuck"))
 	r.pass(20 * s)
-	r.want(r.warned(pass.NoteFinished) == 1 && r.told("still stopping: default/stuck"), "a finish that names the pod")
+	wantEqual(r, "a finish that names the pod", r.warned(pass.NoteFinished), 1)
+	r.want(r.told("still stopping: default/stuck"), "a finish that names the pod")
 }
 
 func TestOnlyAPodThatWouldComeBackIsLeftAsAReplacement(t *testing.T) {
@@ -114,7 +129,8 @@ func TestOnlyAPodThatWouldComeBackIsLeftAsAReplacement(t *testing.T) {
 				r.wantStops("db-1")
 				return
 			}
-			r.want(r.warned(pass.NoteFinished) == 1 && r.told("replaced again: default/db-1"), "a finish that names the pod")
+			wantEqual(r, "a finish that names the pod", r.warned(pass.NoteFinished), 1)
+			r.want(r.told("replaced again: default/db-1"), "a finish that names the pod")
 		})
 	}
 }
@@ -161,7 +177,9 @@ func TestAConditionThatFlapsHasOneDrainThroughItsWait(t *testing.T) {
 	}
 	r.setCondition("A", "False")
 	r.pass(time.Hour)
-	r.want(r.inService() && r.noted(pass.NoteStarted) == 1 && r.noted(pass.NoteFinished) == 1, "one start and one finish")
+	r.want(r.inService(), "one start and one finish")
+	wantEqual(r, "one start and one finish", r.noted(pass.NoteStarted), 1)
+	wantEqual(r, "one start and one finish", r.noted(pass.NoteFinished), 1)
 }
 
 func TestAnEvictionThatWasNeverSeenToWorkIsSentAgainByTheNextDrain(t *testing.T) {
@@ -170,7 +188,10 @@ func TestAnEvictionThatWasNeverSeenToWorkIsSentAgainByTheNextDrain(t *testing.T)
 	r.answer(r.wantStops("web"), accepted())
 	r.confirmation(s) // it is never answered
 	r.pass(time.Minute)
-	r.want(r.pod("web").Unconfirmed && r.told("not been seen terminating") && r.told("still stopping") && !r.told("web evicted"), "no claim that it was evicted")
+	r.want(r.pod("web").Unconfirmed, "no claim that it was evicted")
+	r.want(r.told("not been seen terminating"), "no claim that it was evicted")
+	r.want(r.told("still stopping"), "no claim that it was evicted")
+	r.want(!r.told("web evicted"), "no claim that it was evicted")
 	r.shutDown(time.Minute)
 	r.wantStops("web")
 }

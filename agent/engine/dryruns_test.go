@@ -42,7 +42,7 @@ func TestWhenADryRunThatPassesStillCountsAsAnOverride(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			r := askTogether(t, c.b, c.first, c.second)
 			r.pass(ms)
-			r.want((r.pod("b").Override != "") == c.overridden, "the right word on b, not "+r.pod("b").Override)
+			wantEqual(r, "the right word on b", (r.pod("b").Override != ""), c.overridden)
 			r.takeOver(false)
 			r.wantInPlace("a b")
 		})
@@ -54,7 +54,7 @@ func TestAKeptPodThatWaitedItsTurnAtAnUnreadableBudgetIsNoOverride(t *testing.T)
 	r.send(pass.SentinelSeen{Path: sentinel, Modified: r.now})
 	r.run(5 * s)
 	r.answer(r.wantDryRuns("a b"), accepted())
-	r.want(r.noted(pass.NoteOverridden) == 0, "no override")
+	wantEqual(r, "no override", r.noted(pass.NoteOverridden), 0)
 }
 
 func TestADryRunWithNoAnswerIsGivenUpOnAfterTheLastSafeMoment(t *testing.T) {
@@ -62,6 +62,6 @@ func TestADryRunWithNoAnswerIsGivenUpOnAfterTheLastSafeMoment(t *testing.T) {
 	r.shutDownAmongOthers(61 * s)
 	r.wantDryRuns("notes")
 	_, after := next[pass.TakeOver](r)
-	r.want(after.Round(s) == 50*s, "a takeover at the last safe moment")
+	wantEqual(r, "a takeover at the last safe moment", after.Round(s), 50*s)
 	r.want(r.told("its budget has not answered"), "the reason")
 }

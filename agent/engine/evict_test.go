@@ -3,7 +3,6 @@ package engine_test
 import (
 	"fmt"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -25,13 +24,13 @@ func TestEvictionsArePacedByTheirAnswersButNotHeldUpByASlowServer(t *testing.T) 
 	r := newRig(t, engine.Options{}, apps(110)...)
 	r.shutDown(time.Minute)
 	stops := take[pass.Stop](r)
-	r.want(len(stops) == 32, "a burst of 32")
+	wantEqual(r, "a burst of 32", len(stops), 32)
 	r.accept(stops[:5])
-	r.want(len(take[pass.Stop](r)) == 5, "one more for each answer")
+	wantEqual(r, "one more for each answer", len(take[pass.Stop](r)), 5)
 	for range 3 {
 		r.pass(100 * time.Millisecond)
 	}
-	r.want(len(take[pass.Stop](r)) == 110-37, "all the others within 300 ms, with no answer")
+	wantEqual(r, "all the others within 300 ms, with no answer", len(take[pass.Stop](r)), 110-37)
 }
 
 func TestAnEvictionThatHangsIsFollowedByADelete(t *testing.T) {
@@ -41,14 +40,15 @@ func TestAnEvictionThatHangsIsFollowedByADelete(t *testing.T) {
 	r.pass(49 * s)
 	r.wantStops("")
 	r.pass(s)
-	r.want(r.wantStops("delete:db")[0].Grace == 10*s && r.told("no answer"), "a recorded delete with the full grace")
+	wantEqual(r, "a recorded delete with the full grace", r.wantStops("delete:db")[0].Grace, 10*s)
+	r.want(r.told("no answer"), "a recorded delete with the full grace")
 }
 
 func TestNoMoreThan256RequestsAreUnderWay(t *testing.T) {
 	r := newRig(t, watching(0), apps(260)...)
 	r.setCondition("A", "True")
 	r.pass(s)
-	r.want(len(take[pass.Stop](r)) == 256, "256 requests")
+	wantEqual(r, "256 requests", len(take[pass.Stop](r)), 256)
 }
 
 func TestDeletesArePacedLikeEvictions(t *testing.T) {
@@ -56,7 +56,7 @@ func TestDeletesArePacedLikeEvictions(t *testing.T) {
 	r.shutDown(time.Minute)
 	r.pass(100 * ms)
 	r.answer(take[pass.Stop](r), pass.Answer{Kind: pass.NamespaceTerminating})
-	r.want(len(take[pass.Stop](r)) == 32, "a burst of 32")
+	wantEqual(r, "a burst of 32", len(take[pass.Stop](r)), 32)
 }
 
 func TestARefusalIsToldOnceAndEndsInADeleteAtTheLastSafeMoment(t *testing.T) {
@@ -73,14 +73,18 @@ func TestARefusalIsToldOnceAndEndsInADeleteAtTheLastSafeMoment(t *testing.T) {
 			stops := r.wantStops("db")
 			for tries := 0; !stops[0].Delete; tries++ {
 				r.answer(stops, pass.Answer{Kind: kind})
-				r.want(tries < 150 && r.pod("db").Answer == kind && strings.Contains(r.pod("db").Blocker, phrase), "the refusal in the status")
+				wantOrder(r, "the refusal in the status", tries, "<", 150)
+				wantEqual(r, "the refusal in the status", r.pod("db").Answer, kind)
+				r.wantPhrase("the refusal in the status", r.pod("db").Blocker, phrase)
 				stops, _ = next[pass.Stop](r)
 			}
-			r.want(r.noted(pass.NoteRefused) == 1 && (r.warned(pass.NoteRefused) == 0) == (kind == pass.BudgetClosed),
-				"one note, which warns unless a budget is doing its job")
-			r.want(r.now.Sub(start) == 20*s && strings.Contains(r.pod("db").Override, phrase), "a recorded delete with the whole grace left")
+			wantEqual(r, "one note, which warns unless a budget is doing its job", r.noted(pass.NoteRefused), 1)
+			wantEqual(r, "one note, which warns unless a budget is doing its job", (r.warned(pass.NoteRefused) == 0), (kind == pass.BudgetClosed))
+			wantEqual(r, "a recorded delete with the whole grace left", r.now.Sub(start), 20*s)
+			r.wantPhrase("a recorded delete with the whole grace left", r.pod("db").Override, phrase)
 			r.exit(stops)
-			r.want(r.warned(pass.NoteOverridden) == 1 && r.told("db deleted"), "one warning of the override")
+			wantEqual(r, "one warning of the override", r.warned(pass.NoteOverridden), 1)
+			r.want(r.told("db deleted"), "one warning of the override")
 		})
 	}
 }
@@ -94,8 +98,11 @@ func TestAFailedEvictionIsRetriedWithBackoff(t *testing.T) {
 			r.answer(stops, pass.Answer{Kind: kind})
 			stops, waits[i] = next[pass.Stop](r)
 		}
-		r.want(waits[0] >= 100*ms && waits[0] <= 200*ms && waits[11] >= 2*s && slices.Max(waits) <= 3*s, fmt.Sprint("waits that grow to 3 s, not ", waits))
-		r.want(r.warned(pass.NoteRefused) == 1, "one warning")
+		wantOrder(r, "waits that grow to 3 s", waits[0], ">=", 100*ms)
+		wantOrder(r, "waits that grow to 3 s", waits[0], "<=", 200*ms)
+		wantOrder(r, "waits that grow to 3 s", waits[11], ">=", 2*s)
+		wantOrder(r, "waits that grow to 3 s", slices.Max(waits), "<=", 3*s)
+		wantEqual(r, "one warning", r.warned(pass.NoteRefused), 1)
 	}
 }
 
@@ -127,10 +134,12 @@ func TestAFailedDeleteIsRetriedAsADelete(t *testing.T) {
 	r.answer(hung, closed())
 	r.pass(s)
 	r.wantStops("")
-	r.want(r.noted(pass.NoteRefused) == 0, "no word of an answer that no longer matters")
+	wantEqual(r, "no word of an answer that no longer matters", r.noted(pass.NoteRefused), 0)
 	r.answer(deletes, pass.Answer{Kind: pass.ServerError})
 	stops, after := next[pass.Stop](r)
-	r.want(stops[0].Delete && after > 0 && r.noted(pass.NoteOverridden) == 1, "another delete after a wait, and one note of the override")
+	r.want(stops[0].Delete, "another delete after a wait, and one note of the override")
+	wantOrder(r, "another delete after a wait, and one note of the override", after, ">", 0)
+	wantEqual(r, "another delete after a wait, and one note of the override", r.noted(pass.NoteOverridden), 1)
 }
 
 func TestAPodInATerminatingNamespaceIsDeletedAtOnce(t *testing.T) {
@@ -138,7 +147,8 @@ func TestAPodInATerminatingNamespaceIsDeletedAtOnce(t *testing.T) {
 	r.setCondition("A", "True")
 	r.answer(r.wantStops("web"), pass.Answer{Kind: pass.NamespaceTerminating})
 	r.exit(r.wantStops("delete:web"))
-	r.want(r.noted(pass.NoteOverridden) == 0 && r.noted(pass.NoteAsked) == 1, "a delete that overrides nothing")
+	wantEqual(r, "a delete that overrides nothing", r.noted(pass.NoteOverridden), 0)
+	wantEqual(r, "a delete that overrides nothing", r.noted(pass.NoteAsked), 1)
 }
 
 func TestAPodThatIsGoneNeedsNoEviction(t *testing.T) {
@@ -146,9 +156,12 @@ func TestAPodThatIsGoneNeedsNoEviction(t *testing.T) {
 		r := newRig(t, engine.Options{}, app("web"))
 		r.shutDown(time.Minute)
 		r.answer(r.wantStops("web"), pass.Answer{Kind: kind})
-		r.want(r.released() && r.warned(pass.NoteRefused) == 0 && r.noted(pass.NoteAsked) == 0, "a release, and no claim of an eviction")
+		r.want(r.released(), "a release, and no claim of an eviction")
+		wantEqual(r, "a release, and no claim of an eviction", r.warned(pass.NoteRefused), 0)
+		wantEqual(r, "a release, and no claim of an eviction", r.noted(pass.NoteAsked), 0)
 		r.send(pass.PodSeen{Pod: with(app("web"), r.terminate(s))}, pass.PodGone{UID: "web"})
-		r.want(len(r.drain().Pods) == 1 && r.pod("web").Asked.IsZero(), "a lagging watch to change nothing")
+		wantEqual(r, "a lagging watch to change nothing", len(r.drain().Pods), 1)
+		r.want(r.pod("web").Asked.IsZero(), "a lagging watch to change nothing")
 	}
 }
 
@@ -156,13 +169,17 @@ func TestAPodLeftToFinishIsEvictedAtTheLastSafeMoment(t *testing.T) {
 	r := newRig(t, engine.Options{}, with(app("job"), tier("wait")))
 	r.shutDown(61 * s)
 	r.send()
-	r.want(r.noted(pass.NoteWaiting) == 1 && r.pod("job").Blocker != "", "word of the wait")
+	wantEqual(r, "word of the wait", r.noted(pass.NoteWaiting), 1)
+	r.want(r.pod("job").Blocker != "", "word of the wait")
 	stops, after := next[pass.Stop](r)
-	r.want(after == 50*s && !stops[0].Delete && r.pod("job").Override != "" && r.pod("job").Blocker == "", "a recorded eviction")
+	wantEqual(r, "a recorded eviction", after, 50*s)
+	r.want(!stops[0].Delete, "a recorded eviction")
+	r.want(r.pod("job").Override != "", "a recorded eviction")
+	wantEqual(r, "a recorded eviction", r.pod("job").Blocker, "")
 	r.answer(stops, pass.Answer{Kind: pass.Unreachable})
 	r.pass(s)
 	r.wantStops("job")
-	r.want(r.noted(pass.NoteOverridden) == 1, "one note of the override")
+	wantEqual(r, "one note of the override", r.noted(pass.NoteOverridden), 1)
 }
 
 func TestAnEvictionIsClaimedOnlyIfItMayHaveBeenBowouts(t *testing.T) {
@@ -175,12 +192,13 @@ func TestAnEvictionIsClaimedOnlyIfItMayHaveBeenBowouts(t *testing.T) {
 			}
 			if seenStopping {
 				r.send(r.changePod("web", r.terminate(10*s)))
-				r.want(r.pod("web").Blocker == "", "nothing to hold a pod that is stopping")
+				wantEqual(r, "nothing to hold a pod that is stopping", r.pod("web").Blocker, "")
 			}
 			r.send(r.removePod("web"))
 			web := r.pod("web")
-			r.want(r.noted(pass.NoteAsked) == claimed && (web.Answer == pass.Accepted) == (claimed == 1) && web.Blocker == "",
-				fmt.Sprintf("%d claimed after the answer %q", claimed, kind))
+			wantEqual(r, fmt.Sprintf("%d claimed after the answer %q", claimed, kind), r.noted(pass.NoteAsked), claimed)
+			wantEqual(r, fmt.Sprintf("%d claimed after the answer %q", claimed, kind), web.Answer == pass.Accepted, claimed == 1)
+			wantEqual(r, fmt.Sprintf("%d claimed after the answer %q", claimed, kind), web.Blocker, "")
 		}
 	}
 }
@@ -191,7 +209,8 @@ func TestAnAnswerThatComesAfterTheFactChangesNothing(t *testing.T) {
 	stops := r.wantStops("stopping gone")
 	r.send(r.changePod("stopping", r.terminate(10*s)), r.removePod("gone"))
 	r.answer(stops, pass.Answer{Kind: pass.Unreachable})
-	r.want(r.noted(pass.NoteRefused) == 0 && r.pod("stopping").Blocker == "", "no word of a refusal")
+	wantEqual(r, "no word of a refusal", r.noted(pass.NoteRefused), 0)
+	wantEqual(r, "no word of a refusal", r.pod("stopping").Blocker, "")
 }
 
 func TestAnAcceptedEvictionIsNotSentAgainWhileTheWatchLags(t *testing.T) {
@@ -213,5 +232,7 @@ func TestAnswersToADrainThatHasEndedAreHarmless(t *testing.T) {
 	r.send(pass.BudgetSeen{Namespace: "default", Name: "db"}, pass.NodesCounted{Only: true}, pass.PodGone{UID: "d"})
 	r.shutDown(time.Minute)
 	r.wantStops("b c")
-	r.want(len(r.drain().Pods) == 3 && r.pod("a").Grace == 10*s && !r.pod("a").Asked.IsZero(), "a new drain that knows which pod is stopping")
+	wantEqual(r, "a new drain that knows which pod is stopping", len(r.drain().Pods), 3)
+	wantEqual(r, "a new drain that knows which pod is stopping", r.pod("a").Grace, 10*s)
+	r.want(!r.pod("a").Asked.IsZero(), "a new drain that knows which pod is stopping")
 }

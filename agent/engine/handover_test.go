@@ -37,7 +37,8 @@ func (r *rig) findServices(names string) {
 func (r *rig) pause(after, limit time.Duration) {
 	r.Helper()
 	pauses, took := next[pass.PauseKubelet](r)
-	r.want(took == after && pauses[0].Until.Sub(r.now) == limit, "a pause of "+limit.String()+" after "+after.String())
+	wantEqual(r, "a pause of "+limit.String()+" after "+after.String(), took, after)
+	wantEqual(r, "a pause of "+limit.String()+" after "+after.String(), pauses[0].Until.Sub(r.now), limit)
 	r.wantStops("")
 	r.send(pass.KubeletPaused{})
 }
@@ -45,7 +46,7 @@ func (r *rig) pause(after, limit time.Duration) {
 func (r *rig) resume(after time.Duration) {
 	r.Helper()
 	_, took := next[pass.ResumeKubelet](r)
-	r.want(took == after, "a resume after "+after.String()+", not "+took.String())
+	wantEqual(r, "a resume after "+after.String(), took, after)
 	r.send(pass.KubeletResumed{})
 }
 
@@ -61,7 +62,7 @@ func TestAPodServesUntilItsServiceHasAnEndpointElsewhere(t *testing.T) {
 	r.exit(r.wantStops("batch"))
 	r.pause(s, 20*s)
 	r.accept(r.wantStops("web solo"))
-	r.want(len(take[pass.AwaitEndpoint](r)) == 2, "a wait for each Service")
+	wantEqual(r, "a wait for each Service", len(take[pass.AwaitEndpoint](r)), 2)
 	r.send(ready("web"))
 	r.arrive(app("late"))
 	r.findServices("")
@@ -71,7 +72,9 @@ func TestAPodServesUntilItsServiceHasAnEndpointElsewhere(t *testing.T) {
 	r.resume(2 * s)
 	r.exit(r.wantStops("late"))
 	solo := r.pod("solo")
-	r.want(solo.Handover == 7*s && solo.HandoverEnd == pass.HandoverReplaced && r.noted(pass.NoteHandedOver) == 2, "each handover on record")
+	wantEqual(r, "each handover on record", solo.Handover, 7*s)
+	wantEqual(r, "each handover on record", solo.HandoverEnd, pass.HandoverReplaced)
+	wantEqual(r, "each handover on record", r.noted(pass.NoteHandedOver), 2)
 	r.pass(19 * s)
 	r.want(!r.released(), "a whole grace, and its 10 s, from the resume")
 }
@@ -129,7 +132,8 @@ func TestWhatEndsAHandover(t *testing.T) {
 			r.pause(0, 20*s)
 			r.accept(r.wantStops("db"))
 			r.resume(c.after)
-			r.want(r.pod("db").HandoverEnd == c.end && r.told("ran out of time") == (c.end == pass.HandoverLimit), "the end "+string(c.end))
+			wantEqual(r, "the end "+string(c.end), r.pod("db").HandoverEnd, c.end)
+			wantEqual(r, "the end "+string(c.end), r.told("ran out of time"), (c.end == pass.HandoverLimit))
 		})
 	}
 }
@@ -139,11 +143,12 @@ func TestAHandoverShrinksOrIsLeftOutButCostsNoGrace(t *testing.T) {
 	r.shutDown(16 * s)
 	r.findServices("web")
 	r.pause(0, 4500*ms)
-	r.want(r.wantStops("web")[0].Grace == 10*s, "the whole grace")
+	wantEqual(r, "the whole grace", r.wantStops("web")[0].Grace, 10*s)
 
 	r = newRig(t, handingOver(engine.Options{}), app("web"))
 	r.shutDown(13 * s)
-	r.want(r.wantStops("web")[0].Grace == 10*s && len(take[pass.FindServices](r)) == 0, "no handover")
+	wantEqual(r, "no handover", r.wantStops("web")[0].Grace, 10*s)
+	wantEqual(r, "no handover", len(take[pass.FindServices](r)), 0)
 }
 
 func TestAPauseEndsBeforeAnotherPodsLastSafeMoment(t *testing.T) {
@@ -164,7 +169,8 @@ func TestPodsThatABudgetPacesEachGetAHandover(t *testing.T) {
 	r.resume(0)
 	for range 20 {
 		stops, _ := next[pass.Stop](r)
-		r.want(stops[0].DryRun && len(take[pass.PauseKubelet](r)) == 0, "dry runs, and no pause while they are refused")
+		r.want(stops[0].DryRun, "dry runs, and no pause while they are refused")
+		wantEqual(r, "dry runs, and no pause while they are refused", len(take[pass.PauseKubelet](r)), 0)
 		r.answer(stops, refused)
 	}
 	for i, name := range []string{"a", "b"} {
@@ -193,7 +199,7 @@ func TestTheKubeletIsResumedWhenTheDrainEnds(t *testing.T) {
 	r.findServices("web")
 	r.pause(0, 20*s)
 	r.send(pass.Withdrawn{})
-	r.want(len(take[pass.ResumeKubelet](r)) == 1, "a resume at once")
+	wantEqual(r, "a resume at once", len(take[pass.ResumeKubelet](r)), 1)
 	r.send(pass.KubeletResumed{Failure: problem.Warn(problem.KubeletNotResumed, "no answer", "")})
 	r.want(!r.m.Status().Settled, "a command that stays until it has worked")
 	next[pass.ResumeKubelet](r)
@@ -218,14 +224,14 @@ func TestASurgeIsAskedForOnceABudgetRefuses(t *testing.T) {
 	r := newRig(t, watching(0), surging(), app("db"))
 	r.setCondition("A", "True")
 	stops := r.wantStops("solo db")
-	r.want(len(take[pass.Surge](r)) == 0, "no surge before a refusal")
+	wantEqual(r, "no surge before a refusal", len(take[pass.Surge](r)), 0)
 	for _, c := range []struct {
 		surges int
 		answer pass.AnswerKind
 	}{{1, pass.ServerError}, {1, pass.Accepted}, {0, ""}} {
 		r.answer(stops, pass.Answer{Kind: pass.BudgetClosed})
 		surges := take[pass.Surge](r)
-		r.want(len(surges) == c.surges, "a surge until one has worked, and only for the pod that asks")
+		wantEqual(r, "a surge until one has worked, and only for the pod that asks", len(surges), c.surges)
 		for _, surge := range surges {
 			r.send(pass.Surged{Surge: surge, Answer: pass.Answer{Kind: c.answer}})
 		}
@@ -244,12 +250,14 @@ func TestASurgeThatOutlivesItsDrainLeavesOneCopy(t *testing.T) {
 	r.answer(r.wantStops("solo"), pass.Answer{Kind: pass.ServerError})
 	r.pass(s)
 	r.accept(r.wantStops("solo"))
-	r.want(len(take[pass.Surge](r)) == 0 && r.m.Status().Settled, "the pod evicted, since its replacement is Ready")
+	wantEqual(r, "the pod evicted, since its replacement is Ready", len(take[pass.Surge](r)), 0)
+	r.want(r.m.Status().Settled, "the pod evicted, since its replacement is Ready")
 
 	r = orphan()
 	r.answer(r.wantStops("solo"), pass.Answer{Kind: pass.BudgetClosed})
 	undo := take[pass.Surge](r)[0]
-	r.want(undo.Undo && !r.m.Status().Settled, "the pod given back, since it is not")
+	r.want(undo.Undo, "the pod given back, since it is not")
+	r.want(!r.m.Status().Settled, "the pod given back, since it is not")
 	r.send(pass.Surged{Surge: undo, Answer: pass.Answer{Kind: pass.Unreachable}})
 	r.pass(s)
 	r.wantStops("solo")
@@ -302,14 +310,15 @@ func TestAfterABootTheNodeTakesTrafficOnceItsNetworkWorks(t *testing.T) {
 	r.want(out(r), "no trust in the last boot's Ready")
 	r.wantPhase(pass.PhaseRestoring, "network")
 	restarted(r)
-	r.want(r.node.Marks == model.Marks{}, "a restore, with no wait for ordinary DaemonSets")
+	wantEqual(r, "a restore, with no wait for ordinary DaemonSets", r.node.Marks, model.Marks{})
 
 	r = booted()
 	restarted(r)
 	r.pass(time.Minute - ms)
 	r.want(out(r), "a wait for the critical pod that was evicted")
 	r.pass(ms)
-	r.want(r.inService() && r.told("not Ready a minute after the boot: DaemonSet default/disks"), "a restore, and a warning")
+	r.want(r.inService(), "a restore, and a warning")
+	r.want(r.told("not Ready a minute after the boot: DaemonSet default/disks"), "a restore, and a warning")
 }
 
 func TestAWorkloadsOwnWishAndTheKnownShapes(t *testing.T) {
@@ -339,7 +348,7 @@ func TestAWorkloadsOwnWishAndTheKnownShapes(t *testing.T) {
 					r.pass(r.wake.Sub(r.now))
 				}
 			}
-			r.want(deleted == c.at, "an override after "+c.at.String()+", not "+deleted.String())
+			wantEqual(r, "an override after "+c.at.String(), deleted, c.at)
 		})
 	}
 }

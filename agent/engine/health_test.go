@@ -1,7 +1,6 @@
 package engine_test
 
 import (
-	"strings"
 	"testing"
 	"time"
 
@@ -16,9 +15,11 @@ func TestALockIsNoProtectionUntilTheHostHasStarted(t *testing.T) {
 	r.m, r.notes = engine.New(r.options, r.now), nil
 	r.send(pass.HostSeen{Host: pass.Host{Locked: true, Known: true, Starting: true}},
 		pass.Identified{Node: "worker-1"}, pass.NodeSeen{Node: new(r.node), Listed: true}, pass.PodsListed{})
-	r.want(!r.m.Status().Protected && !r.told("protected"), "no word either way")
+	r.want(!r.m.Status().Protected, "no word either way")
+	r.want(!r.told("protected"), "no word either way")
 	r.send(pass.HostSeen{Host: pass.Host{Locked: true, Known: true}})
-	r.want(r.m.Status().Protected && r.told("is protected"), "protection")
+	r.want(r.m.Status().Protected, "protection")
+	r.want(r.told("is protected"), "protection")
 }
 
 func TestANodeThatAnotherMachinesKubeletReportsOnIsNoProtection(t *testing.T) {
@@ -42,7 +43,8 @@ func TestAShutdownLeavesAnotherMachinesNodeAlone(t *testing.T) {
 	r.shutDown(time.Minute)
 	r.wantStops("")
 	r.send()
-	r.want(r.inService() && len(take[pass.Release](r)) == 1, "a release and no mark")
+	r.want(r.inService(), "a release and no mark")
+	wantEqual(r, "a release and no mark", len(take[pass.Release](r)), 1)
 }
 
 func TestWhatLeavesTheNodeUnprotectedIsWarnedOfOnce(t *testing.T) {
@@ -57,12 +59,17 @@ func TestWhatLeavesTheNodeUnprotectedIsWarnedOfOnce(t *testing.T) {
 			r.send(event)
 			r.send(event)
 			status := r.m.Status()
-			r.want(!status.Protected && len(status.Problems) == 1 && strings.Contains(status.Problems[0].Text, phrase), "the problem in the status")
-			r.want(status.Reachable == (phrase != "connection refused"), "the API server blamed only for its own fault")
-			r.want(r.warned(pass.NoteUnprotected) == 1 && r.told(phrase), "one warning")
+			r.want(!status.Protected, "the problem in the status")
+			wantEqual(r, "the problem in the status", len(status.Problems), 1)
+			r.wantPhrase("the problem in the status", status.Problems[0].Text, phrase)
+			wantEqual(r, "the API server blamed only for its own fault", status.Reachable, (phrase != "connection refused"))
+			wantEqual(r, "one warning", r.warned(pass.NoteUnprotected), 1)
+			r.want(r.told(phrase), "one warning")
 			r.send(host(nil), pass.RightsSeen{})
 			r.connect()
-			r.want(r.m.Status().Protected && r.noted(pass.NoteProtected) == 2 && r.noted(pass.NoteHealth) == 0, "protection again")
+			r.want(r.m.Status().Protected, "protection again")
+			wantEqual(r, "protection again", r.noted(pass.NoteProtected), 2)
+			wantEqual(r, "protection again", r.noted(pass.NoteHealth), 0)
 		})
 	}
 }
@@ -72,14 +79,17 @@ func TestProtectionIsUnknownUntilTheClusterHasAnswered(t *testing.T) {
 	r.start()
 	r.send(host(nil))
 	status := r.m.Status()
-	r.want(!status.Protected && !status.Reachable && len(status.Problems) == 0, "no word either way")
+	r.want(!status.Protected, "no word either way")
+	r.want(!status.Reachable, "no word either way")
+	wantEqual(r, "no word either way", len(status.Problems), 0)
 }
 
 func TestALockThatIsLetGoForAShutdownHasDoneItsJob(t *testing.T) {
 	r := newRig(t, engine.Options{})
 	unlocked := pass.HostSeen{Host: pass.Host{Known: true, Problems: noLock("no lock"), Shutdown: r.shutDown(time.Minute)}}
 	r.send(unlocked)
-	r.want(r.m.Status().Protected && r.noted(pass.NoteUnprotected) == 0, "no complaint")
+	r.want(r.m.Status().Protected, "no complaint")
+	wantEqual(r, "no complaint", r.noted(pass.NoteUnprotected), 0)
 	r.start()
 	r.send(unlocked)
 	r.connect()
@@ -90,7 +100,9 @@ func TestALockThatIsNotHeldYetIsNoProblem(t *testing.T) {
 	r := newRig(t, engine.Options{})
 	r.send(pass.HostSeen{Host: pass.Host{Known: true, Problems: noLock("no logind")}})
 	r.send(pass.HostSeen{Host: pass.Host{Known: true}})
-	r.want(r.noted(pass.NoteHealth) == 0 && !r.m.Status().Protected && len(r.m.Status().Problems) == 0, "no word either way")
+	wantEqual(r, "no word either way", r.noted(pass.NoteHealth), 0)
+	r.want(!r.m.Status().Protected, "no word either way")
+	wantEqual(r, "no word either way", len(r.m.Status().Problems), 0)
 }
 
 func TestEachWarningAboutTheHostIsToldOnce(t *testing.T) {
@@ -98,7 +110,8 @@ func TestEachWarningAboutTheHostIsToldOnce(t *testing.T) {
 	for range 2 {
 		r.send(pass.HostSeen{Host: pass.Host{Locked: true, Known: true, Problems: []problem.Problem{problem.Warn(problem.LimitShort, "a short limit", "")}}})
 	}
-	r.want(r.warned(pass.NoteHealth) == 1 && r.m.Status().Protected, "one warning, and protection")
+	wantEqual(r, "one warning, and protection", r.warned(pass.NoteHealth), 1)
+	r.want(r.m.Status().Protected, "one warning, and protection")
 }
 
 func TestOnlyAnAdvancingReadyHeartbeatMakesANodeAnotherMachines(t *testing.T) {

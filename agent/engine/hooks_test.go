@@ -1,7 +1,6 @@
 package engine_test
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -22,7 +21,7 @@ func withHooks() engine.Options {
 func (r *rig) listHooks(hooks ...string) (last pass.ListHooks) {
 	r.Helper()
 	lists := take[pass.ListHooks](r)
-	r.want(len(lists) > 0, "a request for the list of hooks")
+	wantOrder(r, "a request for the list of hooks", len(lists), ">", 0)
 	for ; len(lists) > 0; lists = take[pass.ListHooks](r) {
 		last = lists[0]
 		listed := pass.HooksListed{Restore: last.Restore}
@@ -36,14 +35,14 @@ func (r *rig) listHooks(hooks ...string) (last pass.ListHooks) {
 	return last
 }
 
-// wantHook checks which hook the machine has asked to run since the last call.
+// wantHook checks which hook the engine has asked to run since the last call.
 func (r *rig) wantHook(name string) (run pass.RunHook) {
 	r.Helper()
 	var got []string
 	for _, run = range take[pass.RunHook](r) {
 		got = append(got, string(run.Point)+"/"+run.Name)
 	}
-	r.want(strings.Join(got, " ") == name, fmt.Sprintf("the hook %q, not %q", name, got))
+	wantEqual(r, "the hook", strings.Join(got, " "), name)
 	return run
 }
 
@@ -61,7 +60,7 @@ func (r *rig) wantHookResults(want string) {
 	for _, hook := range r.m.Status().Hooks {
 		got = append(got, hook.Name+"="+string(hook.Result))
 	}
-	r.want(strings.Join(got, " ") == want, fmt.Sprintf("the results %q, not %q", want, got))
+	wantEqual(r, "the results", strings.Join(got, " "), want)
 }
 
 func graced(p *model.Pod, grace time.Duration) *model.Pod {
@@ -76,7 +75,10 @@ func TestHooksRunInOrderAtTheirPoints(t *testing.T) {
 	r.wantHook("")
 	r.finishWrite()
 	a := r.wantHook("before/a")
-	r.want(a.Node == "worker-1" && a.Cause.Name == "shutdown" && a.Deadline.Equal(shutdown.Deadline) && a.Limit == time.Minute, "its facts")
+	wantEqual(r, "its facts", a.Node, "worker-1")
+	wantEqual(r, "its facts", a.Cause.Name, "shutdown")
+	r.wantTime("its facts", a.Deadline, shutdown.Deadline)
+	wantEqual(r, "its facts", a.Limit, time.Minute)
 	r.wantPhase(pass.PhaseDraining, "the before hook a")
 	r.endHook(a, pass.HookFailed)
 	r.wantStops("")
@@ -87,7 +89,8 @@ func TestHooksRunInOrderAtTheirPoints(t *testing.T) {
 	r.wantStops("")
 	r.endHook(r.wantHook("drained/c"), pass.HookRan)
 	r.exit(r.wantStops("logs"))
-	r.want(r.released() && r.warned(pass.NoteHook) == 1, "the release, and one warning")
+	r.want(r.released(), "the release, and one warning")
+	wantEqual(r, "the release, and one warning", r.warned(pass.NoteHook), 1)
 	r.wantHookResults("a=failed b=ran c=ran")
 
 	r.reboot()
@@ -96,9 +99,12 @@ func TestHooksRunInOrderAtTheirPoints(t *testing.T) {
 	r.changeNode(func(n *model.Node) { n.BootID = "boot-2" })
 	r.listHooks("after/d")
 	d := r.wantHook("after/d")
-	r.want(d.Cause.Name == "shutdown" && r.node.Marks.Cordoned && r.node.Marks.Excluded, "a node that takes no traffic yet")
+	wantEqual(r, "a node that takes no traffic yet", d.Cause.Name, "shutdown")
+	r.want(r.node.Marks.Cordoned, "a node that takes no traffic yet")
+	r.want(r.node.Marks.Excluded, "a node that takes no traffic yet")
 	r.endHook(d, pass.HookRan)
-	r.want(r.inService() && slices.Contains(take[pass.RememberHooks](r), pass.RememberHooks{}), "a restore, with nothing owed")
+	r.want(r.inService(), "a restore, with nothing owed")
+	r.want(slices.Contains(take[pass.RememberHooks](r), pass.RememberHooks{}), "a restore, with nothing owed")
 }
 
 func TestAHostWithNoHooksWaitsForNothingAndWritesNoMore(t *testing.T) {
@@ -116,7 +122,8 @@ func TestAHostWithNoHooksWaitsForNothingAndWritesNoMore(t *testing.T) {
 		r.exit(r.wantStops("web"))
 		r.setCondition("A", "False")
 		list()
-		r.want(r.inService() && !r.told("hook"), "a restore, and no word of hooks")
+		r.want(r.inService(), "a restore, and no word of hooks")
+		r.want(!r.told("hook"), "a restore, and no word of hooks")
 		writes = append(writes, r.writes)
 	}
 	if writes[0] != writes[1] {
@@ -133,14 +140,16 @@ func TestHooksThatHangCostNoPodItsGrace(t *testing.T) {
 	a := r.wantHook("before/a")
 	r.pass(a.Limit)
 	r.endHook(a, pass.HookTimedOut)
-	r.want(r.wantHook("before/b").Limit >= 2*s, "some time left for the next hook")
+	wantOrder(r, "some time left for the next hook", r.wantHook("before/b").Limit, ">=", 2*s)
 
 	web, _ := next[pass.Stop](r)
-	r.want(web[0].Grace == 50*s && len(take[pass.StopHook](r)) == 1, "the hook killed, and the workload's whole grace")
+	wantEqual(r, "the hook killed, and the workload's whole grace", web[0].Grace, 50*s)
+	wantEqual(r, "the hook killed, and the workload's whole grace", len(take[pass.StopHook](r)), 1)
 	r.exit(web)
 	r.wantHook("drained/c")
 	logs, _ := next[pass.Stop](r)
-	r.want(logs[0].Grace == 45*s && r.now.Add(45*s).Before(shutdown.Deadline), "the per-node pod's whole grace, which is more than its reserve")
+	wantEqual(r, "the per-node pod's whole grace, which is more than its reserve", logs[0].Grace, 45*s)
+	r.want(r.now.Add(45*s).Before(shutdown.Deadline), "the per-node pod's whole grace, which is more than its reserve")
 	r.wantHookResults("a=timed-out b=timed-out c=timed-out")
 }
 
@@ -152,7 +161,8 @@ func TestHooksOnAnEmptyNodeEndBeforeTheRelease(t *testing.T) {
 	r.pass(18 * s)
 	r.want(!r.released(), "the host held for the hook")
 	r.pass(s - ms)
-	r.want(r.released() && r.drain().Outcome == pass.OutcomeDrained, "a drained node, released in time")
+	r.want(r.released(), "a drained node, released in time")
+	wantEqual(r, "a drained node, released in time", r.drain().Outcome, pass.OutcomeDrained)
 	r.wantHookResults("a=timed-out b=skipped")
 }
 
@@ -160,14 +170,15 @@ func TestAShutdownWaitsOnlyBrieflyForTheListOrTheCordon(t *testing.T) {
 	r := newRig(t, withHooks(), app("web"))
 	r.shutDown(time.Minute)
 	_, waited := next[pass.Stop](r)
-	r.want(waited == 2*s && r.told("could not be read"), "an eviction after 2 s with no list")
+	wantEqual(r, "an eviction after 2 s with no list", waited, 2*s)
+	r.want(r.told("could not be read"), "an eviction after 2 s with no list")
 
 	r = newRig(t, withHooks(), app("web"))
 	r.cutOff()
 	r.shutDown(time.Minute)
 	r.listHooks("before/a")
 	_, waited = next[pass.RunHook](r)
-	r.want(waited == 2*s, "the hook after 2 s with no API server")
+	wantEqual(r, "the hook after 2 s with no API server", waited, 2*s)
 }
 
 func TestWorkloadsDoNotWaitForAHookWhileTheKubeletKillsThem(t *testing.T) {
@@ -195,18 +206,22 @@ func TestAFailedHookUndoesADrainWithNoDeadlineUntilLater(t *testing.T) {
 					r.exit(r.wantStops("web"))
 				}
 				run := r.wantHook(failing)
-				r.want(run.Cause.Name == name && run.Deadline.IsZero(), "its cause")
+				wantEqual(r, "its cause", run.Cause.Name, name)
+				r.want(run.Deadline.IsZero(), "its cause")
 				r.endHook(run, pass.HookFailed)
 				r.pass(ms)
 				r.wantStops("")
 				r.listHooks("after/z")
 				r.endHook(r.wantHook("after/z"), pass.HookRan)
-				r.want(r.inService() && r.drain().Outcome == pass.OutcomeCancelled, "the drain undone")
+				r.want(r.inService(), "the drain undone")
+				wantEqual(r, "the drain undone", r.drain().Outcome, pass.OutcomeCancelled)
 				r.wantPhase(pass.PhaseQueued, "exit status 1")
 				lists, waited := next[pass.ListHooks](r)
 				r.effects, waits = append(r.effects, lists[0]), append(waits, waited)
 			}
-			r.want(waits[0] > 20*s && waits[1] > waits[0] && waits[2] > waits[1], fmt.Sprint("waits that grow, not ", waits))
+			wantOrder(r, "waits that grow", waits[0], ">", 20*s)
+			wantOrder(r, "waits that grow", waits[1], ">", waits[0])
+			wantOrder(r, "waits that grow", waits[2], ">", waits[1])
 		})
 	}
 }
@@ -241,7 +256,9 @@ func TestAShutdownThatJoinsADrainRunsNoHookTwiceAndCutsOneShort(t *testing.T) {
 	r.wantHook("drained/b")
 	r.shutDown(40 * s)
 	logs, waited := next[pass.Stop](r)
-	r.want(waited == 29*s && logs[0].Grace == 10*s && len(take[pass.ListHooks](r)) == 0, "the hook waited for until only the grace is left")
+	wantEqual(r, "the hook waited for until only the grace is left", waited, 29*s)
+	wantEqual(r, "the hook waited for until only the grace is left", logs[0].Grace, 10*s)
+	wantEqual(r, "the hook waited for until only the grace is left", len(take[pass.ListHooks](r)), 0)
 	r.wantHook("")
 }
 
@@ -269,12 +286,13 @@ func TestACancelledShutdownKillsItsHookAndRunsTheAfterHooks(t *testing.T) {
 	r.listHooks("before/a")
 	r.wantHook("before/a")
 	r.send(host(nil))
-	r.want(len(take[pass.StopHook](r)) == 1, "the hook killed")
+	wantEqual(r, "the hook killed", len(take[pass.StopHook](r)), 1)
 	r.listHooks("after/z")
 	r.wantHook("after/z")
 
 	r.shutDown(time.Minute)
-	r.want(len(take[pass.StopHook](r)) == 1 && r.listHooks("before/a").Afresh, "the after hook killed, and all run anew")
+	wantEqual(r, "the after hook killed, and all run anew", len(take[pass.StopHook](r)), 1)
+	r.want(r.listHooks("before/a").Afresh, "the after hook killed, and all run anew")
 	r.wantHook("before/a")
 }
 
@@ -294,12 +312,14 @@ func TestAFailedAfterHookIsRetriedAndKeepsTheCordon(t *testing.T) {
 	for range 20 {
 		r.wantPhase(pass.PhaseRestoring, "the after hook z to succeed (exit status 1)")
 		lists, waited := next[pass.ListHooks](r)
-		r.want(waited > s && waited <= time.Minute && r.node.Marks.Cordoned, "a pause, under the cordon")
+		wantOrder(r, "a pause, under the cordon", waited, ">", s)
+		wantOrder(r, "a pause, under the cordon", waited, "<=", time.Minute)
+		r.want(r.node.Marks.Cordoned, "a pause, under the cordon")
 		r.effects = append(r.effects, lists[0])
 		r.listHooks("after/y=ran", "after/z=failed")
 		r.endHook(r.wantHook("after/z"), pass.HookFailed)
 	}
-	r.want(r.warned(pass.NoteHook) == 1, "one warning")
+	wantEqual(r, "one warning", r.warned(pass.NoteHook), 1)
 	r.pass(time.Minute)
 	r.listHooks("after/y=ran")
 	r.want(r.inService(), "a restore once the hook is removed")
@@ -321,14 +341,16 @@ func TestAfterHooksRunAfterADrainThatLeftNoRecord(t *testing.T) {
 	r := newRig(t, withHooks())
 	r.send(host(&pass.Shutdown{Since: r.now, Deadline: r.now.Add(time.Minute), PowerCut: true}))
 	owed := take[pass.RememberHooks](r)
-	r.want(len(owed) == 1 && owed[0].Owed.Name == "poweroff", "the debt remembered")
+	wantEqual(r, "the debt remembered", len(owed), 1)
+	wantEqual(r, "the debt remembered", owed[0].Owed.Name, "poweroff")
 
 	r.node.Marks, r.node.BootID = model.Marks{}, "boot-2"
 	r.reboot()
-	r.want(len(take[pass.ListHooks](r)) == 0, "no hook after a boot as such")
+	wantEqual(r, "no hook after a boot as such", len(take[pass.ListHooks](r)), 0)
 	r.send(pass.HooksRecalled(owed[0]))
 	r.listHooks("after/z")
-	r.want(r.wantHook("after/z").Cause.Name == "poweroff" && r.inService(), "the hook, and no cordon")
+	wantEqual(r, "the hook, and no cordon", r.wantHook("after/z").Cause.Name, "poweroff")
+	r.want(r.inService(), "the hook, and no cordon")
 }
 
 func TestAHookWhoseResultNeverComesIsGivenUpOn(t *testing.T) {
@@ -337,7 +359,7 @@ func TestAHookWhoseResultNeverComesIsGivenUpOn(t *testing.T) {
 	r.listHooks("before/a")
 	r.pass(66 * s)
 	r.wantHookResults("a=timed-out")
-	r.want(r.drain().Outcome == pass.OutcomeCancelled, "the drain undone")
+	wantEqual(r, "the drain undone", r.drain().Outcome, pass.OutcomeCancelled)
 }
 
 func TestAListOfAfterHooksThatNeverComesIsReportedAndKeepsTheCordon(t *testing.T) {
@@ -348,5 +370,6 @@ func TestAListOfAfterHooksThatNeverComesIsReportedAndKeepsTheCordon(t *testing.T
 	r.changeNode(func(n *model.Node) { n.BootID = "boot-2" })
 	r.pass(time.Minute)
 	r.send()
-	r.want(r.told("their directory could not be read") && r.node.Marks.Cordoned, "a warning, and the cordon kept")
+	r.want(r.told("their directory could not be read"), "a warning, and the cordon kept")
+	r.want(r.node.Marks.Cordoned, "a warning, and the cordon kept")
 }

@@ -29,7 +29,8 @@ func noWay() pass.TookOver {
 func (r *rig) takeOver(all bool, more ...*model.Pod) pass.TakeOver {
 	r.Helper()
 	takes := take[pass.TakeOver](r)
-	r.want(len(takes) == 1 && takes[0].All == all, "one take-over, of the right scope")
+	wantEqual(r, "one take-over, of the right scope", len(takes), 1)
+	wantEqual(r, "one take-over, of the right scope", takes[0].All, all)
 	r.send(pass.TookOver{Pods: slices.Concat(r.pods, more)})
 	return takes[0]
 }
@@ -41,7 +42,7 @@ func (r *rig) wantInPlace(uids string) []pass.StopInPlace {
 	for _, stop := range stops {
 		got = append(got, stop.UID)
 	}
-	r.want(strings.Join(got, " ") == uids, "stops in place for "+uids+", not "+strings.Join(got, " "))
+	wantEqual(r, "stops in place for "+uids, strings.Join(got, " "), uids)
 	return stops
 }
 
@@ -74,11 +75,12 @@ func TestWithNoAPIServerEveryPodIsStoppedInPlaceInOrder(t *testing.T) {
 	r.cutOff()
 	r.shutDown(2 * time.Minute)
 	r.pass(10*s - ms)
-	r.want(len(take[pass.TakeOver](r)) == 0, "patience for 10 s")
+	wantEqual(r, "patience for 10 s", len(take[pass.TakeOver](r)), 0)
 	r.pass(ms)
 	r.takeOver(true, static("etcd"), static("kube-apiserver"), app("unseen"))
 	stops := r.wantInPlace("web job unseen")
-	r.want(stops[0].Grace == 10*s && stops[0].Sidecars[0] == "proxy", "the pod's grace and sidecars")
+	wantEqual(r, "the pod's grace and sidecars", stops[0].Grace, 10*s)
+	wantEqual(r, "the pod's grace and sidecars", stops[0].Sidecars[0], "proxy")
 	r.send(pass.StoppedInPlace{UID: "web", Hook: pass.HookTimedOut, Killed: true, ExitCode: 137, HasExitCode: true},
 		pass.StoppedInPlace{UID: "job"}, pass.StoppedInPlace{UID: "unseen"})
 	for _, next := range []string{"logs", "kept", "wires", "kube-apiserver", "etcd"} {
@@ -86,9 +88,15 @@ func TestWithNoAPIServerEveryPodIsStoppedInPlaceInOrder(t *testing.T) {
 	}
 	r.pass(s)
 	status := r.pod("web")
-	r.want(r.released() && r.drain().Outcome == pass.OutcomeDrained && r.drain().InPlace != "" && len(r.drain().Pods) == 9, "a drained node, with no mirror listed")
-	r.want(status.Method == model.InPlace && status.Killed && status.Hook == pass.HookTimedOut && r.told("preStop"), "the story of web")
-	r.want(r.pod("pending").Verdict == model.Leave, "no wait for a pod that never started")
+	r.want(r.released(), "a drained node, with no mirror listed")
+	wantEqual(r, "a drained node, with no mirror listed", r.drain().Outcome, pass.OutcomeDrained)
+	r.want(r.drain().InPlace != "", "a drained node, with no mirror listed")
+	wantEqual(r, "a drained node, with no mirror listed", len(r.drain().Pods), 9)
+	wantEqual(r, "the story of web", status.Method, model.InPlace)
+	r.want(status.Killed, "the story of web")
+	wantEqual(r, "the story of web", status.Hook, pass.HookTimedOut)
+	r.want(r.told("preStop"), "the story of web")
+	wantEqual(r, "no wait for a pod that never started", r.pod("pending").Verdict, model.Leave)
 }
 
 func TestWhenTheAPIServerCountsAsLost(t *testing.T) {
@@ -106,7 +114,7 @@ func TestWhenTheAPIServerCountsAsLost(t *testing.T) {
 			r.pass(c.before)
 			r.shutDown(c.window)
 			_, after := next[pass.TakeOver](r)
-			r.want(after == c.want, "a take-over after "+c.want.String()+", not "+after.String())
+			wantEqual(r, "a take-over after "+c.want.String(), after, c.want)
 		})
 	}
 }
@@ -116,10 +124,13 @@ func TestTheNetworkTierStopsInPlaceAndKeepsItsObject(t *testing.T) {
 	shutdown := r.shutDownAmongOthers(time.Minute)
 	r.exit(r.wantStops("web"))
 	asked := r.takeOver(false)
-	r.want(slices.Equal(asked.Need, []string{"wires"}) && asked.Deadline.Equal(shutdown.Deadline), "a take-over for the network pod")
+	wantList(r, "a take-over for the network pod", asked.Need, []string{"wires"})
+	r.wantTime("a take-over for the network pod", asked.Deadline, shutdown.Deadline)
 	r.exitInPlace("wires")
 	r.wantStops("")
-	r.want(r.released() && r.node.Marks.Seal == "" && r.drain().InPlace == "", "a release with no seal")
+	r.want(r.released(), "a release with no seal")
+	wantEqual(r, "a release with no seal", r.node.Marks.Seal, "")
+	wantEqual(r, "a release with no seal", r.drain().InPlace, "")
 }
 
 func TestWithNoWayPodsAreEvictedAsEver(t *testing.T) {
@@ -131,7 +142,9 @@ func TestWithNoWayPodsAreEvictedAsEver(t *testing.T) {
 	r.send(noWay())
 	r.exit(r.wantStops("wires"))
 	r.send(host(nil))
-	r.want(r.released() && r.said("in place: no kubelet") == 2 && len(take[pass.HandBack](r)) == 0, "two warnings, and nothing to hand back")
+	r.want(r.released(), "two warnings, and nothing to hand back")
+	wantEqual(r, "two warnings, and nothing to hand back", r.said("in place: no kubelet"), 2)
+	wantEqual(r, "two warnings, and nothing to hand back", len(take[pass.HandBack](r)), 0)
 }
 
 func TestOnlyAShutdownStopsPodsInPlaceAndOnlyIfAllowed(t *testing.T) {
@@ -144,7 +157,8 @@ func TestOnlyAShutdownStopsPodsInPlaceAndOnlyIfAllowed(t *testing.T) {
 	r.wantStops("wires")
 	r.send(clusterLost("refused"))
 	r.pass(10 * s)
-	r.want(r.released() && len(take[pass.TakeOver](r)) == 0, "no take-over")
+	r.want(r.released(), "no take-over")
+	wantEqual(r, "no take-over", len(take[pass.TakeOver](r)), 0)
 }
 
 func TestTheOnlyNodeWaitsForNoBudget(t *testing.T) {
@@ -154,7 +168,8 @@ func TestTheOnlyNodeWaitsForNoBudget(t *testing.T) {
 	r.takeOver(true)
 	r.exitInPlace("db")
 	r.wantStops("")
-	r.want(r.released() && r.node.Marks.Cordoned, "a release, with no eviction")
+	r.want(r.released(), "a release, with no eviction")
+	r.want(r.node.Marks.Cordoned, "a release, with no eviction")
 }
 
 func TestAPowerCutCordonsAndWaitsForNothing(t *testing.T) {
@@ -186,10 +201,12 @@ func TestWhatServesAVolumeWaitsForItsUnmountOrStays(t *testing.T) {
 			r.takeOver(true)
 			r.exitInPlace("db")
 			r.wantInPlace("")
-			r.want(take[pass.Unmount](r)[0] == pass.Unmount{UID: "db", Until: r.now.Add(10 * s)}, "an unmount")
+			wantEqual(r, "an unmount", take[pass.Unmount](r)[0], pass.Unmount{UID: "db", Until: r.now.Add(10 * s)})
 			if stuck {
 				r.send(pass.Unmounted{UID: "db", Failure: problem.Warn(problem.VolumeMounted, "busy", "")})
-				r.want(r.pod("disks").Remains && r.pod("wires").Remains && r.warned(pass.NoteFinished) == 1, "both left running, with a warning")
+				r.want(r.pod("disks").Remains, "both left running, with a warning")
+				r.want(r.pod("wires").Remains, "both left running, with a warning")
+				wantEqual(r, "both left running, with a warning", r.warned(pass.NoteFinished), 1)
 			} else {
 				r.send(pass.Unmounted{UID: "db"})
 				r.exitInPlace("disks")
@@ -205,7 +222,7 @@ func TestASparedPodOutlivesOthersButNotItsVolumesPlugin(t *testing.T) {
 	r := newRig(t, inPlace(plan.InPlaceAlways), daemon("disks", "/var/lib/kubelet/plugins_registry"), cni(), kept)
 	r.shutDown(61 * s)
 	r.takeOver(true)
-	r.want(r.wantInPlace("kept")[0].Grace == 40*s, "all the time that the others do not need")
+	wantEqual(r, "all the time that the others do not need", r.wantInPlace("kept")[0].Grace, 40*s)
 	r.send(pass.StoppedInPlace{UID: "kept"})
 	r.wantInPlace("")
 	r.send(pass.Unmounted{UID: "kept"})
@@ -223,7 +240,8 @@ func TestAnEvictedPodKeepsItsGraceAndAStoppedOneMovesOnceItCan(t *testing.T) {
 	r.pass(10 * s)
 	r.takeOver(true)
 	stops := r.wantInPlace("web db bare")
-	r.want(stops[0].Grace == 20*s && stops[1].Grace == 30*s, "what is left of one grace, and all of the other")
+	wantEqual(r, "what is left of one grace, and all of the other", stops[0].Grace, 20*s)
+	wantEqual(r, "what is left of one grace, and all of the other", stops[1].Grace, 30*s)
 	r.connect()
 	move := r.wantStops("db")
 	r.send(r.removePod("web"))
@@ -231,7 +249,8 @@ func TestAnEvictedPodKeepsItsGraceAndAStoppedOneMovesOnceItCan(t *testing.T) {
 	r.send(pass.StoppedInPlace{UID: "web"}, pass.StoppedInPlace{UID: "db"}, pass.StoppedInPlace{UID: "bare"})
 	r.want(!r.released(), "a wait for the eviction's answer")
 	r.answer(move, accepted())
-	r.want(r.released() && r.told("starts elsewhere"), "a release")
+	r.want(r.released(), "a release")
+	r.want(r.told("starts elsewhere"), "a release")
 }
 
 func TestAPodWhoseContainersAreNotFoundIsUnconfirmed(t *testing.T) {
@@ -241,8 +260,12 @@ func TestAPodWhoseContainersAreNotFoundIsUnconfirmed(t *testing.T) {
 	r.wantInPlace("web")
 	r.send(pass.StoppedInPlace{UID: "web", Failure: problem.Warn(problem.ContainersNotFound, "none found", "")})
 	r.exitInPlace("logs")
-	r.want(r.pod("web").Unconfirmed && r.pod("web").Exited.IsZero() && r.warned(pass.NoteFinished) == 1, "doubt, and a warning")
-	r.want(r.released() && r.drain().Outcome == pass.OutcomeUnconfirmed && !r.told("drained in"), "a release, and no claim that the node is drained")
+	r.want(r.pod("web").Unconfirmed, "doubt, and a warning")
+	r.want(r.pod("web").Exited.IsZero(), "doubt, and a warning")
+	wantEqual(r, "doubt, and a warning", r.warned(pass.NoteFinished), 1)
+	r.want(r.released(), "a release, and no claim that the node is drained")
+	wantEqual(r, "a release, and no claim that the node is drained", r.drain().Outcome, pass.OutcomeUnconfirmed)
+	r.want(!r.told("drained in"), "a release, and no claim that the node is drained")
 }
 
 func TestTheKubeletComesBackAfterACancellationOrACrash(t *testing.T) {
@@ -250,9 +273,9 @@ func TestTheKubeletComesBackAfterACancellationOrACrash(t *testing.T) {
 	r.shutDown(time.Minute)
 	r.takeOver(true, app("unseen"))
 	r.exitInPlace("web unseen")
-	r.want(len(take[pass.HandBack](r)) == 0, "the kubelet kept stopped after the release")
+	wantEqual(r, "the kubelet kept stopped after the release", len(take[pass.HandBack](r)), 0)
 	r.send(host(nil))
-	r.want(len(take[pass.HandBack](r)) == 1, "a hand-back")
+	wantEqual(r, "a hand-back", len(take[pass.HandBack](r)), 1)
 	r.send(pass.HandedBack{Failure: problem.Warn(problem.KubeletNotStarted, "no answer", "")})
 	next[pass.HandBack](r)
 	r.shutDown(time.Minute)
@@ -262,9 +285,9 @@ func TestTheKubeletComesBackAfterACancellationOrACrash(t *testing.T) {
 
 	r.start()
 	r.send(pass.TakeOverRecalled{All: true})
-	r.want(len(take[pass.HandBack](r)) == 0, "no hand-back before the host has spoken")
+	wantEqual(r, "no hand-back before the host has spoken", len(take[pass.HandBack](r)), 0)
 	r.send(host(nil))
-	r.want(len(take[pass.HandBack](r)) == 1, "a hand-back by the next process")
+	wantEqual(r, "a hand-back by the next process", len(take[pass.HandBack](r)), 1)
 }
 
 func TestAnAgentThatRestartsWithNoAPIServerGoesByWhatItHadKept(t *testing.T) {
@@ -280,7 +303,7 @@ func TestAnAgentThatRestartsWithNoAPIServerGoesByWhatItHadKept(t *testing.T) {
 	r.send(r.recalled(), pass.PodsRecalled(kept[len(kept)-1]), pass.TakeOverRecalled{All: true}, host(shutdown))
 	r.pods = []*model.Pod{app("dns"), app("web")} // the runtime knows no priority
 	r.takeOver(true)
-	r.want(r.wantInPlace("web")[0].Grace == 6*s, "the rest of the grace")
+	wantEqual(r, "the rest of the grace", r.wantInPlace("web")[0].Grace, 6*s)
 	r.send(pass.StoppedInPlace{UID: "web"})
 	r.wantInPlace("dns")
 }
@@ -301,5 +324,5 @@ func TestAnEvictionThatTheKubeletMayNotHaveHeardOfCostsNoGrace(t *testing.T) {
 	r.send(clusterLost("refused"))
 	r.pass(10 * s)
 	r.takeOver(true)
-	r.want(r.wantInPlace("web")[0].Grace == 10*s, "the whole grace")
+	wantEqual(r, "the whole grace", r.wantInPlace("web")[0].Grace, 10*s)
 }

@@ -32,9 +32,9 @@ func TestTheKubeletIsHandedBackOnlyOnceAJobsStopInPlaceHasEnded(t *testing.T) {
 			r.pass(s)
 			r.wantInPlace("import")
 			r.send(host(nil))
-			r.want(len(take[pass.HandBack](r)) == 0, "a kubelet that stays stopped")
+			wantEqual(r, "a kubelet that stays stopped", len(take[pass.HandBack](r)), 0)
 			end(r)
-			r.want(len(take[pass.HandBack](r)) == 1, "a hand-back")
+			wantEqual(r, "a hand-back", len(take[pass.HandBack](r)), 1)
 		})
 	}
 }

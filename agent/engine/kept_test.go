@@ -50,7 +50,7 @@ func TestAKeptPodStopsAfterTheEvictedOnesAndBeforeThePerNodeOnes(t *testing.T) {
 	r := newRig(t, inPlace(plan.InPlaceAuto), notebook("notes"), db, app("web"), dns, daemon("logs"))
 	r.shutDownAmongOthers(2 * time.Minute)
 	for _, name := range []string{"web", "db", "dns"} {
-		r.want(len(take[pass.TakeOver](r)) == 0, "a kubelet for "+name)
+		wantEqual(r, "a kubelet for "+name, len(take[pass.TakeOver](r)), 0)
 		r.exit(r.wantStops(name))
 	}
 	r.answer(r.wantDryRuns("notes"), unbudgeted())
@@ -62,8 +62,10 @@ func TestAKeptPodStopsAfterTheEvictedOnesAndBeforeThePerNodeOnes(t *testing.T) {
 	r.wantPodWrites("")
 	r.exitInPlace("logs")
 	r.wantPodWrites("remove logs")
-	r.want(r.pod("logs").Method == model.Eviction && r.pod("notes").Method == model.InPlace, "each pod's method")
-	r.want(r.released() && r.drain().Outcome == pass.OutcomeDrained, "a drained node")
+	wantEqual(r, "each pod's method", r.pod("logs").Method, model.Eviction)
+	wantEqual(r, "each pod's method", r.pod("notes").Method, model.InPlace)
+	r.want(r.released(), "a drained node")
+	wantEqual(r, "a drained node", r.drain().Outcome, pass.OutcomeDrained)
 }
 
 func TestAWorkloadThatCannotMoveLosesNoGraceByGoingLast(t *testing.T) {
@@ -72,7 +74,7 @@ func TestAWorkloadThatCannotMoveLosesNoGraceByGoingLast(t *testing.T) {
 	r.shutDownAmongOthers(61 * s)
 	r.accept(r.wantStops("web"))
 	stops, _ := next[pass.Stop](r)
-	r.want(stops[0].Grace == 50*s, "the whole grace, not "+stops[0].Grace.String())
+	wantEqual(r, "the whole grace", stops[0].Grace, 50*s)
 }
 
 func TestAPinnedPodWithARemoteVolumeGoesWithTheOthers(t *testing.T) {
@@ -101,14 +103,14 @@ func TestAKeptPodsBudgetHoldsUntilItsLastSafeMoment(t *testing.T) {
 			r := newRig(t, inPlace(plan.InPlaceAuto), notebook("notes"))
 			start := r.shutDownAmongOthers(61 * s).Since
 			for r.pod("notes").Override == "" {
-				r.want(len(take[pass.TakeOver](r)) == 0, "a running kubelet")
+				wantEqual(r, "a running kubelet", len(take[pass.TakeOver](r)), 0)
 				if stops := take[pass.Stop](r); len(stops) > 0 {
 					r.want(stops[0].DryRun, "nothing but dry runs")
 					r.answer(stops, pass.Answer{Kind: pass.BudgetClosed, Budget: "builds"})
 				}
 				r.pass(r.wake.Sub(r.now))
 			}
-			r.want(r.now.Sub(start) == 50*s, "an override after 50s, not "+r.now.Sub(start).String())
+			wantEqual(r, "an override after 50s", r.now.Sub(start), 50*s)
 			take[pass.Stop](r)
 			r.pass(ms)
 			if way {
@@ -116,7 +118,7 @@ func TestAKeptPodsBudgetHoldsUntilItsLastSafeMoment(t *testing.T) {
 				r.exitInPlace("notes")
 			} else {
 				r.send(noWay())
-				r.want(strings.Contains(r.pod("notes").Reason, "left to systemd"), "word of who stops it")
+				r.wantPhrase("word of who stops it", r.pod("notes").Reason, "left to systemd")
 			}
 			r.wantStops("")
 			r.want(r.released(), "a release")
@@ -136,7 +138,9 @@ func TestAStorageServerThatIsLeftToTheShutdownAsksItsBudget(t *testing.T) {
 	r.answer(r.wantDryRuns("osd"), pass.Answer{Kind: pass.BudgetClosed, Budget: "ceph"})
 	r.want(!r.released(), "a wait for the budget")
 	r.pass(50 * s)
-	r.want(r.released() && r.pod("osd").Override != "" && r.pod("osd").Remains, "an override on record, and a server that runs")
+	r.want(r.released(), "an override on record, and a server that runs")
+	r.want(r.pod("osd").Override != "", "an override on record, and a server that runs")
+	r.want(r.pod("osd").Remains, "an override on record, and a server that runs")
 }
 
 func TestKeptPodsAskABudgetOnlyOnceItHasCountedTheOneBefore(t *testing.T) {
@@ -158,10 +162,12 @@ func TestATurnWaitsForTheBudgetOfKeptPods(t *testing.T) {
 	roomForOne := pass.Answer{Kind: pass.Accepted, Budget: "builds", Room: 1}
 	r.answer(r.wantDryRuns("a b"), roomForOne)
 	r.run(time.Minute)
-	r.want(r.reboots == 0 && r.pod("b").Budget == "builds", "a wait for the budget")
+	wantEqual(r, "a wait for the budget", r.reboots, 0)
+	wantEqual(r, "a wait for the budget", r.pod("b").Budget, "builds")
 	r.send(r.removePod("b"))
 	r.run(5 * s)
-	r.want(r.reboots == 1 && r.pod("a").Asked.IsZero(), "a reboot, with the pod running")
+	wantEqual(r, "a reboot, with the pod running", r.reboots, 1)
+	r.want(r.pod("a").Asked.IsZero(), "a reboot, with the pod running")
 }
 
 func TestATurnLeavesTheOperatorsStorageServerToAKeptPod(t *testing.T) {
@@ -172,7 +178,7 @@ func TestATurnLeavesTheOperatorsStorageServerToAKeptPod(t *testing.T) {
 	r.run(s)
 	r.answer(r.wantDryRuns("nfs"), unbudgeted())
 	r.run(5 * s)
-	r.want(r.reboots == 1, "a reboot")
+	wantEqual(r, "a reboot", r.reboots, 1)
 }
 
 func TestUnderANoticeTheKubeletIsNotAwayLongEnoughToCostAKeptPodItsObject(t *testing.T) {
@@ -181,7 +187,7 @@ func TestUnderANoticeTheKubeletIsNotAwayLongEnoughToCostAKeptPodItsObject(t *tes
 	r.list(pass.Notice{ID: "reboot", At: r.now.Add(15 * time.Minute)})
 	_, after := next[pass.Stop](r)
 	left := 15*time.Minute - after
-	r.want(left <= 4*time.Minute+s, "at most 4m with no kubelet, not "+left.String())
+	wantOrder(r, "at most 4m with no kubelet", left, "<=", 4*time.Minute+s)
 }
 
 func TestUnderANoticeAKeptPodRunsUntilTheShutdownOrItsLastSafeMoment(t *testing.T) {
@@ -189,16 +195,17 @@ func TestUnderANoticeAKeptPodRunsUntilTheShutdownOrItsLastSafeMoment(t *testing.
 		r := newRig(t, inPlace(plan.InPlaceAuto), notebook("notes"), app("web"), daemon("logs"))
 		r.list(pass.Notice{ID: "reboot", At: r.now.Add(121 * s), Acknowledgeable: true})
 		stops := r.wantStops("web")
-		r.want(len(take[pass.Acknowledge](r)) == 0, "no acknowledgement yet")
+		wantEqual(r, "no acknowledgement yet", len(take[pass.Acknowledge](r)), 0)
 		r.exit(stops)
-		r.want(len(take[pass.Acknowledge](r)) == 1, "an acknowledgement")
+		wantEqual(r, "an acknowledgement", len(take[pass.Acknowledge](r)), 1)
 		r.pass(100*s - ms)
 		r.wantStops("")
 		return r
 	}
 	r := noticed()
 	r.list()
-	r.want(r.inService() && len(take[pass.TakeOver](r)) == 0, "a withdrawal that costs nothing")
+	r.want(r.inService(), "a withdrawal that costs nothing")
+	wantEqual(r, "a withdrawal that costs nothing", len(take[pass.TakeOver](r)), 0)
 
 	r = noticed()
 	r.pass(ms)
@@ -206,9 +213,9 @@ func TestUnderANoticeAKeptPodRunsUntilTheShutdownOrItsLastSafeMoment(t *testing.
 	r.takeOver(false)
 	r.exitInPlace("notes")
 	r.pass(25 * s)
-	r.want(len(take[pass.HandBack](r)) == 0, "a stopped kubelet until the notice's time has passed")
+	wantEqual(r, "a stopped kubelet until the notice's time has passed", len(take[pass.HandBack](r)), 0)
 	r.pass(s)
-	r.want(len(take[pass.HandBack](r)) == 1, "a kubelet for a host that stays up")
+	wantEqual(r, "a kubelet for a host that stays up", len(take[pass.HandBack](r)), 1)
 }
 
 func TestAnInterruptedJobIsNeverComplete(t *testing.T) {
@@ -257,8 +264,8 @@ func TestKeptPodsThatAskAnUnreadableBudgetTogetherAreRecordedAsOverridden(t *tes
 	r.list(pass.Notice{ID: "reboot", At: r.now.Add(61 * s)})
 	r.pass(50 * s)
 	r.answer(r.wantDryRuns("a b"), accepted())
-	r.want(r.pod("a").Override == "", "no override for the first, not "+r.pod("a").Override)
-	r.want(strings.Contains(r.pod("b").Override, "last safe moment"), "an override for the second, not "+r.pod("b").Override)
+	wantEqual(r, "no override for the first", r.pod("a").Override, "")
+	r.wantPhrase("an override for the second", r.pod("b").Override, "last safe moment")
 }
 
 func TestAKeptPodAsksItsBudgetOnlyOnceAnEvictionUnderWayIsAnswered(t *testing.T) {

@@ -34,7 +34,10 @@ func TestAFailedManualDrainLeavesAnEarlierOneStanding(t *testing.T) {
 	r.restart(nil)
 	r.wantStops("logs")
 	r.send(pass.Withdrawn{})
-	r.want(r.node.Marks.Cordoned == drained.Cordoned && drained.Cordoned && !r.node.Marks.Tainted && !r.node.Marks.Excluded, "the first drain's marks")
+	wantEqual(r, "the first drain's marks", r.node.Marks.Cordoned, drained.Cordoned)
+	r.want(drained.Cordoned, "the first drain's marks")
+	r.want(!r.node.Marks.Tainted, "the first drain's marks")
+	r.want(!r.node.Marks.Excluded, "the first drain's marks")
 }
 
 func TestAManualDrainLeavesTheMarksOfAShutdownToTheAgent(t *testing.T) {
@@ -61,7 +64,7 @@ func TestAManualDrainWaitsForAHeldPodWhateverItWouldLose(t *testing.T) {
 	job.EmptyDirs, job.Labels = []string{"scratch"}, map[string]string{"bowout.dev/tier": "wait"}
 	r := newRig(t, engine.Options{Policy: plan.Policy{EmptyDir: plan.SkipPods}, Manual: &cause.ManualDrain{Daemons: true, Remove: true}}, job)
 	r.wantStops("")
-	r.want(r.m.Status().Phase == pass.PhaseDraining, "the drain still under way")
+	wantEqual(r, "the drain still under way", r.m.Status().Phase, pass.PhaseDraining)
 }
 
 func TestAManualDrainFailsOnAnEvictionThatStaysForbidden(t *testing.T) {
@@ -78,18 +81,24 @@ func TestAManualDrainStandsOnceItHasSucceeded(t *testing.T) {
 	r := newRig(t, engine.Options{}, app("web"), daemon("logs"))
 	r.notes = nil
 	r.command(cause.ManualDrain{Deadline: r.now.Add(time.Minute)})
-	r.want(!r.m.AtRest() && len(r.m.Status().Causes) == 1, "a drain under way, for one cause")
+	r.want(!r.m.AtRest(), "a drain under way, for one cause")
+	wantEqual(r, "a drain under way, for one cause", len(r.m.Status().Causes), 1)
 	r.exit(r.wantStops("web"))
 	r.wantStops("")
-	r.want(r.m.AtRest() && r.record().Causes[0].Done && r.record().Ended.Equal(r.now) && !r.node.Marks.Excluded, "a record of success")
-	r.want(r.noted(pass.NoteCause) == 0 && len(r.reconnects) == 0, "none of the agent's work")
+	r.want(r.m.AtRest(), "a record of success")
+	r.want(r.record().Causes[0].Done, "a record of success")
+	r.wantTime("a record of success", r.record().Ended, r.now)
+	r.want(!r.node.Marks.Excluded, "a record of success")
+	wantEqual(r, "none of the agent's work", r.noted(pass.NoteCause), 0)
+	wantEqual(r, "none of the agent's work", len(r.reconnects), 0)
 
 	r.restart(nil)
 	r.pass(time.Hour)
 	r.wantPhase(pass.PhaseCordoned, "")
-	r.want(len(r.m.Status().Causes) == 1 && len(r.reconnects) == 0, "the agent to show the cause, and be in no reconnect")
+	wantEqual(r, "the agent to show the cause, and be in no reconnect", len(r.m.Status().Causes), 1)
+	wantEqual(r, "the agent to show the cause, and be in no reconnect", len(r.reconnects), 0)
 	r.changeNode(uncordon)
-	r.want(r.node.Marks == model.Marks{}, "the record removed with the cordon")
+	wantEqual(r, "the record removed with the cordon", r.node.Marks, model.Marks{})
 }
 
 func TestAManualDrainWithNoTimeOutIsNeverUndoneByTheAgent(t *testing.T) {
@@ -111,8 +120,9 @@ func TestAManualDrainEndsWhenSomeoneUndoesIt(t *testing.T) {
 			r := newRig(t, engine.Options{}, app("web"))
 			r.command(cause.ManualDrain{})
 			undo(r)
-			r.want(r.drain().Outcome == pass.OutcomeCancelled && r.node.Marks.Record == "", "a cancelled drain")
-			r.want(r.noted(pass.NoteCause)+r.noted(pass.NoteRestored) == 0, "none of the agent's notes")
+			wantEqual(r, "a cancelled drain", r.drain().Outcome, pass.OutcomeCancelled)
+			wantEqual(r, "a cancelled drain", r.node.Marks.Record, "")
+			wantEqual(r, "none of the agent's notes", r.noted(pass.NoteCause)+r.noted(pass.NoteRestored), 0)
 		})
 	}
 }
@@ -126,7 +136,8 @@ func TestAManualDrainWritesNothingUntilItKnowsThePods(t *testing.T) {
 	r.send(pass.PodsListed{})
 	r.send(clusterLost("time-out"), pass.NodeSeen{Node: new(r.node)})
 	r.send(pass.Withdrawn{}, pass.PodsListed{})
-	r.want(r.node.Marks == marks && r.m.Status().Drain == nil, "no drain")
+	wantEqual(r, "no drain", r.node.Marks, marks)
+	r.want(r.m.Status().Drain == nil, "no drain")
 }
 
 func TestAManualDrainEvictsOnlyUnderACordonOfItsOwn(t *testing.T) {
@@ -147,9 +158,11 @@ func TestAManualDrainOfDaemonSetsWaitsForItsSeal(t *testing.T) {
 	r.wantStops("")
 	r.finishWrite()
 	r.exit(r.wantStops("logs"))
-	r.want(r.node.Marks.Tainted && r.node.Marks.Seal == "boot-1", "the taint and the seal")
+	r.want(r.node.Marks.Tainted, "the taint and the seal")
+	wantEqual(r, "the taint and the seal", r.node.Marks.Seal, "boot-1")
 	r.reboot()
-	r.want(r.node.Marks.Tainted && r.node.Marks.Seal == "boot-1", "the agent to keep them")
+	r.want(r.node.Marks.Tainted, "the agent to keep them")
+	wantEqual(r, "the agent to keep them", r.node.Marks.Seal, "boot-1")
 }
 
 func TestASuccessfulManualDrainReplacesAnEarlierOneThatDidNoMore(t *testing.T) {
@@ -165,7 +178,8 @@ func TestASuccessfulManualDrainReplacesAnEarlierOneThatDidNoMore(t *testing.T) {
 				r.command(cause.ManualDrain{Daemons: daemons})
 				r.exit(take[pass.Stop](r))
 			}
-			r.want(len(r.record().Causes) == c.causes && r.node.Marks.Tainted == c.first, fmt.Sprint(c.causes, " causes"))
+			wantEqual(r, fmt.Sprint(c.causes, " causes"), len(r.record().Causes), c.causes)
+			wantEqual(r, fmt.Sprint(c.causes, " causes"), r.node.Marks.Tainted, c.first)
 		})
 	}
 }
@@ -180,13 +194,17 @@ func TestAManualDrainLeavesTheAgentsCausesAndTimesAlone(t *testing.T) {
 	r.options.Conditions, r.options.BootID = nil, "laptop"
 	r.command(cause.ManualDrain{})
 	after := r.record()
-	r.want(len(after.Causes) == 2 && after.Deadline.Equal(before.Deadline) && after.Ended.Equal(before.Ended) && after.BootID == "boot-1",
-		"the shutdown's record, with one more cause")
-	r.want(r.node.Marks.Handled == handled && len(r.m.Status().Causes) == 1, "the dismissal kept")
+	wantEqual(r, "the shutdown's record, with one more cause", len(after.Causes), 2)
+	r.wantTime("the shutdown's record, with one more cause", after.Deadline, before.Deadline)
+	r.wantTime("the shutdown's record, with one more cause", after.Ended, before.Ended)
+	wantEqual(r, "the shutdown's record, with one more cause", after.BootID, "boot-1")
+	wantEqual(r, "the dismissal kept", r.node.Marks.Handled, handled)
+	wantEqual(r, "the dismissal kept", len(r.m.Status().Causes), 1)
 	r.setCondition("Ready", "True")
 	r.want(!r.m.Status().Foreign, "no doubt about whose Node it is")
 	r.changeNode(uncordon)
-	r.want(r.node.Marks.Cordoned && len(r.record().Causes) == 1, "the shutdown to outlast an uncordon")
+	r.want(r.node.Marks.Cordoned, "the shutdown to outlast an uncordon")
+	wantEqual(r, "the shutdown to outlast an uncordon", len(r.record().Causes), 1)
 }
 
 func TestAManualDrainTakesOverANodeWhoseCordonWasLifted(t *testing.T) {
@@ -194,7 +212,8 @@ func TestAManualDrainTakesOverANodeWhoseCordonWasLifted(t *testing.T) {
 	r.setCondition("A", "True")
 	r.node.Marks.Cordoned, r.options.Conditions = false, nil
 	r.command(cause.ManualDrain{})
-	r.want(len(r.record().Causes) == 1 && r.record().Causes[0].Kind == model.Manual, "the dismissed cause not revived")
+	wantEqual(r, "the dismissed cause not revived", len(r.record().Causes), 1)
+	wantEqual(r, "the dismissed cause not revived", r.record().Causes[0].Kind, model.Manual)
 }
 
 func TestAManualDrainOutlastsAnUncordonDuringAShutdown(t *testing.T) {
@@ -211,7 +230,10 @@ func TestARemovalLeavesLoadBalancersAndIsNeverRecordedAsDone(t *testing.T) {
 	r := newRig(t, engine.Options{})
 	r.command(cause.ManualDrain{Remove: true})
 	cause := r.record().Causes[0]
-	r.want(r.m.AtRest() && r.node.Marks.Excluded && !cause.Done && strings.Contains(cause.Detail, "--remove"), "a cause that the agent can still undo")
+	r.want(r.m.AtRest(), "a cause that the agent can still undo")
+	r.want(r.node.Marks.Excluded, "a cause that the agent can still undo")
+	r.want(!cause.Done, "a cause that the agent can still undo")
+	r.wantPhrase("a cause that the agent can still undo", cause.Detail, "--remove")
 }
 
 func TestOnlyAForcedRemovalOfADeadNodeWaitsForNoKubelet(t *testing.T) {
@@ -230,7 +252,7 @@ func TestOnlyAForcedRemovalOfADeadNodeWaitsForNoKubelet(t *testing.T) {
 			r.node.VolumesInUse = []string{"db"}
 			r.command(c.drain)
 			r.accept(r.wantStops("db"))
-			r.want(r.m.AtRest() == c.done, fmt.Sprint("done: ", c.done))
+			wantEqual(r, fmt.Sprint("done: ", c.done), r.m.AtRest(), c.done)
 		})
 	}
 }
@@ -252,7 +274,9 @@ func TestAManualDrainTellsOfAnOutageButNotOfProtection(t *testing.T) {
 	r.send(clusterLost("connection refused"))
 	r.send()
 	r.connect()
-	r.want(r.warned(pass.NoteHealth) == 1 && r.noted(pass.NoteHealth) == 2 && r.noted(pass.NoteUnprotected) == 0, "a warning, and word of its end")
+	wantEqual(r, "a warning, and word of its end", r.warned(pass.NoteHealth), 1)
+	wantEqual(r, "a warning, and word of its end", r.noted(pass.NoteHealth), 2)
+	wantEqual(r, "a warning, and word of its end", r.noted(pass.NoteUnprotected), 0)
 }
 
 func TestAManualDrainObjectsToWhatCannotBeUndone(t *testing.T) {
@@ -293,7 +317,8 @@ func TestAManualDrainDoesNotTakeALiftedCordonForTheEndOfAShutdown(t *testing.T) 
 	r := wentDown(t)
 	r.node.Marks.Cordoned = false
 	r.command(cause.ManualDrain{})
-	r.want(len(r.record().Causes) == 2 && r.node.Marks.Excluded, "the shutdown kept")
+	wantEqual(r, "the shutdown kept", len(r.record().Causes), 2)
+	r.want(r.node.Marks.Excluded, "the shutdown kept")
 }
 
 func TestAManualDrainThatSawAShutdownLeavesTheUncordonToTheAgent(t *testing.T) {
@@ -306,7 +331,9 @@ func TestAManualDrainThatSawAShutdownLeavesTheUncordonToTheAgent(t *testing.T) {
 	r.send(pass.NodeSeen{Node: new(r.node)}, host(nil))
 	r.m = command
 	r.send(pass.NodeSeen{Node: new(r.node)}, pass.Withdrawn{})
-	r.want(r.node.Marks.Cordoned && len(r.record().Causes) == 0 && !r.told("restore waits"), "the cordon kept")
+	r.want(r.node.Marks.Cordoned, "the cordon kept")
+	wantEqual(r, "the cordon kept", len(r.record().Causes), 0)
+	r.want(!r.told("restore waits"), "the cordon kept")
 }
 
 func TestAManualDrainsTaintIsItsOwn(t *testing.T) {
@@ -331,7 +358,7 @@ func TestAManualDrainsSealLapsesAtTheNextBootWhateverElseArises(t *testing.T) {
 	r.exit(r.wantStops("logs"))
 	r.reboot()
 	r.list(pass.Notice{ID: "rebalance", Advice: true})
-	r.want(r.node.Marks.Seal == "boot-1", "the seal not renewed")
+	wantEqual(r, "the seal not renewed", r.node.Marks.Seal, "boot-1")
 }
 
 func TestAnUncordonEndsAManualDrainOnAHostThatOutlivedANotice(t *testing.T) {
@@ -356,7 +383,7 @@ func TestARemovalLetsLoadBalancersSettle(t *testing.T) {
 	r := newRig(t, engine.Options{Policy: plan.Policy{Settle: 10 * s}}, app("web"))
 	r.command(cause.ManualDrain{Remove: true})
 	_, after := next[pass.Stop](r)
-	r.want(after == 10*s, "the first eviction after 10 s")
+	wantEqual(r, "the first eviction after 10 s", after, 10*s)
 }
 
 func TestASuccessfulManualDrainLeavesOneThatIsStillUnderWay(t *testing.T) {
@@ -365,5 +392,5 @@ func TestASuccessfulManualDrainLeavesOneThatIsStillUnderWay(t *testing.T) {
 	r.pass(s)
 	r.command(cause.ManualDrain{})
 	r.exit(r.wantStops("web"))
-	r.want(len(r.record().Causes) == 2, "both causes")
+	wantEqual(r, "both causes", len(r.record().Causes), 2)
 }

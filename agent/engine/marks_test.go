@@ -2,7 +2,6 @@ package engine_test
 
 import (
 	"fmt"
-	"slices"
 	"testing"
 	"time"
 
@@ -17,7 +16,9 @@ func TestASoftRebootRestoresOnlyOnANewHeartbeat(t *testing.T) {
 	r.exit(r.wantStops("logs"))
 	r.pass(3 * s)
 	r.restart(nil)
-	r.want(r.node.Marks.Cordoned && !r.node.Marks.Tainted && r.node.Marks.Seal == "", "the taint and the seal lifted first")
+	r.want(r.node.Marks.Cordoned, "the taint and the seal lifted first")
+	r.want(!r.node.Marks.Tainted, "the taint and the seal lifted first")
+	wantEqual(r, "the taint and the seal lifted first", r.node.Marks.Seal, "")
 	r.setCondition("Ready", "True")
 	r.want(r.inService(), "a restore")
 }
@@ -28,7 +29,8 @@ func wentDown(t *testing.T, pods ...*model.Pod) *rig {
 	r := newRig(t, engine.Options{}, append(pods, daemon("logs"))...)
 	r.shutDown(time.Minute)
 	r.exit(take[pass.Stop](r))
-	r.want(r.released() && r.record().Marks == model.OwnedMarks{Cordon: true, Exclude: true, Taint: true, Seal: true}, "every mark")
+	r.want(r.released(), "every mark")
+	wantEqual(r, "every mark", r.record().Marks, model.OwnedMarks{Cordon: true, Exclude: true, Taint: true, Seal: true})
 	return r
 }
 
@@ -36,26 +38,31 @@ func TestTheCordonGoesOnlyOnAReadyStatusFromThisBoot(t *testing.T) {
 	r := wentDown(t)
 	r.reboot()
 	r.wantPhase(pass.PhaseRestoring, "this boot")
-	r.want(r.record().Marks == model.OwnedMarks{Cordon: true} && r.record().After == model.Shutdown, "only the cordon")
-	r.want(r.record().BootID == "boot-1", "the record to name the boot that was drained")
+	wantEqual(r, "only the cordon", r.record().Marks, model.OwnedMarks{Cordon: true})
+	wantEqual(r, "only the cordon", r.record().After, model.Shutdown)
+	wantEqual(r, "the record to name the boot that was drained", r.record().BootID, "boot-1")
 	r.node.BootID = "boot-2"
 	r.setCondition("Ready", "False")
 	r.send()
 	r.wantPhase(pass.PhaseRestoring, "Ready")
-	r.want(r.said("restore waits") == 2 && r.noted(pass.NoteRestored) == 0, "each wait told once")
+	wantEqual(r, "each wait told once", r.said("restore waits"), 2)
+	wantEqual(r, "each wait told once", r.noted(pass.NoteRestored), 0)
 	r.setCondition("Ready", "True")
 	r.wantPhase(pass.PhaseInService, "")
-	r.want(r.node.Marks == model.Marks{} && r.said("back in service") == 1 && r.said("restore waits") == 2, "a restore")
-	r.want(slices.Equal(r.reconnects, []bool{true, false}), "haste for just as long as the restore took")
+	wantEqual(r, "a restore", r.node.Marks, model.Marks{})
+	wantEqual(r, "a restore", r.said("back in service"), 1)
+	wantEqual(r, "a restore", r.said("restore waits"), 2)
+	wantList(r, "haste for just as long as the restore took", r.reconnects, []bool{true, false})
 }
 
 func TestEachChangeOfAMarkIsToldOnce(t *testing.T) {
 	r := wentDown(t)
 	r.send(host(nil))
 	for _, words := range []string{"uncordoned", "excluded the node", "let load balancers", "set the taint", "lifted the taint", "set the seal", "lifted the seal"} {
-		r.want(r.said(words) == 1, "one note of "+words)
+		wantEqual(r, "one note of "+words, r.said(words), 1)
 	}
-	r.want(r.noted(pass.NoteMarks) == 2 && !r.told("old record"), "no note of a write that changed only the record")
+	wantEqual(r, "no note of a write that changed only the record", r.noted(pass.NoteMarks), 2)
+	r.want(!r.told("old record"), "no note of a write that changed only the record")
 }
 
 func TestAHeldNodeKeepsItsCordon(t *testing.T) {
@@ -67,7 +74,8 @@ func TestAHeldNodeKeepsItsCordon(t *testing.T) {
 			r := wentDown(t)
 			r.changeNode(func(n *model.Node) { n.Held = true })
 			r.send(host(nil))
-			r.want(r.node.Marks.Cordoned && r.record().Marks == model.OwnedMarks{Cordon: true}, "only the cordon")
+			r.want(r.node.Marks.Cordoned, "only the cordon")
+			wantEqual(r, "only the cordon", r.record().Marks, model.OwnedMarks{Cordon: true})
 			r.wantPhase(pass.PhaseCordoned, "bowout.dev/hold")
 			r.changeNode(end)
 			r.want(r.inService(), "a restore")
@@ -82,16 +90,18 @@ func TestMarksThatWereThereBeforeTheDrainStay(t *testing.T) {
 		r.shutDown(time.Minute)
 		r.exit(r.wantStops("web"))
 		r.send(host(nil))
-		r.want(r.node.Marks == theirs && r.told("someone else") == theirs.Cordoned, fmt.Sprintf("%+v", theirs))
+		wantEqual(r, fmt.Sprintf("%+v", theirs), r.node.Marks, theirs)
+		wantEqual(r, fmt.Sprintf("%+v", theirs), r.told("someone else"), theirs.Cordoned)
 	}
 }
 
 func TestARecordDeletedDuringADrainIsWrittenAgainWithItsMarks(t *testing.T) {
 	r := wentDown(t)
 	r.changeNode(func(n *model.Node) { n.Marks.Record = "" })
-	r.want(r.record().Marks.Cordon && r.noted(pass.NoteRestored) == 0, "the record back, and no word of a restore")
+	r.want(r.record().Marks.Cordon, "the record back, and no word of a restore")
+	wantEqual(r, "the record back, and no word of a restore", r.noted(pass.NoteRestored), 0)
 	r.send(host(nil))
-	r.want(r.node.Marks == model.Marks{}, "every mark removed")
+	wantEqual(r, "every mark removed", r.node.Marks, model.Marks{})
 }
 
 func TestMarksThatSomeoneRemovesAndSetsAgainAreTheirs(t *testing.T) {
@@ -101,7 +111,7 @@ func TestMarksThatSomeoneRemovesAndSetsAgainAreTheirs(t *testing.T) {
 	r.changeNode(func(n *model.Node) { n.Marks = theirs })
 	r.shutDown(time.Minute)
 	r.send(host(nil))
-	r.want(r.node.Marks == theirs, "their marks kept")
+	wantEqual(r, "their marks kept", r.node.Marks, theirs)
 }
 
 func TestANodeThatRegistersAgainOwesNothingToTheOldOne(t *testing.T) {
@@ -109,7 +119,7 @@ func TestANodeThatRegistersAgainOwesNothingToTheOldOne(t *testing.T) {
 	theirs := model.Marks{Cordoned: true, Excluded: true}
 	r.changeNode(func(n *model.Node) { n.UID, n.Marks = "again", theirs })
 	r.send(host(nil))
-	r.want(r.node.Marks == theirs, "the marks that it came with")
+	wantEqual(r, "the marks that it came with", r.node.Marks, theirs)
 }
 
 func TestAFailedWriteIsRetriedWithBackoffAndWarnedOfOnce(t *testing.T) {
@@ -119,8 +129,11 @@ func TestAFailedWriteIsRetriedWithBackoffAndWarnedOfOnce(t *testing.T) {
 	r.pass(30 * s)
 	r.wantStops("")
 	r.wantPhase(pass.PhaseDraining, "the cordon")
-	r.want(r.writes > 10 && r.writes < 35 && r.warned(pass.NoteMarks) == 1, "a backoff and one warning")
-	r.want(!r.m.Status().Settled && !r.m.Status().Refused, "marks that are neither settled nor refused")
+	wantOrder(r, "a backoff and one warning", r.writes, ">", 10)
+	wantOrder(r, "a backoff and one warning", r.writes, "<", 35)
+	wantEqual(r, "a backoff and one warning", r.warned(pass.NoteMarks), 1)
+	r.want(!r.m.Status().Settled, "marks that are neither settled nor refused")
+	r.want(!r.m.Status().Refused, "marks that are neither settled nor refused")
 	r.refuse = nil
 	r.pass(3 * s)
 	r.wantStops("web")
@@ -129,7 +142,8 @@ func TestAFailedWriteIsRetriedWithBackoffAndWarnedOfOnce(t *testing.T) {
 	r.writes = 0
 	r.setCondition("B", "True")
 	r.pass(s / 2)
-	r.want(r.writes > 2 && r.warned(pass.NoteMarks) == 2, "a later failure taken as a new one")
+	wantOrder(r, "a later failure taken as a new one", r.writes, ">", 2)
+	wantEqual(r, "a later failure taken as a new one", r.warned(pass.NoteMarks), 2)
 	r.wantPhase(pass.PhaseDraining, "")
 }
 
@@ -152,12 +166,15 @@ func TestAWriteThatLosesARaceIsRetriedAtOnceButNotForEver(t *testing.T) {
 	r.setCondition("A", "True")
 	r.node.Marks.Cordoned = true
 	r.finishWrite()
-	r.want(!r.record().Marks.Cordon && r.noted(pass.NoteMarks) == 0, "a record that leaves the cordon to its owner, and no warning")
+	r.want(!r.record().Marks.Cordon, "a record that leaves the cordon to its owner, and no warning")
+	wantEqual(r, "a record that leaves the cordon to its owner, and no warning", r.noted(pass.NoteMarks), 0)
 
 	r.failWrites(pass.Replaced)
 	r.writes = 0
 	r.setCondition("B", "True")
-	r.want(r.writes > 1 && r.writes < 6 && r.warned(pass.NoteMarks) == 1, "a few tries, then a warning")
+	wantOrder(r, "a few tries, then a warning", r.writes, ">", 1)
+	wantOrder(r, "a few tries, then a warning", r.writes, "<", 6)
+	wantEqual(r, "a few tries, then a warning", r.warned(pass.NoteMarks), 1)
 }
 
 func TestAWebhookThatChangesTheMarksIsNamedAndNotFought(t *testing.T) {
@@ -168,7 +185,8 @@ func TestAWebhookThatChangesTheMarksIsNamedAndNotFought(t *testing.T) {
 		r.send(pass.Marked{Mark: take[pass.Mark](r)[0], Node: new(r.node), Answer: pass.Answer{Kind: pass.Accepted}})
 	}
 	_, after := next[pass.Mark](r)
-	r.want(after >= s && r.told("webhook"), "a warning and a pause")
+	wantOrder(r, "a warning and a pause", after, ">=", s)
+	r.want(r.told("webhook"), "a warning and a pause")
 }
 
 func TestAMarkThatTheCredentialsMayNotSetIsLeftOutForAWhile(t *testing.T) {
@@ -188,7 +206,9 @@ func TestAMarkThatTheCredentialsMayNotSetIsLeftOutForAWhile(t *testing.T) {
 			r.shutDown(10 * time.Minute)
 			r.exit(r.wantStops("web"))
 			r.wantStops("logs")
-			r.want(r.node.Marks.Cordoned && r.warned(pass.NoteMarks) > 0 && !r.m.Status().Refused, "the cordon and a warning")
+			r.want(r.node.Marks.Cordoned, "the cordon and a warning")
+			wantOrder(r, "the cordon and a warning", r.warned(pass.NoteMarks), ">", 0)
+			r.want(!r.m.Status().Refused, "the cordon and a warning")
 			r.want(name != "taint" || r.node.Marks.Seal != "", "the seal, which the credentials may set")
 			r.refuse = nil
 			r.pass(30 * s)
@@ -210,7 +230,8 @@ func TestAMarkThatTheCredentialsMayNotRemoveIsLeftToAnAdministrator(t *testing.T
 		r.node.BootID = "boot-2"
 		r.reboot()
 		r.wantPhase(pass.PhaseRestoring, "administrator")
-		r.want(!r.node.Marks.Cordoned && !r.record().Marks.Cordon, "the cordon lifted")
+		r.want(!r.node.Marks.Cordoned, "the cordon lifted")
+		r.want(!r.record().Marks.Cordon, "the cordon lifted")
 	}
 }
 
@@ -218,7 +239,8 @@ func TestAKubeletsCredentialsAreNeverAskedToTaint(t *testing.T) {
 	r := newRig(t, engine.Options{}, daemon("logs"))
 	r.send(pass.Identified{Node: "worker-1", Kubelet: true})
 	r.shutDown(time.Minute)
-	r.want(!r.node.Marks.Tainted && r.node.Marks.Seal == "boot-1", "the seal alone")
+	r.want(!r.node.Marks.Tainted, "the seal alone")
+	wantEqual(r, "the seal alone", r.node.Marks.Seal, "boot-1")
 }
 
 func TestTheSealAndTheRecordNameTheBootThatGoesDown(t *testing.T) {
@@ -228,8 +250,11 @@ func TestTheSealAndTheRecordNameTheBootThatGoesDown(t *testing.T) {
 	r.pass(3 * s)
 	r.exit(r.wantStops("logs"))
 	record := r.record()
-	r.want(r.node.Marks.Seal == "boot-2" && record.BootID == "boot-2", "this boot, although the kubelet has not reported it")
-	r.want(record.Deadline.Equal(shutdown.Deadline) && record.Ended.Equal(r.now) && r.m.Status().CordonedSince.Equal(shutdown.Since), "the drain's times")
+	wantEqual(r, "this boot, although the kubelet has not reported it", r.node.Marks.Seal, "boot-2")
+	wantEqual(r, "this boot, although the kubelet has not reported it", record.BootID, "boot-2")
+	r.wantTime("the drain's times", record.Deadline, shutdown.Deadline)
+	r.wantTime("the drain's times", record.Ended, r.now)
+	r.wantTime("the drain's times", r.m.Status().CordonedSince, shutdown.Since)
 }
 
 func TestAnOlderNodeIsBelievedOnlyAfterEtcdIsRestored(t *testing.T) {
@@ -241,7 +266,7 @@ func TestAnOlderNodeIsBelievedOnlyAfterEtcdIsRestored(t *testing.T) {
 	r.send(pass.NodeSeen{Node: new(backup)})
 	r.send(pass.NodeSeen{Node: new(backup), Listed: true})
 	r.setCondition("Ready", "True")
-	r.want(r.writes == writes, "no write for a watch or a list that lags")
+	wantEqual(r, "no write for a watch or a list that lags", r.writes, writes)
 	r.node = backup
 	r.connect()
 	r.want(r.node.Marks.Cordoned, "the cordon put back")

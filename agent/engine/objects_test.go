@@ -26,7 +26,8 @@ func asItIs(*model.Pod) {}
 func (r *rig) answerPodWrite(change pass.PodChange, kind pass.AnswerKind) {
 	r.Helper()
 	writes, _ := next[pass.WritePod](r)
-	r.want(len(writes) == 1 && writes[0].Change == change, "one write to a pod")
+	wantEqual(r, "one write to a pod", len(writes), 1)
+	wantEqual(r, "one write to a pod", writes[0].Change, change)
 	r.send(pass.PodWritten{Write: writes[0], Answer: pass.Answer{Kind: kind}})
 }
 
@@ -34,9 +35,10 @@ func TestTheRemovalOfAnObjectIsSentOnceAndWaitedForBriefly(t *testing.T) {
 	r := evictWithNoKubelet(t, asItIs)
 	r.pass(2*s - ms)
 	r.send()
-	r.want(len(take[pass.WritePod](r)) == 1 && r.drain().Outcome == "", "a wait for one write")
+	wantEqual(r, "a wait for one write", len(take[pass.WritePod](r)), 1)
+	wantEqual(r, "a wait for one write", r.drain().Outcome, "")
 	r.pass(ms)
-	r.want(r.drain().Outcome == pass.OutcomeDrained, "an end")
+	wantEqual(r, "an end", r.drain().Outcome, pass.OutcomeDrained)
 }
 
 func TestAnObjectThatIsAlreadyGoneCountsAsRemoved(t *testing.T) {
@@ -49,7 +51,7 @@ func TestAnObjectThatIsAlreadyGoneCountsAsRemoved(t *testing.T) {
 		r.send(pass.StoppedInPlace{UID: "logs"})
 		r.answerPodWrite(pass.RemoveObject, kind)
 		r.pass(5 * s)
-		r.want(len(take[pass.WritePod](r)) == 0, "no second try after "+string(kind))
+		wantEqual(r, "no second try after "+string(kind), len(take[pass.WritePod](r)), 0)
 	}
 }
 
@@ -62,10 +64,10 @@ func TestAForbiddenRemovalWarnsOnceAndHoldsNoShutdown(t *testing.T) {
 	r.send(pass.StoppedInPlace{UID: "logs"})
 	r.answerPodWrite(pass.RemoveObject, pass.Forbidden)
 	r.answerPodWrite(pass.RemoveObject, pass.Forbidden)
-	r.want(r.said("cannot write to default/logs") == 1, "one warning")
+	wantEqual(r, "one warning", r.said("cannot write to default/logs"), 1)
 	r.send(pass.StoppedInPlace{UID: "slow"})
 	r.answerPodWrite(pass.RemoveObject, pass.Accepted)
-	r.want(r.drain().Outcome == pass.OutcomeDrained, "an end")
+	wantEqual(r, "an end", r.drain().Outcome, pass.OutcomeDrained)
 }
 
 func TestOnlyAJobsPodIsMarkedAsFailed(t *testing.T) {
@@ -107,7 +109,7 @@ func TestAKeptPodLeavesItsServiceBeforeItsSignal(t *testing.T) {
 			r.answer(r.wantDryRuns("notes"), unbudgeted())
 			r.takeOver(false)
 			_, after := next[pass.StopInPlace](r)
-			r.want(after == c.wait, "a signal once no request is routed to it")
+			wantEqual(r, "a signal once no request is routed to it", after, c.wait)
 		})
 	}
 }

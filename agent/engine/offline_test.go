@@ -1,7 +1,6 @@
 package engine_test
 
 import (
-	"strings"
 	"testing"
 	"time"
 
@@ -13,7 +12,7 @@ import (
 // declineForConnection answers the one take-over as a host does whose kubelet's unit carries the way to the API server.
 func (r *rig) declineForConnection() {
 	r.Helper()
-	r.want(len(take[pass.TakeOver](r)) == 1, "one take-over")
+	wantEqual(r, "one take-over", len(take[pass.TakeOver](r)), 1)
 	r.send(pass.TookOver{Declined: true, Costs: model.KubeletCosts{API: true}})
 }
 
@@ -37,8 +36,8 @@ func TestBeforeTheConnectionGoesKeptPodsAskTheirBudgetInTurn(t *testing.T) {
 	r.takeOverWithConnection()
 	r.exitInPlace("a")
 	next[pass.StopInPlace](r)
-	r.want(r.now.Sub(start).Round(s) == 50*s, "a stop after 50s, not "+r.now.Sub(start).String())
-	r.want(strings.Contains(r.pod("b").Override, "quorum"), "a recorded override, not "+r.pod("b").Override)
+	wantEqual(r, "a stop after 50s", r.now.Sub(start).Round(s), 50*s)
+	r.wantPhrase("a recorded override", r.pod("b").Override, "quorum")
 }
 
 func TestABudgetThatCanNoLongerBeAskedHoldsUntilTheLastSafeMoment(t *testing.T) {
@@ -52,7 +51,7 @@ func TestABudgetThatCanNoLongerBeAskedHoldsUntilTheLastSafeMoment(t *testing.T) 
 	r.exitInPlace("notes")
 	r.send(pass.Unmounted{UID: "notes"})
 	next[pass.StopInPlace](r)
-	r.want(r.now.Sub(start).Round(s) == 50*s, "a stop after 50s, not "+r.now.Sub(start).String())
+	wantEqual(r, "a stop after 50s", r.now.Sub(start).Round(s), 50*s)
 	r.want(r.pod("osd").Override != "", "a recorded override")
 }
 

@@ -34,7 +34,8 @@ func TestWhatCutsAPauseShort(t *testing.T) {
 			r.accept(r.pauseForWeb())
 			cut(r)
 			r.resume(0)
-			r.want(r.told("cut short") && !r.told("raise handover"), "no advice that would not have helped")
+			r.want(r.told("cut short"), "no advice that would not have helped")
+			r.want(!r.told("raise handover"), "no advice that would not have helped")
 		})
 	}
 }
@@ -47,7 +48,7 @@ func TestATakeOverEndsAPauseAndThePodKeepsItsGrace(t *testing.T) {
 	r.pass(10 * s)
 	r.takeOver(true)
 	r.resume(0)
-	r.want(r.wantInPlace("web")[0].Grace == 10*s, "the whole grace")
+	wantEqual(r, "the whole grace", r.wantInPlace("web")[0].Grace, 10*s)
 }
 
 func TestAResumeThatKeepsFailingStallsNoDrain(t *testing.T) {
@@ -60,8 +61,11 @@ func TestAResumeThatKeepsFailingStallsNoDrain(t *testing.T) {
 	next[pass.ResumeKubelet](r)
 	r.send(pass.KubeletResumed{Failure: problem.Warn(problem.KubeletNotResumed, "no answer", "")})
 	stops, after := next[pass.Stop](r)
-	r.want(stops[0].Name == "late" && !stops[0].DryRun && after == 20*s, "an eviction once systemd has ended the pause, not after "+after.String())
-	r.want(len(take[pass.PauseKubelet](r)) == 0 && r.said("no answer") == 1, "no further pause, and a warning")
+	wantEqual(r, "an eviction once systemd has ended the pause, not after "+after.String(), stops[0].Name, "late")
+	r.want(!stops[0].DryRun, "an eviction once systemd has ended the pause, not after "+after.String())
+	wantEqual(r, "an eviction once systemd has ended the pause, not after "+after.String(), after, 20*s)
+	wantEqual(r, "no further pause, and a warning", len(take[pass.PauseKubelet](r)), 0)
+	wantEqual(r, "no further pause, and a warning", r.said("no answer"), 1)
 }
 
 func TestAnEvictionThatWasNeverSeenGetsItsGraceFromTheResume(t *testing.T) {
@@ -106,7 +110,7 @@ func TestTheKubeletHearsOfARetriedEvictionBeforeItIsPaused(t *testing.T) {
 	retry, _ := next[pass.Stop](r)
 	r.arrive(app("web"))
 	r.findServices("web")
-	r.want(len(take[pass.PauseKubelet](r)) == 0, "no pause while an answer is on its way")
+	wantEqual(r, "no pause while an answer is on its way", len(take[pass.PauseKubelet](r)), 0)
 	r.accept(retry)
 	r.pause(s, 20*s)
 }
@@ -118,7 +122,7 @@ func TestServicesThatAreFoundLateStillEndThePause(t *testing.T) {
 	r.accept(r.wantStops("web"))
 	r.findServices("web")
 	r.pass(s)
-	r.want(len(take[pass.AwaitEndpoint](r)) == 1, "one wait for the Service")
+	wantEqual(r, "one wait for the Service", len(take[pass.AwaitEndpoint](r)), 1)
 	r.send(ready("web"))
 	r.resume(2 * s)
 }
@@ -129,7 +133,8 @@ func TestADryRunGrantsNoGrace(t *testing.T) {
 	r.answer(r.pauseForWeb(), pass.Answer{Kind: pass.BudgetClosed})
 	r.resume(0)
 	stops, _ := next[pass.Stop](r)
-	r.want(stops[0].DryRun && len(r.graces) == 0, "nothing for the next process to take for a grace")
+	r.want(stops[0].DryRun, "nothing for the next process to take for a grace")
+	wantEqual(r, "nothing for the next process to take for a grace", len(r.graces), 0)
 }
 
 func TestAPodThatWasGivenBackIsSurgedAgain(t *testing.T) {
@@ -141,7 +146,7 @@ func TestAPodThatWasGivenBackIsSurgedAgain(t *testing.T) {
 	r.send(r.changePod("solo", func(p *model.Pod) { p.Surging = false }))
 	stops, _ := next[pass.Stop](r)
 	r.answer(stops, refused)
-	r.want(len(take[pass.Surge](r)) == 1, "a second surge")
+	wantEqual(r, "a second surge", len(take[pass.Surge](r)), 1)
 }
 
 func TestNoPauseComesBetweenTheStepsOfAnotherPodsStop(t *testing.T) {
@@ -172,14 +177,14 @@ func TestAPauseWaitsForItsEvictionsAnswerButNotPastTheDrain(t *testing.T) {
 	r.shutDown(2 * time.Minute)
 	r.pauseForWeb()
 	r.resume(20 * s)
-	r.want(r.noted(pass.NoteHandedOver) == 0, "no handover on record for a pod that was not evicted")
+	wantEqual(r, "no handover on record for a pod that was not evicted", r.noted(pass.NoteHandedOver), 0)
 
 	r = newRig(t, handingOver(engine.Options{}), app("web"))
 	r.shutDown(2 * time.Minute)
 	r.pauseForWeb()
 	r.send(clusterLost("refused"))
 	r.resume(10 * s)
-	r.want(r.drain().Outcome == pass.OutcomeUnreachable, "a drain that has given up")
+	wantEqual(r, "a drain that has given up", r.drain().Outcome, pass.OutcomeUnreachable)
 
 	r = newRig(t, handingOver(watching(0)), app("web"))
 	r.setCondition("A", "True")
@@ -192,10 +197,10 @@ func TestAPauseWaitsForItsEvictionsAnswerButNotPastTheDrain(t *testing.T) {
 	r.accept(r.pauseForWeb())
 	r.send(host(nil))
 	take[pass.ResumeKubelet](r)
-	r.want(r.noted(pass.NoteHandedOver) == 0, "no word of a handover after a cancellation")
+	wantEqual(r, "no word of a handover after a cancellation", r.noted(pass.NoteHandedOver), 0)
 	r.send(pass.KubeletResumed{Failure: problem.Warn(problem.KubeletNotResumed, "no answer", "")})
 	_, after := next[pass.ResumeKubelet](r)
-	r.want(after > 0, "a wait before the next try")
+	wantOrder(r, "a wait before the next try", after, ">", 0)
 }
 
 func TestWhoGetsNoHandover(t *testing.T) {
@@ -221,12 +226,14 @@ func TestWhoGetsNoHandover(t *testing.T) {
 	r.answer(r.pauseForWeb(), pass.Answer{Kind: pass.Deferred})
 	r.resume(0)
 	stops, _ := next[pass.Stop](r)
-	r.want(!stops[0].DryRun && len(take[pass.PauseKubelet](r)) == 0, "none for a pod whose dry run would tell nothing")
+	r.want(!stops[0].DryRun, "none for a pod whose dry run would tell nothing")
+	wantEqual(r, "none for a pod whose dry run would tell nothing", len(take[pass.PauseKubelet](r)), 0)
 
 	r = newRig(t, handingOver(engine.Options{}), app("web"))
 	r.shutDown(14 * s)
 	stops, after := next[pass.Stop](r)
-	r.want(stops[0].Grace == 10*s && after == 501*ms, "none once the Services have taken too long")
+	wantEqual(r, "none once the Services have taken too long", stops[0].Grace, 10*s)
+	wantEqual(r, "none once the Services have taken too long", after, 501*ms)
 }
 
 func TestAPauseIsPutOffForAPodThatIsAboutToBeOverridden(t *testing.T) {
@@ -238,7 +245,7 @@ func TestAPauseIsPutOffForAPodThatIsAboutToBeOverridden(t *testing.T) {
 	r.arrive(app("web"))
 	r.findServices("web")
 	r.pass(s)
-	r.want(len(take[pass.PauseKubelet](r)) == 0, "no pause yet")
+	wantEqual(r, "no pause yet", len(take[pass.PauseKubelet](r)), 0)
 	r.accept(r.wantStops("delete:db"))
 	r.pause(s, 18500*ms)
 }
@@ -271,7 +278,7 @@ func TestAPodThatIsAlreadySurgingIsNotSurgedByTheNextProcess(t *testing.T) {
 	r.wantStops("db")
 	r.arrive(with(surging(), func(p *model.Pod) { p.Surging = true }))
 	r.answer(r.wantStops("solo"), pass.Answer{Kind: pass.BudgetClosed})
-	r.want(len(take[pass.Surge](r)) == 0, "no surge")
+	wantEqual(r, "no surge", len(take[pass.Surge](r)), 0)
 }
 
 func TestAConditionThatFlapsEndsAPauseAlthoughItsDrainIsHeld(t *testing.T) {
@@ -283,5 +290,5 @@ func TestAConditionThatFlapsEndsAPauseAlthoughItsDrainIsHeld(t *testing.T) {
 	r.accept(r.pauseForWeb())
 	r.setCondition("A", "False")
 	r.resume(0)
-	r.want(r.drain().Outcome == "", "a drain that has not ended")
+	wantEqual(r, "a drain that has not ended", r.drain().Outcome, "")
 }

@@ -1,7 +1,6 @@
 package engine_test
 
 import (
-	"fmt"
 	"reflect"
 	"strings"
 	"testing"
@@ -33,22 +32,34 @@ func TestTheStatusFollowsEachPodThroughTheDrain(t *testing.T) {
 	r.send(r.removePod("earlier"))
 	start := r.shutDown(time.Minute).Since
 	r.accept(r.wantStops("web"))
-	r.want(!r.pod("done").Remains && r.pod("logs").Asked.IsZero(), "a finished pod not counted as left running")
+	r.want(!r.pod("done").Remains, "a finished pod not counted as left running")
+	r.want(r.pod("logs").Asked.IsZero(), "a finished pod not counted as left running")
 	r.pass(3 * s)
 	r.send(r.changePod("web", func(p *model.Pod) { p.Ready = false }), r.removePod("done"))
 	r.send(r.removePod("web"))
-	r.want(r.pod("web") == pass.PodStatus{UID: "web", Namespace: "default", Name: "web", Tier: model.Apps, Verdict: model.Evict, Reason: "workload",
-		Asked: start, Grace: 10 * s, OwnGrace: 10 * s, Exited: r.now, Answer: pass.Accepted, Method: "eviction"}, fmt.Sprintf("the story of web, not %+v", r.pod("web")))
-	r.want(r.told("web evicted") && r.told("exited after 3s") && r.noted(pass.NoteExited) == 1, "a note of each step")
-	r.want(r.pod("kept").Remains && r.drain().Pods[len(r.drain().Pods)-1].Name == "logs", "the other pods, by tier")
+	wantEqual(r, "the story of web", r.pod("web"), pass.PodStatus{UID: "web", Namespace: "default", Name: "web", Tier: model.Apps, Verdict: model.Evict, Reason: "workload",
+		Asked: start, Grace: 10 * s, OwnGrace: 10 * s, Exited: r.now, Answer: pass.Accepted, Method: "eviction"})
+	r.want(r.told("web evicted"), "a note of each step")
+	r.want(r.told("exited after 3s"), "a note of each step")
+	wantEqual(r, "a note of each step", r.noted(pass.NoteExited), 1)
+	r.want(r.pod("kept").Remains, "the other pods, by tier")
+	wantEqual(r, "the other pods, by tier", r.drain().Pods[len(r.drain().Pods)-1].Name, "logs")
 	r.exit(r.wantStops("logs"))
 	drain := r.drain()
-	r.want(drain.Outcome == pass.OutcomeDrained && drain.Started.Equal(start) && drain.Ended.Equal(r.now) && drain.Released.Equal(r.now), "the drain's times")
-	r.want(r.noted(pass.NoteStarted) == 1 && r.noted(pass.NoteTier) == 2 && r.said("1 pod, within") == 2 && r.noted(pass.NoteFinished) == 1, "one note of each stage")
+	wantEqual(r, "the drain's times", drain.Outcome, pass.OutcomeDrained)
+	r.wantTime("the drain's times", drain.Started, start)
+	r.wantTime("the drain's times", drain.Ended, r.now)
+	r.wantTime("the drain's times", drain.Released, r.now)
+	wantEqual(r, "one note of each stage", r.noted(pass.NoteStarted), 1)
+	wantEqual(r, "one note of each stage", r.noted(pass.NoteTier), 2)
+	wantEqual(r, "one note of each stage", r.said("1 pod, within"), 2)
+	wantEqual(r, "one note of each stage", r.noted(pass.NoteFinished), 1)
 	last := r.notes[len(r.notes)-1]
-	r.want(last.At.Equal(r.now) && last.Node == "worker-1", "a note to carry its time and its node")
+	r.wantTime("a note to carry its time and its node", last.At, r.now)
+	wantEqual(r, "a note to carry its time and its node", last.Node, "worker-1")
 	r.send(host(nil))
-	r.want(reflect.DeepEqual(r.drain(), drain) && r.noted(pass.NoteFinished) == 1, "the last drain kept in the status")
+	r.want(reflect.DeepEqual(r.drain(), drain), "the last drain kept in the status")
+	wantEqual(r, "the last drain kept in the status", r.noted(pass.NoteFinished), 1)
 }
 
 func TestARelistFindsThePodsThatCameAndWentUnseen(t *testing.T) {
@@ -95,8 +106,11 @@ func TestAPodThatLandsOnADrainedNodeIsDrainedToo(t *testing.T) {
 	r.send()
 	r.exit(r.wantStops("late"))
 	r.wantPhase(pass.PhaseDrained, "")
-	r.want(r.noted(pass.NoteFinished) == 1 && r.said("drained in") == 1, "one finish")
-	r.want(r.pod("late").Late && !r.pod("done").Late && r.noted(pass.NoteLate) == 2, "word of the late pod, and of its end")
+	wantEqual(r, "one finish", r.noted(pass.NoteFinished), 1)
+	wantEqual(r, "one finish", r.said("drained in"), 1)
+	r.want(r.pod("late").Late, "word of the late pod, and of its end")
+	r.want(!r.pod("done").Late, "word of the late pod, and of its end")
+	wantEqual(r, "word of the late pod, and of its end", r.noted(pass.NoteLate), 2)
 }
 
 func TestAPodThatOnlyAFinalizerKeepsHasExited(t *testing.T) {
@@ -104,9 +118,10 @@ func TestAPodThatOnlyAFinalizerKeepsHasExited(t *testing.T) {
 	r.shutDown(time.Minute)
 	r.accept(r.wantStops("web"))
 	r.send(r.changePod("web", func(p *model.Pod) { p.Finished, p.Finalizing = true, true }))
-	r.want(r.released() && r.pod("web").Exited.Equal(r.now), "a release")
+	r.want(r.released(), "a release")
+	r.wantTime("a release", r.pod("web").Exited, r.now)
 	r.send(r.removePod("web"))
-	r.want(r.noted(pass.NoteExited) == 1, "one note of the exit")
+	wantEqual(r, "one note of the exit", r.noted(pass.NoteExited), 1)
 }
 
 func TestAPodThatOutstaysItsGraceIsUnconfirmedUntilItExits(t *testing.T) {
@@ -118,7 +133,9 @@ func TestAPodThatOutstaysItsGraceIsUnconfirmedUntilItExits(t *testing.T) {
 	r.want(!r.pod("stuck").Unconfirmed, "patience for 10 s past the grace")
 	r.pass(s)
 	r.send()
-	r.want(r.pod("stuck").Unconfirmed && r.warned(pass.NoteUnconfirmed) == 1 && r.drain().Outcome == "", "one warning, and a longer wait")
+	r.want(r.pod("stuck").Unconfirmed, "one warning, and a longer wait")
+	wantEqual(r, "one warning, and a longer wait", r.warned(pass.NoteUnconfirmed), 1)
+	wantEqual(r, "one warning, and a longer wait", r.drain().Outcome, "")
 	r.send(r.removePod("stuck"))
 	r.want(!r.pod("stuck").Unconfirmed, "the doubt lifted")
 }
@@ -133,7 +150,7 @@ func TestAGraceIsTimedByTheServersClockOnlyIfTheNewsMayBeOld(t *testing.T) {
 			r.send(seen)
 		}
 		r.setCondition("A", "True")
-		r.want(r.pod("web").Asked.Equal(r.now.Add(want)), "a request at "+want.String())
+		r.wantTime("a request at "+want.String(), r.pod("web").Asked, r.now.Add(want))
 	}
 }
 
@@ -142,7 +159,9 @@ func TestAPodThatIsLabelledSkipMidDrainIsLetBe(t *testing.T) {
 	r.setCondition("A", "True")
 	r.answer(r.wantStops("db"), pass.Answer{Kind: pass.Overloaded})
 	r.send(r.changePod("db", tier("skip")))
-	r.want(r.drain().Outcome == pass.OutcomeDrained && r.pod("db").Remains && r.pod("db").Blocker == "", "a drained node")
+	wantEqual(r, "a drained node", r.drain().Outcome, pass.OutcomeDrained)
+	r.want(r.pod("db").Remains, "a drained node")
+	wantEqual(r, "a drained node", r.pod("db").Blocker, "")
 }
 
 func TestAControlPlaneNodeKeepsItsNetwork(t *testing.T) {

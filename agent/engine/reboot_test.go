@@ -112,13 +112,6 @@ func (r *turnRig) wantStep(step model.RebootStep, waiting string) {
 	}
 }
 
-func wantEqual[T comparable](r *rig, what string, got, want T) {
-	r.Helper()
-	if got != want {
-		r.Fatalf("%s: got %+v, want %+v; the Node has %+v", what, got, want, r.node.Turn)
-	}
-}
-
 // draining returns a node in its turn, with one pod that does not go.
 func draining(t *testing.T) *turnRig {
 	t.Helper()
@@ -126,9 +119,9 @@ func draining(t *testing.T) *turnRig {
 	r.need()
 	r.run(5 * s)
 	r.wantStep(model.StepDraining, "")
-	wantEqual(r.rig, "cordoned", r.node.Marks.Cordoned, true)
-	wantEqual(r.rig, "out of the load balancers", r.node.Marks.Excluded, true)
-	wantEqual(r.rig, "the kind of cause", r.record().Causes[0].Kind, model.Reboot)
+	wantEqual(r, "cordoned", r.node.Marks.Cordoned, true)
+	wantEqual(r, "out of the load balancers", r.node.Marks.Excluded, true)
+	wantEqual(r, "the kind of cause", r.record().Causes[0].Kind, model.Reboot)
 	return r
 }
 
@@ -158,10 +151,10 @@ func (r *turnRig) daemonReady(ready bool) {
 func TestANodeWithNoNeedAsksNothing(t *testing.T) {
 	r := newTurnRig(t, nil)
 	r.run(10 * s)
-	wantEqual(r.rig, "following the queue", r.following, false)
-	wantEqual(r.rig, "the number of checks", r.checks, 0)
-	wantEqual(r.rig, "the marks", r.node.Turn, model.TurnMarks{})
-	wantEqual(r.rig, "asleep", r.wake.IsZero(), true)
+	wantEqual(r, "following the queue", r.following, false)
+	wantEqual(r, "the number of checks", r.checks, 0)
+	wantEqual(r, "the marks", r.node.Turn, model.TurnMarks{})
+	wantEqual(r, "asleep", r.wake.IsZero(), true)
 }
 
 func TestATurnEndsOnlyOnceTheNodeHasBeenWellForTheSoak(t *testing.T) {
@@ -170,12 +163,12 @@ func TestATurnEndsOnlyOnceTheNodeHasBeenWellForTheSoak(t *testing.T) {
 	r.run(s)
 	r.finishDrain()
 	r.wantStep(model.StepRebooting, "")
-	wantEqual(r.rig, "the number of reboots", r.reboots, 1)
+	wantEqual(r, "the number of reboots", r.reboots, 1)
 
 	r.bootAgain(pass.SentinelSeen{})
 	r.run(2 * time.Minute)
 	r.wantStep(model.StepReturning, "/logs to be Ready")
-	wantEqual(r.rig, "in service", r.inService(), true)
+	wantEqual(r, "in service", r.inService(), true)
 	r.daemonReady(true)
 	r.run(50 * s)
 	r.daemonReady(false)
@@ -183,9 +176,9 @@ func TestATurnEndsOnlyOnceTheNodeHasBeenWellForTheSoak(t *testing.T) {
 	r.run(50 * s)
 	r.wantStep(model.StepReturning, "reboot-soak")
 	r.run(11 * s)
-	wantEqual(r.rig, "the marks", r.node.Turn, model.TurnMarks{})
-	wantEqual(r.rig, "having told why", r.told("its turn has ended"), true)
-	wantEqual(r.rig, "the number of reboots", r.reboots, 1)
+	wantEqual(r, "the marks", r.node.Turn, model.TurnMarks{})
+	wantEqual(r, "having told why", r.told("its turn has ended"), true)
+	wantEqual(r, "the number of reboots", r.reboots, 1)
 }
 
 func TestANodeThatIsNotBackInTimeIsAHaltUntilItIs(t *testing.T) {
@@ -193,15 +186,15 @@ func TestANodeThatIsNotBackInTimeIsAHaltUntilItIs(t *testing.T) {
 	r.finishDrain()
 	r.bootAgain(pass.SentinelSeen{})
 	r.run(29 * time.Minute)
-	wantEqual(r.rig, "halted", r.m.Status().Reboot.Halted, false)
+	wantEqual(r, "halted", r.m.Status().Reboot.Halted, false)
 	r.run(2 * time.Minute)
-	wantEqual(r.rig, "halted", r.m.Status().Reboot.Halted, true)
-	wantEqual(r.rig, "the number of warnings", r.warned(pass.NoteHalt), 1)
-	wantEqual(r.rig, "a halt to others", r.peers()[1].Halts(r.now), true)
+	wantEqual(r, "halted", r.m.Status().Reboot.Halted, true)
+	wantEqual(r, "the number of warnings", r.warned(pass.NoteHalt), 1)
+	wantEqual(r, "a halt to others", r.peers()[1].Halts(r.now), true)
 	r.daemonReady(true)
 	r.run(61 * s)
-	wantEqual(r.rig, "the marks", r.node.Turn, model.TurnMarks{})
-	wantEqual(r.rig, "halted", r.m.Status().Reboot.Halted, false)
+	wantEqual(r, "the marks", r.node.Turn, model.TurnMarks{})
+	wantEqual(r, "halted", r.m.Status().Reboot.Halted, false)
 }
 
 func TestANeedThatSurvivesTheBootHaltsAndNeverRebootsAgain(t *testing.T) {
@@ -211,20 +204,20 @@ func TestANeedThatSurvivesTheBootHaltsAndNeverRebootsAgain(t *testing.T) {
 	r.daemonReady(true)
 	r.run(5 * time.Minute)
 	r.wantStep(model.StepFailed, sentinel)
-	wantEqual(r.rig, "a halt to others", r.peers()[1].Halts(r.now), true)
-	wantEqual(r.rig, "the number of warnings", r.warned(pass.NoteHalt), 1)
-	wantEqual(r.rig, "in service", r.inService(), true)
+	wantEqual(r, "a halt to others", r.peers()[1].Halts(r.now), true)
+	wantEqual(r, "the number of warnings", r.warned(pass.NoteHalt), 1)
+	wantEqual(r, "in service", r.inService(), true)
 
 	r.changeNode(func(n *model.Node) { n.Turn = n.Turn.WithoutTurn() })
 	r.run(5 * time.Minute)
 	r.wantStep(model.StepFailed, sentinel)
-	wantEqual(r.rig, "the number of reboots", r.reboots, 1)
-	wantEqual(r.rig, "the claim", r.node.Turn.Turn, "")
-	wantEqual(r.rig, "halted", r.m.Status().Reboot.Halted, false)
+	wantEqual(r, "the number of reboots", r.reboots, 1)
+	wantEqual(r, "the claim", r.node.Turn.Turn, "")
+	wantEqual(r, "halted", r.m.Status().Reboot.Halted, false)
 
 	r.request(false)
 	r.run(10 * s)
-	wantEqual(r.rig, "the number of reboots", r.reboots, 2)
+	wantEqual(r, "the number of reboots", r.reboots, 2)
 }
 
 func TestWhatKeepsANodeOutOfTheQueue(t *testing.T) {
@@ -250,12 +243,12 @@ func TestWhatKeepsANodeOutOfTheQueue(t *testing.T) {
 			r.need()
 			r.run(time.Minute)
 			r.wantStep(model.StepWaiting, waiting)
-			wantEqual(r.rig, "the place in the queue", r.node.Turn.Queue, "")
-			wantEqual(r.rig, "in service", r.inService(), true)
-			wantEqual(r.rig, "the reason on the Node", strings.Contains(r.node.Turn.State, waiting), true)
+			wantEqual(r, "the place in the queue", r.node.Turn.Queue, "")
+			wantEqual(r, "in service", r.inService(), true)
+			wantEqual(r, "the reason on the Node", strings.Contains(r.node.Turn.State, waiting), true)
 			block(r, false)
 			r.run(20 * s)
-			wantEqual(r.rig, "the number of reboots", r.reboots, 1)
+			wantEqual(r, "the number of reboots", r.reboots, 1)
 		})
 	}
 }
@@ -269,12 +262,12 @@ func TestOnlyARequestForNowSkipsTheWindow(t *testing.T) {
 	r.run(8 * time.Minute)
 	r.wantStep(model.StepWaiting, "opens Thu 1 Jan 00:10 UTC")
 	r.run(70 * s)
-	wantEqual(r.rig, "the number of reboots", r.reboots, 1)
+	wantEqual(r, "the number of reboots", r.reboots, 1)
 
 	r = newTurnRig(t, at("12:00+5m"))
 	r.request(true)
 	r.run(10 * s)
-	wantEqual(r.rig, "the number of reboots", r.reboots, 1)
+	wantEqual(r, "the number of reboots", r.reboots, 1)
 }
 
 func TestARequestIsAnsweredWithRebootsOffAndMetByAnyBoot(t *testing.T) {
@@ -283,8 +276,8 @@ func TestARequestIsAnsweredWithRebootsOffAndMetByAnyBoot(t *testing.T) {
 	r.run(time.Minute)
 	r.wantStep(model.StepWaiting, "which is off")
 	r.bootAgain(pass.SentinelSeen{})
-	wantEqual(r.rig, "the marks", r.node.Turn, model.TurnMarks{})
-	wantEqual(r.rig, "the number of reboots", r.reboots, 0)
+	wantEqual(r, "the marks", r.node.Turn, model.TurnMarks{})
+	wantEqual(r, "the number of reboots", r.reboots, 0)
 }
 
 func TestAQueuedNodeChecksAgainBeforeItClaimsAndRenewsItsPlace(t *testing.T) {
@@ -293,8 +286,8 @@ func TestAQueuedNodeChecksAgainBeforeItClaimsAndRenewsItsPlace(t *testing.T) {
 	r.need()
 	r.run(20 * time.Minute)
 	r.wantStep(model.StepQueued, "other (NotReady)")
-	wantEqual(r.rig, "the number of checks", r.checks, 1)
-	wantEqual(r.rig, "in the queue", r.peers()[1].InQueue(r.now.Add(5*time.Minute)), true)
+	wantEqual(r, "the number of checks", r.checks, 1)
+	wantEqual(r, "in the queue", r.peers()[1].InQueue(r.now.Add(5*time.Minute)), true)
 	r.others[0].Ready, r.hook = true, "an alert"
 	r.run(5 * s)
 	r.wantStep(model.StepWaiting, "an alert")
@@ -317,11 +310,11 @@ func TestADrainIsUndoneAndTriedAgainLater(t *testing.T) {
 			r.setCondition("Ready", "True")
 			r.run(4 * time.Minute)
 			r.wantStep(model.StepWaiting, why)
-			wantEqual(r.rig, "in service", r.inService(), true)
-			wantEqual(r.rig, "the claim", r.node.Turn.Turn, "")
-			wantEqual(r.rig, "the number of warnings", r.warned(pass.NoteReboot), 1)
+			wantEqual(r, "in service", r.inService(), true)
+			wantEqual(r, "the claim", r.node.Turn.Turn, "")
+			wantEqual(r, "the number of warnings", r.warned(pass.NoteReboot), 1)
 			r.run(70 * s)
-			wantEqual(r.rig, "cordoned", r.node.Marks.Cordoned, true)
+			wantEqual(r, "cordoned", r.node.Marks.Cordoned, true)
 		})
 	}
 }
@@ -336,10 +329,10 @@ func TestARebootIsCalledOff(t *testing.T) {
 			r := draining(t)
 			interrupt(r)
 			r.run(time.Minute)
-			wantEqual(r.rig, "in service", r.inService(), true)
-			wantEqual(r.rig, "the claim", r.node.Turn.Turn, "")
-			wantEqual(r.rig, "the number of reboots", r.reboots, 0)
-			wantEqual(r.rig, "having told why", r.told(waiting), true)
+			wantEqual(r, "in service", r.inService(), true)
+			wantEqual(r, "the claim", r.node.Turn.Turn, "")
+			wantEqual(r, "the number of reboots", r.reboots, 0)
+			wantEqual(r, "having told why", r.told(waiting), true)
 		})
 	}
 }
@@ -348,7 +341,7 @@ func TestAnotherNodesUnverifiedClaimDoesNotCallOffAReboot(t *testing.T) {
 	r := draining(t)
 	r.others[0].Token, r.others[0].Step = "racer", model.StepClaimed
 	r.finishDrain()
-	wantEqual(r.rig, "the number of reboots", r.reboots, 1)
+	wantEqual(r, "the number of reboots", r.reboots, 1)
 }
 
 func TestAClustersOnlyNodeRebootsWithNoDrain(t *testing.T) {
@@ -357,8 +350,8 @@ func TestAClustersOnlyNodeRebootsWithNoDrain(t *testing.T) {
 	r.need()
 	r.run(10 * s)
 	r.wantStops("")
-	wantEqual(r.rig, "the number of reboots", r.reboots, 1)
-	wantEqual(r.rig, "in service", r.inService(), true)
+	wantEqual(r, "the number of reboots", r.reboots, 1)
+	wantEqual(r, "in service", r.inService(), true)
 }
 
 func TestAnAgentLeavesTheTurnOfANodeThatIsNotOfThisBootAlone(t *testing.T) {
@@ -366,7 +359,7 @@ func TestAnAgentLeavesTheTurnOfANodeThatIsNotOfThisBootAlone(t *testing.T) {
 	r.reboot()
 	r.need()
 	r.run(time.Minute)
-	wantEqual(r.rig, "the marks", r.node.Turn, model.TurnMarks{})
+	wantEqual(r, "the marks", r.node.Turn, model.TurnMarks{})
 }
 
 func TestATurnThatEndsLeavesTheClaimOfACondition(t *testing.T) {
@@ -392,7 +385,7 @@ func TestACancelledShutdownEndsATurnWithNoFurtherDrain(t *testing.T) {
 	r.shutDown(time.Minute)
 	started := r.noted(pass.NoteStarted)
 	r.send(host(nil))
-	wantEqual(r.rig, "the number of drains", r.noted(pass.NoteStarted), started)
+	wantEqual(r, "the number of drains", r.noted(pass.NoteStarted), started)
 }
 
 func TestANodeWhoseTurnWasUndoneQueuesBehindThoseThatWaited(t *testing.T) {
@@ -402,7 +395,7 @@ func TestANodeWhoseTurnWasUndoneQueuesBehindThoseThatWaited(t *testing.T) {
 	r.others[0].Rank, r.others[0].Expires = model.QueueRank(r.now, "other"), r.now.Add(time.Hour)
 	r.run(10 * time.Minute)
 	r.wantStep(model.StepQueued, "other, which is ahead")
-	wantEqual(r.rig, "the need's time", r.m.Status().Reboot.Since, since)
+	wantEqual(r, "the need's time", r.m.Status().Reboot.Since, since)
 }
 
 func TestAReleasedClaimIsNotWrittenAgain(t *testing.T) {
@@ -415,11 +408,11 @@ func TestAReleasedClaimIsNotWrittenAgain(t *testing.T) {
 			r.finishDrain()
 			hang(r)
 			r.run(31 * time.Minute)
-			wantEqual(r.rig, "a halt to others", r.peers()[1].Halts(r.now), true)
+			wantEqual(r, "a halt to others", r.peers()[1].Halts(r.now), true)
 			r.changeNode(func(n *model.Node) { n.Turn = n.Turn.WithoutTurn() })
 			r.run(time.Minute)
-			wantEqual(r.rig, "the claim", r.node.Turn.Turn, "")
-			wantEqual(r.rig, "halted", r.m.Status().Reboot.Halted, false)
+			wantEqual(r, "the claim", r.node.Turn.Turn, "")
+			wantEqual(r, "halted", r.m.Status().Reboot.Halted, false)
 		})
 	}
 }
@@ -428,15 +421,15 @@ func TestAHostThatDoesNotGoDownIsAHaltUntilItIsReleased(t *testing.T) {
 	r := draining(t)
 	r.finishDrain()
 	r.run(29 * time.Minute)
-	wantEqual(r.rig, "halted", r.m.Status().Reboot.Halted, false)
+	wantEqual(r, "halted", r.m.Status().Reboot.Halted, false)
 	r.run(2 * time.Minute)
-	wantEqual(r.rig, "halted", r.m.Status().Reboot.Halted, true)
-	wantEqual(r.rig, "the number of warnings", r.warned(pass.NoteHalt), 1)
-	wantEqual(r.rig, "the number of reboots", r.reboots, 1)
+	wantEqual(r, "halted", r.m.Status().Reboot.Halted, true)
+	wantEqual(r, "the number of warnings", r.warned(pass.NoteHalt), 1)
+	wantEqual(r, "the number of reboots", r.reboots, 1)
 	r.changeNode(func(n *model.Node) { n.Turn = n.Turn.WithoutTurn() })
 	r.run(time.Minute)
 	r.wantStep(model.StepWaiting, "its turn was removed")
-	wantEqual(r.rig, "in service", r.inService(), true)
+	wantEqual(r, "in service", r.inService(), true)
 }
 
 func TestAReleaseJustBeforeTheShutdownLeadsToNoSecondReboot(t *testing.T) {
@@ -458,8 +451,8 @@ func TestARequestThatComesAsTheHostGoesDownIsMetByThatBoot(t *testing.T) {
 	r.bootAgain(pass.SentinelSeen{})
 	r.daemonReady(true)
 	r.run(5 * time.Minute)
-	wantEqual(r.rig, "the number of reboots", r.reboots, 1)
-	wantEqual(r.rig, "the marks", r.node.Turn, model.TurnMarks{})
+	wantEqual(r, "the number of reboots", r.reboots, 1)
+	wantEqual(r, "the marks", r.node.Turn, model.TurnMarks{})
 }
 
 func TestRemovingASentinelThatSurvivedRaisesNoNewHalt(t *testing.T) {
@@ -470,19 +463,19 @@ func TestRemovingASentinelThatSurvivedRaisesNoNewHalt(t *testing.T) {
 	r.run(time.Hour)
 	r.send(pass.SentinelSeen{})
 	r.run(2 * time.Minute)
-	wantEqual(r.rig, "the marks", r.node.Turn, model.TurnMarks{})
-	wantEqual(r.rig, "the number of warnings", r.warned(pass.NoteHalt), 1)
+	wantEqual(r, "the marks", r.node.Turn, model.TurnMarks{})
+	wantEqual(r, "the number of warnings", r.warned(pass.NoteHalt), 1)
 }
 
 func TestTheNodeNamesALockThatHoldsUpADrainedHost(t *testing.T) {
 	r := draining(t)
 	r.lock = "a backup's lock"
 	r.finishDrain()
-	wantEqual(r.rig, "what the Node waits for", model.ParseRebootState(r.node.Turn.State).Waiting, r.lock)
+	wantEqual(r, "what the Node waits for", model.ParseRebootState(r.node.Turn.State).Waiting, r.lock)
 	r.lock = ""
 	r.run(10 * s)
-	wantEqual(r.rig, "the number of reboots", r.reboots, 1)
-	wantEqual(r.rig, "what the Node waits for", model.ParseRebootState(r.node.Turn.State).Waiting, "")
+	wantEqual(r, "the number of reboots", r.reboots, 1)
+	wantEqual(r, "what the Node waits for", model.ParseRebootState(r.node.Turn.State).Waiting, "")
 }
 
 func TestAClockThatIsSetBackProlongsNoDrainAndNoWait(t *testing.T) {
@@ -519,11 +512,11 @@ func TestCancellingARequestRevivesNoNeedThatSurvivedABoot(t *testing.T) {
 			r.changeNode(func(n *model.Node) { n.Turn.Request = "" })
 			r.run(time.Minute)
 			r.wantStep(model.StepFailed, sentinel)
-			wantEqual(r.rig, "in service", r.inService(), true)
-			wantEqual(r.rig, "the claim", r.node.Turn.Turn, "")
+			wantEqual(r, "in service", r.inService(), true)
+			wantEqual(r, "the claim", r.node.Turn.Turn, "")
 			r.send(pass.SentinelSeen{})
 			r.run(s)
-			wantEqual(r.rig, "the marks", r.node.Turn, model.TurnMarks{})
+			wantEqual(r, "the marks", r.node.Turn, model.TurnMarks{})
 		})
 	}
 }
@@ -534,7 +527,7 @@ func TestARequestStaysUntilItsTurnHasEnded(t *testing.T) {
 	r.finishDrain()
 	r.bootAgain(pass.SentinelSeen{})
 	r.wantStep(model.StepReturning, "")
-	wantEqual(r.rig, "having a request", r.node.Turn.Request != "", true)
+	wantEqual(r, "having a request", r.node.Turn.Request != "", true)
 }
 
 func TestAnUncordonDoesNotEndATurnWhoseRebootIsAgreed(t *testing.T) {
@@ -542,7 +535,7 @@ func TestAnUncordonDoesNotEndATurnWhoseRebootIsAgreed(t *testing.T) {
 	r.finishDrain()
 	r.changeNode(uncordon)
 	r.run(s)
-	wantEqual(r.rig, "in its turn", r.peers()[1].HasTurn(), true)
+	wantEqual(r, "in its turn", r.peers()[1].HasTurn(), true)
 }
 
 func TestANeedKeepsItsAgeWhenItsFileIsDatedAhead(t *testing.T) {
@@ -551,7 +544,7 @@ func TestANeedKeepsItsAgeWhenItsFileIsDatedAhead(t *testing.T) {
 	seen := r.now
 	r.send(pass.SentinelSeen{Path: sentinel, Modified: seen.Add(time.Hour)})
 	r.run(time.Minute)
-	wantEqual(r.rig, "the need's time", r.m.Status().Reboot.Since, seen)
+	wantEqual(r, "the need's time", r.m.Status().Reboot.Since, seen)
 }
 
 func TestANodeClaimsNothingOnAListFromBeforeItQueued(t *testing.T) {
@@ -571,9 +564,9 @@ func TestAWriteOfTheTurnThatFailsIsTriedAgainAfterAWait(t *testing.T) {
 	for range 4 {
 		next[pass.WriteTurn](r.rig)
 		r.send(pass.TurnWritten{Problem: "denied"})
-		wantEqual(r.rig, "the number of writes", len(take[pass.WriteTurn](r.rig)), 0)
+		wantEqual(r, "the number of writes", len(take[pass.WriteTurn](r.rig)), 0)
 	}
-	wantEqual(r.rig, "the number of warnings", r.said("cannot write the reboot's state"), 1)
+	wantEqual(r, "the number of warnings", r.said("cannot write the reboot's state"), 1)
 }
 
 func TestATurnFromAnEarlierBootStopsNoPod(t *testing.T) {
@@ -582,7 +575,7 @@ func TestATurnFromAnEarlierBootStopsNoPod(t *testing.T) {
 	take[pass.Stop](r.rig)
 	r.arrive(app("new"))
 	r.wantStops("")
-	wantEqual(r.rig, "draining", r.m.Status().Phase == pass.PhaseDraining, false)
+	wantEqual(r, "draining", r.m.Status().Phase == pass.PhaseDraining, false)
 }
 
 func TestAnAgentCarriesOnATurnThatWasStoredAsAManualDrain(t *testing.T) {

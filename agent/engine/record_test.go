@@ -42,16 +42,18 @@ func TestARecordThatCannotBeReadIsReportedAndKept(t *testing.T) {
 		r := newRig(t, engine.Options{}, app("web"))
 		marks := model.Marks{Cordoned: true, Record: text}
 		r.changeNode(func(n *model.Node) { n.Marks = marks })
-		r.want(r.told(why) && r.node.Marks == marks, "a report of "+why+", and no write")
+		r.want(r.told(why), "a report of "+why+", and no write")
+		wantEqual(r, "a report of "+why+", and no write", r.node.Marks, marks)
 		if _, err := model.Restore(&r.node, false, r.now); err == nil {
 			t.Errorf("%s: restored without force", text)
 		}
 		r.shutDown(time.Minute)
 		r.wantStops("web")
-		r.want(r.node.Marks.Unreadable == text, "the old record kept")
+		wantEqual(r, "the old record kept", r.node.Marks.Unreadable, text)
 		r.send(host(nil))
 		r.shutDown(time.Minute)
-		r.want(r.node.Marks.Unreadable == text && r.said("moved the old record") == 1, "it to outlast the drain")
+		wantEqual(r, "it to outlast the drain", r.node.Marks.Unreadable, text)
+		wantEqual(r, "it to outlast the drain", r.said("moved the old record"), 1)
 	}
 }
 
@@ -87,16 +89,16 @@ func TestTheRecordIsWrittenInUTCAndToTheMillisecond(t *testing.T) {
 	r := newRig(t, engine.Options{})
 	r.now = r.now.Add(1234567 * time.Nanosecond).In(time.FixedZone("", 3600))
 	r.shutDown(time.Minute)
-	r.want(strings.Count(r.node.Marks.Record, `.001Z"`) == 5, "five such times")
+	wantEqual(r, "five such times", strings.Count(r.node.Marks.Record, `.001Z"`), 5)
 }
 
 func TestWhateverACloudSaysTheRecordCanBeRead(t *testing.T) {
 	r := newRig(t, engine.Options{})
 	r.list(pass.Notice{ID: "spot", Detail: "\xff"})
-	r.want(r.record().Causes[0].Detail == "?", "valid text")
+	wantEqual(r, "valid text", r.record().Causes[0].Detail, "?")
 	r.shutDown(time.Minute)
 	r.send(host(&pass.Shutdown{Since: r.now.Add(s), Deadline: r.now.AddDate(9000, 0, 0)}))
-	r.want(len(r.record().Causes) == 2, "both causes, although one has a year that cannot be written")
+	wantEqual(r, "both causes, although one has a year that cannot be written", len(r.record().Causes), 2)
 }
 
 func TestTheRecordKeepsTheGravestCauseWhileNoneIsLeft(t *testing.T) {
@@ -106,9 +108,10 @@ func TestTheRecordKeepsTheGravestCauseWhileNoneIsLeft(t *testing.T) {
 	r.list(advice)
 	r.shutDown(time.Minute)
 	r.send(host(nil), pass.FeedSeen{Feed: pass.Feed{Name: "spot"}})
-	r.want(r.record().After == model.Shutdown && strings.Contains(r.node.Marks.Record, `"causes":[]`), "the shutdown remembered")
+	wantEqual(r, "the shutdown remembered", r.record().After, model.Shutdown)
+	r.wantPhrase("the shutdown remembered", r.node.Marks.Record, `"causes":[]`)
 	r.list(advice)
-	r.want(r.record().After == "", "it forgotten once there is a cause")
+	wantEqual(r, "it forgotten once there is a cause", r.record().After, "")
 }
 
 func TestCausesAreDescribedByKindAndDetail(t *testing.T) {
@@ -124,5 +127,6 @@ func TestWhatANewerBowoutAddedToACauseOutlastsARewrite(t *testing.T) {
 		n.Marks.Record = strings.Replace(n.Marks.Record, `"kind":`, `"reason":"kernel","kind":`, 1)
 	})
 	r.exit(r.wantStops("web"))
-	r.want(!r.record().Ended.IsZero() && strings.Contains(r.node.Marks.Record, `"reason":"kernel"`), "the field kept")
+	r.want(!r.record().Ended.IsZero(), "the field kept")
+	r.wantPhrase("the field kept", r.node.Marks.Record, `"reason":"kernel"`)
 }

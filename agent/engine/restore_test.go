@@ -40,20 +40,26 @@ func TestRestoreAndAbandonKeepAHeldCordon(t *testing.T) {
 	r := wentDown(t)
 	r.node.Held = true
 	restored, err := model.Restore(&r.node, true, r.now)
-	r.want(err == nil && restored.Cordoned && restored.Record != "" && !restored.Excluded, "the cordon and its record")
+	wantEqual(r, "the cordon and its record", err, nil)
+	r.want(restored.Cordoned, "the cordon and its record")
+	r.want(restored.Record != "", "the cordon and its record")
+	r.want(!restored.Excluded, "the cordon and its record")
 	abandoned, err := model.Abandon(&r.node, false, r.now)
-	r.want(err == nil && abandoned == model.Marks{Cordoned: true}, "the cordon alone")
+	wantEqual(r, "the cordon alone", err, nil)
+	wantEqual(r, "the cordon alone", abandoned, model.Marks{Cordoned: true})
 }
 
 func TestRestoreNeedsNoForceOnceTheNodeIsNotGoingDown(t *testing.T) {
 	r := wentDown(t)
 	marks, err := model.Restore(&r.node, false, r.now.Add(time.Minute))
-	r.want(err == nil && marks == model.Marks{}, "a restore past the deadline")
+	wantEqual(r, "a restore past the deadline", err, nil)
+	wantEqual(r, "a restore past the deadline", marks, model.Marks{})
 
 	r = newRig(t, engine.Options{})
 	r.command(cause.ManualDrain{Remove: true, Deadline: r.now.Add(time.Minute)})
 	marks, err = model.Restore(&r.node, false, r.now)
-	r.want(err == nil && marks == model.Marks{}, "a restore of a removal")
+	wantEqual(r, "a restore of a removal", err, nil)
+	wantEqual(r, "a restore of a removal", marks, model.Marks{})
 }
 
 func TestTheAgentDoesNotDrainAgainForWhatAnOperatorRestored(t *testing.T) {
@@ -62,5 +68,7 @@ func TestTheAgentDoesNotDrainAgainForWhatAnOperatorRestored(t *testing.T) {
 	r.list(pass.Notice{ID: "rebalance", Advice: true})
 	marks, err := model.Restore(&r.node, false, r.now)
 	r.changeNode(func(n *model.Node) { n.Marks = marks })
-	r.want(err == nil && r.inService() && r.noted(pass.NoteRestored) == 1, "the node in service")
+	wantEqual(r, "the node in service", err, nil)
+	r.want(r.inService(), "the node in service")
+	wantEqual(r, "the node in service", r.noted(pass.NoteRestored), 1)
 }

@@ -20,7 +20,8 @@ func TestAResumedDrainKeepsTheFirstDeadlineAndChasesNothing(t *testing.T) {
 
 	r.restart(&pass.Shutdown{Since: r.now, Deadline: r.now.Add(time.Minute), Guessed: true})
 	r.wantStops("wires")
-	r.want(r.m.Status().Drain.Deadline.Equal(first.Deadline) && r.m.Status().Drain.Resumed, "the first deadline")
+	r.wantTime("the first deadline", r.m.Status().Drain.Deadline, first.Deadline)
+	r.want(r.m.Status().Drain.Resumed, "the first deadline")
 }
 
 func TestACrashDoesNotMoveTheLastSafeMoment(t *testing.T) {
@@ -32,7 +33,7 @@ func TestACrashDoesNotMoveTheLastSafeMoment(t *testing.T) {
 	r.restart(shutdown)
 	r.answer(r.wantStops("db"), pass.Answer{Kind: pass.BudgetClosed, RetryAfter: 2 * s})
 	r.pass(s)
-	r.want(r.wantStops("delete:db")[0].Grace == 40*s, "the whole grace")
+	wantEqual(r, "the whole grace", r.wantStops("delete:db")[0].Grace, 40*s)
 }
 
 func TestARecordedShutdownStandsUntilTheHostSaysOtherwiseOrItsDeadlinePasses(t *testing.T) {
@@ -48,7 +49,7 @@ func TestARecordedShutdownStandsUntilTheHostSaysOtherwiseOrItsDeadlinePasses(t *
 			r.connect()
 			r.send(pass.HostSeen{})
 			r.wantStops("")
-			r.want(r.node.Marks == marks, "every mark kept")
+			wantEqual(r, "every mark kept", r.node.Marks, marks)
 			end(r)
 			r.want(r.inService(), "a restore")
 		})
@@ -73,7 +74,9 @@ func TestAShutdownThatIsNotTheRecordedOneStartsAfresh(t *testing.T) {
 			r.pass(c.after)
 			r.pods = []*model.Pod{app("web"), daemon("logs")}
 			r.restart(&pass.Shutdown{Since: r.now, Deadline: r.now.Add(time.Minute), Guessed: c.guessed})
-			r.want(!r.drain().Resumed && r.drain().Deadline.Equal(r.now.Add(time.Minute)) && !r.node.Marks.Tainted, "a whole window, and no taint yet")
+			r.want(!r.drain().Resumed, "a whole window, and no taint yet")
+			r.wantTime("a whole window, and no taint yet", r.drain().Deadline, r.now.Add(time.Minute))
+			r.want(!r.node.Marks.Tainted, "a whole window, and no taint yet")
 		})
 	}
 }
@@ -94,7 +97,7 @@ func TestAResumedDrainLeavesOnlyPodsThatCameBackToTheCordonedNode(t *testing.T) 
 	}
 	r.restart(shutdown)
 	for _, p := range r.drain().Pods {
-		r.want((p.Verdict == model.Leave) == (p.Name == "replacement"), "only the replacement left, whatever "+p.Name+" is")
+		wantEqual(r, "only the replacement left, whatever "+p.Name+" is", (p.Verdict == model.Leave), (p.Name == "replacement"))
 	}
 }
 
@@ -115,7 +118,9 @@ func TestAResumedNoticeKeepsItsSeal(t *testing.T) {
 	started := r.drain().Started
 	r.pass(5 * s)
 	r.restart(nil)
-	r.want(r.node.Marks.Tainted && r.drain().Resumed && r.drain().Started.Equal(started), "the same drain, with its marks")
+	r.want(r.node.Marks.Tainted, "the same drain, with its marks")
+	r.want(r.drain().Resumed, "the same drain, with its marks")
+	r.wantTime("the same drain, with its marks", r.drain().Started, started)
 }
 
 func TestAShutdownAfterARestartIsNotTheConditionsDrainResumed(t *testing.T) {
@@ -125,7 +130,8 @@ func TestAShutdownAfterARestartIsNotTheConditionsDrainResumed(t *testing.T) {
 	r.start()
 	shutdown := &pass.Shutdown{Since: r.now, Deadline: r.now.Add(time.Minute)}
 	r.send(host(shutdown), pass.Identified{Node: "worker-1"}, pass.NodeSeen{Node: new(r.node)})
-	r.want(!r.drain().Resumed && r.drain().Started.Equal(shutdown.Since), "a drain from the signal")
+	r.want(!r.drain().Resumed, "a drain from the signal")
+	r.wantTime("a drain from the signal", r.drain().Started, shutdown.Since)
 }
 
 func TestAfterAShutdownWhoseEndWasNeverWrittenTheCordonNeedsANewHeartbeat(t *testing.T) {
@@ -158,7 +164,8 @@ func TestAStepOfTheWallClockCannotMoveARecordedDeadline(t *testing.T) {
 	r.list(pass.Notice{ID: "spot"})
 	r.restart(nil)
 	monotonic := func(at time.Time) bool { return at != at.Round(0) }
-	r.want(monotonic(r.drain().Deadline) && monotonic(r.drain().Started), "times on the monotonic clock")
+	r.want(monotonic(r.drain().Deadline), "times on the monotonic clock")
+	r.want(monotonic(r.drain().Started), "times on the monotonic clock")
 }
 
 func TestADrainThatHadFinishedIsDescribedOnlyOnceItsPodsAreKnown(t *testing.T) {
@@ -170,7 +177,9 @@ func TestADrainThatHadFinishedIsDescribedOnlyOnceItsPodsAreKnown(t *testing.T) {
 	r.wantPhase(pass.PhaseDrained, "")
 	r.want(r.m.Status().Drain == nil, "no report that lacks the pod")
 	r.connect()
-	r.want(r.drain().Outcome == pass.OutcomeDrained && r.pod("bare").Remains && r.noted(pass.NoteFinished) == 1, "the same drain, with the pod")
+	wantEqual(r, "the same drain, with the pod", r.drain().Outcome, pass.OutcomeDrained)
+	r.want(r.pod("bare").Remains, "the same drain, with the pod")
+	wantEqual(r, "the same drain, with the pod", r.noted(pass.NoteFinished), 1)
 }
 
 func TestAGraceThatNoDrainWaitsForOutlivesACrashToo(t *testing.T) {

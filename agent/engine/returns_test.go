@@ -1,7 +1,6 @@
 package engine_test
 
 import (
-	"slices"
 	"testing"
 	"time"
 
@@ -16,10 +15,13 @@ func TestPerNodePodsThatComeBackAreNamedOnce(t *testing.T) {
 	r.send(host(nil))
 	r.arrive(with(daemon("logs"), func(p *model.Pod) { p.UID = "again" }))
 	surveys, after := next[pass.Survey](r)
-	r.want(after == 5*s && len(surveys[0].Present) == 1 && len(surveys[0].Absent) == 0, "a survey once controllers have had time to act")
+	wantEqual(r, "a survey once controllers have had time to act", after, 5*s)
+	wantEqual(r, "a survey once controllers have had time to act", len(surveys[0].Present), 1)
+	wantEqual(r, "a survey once controllers have had time to act", len(surveys[0].Absent), 0)
 	r.pass(time.Minute)
 	r.send()
-	r.want(r.noted(pass.NoteReturned) == 1 && r.told("1 of 1 per-node workload came back: default/logs"), "one note")
+	wantEqual(r, "one note", r.noted(pass.NoteReturned), 1)
+	r.want(r.told("1 of 1 per-node workload came back: default/logs"), "one note")
 }
 
 func TestPerNodePodsThatStayAwayAreWarnedOfAfterThirtySeconds(t *testing.T) {
@@ -27,9 +29,12 @@ func TestPerNodePodsThatStayAwayAreWarnedOfAfterThirtySeconds(t *testing.T) {
 	r.send(host(nil))
 	r.arrive(with(daemon("logs"), func(p *model.Pod) { p.UID, p.Ready, p.Trouble = "again", false, "ImagePullBackOff" }))
 	surveys, after := next[pass.Survey](r)
-	r.want(after == 30*s && len(surveys[0].Absent) == 1 && r.told("ImagePullBackOff"), "a reason for one, and a survey for the other")
+	wantEqual(r, "a reason for one, and a survey for the other", after, 30*s)
+	wantEqual(r, "a reason for one, and a survey for the other", len(surveys[0].Absent), 1)
+	r.want(r.told("ImagePullBackOff"), "a reason for one, and a survey for the other")
 	r.send(pass.Surveyed{Missing: []pass.MissingWorkload{{Workload: surveys[0].Absent[0], Reason: "a taint"}}})
-	r.want(r.warned(pass.NoteMissing) == 2 && r.noted(pass.NoteReturned) == 0, "two warnings")
+	wantEqual(r, "two warnings", r.warned(pass.NoteMissing), 2)
+	wantEqual(r, "two warnings", r.noted(pass.NoteReturned), 0)
 }
 
 func TestReturnsAreNotJudgedOnStaleFacts(t *testing.T) {
@@ -38,9 +43,9 @@ func TestReturnsAreNotJudgedOnStaleFacts(t *testing.T) {
 	r.send(clusterLost("connection refused"))
 	r.pass(time.Minute)
 	r.send()
-	r.want(len(take[pass.Survey](r)) == 0, "no survey during an outage")
+	wantEqual(r, "no survey during an outage", len(take[pass.Survey](r)), 0)
 	r.connect()
-	r.want(len(take[pass.Survey](r)) == 1, "one after it")
+	wantEqual(r, "one after it", len(take[pass.Survey](r)), 1)
 }
 
 func TestAnotherDrainCallsOffTheRoll(t *testing.T) {
@@ -50,7 +55,7 @@ func TestAnotherDrainCallsOffTheRoll(t *testing.T) {
 	r.changeNode(func(n *model.Node) { n.Held = true })
 	r.list()
 	r.pass(time.Minute)
-	r.want(len(take[pass.Survey](r)) == 0, "no survey of a node that is out of service")
+	wantEqual(r, "no survey of a node that is out of service", len(take[pass.Survey](r)), 0)
 }
 
 func TestTheRollCountsAWorkloadAsBackByItsBestPod(t *testing.T) {
@@ -81,5 +86,5 @@ func TestTheRollCountsAWorkloadAsBackByItsBestPod(t *testing.T) {
 func TestOnlyEvictedPerNodeWorkloadsAreExpectedBack(t *testing.T) {
 	r := newRig(t, engine.Options{}, daemon("logs"), with(daemon("stays"), func(p *model.Pod) { tier("skip")(p); p.HostNetwork = true }), with(app("web"), tier("daemons")))
 	r.shutDown(time.Minute)
-	r.want(slices.Equal(r.record().PerNode, []model.Workload{{Kind: "DaemonSet", Namespace: "default", Name: "logs"}}), "one workload in the record")
+	wantList(r, "one workload in the record", r.record().PerNode, []model.Workload{{Kind: "DaemonSet", Namespace: "default", Name: "logs"}})
 }

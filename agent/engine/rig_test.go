@@ -15,7 +15,7 @@ import (
 
 const s, ms = time.Second, time.Millisecond
 
-// rig drives a machine by hand. Unless told to hold them, it answers every write
+// rig drives an engine by hand. Unless told to hold them, it answers every write
 // to the Node, relist and request for a slot. All other effects are kept for the
 // test to look at.
 type rig struct {
@@ -58,10 +58,10 @@ func newRig(t *testing.T, options engine.Options, pods ...*model.Pod) *rig {
 	return r
 }
 
-// start replaces the machine with one that knows nothing.
+// start replaces the engine with one that knows nothing.
 func (r *rig) start() { r.m, r.effects, r.reconnects = engine.New(r.options, r.now), nil, nil }
 
-// restart replaces the machine with one that knows only the Node, its pods and the host.
+// restart replaces the engine with one that knows only the Node, its pods and the host.
 func (r *rig) restart(shutdown *pass.Shutdown) {
 	r.start()
 	held := r.holdLists
@@ -98,7 +98,7 @@ func (r *rig) command(drain cause.ManualDrain) {
 func (r *rig) send(events ...pass.Event) {
 	r.Helper()
 	for passes := 0; passes == 0 || len(events) > 0; passes++ {
-		r.want(passes < 50, "the machine to come to rest")
+		wantOrder(r, "the engine to come to rest", passes, "<", 50)
 		for _, event := range events {
 			r.m.Apply(event, r.now)
 		}
@@ -209,31 +209,32 @@ func (r *rig) failWrites(kind pass.AnswerKind) {
 func (r *rig) finishWrite() {
 	r.Helper()
 	marks := take[pass.Mark](r)
-	r.want(len(marks) == 1, "one write under way")
+	wantEqual(r, "one write under way", len(marks), 1)
 	r.holdWrites = false
 	r.send(r.write(marks[0]))
 }
 
-// pass lets time go by, and wakes the machine only when it asked to be.
+// pass lets time go by, and wakes the engine only when it asked to be.
 func (r *rig) pass(d time.Duration) {
 	r.Helper()
 	end := r.now.Add(d)
 	for wakes := 0; !r.wake.IsZero() && !r.wake.After(end); wakes++ {
-		r.want(wakes < 2000, "the machine to sleep")
+		wantOrder(r, "the engine to sleep", wakes, "<", 2000)
 		r.now = r.wake
 		r.send()
 	}
 	r.now = end
 }
 
-// next lets time go by until the machine asks for an effect of one type, and says how long that took.
+// next lets time go by until the engine asks for an effect of one type, and says how long that took.
 func next[E pass.Effect](r *rig) ([]E, time.Duration) {
 	r.Helper()
 	for from, wakes := r.now, 0; ; wakes++ {
 		if taken := take[E](r); len(taken) > 0 {
 			return taken, r.now.Sub(from)
 		}
-		r.want(!r.wake.IsZero() && wakes < 100, fmt.Sprintf("a %T", *new(E)))
+		r.want(!r.wake.IsZero(), fmt.Sprintf("a %T", *new(E)))
+		wantOrder(r, fmt.Sprintf("a %T", *new(E)), wakes, "<", 100)
 		r.pass(r.wake.Sub(r.now))
 	}
 }
@@ -274,7 +275,7 @@ func take[E pass.Effect](r *rig) []E {
 	return taken
 }
 
-// wantStops checks whom the machine has asked to stop since the last call.
+// wantStops checks whom the engine has asked to stop since the last call.
 func (r *rig) wantStops(names string) []pass.Stop {
 	r.Helper()
 	stops := take[pass.Stop](r)
@@ -377,14 +378,15 @@ func (r *rig) pod(name string) pass.PodStatus {
 	r.Helper()
 	pods := r.drain().Pods
 	i := slices.IndexFunc(pods, func(p pass.PodStatus) bool { return p.Name == name })
-	r.want(i >= 0, name+" in the status")
+	wantOrder(r, name+" in the status", i, ">=", 0)
 	return pods[i]
 }
 
 func (r *rig) record() *model.Record {
 	r.Helper()
 	record, err := model.ParseRecord(r.node.Marks.Record)
-	r.want(record != nil && err == nil, "a record")
+	r.want(record != nil, "a record")
+	wantEqual(r, "a record", err, nil)
 	return record
 }
 
@@ -392,21 +394,14 @@ func (r *rig) record() *model.Record {
 func (r *rig) wantPhase(phase pass.Phase, waiting string) {
 	r.Helper()
 	got := r.m.Status()
-	r.want(got.Phase == phase && strings.Contains(got.Waiting, waiting) && (waiting != "" || got.Waiting == ""),
-		fmt.Sprintf("%s, waiting for %q, not %s, waiting for %q", phase, waiting, got.Phase, got.Waiting))
+	wantEqual(r, "the phase", got.Phase, phase)
+	r.wantPhrase("what is waited for", got.Waiting, waiting)
+	if waiting == "" {
+		wantEqual(r, "what is waited for", got.Waiting, "")
+	}
 }
 
 func uncordon(n *model.Node) { n.Marks.Cordoned = false }
-
-func (r *rig) want(holds bool, what string) {
-	r.Helper()
-	if !holds {
-		for _, note := range r.notes {
-			r.Log(note.At.Format(time.TimeOnly), note.Text)
-		}
-		r.Fatalf("want %s; the marks are %+v", what, r.node.Marks)
-	}
-}
 
 func app(name string) *model.Pod {
 	return &model.Pod{UID: name, Namespace: "default", Name: name, Node: "worker-1", Grace: 10 * s, Ready: true,

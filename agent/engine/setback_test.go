@@ -18,7 +18,7 @@ func TestRetryAfterIsCapped(t *testing.T) {
 	r.setCondition("A", "True")
 	r.answer(r.wantStops("web"), overloaded)
 	_, after := next[pass.Stop](r)
-	r.want(after == 30*s, "30 s with no deadline")
+	wantEqual(r, "30 s with no deadline", after, 30*s)
 
 	r.refuse = func(pass.Mark) pass.Answer { return overloaded }
 	r.setCondition("B", "True")
@@ -26,7 +26,8 @@ func TestRetryAfterIsCapped(t *testing.T) {
 	r.shutDown(time.Minute)
 	r.answer(r.wantStops("web"), overloaded)
 	_, after = next[pass.Stop](r)
-	r.want(after == 3*s && r.node.Marks.Excluded, "3 s under a deadline, also for a wait that began before it")
+	wantEqual(r, "3 s under a deadline, also for a wait that began before it", after, 3*s)
+	r.want(r.node.Marks.Excluded, "3 s under a deadline, also for a wait that began before it")
 }
 
 func refuseTheRecord(kind pass.AnswerKind) func(pass.Mark) pass.Answer {
@@ -44,12 +45,14 @@ func TestARecordThatCannotBeWrittenCostsNeitherTheCordonNorTheRestore(t *testing
 		r.refuse = refuseTheRecord(kind)
 		r.shutDown(time.Minute)
 		r.pass(s)
-		r.want(r.node.Marks == model.Marks{Cordoned: true} && r.told("no record"), "the cordon alone")
+		wantEqual(r, "the cordon alone", r.node.Marks, model.Marks{Cordoned: true})
+		r.want(r.told("no record"), "the cordon alone")
 		r.exit(r.wantStops("web"))
 		r.reboot()
 		r.want(r.node.Marks.Cordoned, "the cordon until the kubelet is back")
 		r.changeNode(func(n *model.Node) { n.BootID = "boot-2" })
-		r.want(r.inService() && r.bareCordon == "", "a restore, and nothing left to remember")
+		r.want(r.inService(), "a restore, and nothing left to remember")
+		wantEqual(r, "a restore, and nothing left to remember", r.bareCordon, "")
 	}
 }
 
@@ -59,7 +62,8 @@ func TestARecordThatCanBeWrittenAgainTakesTheCordonOver(t *testing.T) {
 	r.setCondition("A", "True")
 	r.refuse = nil
 	r.pass(5 * s)
-	r.want(r.record().Marks.Cordon && r.bareCordon == "", "a record that owns the cordon")
+	r.want(r.record().Marks.Cordon, "a record that owns the cordon")
+	wantEqual(r, "a record that owns the cordon", r.bareCordon, "")
 }
 
 func TestACordonWhoseRecordAWebhookStripsIsLiftedAgain(t *testing.T) {
@@ -77,7 +81,8 @@ func TestACommandSetsNoCordonThatNothingCouldUndo(t *testing.T) {
 	r := newRig(t, engine.Options{})
 	r.refuse = refuseTheRecord(pass.Forbidden)
 	r.command(cause.ManualDrain{})
-	r.want(r.inService() && r.m.Status().Refused, "a refusal")
+	r.want(r.inService(), "a refusal")
+	r.want(r.m.Status().Refused, "a refusal")
 }
 
 func TestAGraceOutlivesACrashWhateverTheClusterSays(t *testing.T) {
@@ -109,26 +114,28 @@ func TestTheLoadBalancerLabelIsJudgedByItsValue(t *testing.T) {
 	included := model.Marks{OtherExclude: model.Label{Set: true, Value: "false"}}
 	r.changeNode(func(n *model.Node) { n.Marks = included })
 	r.shutDown(time.Minute)
-	r.want(r.node.Marks.Excluded && !r.node.Marks.OtherExclude.Set, "a label that excludes")
+	r.want(r.node.Marks.Excluded, "a label that excludes")
+	r.want(!r.node.Marks.OtherExclude.Set, "a label that excludes")
 	for _, undo := range []func(*model.Node, bool, time.Time) (model.Marks, error){model.Restore, model.Abandon} {
 		marks, err := undo(&r.node, true, r.now)
-		r.want(err == nil && marks == included, "a command to put the old value back")
+		wantEqual(r, "a command to put the old value back", err, nil)
+		wantEqual(r, "a command to put the old value back", marks, included)
 	}
 	r.send(host(nil))
-	r.want(r.node.Marks == included, "the old value back")
+	wantEqual(r, "the old value back", r.node.Marks, included)
 
 	theirs := model.Marks{Excluded: true, OtherExclude: model.Label{Set: true, Value: "bad-nic"}}
 	r.shutDown(time.Minute)
 	r.changeNode(func(n *model.Node) { n.Marks.OtherExclude = theirs.OtherExclude })
 	r.send(host(nil))
-	r.want(r.node.Marks == theirs, "a value that someone else gave it kept")
+	wantEqual(r, "a value that someone else gave it kept", r.node.Marks, theirs)
 }
 
 func TestACommandRenewsASealThatHasLapsed(t *testing.T) {
 	r := newRig(t, engine.Options{}, daemon("logs"))
 	r.node.Marks.Seal = "boot-0"
 	r.command(cause.ManualDrain{Daemons: true})
-	r.want(r.node.Marks.Seal == "boot-1", "this boot's seal")
+	wantEqual(r, "this boot's seal", r.node.Marks.Seal, "boot-1")
 }
 
 func TestAMountOutlivesItsClientsAndThePodNetworkItsUsers(t *testing.T) {
@@ -150,5 +157,6 @@ func TestADeleteWithNoDisruptionTargetIsWarnedOf(t *testing.T) {
 	r.shutDown(time.Minute)
 	r.answer(r.wantStops("job"), pass.Answer{Kind: pass.BudgetClosed})
 	r.answer(r.wantStops("delete:job"), pass.Answer{Kind: pass.Accepted, Code: problem.DisruptionUnmarked})
-	r.want(r.told("no DisruptionTarget") && r.told("job deleted"), "a warning, and a pod that is stopping")
+	r.want(r.told("no DisruptionTarget"), "a warning, and a pod that is stopping")
+	r.want(r.told("job deleted"), "a warning, and a pod that is stopping")
 }

@@ -1,7 +1,6 @@
 package engine_test
 
 import (
-	"slices"
 	"testing"
 	"time"
 
@@ -24,7 +23,8 @@ func TestASilentAPIServerIsWaitedForOnlyAsLongAsTheGracesItGranted(t *testing.T)
 	r.pass(24 * s)
 	r.want(!r.released(), "the host held for the grace")
 	r.pass(s)
-	r.want(r.released() && r.m.Status().Drain.Outcome == pass.OutcomeUnreachable, "a release")
+	r.want(r.released(), "a release")
+	wantEqual(r, "a release", r.m.Status().Drain.Outcome, pass.OutcomeUnreachable)
 }
 
 func TestADeadlineOnlyTightens(t *testing.T) {
@@ -92,14 +92,19 @@ func TestTheDeadlineReleasesTheHostAndNamesWhatIsLeft(t *testing.T) {
 	r.accept([]pass.Stop{stops[0], stops[2]})
 	r.send(r.changePod("finalized", func(p *model.Pod) { p.Finished, p.Finalizing = true, true }), r.changePod("leaving", r.terminate(time.Hour)))
 	r.pass(59*s - ms)
-	r.want(!r.released() && len(take[pass.Release](r)) == 1, "the host held, with its timer set once")
+	r.want(!r.released(), "the host held, with its timer set once")
+	wantEqual(r, "the host held, with its timer set once", len(take[pass.Release](r)), 1)
 	r.pass(ms)
-	r.want(r.released() && r.drain().Outcome == pass.OutcomeDeadline && r.warned(pass.NoteFinished) == 1, "a release and a warning")
-	r.want(r.told("never stopped: default/hung, default/job;") && r.told("still stopping: default/slow"), "the pods named")
-	r.want(r.pod("slow").Unconfirmed && r.noted(pass.NoteUnconfirmed) == 1, "the one that was stopping unconfirmed")
+	r.want(r.released(), "a release and a warning")
+	wantEqual(r, "a release and a warning", r.drain().Outcome, pass.OutcomeDeadline)
+	wantEqual(r, "a release and a warning", r.warned(pass.NoteFinished), 1)
+	r.want(r.told("never stopped: default/hung, default/job;"), "the pods named")
+	r.want(r.told("still stopping: default/slow"), "the pods named")
+	r.want(r.pod("slow").Unconfirmed, "the one that was stopping unconfirmed")
+	wantEqual(r, "the one that was stopping unconfirmed", r.noted(pass.NoteUnconfirmed), 1)
 	r.arrive(app("late"))
 	r.wantStops("")
-	r.want(r.noted(pass.NoteReleased) == 1, "one release")
+	wantEqual(r, "one release", r.noted(pass.NoteReleased), 1)
 }
 
 func TestADrainThatMissedANoticesDeadlineIsNotReportedAsDrained(t *testing.T) {
@@ -107,7 +112,8 @@ func TestADrainThatMissedANoticesDeadlineIsNotReportedAsDrained(t *testing.T) {
 	r.list(pass.Notice{ID: "spot", Acknowledgeable: true})
 	r.pass(time.Minute)
 	r.send(r.removePod("hung"))
-	r.want(r.drain().Outcome == pass.OutcomeDeadline && len(take[pass.Acknowledge](r)) == 0, "the outcome to stand")
+	wantEqual(r, "the outcome to stand", r.drain().Outcome, pass.OutcomeDeadline)
+	wantEqual(r, "the outcome to stand", len(take[pass.Acknowledge](r)), 0)
 }
 
 func TestNothingIsEvictedOnceTheHostIsReleased(t *testing.T) {
@@ -129,7 +135,8 @@ func TestTheReleaseWaitsASecondAtMostForTheRecord(t *testing.T) {
 			r.pass(s)
 		}
 		releases := take[pass.Release](r)
-		r.want(r.released() && releases[len(releases)-1].At.Equal(r.now), "a release")
+		r.want(r.released(), "a release")
+		r.wantTime("a release", releases[len(releases)-1].At, r.now)
 	}
 }
 
@@ -138,8 +145,12 @@ func TestACancelledShutdownIsUndone(t *testing.T) {
 	r.shutDown(time.Minute)
 	r.pass(s)
 	r.send(host(nil))
-	r.want(r.inService() && r.drain().Outcome == pass.OutcomeCancelled && r.drain().Ended.Equal(r.now), "a cancelled drain")
-	r.want(r.noted(pass.NoteFinished) == 1 && r.noted(pass.NoteCause) == 2 && r.told("shutdown (reboot)"), "word of the cause and of its end")
+	r.want(r.inService(), "a cancelled drain")
+	wantEqual(r, "a cancelled drain", r.drain().Outcome, pass.OutcomeCancelled)
+	r.wantTime("a cancelled drain", r.drain().Ended, r.now)
+	wantEqual(r, "word of the cause and of its end", r.noted(pass.NoteFinished), 1)
+	wantEqual(r, "word of the cause and of its end", r.noted(pass.NoteCause), 2)
+	r.want(r.told("shutdown (reboot)"), "word of the cause and of its end")
 }
 
 func TestASecondShutdownGetsADrainOfItsOwn(t *testing.T) {
@@ -147,7 +158,8 @@ func TestASecondShutdownGetsADrainOfItsOwn(t *testing.T) {
 	r.shutDown(time.Minute)
 	r.pass(5 * s)
 	second := r.shutDown(30 * s)
-	r.want(r.drain().Started.Equal(second.Since) && r.drain().Deadline.Equal(second.Deadline), "a new drain")
+	r.wantTime("a new drain", r.drain().Started, second.Since)
+	r.wantTime("a new drain", r.drain().Deadline, second.Deadline)
 }
 
 func TestAShutdownsDeadlineCanOnlyBeBroughtForward(t *testing.T) {
@@ -156,7 +168,8 @@ func TestAShutdownsDeadlineCanOnlyBeBroughtForward(t *testing.T) {
 	for _, window := range []time.Duration{30 * s, time.Hour} {
 		shutdown.Deadline = r.now.Add(window)
 		r.send(host(new(shutdown)))
-		r.want(r.drain().Deadline.Equal(r.now.Add(30*s)) && r.record().Causes[0].Deadline.Equal(r.now.Add(30*s)), "a deadline in 30 s")
+		r.wantTime("a deadline in 30 s", r.drain().Deadline, r.now.Add(30*s))
+		r.wantTime("a deadline in 30 s", r.record().Causes[0].Deadline, r.now.Add(30*s))
 	}
 }
 
@@ -167,17 +180,19 @@ func TestAShutdownThatJoinsANoticeRelistsAndStopsDaemonSetsAtOnce(t *testing.T) 
 	r.wantPhase(pass.PhaseDraining, "the shutdown")
 	r.shutDown(time.Minute)
 	r.wantStops("logs")
-	r.want(r.drain().Deadline.Equal(notice.At) && r.noted(pass.NoteStarted) == 1 && len(r.drain().Causes) == 2, "the same drain, for both causes")
-	r.want(slices.Equal(r.reconnects, []bool{true, true}), "a relist for each")
+	r.wantTime("the same drain, for both causes", r.drain().Deadline, notice.At)
+	wantEqual(r, "the same drain, for both causes", r.noted(pass.NoteStarted), 1)
+	wantEqual(r, "the same drain, for both causes", len(r.drain().Causes), 2)
+	wantList(r, "a relist for each", r.reconnects, []bool{true, true})
 }
 
 func TestHasteLastsWhileADrainIsUnderWayOrTheNodeIsGoingDown(t *testing.T) {
 	r := newRig(t, watching(0), app("web"))
 	r.setCondition("A", "True")
-	r.want(slices.Equal(r.reconnects, []bool{true}), "haste")
+	wantList(r, "haste", r.reconnects, []bool{true})
 	r.exit(r.wantStops("web"))
 	r.shutDown(time.Minute)
-	r.want(slices.Equal(r.reconnects, []bool{true, false, true}), "a rest, until the shutdown")
+	wantList(r, "a rest, until the shutdown", r.reconnects, []bool{true, false, true})
 }
 
 func TestAConnectionThatLooksAliveIsNotTrustedAtAShutdown(t *testing.T) {
@@ -187,8 +202,10 @@ func TestAConnectionThatLooksAliveIsNotTrustedAtAShutdown(t *testing.T) {
 	r.pass(10*s - ms)
 	r.want(!r.released(), "the host held")
 	r.pass(ms)
-	r.want(r.released() && r.drain().Outcome == pass.OutcomeUnreachable && r.warned(pass.NoteFinished) == 1, "a release after 10 s of silence")
-	r.want(len(r.reconnects) == 1, "one relist")
+	r.want(r.released(), "a release after 10 s of silence")
+	wantEqual(r, "a release after 10 s of silence", r.drain().Outcome, pass.OutcomeUnreachable)
+	wantEqual(r, "a release after 10 s of silence", r.warned(pass.NoteFinished), 1)
+	wantEqual(r, "one relist", len(r.reconnects), 1)
 }
 
 func TestAnyAnswerShowsTheAPIServerToBeThere(t *testing.T) {
@@ -216,9 +233,10 @@ func TestALostAnswerIsCheckedByARelistBeforeGivingUp(t *testing.T) {
 		r.reconnects = nil
 		r.answer(r.wantStops("web"), pass.Answer{Kind: kind})
 		r.pass(4 * s)
-		r.want(len(r.reconnects) == 0, "no relist yet")
+		wantEqual(r, "no relist yet", len(r.reconnects), 0)
 		r.pass(20 * s)
-		r.want(len(r.reconnects) == relists && !r.released(), "the host held")
+		wantEqual(r, "the host held", len(r.reconnects), relists)
+		r.want(!r.released(), "the host held")
 	}
 }
 
@@ -249,7 +267,7 @@ func TestTheKubeletsOwnShutdownIsRacedOnlyWhenLogindTellsIt(t *testing.T) {
 			r.send(seen)
 			r.list(pass.Notice{ID: "spot"})
 			r.wantStops(c.stops)
-			r.want(r.told("bypassing") == c.bypass, "a bypass named in the cause")
+			wantEqual(r, "a bypass named in the cause", r.told("bypassing"), c.bypass)
 			r.want(c.bypass || (r.warned(pass.NoteCause) == 1) == c.shutdown, "a warning of the race")
 		})
 	}
@@ -269,6 +287,6 @@ func TestSettleCountsFromWhenTheNodeBeganToGoDown(t *testing.T) {
 	r.wantPhase(pass.PhaseDraining, "settle")
 	r.restart(shutdown)
 	_, after := next[pass.Stop](r)
-	r.want(after == 6*s, "the first eviction 10 s after the signal, across a restart")
+	wantEqual(r, "the first eviction 10 s after the signal, across a restart", after, 6*s)
 	r.wantPhase(pass.PhaseDraining, "")
 }

@@ -1,7 +1,6 @@
 package engine_test
 
 import (
-	"slices"
 	"testing"
 	"time"
 
@@ -30,12 +29,12 @@ func TestAPodThatTheKubeletNeverHearsOfGetsItsWholeGrace(t *testing.T) {
 			r.shutDownAmongOthers(2 * time.Minute)
 			r.accept(r.wantStops("db"))
 			_, after := next[pass.TakeOver](r)
-			r.want(after == c.after, "a take-over after "+c.after.String()+", not "+after.String())
+			wantEqual(r, "a take-over after "+c.after.String(), after, c.after)
 			r.send(pass.TookOver{Pods: r.pods})
 			stop := r.wantInPlace("db")[0]
-			r.want(stop.Grace == 30*s, "the whole grace, not "+stop.Grace.String())
+			wantEqual(r, "the whole grace", stop.Grace, 30*s)
 			r.want(stop.Began.IsZero(), "its preStop hook")
-			r.want(r.pod("db").Asked.Equal(r.now), "a report of when it really began to stop")
+			r.wantTime("a report of when it really began to stop", r.pod("db").Asked, r.now)
 			r.send(pass.StoppedInPlace{UID: "db"})
 			r.wantPodWrites("remove db")
 			r.want(r.released(), "a release")
@@ -52,7 +51,7 @@ func TestAKubeletThatIsWorkingThroughItsEvictionsIsLeftToIt(t *testing.T) {
 		r.send(r.changePod(uid, acknowledge))
 	}
 	r.pass(30 * s)
-	r.want(len(take[pass.TakeOver](r)) == 0, "no take-over")
+	wantEqual(r, "no take-over", len(take[pass.TakeOver](r)), 0)
 }
 
 func TestALostAPIServerAbortsNoPreStopHookWhileThereIsTime(t *testing.T) {
@@ -65,9 +64,9 @@ func TestALostAPIServerAbortsNoPreStopHookWhileThereIsTime(t *testing.T) {
 			r.cutOff()
 			r.send(clusterLost("refused"))
 			_, after := next[pass.TakeOver](r)
-			r.want(after == c.after, "a take-over after "+c.after.String()+", not "+after.String())
+			wantEqual(r, "a take-over after "+c.after.String(), after, c.after)
 			r.send(pass.TookOver{Pods: r.pods})
-			r.want(r.wantInPlace("db web")[0].Began.Equal(start), "a hook that is not begun again")
+			r.wantTime("a hook that is not begun again", r.wantInPlace("db web")[0].Began, start)
 		})
 	}
 }
@@ -80,8 +79,8 @@ func TestAPerNodePodLeavesItsServiceBeforeItsSignal(t *testing.T) {
 	r.accept(r.wantStops("proxy logs"))
 	r.wantInPlace("logs")
 	stops, after := next[pass.StopInPlace](r)
-	r.want(after == 2*s, "a signal after 2s, not "+after.String())
-	r.want(stops[0].Grace == 10*s, "the whole grace, not "+stops[0].Grace.String())
+	wantEqual(r, "a signal after 2s", after, 2*s)
+	wantEqual(r, "the whole grace", stops[0].Grace, 10*s)
 }
 
 func TestAnObjectStaysForAsLongAsItsVolumeIsMounted(t *testing.T) {
@@ -96,7 +95,8 @@ func TestAnObjectStaysForAsLongAsItsVolumeIsMounted(t *testing.T) {
 			r.send(pass.Unmounted{UID: "cache", Failure: failure})
 			if name == "stuck" {
 				r.wantPodWrites("")
-				r.want(r.drain().Outcome == pass.OutcomeUnconfirmed && len(r.drain().Volumes) == 1, "a volume that is named")
+				wantEqual(r, "a volume that is named", r.drain().Outcome, pass.OutcomeUnconfirmed)
+				wantEqual(r, "a volume that is named", len(r.drain().Volumes), 1)
 			} else {
 				r.wantPodWrites("remove cache")
 			}
@@ -111,12 +111,12 @@ func TestAVolumeThatTheKubeletNeverUnmountsIsNamed(t *testing.T) {
 	r.shutDownAmongOthers(time.Minute)
 	r.exit(r.wantStops("db"))
 	_, after := next[pass.TakeOver](r)
-	r.want(after == 49*s, "a wait until only the reserve is left, not "+after.String())
+	wantEqual(r, "a wait until only the reserve is left", after, 49*s)
 	r.send(pass.TookOver{Pods: r.pods})
 	r.accept(r.wantStops("logs"))
 	r.exitInPlace("logs")
-	r.want(r.drain().Outcome == pass.OutcomeUnconfirmed, "no claim that the node is drained")
-	r.want(slices.Equal(r.drain().Volumes, []string{"disk of default/db"}), "the volume's name")
+	wantEqual(r, "no claim that the node is drained", r.drain().Outcome, pass.OutcomeUnconfirmed)
+	wantList(r, "the volume's name", r.drain().Volumes, []string{"disk of default/db"})
 }
 
 func TestAPodWithNoContainerLeftKeepsItsObjectWhileItsVolumeIsMounted(t *testing.T) {
@@ -130,11 +130,12 @@ func TestAPodWithNoContainerLeftKeepsItsObjectWhileItsVolumeIsMounted(t *testing
 	r.send(pass.TookOver{Pods: r.pods[1:]})
 	r.accept(r.wantStops("logs"))
 	r.wantPodWrites("")
-	r.want(len(take[pass.Unmount](r)) == 1, "an unmount")
+	wantEqual(r, "an unmount", len(take[pass.Unmount](r)), 1)
 	r.send(pass.Unmounted{UID: "db", Failure: problem.Warn(problem.VolumeMounted, "busy", "")})
 	r.exitInPlace("logs")
 	r.wantPodWrites("remove logs")
-	r.want(r.drain().Outcome == pass.OutcomeUnconfirmed && len(r.drain().Volumes) == 1, "a volume that is named")
+	wantEqual(r, "a volume that is named", r.drain().Outcome, pass.OutcomeUnconfirmed)
+	wantEqual(r, "a volume that is named", len(r.drain().Volumes), 1)
 }
 
 func TestACSIControllerWaitsForTheDetach(t *testing.T) {
@@ -158,14 +159,15 @@ func TestWhereTheKubeletsUnitCarriesTheConnectionItsStopIsNoOutage(t *testing.T)
 	r.exit(r.wantStops("hooked"))
 	r.answer(r.wantDryRuns("disks"), unbudgeted())
 	r.wantPodWrites("not-ready disks, not-ready wires")
-	r.want(take[pass.TakeOver](r)[0].Accepts == costs, "a take-over at those costs")
+	wantEqual(r, "a take-over at those costs", take[pass.TakeOver](r)[0].Accepts, costs)
 	r.cutOff()
 	r.send(clusterLost("refused"))
 	r.send(pass.TookOver{Pods: r.pods, Costs: costs})
 	r.exitInPlace("disks")
 	r.exitInPlace("wires")
-	r.want(r.released() && r.drain().Outcome == pass.OutcomeDrained, "a drained node")
-	r.want(r.noted(pass.NoteUnprotected) == 0, "no word of an outage")
+	r.want(r.released(), "a drained node")
+	wantEqual(r, "a drained node", r.drain().Outcome, pass.OutcomeDrained)
+	wantEqual(r, "no word of an outage", r.noted(pass.NoteUnprotected), 0)
 }
 
 func TestAConnectionThatDiesWithTheKubeletUnforeseenIsNotWaitedFor(t *testing.T) {
@@ -176,7 +178,8 @@ func TestAConnectionThatDiesWithTheKubeletUnforeseenIsNotWaitedFor(t *testing.T)
 	r.send(clusterLost("refused"))
 	r.takeOver(false)
 	r.exitInPlace("logs")
-	r.want(r.released() && r.drain().InPlace == "", "a release that blames no API server")
+	r.want(r.released(), "a release that blames no API server")
+	wantEqual(r, "a release that blames no API server", r.drain().InPlace, "")
 }
 
 func TestAGraceThatAnEarlierAgentGrantedIsNoProofOfAnEviction(t *testing.T) {
@@ -206,7 +209,7 @@ func TestAPodWhoseEvictionAnEarlierAgentHadNoAnswerToGetsItsHookAndGrace(t *test
 	r.pass(s)
 	stop := r.wantInPlace("web")[0]
 	r.want(stop.Began.IsZero(), "its preStop hook")
-	r.want(stop.Grace == 10*s, "the whole grace, not "+stop.Grace.String())
+	wantEqual(r, "the whole grace", stop.Grace, 10*s)
 }
 
 func TestAPodThatWasOverdueBeforeTheShutdownIsStillStopped(t *testing.T) {
@@ -218,7 +221,7 @@ func TestAPodThatWasOverdueBeforeTheShutdownIsStillStopped(t *testing.T) {
 	next[pass.TakeOver](r)
 	r.send(pass.TookOver{Pods: r.pods})
 	stop := r.wantInPlace("db")[0]
-	r.want(stop.Grace == 30*s, "the whole grace, not "+stop.Grace.String())
+	wantEqual(r, "the whole grace", stop.Grace, 30*s)
 }
 
 // evictUnheard evicts the pods of a kubelet that acknowledges, and has yet to.
@@ -241,9 +244,9 @@ func TestAPodThatFinishesShowsOnceThatTheKubeletWorks(t *testing.T) {
 		r.send(r.changePod("a", func(p *model.Pod) { p.Finished = true }))
 	}
 	_, after := next[pass.TakeOver](r)
-	r.want(after == s, "a takeover 4 s after the first sign")
+	wantEqual(r, "a takeover 4 s after the first sign", after, s)
 	r.send(pass.TookOver{Pods: r.pods})
-	r.want(r.said("since the kubelet was not seen to stop it") == 1, "word of the new grace")
+	wantEqual(r, "word of the new grace", r.said("since the kubelet was not seen to stop it"), 1)
 }
 
 func TestAStalledKubeletIsNotStoppedInAnotherPodsPreStopHook(t *testing.T) {
@@ -260,7 +263,7 @@ func TestAStalledKubeletIsNotStoppedInAnotherPodsPreStopHook(t *testing.T) {
 			r := evictUnheard(t, "db web", with(app("db"), hooked), app("web"))
 			r.send(r.changePod("db", c.seen))
 			_, after := next[pass.TakeOver](r)
-			r.want(after == c.after, "a takeover when no hook runs")
+			wantEqual(r, "a takeover when no hook runs", after, c.after)
 		})
 	}
 }
@@ -271,7 +274,7 @@ func TestAKubeletThatAcknowledgesNothingIsNotTrustedOnANodeThatIsNotReady(t *tes
 	r.shutDownAmongOthers(2 * time.Minute)
 	r.accept(r.wantStops("web"))
 	_, after := next[pass.TakeOver](r)
-	r.want(after == 4*s, "a takeover before the grace is over")
+	wantEqual(r, "a takeover before the grace is over", after, 4*s)
 }
 
 func TestUnderANoticeAStalledKubeletIsNotStoppedLongBeforeTheHostGoes(t *testing.T) {
@@ -279,7 +282,7 @@ func TestUnderANoticeAStalledKubeletIsNotStoppedLongBeforeTheHostGoes(t *testing
 	r.list(pass.Notice{ID: "reboot", At: r.now.Add(15 * time.Minute)})
 	r.accept(r.wantStops("db"))
 	r.pass(10 * time.Minute)
-	r.want(len(take[pass.TakeOver](r)) == 0, "a kubelet that keeps the Node Ready")
+	wantEqual(r, "a kubelet that keeps the Node Ready", len(take[pass.TakeOver](r)), 0)
 	r.shutDownAmongOthers(2 * time.Minute)
 	next[pass.TakeOver](r)
 	r.send(pass.TookOver{Pods: r.pods})
@@ -291,7 +294,7 @@ func TestAPodThatSomeoneElseEvictedIsSaidToBeStoppedInPlace(t *testing.T) {
 	r.send(r.changePod("web", r.terminate(10*s)))
 	r.shutDown(time.Minute)
 	r.takeOver(true)
-	r.want(r.pod("web").Method == model.InPlace, "its method")
+	wantEqual(r, "its method", r.pod("web").Method, model.InPlace)
 }
 
 func TestAGraceFromBeforeAHandBackCostsAPodNoHook(t *testing.T) {

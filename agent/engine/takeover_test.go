@@ -41,7 +41,7 @@ func TestEveryVolumeThatTheHostHasIsUnmounted(t *testing.T) {
 			r.send(pass.TookOver{Pods: []*model.Pod{c.found, cni(), with(app("done"), func(p *model.Pod) { p.Finished = true })}})
 			r.exitInPlace("db")
 			r.wantInPlace("")
-			r.want(len(take[pass.Unmount](r)) == 1, "an unmount")
+			wantEqual(r, "an unmount", len(take[pass.Unmount](r)), 1)
 			r.send(pass.Unmounted{UID: "db"})
 			r.exitInPlace("wires")
 		})
@@ -54,7 +54,8 @@ func TestAPodThatIsBoundAfterTheKubeletHasStoppedRaisesNoDoubt(t *testing.T) {
 	r.takeOver(true)
 	r.arrive(with(app("late"), func(p *model.Pod) { p.Pending = true }))
 	r.exitInPlace("web")
-	r.want(r.released() && r.warned(pass.NoteFinished) == 0, "a clean drain")
+	r.want(r.released(), "a clean drain")
+	wantEqual(r, "a clean drain", r.warned(pass.NoteFinished), 0)
 }
 
 func TestAPodWhoseObjectWentBeforeItsContainersIsStillStopped(t *testing.T) {
@@ -64,7 +65,8 @@ func TestAPodWhoseObjectWentBeforeItsContainersIsStillStopped(t *testing.T) {
 	r.send(clusterLost("refused"))
 	r.pass(10 * s)
 	r.takeOver(true, app("web"))
-	r.want(r.pod("web").Exited.IsZero() && len(r.drain().Pods) == 2, "no word of an exit")
+	r.want(r.pod("web").Exited.IsZero(), "no word of an exit")
+	wantEqual(r, "no word of an exit", len(r.drain().Pods), 2)
 	r.exitInPlace("db web")
 }
 
@@ -86,17 +88,19 @@ func TestAKubeletThatAnEarlierProcessStoppedIsNotWaitedFor(t *testing.T) {
 	r.takeOver(false)
 	r.exitInPlace("web")
 	r.exitInPlace("wires")
-	r.want(r.released() && len(take[pass.HandBack](r)) == 0, "a release")
+	r.want(r.released(), "a release")
+	wantEqual(r, "a release", len(take[pass.HandBack](r)), 0)
 }
 
 func TestWithNoWayAKubeletThatWasLeftStoppedIsStartedForTheEvictions(t *testing.T) {
 	r := newRig(t, inPlace(plan.InPlaceAlways), app("web"))
 	r.restartWithKubeletStopped()
 	r.send(noWay())
-	r.want(len(take[pass.HandBack](r)) == 1, "a hand-back")
+	wantEqual(r, "a hand-back", len(take[pass.HandBack](r)), 1)
 	r.send(pass.HandedBack{})
 	r.exit(r.wantStops("web"))
-	r.want(r.released() && !r.told("stays up"), "a release")
+	r.want(r.released(), "a release")
+	r.want(!r.told("stays up"), "a release")
 }
 
 func TestAKubeletThatWillNotStartStallsNoSecondShutdown(t *testing.T) {
@@ -107,7 +111,7 @@ func TestAKubeletThatWillNotStartStallsNoSecondShutdown(t *testing.T) {
 	r.send(host(nil))
 	r.pass(s)
 	r.shutDown(time.Minute)
-	r.want(len(take[pass.TakeOver](r)) == 0, "no take-over during the hand-back")
+	wantEqual(r, "no take-over during the hand-back", len(take[pass.TakeOver](r)), 0)
 	r.send(pass.HandedBack{Failure: problem.Warn(problem.KubeletNotStarted, "it fails", "")})
 	r.takeOver(true)
 	r.exitInPlace("web")
@@ -134,13 +138,14 @@ func TestAVolumeThatStaysMountedKeepsTheNetworkBesideEvictions(t *testing.T) {
 	r.exitInPlace("db")
 	r.send(pass.Unmounted{UID: "db", Failure: problem.Warn(problem.VolumeMounted, "busy", "")})
 	r.wantInPlace("")
-	r.want(r.released() && r.pod("wires").Remains, "the network left running")
+	r.want(r.released(), "the network left running")
+	r.want(r.pod("wires").Remains, "the network left running")
 }
 
 func TestAPowerCutAfterAFinishedDrainStopsWhatThatSpared(t *testing.T) {
 	r := newRig(t, inPlace(plan.InPlaceAuto), with(app("kept"), tier("skip")))
 	r.list(pass.Notice{ID: "reboot", At: r.now.Add(10 * time.Minute), Acknowledgeable: true})
-	r.want(r.drain().Outcome == pass.OutcomeDrained, "a finished drain")
+	wantEqual(r, "a finished drain", r.drain().Outcome, pass.OutcomeDrained)
 	r.cutPower()
 	r.takeOver(true)
 	r.want(!r.released(), "no release yet")
@@ -168,9 +173,11 @@ func TestAPodThatCanBeNeitherEvictedNorDeletedIsStoppedInPlace(t *testing.T) {
 			answer(r, r.wantStops("import"))
 			answer(r, r.wantStops("delete:import"))
 			stop := r.wantInPlace("import")[0]
-			r.want(stop.Rerun && stop.Grace == 10*s, "its whole grace, and another run")
+			r.want(stop.Rerun, "its whole grace, and another run")
+			wantEqual(r, "its whole grace, and another run", stop.Grace, 10*s)
 			r.send(pass.StoppedInPlace{UID: "import"})
-			r.want(r.released() && r.drain().Outcome == pass.OutcomeDrained, "a drained node")
+			r.want(r.released(), "a drained node")
+			wantEqual(r, "a drained node", r.drain().Outcome, pass.OutcomeDrained)
 		})
 	}
 }
@@ -188,10 +195,11 @@ func TestAPodThatTheKubeletNeverConfirmedIsStoppedInPlaceAndWaitedFor(t *testing
 	r.accept(r.wantStops("web"))
 	r.pass(15 * s)
 	r.takeOver(false)
-	r.want(r.wantInPlace("web")[0].Grace == 10*s, "the grace that it never had")
+	wantEqual(r, "the grace that it never had", r.wantInPlace("web")[0].Grace, 10*s)
 	r.send(pass.StoppedInPlace{UID: "web"})
 	r.exitInPlace("wires")
-	r.want(r.released() && r.warned(pass.NoteFinished) == 0, "a clean drain")
+	r.want(r.released(), "a clean drain")
+	wantEqual(r, "a clean drain", r.warned(pass.NoteFinished), 0)
 }
 
 func TestOnlyAPendingPodWithNoContainerIsTakenForOneThatNeverStarted(t *testing.T) {
@@ -200,7 +208,8 @@ func TestOnlyAPendingPodWithNoContainerIsTakenForOneThatNeverStarted(t *testing.
 	r.shutDown(time.Minute)
 	r.send(pass.TookOver{Pods: []*model.Pod{starting}})
 	r.wantInPlace("starting unfound")
-	r.want(r.pod("starting").Asked.Equal(r.now) && r.pod("starting").Grace == 10*s, "the time and the grace on record")
+	r.wantTime("the time and the grace on record", r.pod("starting").Asked, r.now)
+	wantEqual(r, "the time and the grace on record", r.pod("starting").Grace, 10*s)
 }
 
 func TestAPodThatWasNotSeenToExitKeepsTheNetworkOnlyForItsVolumes(t *testing.T) {
@@ -210,7 +219,7 @@ func TestAPodThatWasNotSeenToExitKeepsTheNetworkOnlyForItsVolumes(t *testing.T) 
 		r.shutDown(time.Minute)
 		r.takeOver(true)
 		r.send(pass.StoppedInPlace{UID: "db", Failure: failure}, pass.Unmounted{UID: "db"})
-		r.want(r.pod("wires").Remains == db.HasVolumes(), "the network kept for a volume, and for nothing else")
+		wantEqual(r, "the network kept for a volume, and for nothing else", r.pod("wires").Remains, db.HasVolumes())
 	}
 }
 
@@ -268,21 +277,23 @@ func TestThePodsAreRememberedWhenTheyChangeButNotOftenNorInAShutdown(t *testing.
 		return take[pass.RememberPods](r)
 	}
 	r := newRig(t, inPlace(plan.InPlaceAuto), app("web"))
-	r.want(len(relabel(r, "1")) == 1 && len(relabel(r, "2")) == 0, "one write, not two")
+	wantEqual(r, "one write, not two", len(relabel(r, "1")), 1)
+	wantEqual(r, "one write, not two", len(relabel(r, "2")), 0)
 	kept, after := next[pass.RememberPods](r)
-	r.want(after == 2*s && kept[0].Pods[0].Labels["v"] == "2", "the second after 2 s")
+	wantEqual(r, "the second after 2 s", after, 2*s)
+	wantEqual(r, "the second after 2 s", kept[0].Pods[0].Labels["v"], "2")
 	r.pass(time.Minute)
-	r.want(len(relabel(r, "2")) == 0, "no write with no change")
+	wantEqual(r, "no write with no change", len(relabel(r, "2")), 0)
 	r.list(pass.Notice{ID: "spot", At: r.now.Add(time.Hour)})
-	r.want(len(relabel(r, "3")) == 1, "a write under a notice")
+	wantEqual(r, "a write under a notice", len(relabel(r, "3")), 1)
 	r.pass(3 * s)
 	r.shutDown(time.Minute)
-	r.want(len(relabel(r, "4")) == 0, "none in a shutdown")
+	wantEqual(r, "none in a shutdown", len(relabel(r, "4")), 0)
 
 	r = newRig(t, inPlace(plan.InPlaceAuto), app("web"))
 	r.command(cause.ManualDrain{})
 	r.pass(3 * s)
-	r.want(len(relabel(r, "1")) == 0, "none by a command")
+	wantEqual(r, "none by a command", len(relabel(r, "1")), 0)
 }
 
 func TestASecondTakeOverWidensTheFirst(t *testing.T) {
@@ -294,7 +305,8 @@ func TestASecondTakeOverWidensTheFirst(t *testing.T) {
 	r.pass(10 * s)
 	r.takeOver(true, app("unseen"))
 	r.wantInPlace("unseen")
-	r.want(len(take[pass.HandBack](r)) == 0 && r.told("all pods, since the API server is lost"), "one hold, and its reason")
+	wantEqual(r, "one hold, and its reason", len(take[pass.HandBack](r)), 0)
+	r.want(r.told("all pods, since the API server is lost"), "one hold, and its reason")
 }
 
 func TestATakeOverThatOutlivesItsShutdownIsUndoneFirst(t *testing.T) {
@@ -306,7 +318,8 @@ func TestATakeOverThatOutlivesItsShutdownIsUndoneFirst(t *testing.T) {
 	r.shutDown(time.Minute)
 	r.send(pass.TookOver{Pods: r.pods})
 	r.wantInPlace("")
-	r.want(len(take[pass.HandBack](r)) == 1 && len(take[pass.TakeOver](r)) == 0, "a hand-back")
+	wantEqual(r, "a hand-back", len(take[pass.HandBack](r)), 1)
+	wantEqual(r, "a hand-back", len(take[pass.TakeOver](r)), 0)
 	r.send(pass.HandedBack{})
 	r.takeOver(true)
 	r.exitInPlace("web")
@@ -314,7 +327,8 @@ func TestATakeOverThatOutlivesItsShutdownIsUndoneFirst(t *testing.T) {
 	take[pass.HandBack](r)
 	r.send(pass.HandedBack{Failure: problem.Warn(problem.KubeletNotStarted, "it fails", "")})
 	_, after := next[pass.HandBack](r)
-	r.want(after > 0 && r.told("it fails"), "a warning, and a wait before the next try")
+	wantOrder(r, "a warning, and a wait before the next try", after, ">", 0)
+	r.want(r.told("it fails"), "a warning, and a wait before the next try")
 }
 
 func TestAKubeletThatWasLeftStoppedIsStartedForADrainThatIsNoShutdown(t *testing.T) {
@@ -325,7 +339,8 @@ func TestAKubeletThatWasLeftStoppedIsStartedForADrainThatIsNoShutdown(t *testing
 	r.connect()
 	r.list(pass.Notice{ID: "spot", At: r.now.Add(time.Minute)})
 	r.send(host(nil))
-	r.want(len(take[pass.TakeOver](r)) == 0 && len(take[pass.HandBack](r)) == 1, "a hand-back, and no take-over")
+	wantEqual(r, "a hand-back, and no take-over", len(take[pass.TakeOver](r)), 0)
+	wantEqual(r, "a hand-back, and no take-over", len(take[pass.HandBack](r)), 1)
 }
 
 func TestNothingIsEvictedUntilAKubeletThatWasLeftStoppedIsTakenOver(t *testing.T) {
@@ -343,7 +358,7 @@ func TestWithNoPodsKnownTheAPIServerIsLostAsEarlyAsAnyGraceCouldNeed(t *testing.
 	r.cutOff()
 	r.shutDown(19 * s)
 	_, after := next[pass.TakeOver](r)
-	r.want(after == 4*s, "a take-over after 4s, not "+after.String())
+	wantEqual(r, "a take-over after 4s", after, 4*s)
 }
 
 func TestWhatServesVolumesStaysForAsLongAsOneMayBeMounted(t *testing.T) {
@@ -358,7 +373,8 @@ func TestWhatServesVolumesStaysForAsLongAsOneMayBeMounted(t *testing.T) {
 			r.exitInPlace("db")
 			r.send(pass.Unmounted{UID: "db", Failure: problem.Warn(problem.VolumeMounted, "busy", "")})
 			r.exitInPlace("logs")
-			r.want(r.released() && r.pod("server").Remains, "the server left running")
+			r.want(r.released(), "the server left running")
+			r.want(r.pod("server").Remains, "the server left running")
 		})
 	}
 	for _, db := range []*model.Pod{app("db"), mountedDB()} {
@@ -369,7 +385,7 @@ func TestWhatServesVolumesStaysForAsLongAsOneMayBeMounted(t *testing.T) {
 		r.wantInPlace("db")
 		r.pass(100 * s)
 		r.exitInPlace("logs")
-		r.want((len(take[pass.StopInPlace](r)) == 0) == db.HasVolumes(), "a longer wait only for a pod with volumes")
+		wantEqual(r, "a longer wait only for a pod with volumes", (len(take[pass.StopInPlace](r)) == 0), db.HasVolumes())
 	}
 }
 
@@ -388,7 +404,7 @@ func TestTheNetworkWaitsForTheServiceProxyThatIsStopping(t *testing.T) {
 	r.arrive(app("late"))
 	r.wantStops("late")
 	_, after := next[pass.StopInPlace](r)
-	r.want(after >= 3*s, "min-hold from the proxy's exit")
+	wantOrder(r, "min-hold from the proxy's exit", after, ">=", 3*s)
 }
 
 func TestInPlaceSettleIsSkippedOnlyIfNoLoadBalancerCanHaveBeenTold(t *testing.T) {
@@ -405,7 +421,7 @@ func TestInPlaceSettleIsSkippedOnlyIfNoLoadBalancerCanHaveBeenTold(t *testing.T)
 				r.send(clusterLost("refused"))
 			}
 			r.takeOver(true)
-			r.want((len(take[pass.StopInPlace](r)) == 0) == c.waits, "a wait only for a label that is, or may be, set")
+			wantEqual(r, "a wait only for a label that is, or may be, set", (len(take[pass.StopInPlace](r)) == 0), c.waits)
 		})
 	}
 }
@@ -429,9 +445,10 @@ func TestARequestThatMayYetWorkIsWaitedForWhenItsPodIsToStay(t *testing.T) {
 			stops, _ := next[pass.Stop](r)
 			r.send(pass.StoppedInPlace{UID: "db"})
 			r.send(pass.Unmounted{UID: "db", Failure: problem.Warn(problem.VolumeMounted, "busy", "")})
-			r.want(r.pod("disks").Remains && r.drain().Outcome == "", "a wait for the answer")
+			r.want(r.pod("disks").Remains, "a wait for the answer")
+			wantEqual(r, "a wait for the answer", r.drain().Outcome, "")
 			end(r, stops)
-			r.want(r.drain().Outcome == pass.OutcomeUnconfirmed, "an end that is not called drained")
+			wantEqual(r, "an end that is not called drained", r.drain().Outcome, pass.OutcomeUnconfirmed)
 		})
 	}
 }

@@ -35,7 +35,8 @@ func loseTheBareCordonsAnswer(t *testing.T, works bool) *rig {
 func TestACordonWithNoRecordAndNoAnswerIsLiftedWhenItShows(t *testing.T) {
 	r := loseTheBareCordonsAnswer(t, true)
 	r.connect()
-	r.want(r.inService() && r.bareCordon == "", "a restore")
+	r.want(r.inService(), "a restore")
+	wantEqual(r, "a restore", r.bareCordon, "")
 }
 
 func TestACordonWithNoRecordAndNoAnswerIsForgottenWhenItDoesNotShow(t *testing.T) {
@@ -81,5 +82,6 @@ func TestALaterRankIsStoppedInPlaceBeforeTheReleaseWhateverAnEarlierOneDoes(t *t
 	r.takeOver(true)
 	r.wantInPlace("kept")
 	stops, after := next[pass.StopInPlace](r)
-	r.want(stops[0].UID == "wires" && after == 9*s, "the network's stop a second before the release")
+	wantEqual(r, "the network's stop a second before the release", stops[0].UID, "wires")
+	wantEqual(r, "the network's stop a second before the release", after, 9*s)
 }

@@ -56,11 +56,11 @@ func TestClaimsAreLookedUpOnceAndByACommandOnlyWhereVolumesAreInUse(t *testing.T
 	r := newRig(t, engine.Options{}, claiming(app("db")), app("web"), claiming(dead("done")))
 	lookUps := func() int { return len(take[pass.ResolveVolumes](r)) }
 	r.send()
-	r.want(lookUps() == 1, "one, for the running pod")
+	wantEqual(r, "one, for the running pod", lookUps(), 1)
 	r.command(cause.ManualDrain{})
-	r.want(lookUps() == 0, "none by a command with no volume in use")
+	wantEqual(r, "none by a command with no volume in use", lookUps(), 0)
 	r.mount("db")
-	r.want(lookUps() == 1, "one by a command")
+	wantEqual(r, "one by a command", lookUps(), 1)
 	r.send(pass.VolumesResolved{UID: "a pod that has gone"})
 }
 
@@ -73,13 +73,13 @@ func TestAClaimThatLedNowhereIsLookedUpAgainWhenItsPodBecomesReady(t *testing.T)
 		r.send(r.changePod("db", func(p *model.Pod) { p.Ready = true }))
 		return len(take[pass.ResolveVolumes](r))
 	}
-	r.want(becomeReady() == 0, "no look-up while one is under way")
+	wantEqual(r, "no look-up while one is under way", becomeReady(), 0)
 	r.send(pass.VolumesResolved{UID: "db", Unknown: 1})
 	r.connect()
-	r.want(len(take[pass.ResolveVolumes](r)) == 0, "none while nothing changes")
-	r.want(becomeReady() == 1, "a look-up")
+	wantEqual(r, "none while nothing changes", len(take[pass.ResolveVolumes](r)), 0)
+	wantEqual(r, "a look-up", becomeReady(), 1)
 	r.send(pass.VolumesResolved{UID: "db", Volumes: []string{"db"}})
-	r.want(becomeReady() == 0, "none once the volume is known")
+	wantEqual(r, "none once the volume is known", becomeReady(), 0)
 }
 
 func TestTheReleaseWaitsOnlyForVolumesThatStoppedPodsGiveUp(t *testing.T) {
@@ -109,7 +109,8 @@ func TestTheReleaseWaitsOnlyForVolumesThatStoppedPodsGiveUp(t *testing.T) {
 				r.wantPhase(pass.PhaseDraining, "volumes")
 				r.pass(time.Minute)
 				r.wantPhase(pass.PhaseDrained, "")
-				r.want(r.noted(pass.NoteWaiting) == 1 && r.told("in use: db"), "one note of the wait, and the volume named at the deadline")
+				wantEqual(r, "one note of the wait, and the volume named at the deadline", r.noted(pass.NoteWaiting), 1)
+				r.want(r.told("in use: db"), "one note of the wait, and the volume named at the deadline")
 			}
 		})
 	}
@@ -152,7 +153,7 @@ func TestAtMostFourLookUpsAreUnderWay(t *testing.T) {
 	r := newRig(t, engine.Options{}, pods...)
 	r.mount("app-0")
 	asked := take[pass.ResolveVolumes](r)
-	r.want(len(asked) == 4, "four look-ups")
+	wantEqual(r, "four look-ups", len(asked), 4)
 	r.send(pass.VolumesResolved{UID: asked[0].UID})
-	r.want(len(take[pass.ResolveVolumes](r)) == 1, "one more for an answer")
+	wantEqual(r, "one more for an answer", len(take[pass.ResolveVolumes](r)), 1)
 }
