@@ -106,7 +106,7 @@ extraEnv: [{name: HTTPS_PROXY, value: "http://127.0.0.1:3128"}]
 	}
 }
 
-// helm upgrade --reuse-values leaves out the values that the first release lacked.
+// helm upgrade --reuse-values leaves out the values that an older chart lacked.
 func TestValuesThatAreUnsetLeaveThePodAsItWas(t *testing.T) {
 	var unset []string
 	for _, name := range []string{"podMonitor", "prometheusRule", "grafanaDashboard", "tolerations", "priorityClassName", "commonLabels", "podLabels", "extraEnv"} {

@@ -11,7 +11,7 @@ import (
 )
 
 func TestTheDashboardCountsAnObservedNodeApartFromTheUnprotected(t *testing.T) {
-	// The agent of "old" is of the first release, which has no bowout_observed.
+	// The agent of "old" has no bowout_observed.
 	var file strings.Builder
 	file.WriteString(`tests:
 - input_series:
