@@ -1,7 +1,7 @@
 package config
 
 import (
-	_ "time/tzdata"
+	_ "time/tzdata" // A pod's image has no time zones.
 
 	"k8s.io/apimachinery/pkg/labels"
 
