@@ -674,3 +674,23 @@ func TestTheControlPlaneStaysLongerInTheQueueBeforeItClaims(t *testing.T) {
 	r.run(2 * s)
 	r.wantStep(model.StepDraining, "")
 }
+
+func TestANodeTellsTheOthersItsLimitAndWhatItParks(t *testing.T) {
+	r := newTurnRig(t, func(settings *turn.Settings) {
+		settings.Limit, _ = model.ParseLimit("25%")
+		settings.Parked = "pool=spare"
+	})
+	r.need()
+	r.run(s)
+	state := model.ParseRebootState(r.node.Turn.State)
+	wantEqual(r.rig, "the limit", state.Limit, "25%")
+	wantEqual(r.rig, "the parked nodes", state.Parked, "pool=spare")
+}
+
+func TestOneWriteOfTheTurnIsUnderWayAtATime(t *testing.T) {
+	r := newTurnRig(t, func(settings *turn.Settings) { settings.Mode = turn.Off })
+	r.request(false)
+	one[pass.WriteTurn](r.rig)
+	r.pass(time.Minute)
+	wantNone[pass.WriteTurn](r.rig)
+}
