@@ -10,9 +10,9 @@ import (
 )
 
 // evictWithNoKubelet takes a per-node pod through its eviction and its stop in place. Writes to it are then held.
-func evictWithNoKubelet(t *testing.T, change func(*model.Pod)) *rig {
+func evictWithNoKubelet(t *testing.T) *rig {
 	t.Helper()
-	r := newRig(t, inPlace(plan.InPlaceAuto), with(daemon("logs"), change))
+	r := newRig(t, inPlace(plan.InPlaceAuto), daemon("logs"))
 	r.shutDownAmongOthers(2 * time.Minute)
 	r.takeOver(false)
 	r.accept(r.wantStops("logs"))
@@ -21,18 +21,16 @@ func evictWithNoKubelet(t *testing.T, change func(*model.Pod)) *rig {
 	return r
 }
 
-func asItIs(*model.Pod) {}
-
-func (r *rig) answerPodWrite(change pass.PodChange, kind pass.AnswerKind) {
+func (r *rig) answerRemoval(kind pass.AnswerKind) {
 	r.Helper()
 	writes, _ := next[pass.WritePod](r)
 	wantEqual(r, "one write to a pod", len(writes), 1)
-	wantEqual(r, "one write to a pod", writes[0].Change, change)
+	wantEqual(r, "one write to a pod", writes[0].Change, pass.RemoveObject)
 	r.send(pass.PodWritten{Write: writes[0], Answer: pass.Answer{Kind: kind}})
 }
 
 func TestTheRemovalOfAnObjectIsSentOnceAndWaitedForBriefly(t *testing.T) {
-	r := evictWithNoKubelet(t, asItIs)
+	r := evictWithNoKubelet(t)
 	r.pass(2*s - ms)
 	r.send()
 	wantEqual(r, "a wait for one write", len(take[pass.WritePod](r)), 1)
@@ -49,7 +47,7 @@ func TestAnObjectThatIsAlreadyGoneCountsAsRemoved(t *testing.T) {
 		r.accept(r.wantStops("logs slow"))
 		r.holdWrites = true
 		r.send(pass.StoppedInPlace{UID: "logs"})
-		r.answerPodWrite(pass.RemoveObject, kind)
+		r.answerRemoval(kind)
 		r.pass(5 * s)
 		wantEqual(r, "no second try after "+string(kind), len(take[pass.WritePod](r)), 0)
 	}
@@ -62,11 +60,11 @@ func TestAForbiddenRemovalWarnsOnceAndHoldsNoShutdown(t *testing.T) {
 	r.accept(r.wantStops("logs slow"))
 	r.holdWrites = true
 	r.send(pass.StoppedInPlace{UID: "logs"})
-	r.answerPodWrite(pass.RemoveObject, pass.Forbidden)
-	r.answerPodWrite(pass.RemoveObject, pass.Forbidden)
+	r.answerRemoval(pass.Forbidden)
+	r.answerRemoval(pass.Forbidden)
 	wantEqual(r, "one warning", r.said("cannot write to default/logs"), 1)
 	r.send(pass.StoppedInPlace{UID: "slow"})
-	r.answerPodWrite(pass.RemoveObject, pass.Accepted)
+	r.answerRemoval(pass.Accepted)
 	wantEqual(r, "an end", r.drain().Outcome, pass.OutcomeDrained)
 }
 

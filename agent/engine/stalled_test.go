@@ -256,7 +256,7 @@ func TestAStalledKubeletIsNotStoppedInAnotherPodsPreStopHook(t *testing.T) {
 		after time.Duration
 	}{
 		"that it has begun":     {acknowledge, 30 * s},
-		"that it has not begun": {asItIs, 4 * s},
+		"that it has not begun": {func(*model.Pod) {}, 4 * s},
 		"that is over":          {func(p *model.Pod) { acknowledge(p); p.Finished = true }, 4 * s},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -2,6 +2,7 @@ package model
 
 import "fmt"
 
+// The labels and annotations by which a pod asks for special treatment.
 const (
 	TierKey         = "bowout.dev/tier"
 	BudgetsKey      = "bowout.dev/budgets"

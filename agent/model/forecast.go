@@ -125,6 +125,7 @@ func (c Concern) AboutAnnotations() bool {
 	return c.Kind == AnnotationIgnored || c.Kind == SurgeImpossible
 }
 
+// AddWorkload names a pod's workload in the concern, once.
 func (c *Concern) AddWorkload(pod *Pod) {
 	if name := WorkloadOf(pod).String(); !slices.Contains(c.Workloads, name) {
 		c.Workloads = append(c.Workloads, name)

@@ -14,6 +14,7 @@ type Budget struct {
 	Fault string
 }
 
+// ID is namespace/name.
 func (b *Budget) ID() string { return b.Namespace + "/" + b.Name }
 
 // ObjectName identifies an object of a known kind.
@@ -27,6 +28,7 @@ type Service struct {
 	Local, RoutesUnready bool
 }
 
+// Selects reports whether the Service routes to pods with these labels.
 func (s *Service) Selects(labels map[string]string) bool {
 	for key, value := range s.Selector {
 		if got, ok := labels[key]; !ok || got != value {

@@ -153,8 +153,10 @@ func (p *Pod) Mirror() bool {
 	return ok
 }
 
+// IsBowout reports whether the pod is the agent's own.
 func (p *Pod) IsBowout() bool { return p.Labels["app.kubernetes.io/name"] == "bowout" }
 
+// InGroup reports whether the owner's kind is of an API group.
 func (o Owner) InGroup(group string) bool { return strings.HasPrefix(o.APIVersion, group+"/") }
 
 // MountsForDriver reports whether a CSI driver has made the pod to serve a mount. It goes by labels, since such a pod may lack mount propagation.

@@ -47,12 +47,12 @@ func TestWhatABudgetMeansForAPod(t *testing.T) {
 }
 
 func TestAConcernNamesTheEarliestOverrideOfItsPods(t *testing.T) {
-	for _, graces := range [][]time.Duration{{10, 30}, {30, 10}} {
+	for _, graces := range [][]time.Duration{{10 * time.Second, 30 * time.Second}, {30 * time.Second, 10 * time.Second}} {
 		facts := served()
 		second := *facts.Pods[0]
 		second.UID, second.Name = "2", "web-abc-2"
 		facts.Pods, facts.Backends = append(facts.Pods, &second), nil
-		facts.Pods[0].Grace, second.Grace = graces[0]*time.Second, graces[1]*time.Second
+		facts.Pods[0].Grace, second.Grace = graces[0], graces[1]
 		facts.Budgets = []model.Budget{{Namespace: "shop", Selects: all, Expected: 2, Healthy: 2, Needed: 2}}
 		if got := *Make(facts, time.Now()).Concerns[0].OverrideSeconds; got != 89 {
 			t.Errorf("with the graces %v: got %v, want 89", graces, got)

@@ -10,10 +10,10 @@ import (
 	"bowout/agent/model"
 )
 
-var (
-	outOfService = model.DesiredMarks{Causes: []model.Cause{{Kind: model.Advice}}}
-	inService    = model.DesiredMarks{Uncordon: true}
-)
+func outOfService() model.DesiredMarks {
+	return model.DesiredMarks{Causes: []model.Cause{{Kind: model.Advice}}}
+}
+func inService() model.DesiredMarks { return model.DesiredMarks{Uncordon: true} }
 
 // rig is an agent's Reconciler on a node that is Ready.
 type rig struct {
@@ -68,8 +68,8 @@ func (r *rig) try(desired model.DesiredMarks, answer pass.AnswerKind) model.Mark
 // cordonBare leaves the node with a cordon and no record.
 func (r *rig) cordonBare() {
 	r.Helper()
-	r.try(outOfService, pass.Forbidden)
-	if got := r.try(outOfService, pass.Accepted); got != (model.Marks{Cordoned: true}) {
+	r.try(outOfService(), pass.Forbidden)
+	if got := r.try(outOfService(), pass.Accepted); got != (model.Marks{Cordoned: true}) {
 		r.Fatalf("the second write is of %+v", got)
 	}
 }
@@ -78,7 +78,7 @@ func TestTheCordonIsTriedAloneAfterThreeFailuresThatMayPass(t *testing.T) {
 	for answer, want := range map[pass.AnswerKind]string{pass.ServerError: "...b..b", pass.Replaced: "...b..b", pass.Unreachable: "......."} {
 		r, got := newRig(t), ""
 		for range want {
-			got += map[bool]string{false: ".", true: "b"}[r.try(outOfService, answer).Record == ""]
+			got += map[bool]string{false: ".", true: "b"}[r.try(outOfService(), answer).Record == ""]
 		}
 		if got != want {
 			t.Errorf("%s: the writes are %s, want %s, where b is the cordon alone", answer, got, want)
@@ -89,9 +89,9 @@ func TestTheCordonIsTriedAloneAfterThreeFailuresThatMayPass(t *testing.T) {
 func TestARefusedCordonIsNotRememberedAsBowouts(t *testing.T) {
 	r := newRig(t)
 	for range 2 {
-		r.try(outOfService, pass.Forbidden)
+		r.try(outOfService(), pass.Forbidden)
 	}
-	if r.write(outOfService); r.remembered != "" {
+	if r.write(outOfService()); r.remembered != "" {
 		t.Errorf("the host remembers a cordon on %q", r.remembered)
 	}
 }
@@ -104,7 +104,7 @@ func TestABareCordonStaysForAHoldOrAnAfterHook(t *testing.T) {
 		r := newRig(t)
 		r.cordonBare()
 		keep(r)
-		if mark := r.write(inService); mark != nil && !mark.To.Cordoned {
+		if mark := r.write(inService()); mark != nil && !mark.To.Cordoned {
 			t.Errorf("%s: the cordon is lifted", name)
 		}
 	}
@@ -114,7 +114,7 @@ func TestABareCordonIsRememberedUntilItIsLifted(t *testing.T) {
 	r := newRig(t)
 	r.cordonBare()
 	for _, answer := range []pass.AnswerKind{pass.Forbidden, pass.Forbidden, pass.Unreachable, pass.Forbidden, pass.Accepted} {
-		if got := r.try(inService, answer); got.Cordoned || r.remembered != "node" {
+		if got := r.try(inService(), answer); got.Cordoned || r.remembered != "node" {
 			t.Fatalf("before the answer %s, the write is of %+v and the host remembers %q", answer, got, r.remembered)
 		}
 	}
@@ -127,9 +127,9 @@ func TestABareCordonIsRememberedUntilItIsLifted(t *testing.T) {
 
 func TestAnUncordonThatWasRefusedAsAWholeIsTriedAloneOnlyForABareCordon(t *testing.T) {
 	r := newRig(t)
-	r.try(outOfService, pass.Accepted)
+	r.try(outOfService(), pass.Accepted)
 	for range 4 {
-		if got := r.try(inService, pass.Forbidden); got != (model.Marks{}) {
+		if got := r.try(inService(), pass.Forbidden); got != (model.Marks{}) {
 			t.Fatalf("the write is of %+v", got)
 		}
 	}
@@ -137,9 +137,9 @@ func TestAnUncordonThatWasRefusedAsAWholeIsTriedAloneOnlyForABareCordon(t *testi
 
 func TestTheRecordIsWrittenAtOnceIfSomeoneElseHasCordonedMeanwhile(t *testing.T) {
 	r := newRig(t)
-	r.try(outOfService, pass.Forbidden)
+	r.try(outOfService(), pass.Forbidden)
 	r.node.Marks.Cordoned = true
-	if got := r.try(outOfService, pass.Accepted); got.Record == "" || r.remembered != "" {
+	if got := r.try(outOfService(), pass.Accepted); got.Record == "" || r.remembered != "" {
 		t.Errorf("the write is of %+v, and the host remembers %q", got, r.remembered)
 	}
 }

@@ -63,8 +63,11 @@ type Facts struct {
 // mistake in the settings it asks no cluster or cloud that may not have been meant.
 func Gather(ctx context.Context, cfg config.Config, mistakes config.Mistakes, api API, bootID string) Facts {
 	facts := Facts{Host: readHost(ctx, cfg, bootID), Doubts: cfg.Warnings, Mistakes: mistakes}
+	if !mistakes.AffectNode() {
+		facts.Cluster = readNode(ctx, api) // first, since the API server's address decides what a stop in place costs
+	}
 	if !mistakes.Affect("runtime-socket") {
-		facts.InPlace = readInPlace(ctx, cfg, facts.Host)
+		facts.InPlace = readInPlace(ctx, cfg, facts.Host, api)
 	}
 	if facts.InPlace == nil || facts.InPlace.Mechanism == "" || facts.InPlace.AgentApart {
 		cfg.Policy.InPlace = plan.InPlaceNever // so that the forecast has what evictions would meet
@@ -73,8 +76,8 @@ func Gather(ctx context.Context, cfg config.Config, mistakes config.Mistakes, ap
 	if !mistakes.Affect("hooks-dir") && !mistakes.Affect("host-root") {
 		facts.Hooks = readHooks(cfg, facts.Host)
 	}
-	if !mistakes.AffectNode() {
-		facts.Cluster = readCluster(ctx, api, cfg, facts.Host, facts.Handover, facts.InPlace)
+	if facts.Cluster.Node != nil {
+		facts.Cluster = facts.Cluster.withRest(ctx, api, cfg, facts.Host, facts.Handover, facts.InPlace)
 	}
 	var providerID string
 	if node := facts.Cluster.Node; node != nil {

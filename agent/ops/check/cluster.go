@@ -51,9 +51,10 @@ type API interface {
 	Can(ctx context.Context, verb, resource, namespace string) (bool, error)
 	HasSealPolicy(ctx context.Context) (bool, error)
 	CanReadFleet(ctx context.Context) (bool, error)
+	OnLoopback() bool
 }
 
-func readCluster(ctx context.Context, api API, cfg config.Config, h Host, handover Handover, way *InPlace) Cluster {
+func readNode(ctx context.Context, api API) Cluster {
 	id, err := api.Identity(ctx)
 	if err != nil {
 		return Cluster{Problem: err}
@@ -62,12 +63,16 @@ func readCluster(ctx context.Context, api API, cfg config.Config, h Host, handov
 	if err != nil {
 		return Cluster{Problem: err}
 	}
-	c := Cluster{Node: node, NodeFrom: id.NodeFrom, Credentials: id.Source, Kubelet: id.Kubelet}
+	return Cluster{Node: node, NodeFrom: id.NodeFrom, Credentials: id.Source, Kubelet: id.Kubelet}
+}
+
+// withRest adds what can be read once the Node has been.
+func (c Cluster) withRest(ctx context.Context, api API, cfg config.Config, h Host, handover Handover, way *InPlace) Cluster {
 	c.Rights, c.RightsUnknown = readRights(ctx, api, append(Needs(), handoverNeeds(cfg.Policy)...))
 	c.Reboots = readReboots(ctx, api, cfg.Reboots.Mode)
 	c.Sealed, c.SealUnknown = api.HasSealPolicy(ctx)
 
-	facts, err := forecast.Gather(ctx, api, node)
+	facts, err := forecast.Gather(ctx, api, c.Node)
 	facts.Policy, facts.Window, facts.KubeletShutdown = cfg.Policy, h.realWindow(), h.KubeletLock
 	facts.NoHandover, facts.NoSurge = handover.Failure.Text, whyNoSurge(ctx, api, h)
 	if way != nil {

@@ -22,9 +22,9 @@ type InPlace struct {
 	AgentApart bool
 }
 
-func readInPlace(ctx context.Context, cfg config.Config, h Host) *InPlace {
+func readInPlace(ctx context.Context, cfg config.Config, h Host, api API) *InPlace {
 	return &InPlace{
-		Probed:     inplace.New(inplace.Options{RunDir: cfg.RunDir, Socket: cfg.RuntimeSocket}).Probe(ctx),
+		Probed:     inplace.New(inplace.Options{RunDir: cfg.RunDir, Socket: cfg.RuntimeSocket, APIOnLoopback: api.OnLoopback}).Probe(ctx),
 		Off:        cfg.Policy.InPlace == plan.InPlaceNever,
 		AgentApart: agentApart(h),
 	}
