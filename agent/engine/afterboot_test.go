@@ -100,3 +100,15 @@ func TestAnOrphanOfASurgeIsAskedOnceAtATimeAndWithABackoff(t *testing.T) {
 	r.send(pass.Surged{Surge: take[pass.Surge](r)[0], Answer: accepted()})
 	r.want(r.told("gave default/solo back"), "word of the undo")
 }
+
+func TestANetworkPodThatStartedBeforeTheLastCauseIsOfTheLastBoot(t *testing.T) {
+	r := newRig(t, watching(0), app("web"))
+	r.setCondition("A", "True")
+	r.pass(time.Hour)
+	started := r.now.Add(-time.Minute)
+	r.shutDown(time.Minute)
+	r.pods, r.node.BootID = []*model.Pod{with(cni(), func(p *model.Pod) { p.Started = started })}, "boot-2"
+	r.reboot()
+	r.setCondition("A", "False")
+	r.wantPhase(pass.PhaseRestoring, "the network")
+}

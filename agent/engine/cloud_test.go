@@ -390,3 +390,29 @@ func TestAnEntryThatIsNotUnderstoodHidesNoOther(t *testing.T) {
 	partly("odd")
 	r.want(r.inService(), "a restore on withdrawal")
 }
+
+func TestAFeedThatCanBeReadAgainSaysSoOnce(t *testing.T) {
+	r := newRig(t, engine.Options{})
+	r.send(pass.FeedSeen{Feed: pass.Feed{Name: "spot", Problem: "refused"}})
+	r.list()
+	r.list()
+	wantEqual(r, "word of the recovery", r.said("can be read again"), 1)
+}
+
+func TestANoticeThatLingersIsToldOnceAndCountsAgainOnceItWasUnlisted(t *testing.T) {
+	r := newRig(t, engine.Options{}, app("web"))
+	r.list(pass.Notice{ID: "stop", Lingering: true})
+	r.send()
+	wantEqual(r, "word of it", r.said("the cloud still lists"), 1)
+	r.list()
+	r.list(pass.Notice{ID: "stop"})
+	r.wantStops("web")
+}
+
+func TestANoticeThatLosesItsDeadlineIsNotSaidToBeOutlived(t *testing.T) {
+	r := newRig(t, engine.Options{}, app("web"))
+	r.list(pass.Notice{ID: "stop"})
+	r.list(pass.Notice{ID: "stop", NoDeadline: true})
+	r.wantTime("the deadline", r.drain().Deadline, time.Time{})
+	wantEqual(r, "word of a host that is still up", r.said("still up"), 0)
+}

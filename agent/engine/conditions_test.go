@@ -195,3 +195,30 @@ func TestARestartDoesNotStartOrFinishAFinishedDrainAgain(t *testing.T) {
 	r.wantStops("late")
 	r.want(r.told("is late"), "a late pod")
 }
+
+func TestADismissedConditionThatVanishesDrainsAgainWhenItIsBack(t *testing.T) {
+	r := newRig(t, watching(0))
+	r.setCondition("A", "True")
+	r.changeNode(uncordon)
+	r.want(r.inService(), "the uncordon to stand")
+	r.changeNode(func(n *model.Node) { n.Conditions = n.Conditions[:1] })
+	r.pass(time.Hour)
+	r.setCondition("A", "True")
+	r.pass(time.Hour)
+	r.wantCordon(true)
+}
+
+func TestAConditionThatWaitsForASlotIsAmongTheCauses(t *testing.T) {
+	r := newRig(t, watching(0))
+	r.rivals = []model.Peer{rival("other", 1, true)}
+	r.setCondition("A", "True")
+	r.wantPhase(pass.PhaseQueued, "other")
+	wantEqual(r, "the number of causes", len(r.m.Status().Causes), 1)
+}
+
+func TestAClaimThatIsRemovedDuringADrainIsWrittenAgain(t *testing.T) {
+	r := newRig(t, watching(0))
+	r.setCondition("A", "True")
+	r.changeNode(func(n *model.Node) { n.Turn = n.Turn.WithoutSlot() })
+	r.wantSlot("admitted")
+}

@@ -10,6 +10,7 @@ import (
 	"bowout/agent/engine/pass"
 	"bowout/agent/engine/plan"
 	"bowout/agent/model"
+	"bowout/agent/problem"
 )
 
 func apps(n int) []*model.Pod {
@@ -235,4 +236,74 @@ func TestAnswersToADrainThatHasEndedAreHarmless(t *testing.T) {
 	wantEqual(r, "a new drain that knows which pod is stopping", len(r.drain().Pods), 3)
 	wantEqual(r, "a new drain that knows which pod is stopping", r.pod("a").Grace, 10*s)
 	r.want(!r.pod("a").Asked.IsZero(), "a new drain that knows which pod is stopping")
+}
+
+func TestAnEvictedPodWhoseNameIsTakenIsGone(t *testing.T) {
+	r := newRig(t, engine.Options{}, app("web"))
+	r.shutDown(time.Minute)
+	r.answer(r.wantStops("web"), accepted())
+	r.answer(r.confirmation(s), pass.Answer{Kind: pass.Replaced})
+	r.want(r.released(), "a release")
+}
+
+func TestARequestThatWasNeverSentDoesNotBlameTheAPIServer(t *testing.T) {
+	for code, want := range map[problem.Code]string{problem.APIUnreachable: "the API server is unreachable: why", problem.ClusterLost: "why"} {
+		r := newRig(t, engine.Options{}, app("web"))
+		r.shutDown(time.Minute)
+		r.answer(r.wantStops("web"), pass.Answer{Kind: pass.Unreachable, Code: code, Detail: "why"})
+		wantEqual(r, "the blocker", r.pod("web").Blocker, want)
+	}
+}
+
+func TestAPodThatIsGoneStaysGoneWhateverTheWatchStillDelivers(t *testing.T) {
+	r := newRig(t, engine.Options{}, app("web"), app("slow"))
+	r.shutDown(time.Minute)
+	stops := r.wantStops("web slow")
+	r.exit(stops[:1])
+	r.send(pass.PodSeen{Pod: with(app("web"), func(p *model.Pod) { p.Finalizing = true })})
+	r.send(pass.PodsListed{Pods: r.pods})
+	wantEqual(r, "the number of pods", len(r.drain().Pods), 2)
+	r.wantStops("")
+}
+
+func TestASecondDrainForgetsWhatTheFirstLearnedOfAPod(t *testing.T) {
+	r := newRig(t, inPlace(plan.InPlaceAuto), notebook("notes"))
+	for range 2 {
+		r.shutDownAmongOthers(2 * time.Minute)
+		r.answer(r.wantDryRuns("notes"), unbudgeted())
+		r.takeOver(false, app("unseen"))
+		r.wantInPlace("notes")
+		r.wantPodWrites("not-ready notes")
+		r.send(host(nil))
+		one[pass.HandBack](r)
+		r.send(pass.HandedBack{})
+	}
+}
+
+func TestAPodThatOnlyTheRuntimeHadIsForgottenWithItsDrain(t *testing.T) {
+	r := newRig(t, inPlace(plan.InPlaceAlways))
+	r.shutDown(time.Minute)
+	r.takeOver(true, app("unseen"))
+	r.wantInPlace("unseen")
+	r.send(host(nil))
+	r.send(pass.HandedBack{})
+	r.shutDown(time.Minute)
+	r.takeOver(true)
+	wantEqual(r, "the number of pods", len(r.drain().Pods), 0)
+}
+
+func TestAChangedAnnotationIsKeptForTheNextProcess(t *testing.T) {
+	r := newRig(t, inPlace(plan.InPlaceAuto), app("web"))
+	take[pass.RememberPods](r)
+	r.send(r.changePod("web", func(p *model.Pod) { p.Annotations = map[string]string{model.TierKey: "daemons"} }))
+	wantEqual(r, "the tier", one[pass.RememberPods](r).Pods[0].Annotations[model.TierKey], "daemons")
+}
+
+func TestARecalledGraceThatComesAfterThePodsStillCounts(t *testing.T) {
+	r := newRig(t, engine.Options{}, app("web"))
+	r.send(r.changePod("web", r.terminate(s)))
+	r.send(pass.GracesRecalled{Grants: []pass.Grant{{UID: "web", Grace: 30 * s, Ends: r.now.Add(30 * s)}}})
+	r.shutDown(time.Minute)
+	r.pass(30 * s)
+	r.want(!r.released(), "a wait for the grace")
 }

@@ -394,3 +394,29 @@ func TestASuccessfulManualDrainLeavesOneThatIsStillUnderWay(t *testing.T) {
 	r.exit(r.wantStops("web"))
 	wantEqual(r, "both causes", len(r.record().Causes), 2)
 }
+
+func TestADrainObjectsOnlyToWhatItsFlagsDoNotAllow(t *testing.T) {
+	ready := &model.Node{Name: "worker-1", Conditions: []model.StatusCondition{{Type: "Ready", Status: "True"}}}
+	cache := []*model.Pod{with(app("cache"), func(p *model.Pod) { p.EmptyDirs = []string{"data"} })}
+	for name, c := range map[string]struct {
+		drain cause.ManualDrain
+		node  *model.Node
+		ends  string
+	}{
+		"data":                  {cause.ManualDrain{}, ready, "--emptydir-pods=skip"},
+		"data, in a removal":    {cause.ManualDrain{Remove: true}, ready, "to go ahead"},
+		"data, with its flag":   {cause.ManualDrain{DeleteEmptyDirs: true}, ready, ""},
+		"a dead node, by force": {cause.ManualDrain{Remove: true, Force: true}, &model.Node{Name: "worker-1"}, ""},
+	} {
+		err := c.drain.Objection(c.node, cache, plan.Policy{}, time.Now())
+		if (err == nil) != (c.ends == "") || err != nil && !strings.HasSuffix(err.Error(), c.ends) {
+			t.Errorf("%s: got %v", name, err)
+		}
+	}
+}
+
+func TestADrainOfSomePodsSaysSoInItsCause(t *testing.T) {
+	r := newRig(t, engine.Options{})
+	r.command(cause.ManualDrain{Partial: true})
+	r.wantPhrase("the cause", r.record().Causes[0].Detail, "--pod-selector")
+}

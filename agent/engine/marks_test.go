@@ -271,3 +271,16 @@ func TestAnOlderNodeIsBelievedOnlyAfterEtcdIsRestored(t *testing.T) {
 	r.connect()
 	r.want(r.node.Marks.Cordoned, "the cordon put back")
 }
+
+func TestAnAnswerThatTheWatchHasOvertakenDoesNotBringBackAnOldNode(t *testing.T) {
+	r := newRig(t, watching(0))
+	old := r.node
+	old.Version = 1
+	r.node.Version = 1
+	r.setCondition("A", "True")
+	writes := r.writes
+	r.send(pass.TurnWritten{Node: &old})
+	r.send(pass.Marked{Node: &old, Answer: pass.Answer{Kind: pass.Replaced}})
+	wantEqual(r, "the number of writes", r.writes, writes)
+	r.wantPhase(pass.PhaseDrained, "")
+}
