@@ -20,9 +20,9 @@ kubeletKubeconfig: /etc/kubernetes/kubelet.conf
 
 # The host's path of the container runtime's socket, such as
 # /run/containerd/containerd.sock. With it the agent can stop pods in place,
-# with no API server; without it, it can only evict. The socket is root on the
-# node: whoever controls the pod can then run any container there. So it is
-# mounted, with its directory, only if you set this.
+# with no API server; without it, it can only evict, and leaves kept pods to
+# systemd. The socket is root on the node: whoever controls the pod can then run
+# any container there. So it is mounted, with its directory, only if you set this.
 runtimeSocket: ""
 
 # Run the hooks in each host's /etc/bowout/hooks.d. The host's systemd runs them,
@@ -70,7 +70,8 @@ grafanaDashboard:
 # Keep evicted DaemonSet pods from coming back while their node goes down. A
 # cluster has one such policy, so turn it off in any second release.
 sealPolicy: true
-# Confine each agent's credentials to its own node.
+# Confine each agent's credentials to its own node. They then cannot mark a pod
+# as not Ready or as Failed: see docs/reference/security.md.
 confinePolicy: true
 
 # Let agents surge the pods that are annotated bowout.dev/surge: "true". This
