@@ -129,7 +129,9 @@ func (l *Lister) Apply(p *pass.Pass, event pass.Event) bool {
 		return false
 	}
 	l.listing, l.Last, l.listedAt = false, listed, p.Now
-	if listed.Problem != "" {
+	if listed.Problem == "" {
+		l.retry = pass.Retry{}
+	} else {
 		l.retry.Fail(p, time.Second, 30*time.Second)
 	}
 	return true
