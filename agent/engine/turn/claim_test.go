@@ -116,3 +116,15 @@ func TestAListerForgetsFailuresAfterASuccess(t *testing.T) {
 		t.Errorf("a second after one failure the requests are %+v, want one", got)
 	}
 }
+
+func TestASlotIsProbedAgainIfTheListFailed(t *testing.T) {
+	p, slot := newPass(), turn.NewSlot(1)
+	slot.Probe(p)
+	slot.Apply(p, pass.PeersListed{For: pass.ForSlot, Problem: "time-out"})
+	p.End("")
+	p.Now = p.Now.Add(time.Minute)
+	slot.Probe(p)
+	if got := p.End("").Effects; len(got) != 1 {
+		t.Errorf("the requests are %+v, want one", got)
+	}
+}

@@ -70,6 +70,7 @@ func (s *Slot) Apply(p *pass.Pass, event pass.Event) {
 		s.answered(p, s.follower.Seen.Problem, s.follower.Seen.Denied != "")
 	}
 	if s.lister.Apply(p, event) {
+		s.probed = s.probed || s.lister.Last.Problem == "" || s.lister.Last.Denied
 		s.answered(p, s.lister.Last.Problem, s.lister.Last.Denied)
 	}
 	if s.writer.Apply(p, event) {
@@ -97,10 +98,9 @@ func (s *Slot) See(n *model.Node) {
 	}
 }
 
-// Probe lists the claims once, so that credentials which may not are warned of before any fault.
+// Probe lists the claims until it is answered or refused, so that credentials which may not are warned of before any fault.
 func (s *Slot) Probe(p *pass.Pass) {
 	if !s.probed {
-		s.probed = true
 		s.lister.Relist(p, "")
 	}
 }
