@@ -2,6 +2,7 @@ package engine_test
 
 import (
 	"testing"
+	"time"
 
 	"bowout/agent/engine/pass"
 	"bowout/agent/engine/plan"
@@ -64,4 +65,15 @@ func TestADryRunWithNoAnswerIsGivenUpOnAfterTheLastSafeMoment(t *testing.T) {
 	_, after := next[pass.TakeOver](r)
 	wantEqual(r, "a takeover at the last safe moment", after.Round(s), 50*s)
 	r.want(r.told("its budget has not answered"), "the reason")
+}
+
+func TestAKeptPodWaitsWhileItsBudgetStillCountsTheOneBefore(t *testing.T) {
+	r := newRig(t, inPlace(plan.InPlaceAuto), notebook("a"), notebook("b"))
+	r.shutDownAmongOthers(2 * time.Minute)
+	r.answer(r.wantDryRuns("a"), accepted())
+	r.holdWrites = true
+	r.takeOver(false)
+	r.send(pass.PodWritten{Write: one[pass.WritePod](r), Answer: pass.Answer{Kind: pass.Forbidden}})
+	r.pass(5 * s)
+	r.wantStops("")
 }

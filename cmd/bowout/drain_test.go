@@ -120,7 +120,7 @@ func TestDrainGoesByEachNodesSettingsUnlessAFlagOverridesThem(t *testing.T) {
 		{"a", "network:shop", []string{"except tier-rules (BOWOUT_TIER_RULES)", "shop/db in tier network"}},
 		{"a --tier-rules=", "", []string{"except tier-rules (--tier-rules)", "shop/db in tier apps"}},
 		{"a --config " + file, "", []string{"except tier-rules (" + file, "shop/db in tier daemons"}},
-		{"a b", "", []string{"would leave shop/db", "own settings: no agent has published", "shop/db in tier apps"}},
+		{"a b", "", []string{"would leave shop/db", "own settings: the node's last agent did not write", "shop/db in tier apps"}},
 	} {
 		t.Setenv("BOWOUT_TIER_RULES", c.variable)
 		out, code := typed(t, kubeconfig, strings.Fields("bowout drain --dry-run "+c.flags)...)

@@ -70,8 +70,7 @@ grafanaDashboard:
 # Keep evicted DaemonSet pods from coming back while their node goes down. A
 # cluster has one such policy, so turn it off in any second release.
 sealPolicy: true
-# Confine each agent's credentials to its own node. They then cannot mark a pod
-# as not Ready or as Failed: see docs/reference/security.md.
+# Confine each agent's credentials to its own node.
 confinePolicy: true
 
 # Let agents surge the pods that are annotated bowout.dev/surge: "true". This

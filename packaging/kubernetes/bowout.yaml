@@ -237,16 +237,20 @@ spec:
       message: bowout may delete or mark only the pods of its own node
       reason: Forbidden
     # A pod's labels, addresses and readiness decide what traffic it gets, and a write to its status can change them all.
+    # In a stopped kubelet's place the agent may only take a pod out of service, as a delete would.
     - expression: >-
         variables.kind != 'pods' || request.operation != 'UPDATE' ||
         variables.labels == variables.oldLabels &&
         object.metadata.?annotations.orValue({}) == oldObject.metadata.?annotations.orValue({}) &&
         object.metadata.?finalizers.orValue([]) == oldObject.metadata.?finalizers.orValue([]) &&
         variables.status.all(k, k == 'conditions' || k in variables.oldStatus) &&
-        variables.oldStatus.all(k, k == 'conditions' || k in variables.status && variables.status[k] == variables.oldStatus[k]) &&
-        variables.status.?conditions.orValue([]).filter(c, c.type != 'DisruptionTarget') ==
-        variables.oldStatus.?conditions.orValue([]).filter(c, c.type != 'DisruptionTarget')
-      message: bowout may change only a pod's DisruptionTarget condition
+        variables.oldStatus.all(k, k == 'conditions' ||
+        k in variables.status && (variables.status[k] == variables.oldStatus[k] || k == 'phase' && variables.status[k] == 'Failed')) &&
+        variables.status.?conditions.orValue([]).filter(c, !(c.type in ['DisruptionTarget', 'Ready'])) ==
+        variables.oldStatus.?conditions.orValue([]).filter(c, !(c.type in ['DisruptionTarget', 'Ready'])) &&
+        variables.status.?conditions.orValue([]).all(c, c.type != 'Ready' || c.status == 'False' ||
+        c in variables.oldStatus.?conditions.orValue([]))
+      message: bowout may only mark a pod as a DisruptionTarget, as not Ready or as Failed
       reason: Forbidden
 ---
 # Keeps new pods off a node that bowout has sealed, including DaemonSet pods

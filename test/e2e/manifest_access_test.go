@@ -4,6 +4,8 @@ package e2e
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -13,6 +15,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/clientcmd"
 
+	"bowout/agent/engine/pass"
+	"bowout/agent/kube"
 	"bowout/test/lab"
 )
 
@@ -20,15 +24,18 @@ import (
 type caller struct {
 	*lab.Client
 
-	t *testing.T
+	t          *testing.T
+	kubeconfig string
 }
 
 func callAs(t *testing.T, s *lab.Scene, id lab.Identity) caller {
 	t.Helper()
-	config, err := clientcmd.RESTConfigFromKubeConfig([]byte(s.Kubeconfig(t, s.Server, id)))
+	path := filepath.Join(t.TempDir(), "kubeconfig")
+	lab.Must(t, os.WriteFile(path, []byte(s.Kubeconfig(t, s.Server, id)), 0o600))
+	config, err := clientcmd.BuildConfigFromFlags("", path)
 	lab.Must(t, err)
 	config.QPS = -1
-	return caller{lab.NewClient(t, config), t}
+	return caller{lab.NewClient(t, config), t, path}
 }
 
 func (c caller) patch(node *lab.Node, patch string, subresource ...string) error {
@@ -82,6 +89,8 @@ func (c caller) assertConfined(s *lab.Scene) {
 		"mark its own node's pod":     {c.patchStatus(mine, disrupted), ""},
 		"mark another node's pod":     {c.patchStatus(theirs, disrupted), "own node"},
 		"set a pod's other condition": {c.patchStatus(mine, condition), "DisruptionTarget"},
+		"mark a pod as Ready":         {c.patchStatus(mine, `{"status":{"conditions":[{"type":"Ready","status":"True","reason":"r"}]}}`), "not Ready"},
+		"mark a pod as Succeeded":     {c.patchStatus(mine, `{"status":{"phase":"Succeeded"}}`), "as Failed"},
 		"set a pod's message":         {c.patchStatus(mine, `{"status":{"message":"m"}}`), "DisruptionTarget"},
 		"label a pod":                 {c.patchStatus(mine, label), "DisruptionTarget"},
 		"set another node's status":   {c.patch(s.Spare, condition, "status"), "own Node"},
@@ -96,6 +105,15 @@ func (c caller) assertConfined(s *lab.Scene) {
 	} {
 		if (try.err == nil) != (try.refusal == "") || !strings.Contains(fmt.Sprint(try.err), try.refusal) {
 			t.Errorf("%s: got %v, want the refusal %q", what, try.err, try.refusal)
+		}
+	}
+	agent := kube.New(kube.Options{Kubeconfig: c.kubeconfig, NodeName: s.Node.Name})
+	defer agent.Close()
+	for _, change := range []pass.PodChange{pass.MarkNotReady, pass.MarkFailed, pass.RemoveObject} {
+		for pod, want := range map[*lab.Pod]pass.AnswerKind{mine: pass.Accepted, theirs: pass.Forbidden} {
+			if got := agent.WritePod(t.Context(), pass.WritePod{UID: string(pod.UID), Namespace: pod.Namespace, Name: pod.Name, Change: change}); got.Kind != want {
+				t.Errorf("%s, for %s in the kubelet's place: got %+v, want %s", change, pod.Name, got, want)
+			}
 		}
 	}
 }

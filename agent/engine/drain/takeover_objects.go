@@ -13,7 +13,7 @@ type object struct {
 	// writing counts the writes under way, of which the last was sent at sent.
 	writing int
 	sent    time.Time
-	// unreadyAsked is when the pod was to be marked as not Ready, and notReadyAt when that was answered.
+	// unreadyAsked is when the pod was to be marked as not Ready, and notReadyAt when it was.
 	unreadyAsked, notReadyAt time.Time
 	// failed is true once a Job's pod has been marked so.
 	failed bool
@@ -75,7 +75,9 @@ func (t *takeover) podWritten(p *pass.Pass, pod *pod, e pass.PodWritten) {
 	}
 	switch {
 	case e.Write.Change == pass.MarkNotReady:
-		o.notReadyAt = p.Now
+		if kind == pass.Accepted || gone { // or else its budget goes on counting it
+			o.notReadyAt = p.Now
+		}
 	case kind != pass.Accepted && !gone:
 		o.retry.Fail(p, 200*time.Millisecond, pass.MaxBackoff)
 		o.retry.Obey(p, e.Answer.RetryAfter)

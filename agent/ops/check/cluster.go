@@ -121,7 +121,7 @@ func (j *judge) node(c Cluster, h Host) {
 }
 
 func (j *judge) seal(c Cluster) {
-	const without = "evicted DaemonSet pods that tolerate everything start again during the shutdown"
+	const without = "evicted DaemonSet pods that tolerate everything start again unless the kubelet is stopped"
 	switch {
 	case c.SealUnknown != nil:
 		j.add("seal", Note, problem.SealUnknown, "these credentials cannot see whether the seal policy is installed; without it, "+without,

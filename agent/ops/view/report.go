@@ -207,7 +207,7 @@ func (p *Page) timeline(r *history.Report, pod history.Pod, bars scale) {
 
 // method says how a pod was stopped, unless that was the usual way, by eviction.
 func (p *Page) method(pod history.Pod) {
-	if pod.Method == "" || pod.Method == model.Eviction {
+	if pod.Method == "" || pod.Method == model.Eviction && pod.Hook == "" {
 		return
 	}
 	text, s := "by "+string(pod.Method), plain
