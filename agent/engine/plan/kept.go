@@ -86,7 +86,7 @@ func (p *planner) lateness(e *Entry) int {
 		return 0
 	case e.kept:
 		return 2
-	case p.drain.DownSince.IsZero():
+	case p.drain.DownSince.IsZero(), e.Pod.Unmanaged(): // it is not away until the boot
 		return 0
 	case e.Pod.LocalVolume:
 		return 1
