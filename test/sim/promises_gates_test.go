@@ -50,7 +50,9 @@ func (w *world) checkGates(by *process, p *pod, hard bool) {
 	}
 	policy := w.options.Policy
 	settled := shutdown.from.Add(policy.Settle)
-	if fits := settled.Add(2 * time.Second).Before(shutdown.lastThird()); fits && policy.Settle > 0 {
+	// When all stop in place in an outage no load balancer can be told, and a Job's eviction goes with the rest of its tier.
+	untold := w.kubelet.stopped && w.kubelet.forAll && !w.history.healthyAPI
+	if fits := settled.Add(2 * time.Second).Before(shutdown.lastThird()); fits && policy.Settle > 0 && !untold {
 		w.see("stop after settle", true)
 		if now.Before(settled) {
 			w.fail(2, "%s is stopped %s before settle has passed", p.Name, settled.Sub(now))

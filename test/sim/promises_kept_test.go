@@ -108,7 +108,9 @@ func (w *world) canCorrectJob(p *pod) bool {
 	if p.run.inPlaceBy != nil {
 		return p.run.exitSeenInPlace
 	}
-	return p.stoppedBy != nil && p.stoppedBy == w.agent && w.history.healthyAPI && p.evictedForReboot
+	// The news and the write each take a trip to the API server, and no shutdown is held past its deadline for them.
+	tooLate := w.host.shutdown != nil && time.Until(w.host.shutdown.Deadline) < model.ReleaseMargin+250*time.Millisecond
+	return p.stoppedBy != nil && p.stoppedBy == w.agent && w.history.healthyAPI && p.evictedForReboot && !tooLate
 }
 
 func (w *world) checkJobCount(p *pod, correctable bool) {
