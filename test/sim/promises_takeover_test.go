@@ -170,8 +170,8 @@ func (w *world) checkHookAndGrace(by *process, p *pod, stop pass.StopInPlace) {
 		}
 		return
 	}
-	// An old kubelet gives no sign of whether it has begun, before the grace is over.
-	graceSeenToEnd := when.Later(p.GraceEnds, by.toldOf[p.UID].Add(p.Granted))
+	// An old kubelet gives no sign of whether it has begun, before the grace is over. A paused one hears of it only as it resumes.
+	graceSeenToEnd := when.Later(p.GraceEnds, when.Later(by.toldOf[p.UID], w.kubelet.resumedAt).Add(p.Granted))
 	if !run.began.IsZero() || w.kubelet.old && p.Terminating() && now.Before(graceSeenToEnd.Add(takeOverWithin)) {
 		return
 	}
