@@ -33,7 +33,7 @@ func TestTheSimulationCatchesEachBrokenPromise(t *testing.T) {
 		"in place with an API server": {"promise 3", "agent/engine/plan/method.go", "case policy.InPlace == InPlaceAlways:", "case true:"},
 		"drained too soon":            {"promise 6", "agent/engine/drain/outcome.go", "case empty && d.knowsAllPods(", "case d.knowsAllPods("},
 
-		"a hook dropped with time to spare": {"the order of hooks", "agent/engine/hooks/drain.go", "case at.over, outOfTime && !at.by.IsZero():", "case true:"},
+		"a hook dropped with time to spare": {"the order of hooks", "agent/engine/hooks/drain.go", "case at.over, outOfTime", "case true, outOfTime"},
 
 		"a bare pod evicted":               {"promise 8.*bare.* is evicted", "agent/engine/plan/kept.go", "case pod.Unmanaged() && policy.Unmanaged != EvictPods:", "case false:"},
 		"an annotated emptyDir evicted":    {"promise 8.*precious.* is evicted", "agent/engine/plan/kept.go", `case pod.Annotations[model.SafeToEvictKey] == "false":`, "case false:"},
