@@ -260,8 +260,8 @@ func (*world) ResolveVolumes(context.Context, pass.ResolveVolumes) pass.VolumesR
 func TestARebootWaitsForWhatAnOperatorHasDoneToTheNode(t *testing.T) {
 	for waiting, stopped := range map[string]model.Node{
 		"the annotation bowout.dev/hold to be removed": {Held: true},
-		"this node to be resumed":                      {Turn: model.TurnMarks{Paused: true}},
-		"the fleet to be resumed":                      {Turn: model.TurnMarks{FleetPaused: true}},
+		"this node to be resumed":                      {Turn: model.TurnMarks{Paused: "true"}},
+		"the fleet to be resumed":                      {Turn: model.TurnMarks{FleetPaused: "true"}},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			w := start(t, turn.Settings{Mode: turn.WhenNeeded}).list()

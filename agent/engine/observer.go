@@ -242,7 +242,8 @@ func (r *rebootNeed) demand(p *pass.Pass, n *model.Node, demand *pass.Demand) {
 	if need.Kind == "" {
 		return
 	}
-	waiting := turn.StoppedBy(r.settings.Mode, n)
+	p.WakeAt(n.Turn.NextPauseEnd(p.Now))
+	waiting := turn.StoppedBy(r.settings.Mode, n, p.Now)
 	if opens, _ := r.settings.Schedule.Next(p.Now); waiting == "" && !skipsWindow && opens.After(p.Now) {
 		waiting = "its window, which opens at " + opens.UTC().Format(time.RFC3339)
 		p.WakeAt(opens)

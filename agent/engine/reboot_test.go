@@ -220,11 +220,24 @@ func TestANeedThatSurvivesTheBootHaltsAndNeverRebootsAgain(t *testing.T) {
 	wantEqual(r, "the number of reboots", r.reboots, 2)
 }
 
+func pauseIf(on bool) model.Pause { return map[bool]model.Pause{true: "true"}[on] }
+
+func TestANodeJoinsTheQueueAsItsPauseEnds(t *testing.T) {
+	r := newTurnRig(t, nil)
+	r.changeNode(func(n *model.Node) { n.Turn.Parking = model.PauseTerms{Until: r.now.Add(50 * s)}.Encode() })
+	r.need()
+	r.run(49 * s)
+	r.wantStep(model.StepWaiting, "unparked")
+	r.run(2 * s)
+	wantEqual(r, "the step", r.state().Step, model.StepQueued)
+}
+
 func TestWhatKeepsANodeOutOfTheQueue(t *testing.T) {
 	for waiting, block := range map[string]func(*turnRig, bool){
-		"this node to be resumed": func(r *turnRig, on bool) { r.changeNode(func(n *model.Node) { n.Turn.Paused = on }) },
-		"the fleet to be resumed": func(r *turnRig, on bool) { r.changeNode(func(n *model.Node) { n.Turn.FleetPaused = on }) },
-		"bowout.dev/hold":         func(r *turnRig, on bool) { r.changeNode(func(n *model.Node) { n.Held = on }) },
+		"this node to be resumed":  func(r *turnRig, on bool) { r.changeNode(func(n *model.Node) { n.Turn.Paused = pauseIf(on) }) },
+		"this node to be unparked": func(r *turnRig, on bool) { r.changeNode(func(n *model.Node) { n.Turn.Parking = pauseIf(on) }) },
+		"the fleet to be resumed":  func(r *turnRig, on bool) { r.changeNode(func(n *model.Node) { n.Turn.FleetPaused = pauseIf(on) }) },
+		"bowout.dev/hold":          func(r *turnRig, on bool) { r.changeNode(func(n *model.Node) { n.Held = on }) },
 		"did not set": func(r *turnRig, on bool) {
 			r.changeNode(func(n *model.Node) { n.Turn.Turn = map[bool]string{true: "mine"}[on] })
 		},
@@ -322,7 +335,7 @@ func TestADrainIsUndoneAndTriedAgainLater(t *testing.T) {
 func TestARebootIsCalledOff(t *testing.T) {
 	for waiting, interrupt := range map[string]func(*turnRig){
 		"no longer needs it": func(r *turnRig) { r.send(pass.SentinelSeen{}) },
-		"to be resumed":      func(r *turnRig) { r.changeNode(func(n *model.Node) { n.Turn.Paused = true }) },
+		"to be resumed":      func(r *turnRig) { r.changeNode(func(n *model.Node) { n.Turn.Paused = "true" }) },
 		"other (NotReady)":   func(r *turnRig) { r.others[0].Ready = false; r.finishDrain() },
 	} {
 		t.Run(waiting, func(t *testing.T) {

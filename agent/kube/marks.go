@@ -130,7 +130,8 @@ func ordersPatch(from *model.Node, to model.TurnMarks) *patch {
 		p.labels.change(model.TurnLabel, from.Turn.Turn, to.Turn)
 	}
 	p.annotations.change(model.RebootRequestKey, from.Turn.Request, to.Request)
-	p.annotations.toggle(model.PausedKey, from.Turn.Paused, to.Paused)
-	p.annotations.toggle(model.FleetPausedKey, from.Turn.FleetPaused, to.FleetPaused)
+	p.annotations.change(model.PausedKey, string(from.Turn.Paused), string(to.Paused))
+	p.annotations.change(model.FleetPausedKey, string(from.Turn.FleetPaused), string(to.FleetPaused))
+	p.annotations.change(model.ParkedKey, string(from.Turn.Parking), string(to.Parking))
 	return p
 }

@@ -107,6 +107,7 @@ func nodeOf(n *corev1.Node) *model.Node {
 		}
 	}
 	noteBlank(n.Annotations, recordKey, handledKey, unreadableKey, model.RebootStateKey, model.SlotKey, model.RebootRequestKey)
+	noteBlank(n.Annotations, model.PausedKey, model.FleetPausedKey, model.ParkedKey)
 	noteBlank(n.Labels, sealKey, model.TurnLabel, model.QueueLabel)
 	for _, taint := range n.Spec.Taints {
 		if taint.Effect != corev1.TaintEffectNoSchedule {

@@ -106,7 +106,9 @@ func (k *keys) pathOf(key string) string { return k.path + "/" + strings.Replace
 
 func (k *keys) expect(key, value string) {
 	switch {
-	case value != "" || slices.Contains(k.blank, key):
+	case slices.Contains(k.blank, key):
+		k.patch.op("test", k.pathOf(key), quote(""))
+	case value != "":
 		k.patch.op("test", k.pathOf(key), quote(value))
 	case k.exists:
 		k.patch.op("test", k.pathOf(key), json.RawMessage(absent))
@@ -133,16 +135,6 @@ func (k *keys) set(key, from, to string) {
 			k.exists = true
 		}
 		k.patch.op("add", k.pathOf(key), quote(to))
-	}
-}
-
-// toggle sets or removes a key whose value does not matter.
-func (k *keys) toggle(key string, from, to bool) {
-	switch {
-	case to && !from:
-		k.change(key, "", "true")
-	case from && !to:
-		k.patch.op("remove", k.pathOf(key), nil)
 	}
 }
 

@@ -42,12 +42,9 @@ func turnPatch(write pass.WriteTurn) *patch {
 	p.annotations.expect(model.RebootStateKey, from.State)
 	p.annotations.expect(model.SlotKey, from.Slot)
 	p.annotations.expect(model.RebootRequestKey, from.Request)
-	if !from.Paused {
-		p.annotations.expect(model.PausedKey, "")
-	}
-	if !from.FleetPaused {
-		p.annotations.expect(model.FleetPausedKey, "")
-	}
+	p.annotations.expect(model.PausedKey, string(from.Paused))
+	p.annotations.expect(model.FleetPausedKey, string(from.FleetPaused))
+	p.annotations.expect(model.ParkedKey, string(from.Parking))
 	p.annotations.set(model.RebootStateKey, from.State, to.State)
 	p.annotations.set(model.SlotKey, from.Slot, to.Slot)
 	p.annotations.set(model.RebootRequestKey, from.Request, to.Request)

@@ -35,7 +35,8 @@ type Peer struct {
 	Opens, Expires, Due time.Time
 	// Requested is the time of the Node's request, if it has one.
 	Requested           time.Time
-	Paused, FleetPaused bool
+	Paused, FleetPaused Pause
+	Parking             Pause
 }
 
 // NewPeer reads a Node's marks. A reboot's claim whose limit cannot be read allows one node out.
@@ -47,7 +48,7 @@ func NewPeer(facts PeerFacts, marks TurnMarks) Peer {
 	}
 	peer := Peer{
 		PeerFacts: facts, Token: marks.Turn, Slot: marks.SlotClaim(), Step: state.Step, Opens: state.Opens, Expires: state.Expires, Due: state.Due,
-		Requested: ParseRebootRequest(marks.Request).Since, Paused: marks.Paused, FleetPaused: marks.FleetPaused,
+		Requested: ParseRebootRequest(marks.Request).Since, Paused: marks.Paused, FleetPaused: marks.FleetPaused, Parking: marks.Parking,
 	}
 	peer.Limit, _ = ParseLimit(state.Limit)
 	peer.Rank, _ = strconv.ParseInt(marks.Queue, 10, 64)
@@ -100,9 +101,12 @@ func (p Peer) Out() string {
 	return ""
 }
 
+// sitsOut reports whether an operator has paused or parked this one Node.
+func (p Peer) sitsOut(now time.Time) bool { return p.Paused.Holds(now) || p.Parking.Holds(now) }
+
 // InQueue reports whether the Node waits only for others, and can be trusted to take its turn.
 func (p Peer) InQueue(now time.Time) bool {
-	return p.Rank != 0 && p.Ready && !p.Paused && now.Before(p.Expires)
+	return p.Rank != 0 && p.Ready && !p.sitsOut(now) && now.Before(p.Expires)
 }
 
 // Precedes reports whether the Node is sure to take its turn before another, since
@@ -129,7 +133,7 @@ const pickUp = time.Minute
 func (p Peer) ExpectsTurn(now time.Time) bool {
 	unanswered := p.Step == "" && now.Before(p.Requested.Add(pickUp))
 	pending := now.Before(p.Expires) && p.Opens.Before(now.Add(pickUp))
-	return p.Ready && !p.Paused && (unanswered || pending)
+	return p.Ready && !p.sitsOut(now) && (unanswered || pending)
 }
 
 // Limit is how many nodes may be out at once. The zero Limit allows one.

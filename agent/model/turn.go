@@ -18,10 +18,12 @@ const (
 	SlotKey = "bowout.dev/slot"
 	// RebootRequestKey holds a Request. A command writes it, and the agent removes it once it is met.
 	RebootRequestKey = "bowout.dev/reboot-request"
-	// PausedKey, with any value, keeps its own Node from rebooting.
+	// PausedKey holds a Pause, which keeps its own Node from rebooting.
 	PausedKey = "bowout.dev/reboot-paused"
-	// FleetPausedKey, with any value and on any Node, keeps all Nodes from rebooting.
+	// FleetPausedKey holds a Pause, which on any Node keeps all Nodes from rebooting.
 	FleetPausedKey = "bowout.dev/fleet-paused"
+	// ParkedKey holds a Pause of its own Node, which meanwhile does not count as out either.
+	ParkedKey = "bowout.dev/parked"
 )
 
 // SlotToken is the value of Label on a Node whose only claim is a Slot.
@@ -31,17 +33,16 @@ const SlotToken = "condition"
 type TurnMarks struct {
 	Turn, Queue          string
 	State, Slot, Request string
-	Paused, FleetPaused  bool
+	Paused, FleetPaused  Pause
+	Parking              Pause
 }
 
 // TurnMarksOf picks the marks out of a Node's labels and annotations.
 func TurnMarksOf(labels, annotations map[string]string) TurnMarks {
-	_, paused := annotations[PausedKey]
-	_, fleetPaused := annotations[FleetPausedKey]
 	return TurnMarks{
 		Turn: labels[TurnLabel], Queue: labels[QueueLabel],
 		State: annotations[RebootStateKey], Slot: annotations[SlotKey], Request: annotations[RebootRequestKey],
-		Paused: paused, FleetPaused: fleetPaused,
+		Paused: pauseOf(annotations, PausedKey), FleetPaused: pauseOf(annotations, FleetPausedKey), Parking: pauseOf(annotations, ParkedKey),
 	}
 }
 

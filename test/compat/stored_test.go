@@ -145,8 +145,8 @@ func TestTheAnnotationsOfEachNodeOpenWhole(t *testing.T) {
 		if want := [...]string{node.Labels["bowout.dev/turn"], node.Labels["bowout.dev/queue"]}; got != want {
 			t.Errorf("%s: the turn and the place are %q, want %q", path, got, want)
 		}
-		if _, want := node.Annotations["bowout.dev/reboot-paused"]; turn.Paused != want {
-			t.Errorf("%s: paused is %t, want %t", path, turn.Paused, want)
+		if _, want := node.Annotations["bowout.dev/reboot-paused"]; (turn.Paused != "") != want {
+			t.Errorf("%s: paused is %q, want %t", path, turn.Paused, want)
 		}
 	}
 }

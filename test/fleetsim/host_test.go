@@ -176,8 +176,8 @@ func (h *host) request() {
 }
 
 func (h *host) pauseForAWhile() {
-	h.change(func(n *model.Node) { n.Turn.Paused = true })
-	h.after(h.upTo(20*time.Minute), func() { h.change(func(n *model.Node) { n.Turn.Paused = false }) })
+	h.change(func(n *model.Node) { n.Turn.Paused = "true" })
+	h.after(h.upTo(20*time.Minute), func() { h.change(func(n *model.Node) { n.Turn.Paused = "" }) })
 }
 
 // failForAWhile takes the node out for a reason that has nothing to do with bowout.

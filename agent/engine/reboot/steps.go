@@ -77,8 +77,8 @@ func (s *Source) inTurn(p *pass.Pass, f facts) change {
 		c.undo("its turn was removed")
 	case !needed:
 		return change{state, rebootNote("the reboot is called off, since the node no longer needs it")}
-	case turn.StoppedBy(s.settings.Mode, f.Node) != "":
-		return calledOff(p, state, turn.StoppedBy(s.settings.Mode, f.Node))
+	case turn.StoppedBy(s.settings.Mode, f.Node, p.Now) != "":
+		return calledOff(p, state, turn.StoppedBy(s.settings.Mode, f.Node, p.Now))
 	case f.HookFailed != "":
 		c.undo(f.HookFailed)
 	case timedOut:

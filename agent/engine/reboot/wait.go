@@ -88,7 +88,7 @@ func (s *Source) placeInQueue(p *pass.Pass, f facts, state model.RebootState) mo
 	if f.request.Now && !state.Requested.IsZero() {
 		opens, closes = time.Time{}, time.Time{}
 	}
-	for _, t := range []time.Time{opens, closes, state.Retry, p.Now.Add(rejudgeEvery)} {
+	for _, t := range []time.Time{opens, closes, state.Retry, f.Node.Turn.NextPauseEnd(p.Now), p.Now.Add(rejudgeEvery)} {
 		p.WakeAt(t)
 	}
 	own := s.ownObstacle(f, state, opens, p.Now)
@@ -129,7 +129,7 @@ type obstacle struct {
 
 func (s *Source) ownObstacle(f facts, state model.RebootState, opens, now time.Time) obstacle {
 	label := f.Node.Turn.Turn
-	switch stop := turn.StoppedBy(s.settings.Mode, f.Node); {
+	switch stop := turn.StoppedBy(s.settings.Mode, f.Node, now); {
 	case stop != "":
 		return obstacle{text: stop}
 	case label != "" && label != model.SlotToken:

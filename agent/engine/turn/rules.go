@@ -46,10 +46,11 @@ type Fleet struct {
 func NewFleet(peers []model.Peer, now time.Time) Fleet {
 	f := Fleet{now: now}
 	for _, p := range peers {
-		if !p.Parked {
+		parked := p.Parking.Holds(now)
+		if !p.Parked && !parked {
 			f.size++
 		}
-		if p.Out() != "" {
+		if p.HasTurn() || p.Out() != "" && !parked {
 			f.out = append(f.out, p)
 		}
 		if p.ControlPlane {
@@ -63,7 +64,7 @@ func NewFleet(peers []model.Peer, now time.Time) Fleet {
 		if p.Halts(now) {
 			f.halting = append(f.halting, p.Name)
 		}
-		if p.FleetPaused {
+		if p.FleetPaused.Holds(now) {
 			f.pausing = append(f.pausing, p.Name)
 		}
 	}

@@ -27,8 +27,12 @@ func cordoned(p *model.Peer)     { p.Cordoned = true }
 func parked(p *model.Peer)       { p.Parked = true }
 func controlPlane(p *model.Peer) { p.ControlPlane = true }
 func otherZone(p *model.Peer)    { p.Zone = "b" }
-func paused(p *model.Peer)       { p.Paused = true }
+func paused(p *model.Peer)       { p.Paused = "true" }
 func asked(p *model.Peer)        { p.Requested = now() }
+
+func parkedFor(d time.Duration) trait {
+	return func(p *model.Peer) { p.Parking = model.PauseTerms{Until: now().Add(d)}.Encode() }
+}
 
 func limit(text string) trait { return func(p *model.Peer) { p.Limit, _ = model.ParseLimit(text) } }
 
@@ -75,7 +79,12 @@ func TestWhatANodeWaitsFor(t *testing.T) {
 		"one that is undoing its drain":     {[]trait{two}, []trait{inTurn(model.StepDraining, -time.Second), two}, ""},
 		"one that died in its drain":        {[]trait{two}, []trait{inTurn(model.StepDraining, -time.Minute), two}, turn.RuleHalt},
 		"a label set by hand":               {nil, []trait{func(p *model.Peer) { p.Token = "x" }}, turn.RuleLimit},
-		"a pause of the fleet":              {nil, []trait{func(p *model.Peer) { p.FleetPaused = true }}, turn.RulePaused},
+		"a pause of the fleet":              {nil, []trait{func(p *model.Peer) { p.FleetPaused = "true" }}, turn.RulePaused},
+		"one that has ended":                {nil, []trait{func(p *model.Peer) { p.FleetPaused = model.PauseTerms{Until: now()}.Encode() }}, ""},
+		"one parked for an hour":            {nil, []trait{parkedFor(time.Hour), notReady, func(p *model.Peer) { p.Token = model.SlotToken }}, ""},
+		"one whose parking has ended":       {nil, []trait{parkedFor(0), notReady}, turn.RuleLimit},
+		"one parked in its turn":            {nil, []trait{parkedFor(time.Hour), busy}, turn.RuleLimit},
+		"one parked in the queue":           {nil, []trait{parkedFor(time.Hour), queued(1)}, ""},
 		"the control plane in its turn":     {[]trait{two}, []trait{controlPlane, busy, two}, turn.RuleControlPlane},
 		"the control plane, only cordoned":  {[]trait{two}, []trait{controlPlane, cordoned}, ""},
 		"as control plane, a worker out":    {[]trait{two, controlPlane, asked}, []trait{cordoned}, turn.RuleControlPlane},

@@ -31,14 +31,16 @@ type Settings struct {
 }
 
 // StoppedBy completes "waiting for ..." with what an operator has done to keep a node from rebooting, if anything.
-func StoppedBy(mode Mode, n *model.Node) string {
+func StoppedBy(mode Mode, n *model.Node, now time.Time) string {
 	switch {
 	case !mode.On():
 		return "the setting reboots, which is off on this node"
-	case n.Turn.FleetPaused:
+	case n.Turn.FleetPaused.Holds(now):
 		return "the fleet to be resumed"
-	case n.Turn.Paused:
+	case n.Turn.Paused.Holds(now):
 		return "this node to be resumed"
+	case n.Turn.Parking.Holds(now):
+		return "this node to be unparked"
 	case n.Held:
 		return "the annotation bowout.dev/hold to be removed"
 	}

@@ -35,6 +35,10 @@ func (r *rebootRun) cancel(ctx context.Context, nodes []*model.Node) error {
 }
 
 func (r *rebootRun) pause(ctx context.Context, nodes []*model.Node, paused bool) error {
+	var mark model.Pause
+	if paused {
+		mark = "true"
+	}
 	edit := Pause
 	if r.wholeFleet() {
 		edit = PauseFleet
@@ -43,9 +47,9 @@ func (r *rebootRun) pause(ctx context.Context, nodes []*model.Node, paused bool)
 	var inTurn, others []Edit
 	for _, n := range nodes {
 		if n.Turn.Turn != "" {
-			inTurn = append(inTurn, edit(n, paused))
+			inTurn = append(inTurn, edit(n, mark))
 		} else {
-			others = append(others, edit(n, paused))
+			others = append(others, edit(n, mark))
 		}
 	}
 	if err := r.write(ctx, append(inTurn, others...)); err != nil {
@@ -67,8 +71,8 @@ func (r *rebootRun) pause(ctx context.Context, nodes []*model.Node, paused bool)
 		r.sayIfTooLate(nodes)
 		return nil
 	}
-	r.sayOf(nodes, "Still paused by name, until bowout reboot --resume NODE: ", func(n *model.Node) bool { return n.Turn.Paused })
-	if slices.ContainsFunc(r.mirror.Nodes(), func(n model.LabelledNode) bool { return n.Turn.FleetPaused }) {
+	r.sayOf(nodes, "Still paused by name, until bowout reboot --resume NODE: ", func(n *model.Node) bool { return n.Turn.Paused.Holds(time.Now()) })
+	if slices.ContainsFunc(r.mirror.Nodes(), func(n model.LabelledNode) bool { return n.Turn.FleetPaused.Holds(time.Now()) }) {
 		r.say("The fleet is still paused, until bowout reboot --resume.")
 	}
 	return nil

@@ -68,7 +68,7 @@ func Cancel(n *model.Node) Edit {
 }
 
 // Pause pauses or resumes one node.
-func Pause(n *model.Node, paused bool) Edit {
+func Pause(n *model.Node, paused model.Pause) Edit {
 	return Edit{n, func(marks model.TurnMarks) model.TurnMarks {
 		marks.Paused = paused
 		return marks
@@ -77,7 +77,7 @@ func Pause(n *model.Node, paused bool) Edit {
 
 // PauseFleet is one Node's part in pausing or resuming the fleet. The mark
 // goes on every Node, so that the pause outlasts the deletion of any one.
-func PauseFleet(n *model.Node, paused bool) Edit {
+func PauseFleet(n *model.Node, paused model.Pause) Edit {
 	return Edit{n, func(marks model.TurnMarks) model.TurnMarks {
 		marks.FleetPaused = paused
 		return marks

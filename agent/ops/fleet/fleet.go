@@ -108,7 +108,7 @@ func objectsOf(nodes []model.LabelledNode) []*model.Node {
 
 func (n *Node) readAgent(object *model.Node, now time.Time) {
 	agent, _ := model.AgentOf(object)
-	n.AgentVersion, n.Paused, n.FleetPaused = agent.Version, object.Turn.Paused, object.Turn.FleetPaused
+	n.AgentVersion, n.Paused, n.FleetPaused = agent.Version, object.Turn.Paused.Holds(now), object.Turn.FleetPaused.Holds(now)
 	if n.Reboot = NeedOf(object, now); n.Reboot != nil && n.Reboot.Step == model.StepQueued {
 		n.Reboot.Waiting = cmp.Or(n.Reboot.Waiting, "its turn")
 	}

@@ -97,7 +97,10 @@ func randomFleet(random *rand.Rand, size int) (nodes []model.LabelledNode) {
 	for i := range size {
 		n := worker(fmt.Sprintf("n%04d", i))
 		n.Peer.Zone, n.Peer.ControlPlane = strconv.Itoa(random.IntN(2)), random.IntN(8) == 0
-		n.Peer.Cordoned, n.Turn.Paused = random.IntN(12) == 0, random.IntN(8) == 0
+		n.Peer.Cordoned = random.IntN(12) == 0
+		if random.IntN(8) == 0 {
+			n.Turn.Paused = "true"
+		}
 		step := []model.RebootStep{model.StepDraining, model.StepWaiting, model.StepQueued}[min(random.IntN(12), 2)]
 		at(step, age(time.Duration(random.IntN(5))*time.Hour), func(s *model.RebootState) { s.Limit = []string{"1", "3", "50%"}[random.IntN(3)] })(n)
 		nodes = append(nodes, n)

@@ -71,7 +71,7 @@ func removeTurn(ctx context.Context, client *kube.Client, restored *drive.Restor
 	change := model.TurnMarks.WithoutTurn
 	if uninstall {
 		change = func(m model.TurnMarks) model.TurnMarks {
-			return model.TurnMarks{Paused: m.Paused, FleetPaused: m.FleetPaused}
+			return model.TurnMarks{Paused: m.Paused, FleetPaused: m.FleetPaused, Parking: m.Parking}
 		}
 	}
 	if change(restored.Node.Turn) == restored.Node.Turn {
@@ -84,7 +84,7 @@ func removeTurn(ctx context.Context, client *kube.Client, restored *drive.Restor
 
 // removePauses takes this Node's share of the fleet's pause too. The other Nodes keep theirs, so the fleet stays paused.
 func removePauses(ctx context.Context, client *kube.Client, restored *drive.Restored) error {
-	if marks := restored.Node.Turn; !marks.Paused && !marks.FleetPaused {
+	if marks := restored.Node.Turn; marks.Paused == "" && marks.FleetPaused == "" && marks.Parking == "" {
 		return nil
 	}
 	current, err := client.Node(ctx)
@@ -92,7 +92,7 @@ func removePauses(ctx context.Context, client *kube.Client, restored *drive.Rest
 		return err
 	}
 	to := current.Turn
-	to.Paused, to.FleetPaused = false, false
+	to.Paused, to.FleetPaused, to.Parking = "", "", ""
 	_, err = client.WriteOrders(ctx, current, to)
 	restored.Changed = true
 	return err

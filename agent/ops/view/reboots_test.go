@@ -32,7 +32,7 @@ func TestStatusSaysWhoNeedsARebootAndWhatEachWaitsFor(t *testing.T) {
 	nodes := fleet.DescribeCluster("", []model.LabelledNode{
 		rebootingNode("worker-1", "2m0s", model.TurnMarks{}, model.RebootState{Step: model.StepRebooting, Need: file, Since: since, Token: "t", Due: now().Add(-time.Minute)}),
 		rebootingNode("worker-2", "2m0s", model.TurnMarks{}, model.RebootState{Step: model.StepQueued, Need: file, Since: since}),
-		rebootingNode("worker-3", "5m0s", model.TurnMarks{Paused: true}, model.RebootState{Step: model.StepWaiting, Need: file, Since: since, Waiting: "this node to be resumed"}),
+		rebootingNode("worker-3", "5m0s", model.TurnMarks{Paused: "true"}, model.RebootState{Step: model.StepWaiting, Need: file, Since: since, Waiting: "this node to be resumed"}),
 		rebootingNode("worker-4", "2m0s", model.TurnMarks{Request: model.RebootRequest{Since: now().Add(-5 * time.Second), Now: true}.Encode()}, model.RebootState{}),
 		rebootingNode("worker-5", "2m0s", model.TurnMarks{}, model.RebootState{}),
 	}, now())
