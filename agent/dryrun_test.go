@@ -246,7 +246,7 @@ func TestARebootIsForecastOnceWhenItsTurnCouldFirstBegin(t *testing.T) {
 		w.expect(needed)
 
 		request := model.RebootRequest{Since: time.Now(), Now: true}.Encode()
-		w.seeNode(model.Node{Turn: model.TurnMarks{Request: request, Paused: true}})
+		w.seeNode(model.Node{Turn: model.TurnMarks{Request: request, Paused: "true"}})
 		w.expect(needed)
 		w.seeNode(model.Node{Turn: model.TurnMarks{Request: request}})
 		w.expect(needed, "reboot (requested) 0 web=eviction logs=")
