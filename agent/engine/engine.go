@@ -117,7 +117,7 @@ func (e *Engine) reconcile(p *pass.Pass, view pass.View) {
 	demand := e.causes.Demand(p, view)
 	before := e.marks.State(demand, view)
 	progress := e.drain.Plan(p, demand, e.hooks.Holds(p, demand), view, before)
-	hookFailure := e.hooks.Run(p, demand, progress, view)
+	hookResults := e.hooks.Run(p, demand, progress, view)
 	e.cluster.Reconnect(p, demand, progress, before)
 
 	// Act. The Node comes first, since pods wait for its cordon, and the view afresh, since a relist distrusts the pods.
@@ -126,7 +126,7 @@ func (e *Engine) reconcile(p *pass.Pass, view pass.View) {
 	e.drain.Stop(p, demand, view, written)
 
 	// Settle what is owed: the host's release, a cloud's acknowledgement, a slot, a turn's next step.
-	released := e.causes.Finish(p, pass.Results{Progress: progress, Marks: written, HookFailed: hookFailure}, view)
+	released := e.causes.Finish(p, pass.Results{Progress: progress, Marks: written, HookResults: hookResults}, view)
 	e.drain.Released(released)
 	e.recovery.Check(p, progress, written, view)
 	e.progress, e.written = progress, written

@@ -17,7 +17,8 @@ func withHooks() engine.Options {
 	return options
 }
 
-// listHooks answers every request for a list. A hook is POINT/NAME, or POINT/NAME=RESULT if it has ended.
+// listHooks answers every request for a list. A hook is POINT/NAME, or POINT/NAME=RESULT if it has ended or is running.
+// A name such as 45m is its own timeout.
 func (r *rig) listHooks(hooks ...string) (last pass.ListHooks) {
 	r.Helper()
 	lists := take[pass.ListHooks](r)
@@ -28,7 +29,12 @@ func (r *rig) listHooks(hooks ...string) (last pass.ListHooks) {
 		for _, text := range hooks {
 			point, rest, _ := strings.Cut(text, "/")
 			name, result, _ := strings.Cut(rest, "=")
-			listed.Hooks = append(listed.Hooks, pass.Hook{Point: pass.HookPoint(point), Name: name, Result: pass.HookResult(result)})
+			hook := pass.Hook{Point: pass.HookPoint(point), Name: name, Result: pass.HookResult(result)}
+			if result == "running" {
+				hook.Result, hook.Started = "", r.now
+			}
+			hook.Timeout, _ = time.ParseDuration(name)
+			listed.Hooks = append(listed.Hooks, hook)
 		}
 		r.send(listed)
 	}

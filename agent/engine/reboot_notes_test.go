@@ -66,11 +66,11 @@ func TestAHostThatDoesNotGoDownIsWaitedForAsAHalt(t *testing.T) {
 	r.wantStep(model.StepRebooting, "the host to go down")
 }
 
-func TestATurnThatTimesOutInItsDrainPointsToTheReport(t *testing.T) {
+func TestATurnThatTimesOutInItsDrainNamesThePod(t *testing.T) {
 	r := draining(t)
 	r.pass(30 * time.Minute)
 	r.run(s)
-	r.wantPhrase("why it was undone", r.state().Undone, "bowout report")
+	r.wantPhrase("why it was undone", r.state().Undone, "the pod default/web")
 }
 
 func TestATurnThatIsCalledOffSaysAtOnceWhatItWaitsFor(t *testing.T) {

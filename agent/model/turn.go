@@ -72,7 +72,7 @@ const (
 	StepRebooting RebootStep = "rebooting"
 	// StepReturning has booted, and is not yet back in service for long enough.
 	StepReturning RebootStep = "returning"
-	// StepFailed has booted and still has its need, for which it never reboots again.
+	// StepFailed needs an operator, for the reason that RebootState.Failure gives.
 	StepFailed RebootStep = "failed"
 )
 
@@ -88,7 +88,11 @@ type RebootState struct {
 	BootID string `json:"bootID"`
 	// Survived is true if the sentinel file has outlasted a turn's boot, so that only the request counts.
 	Survived bool `json:"survived,omitempty"`
-	// Waiting completes "waiting for ...", if the node waits for something of its own.
+	// HookFailed names the drained hook whose failure has halted the turn.
+	HookFailed string `json:"hookFailed,omitempty"`
+
+	// Waiting completes "waiting for ...", if the node waits for something of its own. In a turn that
+	// is a pod, its budget, a hook or a workload, and Due is when the turn gives up on it.
 	Waiting string `json:"waiting,omitempty"`
 	// Opens is when the node's next window does, if it waits for that.
 	Opens time.Time `json:"opens,omitzero"`
@@ -125,6 +129,14 @@ func ParseRebootState(text string) RebootState {
 	}
 	state.Extra = fields
 	return state
+}
+
+// Failure says why the step is StepFailed.
+func (s RebootState) Failure() string {
+	if s.HookFailed != "" {
+		return "its update failed, in " + s.HookFailed
+	}
+	return "it has rebooted, and " + s.Need + " is still there"
 }
 
 // Place is the time that ranks the node in the queue. A turn that is undone sends it to the

@@ -158,7 +158,7 @@ func (d *Drainer) Plan(p *pass.Pass, demand pass.Demand, hooks pass.HookHolds, v
 	return pass.Progress{
 		HasDrain: true, Fresh: fresh, Deadline: r.deadline, Outcome: r.outcome, Ended: r.ended, PerNode: r.perNode, Pods: d.pods.facts,
 		AwaitsShutdown: r.awaitsShutdown, Hooks: d.hooksDue(p, in), Reported: reported,
-		Offline: d.takeover.cutsConnection(),
+		Offline: d.takeover.cutsConnection(), Waiting: d.turnWaitsFor(marks),
 	}
 }
 

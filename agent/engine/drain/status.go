@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"bowout/agent/engine/pass"
+	"bowout/agent/model"
 )
 
 // Describe adds the drain to a status, and the phase that it implies.
@@ -30,6 +31,26 @@ func (d *Drainer) Describe(status *pass.Status, marks pass.Marks) {
 	} else if !marks.Cordoned && marks.Problem.Code != "" {
 		status.Waiting = "the cordon: " + marks.Problem.String()
 	}
+}
+
+// turnWaitsFor completes "waiting for ..." in a turn's drain, for those who see only the Node. It names one pod.
+func (d *Drainer) turnWaitsFor(marks pass.Marks) string {
+	r := d.run
+	blocked := slices.IndexFunc(r.planned, func(pod due) bool { return pod.status.Blocker != "" })
+	stopping := slices.IndexFunc(r.planned, func(pod due) bool { return pod.entry.Verdict == model.Wait })
+	switch {
+	case !r.situation.Reboot || r.outcome != "":
+		return ""
+	case !marks.Cordoned && marks.Problem.Code != "":
+		return "the cordon: " + marks.Problem.String()
+	case blocked >= 0:
+		return "the pod " + r.planned[blocked].ID() + ": " + r.planned[blocked].status.Blocker
+	case r.waiting != "" || len(r.planned) == 0:
+		return r.waiting
+	case stopping >= 0:
+		return "the pod " + r.planned[stopping].ID() + " to exit"
+	}
+	return "the pod " + r.planned[0].ID() + " to be evicted"
 }
 
 // earlierReportStands reports whether an earlier process finished this drain, and this one does not yet know which pods remain.

@@ -25,6 +25,9 @@ type drain struct {
 	drainedSince    time.Time
 	// undone is true once a failure has been told to the sources.
 	undone bool
+	// turn has a name once the drain has been a turn's. updating is true once that turn has reached its drained hooks.
+	turn     pass.HookCause
+	updating bool
 }
 
 // Holds begins a drain's hooks if that is demanded, and says what the drain must wait for.
@@ -34,6 +37,9 @@ func (h *Plan) Holds(p *pass.Pass, demand pass.Demand) (holds pass.HookHolds) {
 	}
 	if h.drain == nil {
 		h.beginDrain(p, demand)
+	}
+	if cause := causeOf(demand); cause.Name == string(model.Reboot) {
+		h.drain.turn = cause
 	}
 	holds.Listing = h.awaitList(p, demand)
 	h.awaitAnswer(p)
@@ -85,16 +91,23 @@ func (h *Plan) listedForDrain(p *pass.Pass, hooks []pass.Hook) {
 		h.hooks = slices.DeleteFunc(h.hooks, func(hook pass.Hook) bool { return hook.Result == "" })
 	}
 	for _, hook := range h.hooks {
+		if hook.Point == pass.PointDrained && !hook.Started.IsZero() && h.drain.turn.Name != "" && !h.drain.finishedEarlier {
+			h.drain.updating = true
+		}
 		if hook.Result != "" {
 			p.Tell(pass.NoteHook, "%s is not run again: it ended before the agent's restart (%s)", hook.Title(), hook.Result)
 		}
 	}
 }
 
-// causeOf picks the most serious of the causes that have pods stopped.
+// causeOf picks the most serious of the causes that have pods stopped. A hook must be able
+// to tell that it runs in a turn, so only a host that is going down counts before that.
 func causeOf(demand pass.Demand) pass.HookCause {
 	if demand.PowerCut {
 		return pass.HookCause{Name: pass.CausePoweroff}
+	}
+	if i := slices.IndexFunc(demand.Active, model.EndsInReboot); i >= 0 && !goesDown(demand) {
+		return pass.HookCauseOf(demand.Active[i])
 	}
 	kinds := model.CauseKinds()
 	return pass.HookCauseOf(slices.MinFunc(demand.Active, func(a, b model.Cause) int {
@@ -102,12 +115,15 @@ func causeOf(demand pass.Demand) pass.HookCause {
 	}))
 }
 
+func goesDown(demand pass.Demand) bool {
+	return slices.ContainsFunc(demand.Active, func(cause model.Cause) bool { return model.TraitsOf(cause.Kind).GoingDown })
+}
+
 // undoing names the failure for which the drain must be undone, if there is one. A host
 // that will go down whatever bowout does is drained regardless, even if nobody knows when.
 func (h *Plan) undoing(demand pass.Demand) string {
-	goesDown := func(cause model.Cause) bool { return model.TraitsOf(cause.Kind).GoingDown }
 	i := slices.IndexFunc(h.hooks, pass.Hook.Failed)
-	if i < 0 || h.drain.finishedEarlier || slices.ContainsFunc(demand.Active, goesDown) {
+	if i < 0 || h.drain.finishedEarlier || goesDown(demand) {
 		return ""
 	}
 	return h.hooks[i].String()
@@ -118,24 +134,37 @@ func (h *Plan) next(point pass.HookPoint) int {
 	return slices.IndexFunc(h.hooks, func(hook pass.Hook) bool { return hook.Point == point && hook.Result == "" })
 }
 
-// Run starts or kills a drain's hook as is due. It returns the failure for which the drain must be undone, if any.
-func (h *Plan) Run(p *pass.Pass, demand pass.Demand, progress pass.Progress, view pass.View) (failure string) {
+// Run starts or kills a drain's hook as is due.
+func (h *Plan) Run(p *pass.Pass, demand pass.Demand, progress pass.Progress, view pass.View) pass.HookResults {
 	d := h.drain
-	switch {
-	case d == nil:
-		return ""
-	case !progress.HasDrain:
-		if d.undone || len(demand.Passive) == 0 {
-			h.stop(p, pass.HookFailed, "killed, since the drain was called off")
-			h.drain, h.listAsked, h.afresh = nil, time.Time{}, true
-		}
-		return ""
-	case !h.listAsked.IsZero():
+	if d == nil {
+		return pass.HookResults{}
+	}
+	h.rejoin(p, view)
+	if progress.HasDrain {
+		failure := h.runDue(p, demand, progress, view)
+		results := h.turnResults()
+		results.HookFailed = failure
+		return results
+	}
+	h.finishUpdate(p, demand, view)
+	results := h.turnResults()
+	if results.HookBusy == "" && (d.undone || len(demand.Passive) == 0) {
+		h.stop(p, pass.HookFailed, "killed, since the drain was called off")
+		h.drain, h.listAsked, h.afresh = nil, time.Time{}, true
+	}
+	return results
+}
+
+// runDue returns the failure for which the drain must be undone, if any.
+func (h *Plan) runDue(p *pass.Pass, demand pass.Demand, progress pass.Progress, view pass.View) (failure string) {
+	d := h.drain
+	if !h.listAsked.IsZero() {
 		d.finishedEarlier = progress.Outcome == pass.OutcomeDrained
 		return ""
 	}
 	if failure = h.undoing(demand); failure != "" {
-		if !d.undone {
+		if !d.undone && !d.updating {
 			p.Warn(pass.NoteCause, problem.Warn(problem.HostHookFailed, "the drain is undone, and will be tried again later, because of "+failure, ""))
 			p.WakeAt(p.Now.Add(time.Millisecond)) // the sources withdraw their causes in the next pass
 		}
@@ -148,6 +177,7 @@ func (h *Plan) Run(p *pass.Pass, demand pass.Demand, progress pass.Progress, vie
 	run := pass.RunHook{Node: view.Name, Cause: causeOf(demand), Deadline: progress.Deadline}
 	due := progress.Hooks
 	if h.runPoint(p, pass.PointBefore, run, schedule{due.Before, over, due.BeforeBy}) {
+		d.updating = d.updating || due.Drained && run.Cause == d.turn
 		if due.Drained && d.drainedSince.IsZero() {
 			d.drainedSince = p.Now
 		}
@@ -187,7 +217,7 @@ func (h *Plan) runPoint(p *pass.Pass, point pass.HookPoint, run pass.RunHook, at
 
 // limit is how long a hook that starts now may take.
 func (h *Plan) limit(index int, by, now time.Time) time.Duration {
-	end := now.Add(h.options.Timeout)
+	end := now.Add(h.timeoutOf(index))
 	if !by.IsZero() {
 		var later time.Duration
 		for _, hook := range h.hooks[index+1:] {

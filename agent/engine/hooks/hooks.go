@@ -19,7 +19,7 @@ const answerTimeout = 5 * time.Second
 
 // Options are the settings of a Plan.
 type Options struct {
-	// Timeout is the limit for each hook. With zero, the Plan does nothing.
+	// Timeout is the limit for each hook that has none of its own. With zero, the Plan does nothing.
 	Timeout time.Duration
 	BootID  string
 }
@@ -103,9 +103,13 @@ func unlisted(point pass.HookPoint, timeout time.Duration) pass.Hook {
 	return pass.Hook{Point: point, Result: pass.HookSkipped, Detail: "not run: their directory could not be read in " + text.Brief(timeout).String()}
 }
 
+func (h *Plan) timeoutOf(index int) time.Duration {
+	return cmp.Or(h.hooks[index].Timeout, h.options.Timeout)
+}
+
 func (h *Plan) start(p *pass.Pass, index int, run pass.RunHook) {
 	hook := &h.hooks[index]
-	*hook = pass.Hook{Point: hook.Point, Name: hook.Name, Started: p.Now}
+	*hook = pass.Hook{Point: hook.Point, Name: hook.Name, Started: p.Now, Timeout: hook.Timeout}
 	run.Point, run.Name = hook.Point, hook.Name
 	h.running = &running{index, run.Limit}
 	p.Do(run)

@@ -40,7 +40,7 @@ func newRig(t *testing.T) *rig {
 
 func (r *rig) drain(demand pass.Demand, progress pass.Progress) (failure string) {
 	r.Holds(r.p, demand)
-	return r.Plan.Run(r.p, demand, progress, r.view)
+	return r.Plan.Run(r.p, demand, progress, r.view).HookFailed
 }
 
 // begin takes a drain to the start of its first hook.

@@ -44,6 +44,9 @@ func (h *Plan) Restore(p *pass.Pass, demand pass.Demand, view pass.View, awaitsN
 	if h.options.Timeout == 0 || !causesKnown || len(demand.Active)+len(demand.Passive) > 0 {
 		return wait
 	}
+	if h.drain != nil { // a turn's hook outlasts its drain
+		return pass.RestoreWait{Hooks: view.Node.Marks.Cordoned}
+	}
 	h.afresh = true
 	if h.owed.Name == "" {
 		// Until the record is gone, a process that took over would run the after hooks again without their results.
@@ -88,7 +91,7 @@ func (h *Plan) runAfter(p *pass.Pass, view pass.View) {
 			p.WakeAt(p.Now.Add(h.options.Timeout))
 		}
 	case next >= 0:
-		h.start(p, next, pass.RunHook{Node: view.Name, Cause: h.owed, Limit: h.options.Timeout})
+		h.start(p, next, pass.RunHook{Node: view.Name, Cause: h.owed, Limit: h.timeoutOf(next)})
 	default:
 		h.restore, h.owed = nil, pass.HookCause{}
 		p.WakeAt(p.Now.Add(time.Millisecond)) // with no record to remove, no other pass may come

@@ -33,6 +33,8 @@ type Hook struct {
 	// Detail says why it did not succeed.
 	Detail         string
 	Started, Ended time.Time
+	// Timeout is the one that its file gives in place of hook-timeout, or zero.
+	Timeout time.Duration
 }
 
 // Failed reports whether the hook has ended in any way but success.
@@ -73,6 +75,17 @@ type HookHolds struct {
 	AwaitedHooks
 }
 
+// HookResults is how a drain's hooks stand.
+type HookResults struct {
+	// HookFailed says which hook's failure undoes the drain, if one does.
+	HookFailed string
+	// UpdateFailed says which of a turn's drained hooks has failed, if one has. The host may be half updated.
+	UpdateFailed string
+	// HookBusy names the hook for which a turn must not be given up yet. HookEnds is its limit, if it runs.
+	HookBusy string
+	HookEnds time.Time
+}
+
 // HooksDue is which points a drain has reached.
 type HooksDue struct {
 	Before, Drained bool
@@ -91,7 +104,7 @@ type ListHooks struct {
 // HooksListed is the result of a ListHooks.
 type HooksListed struct {
 	Restore bool
-	// Hooks are in the order in which they are to run. Those that have ended in this boot have their results.
+	// Hooks are in the order in which they are to run. Those that have ended in this boot have their results, and one that still runs its start.
 	Hooks []Hook
 }
 

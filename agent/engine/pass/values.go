@@ -91,6 +91,8 @@ type Progress struct {
 	Ended   time.Time
 	// Reported is Outcome as a report has it, which tells unconfirmed from drained.
 	Reported Outcome
+	// Waiting completes "waiting for ...", in a turn's drain.
+	Waiting string
 	// Hooks says which of them may run, and until when.
 	Hooks HooksDue
 	// AwaitsShutdown is true under a notice once nothing more can be stopped before the OS shuts down.
@@ -109,9 +111,8 @@ func (p Progress) UnderWay() bool { return p.HasDrain && p.Outcome == "" }
 // Results is what the other parts have made of a Demand in one pass.
 type Results struct {
 	Progress
+	HookResults
 	Marks Marks
-	// HookFailed says which hook's failure undoes the drain, if one does.
-	HookFailed string
 }
 
 // RestoreWait is what keeps a node that has no cause left out of service.

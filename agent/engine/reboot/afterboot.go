@@ -56,7 +56,7 @@ func (s *Source) awaitReturn(p *pass.Pass, f facts, state model.RebootState) cha
 func (s *Source) afterRelease(p *pass.Pass, f facts) change {
 	next, survived := change{}, s.survived(f.state)
 	if f.state.Token != "" {
-		next.note = pass.Note{Kind: pass.NoteHalt, Text: "an operator has ended this node's turn"}
+		next.note = releasedNote()
 	}
 	switch askedAgain := !f.request.Since.IsZero() && !s.requestMet(f); {
 	case survived && askedAgain:

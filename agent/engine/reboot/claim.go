@@ -28,6 +28,10 @@ type claim struct {
 	recorded bool
 	// undoneBy says why the turn must be given up, if it must.
 	undoneBy string
+	// givingUp is true while no more pods are to be evicted, since the turn ends as soon as its hooks allow.
+	givingUp bool
+	// updateFailed is the drained hook that halts the turn, until the Node shows that.
+	updateFailed string
 
 	lister turn.Lister
 	// logind is asked first whether a block lock is held, and later to reboot.

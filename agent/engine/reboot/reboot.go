@@ -28,9 +28,10 @@ type Source struct {
 	// goingDown is true while a shutdown or a notice takes the host down.
 	goingDown bool
 
-	// state is the Node's, as read from stateText.
+	// state is the Node's, as read from stateText. stateSeen is the first pass that has had it.
 	state     model.RebootState
 	stateText string
+	stateSeen time.Time
 
 	wait   waiter
 	claim  claim
@@ -80,34 +81,43 @@ func (s *Source) Demand(view pass.View, demand *pass.Demand) {
 		return
 	}
 	if text := view.Node.Turn.State; text != s.stateText {
-		s.stateText, s.state = text, model.ParseRebootState(text)
+		s.stateText, s.state, s.stateSeen = text, model.ParseRebootState(text), time.Time{}
 	}
 	state := s.state
 	if s.claim.token != state.Token {
 		s.claim = claim{token: state.Token}
 	}
-	if state.BootID != s.bootID || !holdsTurn(view.Node, state) {
-		return
-	}
 	cause := model.RebootCause(state.Need, state.Began)
 	recorded := model.HasCause(view.Recorded(), cause)
-	putBack := recorded && view.CordonLifted() || s.claim.recorded && !recorded
-	if putBack && !s.goingDown && s.claim.reboot == notAsked {
-		s.claim.undo("the node was put back into service")
+	if state.HookFailed != "" && holdsTurn(view.Node, state) && recorded && !view.CordonLifted() {
+		demand.Passive = append(demand.Passive, cause) // in any boot, since none is known to mend an update
 	}
-	if s.claim.sawShutdown && !s.goingDown {
+	if state.BootID != s.bootID || state.Step == model.StepFailed || !holdsTurn(view.Node, state) {
+		return
+	}
+	c := &s.claim
+	putBack := recorded && view.CordonLifted() || c.recorded && !recorded
+	if putBack && !s.goingDown && c.reboot == notAsked {
+		c.undo("the node was put back into service")
+	}
+	if c.sawShutdown && !s.goingDown {
 		// A cause that outlived its shutdown by one pass would begin a new drain, and report it as drained.
-		s.claim.undo("the shutdown was cancelled")
+		c.undo("the shutdown was cancelled")
 	}
-	s.claim.recorded = recorded
-	step := stepOf(state.Step)
-	if s.claim.undoneBy == "" && (step.beginsDrain || step.keepsDrain && recorded) {
+	c.recorded = recorded
+	switch step := stepOf(state.Step); {
+	case c.undoneBy != "" || !step.beginsDrain && (!step.keepsDrain || !recorded):
+	case c.givingUp:
+		demand.Passive = append(demand.Passive, cause)
+	default:
 		demand.Active = append(demand.Active, cause)
 	}
 }
 
 // Finish makes the next step, given how the drain and the marks stand.
 func (s *Source) Finish(p *pass.Pass, results pass.Results, view pass.View) {
+	s.stateSeen = cmp.Or(s.stateSeen, p.Now)
+	s.claim.updateFailed = cmp.Or(s.claim.updateFailed, results.UpdateFailed)
 	// Until the kubelet reports from this boot, the Node may be another machine's.
 	if view.Node == nil || view.Node.BootID != s.bootID || s.sentinel == nil || !s.host.Known {
 		s.wait.queue.Stop(p)

@@ -2,6 +2,7 @@ package reboot
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"time"
 
@@ -14,6 +15,13 @@ import (
 
 // The wait after a turn that was undone doubles each time, between these two. The first is at most reboot-timeout.
 const firstRetryWait, longestRetryWait = 5 * time.Minute, time.Hour
+
+const (
+	// publishEvery is the least time between two writes that only say what a turn waits for.
+	publishEvery = 2 * time.Second
+	// afterHook is what a hook that may outlast reboot-timeout leaves for the rest of the drain.
+	afterHook = 5 * time.Minute
+)
 
 // move returns the next state of a turn, given the one that the Node should have if it stays in its step.
 type move func(s *Source, p *pass.Pass, f facts, state model.RebootState) change
@@ -44,6 +52,9 @@ func stepOf(name model.RebootStep) step {
 
 // inTurn returns the next state of a node whose state names a claim, or a failure.
 func (s *Source) inTurn(p *pass.Pass, f facts) change {
+	if f.state.HookFailed != "" {
+		return s.awaitRelease(p, f)
+	}
 	step := stepOf(f.state.Step)
 	if booted := f.state.BootID != s.bootID || f.state.Step == model.StepFailed; booted {
 		if !holdsTurn(f.Node, f.state) {
@@ -52,6 +63,11 @@ func (s *Source) inTurn(p *pass.Pass, f facts) change {
 		return step.afterBoot(s, p, f, f.state)
 	}
 	c := &s.claim
+	if c.updateFailed != "" && holdsTurn(f.Node, f.state) {
+		state := f.state
+		state.Step, state.HookFailed, state.Waiting = model.StepFailed, c.updateFailed, "an operator to mend the host and release it"
+		return change{state, haltNote(state.Failure(), f.Node.Name)}
+	}
 	underWay := f.state.Step == model.StepRebooting && c.reboot != notAsked
 	timedOut := p.DueOrWake(f.state.Due)
 	overdue := f.state.Step == model.StepRebooting && timedOut
@@ -67,6 +83,11 @@ func (s *Source) inTurn(p *pass.Pass, f facts) change {
 		return change{state: state}
 	}
 	state, needed := s.withNeed(p, f, f.state)
+	stoppedBy := turn.StoppedBy(s.settings.Mode, f.Node, p.Now)
+	c.givingUp = state.Step == model.StepDraining && (stoppedBy != "" || timedOut) || !needed && !underWay
+	if f.HookBusy != "" {
+		return s.awaitHook(p, f)
+	}
 	state.Due = when.Earlier(state.Due, p.Now.Add(s.settings.Timeout)) // the clock may have been set back
 	switch {
 	case c.sawShutdown:
@@ -77,8 +98,8 @@ func (s *Source) inTurn(p *pass.Pass, f facts) change {
 		c.undo("its turn was removed")
 	case !needed:
 		return change{state, rebootNote("the reboot is called off, since the node no longer needs it")}
-	case turn.StoppedBy(s.settings.Mode, f.Node, p.Now) != "":
-		return calledOff(p, state, turn.StoppedBy(s.settings.Mode, f.Node, p.Now))
+	case stoppedBy != "":
+		return calledOff(p, state, stoppedBy)
 	case f.HookFailed != "":
 		c.undo(f.HookFailed)
 	case timedOut:
@@ -91,6 +112,45 @@ func (s *Source) inTurn(p *pass.Pass, f facts) change {
 		return s.undone(p, state)
 	}
 	return step.beforeBoot(s, p, f, state)
+}
+
+// awaitHook keeps the turn, whatever would end it, and gives the hook all of its time.
+func (s *Source) awaitHook(p *pass.Pass, f facts) change {
+	state := f.state
+	if state.Due.Before(f.HookEnds) {
+		state.Due = f.HookEnds.Add(afterHook)
+	}
+	return change{state: s.waitingFor(p, state, f.HookBusy)}
+}
+
+// waitingFor says on the Node what the turn waits for. That can change with every pod, so the writes are paced.
+func (s *Source) waitingFor(p *pass.Pass, state model.RebootState, waiting string) model.RebootState {
+	s.status.Waiting, waiting = waiting, fmt.Sprintf("%.400s", waiting)
+	if waiting == s.state.Waiting {
+		return state
+	}
+	if p.DueOrWake(s.stateSeen.Add(publishEvery)) {
+		state.Waiting = waiting
+	}
+	return state
+}
+
+// awaitRelease is a turn whose update has failed. Nothing but an operator's word shows that the host is mended.
+func (s *Source) awaitRelease(p *pass.Pass, f facts) change {
+	if holdsTurn(f.Node, f.state) {
+		s.status.Waiting, s.status.Halted = f.state.Waiting, true
+		return change{state: f.state}
+	}
+	state, needed := s.withNeed(p, f, f.state)
+	if !needed {
+		return change{state, releasedNote()}
+	}
+	s.claim.undo(f.state.Failure())
+	return s.undone(p, state)
+}
+
+func releasedNote() pass.Note {
+	return pass.Note{Kind: pass.NoteHalt, Text: "an operator has ended this node's turn"}
 }
 
 func (*Source) stay(_ *pass.Pass, f facts, _ model.RebootState) change { return change{state: f.state} }
@@ -106,17 +166,15 @@ func (s *Source) askLogind(p *pass.Pass, f facts, _ model.RebootState) change {
 }
 
 func (s *Source) holdUp(f facts) string {
-	if s.claim.blockedBy != "" {
-		return ", waiting for " + s.claim.blockedBy
-	}
-	if f.UnderWay() {
-		return ": `bowout report` shows what held up its drain"
+	if waiting := cmp.Or(f.Waiting, s.claim.blockedBy, f.state.Waiting); waiting != "" {
+		return fmt.Sprintf(", waiting for %.400s", waiting)
 	}
 	return ""
 }
 
 func withoutClaim(state model.RebootState) model.RebootState {
 	state.Step, state.Token, state.Began, state.Due, state.PerNode = model.StepWaiting, "", time.Time{}, time.Time{}, nil
+	state.HookFailed = ""
 	return state
 }
 
@@ -167,7 +225,7 @@ func (s *Source) verify(p *pass.Pass, f facts, state model.RebootState) change {
 // awaitDrain goes on to the reboot once the node is drained, no lock blocks it, and the rules still hold.
 func (s *Source) awaitDrain(p *pass.Pass, f facts, state model.RebootState) change {
 	c := &s.claim
-	s.status.Waiting, state.Waiting = c.blockedBy, c.blockedBy
+	state = s.waitingFor(p, state, cmp.Or(f.Waiting, c.blockedBy))
 	if f.Outcome != pass.OutcomeDrained || !f.Marks.Cordoned || !f.Listed {
 		c.locks = notAsked
 		return change{state: state}
@@ -199,6 +257,7 @@ func (s *Source) awaitDrain(p *pass.Pass, f facts, state model.RebootState) chan
 
 func (s *Source) rebooting(p *pass.Pass, f facts, state model.RebootState, text string) change {
 	state.Step, state.Due, state.PerNode = model.StepRebooting, p.Now.Add(s.settings.Timeout), readyPerNode(f.Pods)
+	state.Waiting = ""
 	return change{state, rebootNote(text)}
 }
 

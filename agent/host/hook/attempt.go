@@ -75,7 +75,7 @@ func (a *attempt) status() (status int, exited bool) {
 
 func (a *attempt) overdue() string { return "killed at its limit of " + text.Brief(a.Limit).String() }
 
-// outcome gives a hook its result, if it has ended, even while no agent ran.
+// outcome gives a hook its start if it runs, and its result if it has ended, even while no agent ran.
 func (a *attempt) outcome(hook pass.Hook) pass.Hook {
 	status, exited := a.status()
 	switch {
@@ -89,6 +89,8 @@ func (a *attempt) outcome(hook pass.Hook) pass.Hook {
 		}
 	case a.underWay() && time.Since(a.Started) > a.Limit:
 		hook.Result, hook.Detail, hook.Started, hook.Ended = pass.HookTimedOut, a.overdue(), a.Started, a.Started.Add(a.Limit)
+	case a.underWay():
+		hook.Started = a.Started
 	}
 	return hook
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 
 	"bowout/agent/engine/pass"
 	"bowout/agent/problem"
@@ -40,6 +41,8 @@ type File struct {
 	Ignored string
 	// Refusal says why a hook must not be run, if it must not.
 	Refusal problem.Problem
+	// Timeout is the hook's own, or zero.
+	Timeout time.Duration
 }
 
 // Files lists a point's directory in name order. One that does not exist is empty.
@@ -97,8 +100,12 @@ func (d Dir) examine(point pass.HookPoint, name string) File {
 		file.Ignored = "it is not a regular file"
 	case target.mode&0o111 == 0:
 		file.Ignored = "it is not executable"
-	default:
+	case target.distrust.Code != "":
 		file.Refusal = target.distrust
+	default:
+		if file.Timeout, err = ownTimeout(filepath.Join(d.Root, target.path)); err != nil {
+			file.Refusal = refusal(text.Clean(err.Error()), "write it as in `# bowout-timeout: 45m`, from 1s to 24h")
+		}
 	}
 	return file
 }

@@ -4,6 +4,7 @@
 package hook
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -32,7 +33,7 @@ type Options struct {
 	RunDir, StateDir string
 	// NodeName stands in for the Node's name until the API server has confirmed one.
 	NodeName string
-	// Timeout is the limit for each check hook. Any other is given its own.
+	// Timeout is the limit for each check hook that has none of its own. Any other is given its own.
 	Timeout time.Duration
 	// Note is told of output, and of files that are no hooks. It must not block.
 	Note func(pass.Note)
@@ -77,7 +78,7 @@ func (r *Runner) Check(ctx context.Context, node string, check pass.RunCheckHook
 	defer r.checks.mu.Unlock()
 	for _, hook := range r.hooks(&r.checks, pass.PointCheck) {
 		_ = state.Remove(r.dirOf(&r.checks, hook)) // an answer that an earlier process waited for is out of date
-		run := pass.RunHook{Point: hook.Point, Name: hook.Name, Node: node, Cause: pass.HookCauseOf(check.Cause), Limit: r.Timeout}
+		run := pass.RunHook{Point: hook.Point, Name: hook.Name, Node: node, Cause: pass.HookCauseOf(check.Cause), Limit: cmp.Or(hook.Timeout, r.Timeout)}
 		if hook = r.run(ctx, &r.checks, run, func() bool { return true }); hook.Result != pass.HookRan {
 			return pass.CheckHooksRan{Refusal: hook.String()}
 		}
@@ -171,7 +172,7 @@ func (r *Runner) dirOf(l *lane, hook pass.Hook) string {
 // hooks lists a point's hooks, and logs what else its directory has.
 func (r *Runner) hooks(l *lane, point pass.HookPoint) (hooks []pass.Hook) {
 	for _, file := range r.Dir.Files(point) {
-		switch hook := (pass.Hook{Point: point, Name: file.Name}); {
+		switch hook := (pass.Hook{Point: point, Name: file.Name, Timeout: file.Timeout}); {
 		case file.Ignored == "":
 			hooks = append(hooks, hook)
 		case l.changed(hook, file.Ignored):

@@ -159,3 +159,18 @@ func TestTheFilesOfAnEarlierReleaseOpenWhole(t *testing.T) {
 	status, _ := a.status()
 	want(t, "the exit status", status, 3)
 }
+
+func TestAHookMayHaveATimeLimitOfItsOwn(t *testing.T) {
+	r := newRig(t)
+	r.hook("drained/10-own", "# Installs updates.\n# bowout-timeout: 45m")
+	r.hook("drained/20-plain", "echo bowout-timeout: 1s")
+	r.hook("drained/30-typo", "#bowout-timeout: 45 min")
+	listed := r.List(t.Context(), pass.ListHooks{}).Hooks
+	want(t, "its own limit", listed[0].Timeout, 45*time.Minute)
+	want(t, "the limit of one that has none", listed[1].Timeout, 0)
+	wantPart(t, "a limit that cannot be read", r.finish("drained/30-typo").Detail, `refused: its bowout-timeout, "45 min"`)
+
+	r.hook("check/10-own", "# bowout-timeout: 90s\necho $BOWOUT_HOOK_SECONDS >seconds")
+	r.Check(t.Context(), "worker-1", pass.RunCheckHooks{})
+	want(t, "a check hook's limit", r.read("seconds"), "90\n")
+}

@@ -77,7 +77,7 @@ func haltText(n *model.Node, state model.RebootState) string {
 	due := text.Clock(state.Due)
 	switch {
 	case state.Step == model.StepFailed:
-		return "it has rebooted, and " + state.Need + " is still there"
+		return state.Failure()
 	case state.Step == model.StepClaimed || state.Step == model.StepDraining:
 		return "its drain was to be over by " + due + ", and its agent has not ended it"
 	case n.BootID == state.BootID:
