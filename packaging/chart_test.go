@@ -55,9 +55,10 @@ func plain(t *testing.T, args ...string) string {
 
 func TestThePlainManifestsAreRenderingsOfTheChart(t *testing.T) {
 	for name, args := range map[string][]string{
-		"bowout.yaml":      {"bowout", "chart"},
-		"seal-policy.yaml": {"bowout", "chart", "--show-only=templates/seal-policy.yaml"},
-		"unit-rbac.yaml":   {"bowout-unit", "chart", "--set=agents=unit,sealPolicy=false"},
+		"bowout.yaml":        {"bowout", "chart"},
+		"bowout-in-pod.yaml": {"bowout", "chart", "--set=inPod=true"},
+		"seal-policy.yaml":   {"bowout", "chart", "--show-only=templates/seal-policy.yaml"},
+		"unit-rbac.yaml":     {"bowout-unit", "chart", "--set=agents=unit,sealPolicy=false"},
 	} {
 		generated(t, filepath.Join("kubernetes", name), generatedHeader+plain(t, args...))
 	}

@@ -11,15 +11,15 @@ import (
 	"time"
 )
 
-// unitName is the name under which the agent is installed.
-const unitName = "bowout.service"
+// AgentUnit is the name under which the agent is installed.
+const AgentUnit = "bowout.service"
 
 // OrderUnits matches the units that StopServicesAfterAgent starts.
 const OrderUnits = orderUnitPrefix + "*"
 
 const (
 	orderUnitPrefix = "bowout-order-"
-	orderDropIn     = "# Written by bowout, so that this unit stops only after a drain.\n[Unit]\nBefore=" + unitName + "\n"
+	orderDropIn     = "# Written by bowout, so that this unit stops only after a drain.\n[Unit]\nBefore=" + AgentUnit + "\n"
 	reloadTimeout   = 30 * time.Second
 )
 
@@ -48,7 +48,7 @@ func (s System) StopAfterAgent(ctx context.Context, units []string) error {
 			return err
 		}
 		if !wrote && !slices.ContainsFunc(unordered, func(unit string) bool { return m.needsReload(ctx, unit) }) {
-			return fmt.Errorf("%s is not ordered before %s, and systemd sees no change in its files", unordered[0], unitName)
+			return fmt.Errorf("%s is not ordered before %s, and systemd sees no change in its files", unordered[0], AgentUnit)
 		}
 		return m.call(ctx, "Reload").Err
 	})
@@ -72,7 +72,7 @@ func (s System) hasOrderDropIn(unit string) bool {
 // unordered lists the active units that match a pattern and would not wait for the agent's stop.
 func (m manager) unordered(ctx context.Context, patterns []string) ([]string, error) {
 	// Pods come and go meanwhile, so the order is read both before and after the list.
-	earlier, err := m.after(ctx, unitName)
+	earlier, err := m.after(ctx, AgentUnit)
 	if err != nil {
 		return nil, err
 	}
@@ -80,7 +80,7 @@ func (m manager) unordered(ctx context.Context, patterns []string) ([]string, er
 	if err != nil {
 		return nil, err
 	}
-	later, err := m.after(ctx, unitName)
+	later, err := m.after(ctx, AgentUnit)
 	return slices.DeleteFunc(active, func(unit string) bool { return slices.Contains(earlier, unit) || slices.Contains(later, unit) }), err
 }
 
@@ -96,7 +96,7 @@ func (s System) StopServicesAfterAgent(ctx context.Context, units []string) erro
 		setting("DefaultDependencies", false),
 		setting("IgnoreOnIsolate", true),
 		setting("After", units),
-		setting("Before", []string{unitName, "shutdown.target"}),
+		setting("Before", []string{AgentUnit, "shutdown.target"}),
 		setting("Conflicts", []string{"shutdown.target"}),
 		setting("RemainAfterExit", true),
 		setting("ExecStart", []execCommand{{"/bin/true", []string{"/bin/true"}, true}}),
@@ -120,7 +120,7 @@ func (s System) StopsAfterAgent(ctx context.Context, unit string) (ordered bool,
 		if err != nil {
 			return err
 		}
-		for _, first := range append(between, unitName) {
+		for _, first := range append(between, AgentUnit) {
 			after, err := m.after(ctx, first)
 			if err != nil {
 				return err

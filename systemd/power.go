@@ -141,3 +141,15 @@ func (s System) RebootUnlessBlocked(ctx context.Context, dryRun bool) (*Inhibito
 	}
 	return nil, err
 }
+
+// GoingDown reports whether logind or systemd says that the host is going down.
+func (s System) GoingDown(ctx context.Context) bool {
+	if logind, err := s.Logind(ctx); err == nil {
+		defer logind.Close()
+		if preparing, _ := logind.Preparing(ctx); preparing {
+			return true
+		}
+	}
+	stopping, _, _ := s.Stopping(ctx)
+	return stopping
+}

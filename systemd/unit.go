@@ -101,7 +101,7 @@ func (s System) Service(ctx context.Context, unit string) (service Service, err 
 	if watchdog < math.MaxInt64/uint64(time.Microsecond) { // more stands for infinity
 		service.Watchdog = time.Duration(watchdog) * time.Microsecond
 	}
-	service.BindsAgent = slices.Contains(boundBy, unitName)
+	service.BindsAgent = slices.Contains(boundBy, AgentUnit)
 	return service, nil
 }
 

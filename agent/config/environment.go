@@ -14,6 +14,9 @@ const serviceLink = `_(SERVICE_HOST|SERVICE_PORT(_\w+)?|PORT|PORT_\d+_(TCP|UDP|S
 // forHooks matches the variables that a hook is given, since a hook may run bowout.
 const forHooks = `^BOWOUT_(CAUSE|CAUSE_DETAIL|DEADLINE|HOOK_POINT|HOOK_SECONDS)$`
 
+// ChartVariable is no setting. The chart sets it to its DaemonSet's NAMESPACE/NAME, in the launcher's pod and so for its agent.
+const ChartVariable = "BOWOUT_CHART"
+
 // readEnvironment treats an empty variable as unset, since templates leave
 // many. An unknown one that looks like a typo is an error. Any other is only a
 // warning: it may be another program's, and must not leave a node unprotected.
@@ -32,7 +35,7 @@ func readEnvironment(environ []string) (found layer, warnings []string, err erro
 			found[name] = rawValue{text: text, source: FromEnvironment, where: key}
 			continue
 		}
-		if regexp.MustCompile(serviceLink).MatchString(key) || regexp.MustCompile(forHooks).MatchString(key) {
+		if key == ChartVariable || regexp.MustCompile(serviceLink).MatchString(key) || regexp.MustCompile(forHooks).MatchString(key) {
 			continue
 		}
 		if name, typo := closestSetting(strings.TrimPrefix(key, variablePrefix)); typo {

@@ -25,7 +25,9 @@ type Options struct {
 	// Window is the lead of a notice whose feed states none.
 	Window time.Duration
 	// BootID is the host's.
-	BootID        string
+	BootID string
+	// InPod is true if the Node's kubelet started this agent, and so runs in this boot.
+	InPod         bool
 	Conditions    []cause.ConditionRule
 	Slots         int
 	ClearDeadPods bool
@@ -37,6 +39,13 @@ type Options struct {
 	Manual *cause.ManualDrain
 	// Seed feeds the jitter of retries.
 	Seed uint64
+}
+
+func (o Options) podBootID() string {
+	if o.InPod {
+		return o.BootID
+	}
+	return ""
 }
 
 // Engine is the state of one node. It is not safe for concurrent use.
@@ -69,7 +78,7 @@ func New(options Options, now time.Time) *Engine {
 		hooks:    hooks.New(hooks.Options{Timeout: options.HookTimeout, BootID: options.BootID}),
 		marks:    marks.NewReconciler(marks.Options{BootID: options.BootID, Command: command}),
 		recovery: &recovery.Recovery{ClearDeadPods: options.ClearDeadPods, Policy: options.Policy},
-		health:   &health{command: command},
+		health:   &health{command: command, podBootID: options.podBootID()},
 	}
 	if command {
 		e.causes = cause.NewCommand(*options.Manual)

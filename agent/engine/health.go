@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -13,7 +14,9 @@ type health struct {
 	// command is true for a command, which protects nothing and only tells of the API server.
 	command bool
 	// dryRun is true for an agent that only observes, which is one more problem once it has started.
-	dryRun    bool
+	dryRun bool
+	// podBootID is the boot ID that an agent in a pod sees. It is empty for any other.
+	podBootID string
 	host      pass.Host
 	protected bool
 	problems  []problem.Problem
@@ -45,7 +48,7 @@ func (h *health) Judge(p *pass.Pass, view pass.View) {
 	if h.dryRun {
 		view.Denied = nil // it makes none of those writes
 	}
-	if found := clusterProblem(view); found.Code != "" {
+	if found := cmp.Or(h.bootProblem(view), clusterProblem(view)); found.Code != "" {
 		problems = append(problems, found)
 	}
 	if h.dryRun && (len(problems) > 0 || h.host.Known && view.EverListed) {
@@ -73,6 +76,15 @@ func (h *health) warn(p *pass.Pass, problems []problem.Problem) {
 		note.Kind, note.Text = pass.NoteUnprotected, "the node is unprotected: "+note.Text
 	}
 	p.Add(note)
+}
+
+// bootProblem does not wait for the kubelet's next heartbeat, at which the agent would take the Node for another machine's.
+func (h *health) bootProblem(view pass.View) problem.Problem {
+	if h.podBootID == "" || view.Node == nil || view.Node.BootID == h.podBootID {
+		return problem.Problem{}
+	}
+	return problem.Fail(problem.NodeForeign, "the pod sees another boot ID than the kubelet of Node "+view.Name+" has reported",
+		"if that lasts, as on a node that is a container, set the chart's inPod to false")
 }
 
 func clusterProblem(view pass.View) problem.Problem {

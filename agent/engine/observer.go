@@ -54,7 +54,7 @@ func NewObserver(options Options, nodeName string, now time.Time) *Observer {
 		pass:     pass.New(options.Seed, now),
 		cluster:  newCluster(clusterOptions{BootID: options.BootID}, now),
 		causes:   cause.NewAgent(cause.Options{BootID: options.BootID, Window: options.Window, Conditions: options.Conditions, DryRun: true}),
-		health:   &health{dryRun: true},
+		health:   &health{dryRun: true, podBootID: options.podBootID()},
 		reboot:   rebootNeed{settings: options.Reboots},
 		pods:     map[string]*model.Pod{},
 	}

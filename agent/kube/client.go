@@ -25,8 +25,8 @@ import (
 // Options say how to find the cluster and the node.
 type Options struct {
 	// These are described at conn.Options.
-	Kubeconfig, Context, Server, UserAgent, Root string
-	Kubectl                                      bool
+	Kubeconfig, TokenFile, Context, Server, UserAgent, Root string
+	Kubectl                                                 bool
 
 	// NodeName is taken from the credentials if it is empty.
 	NodeName string
@@ -46,7 +46,7 @@ type Client struct {
 
 // New returns a client, which reads no file and opens no connection until it is used.
 func New(o Options) *Client {
-	cluster := conn.Options{Kubeconfig: o.Kubeconfig, Kubectl: o.Kubectl, Context: o.Context, Server: o.Server, UserAgent: o.UserAgent, Root: o.Root}
+	cluster := conn.Options{Kubeconfig: o.Kubeconfig, TokenFile: o.TokenFile, Kubectl: o.Kubectl, Context: o.Context, Server: o.Server, UserAgent: o.UserAgent, Root: o.Root}
 	return &Client{options: o, api: conn.New(cluster, newCodecs())}
 }
 

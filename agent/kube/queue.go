@@ -47,7 +47,7 @@ func (c *Client) FollowQueue(ctx context.Context, follow pass.FollowQueue, repor
 	session := func(ctx context.Context) (bool, error) { return false, c.followQueueOnce(ctx, follow, report) }
 	c.api.ListAndWatch(ctx, conn.Background, session, func(err error) {
 		if apierrors.IsForbidden(err) {
-			report(pass.QueueSeen{For: follow.For, Denied: "permission to list and watch Nodes: run `bowout manifest | kubectl apply -f -`, or turn reboots on in the chart"})
+			report(pass.QueueSeen{For: follow.For, Denied: "permission to list and watch Nodes: run `bowout manifest | kubectl apply -f -`"})
 		} else {
 			report(pass.QueueSeen{For: follow.For, Problem: conn.ErrorText(err)})
 		}

@@ -17,6 +17,7 @@ const (
 	AgentElsewhere     Code = "agent-elsewhere"
 	SecondAgent        Code = "second-agent"
 	NotAUnit           Code = "not-a-unit"
+	LaunchFailed       Code = "launch-failed"
 	CannotDrain        Code = "cannot-drain"
 	SettingIneffective Code = "setting-ineffective"
 	SettingsInvalid    Code = "settings-invalid"

@@ -13,6 +13,7 @@ import (
 	"bowout/agent/kube"
 	"bowout/agent/model"
 	"bowout/agent/ops"
+	"bowout/agent/ops/chart"
 	"bowout/agent/report"
 	"bowout/agent/text"
 	"bowout/systemd"
@@ -69,8 +70,12 @@ func oneLine(err error) string { return strings.ReplaceAll(err.Error(), "\n", ";
 func agentOptions(cfg config.Config) kube.Options {
 	hostname, _ := os.Hostname() // it is only ever a last resort
 	bootID, _ := systemd.BootID()
+	var tokenFile string
+	if chartDaemonSet() != "" {
+		tokenFile = chart.TokenFile
+	}
 	return kube.Options{
-		Kubeconfig: cfg.Kubeconfig, Context: cfg.Context, Server: cfg.APIServer, NodeName: cfg.NodeName,
+		Kubeconfig: cfg.Kubeconfig, TokenFile: tokenFile, Context: cfg.Context, Server: cfg.APIServer, NodeName: cfg.NodeName,
 		Hostname: hostname, BootID: bootID, UserAgent: "bowout/" + buildVersion(),
 		Published: model.Publish(model.Agent{Version: buildVersion(), Settings: cfg.Published()}),
 	}
@@ -84,7 +89,7 @@ func agentClient(cmd *cobra.Command, cfg config.Config) *kube.Client {
 // operatorClient looks for credentials as kubectl does, and then as the agent does.
 func operatorClient(cmd *cobra.Command, cfg config.Config) *kube.Client {
 	options := agentOptions(cfg)
-	options.Kubectl = true
+	options.Kubectl = chartDaemonSet() == "" // A command of the chart's pod does not get the kubeconfig of the host's root.
 	return commandClient(cmd, options)
 }
 

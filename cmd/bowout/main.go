@@ -60,7 +60,12 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	}
 	root.SetOut(stdout)
 	root.SetErr(stderr)
-	err := root.ExecuteContext(ctx)
+	var err error
+	if needsHost(root, args[1:]) {
+		err = runOnHost(ctx, args[1:], stdout, stderr)
+	} else {
+		err = root.ExecuteContext(ctx)
+	}
 	if err == nil {
 		return 0
 	}

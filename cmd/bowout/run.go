@@ -82,6 +82,7 @@ func run(ctx context.Context, cfg config.Config, notifier *systemd.Notifier, log
 	for _, warning := range cfg.Warnings {
 		log.WithField("code", string(problem.SettingIneffective)).Warn(warning)
 	}
+	go awaitChartRemoval(stopping, cfg, log)
 	release := awaitAgentLock(stopping, cfg.RunDir, notifier, log)
 	defer release()
 	if stopping.Err() != nil {
@@ -111,7 +112,7 @@ func run(ctx context.Context, cfg config.Config, notifier *systemd.Notifier, log
 		end()
 	})
 	settings := engine.Options{
-		Policy: cfg.Policy, Window: cfg.Window, BootID: bootID, Conditions: cfg.Conditions, Slots: cfg.ConditionSlots,
+		Policy: cfg.Policy, Window: cfg.Window, BootID: bootID, InPod: inPod(), Conditions: cfg.Conditions, Slots: cfg.ConditionSlots,
 		ClearDeadPods: cfg.ClearDeadPods, Reboots: cfg.Reboots, HookTimeout: cfg.HookTimeout, Seed: rand.Uint64(),
 	}
 	findCloud, watchdog := cloudFinder(cfg, log), agent.Watchdog{Alive: host.Alive, Every: host.AliveEvery()}

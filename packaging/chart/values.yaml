@@ -1,6 +1,10 @@
-# "daemonset" runs the agent as a pod on every Linux node. "unit" runs nothing,
-# and only grants permissions to agents that were installed from a package.
+# "daemonset" has a pod on every Linux node, which has the host's systemd run the
+# agent. "unit" runs nothing, and only grants permissions to agents that were
+# installed from a package.
 agents: daemonset
+# Run the agent in the pod itself, for a host that will not run it. That protects
+# less and needs more rights: see docs/install.md.
+inPod: false
 
 image:
   # The name that the image archive gives the image when it is imported.
@@ -10,33 +14,37 @@ image:
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 
-# The API server's own address, as https://HOST:PORT. Never give the Service IP:
-# it stops working when kube-proxy or the CNI is evicted.
-apiServer: ""
-# While apiServer is empty, this one file of the host is mounted, and the
-# address is read from it. Its credentials are not used. docs/reference/distributions.md
-# has the path for each distribution.
-kubeletKubeconfig: /etc/kubernetes/kubelet.conf
-
-# The host's path of the container runtime's socket, such as
-# /run/containerd/containerd.sock. With it the agent can stop pods in place,
-# with no API server; without it, it can only evict, and leaves kept pods to
-# systemd. The socket is root on the node: whoever controls the pod can then run
-# any container there. So it is mounted, with its directory, only if you set this.
-runtimeSocket: ""
-
-# Run the hooks in each host's /etc/bowout/hooks.d. The host's systemd runs them,
-# but the agent must see who can write them, so this mounts the host's root, read-only.
-hooks: false
-
 # The agent's settings, under the keys of its config file. For example:
 #   window: 5m
 #   conditions: [KernelDeadlock, "Ready=False,10m"]
 #   reboots: when-needed
-# With reboots on, the directory of each reboot-sentinel is mounted read-only.
-# By default that is the host's /run, where the runtime's socket is too: see
-# docs/reference/security.md.
 settings: {}
+
+# Hooks for every node, by point and name. They run beside the host's own. For example:
+#   before:
+#     10-noout: |
+#       #!/bin/sh
+#       exec ceph osd set-group noout "$BOWOUT_NODE_NAME"
+hookScripts: {}
+
+# As bowout manifest --read-deployments: a sole replica gets a handover only if its
+# strategy can be read. This shows every Deployment's spec to every node.
+readDeployments: false
+
+# The agent finds the next three by itself, except with inPod.
+#
+# The API server's own address, as https://HOST:PORT. Never give the Service IP:
+# it stops working when kube-proxy or the CNI is evicted.
+apiServer: ""
+# With inPod and no apiServer, this one file of the host is mounted, and only the
+# address is read from it. docs/reference/distributions.md has the paths.
+kubeletKubeconfig: /etc/kubernetes/kubelet.conf
+# The container runtime's socket, such as /run/containerd/containerd.sock. With
+# inPod it is mounted only if set, and no pod can be stopped in place without it.
+runtimeSocket: ""
+# With inPod, run the hooks in each host's /etc/bowout/hooks.d. The agent must see
+# who can write them, so this mounts the host's root, read-only.
+hooks: false
 
 # A Secret in the release's namespace that holds the webhook's URL.
 webhook:
@@ -68,28 +76,29 @@ grafanaDashboard:
   namespace: ""
 
 # Keep evicted DaemonSet pods from coming back while their node goes down. A
-# cluster has one such policy, so turn it off in any second release.
+# cluster has one such policy, so one that is there already is left alone.
 sealPolicy: true
-# Confine each agent's credentials to its own node.
+# Confine each agent's token, if it has one, to its own node.
 confinePolicy: true
 
-# Let agents surge the pods that are annotated bowout.dev/surge: "true". This
-# grants patch on pods, which only confinePolicy narrows to what a surge needs.
+# Let agents surge the pods that are annotated bowout.dev/surge: "true". This gives
+# them the pod's token, with patch on pods, which only confinePolicy narrows to
+# what a surge needs.
 surge: false
 
 # The pod's SELinux type, which must be allowed on the system bus. Bottlerocket
-# needs super_t. Empty leaves the choice to the runtime.
+# needs super_t, which also turns inPod on. Empty leaves the choice to the runtime.
 seLinuxType: spc_t
 # On OpenShift, let the service account use the privileged SCC.
 openShiftSCC: false
 
-# No limits: an agent that is killed or throttled in mid-drain lets the host go.
+# No limits: with inPod, an agent that is killed or throttled in mid-drain lets the host go.
 resources:
   requests:
     cpu: 10m
     memory: 32Mi
 
-# Keep this above the window.
+# With inPod, keep this above the window.
 terminationGracePeriodSeconds: 900
 
 nodeSelector: {}
@@ -104,7 +113,7 @@ priorityClassName: system-node-critical
 commonLabels: {}
 podLabels: {}
 podAnnotations: {}
-# Further variables, written as in a container's env, such as HTTPS_PROXY.
+# Further variables for the agent, written as in a container's env, such as HTTPS_PROXY.
 extraEnv: []
-# How many nodes may be unprotected at once during a rolling update.
+# How many nodes a rolling update changes at once.
 maxUnavailable: 10%

@@ -2,9 +2,11 @@
 # Runs after the files have gone. Reports and settings stay until a purge.
 set -e
 
+chart_runs() { grep -qs '^ExecStart=/var/lib/bowout/chart/' /etc/systemd/system/bowout.service; }
+
 case $1 in
 purge)
-	rm -rf /var/lib/bowout
+	chart_runs || rm -rf /var/lib/bowout
 	rm -f /etc/bowout/config.yaml
 	rmdir /etc/bowout 2>/dev/null || true
 	exit 0
@@ -14,6 +16,12 @@ remove | 0) ;;
 esac
 
 [ -d /run/systemd/system ] || exit 0
+# The chart's agent writes its own drop-ins, in place of the package's, as it starts.
+if chart_runs; then
+	systemctl daemon-reload || true
+	systemctl try-restart bowout.service || true
+	exit 0
+fi
 # A DaemonSet's agent shares this directory, and holds a lock on a file in it.
 if ! lock=$(stat -c %i /run/bowout/agent.lock 2>/dev/null) || ! grep -qs ":$lock " /proc/locks; then
 	rm -rf /run/bowout /var/lib/bowout/overflow

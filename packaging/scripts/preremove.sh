@@ -9,6 +9,8 @@ esac
 
 systemctl --no-reload disable bowout.service || true
 [ -d /run/systemd/system ] || exit 0
+# The agent that runs is the chart's, and stays.
+! grep -qs '^ExecStart=/var/lib/bowout/chart/' /etc/systemd/system/bowout.service || exit 0
 systemctl stop bowout.service 'bowout-order-*.service' || true
 
 # Nothing will be left here to lift a cordon or a taint. The unit's variables

@@ -27,6 +27,9 @@ const (
 // different releases read it from the lock file, so it cannot change.
 const UnitKind = "systemd unit"
 
+// ChartKind is the same for a unit that the chart's pod has installed.
+const ChartKind = UnitKind + " from the chart"
+
 // PodKind is the same for an agent that runs in a pod.
 const PodKind = "DaemonSet pod"
 
@@ -115,6 +118,8 @@ func identity() string {
 	kind := "process"
 	if os.Getenv("KUBERNETES_SERVICE_HOST") != "" {
 		kind = PodKind
+	} else if os.Getenv("BOWOUT_CHART") != "" {
+		kind = ChartKind
 	} else if os.Getenv("INVOCATION_ID") != "" {
 		kind = UnitKind
 	}

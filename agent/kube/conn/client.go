@@ -33,6 +33,8 @@ const (
 type Options struct {
 	// Kubeconfig is a path. If it is empty, the credentials are looked for.
 	Kubeconfig string
+	// TokenFile, if it exists, is tried before those credentials, at their API server.
+	TokenFile string
 	// Kubectl looks first where kubectl would, and lets a credential plugin use the terminal.
 	Kubectl bool
 	// Context names a context of the kubeconfig other than its current one.

@@ -41,8 +41,19 @@ type credentials struct {
 	source string
 }
 
-// findCredentials returns at least one set, or an error. There are several only if several of the kubelet's kubeconfigs load.
+// findCredentials returns at least one set, or an error. There are several only with a token's file, or if several of the kubelet's kubeconfigs load.
 func findCredentials(o Options) ([]credentials, error) {
+	found, err := findKubeconfigs(o)
+	if err != nil || !exists(o.TokenFile) {
+		return found, err
+	}
+	// The token ends with its pod, and the agent must outlive that.
+	token := credentials{config: rest.AnonymousClientConfig(found[0].config), source: o.TokenFile}
+	token.config.BearerTokenFile = o.TokenFile
+	return slices.Insert(found, 0, token), nil
+}
+
+func findKubeconfigs(o Options) ([]credentials, error) {
 	only := func(found credentials, err error) ([]credentials, error) { return []credentials{found}, err }
 	if o.Kubeconfig != "" {
 		return only(loadKubeconfig(o, &clientcmd.ClientConfigLoadingRules{ExplicitPath: o.Kubeconfig}, o.Kubeconfig))

@@ -53,6 +53,7 @@ type Facts struct {
 	InPlace  *InPlace
 	Handover Handover
 	Hooks    Hooks
+	Forms    Forms
 	// Doubts are the warnings about the settings.
 	Doubts []string
 	// Mistakes is what is wrong with the settings, as this command sees them.
@@ -62,7 +63,7 @@ type Facts struct {
 // Gather reads the facts. What cannot be read is itself a fact, not an error. After a
 // mistake in the settings it asks no cluster or cloud that may not have been meant.
 func Gather(ctx context.Context, cfg config.Config, mistakes config.Mistakes, api API, bootID string) Facts {
-	facts := Facts{Host: readHost(ctx, cfg, bootID), Doubts: cfg.Warnings, Mistakes: mistakes}
+	facts := Facts{Host: readHost(ctx, cfg, bootID), Forms: readForms(), Doubts: cfg.Warnings, Mistakes: mistakes}
 	if !mistakes.AffectNode() {
 		facts.Cluster = readNode(ctx, api) // first, since the API server's address decides what a stop in place costs
 	}
@@ -98,6 +99,7 @@ func Judge(facts Facts) Result {
 	var j judge
 	j.settings(facts)
 	j.host(facts.Host)
+	j.forms(facts.Forms, facts.Host.Holder)
 	j.inPlace(facts.InPlace)
 	j.handover(facts.Handover)
 	j.hooks(facts.Hooks)

@@ -268,7 +268,7 @@ func (j *judge) bypass(h Host) {
 	case h.Holder == "":
 	case !strings.HasPrefix(h.Holder, shutdown.UnitKind):
 		j.add("bypass", Warning, problem.NotAUnit, paths+"; outside the unit the agent misses those, and its crash releases the lock",
-			"shut down with systemctl reboot or systemctl poweroff, or install the systemd unit instead")
+			"shut down with systemctl reboot or systemctl poweroff, or use the package, or the chart without inPod")
 	case unordered:
 		j.add("bypass", Warning, fault.Code, fault.Text, fault.Fix)
 	case h.Verdict == nil || !h.Verdict.Protected: // The finding about the agent says why no drain can be promised.

@@ -12,6 +12,7 @@ import (
 	"bowout/agent/model"
 	"bowout/agent/ops/drive"
 	"bowout/agent/problem"
+	"bowout/systemd"
 )
 
 // RestoreEarlierDrain puts back into service a node that was drained for a shutdown and came
@@ -19,7 +20,7 @@ import (
 func RestoreEarlierDrain(ctx context.Context, cluster drive.Restorer, bootID string, log *logrus.Logger) {
 	afterBoot := func(n *model.Node) (model.Marks, error) {
 		marks, wait := model.AfterBoot(n, bootID, time.Now())
-		if wait || marks != n.Marks && goingDown(ctx) {
+		if wait || marks != n.Marks && (systemd.System{}).GoingDown(ctx) {
 			return marks, errors.New("the host is going down, or its kubelet has not reported Ready in this boot")
 		}
 		return marks, nil

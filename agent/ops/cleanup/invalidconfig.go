@@ -106,7 +106,7 @@ func (c *InvalidConfig) restore(ctx context.Context, current *model.Node) error 
 	if current.Marks.Record == "" {
 		return nil
 	}
-	if goingDown(ctx) {
+	if (systemd.System{}).GoingDown(ctx) {
 		return problem.Wrap(problem.HostGoingDown, errors.New("the host is going down"), "")
 	}
 	restored, err := drive.Restore(ctx, c.Client, func(n *model.Node) (model.Marks, error) {
@@ -126,17 +126,4 @@ func (c *InvalidConfig) restore(ctx context.Context, current *model.Node) error 
 	c.Log.Infof("took bowout's marks off node %s", current.Name)
 	// No agent is left to keep these true.
 	return c.Client.RemoveConditions(ctx, report.DrainInProgress, report.Drained)
-}
-
-// goingDown reports whether logind or systemd says so.
-func goingDown(ctx context.Context) bool {
-	var system systemd.System
-	if logind, err := system.Logind(ctx); err == nil {
-		defer logind.Close()
-		if preparing, _ := logind.Preparing(ctx); preparing {
-			return true
-		}
-	}
-	stopping, _, _ := system.Stopping(ctx)
-	return stopping
 }

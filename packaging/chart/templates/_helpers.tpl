@@ -73,3 +73,72 @@ app.kubernetes.io/instance: {{ .Release.Name | quote }}
 {{- end -}}
 {{- join "; " $items -}}
 {{- end -}}
+
+{{/*
+Each of the following is "true" or empty.
+Bottlerocket, which alone has the SELinux type super_t, runs no program from a writable directory.
+*/}}
+{{- define "bowout.inPod" -}}
+{{- if and (eq .Values.agents "daemonset") (or .Values.inPod (eq (toString .Values.seLinuxType) "super_t")) }}true{{ end -}}
+{{- end -}}
+
+{{- define "bowout.launches" -}}
+{{- if and (eq .Values.agents "daemonset") (not (include "bowout.inPod" .)) }}true{{ end -}}
+{{- end -}}
+
+{{/* Whether pods of an earlier revision may still run on their tokens. They keep their rights until they are replaced. */}}
+{{- define "bowout.hadToken" -}}
+{{- $name := include "bowout.name" . -}}
+{{- with and (eq .Values.agents "daemonset") (lookup "apps/v1" "DaemonSet" .Release.Namespace $name) -}}
+{{- $rolling := lt (int .status.updatedNumberScheduled) (int .status.desiredNumberScheduled) -}}
+{{- if or (eq .spec.template.spec.serviceAccountName $name) (and $rolling (lookup "v1" "ServiceAccount" $.Release.Namespace $name)) }}true{{ end -}}
+{{- end -}}
+{{- end -}}
+
+{{/* Whether such a pod has left a taint, which no kubelet's credentials could lift. */}}
+{{- define "bowout.taintLeft" -}}
+{{- $found := "" -}}
+{{- if include "bowout.hadToken" . -}}
+{{- range (lookup "v1" "Node" "" "").items -}}
+{{- range .spec.taints -}}
+{{- if eq .key "bowout.dev/draining" }}{{ $found = "true" }}{{ end -}}
+{{- end -}}
+{{- end -}}
+{{- end -}}
+{{- $found -}}
+{{- end -}}
+
+{{/* Whether this revision's pods get a token. The answer is kept, so that every template has the same. */}}
+{{- define "bowout.hasToken" -}}
+{{- if not (hasKey .Release "bowoutHasToken") -}}
+{{- $_ := set .Release "bowoutHasToken" (or (include "bowout.inPod" .) .Values.surge (include "bowout.taintLeft" .)) -}}
+{{- end -}}
+{{- if .Release.bowoutHasToken }}true{{ end -}}
+{{- end -}}
+
+{{/* Whether the chart grants the rights of an agent with credentials of its own. */}}
+{{- define "bowout.grantsOwnRights" -}}
+{{- if or (eq .Values.agents "unit") (include "bowout.hasToken" .) (include "bowout.hadToken" .) }}true{{ end -}}
+{{- end -}}
+
+{{/* A handover of a set length has always let the DaemonSet see a Deployment's strategy. */}}
+{{- define "bowout.readsDeployments" -}}
+{{- $handover := and (eq .Values.agents "daemonset") (regexMatch "[1-9]" (toString (.Values.settings).handover)) -}}
+{{- if or .Values.readDeployments $handover }}true{{ end -}}
+{{- end -}}
+
+{{/* The pod's service account. The launcher's has no rights. */}}
+{{- define "bowout.account" -}}
+{{- include "bowout.name" . }}{{ if not (include "bowout.hasToken" .) }}-launcher{{ end -}}
+{{- end -}}
+
+{{/* hookScripts as JSON, by POINT.NAME. It is empty if there are none. */}}
+{{- define "bowout.hookScripts" -}}
+{{- $scripts := dict -}}
+{{- range $point, $named := .Values.hookScripts -}}
+{{- range $name, $script := $named -}}
+{{- with $script }}{{ $_ := set $scripts (printf "%s.%s" $point $name) . }}{{ end -}}
+{{- end -}}
+{{- end -}}
+{{- with $scripts }}{{ toJson . }}{{ end -}}
+{{- end -}}

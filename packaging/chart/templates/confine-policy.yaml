@@ -1,4 +1,4 @@
-{{- if .Values.confinePolicy }}
+{{- if and .Values.confinePolicy (include "bowout.grantsOwnRights" .) }}
 {{- $name := include "bowout.name" . }}
 # RBAC cannot say "its own node", so this policy does. It cannot confine reads,
 # which skip admission, or evictions, which name no node.
@@ -79,6 +79,14 @@ spec:
         dyn(oldObject).spec.?taints.orValue([]).filter(t, t.key != 'bowout.dev/draining')
       message: bowout may change only its own taint
       reason: Forbidden
+    {{- if and (eq .Values.agents "daemonset") (not (include "bowout.hasToken" .)) }}
+    # These pods are being replaced by agents that could not lift it.
+    - expression: >-
+        variables.kind != 'nodes' ||
+        dyn(object).spec.?taints.orValue([]).all(t, t in dyn(oldObject).spec.?taints.orValue([]))
+      message: bowout may no longer set its taint
+      reason: Forbidden
+    {{- end }}
     - expression: variables.kind != 'pods' || dyn(oldObject).spec.?nodeName.orValue('') == variables.node
       message: bowout may delete or mark only the pods of its own node
       reason: Forbidden

@@ -1,10 +1,16 @@
 {{- if eq .Values.agents "daemonset" }}
 {{- $name := include "bowout.name" . }}
 {{- $scraped := (.Values.podMonitor).enabled }}
+{{- $inPod := include "bowout.inPod" . }}
+{{- $hookScripts := include "bowout.hookScripts" . }}
 {{- $sentinelDirs := include "bowout.sentinelDirs" . | fromJsonArray }}
 {{- if .Values.hooks }}
 {{- /* The host's root has them all. */}}
 {{- $sentinelDirs = list }}
+{{- end }}
+{{- $annotations := deepCopy (.Values.podAnnotations | default dict) }}
+{{- with $hookScripts }}
+{{- $_ := set $annotations "checksum/hooks" (sha256sum .) }}
 {{- end }}
 apiVersion: apps/v1
 kind: DaemonSet
@@ -24,23 +30,22 @@ spec:
     metadata:
       labels:
         {{- include "bowout.allLabels" (list . .Values.podLabels) | nindent 8 }}
-      {{- with .Values.podAnnotations }}
+      {{- with $annotations }}
       annotations:
         {{- toYaml . | nindent 8 }}
       {{- end }}
     spec:
-      serviceAccountName: {{ $name }}
+      serviceAccountName: {{ include "bowout.account" . }}
       {{- /* helm upgrade --reuse-values leaves unset each value that the older chart lacked. */}}
       {{- with (ternary .Values.priorityClassName "system-node-critical" (hasKey .Values "priorityClassName")) }}
       priorityClassName: {{ . }}
       {{- end }}
       hostPID: true
-      # The pod outlives the CNI, kube-proxy and cluster DNS, and after a boot it
-      # has to lift the taint that keeps them away.
+      # The agent outlives the CNI, kube-proxy and cluster DNS, and starts before them.
       hostNetwork: true
       dnsPolicy: Default
       enableServiceLinks: false
-      # The agent exits at once, unless it is holding a shutdown.
+      # The pod exits at once, unless it has the agent and that is holding a shutdown.
       terminationGracePeriodSeconds: {{ .Values.terminationGracePeriodSeconds }}
       tolerations:
         {{- $everything := list (dict "operator" "Exists") }}
@@ -66,8 +71,21 @@ spec:
         - name: bowout
           image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
           imagePullPolicy: {{ .Values.image.pullPolicy }}
+          {{- if $inPod }}
           args: [run]
+          {{- else }}
+          # It has the host's systemd run the agent, and relays its log.
+          args: [launch{{ range .Values.extraEnv }}, {{ quote .name }}{{ end }}]
+          {{- end }}
           env:
+            {{- if not $inPod }}
+            - name: BOWOUT_CHART
+              value: {{ .Release.Namespace }}/{{ $name }}
+            {{- if ne (.Values.kubeletKubeconfig | default "/etc/kubernetes/kubelet.conf") "/etc/kubernetes/kubelet.conf" }}
+            - name: BOWOUT_KUBECONFIG
+              value: {{ quote .Values.kubeletKubeconfig }}
+            {{- end }}
+            {{- end }}
             - name: BOWOUT_NODE_NAME
               valueFrom:
                 fieldRef:
@@ -80,7 +98,7 @@ spec:
             {{- end }}
             {{- with .Values.runtimeSocket }}
             - name: BOWOUT_RUNTIME_SOCKET
-              value: {{ printf "/run/runtime/%s" (base .) | quote }}
+              value: {{ ternary (printf "/run/runtime/%s" (base .)) . (eq $inPod "true") | quote }}
             {{- end }}
             {{- with .Values.webhook.secretName }}
             - name: BOWOUT_WEBHOOK_URL
@@ -91,7 +109,7 @@ spec:
                   # A lost Secret must not leave every node unprotected.
                   optional: true
             {{- end }}
-            {{- if or $sentinelDirs .Values.hooks }}
+            {{- if and $inPod (or $sentinelDirs .Values.hooks) }}
             - name: BOWOUT_HOST_ROOT
               value: /host
             {{- end }}
@@ -126,6 +144,15 @@ spec:
             seLinuxOptions:
               type: {{ . }}
             {{- end }}
+          {{- if not $inPod }}
+          # Until this passes, an older agent would answer the other two. Its failure says why, and a restart would not help.
+          startupProbe:
+            exec:
+              command: [bowout, launch, --started]
+            periodSeconds: 3
+            timeoutSeconds: 30
+            failureThreshold: 100000
+          {{- end }}
           readinessProbe:
             httpGet:
               host: 127.0.0.1
@@ -133,7 +160,7 @@ spec:
               path: /readyz
             periodSeconds: 10
             timeoutSeconds: 5
-          # Slow to fail, because a restart gives up the lock.
+          # Slow to fail, because an agent in the pod gives up the lock at a restart.
           livenessProbe:
             httpGet:
               host: 127.0.0.1
@@ -147,6 +174,12 @@ spec:
             {{- toYaml .Values.resources | nindent 12 }}
           volumeMounts:
             - {name: bus, mountPath: /run/dbus, readOnly: true}
+            {{- if not $inPod }}
+            - {name: stage, mountPath: /stage}
+            {{- if $hookScripts }}
+            - {name: hooks, mountPath: /hooks, readOnly: true}
+            {{- end }}
+            {{- else }}
             - {name: logind, mountPath: /run/systemd/logind.conf.d}
             - {name: etc-systemd, mountPath: /etc/systemd, readOnly: true}
             - {name: lib-systemd, mountPath: /usr/lib/systemd, readOnly: true}
@@ -165,10 +198,20 @@ spec:
             {{- if not .Values.apiServer }}
             - {name: kubelet-kubeconfig, mountPath: /etc/kubernetes/kubelet.conf, readOnly: true}
             {{- end }}
+            {{- end }}
       volumes:
         # The directory, because a bus that restarts makes a new socket.
         - name: bus
           hostPath: {path: /run/dbus, type: Directory}
+        {{- if not $inPod }}
+        # The host reads the agent's files from here, through /proc.
+        - name: stage
+          emptyDir: {medium: Memory}
+        {{- if $hookScripts }}
+        - name: hooks
+          configMap: {name: {{ $name }}-hooks}
+        {{- end }}
+        {{- else }}
         - name: logind
           hostPath: {path: /run/systemd/logind.conf.d, type: DirectoryOrCreate}
         # To keep logind's limit no lower than any other file asks for.
@@ -200,5 +243,6 @@ spec:
         # For the API server's address. The kubelet's key is in another file.
         - name: kubelet-kubeconfig
           hostPath: {path: {{ quote .Values.kubeletKubeconfig }}, type: File}
+        {{- end }}
         {{- end }}
 {{- end }}

@@ -1,4 +1,4 @@
-{{- if eq .Values.agents "unit" }}
+{{- if not (include "bowout.inPod" .) }}
 {{- $name := include "bowout.name" . }}
 # Lets agents on the kubelet's credentials name the budget that blocks a pod,
 # and retry the moment that it opens.

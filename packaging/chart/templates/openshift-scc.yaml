@@ -26,5 +26,7 @@ roleRef:
   kind: Role
   name: {{ $name }}
 subjects:
-  {{- include "bowout.subject" . | nindent 2 }}
+  - kind: ServiceAccount
+    name: {{ include "bowout.account" . }}
+    namespace: {{ .Release.Namespace | quote }}
 {{- end }}

@@ -1,3 +1,4 @@
+{{- if include "bowout.grantsOwnRights" . }}
 {{- $name := include "bowout.name" . -}}
 {{- $unit := eq .Values.agents "unit" -}}
 {{- if $unit }}
@@ -51,7 +52,7 @@ rules:
   - apiGroups: [""]
     resources: [endpoints]
     verbs: [get]
-  {{- if or .Values.surge (.Values.settings).handover $unit }}
+  {{- if or .Values.surge (include "bowout.readsDeployments" .) $unit }}
   # To see the strategy Recreate, under which no replacement starts early.
   - apiGroups: [apps]
     resources: [deployments]
@@ -84,3 +85,4 @@ roleRef:
   name: {{ $name }}
 subjects:
   {{- include "bowout.subject" . | nindent 2 }}
+{{- end }}

@@ -1,4 +1,13 @@
-{{- if .Values.sealPolicy }}
+{{- /* Helm takes over no object, so a seal that bowout manifest or another release has installed is left to that. */}}
+{{- $theirs := false }}
+{{- range list "ValidatingAdmissionPolicy" "ValidatingAdmissionPolicyBinding" }}
+{{- with and $.Values.sealPolicy (lookup "admissionregistration.k8s.io/v1" . "" "bowout-seal") }}
+{{- $notes := .metadata.annotations | default dict }}
+{{- $ours := and (eq (get $notes "meta.helm.sh/release-name") $.Release.Name) (eq (get $notes "meta.helm.sh/release-namespace") $.Release.Namespace) }}
+{{- $theirs = or $theirs (not $ours) }}
+{{- end }}
+{{- end }}
+{{- if and .Values.sealPolicy (not $theirs) }}
 {{- $name := include "bowout.name" . }}
 # Keeps new pods off a node that bowout has sealed, including DaemonSet pods
 # that tolerate every taint. The seal is the label bowout.dev/sealed=<boot ID>.
