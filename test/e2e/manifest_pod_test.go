@@ -24,12 +24,12 @@ func manifestFile(t *testing.T, s *lab.Scene, name string) string {
 	return string(text)
 }
 
-// installChart installs the chart for the scene's nodes alone, under a name and namespace that are
+// installChart installs the chart with inPod for the scene's nodes alone, under a name and namespace that are
 // not the usual ones. The seal policy is left out, since it would act on every other scene.
 func installChart(t *testing.T, s *lab.Scene, values ...string) {
 	t.Helper()
 	args := []string{s.Env.Helm, "template", s.Namespace, filepath.Join(s.Env.Repo, "packaging/chart"), "--namespace", s.Namespace}
-	for _, value := range append(values, "sealPolicy=false", "nodeSelector.lab/scene="+s.Namespace) {
+	for _, value := range append(values, "inPod=true", "sealPolicy=false", "nodeSelector.lab/scene="+s.Namespace) {
 		args = append(args, "--set", value)
 	}
 	s.Apply(t, lab.Spawn(t, nil, args...).Succeed())

@@ -34,16 +34,21 @@ func buildWitnessImage(ctx context.Context, env *Env) (string, error) {
 	return path, os.WriteFile(path, archive, 0o644)
 }
 
-// WitnessArchive wraps the witness program as `docker save` would. The layer is left uncompressed, which unpacks sooner.
+// WitnessArchive is the image of the witness program.
 func WitnessArchive(image, architecture string, program []byte) ([]byte, error) {
-	layer, err := tarball(fstest.MapFS{"witness": {Data: program, Mode: 0o755}})
+	return imageArchive(image, architecture, "witness", program)
+}
+
+// imageArchive wraps a program as `docker save` would. The layer is left uncompressed, which unpacks sooner.
+func imageArchive(image, architecture, path string, program []byte) ([]byte, error) {
+	layer, err := tarball(fstest.MapFS{path: {Data: program, Mode: 0o755}})
 	if err != nil {
 		return nil, err
 	}
 	return tarball(fstest.MapFS{
 		"layer.tar": {Data: layer},
-		"config.json": {Data: fmt.Appendf(nil, `{"architecture": %q, "os": "linux", "config": {"Entrypoint": ["/witness"]},
-			"rootfs": {"type": "layers", "diff_ids": ["sha256:%x"]}}`, architecture, sha256.Sum256(layer))},
+		"config.json": {Data: fmt.Appendf(nil, `{"architecture": %q, "os": "linux", "config": {"Entrypoint": [%q]},
+			"rootfs": {"type": "layers", "diff_ids": ["sha256:%x"]}}`, architecture, "/"+path, sha256.Sum256(layer))},
 		"manifest.json": {Data: fmt.Appendf(nil, `[{"Config": "config.json", "RepoTags": [%q], "Layers": ["layer.tar"]}]`, image)},
 	})
 }

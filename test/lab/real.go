@@ -17,7 +17,7 @@ func StartReal(t T, env *Env) *Lab {
 		t.Fatalf("real nodes need cgroup v2, and found it neither at /sys/fs/cgroup nor at /sys/fs/cgroup/unified")
 	}
 	makeBridge(t)
-	cluster := StartCluster(t, env, ClusterOptions{Address: Gateway, MonitorNodes: true})
+	cluster := StartCluster(t, env, ClusterOptions{Address: Gateway, MonitorNodes: true, APIServerArgs: []string{"--kubelet-preferred-address-types=InternalIP"}})
 	return &Lab{Cluster: cluster, kubelet: startKubelet(t.Context(), cluster.Client)}
 }
 
@@ -29,6 +29,8 @@ type RealScene struct {
 	// Hosts are the machines of all its nodes. Host is that of [Scene.Node].
 	Hosts []*Host
 	Host  *Host
+	// chart is nil unless [RealScene.Boot] is to install it, or has.
+	chart *Release
 }
 
 // RealScene makes a scene with so many real nodes, switched off, with bowout installed and enabled.
@@ -59,6 +61,11 @@ func (s *RealScene) Boot() {
 	}
 	for _, h := range s.Hosts {
 		h.WaitReady()
+	}
+	if s.chart != nil && !s.chart.installed {
+		s.chart.Install()
+	}
+	for _, h := range s.Hosts {
 		h.WaitProtected()
 	}
 }

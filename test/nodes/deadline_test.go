@@ -11,8 +11,7 @@ import (
 )
 
 // Promises 1 and 3. logind would wait for longer than the test does, and so would each of these pods.
-func TestNoPodOrBudgetHoldsTheHostPastItsDeadline(t *testing.T) {
-	s := scene(t, 1)
+func noPodOrBudgetHoldsTheHostPastItsDeadline(t *testing.T, s *lab.RealScene) {
 	s.Host.Write("/etc/systemd/logind.conf.d/10-long.conf", "[Login]\nInhibitDelayMaxSec=600\n")
 	s.Host.Configure(lab.Settings{"window": "31s"})
 	s.Boot()

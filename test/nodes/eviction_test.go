@@ -27,8 +27,7 @@ func overrunningApp() lab.Workload {
 }
 
 // Promises 2 to 6, with an API server and somewhere to go.
-func TestARebootMovesTheWorkloadsAndStopsTheRestInOrder(t *testing.T) {
-	s := scene(t, 2)
+func aRebootMovesTheWorkloadsAndStopsTheRestInOrder(t *testing.T, s *lab.RealScene) {
 	s.Boot()
 	cni := s.Deploy(cniAgent()).On(s.Node)
 	pods := s.DeployAll(

@@ -43,8 +43,7 @@ func assertEvicted(t *testing.T, groups ...lab.Pods) {
 }
 
 // Promise 8, with no settings. The Jobs are evicted while the kubelet runs.
-func TestPodsThatNothingWouldMakeAgainComeBackWithTheirData(t *testing.T) {
-	s := scene(t, 1)
+func podsThatNothingWouldMakeAgainComeBackWithTheirData(t *testing.T, s *lab.RealScene) {
 	s.Boot()
 	s.DeployAll(jobs()...)
 	notSafeToEvict := map[string]string{"cluster-autoscaler.kubernetes.io/safe-to-evict": "false"}

@@ -11,9 +11,8 @@ import (
 )
 
 // Promises 2, 5 and 6, with no settings and no API server.
-func TestWithNoAPIServerPodsStopInPlaceAndInOrder(t *testing.T) {
+func withNoAPIServerPodsStopInPlaceAndInOrder(t *testing.T, s *lab.RealScene) {
 	const hookTime = 2 * time.Second
-	s := scene(t, 1)
 	s.Boot()
 	pods := s.DeployAll(
 		cniAgent(),

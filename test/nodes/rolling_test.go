@@ -13,9 +13,10 @@ import (
 const turnLabel = "bowout.dev/turn"
 
 // It runs alone: every Node of the cluster counts against max-unavailable, and the manifest is for all kubelets.
-func TestEveryWorkerRebootsInTurnAndNoRequestFails(t *testing.T) {
-	s := shared.RealScene(t, 2)
-	s.Apply(t, s.Node.Command(nil, "manifest").Succeed())
+func everyWorkerRebootsInTurnAndNoRequestFails(t *testing.T, s *lab.RealScene) {
+	if !s.HasChart() {
+		s.Apply(t, s.Node.Command(nil, "manifest").Succeed())
+	}
 	for _, h := range s.Hosts {
 		h.Configure(lab.Settings{"reboots": "when-needed", "reboot-soak": "6s", "handover": "20s", "min-hold": "7s"})
 	}

@@ -12,8 +12,7 @@ import (
 
 // Promise 5, for a whole cluster. No new pod is admitted without the webhook, which needs kube-proxy
 // and the CNI. It runs alone, because it switches the control plane off.
-func TestAWholeClusterPowersOffAndStartsAgainUnaided(t *testing.T) {
-	s := shared.RealScene(t, 2)
+func aWholeClusterPowersOffAndStartsAgainUnaided(t *testing.T, s *lab.RealScene) {
 	for _, h := range s.Hosts {
 		h.Configure(lab.Settings{"window": "10m"})
 	}

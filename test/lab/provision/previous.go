@@ -11,6 +11,15 @@ import (
 // previousCommit is the release from which this tree must take over a node in any state.
 const previousCommit = "e8a0bcc8f7c57cbe75f9f884a435bffbf2048fce"
 
+// PreviousChart returns the folder of the previous release's chart. It names the image localhost/bowout:previous.
+func (c Cache) PreviousChart(ctx context.Context, repo string) (string, error) {
+	return c.Entry(ctx, "chart-"+previousCommit[:7], "the chart of bowout's previous release", func(dir string) error {
+		const script = `mkdir "$3"; git -C "$1" archive --output "$3/chart.tar" "$2:packaging/chart"; cd "$3"; tar -xf chart.tar; rm chart.tar
+			sed -i 's/^appVersion: .*/appVersion: previous/' Chart.yaml`
+		return Run(exec.CommandContext(ctx, "sh", "-ec", script, "sh", repo, previousCommit, dir))
+	})
+}
+
 // Previous returns a folder with the previous release's bowout and bowout.service,
 // which it builds from the git history of the checkout at repo.
 func (c Cache) Previous(ctx context.Context, repo string) (string, error) {

@@ -2,8 +2,8 @@ apiVersion: kubelet.config.k8s.io/v1beta1
 kind: KubeletConfiguration
 staticPodPath: /etc/kubernetes/manifests
 cgroupDriver: systemd
-address: 127.0.0.1
-authentication: {webhook: {enabled: false}}
+# For kubectl exec and logs. Only the lab is on the node's network.
+authentication: {webhook: {enabled: false}, anonymous: {enabled: true}}
 authorization: {mode: AlwaysAllow}
 resolvConf: ""
 
