@@ -13,9 +13,10 @@ import (
 	"time"
 )
 
-// execWrapper runs a command with the pipes $2, $3 and $4 of the process $1. On the last it says that it has begun, and then
-// the exit code. It outlasts a SIGTERM, so that systemd leaves the command time to act on that.
-const execWrapper = `exec >"/proc/$1/fd/$2" 2>"/proc/$1/fd/$3" 3>"/proc/$1/fd/$4"; shift 4; trap : TERM PIPE; echo >&3; "$@" 3>&-; echo $? >&3 || :`
+// execWrapper runs a command with the pipes $2, $3 and $4 of the process $1, if the last is still the pipe $5. On that one it says
+// that it has begun, and then the exit code. It outlasts a SIGTERM, so that systemd leaves the command time to act on that.
+const execWrapper = `fd=/proc/$1/fd; [ "$(readlink $fd/$4)" = "$5" ] || exit; exec >$fd/$2 2>$fd/$3 3>$fd/$4; shift 5; ` +
+	`trap : TERM PIPE; echo >&3; "$@" 3>&-; echo $? >&3 || :`
 
 // execStartTimeout is how long a shell may take to start on a busy host.
 const execStartTimeout = 30 * time.Second
@@ -34,6 +35,11 @@ func (s System) Exec(ctx context.Context, name string, command []string, stdout,
 		defer writers[i].Close()
 		args = append(args, strconv.Itoa(int(writers[i].Fd())))
 	}
+	pipe, err := os.Readlink("/proc/self/fd/" + args[len(args)-1])
+	if err != nil {
+		return 0, err
+	}
+	args = append(args, pipe)
 	var unit string
 	err = s.ask(ctx, "start "+scriptUnits(name), func(ctx context.Context, m manager) (err error) {
 		unit, err = m.startScript(ctx, "bowout-"+name+"-", "A command of bowout's pod",

@@ -20,7 +20,8 @@ imagePullSecrets: []
 #   reboots: when-needed
 settings: {}
 
-# Hooks for every node, by point and name. They run beside the host's own. For example:
+# Hooks for every node, by point and name. They run beside the host's own. An empty
+# one is left out, which is how to drop one under --reuse-values. For example:
 #   before:
 #     10-noout: |
 #       #!/bin/sh

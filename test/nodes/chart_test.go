@@ -134,7 +134,7 @@ func theAgentOutlivesItsPodAndIsUpgradedWithNoGap(t *testing.T, s *lab.RealScene
 
 	t.Log("an upgrade changes only hooks, and the next has a mistake")
 	s.Host.Write("/etc/bowout/hooks.d/after/20-theirs", "theirs")
-	r.Upgrade("--set=hookScripts.before.10-old=null", "--set-string=hookScripts.after.10-new=true,hookScripts.after.20-theirs=true")
+	r.Upgrade("--set-string=hookScripts.before.10-old=,hookScripts.after.10-new=true,hookScripts.after.20-theirs=true")
 	r.WaitRolledOut()
 	if got := s.Host.Must("sh", "-c", "cd /etc/bowout/hooks.d; grep -R . | sort"); got != "after/10-new:true\nafter/20-theirs:theirs" {
 		t.Errorf("the host has these hooks:\n%s", got)

@@ -73,6 +73,9 @@ func (d *deb) uninstall(t *testing.T, c *cluster) {
 
 func (*deb) seals() bool { return false }
 
+// chartDir is where the chart's pod puts the agent.
+const chartDir = "/var/lib/bowout/chart"
+
 // chart has the chart's defaults, the seal policy among them.
 type chart struct{ current *settings }
 
@@ -97,8 +100,16 @@ func (h *chart) install(t *testing.T, c *cluster, s settings) {
 
 func (h *chart) uninstall(t *testing.T, c *cluster) {
 	t.Helper()
-	if h.current != nil {
-		c.helm(t, "uninstall", "bowout")
+	if h.current == nil {
+		return
+	}
+	c.helm(t, "uninstall", "bowout")
+	for _, n := range c.nodes {
+		n.connect(t)
+		await(t, "the agent to take itself off "+n.name, func() error {
+			_, err := n.try("test ! -e "+chartDir+" && ! systemctl is-active bowout", nil)
+			return err
+		})
 	}
 }
 

@@ -33,18 +33,20 @@ func TestShutdown(t *testing.T) {
 	spot := scenario{name: "spot", run: spotNotice, settings: settings{cloud: "aws"}}
 	button := scenario{name: "power-button", run: powerButton}
 	graceful := scenario{name: "kubelet-graceful", run: besideKubeletShutdown}
+	cutOff := scenario{name: "no-api-server", run: rebootCutOff}
+	crash := scenario{name: "crash", run: crashInMidDrain}
 	t.Run("deb", func(t *testing.T) {
 		c.runScenarios(t, &deb{},
 			// Starting the target directly tells logind nothing, on any version of systemd.
 			scenario{name: "bypass", run: rebootWith("systemctl start --no-block reboot.target")},
 			scenario{name: "reboot", run: rebootWith("systemctl reboot")},
-			scenario{name: "no-api-server", run: rebootCutOff},
+			cutOff, crash,
 			scenario{name: "kexec", run: kexecReboot},
 			button, graceful, spot,
 			scenario{name: "rolling", run: rollingRebootOfUnits, settings: settings{reboots: true}})
 	})
 	t.Run("chart", func(t *testing.T) {
-		c.runScenarios(t, &chart{}, scenario{name: "reboot", run: rebootAfterBusRestart}, button, graceful, spot,
+		c.runScenarios(t, &chart{}, scenario{name: "reboot", run: rebootAfterBusRestart}, cutOff, crash, button, graceful, spot,
 			scenario{name: "rolling", run: rollingReboot, settings: settings{reboots: true}})
 	})
 }
@@ -90,10 +92,34 @@ func rebootCutOff(t *testing.T, c *cluster, n *node) shutdown {
 		n.reboot(t, "systemctl reboot")
 	})
 	s.expectOrderlyExits(t)
-	if report := n.run(t, "bowout report -o json"); !strings.Contains(report, `"in-place"`) {
+	if report := n.run(t, "PATH=$PATH:"+chartDir+" bowout report -o json"); !strings.Contains(report, `"in-place"`) {
 		t.Errorf("the report does not say that pods were stopped in place: %s", report)
 	}
 	return s
+}
+
+// crashInMidDrain kills the agent while the worker is stopping, and the budget still holds a pod back.
+func crashInMidDrain(t *testing.T, c *cluster, n *node) shutdown {
+	t.Helper()
+	s := c.shutDown(t, n, func() {
+		pid := n.run(t, "systemctl show --value --property=MainPID bowout")
+		if pid == "0" {
+			t.Fatal("no agent runs")
+		}
+		n.goDown(t, "systemctl reboot")
+		c.awaitWorkerStopping(t, n, "the drain")
+		n.run(t, "kill -KILL "+pid)
+		n.powerOn(t)
+	})
+	s.expectDrain(t)
+	return s
+}
+
+func (c *cluster) awaitWorkerStopping(t *testing.T, n *node, cause string) {
+	t.Helper()
+	await(t, cause+" to stop the worker", func() error {
+		return errorUnless(len(c.witnesses.All().Serving().OfApps(worker).OnNode(n.name)) == 0, "it is still serving")
+	})
 }
 
 func powerButton(t *testing.T, c *cluster, n *node) shutdown {
@@ -146,9 +172,7 @@ func spotNotice(t *testing.T, c *cluster, n *node) shutdown {
 	s := c.shutDown(t, n, func() {
 		// EC2 gives two minutes, which an emulated CPU could spend on starting the replacements.
 		cloud.Set(cloudmock.AWSSpot, cloudmock.Spot(time.Now().Add(window)))
-		await(t, "the notice alone to stop the worker", func() error {
-			return errorUnless(len(c.witnesses.All().Serving().OfApps(worker).OnNode(n.name)) == 0, "it is still serving")
-		})
+		c.awaitWorkerStopping(t, n, "the notice alone")
 		n.pressPowerButton(t)
 		n.powerOn(t)
 	})
