@@ -102,7 +102,7 @@ settings:
     - {tier: network, budgets: ignore, selector: app=vip}
     - {budgets: always, namespace: db}
 `), 0o644))
-	pod := renderDaemonSet(t, "bowout", "chart", "--values", values).Spec.Template.Spec
+	pod := renderDaemonSet(t, "bowout", "chart", "--set=inPod=true", "--values", values).Spec.Template.Spec
 	environ := environOf(pod.Containers[0])
 	c := loadSettings(t, "", environ...)
 	if c.APIServer != "https://192.0.2.1:6443" || c.MetricsAddress != "0.0.0.0:9000" || c.Window.Seconds() != 90 || c.ManageLogind ||
@@ -142,7 +142,7 @@ func TestTheChartFollowsADistribution(t *testing.T) {
 
 func TestThePodGetsTheRuntimesSocketOnlyIfAValueAsks(t *testing.T) {
 	for socket, asked := range map[string]bool{"": false, "/run/crio/crio.sock": true} {
-		text, err := yaml.Marshal(renderDaemonSet(t, "bowout", "chart", "--set=runtimeSocket="+socket))
+		text, err := yaml.Marshal(renderDaemonSet(t, "bowout", "chart", "--set=inPod=true,runtimeSocket="+socket))
 		require(t, err)
 		for _, part := range []string{"path: /run/crio\n", "mountPath: /run/runtime\n", "value: /run/runtime/crio.sock\n", "name: runtime\n"} {
 			if strings.Contains(string(text), part) != asked {
@@ -154,7 +154,7 @@ func TestThePodGetsTheRuntimesSocketOnlyIfAValueAsks(t *testing.T) {
 
 func TestThePodSeesTheHostsRootOnlyIfAValueAsks(t *testing.T) {
 	for value, asked := range map[string]bool{"false": false, "true": true} {
-		text, err := yaml.Marshal(renderDaemonSet(t, "bowout", "chart", "--set=settings.reboots=when-needed,hooks="+value))
+		text, err := yaml.Marshal(renderDaemonSet(t, "bowout", "chart", "--set=inPod=true,settings.reboots=when-needed,hooks="+value))
 		require(t, err)
 		for part, want := range map[string]bool{"path: /\n": asked, "mountPath: /host\n": asked, "sentinel-0": !asked, "BOWOUT_HOST_ROOT": true} {
 			if strings.Contains(string(text), part) != want {
@@ -183,6 +183,9 @@ func TestTheChartRefusesABadValueByName(t *testing.T) {
 		"tolerations[0].kee=a":                                            "kee",
 		"podMonitor.enable=true":                                          "enable",
 		"podMonitor.enabled=true,agents=unit":                             "a unit has no pod",
+		"hookScripts.befor.a=b":                                           "befor",
+		"hookScripts.before.a/b=c":                                        "a/b",
+		"hookScripts.before.a=b,inPod=true":                               "hookScripts needs",
 		"sealpolicy=false":                                                "sealpolicy",
 	} {
 		if text, err := render(t, "bowout", "chart", "--set", value); err == nil || !strings.Contains(text, name) {

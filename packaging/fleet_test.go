@@ -12,6 +12,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
 )
@@ -23,11 +24,19 @@ type object struct {
 	Metadata metav1.ObjectMeta
 	Spec     json.RawMessage
 	Data     map[string]string
+	Rules    []rbacv1.PolicyRule
+	RoleRef  rbacv1.RoleRef
+	Subjects []rbacv1.Subject
 }
 
-func renderObjects(t *testing.T, args ...string) (objects []object) {
+func renderObjects(t *testing.T, args ...string) []object {
 	t.Helper()
-	for _, document := range strings.Split("\n"+plain(t, append([]string{"bowout", "chart"}, args...)...), "\n---\n")[1:] {
+	return parseObjects(t, plain(t, append([]string{"bowout", "chart"}, args...)...))
+}
+
+func parseObjects(t *testing.T, text string) (objects []object) {
+	t.Helper()
+	for _, document := range strings.Split("\n"+text, "\n---\n")[1:] {
 		var o object
 		require(t, yaml.Unmarshal([]byte(document), &o))
 		objects = append(objects, o)
@@ -82,8 +91,9 @@ commonLabels: {team: infra}
 podLabels: {cost: low, app.kubernetes.io/name: other}
 settings: {conditions: KernelDeadlock}
 openShiftSCC: true
+readDeployments: true
 `)
-	for _, o := range slices.Concat(renderObjects(t, values, monitoring), renderObjects(t, values, "--set=agents=unit")) {
+	for _, o := range slices.Concat(renderObjects(t, values, monitoring, "--set=hookScripts.after.a=b"), renderObjects(t, values, "--set=inPod=true"), renderObjects(t, values, "--set=agents=unit")) {
 		if o.Metadata.Labels["team"] != "infra" {
 			t.Errorf("%s %s has the labels %v", o.Kind, o.Metadata.Name, o.Metadata.Labels)
 		}
@@ -109,7 +119,7 @@ extraEnv: [{name: HTTPS_PROXY, value: "http://127.0.0.1:3128"}]
 // helm upgrade --reuse-values leaves out the values that an older chart lacked.
 func TestValuesThatAreUnsetLeaveThePodAsItWas(t *testing.T) {
 	var unset []string
-	for _, name := range []string{"podMonitor", "prometheusRule", "grafanaDashboard", "tolerations", "priorityClassName", "commonLabels", "podLabels", "extraEnv"} {
+	for _, name := range []string{"podMonitor", "prometheusRule", "grafanaDashboard", "tolerations", "priorityClassName", "commonLabels", "podLabels", "extraEnv", "inPod", "hookScripts", "readDeployments"} {
 		unset = append(unset, name+"=null")
 	}
 	if diff := cmp.Diff(plain(t, "bowout", "chart"), plain(t, "bowout", "chart", "--set="+strings.Join(unset, ","))); diff != "" {
@@ -135,7 +145,7 @@ func TestThePodSeesEverySentinelOnlyWithRebootsOn(t *testing.T) {
 		`{reboots: when-needed, max-unavailable: 10%}`:                      {"/run"},
 		`{reboots: on-request, reboot-sentinel: [/var/a/x, "/b/y, /b//z"]}`: {"/b", "/var/a"},
 	} {
-		pod := renderDaemonSet(t, "bowout", "chart", valuesFile(t, "settings: "+settings)).Spec.Template.Spec
+		pod := renderDaemonSet(t, "bowout", "chart", "--set=inPod=true", valuesFile(t, "settings: "+settings)).Spec.Template.Spec
 		c := loadSettings(t, "", environOf(pod.Containers[0])...)
 		var got []string
 		for _, mount := range pod.Containers[0].VolumeMounts {

@@ -27,7 +27,9 @@ type Options struct {
 	// BootID is the host's.
 	BootID string
 	// InPod is true if the Node's kubelet started this agent, and so runs in this boot.
-	InPod         bool
+	InPod bool
+	// NoTaint is for credentials that may be lost for the kubelet's, which could not lift the taint.
+	NoTaint       bool
 	Conditions    []cause.ConditionRule
 	Slots         int
 	ClearDeadPods bool
@@ -76,7 +78,7 @@ func New(options Options, now time.Time) *Engine {
 		cluster:  newCluster(clusterOptions{BootID: options.BootID, Command: command}, now),
 		drain:    drain.New(drain.Options{Policy: options.Policy, Command: command}),
 		hooks:    hooks.New(hooks.Options{Timeout: options.HookTimeout, BootID: options.BootID}),
-		marks:    marks.NewReconciler(marks.Options{BootID: options.BootID, Command: command}),
+		marks:    marks.NewReconciler(marks.Options{BootID: options.BootID, NoTaint: options.NoTaint, Command: command}),
 		recovery: &recovery.Recovery{ClearDeadPods: options.ClearDeadPods, Policy: options.Policy},
 		health:   &health{command: command, podBootID: options.podBootID()},
 	}

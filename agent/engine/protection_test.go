@@ -56,3 +56,14 @@ func TestADryRunNeedsNoRightToWrite(t *testing.T) {
 func noLock(why string) []problem.Problem {
 	return []problem.Problem{problem.Fail(problem.NoLock, why, "")}
 }
+
+func TestAPodThatSeesAnotherBootIDIsNotProtected(t *testing.T) {
+	h, p := &health{podBootID: "mine"}, pass.New(1, time.Unix(1e9, 0))
+	h.Apply(p, pass.HostSeen{Host: pass.Host{Known: true, Locked: true}})
+	for _, reported := range []string{"other", "mine"} {
+		h.Judge(p, pass.View{Heard: true, EverListed: true, Node: &model.Node{BootID: reported}})
+		if h.protected != (reported == "mine") {
+			t.Errorf("with the Node's boot ID %s: protected is %t, with %q", reported, h.protected, h.problems)
+		}
+	}
+}

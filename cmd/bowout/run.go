@@ -112,8 +112,9 @@ func run(ctx context.Context, cfg config.Config, notifier *systemd.Notifier, log
 		end()
 	})
 	settings := engine.Options{
-		Policy: cfg.Policy, Window: cfg.Window, BootID: bootID, InPod: inPod(), Conditions: cfg.Conditions, Slots: cfg.ConditionSlots,
+		Policy: cfg.Policy, Window: cfg.Window, BootID: bootID, Conditions: cfg.Conditions, Slots: cfg.ConditionSlots,
 		ClearDeadPods: cfg.ClearDeadPods, Reboots: cfg.Reboots, HookTimeout: cfg.HookTimeout, Seed: rand.Uint64(),
+		InPod: inPod(), NoTaint: options.TokenFile != "",
 	}
 	findCloud, watchdog := cloudFinder(cfg, log), agent.Watchdog{Alive: host.Alive, Every: host.AliveEvery()}
 	if cfg.DryRun {

@@ -9,7 +9,6 @@ import (
 	"regexp"
 	"strings"
 	"testing"
-	"time"
 
 	"bowout/test/lab"
 )
@@ -47,16 +46,17 @@ func TestAnUpgradeFromThePreviousChart(t *testing.T) {
 	mustSay(t, inPod(r, "check"), 0, "This host is protected", "from the chart", "/run/bowout/token")
 	mustSay(t, inPod(r, "report"), 0, logs[0].Name)
 
-	withNoReplacement(t, r, func() {
-		lab.Wait(t, "the token to be refused, and the kubelet's credentials to be used", func() bool {
-			time.Sleep(time.Second)
-			got := h.Run("sh", "-c", "set -a; . /var/lib/bowout/chart/environment; /var/lib/bowout/chart/bowout check")
-			return got.Code == 0 && strings.Contains(got.Stdout, lab.KubeletKubeconfig)
-		})
-	})
+	lab.Wait(t, "the DaemonSet's pod", func() bool { return len(s.Pods("logs").Where((*lab.Pod).Running)) > 0 })
+	h.Reboot()
+	h.WaitDown()
+	if state := s.Node.State(); !state.Has(lab.SealLabel) || state.Has(lab.DrainingTaint) {
+		t.Errorf("want the seal, and no taint that would outlive the token; got %v", state.Marks())
+	}
 
 	t.Log("the next upgrade takes the token away, and the one after that its role")
 	r.Upgrade()
+	h.PowerOn()
+	h.WaitReady()
 	r.WaitRolledOut()
 	mustSay(t, inPod(r, "check"), 0, "This host is protected", lab.KubeletKubeconfig, "window is 3m")
 	if mayListPods(r) || h.Run("test", "-e", "/run/bowout/token").Code == 0 {

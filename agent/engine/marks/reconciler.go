@@ -13,6 +13,8 @@ import (
 // Options say which process writes.
 type Options struct {
 	BootID string
+	// NoTaint has the taint lifted, but never set.
+	NoTaint bool
 	// Command is true for a command, which cannot tell when the kubelet is back.
 	Command bool
 }
@@ -107,7 +109,8 @@ func (r *Reconciler) reconcile(p *pass.Pass, desired model.DesiredMarks, wait pa
 	desired.AwaitsNetwork, desired.AwaitsHooks = wait.Network, wait.Hooks
 	taintDenied, labelsDenied := r.writer.Denied(p)
 	desired.Owned, desired.LeaveLabels = view.Owned, labelsDenied
-	desired.LeaveTaint = desired.LeaveTaint || view.Kubelet || taintDenied
+	staysUntainted := r.options.NoTaint && !view.Node.Marks.Tainted
+	desired.LeaveTaint = desired.LeaveTaint || view.Kubelet || taintDenied || staysUntainted
 	desired.Uncordon = desired.Uncordon && (r.options.Command || r.kubeletBack(view.Node))
 	marks := r.bare.marks(p, desired, view)
 

@@ -60,4 +60,32 @@ subjects:
   - apiGroup: rbac.authorization.k8s.io
     kind: Group
     name: system:nodes
+{{- if include "bowout.readsDeployments" . }}
+---
+# Lets agents on the kubelet's credentials see whether a Deployment's sole replica
+# may run beside its replacement. Every kubelet can then read every Deployment.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ $name }}-deployments
+  {{- include "bowout.commonLabels" . }}
+rules:
+  - apiGroups: [apps]
+    resources: [deployments]
+    verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: {{ $name }}-deployments
+  {{- include "bowout.commonLabels" . }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: {{ $name }}-deployments
+subjects:
+  - apiGroup: rbac.authorization.k8s.io
+    kind: Group
+    name: system:nodes
+{{- end }}
 {{- end }}
