@@ -22,8 +22,13 @@ if chart_runs; then
 	systemctl try-restart bowout.service || true
 	exit 0
 fi
-# A DaemonSet's agent shares this directory, and holds a lock on a file in it.
-if ! lock=$(stat -c %i /run/bowout/agent.lock 2>/dev/null) || ! grep -qs ":$lock " /proc/locks; then
+# An agent in a pod shares this directory, and holds a lock on a file in it.
+# The kernel lists a lock as MAJOR:MINOR:INODE, and other file systems have the same inode numbers.
+is_locked() {
+	device=$(stat -c %d "$1" 2>/dev/null) &&
+		grep -qs "$(printf ' %02x:%02x:%s ' $((device >> 8 & 0xfff)) $((device & 0xff | device >> 12 & 0xfff00)) "$(stat -c %i "$1")")" /proc/locks
+}
+if ! is_locked /run/bowout/agent.lock; then
 	rm -rf /run/bowout /var/lib/bowout/overflow
 fi
 for file in /run/systemd/system/*.d/bowout.conf; do
