@@ -21,10 +21,12 @@ import (
 
 func newLaunch() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:    "launch [VARIABLE...]",
-		Short:  "Have the host's systemd run the agent, for the chart's pod",
-		Long:   "The agent gets the pod's BOWOUT_* variables, and those that are named.",
-		Hidden: true,
+		Use:   "launch [VARIABLE...]",
+		Short: "Have the host's systemd run the agent, for the chart's pod",
+		Long: `Have the host's systemd run the agent, and relay its log. The chart's pod runs
+this. The agent gets the pod's BOWOUT_* variables, and those that are named.`,
+		Example: "  bowout launch HTTPS_PROXY",
+		Hidden:  true,
 	}
 	started := cmd.Flags().Bool("started", false, "only exit with 0 if the pod's launcher has started the agent")
 	cmd.RunE = func(cmd *cobra.Command, names []string) error {
@@ -43,7 +45,8 @@ func newLaunch() *cobra.Command {
 			Environment: environment, HooksDir: cfg.HooksDir, Mistake: mistakes.Err(),
 			Log: report.NewLogger(cfg.LogLevel, cfg.LogFormat, cmd.ErrOrStderr()), Output: cmd.ErrOrStderr(),
 		}
-		return launcher.Run(ctx)
+		launcher.Run(ctx)
+		return nil
 	}
 	return cmd
 }

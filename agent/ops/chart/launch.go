@@ -54,15 +54,17 @@ type Launcher struct {
 }
 
 // Run keeps the agent's unit installed and started until ctx ends, and then leaves it running.
-func (l *Launcher) Run(ctx context.Context) error {
+func (l *Launcher) Run(ctx context.Context) {
 	if l.Mistake != nil {
 		l.fail(problem.Fail(problem.SettingsInvalid, "the settings have a mistake, so the host keeps any agent that it has: "+l.Mistake.Error(), "correct the chart's values"))
 		<-ctx.Done()
-		return nil
+		return
 	}
 	stamp, err := stage(l.Environment)
 	if err != nil {
-		return fmt.Errorf("gather the agent's files in %s: %w", stageDir, err)
+		l.fail(problem.Fail(problem.LaunchFailed, "cannot gather the agent's files: "+err.Error(), "delete the pod"))
+		<-ctx.Done()
+		return
 	}
 	go l.relayLog(ctx)
 	for pause := firstPause; ctx.Err() == nil; pause = min(2*pause, longestPauseAfterFailure) {
@@ -75,7 +77,6 @@ func (l *Launcher) Run(ctx context.Context) error {
 		}
 		task.Sleep(ctx, pause)
 	}
-	return nil
 }
 
 // install reports whether the host has a unit for the agent.

@@ -84,8 +84,12 @@ func (r *Removal) due(ctx context.Context) (action, why string) {
 	return "remove", "DaemonSet " + r.DaemonSet + " has gone, or no longer selects this node"
 }
 
-// stillNeeded reports whether the node has a pod of bowout's, or is about to go down. It is true if that cannot be told.
+// stillNeeded reports whether a hook is at work, the node has a pod of bowout's, or it is about to go down.
+// It is true if that cannot be told.
 func (r *Removal) stillNeeded(ctx context.Context) bool {
+	if runs, err := r.system.ScriptRuns(ctx, "hook-drain"); runs || err != nil {
+		return true
+	}
 	pods, err := r.Client.Pods(ctx)
 	if err != nil || slices.ContainsFunc(pods, func(pod *model.Pod) bool { return pod.IsBowout() && !pod.Terminating() }) {
 		return true
