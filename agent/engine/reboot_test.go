@@ -222,6 +222,35 @@ func TestANeedThatSurvivesTheBootHaltsAndNeverRebootsAgain(t *testing.T) {
 
 func pauseIf(on bool) model.Pause { return map[bool]model.Pause{true: "true"}[on] }
 
+func TestAWindowCountsAsMissedOnlyIfTheNodeWasFreeToUseIt(t *testing.T) {
+	r := newTurnRig(t, nil)
+	r.hook = "a check hook"
+	r.changeNode(func(n *model.Node) { n.Turn.Paused = "true" })
+	r.need()
+	missedAfter := func(d time.Duration) bool {
+		for range d / time.Hour {
+			r.run(s)
+			r.pass(time.Hour)
+		}
+		r.run(s)
+		return !r.m.Status().Reboot.MissedWindow.IsZero()
+	}
+	wantEqual(r, "missed while paused", missedAfter(13*time.Hour), false)
+	r.changeNode(func(n *model.Node) { n.Turn.Paused = "" })
+	wantEqual(r, "missed once resumed", missedAfter(time.Hour), false)
+	wantEqual(r, "missed half a day later", missedAfter(12*time.Hour), true)
+}
+
+func TestATurnCountsAsProgressOnceItHasEnded(t *testing.T) {
+	r := draining(t)
+	r.finishDrain()
+	r.bootAgain(pass.SentinelSeen{})
+	wantEqual(r, "finished while it returns", r.m.Status().Reboot.Finished.IsZero(), true)
+	r.daemonReady(true)
+	r.run(2 * time.Minute)
+	wantEqual(r, "finished after its soak", r.m.Status().Reboot.Finished.IsZero(), false)
+}
+
 func TestANodeJoinsTheQueueAsItsPauseEnds(t *testing.T) {
 	r := newTurnRig(t, nil)
 	r.changeNode(func(n *model.Node) { n.Turn.Parking = model.PauseTerms{Until: r.now.Add(50 * s)}.Encode() })

@@ -69,7 +69,12 @@ func budgetOf(b *policyv1.PodDisruptionBudget) model.Budget {
 		FreesUnready: policy != nil && *policy == policyv1.AlwaysAllow,
 	}
 	if b.Spec.Selector != nil {
-		budget.MatchLabels = b.Spec.Selector.MatchLabels
+		budget.Demands = model.DemandsOf(b.Spec.Selector.MatchLabels)
+		for _, e := range b.Spec.Selector.MatchExpressions {
+			if e.Operator == metav1.LabelSelectorOpIn || e.Operator == metav1.LabelSelectorOpExists {
+				budget.Demands = append(budget.Demands, model.LabelDemand{Key: e.Key, Values: e.Values})
+			}
+		}
 	}
 	if c := meta.FindStatusCondition(b.Status.Conditions, policyv1.DisruptionAllowedCondition); c != nil && c.Reason == policyv1.SyncFailedReason {
 		budget.Fault = conn.Clip(c.Message)

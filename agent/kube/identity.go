@@ -47,6 +47,16 @@ func (c *Client) Identity(ctx context.Context) (Identity, error) {
 	return identity, nil
 }
 
+// User is the name by which the cluster knows the credentials, or is empty if it does not say.
+func (c *Client) User(ctx context.Context) string {
+	_, user, err := c.api.Credentials(ctx)
+	if err != nil || user != "" {
+		return user
+	}
+	self, _ := c.whoAmI(ctx)
+	return self.Username
+}
+
 // isKubelet reports whether the credentials are known to be the node's own.
 func (c *Client) isKubelet() bool {
 	identity := c.identity.Load()

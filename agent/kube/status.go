@@ -41,6 +41,9 @@ func (c *Client) conditionPatches(conditions []model.StatusCondition) []conditio
 
 // RemoveConditions takes conditions out of the Node's status.
 func (c *Client) RemoveConditions(ctx context.Context, kinds ...string) error {
+	if len(kinds) == 0 {
+		return nil
+	}
 	patches := make([]conditionPatch, len(kinds))
 	for i, kind := range kinds {
 		patches[i].Type, patches[i].Directive = corev1.NodeConditionType(kind), "delete"

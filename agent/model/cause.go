@@ -25,6 +25,9 @@ type Cause struct {
 	Done bool `json:"done,omitempty"`
 	// Unconfirmed is true if it is done, but did not see every pod exit.
 	Unconfirmed bool `json:"unconfirmed,omitempty"`
+	// Reason and By are an operator's words for a manual drain, and who that was.
+	Reason string `json:"operatorReason,omitempty"`
+	By     string `json:"operator,omitempty"`
 	// Extra holds the fields that a newer bowout wrote.
 	Extra UnknownFields `json:"-"`
 

@@ -42,6 +42,7 @@ const (
 	GraceCut          ConcernKind = ConcernKind(problem.GraceCut)
 	PodLost           ConcernKind = ConcernKind(problem.PodLost)
 	DataLost          ConcernKind = ConcernKind(problem.DataLost)
+	JobFails          ConcernKind = ConcernKind(problem.JobFails)
 	StopsWhileRouted  ConcernKind = ConcernKind(problem.StopsWhileRouted)
 	NoOtherReplica    ConcernKind = ConcernKind(problem.NoOtherReplica)
 	SurgeImpossible   ConcernKind = ConcernKind(problem.SurgeFailed)
@@ -79,6 +80,8 @@ type Forecast struct {
 	// The rest is left for the caller. Settings says whose the forecast goes by, and PodsUnknown why it has no pods.
 	Settings    string `json:"settings,omitempty"`
 	PodsUnknown string `json:"podsUnknown,omitempty"`
+	// JobsUnknown says why it is not known which Jobs would fail.
+	JobsUnknown string `json:"jobsUnknown,omitempty"`
 	// WayUnknown is true if pods are to be stopped in place, and the host has not been asked whether it can.
 	WayUnknown bool `json:"wayUnknown,omitempty"`
 }
@@ -115,6 +118,11 @@ type ForecastPod struct {
 	Method Method `json:"method,omitempty"`
 	// After is what the pod waits for once its tier has begun, if anything.
 	After string `json:"after,omitempty"`
+}
+
+// AboutLoss reports whether the concern is that a pod, its data or its work would be lost.
+func (c Concern) AboutLoss() bool {
+	return c.Kind == PodLost || c.Kind == DataLost || c.Kind == JobFails
 }
 
 // AboutRequests reports whether the concern is that requests would fail.

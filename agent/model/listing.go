@@ -4,14 +4,28 @@ package model
 type Budget struct {
 	Namespace, Name string
 	Selects         func(labels map[string]string) bool
-	// MatchLabels are labels that every pod which it selects has. They only speed up a search.
-	MatchLabels map[string]string
+	// Demands are met by every pod that it selects. They only speed up a search.
+	Demands []LabelDemand
 	// Allowed is how many pods may go now, out of Expected. Healthy are ready, and Needed must be.
 	Allowed, Expected, Healthy, Needed int
 	// FreesUnready is true under the policy AlwaysAllow.
 	FreesUnready bool
 	// Fault is the controller's message if it cannot compute the budget's status.
 	Fault string
+}
+
+// LabelDemand is that a label has one of some values, or with no Values that it exists.
+type LabelDemand struct {
+	Key    string
+	Values []string
+}
+
+// DemandsOf are those of a selector that is a set of labels.
+func DemandsOf(labels map[string]string) (demands []LabelDemand) {
+	for key, value := range labels {
+		demands = append(demands, LabelDemand{key, []string{value}})
+	}
+	return demands
 }
 
 // ID is namespace/name.

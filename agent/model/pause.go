@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"time"
 
+	"bowout/agent/text"
 	"bowout/agent/when"
 )
 
@@ -23,8 +24,25 @@ type PauseTerms struct {
 // Encode returns a Pause with these terms.
 func (t PauseTerms) Encode() Pause {
 	t.Since, t.Until = t.Since.UTC().Truncate(time.Second), t.Until.UTC()
-	text, _ := json.Marshal(t) // it holds only plain values
-	return Pause(text)
+	encoded, _ := json.Marshal(t) // it holds only plain values
+	return Pause(encoded)
+}
+
+// String is empty, or a phrase to follow a word such as "paused".
+func (t PauseTerms) String() (phrase string) {
+	if t.By != "" {
+		phrase += " by " + t.By
+	}
+	if !t.Since.IsZero() {
+		phrase += " at " + text.Clock(t.Since)
+	}
+	if !t.Until.IsZero() {
+		phrase += " until " + text.Clock(t.Until)
+	}
+	if t.Reason != "" {
+		phrase += " (" + t.Reason + ")"
+	}
+	return phrase
 }
 
 // Terms reads the pause. One that cannot be read has no end.
@@ -43,11 +61,11 @@ func (p Pause) Holds(now time.Time) bool {
 }
 
 func pauseOf(annotations map[string]string, key string) Pause {
-	text, set := annotations[key]
-	if set && text == "" {
+	value, set := annotations[key]
+	if set && value == "" {
 		return "true"
 	}
-	return Pause(text)
+	return Pause(value)
 }
 
 // NextPauseEnd returns when the next of the Node's pauses ends, or zero if none will.

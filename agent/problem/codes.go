@@ -73,6 +73,7 @@ const (
 	GraceCut         Code = "grace-cut"
 	PodLost          Code = "pod-lost"
 	DataLost         Code = "data-lost"
+	JobFails         Code = "job-fails"
 )
 
 // The codes of bowout drain and bowout restore.

@@ -145,14 +145,9 @@ func clip(message string) string {
 	return message
 }
 
-// conditionWriter remembers what the Node holds, to keep each condition's
-// transition time across heartbeats and restarts.
+// conditionWriter reads the Node before each write, to keep each condition's transition time, and those that are not its own.
 type conditionWriter struct {
 	*Reporter
-	node    model.Node
-	written desiredConditions
-	// mustPublish is true if the Node lacked the agent's annotation when it was last read.
-	mustPublish bool
 	// refusedBy is the UID of a Node that takes conditions, but not the annotation.
 	refusedBy string
 }
@@ -162,24 +157,34 @@ func misleadsRancher(c model.StatusCondition) bool {
 	return c.Type == Drained && c.Status == "False" && !slices.Contains([]string{reasonDeadline, reasonUnreachable, reasonUnconfirmed}, c.Reason)
 }
 
+// byKubectl reports whether kubectl drain or uncordon wrote a condition, as they can from Kubernetes 1.38.
+func byKubectl(c model.StatusCondition) bool { return strings.HasPrefix(c.Reason, "Kubectl") }
+
+// yieldsToKubectl reports whether a condition must stay as kubectl wrote it. Only one that tells of no drain makes way, and only for bowout's.
+func yieldsToKubectl(want model.StatusCondition, n *model.Node) bool {
+	kubectlDrains := slices.ContainsFunc(n.Conditions, func(c model.StatusCondition) bool { return byKubectl(c) && c.Status == "True" })
+	return byKubectl(n.Condition(want.Type)) && (kubectlDrains || want.Reason == reasonInService)
+}
+
+// OwnDrainConditions names those of DrainInProgress and Drained that bowout may remove from a Node.
+func OwnDrainConditions(n *model.Node) []string {
+	return slices.DeleteFunc([]string{DrainInProgress, Drained}, func(kind string) bool { return byKubectl(n.Condition(kind)) })
+}
+
 func (w *conditionWriter) write(ctx context.Context, want desiredConditions) error {
 	w.awaitHeadStart(ctx)
 	ctx, cancel := context.WithTimeout(ctx, sendTimeout)
 	defer cancel()
-	// Rancher annotates a Node some time after it registers, so each heartbeat looks again.
-	if w.node.UID != want.uid || want == w.written && !w.node.Rancher {
-		current, err := w.opts.Cluster.Node(ctx)
-		if err != nil {
-			return err
-		}
-		w.node = model.Node{UID: want.uid, Conditions: current.Conditions, Rancher: current.Rancher}
-		w.mustPublish = !w.opts.Cluster.Publishes(current) && w.refusedBy != want.uid
+	// kubectl can write a condition at any time, and Rancher annotates a Node some time after it registers.
+	current, err := w.opts.Cluster.Node(ctx)
+	if err != nil {
+		return err
 	}
 	now := time.Now()
-	conditions := slices.Clone(want.conditions[:])
-	if w.node.Rancher && slices.ContainsFunc(conditions, misleadsRancher) {
+	conditions := slices.DeleteFunc(slices.Clone(want.conditions[:]), func(c model.StatusCondition) bool { return yieldsToKubectl(c, current) })
+	if current.Rancher && slices.ContainsFunc(conditions, misleadsRancher) {
 		conditions = slices.DeleteFunc(conditions, misleadsRancher)
-		if w.node.Condition(Drained).Status != "" {
+		if old := current.Condition(Drained); old.Status != "" && !byKubectl(old) {
 			if err := w.opts.Cluster.RemoveConditions(ctx, Drained); err != nil {
 				return err
 			}
@@ -188,14 +193,13 @@ func (w *conditionWriter) write(ctx context.Context, want desiredConditions) err
 	for i := range conditions {
 		c := &conditions[i]
 		c.Heartbeat, c.Since = now, now
-		if old := w.node.Condition(c.Type); old.Status == c.Status && !old.Since.IsZero() {
+		if old := current.Condition(c.Type); old.Status == c.Status && !old.Since.IsZero() {
 			c.Since = old.Since
 		}
 	}
-	if err := w.send(ctx, conditions, want.foreign); err != nil {
+	if err := w.send(ctx, current, conditions, want); err != nil {
 		return err
 	}
-	w.node.Conditions, w.written = conditions, want
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.now.heartbeat = now
@@ -203,20 +207,19 @@ func (w *conditionWriter) write(ctx context.Context, want desiredConditions) err
 }
 
 // send writes the conditions, and in the same request the agent's annotation if the Node lacks it.
-func (w *conditionWriter) send(ctx context.Context, conditions []model.StatusCondition, foreign bool) error {
-	if !w.mustPublish || foreign {
+func (w *conditionWriter) send(ctx context.Context, current *model.Node, conditions []model.StatusCondition, want desiredConditions) error {
+	if w.opts.Cluster.Publishes(current) || w.refusedBy == want.uid || want.foreign {
 		return w.opts.Cluster.SetConditions(ctx, conditions)
 	}
 	refused, refusal := w.opts.Cluster.Publish(ctx, conditions)
 	if !refused {
-		w.mustPublish = refusal != nil
 		return refusal
 	}
 	// A policy that forbids the annotation must not cost the Node its conditions.
 	if err := w.opts.Cluster.SetConditions(ctx, conditions); err != nil {
 		return err
 	}
-	w.mustPublish, w.refusedBy = false, w.node.UID
+	w.refusedBy = want.uid
 	w.opts.Log.WithField(fieldEvent, string(noteReportFailed)).WithField(fieldCode, string(problem.ReportFailed)).
 		Warnf("could not publish the settings, so plan and drain use their own: %v; allow the annotation %s, then restart the agent", refusal, model.AgentKey)
 	return nil

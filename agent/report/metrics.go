@@ -107,6 +107,9 @@ func (e exposition) reboot(s *state) {
 		steps.sample("step", string(step), boolToInt(s.Reboot.Step == step))
 	}
 	e.family("reboot_needed_since_timestamp_seconds", "When the node's need of a reboot arose, or 0.").value(seconds(s.Reboot.Since))
+	e.family("reboot_undone_turns", "How many turns have been undone for the present need.").value(float64(s.Reboot.Tries))
+	e.family("reboot_missed_window_timestamp_seconds", "The start of the last whole window through which the node has waited, or 0.").value(seconds(s.Reboot.MissedWindow))
+	e.family("reboot_finished_timestamp_seconds", "When the agent saw its node's turn end after the boot, or 0.").value(seconds(s.Reboot.Finished))
 	e.family("reboot_halted", "1 if the node's turn is a halt, or it knows that it waits for another's.").flag(s.Reboot.Halted)
 	e.family("reboot_halts_total", "Halts that the node has caused, or has waited for.").value(float64(s.counts.halts))
 	e.family("reboots_undone_total", "Turns that were given up before the reboot, to be tried again.").value(float64(s.counts.undone))

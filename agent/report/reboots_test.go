@@ -28,13 +28,16 @@ func TestARebootShowsInTheMetricsAndTheStatusLine(t *testing.T) {
 			t.Errorf("got %q, want it to end with %q", got, want)
 		}
 	}
-	g.Status(needing(model.StepFailed, "", true))
+	failed := needing(model.StepFailed, "", true)
+	failed.Reboot.Tries, failed.Reboot.MissedWindow, failed.Reboot.Finished = 3, time.Unix(20, 0), time.Unix(10, 0)
+	g.Status(failed)
 	for _, kind := range []pass.NoteKind{pass.NoteHalt, pass.NoteReboot} {
 		g.Note(pass.Note{Kind: kind, Warning: true})
 		g.Note(pass.Note{Kind: kind})
 	}
 	mustContain(t, g.scrape(), `step{step="failed"} 1`, `step{step="queued"} 0`, "\nbowout_reboot_needed_since_timestamp_seconds 1700000000\n",
-		"\nbowout_reboot_halted 1\n", "\nbowout_reboot_halts_total 1\n", "\nbowout_reboots_undone_total 1\n")
+		"\nbowout_reboot_halted 1\n", "\nbowout_reboot_halts_total 1\n", "\nbowout_reboots_undone_total 1\n",
+		"\nbowout_reboot_undone_turns 3\n", "\nbowout_reboot_missed_window_timestamp_seconds 20\n", "\nbowout_reboot_finished_timestamp_seconds 10\n")
 }
 
 func TestWhatARebootWaitsForIsLoggedOnceForEachChange(t *testing.T) {

@@ -92,6 +92,37 @@ func TestTheConditionsFollowADrain(t *testing.T) {
 	})
 }
 
+func TestKubectlsConditionsMakeWayOnlyOnceItsDrainIsOverAndBowoutsBegins(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g := start(t, Options{})
+		g.Status(protected())
+		elapse(time.Second)
+		kubectl := func(drained string) {
+			_ = g.cluster.SetConditions(t.Context(), []model.StatusCondition{
+				{Type: DrainInProgress, Status: "False", Reason: "KubectlDrain"}, {Type: Drained, Status: drained, Reason: "KubectlDrain"},
+			})
+		}
+		want := func(when string, status pass.Status, reason string) {
+			t.Helper()
+			g.Status(status)
+			elapse(Heartbeat + time.Second)
+			for _, kind := range []string{DrainInProgress, Drained} {
+				if got := g.cluster.condition(kind).Reason; got != reason {
+					t.Errorf("%s, %s has the reason %s", when, kind, got)
+				}
+			}
+		}
+		kubectl("True")
+		want("in a shutdown of a node that kubectl has drained", draining(time.Now()), "KubectlDrain")
+		if own := OwnDrainConditions(&g.cluster.node); len(own) > 0 {
+			t.Errorf("bowout would remove %v", own)
+		}
+		kubectl("False")
+		want("after its uncordon", protected(), "KubectlDrain")
+		want("in the next shutdown", draining(time.Now()), "Draining")
+	})
+}
+
 func TestAStoppedAgentSaysThatTheNodeIsUnprotected(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		g := start(t, Options{})

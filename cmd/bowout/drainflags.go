@@ -27,6 +27,7 @@ type drainFlags struct {
 	ignoreDaemons, emptyDirs bool
 	disableEviction          bool
 	dryRun                   manual.DryRun
+	reason                   reason
 }
 
 func addDrainFlags(cmd *cobra.Command) *drainFlags {
@@ -44,6 +45,7 @@ func addDrainFlags(cmd *cobra.Command) *drainFlags {
 	flags.BoolVar(&f.emptyDirs, "delete-emptydir-data", false, "destroy emptyDir data")
 	flags.BoolVar(&f.disableEviction, "disable-eviction", false, "delete pods instead, which asks no disruption budget")
 	flags.VarPF(&f.dryRun, "dry-run", "", "change nothing: client prints the drain, and server also asks the API server").NoOptDefVal = string(manual.DryRunClient)
+	f.reason.addTo(flags)
 	flags.StringP("namespace", "n", "", "has no effect, as in kubectl drain")
 	flags.Lookup("namespace").Hidden = true
 	flags.SetNormalizeFunc(kubectlSpelling)
@@ -72,7 +74,7 @@ func (f *drainFlags) order(cmd *cobra.Command, args []string) (manual.Order, err
 	}
 	order := manual.Order{
 		Drain: cause.ManualDrain{
-			Daemons: f.daemons || f.remove, Remove: f.remove, Force: f.force,
+			Daemons: f.daemons || f.remove, Remove: f.remove, Force: f.force, Reason: string(f.reason),
 			DeleteEmptyDirs: f.emptyDirs, KeepEmptyDirs: !f.emptyDirs && cmd.Flags().Changed("delete-emptydir-data"),
 		},
 		Timeout: f.timeout, DryRun: f.dryRun, RefuseDaemons: !f.ignoreDaemons && !f.daemons && !f.remove,

@@ -46,6 +46,23 @@ const (
 // never open. node-0 publishes a window of 20 s, which no pod's grace of 30 s fits.
 func newBigCluster(tb testing.TB, nodes, podsPerNode int) *bigCluster {
 	tb.Helper()
+	return newBigClusterWith(tb, nodes, podsPerNode, byExpressions)
+}
+
+func byLabels(labels map[string]string) *metav1.LabelSelector {
+	return &metav1.LabelSelector{MatchLabels: labels}
+}
+
+func byExpressions(labels map[string]string) *metav1.LabelSelector {
+	return &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{
+		{Key: "team", Operator: metav1.LabelSelectorOpExists},
+		{Key: "track", Operator: metav1.LabelSelectorOpNotIn, Values: []string{"canary"}},
+		{Key: "app", Operator: metav1.LabelSelectorOpIn, Values: []string{labels["app"] + "-old", labels["app"]}},
+	}}
+}
+
+func newBigClusterWith(tb testing.TB, nodes, podsPerNode int, selects func(map[string]string) *metav1.LabelSelector) *bigCluster {
+	tb.Helper()
 	c, apps := &bigCluster{pages: map[string][][]byte{}}, nodes*podsPerNode/replicas
 	selector := func(app int) map[string]string {
 		return map[string]string{"app": fmt.Sprint("app-", app), "team": "shop"}
@@ -67,7 +84,7 @@ func newBigCluster(tb testing.TB, nodes, podsPerNode int) *bigCluster {
 	})
 	c.pages["poddisruptionbudgets"] = pagesOf(tb, apps, func(i int) policyv1.PodDisruptionBudget {
 		budget := policyv1.PodDisruptionBudget{ObjectMeta: meta(i)}
-		budget.Spec.Selector = &metav1.LabelSelector{MatchLabels: selector(i)}
+		budget.Spec.Selector = selects(selector(i))
 		budget.Status = policyv1.PodDisruptionBudgetStatus{ExpectedPods: replicas, CurrentHealthy: replicas, DesiredHealthy: replicas}
 		if i > 0 {
 			budget.Status.DisruptionsAllowed, budget.Status.DesiredHealthy = 1, replicas-1
@@ -246,11 +263,15 @@ func TestAFleetPlanRefusesANodeBesideItAndABadSelector(t *testing.T) {
 }
 
 func BenchmarkPlanAll(b *testing.B) {
-	c := newBigCluster(b, 2000, 30)
-	for b.Loop() {
-		if found, errs, code := c.plan(b, "--all"); code != 0 || found.Pods != 60000 {
-			b.Fatalf("exit %d with %d pods: %s", code, found.Pods, errs)
-		}
+	for name, selects := range map[string]func(map[string]string) *metav1.LabelSelector{"matchLabels": byLabels, "matchExpressions": byExpressions} {
+		b.Run(name, func(b *testing.B) {
+			c := newBigClusterWith(b, 5000, 30, selects)
+			for b.Loop() {
+				if found, errs, code := c.plan(b, "--all"); code != 0 || found.Pods != 150000 || found.Count(forecast.BlocksDrain) != 1 {
+					b.Fatalf("exit %d with %d pods and %d blockers: %s", code, found.Pods, found.Count(forecast.BlocksDrain), errs)
+				}
+			}
+			b.ReportMetric(float64(c.requests.Load())/float64(b.N), "requests/op")
+		})
 	}
-	b.ReportMetric(float64(c.requests.Load())/float64(b.N), "requests/op")
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/labels"
@@ -27,10 +28,12 @@ The exit code is 0 once every node has rebooted and is back. It is 1 at a halt,
 if a node will not reboot, or if the command is left before the end.`,
 		Example: `  bowout reboot worker-1 worker-2     in this order
   bowout reboot -l pool=web --now     outside the window too
+  bowout reboot --all --dry-run       the order, and what would stall it
   bowout reboot --all --no-wait
   bowout reboot --watch               follow a rollout, and ask for nothing
-  bowout reboot --cancel --all
+  bowout reboot --cancel              every request; or name nodes
   bowout reboot --pause               the fleet; or name nodes
+  bowout reboot --pause --reason 'year-end freeze' --until 2027-01-04
   bowout reboot --release worker-1    end its halt`,
 	}
 	addClusterFlags(cmd)
@@ -47,26 +50,57 @@ if a node will not reboot, or if the command is left before the end.`,
 	flags.Bool(string(fleet.ActionResume), false, "undo --pause")
 	flags.Bool(string(fleet.ActionRelease), false, "end the nodes' halts")
 	flags.BoolVar(&order.Force, "force", false, "with --release, also end a turn that is not yet a halt")
-	output := addOutput(cmd)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if err := errors.Join(readRebootAction(&order, cmd), readRebootNodes(&order, cmd, args)); err != nil {
+	dryRun := flags.Bool("dry-run", false, "show the order and what would stall it, and change nothing")
+	yes := flags.BoolP("yes", "y", false, "with --all, do not ask first on a terminal")
+	output, terms := addOutput(cmd), addTermFlags(flags)
+
+	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+		order.Terms, err = terms.terms(time.Now())
+		if err := errors.Join(readRebootAction(&order, cmd), readRebootNodes(&order, cmd, args), err); err != nil {
 			return usage(cmd, err)
 		}
-		cfg, err := loadSettings(cmd, nil)
-		if err != nil {
-			return err
+		switch {
+		case terms.given() && order.Action != fleet.ActionPause:
+			return usage(cmd, errors.New("--reason, --for and --until go only with --pause"))
+		case *dryRun && order.Action != fleet.ActionAsk:
+			return usage(cmd, fmt.Errorf("--dry-run does not go with --%s", order.Action))
+		case *dryRun:
+			return forecastRollout(cmd, output, order)
 		}
-		ctx, stop := interruptible(cmd.Context())
-		defer stop()
-		client := operatorClient(cmd, cfg)
-		defer client.Close()
-		result, err := fleet.Reboot(ctx, client, order, output.progress(cmd))
-		if output.json() {
-			return errors.Join(err, view.JSON(cmd.OutOrStdout(), result))
+		if all, _ := flags.GetBool("all"); all && !*yes {
+			order.Confirm = confirmation(cmd)
 		}
-		return err
+		return runOrder(cmd, output, order)
 	}
 	return cmd
+}
+
+func runOrder(cmd *cobra.Command, output *format, order fleet.RebootOrder) error {
+	cfg, err := loadSettings(cmd, nil)
+	if err != nil {
+		return err
+	}
+	ctx, stop := interruptible(cmd.Context())
+	defer stop()
+	client := operatorClient(cmd, cfg)
+	defer client.Close()
+	result, err := fleet.Reboot(ctx, client, order, output.progress(cmd))
+	if output.json() {
+		return errors.Join(err, view.JSON(cmd.OutOrStdout(), result))
+	}
+	return err
+}
+
+func forecastRollout(cmd *cobra.Command, output *format, order fleet.RebootOrder) error {
+	cfg, err := loadSettings(cmd, nil)
+	if err != nil {
+		return err
+	}
+	rollout, err := fleet.DryRun(cmd.Context(), operatorClient(cmd, cfg), cfg, order)
+	if err != nil {
+		return err
+	}
+	return show(cmd, output, rollout, (*view.Page).Rollout)
 }
 
 func readRebootAction(o *fleet.RebootOrder, cmd *cobra.Command) error {
@@ -104,13 +138,20 @@ func readRebootNodes(o *fleet.RebootOrder, cmd *cobra.Command, args []string) er
 	all, _ := cmd.Flags().GetBool("all")
 	selector, _ := cmd.Flags().GetString("selector")
 	selects := cmd.Flags().Changed("selector")
-	switch needsNodes := o.Action == fleet.ActionAsk || o.Action == fleet.ActionCancel || o.Action == fleet.ActionRelease; {
+	dryRun, _ := cmd.Flags().GetBool("dry-run")
+	ways := "by name, with -l, or with --all"
+	if cmd.Flags().Lookup("all") == nil {
+		ways = "by name, or with -l"
+	}
+	// These take no node down, so with none given they are about all.
+	harmless := dryRun || slices.Contains([]fleet.RebootAction{fleet.ActionWatch, fleet.ActionCancel, fleet.ActionPause, fleet.ActionResume}, o.Action)
+	switch {
 	case len(args) > 0 && (all || selects), all && selects:
-		return errors.New("give nodes, -l or --all, and only one of them")
+		return errors.New("give the nodes " + ways + ", and only one of them")
 	case cmd.Flags().Changed("node-name") && len(args) == 0 && !all && !selects:
 		return errors.New("--node-name picks no node here: give the name as an argument")
-	case len(args) == 0 && !all && !selects && needsNodes:
-		return errors.New("say which nodes: by name, with -l, or with --all")
+	case len(args) == 0 && !all && !selects && !harmless:
+		return errors.New("say which nodes: " + ways)
 	case o.Force && len(args) == 0:
 		return errors.New("--force takes the nodes by name")
 	case selects:
@@ -119,7 +160,7 @@ func readRebootNodes(o *fleet.RebootOrder, cmd *cobra.Command, args []string) er
 			return fmt.Errorf("%.60q is not a label selector: write it as for kubectl -l, such as pool=web", selector)
 		}
 		if o.Selector.Empty() {
-			return errors.New("the selector is empty: use --all for every node")
+			return errors.New("the selector is empty: give the nodes " + ways)
 		}
 	}
 	for _, arg := range args {

@@ -44,7 +44,7 @@ Each setting is a flag, a BOWOUT_* variable and a key in
 	}
 	root.SetFlagErrorFunc(usage)
 	root.SetUsageFunc(printUsage)
-	root.AddCommand(newRun(), newCheck(), newPlan(), newStatus(), newReport(), newConfig(), newDrain(), newRestore(), newReboot(), newPoweroff(), newManifest(), newVersion())
+	root.AddCommand(newRun(), newCheck(), newPlan(), newStatus(), newReport(), newConfig(), newDrain(), newRestore(), newReboot(), newPark(), newUnpark(), newPoweroff(), newManifest(), newVersion())
 	return root
 }
 

@@ -84,7 +84,7 @@ func (r *reader) run(command string) {
 	}
 	args := append([]string{"env", "--chdir=/root"}, r.env...)
 	process := host.Start(append(args, "bash", "-o", "pipefail", "-c", strings.ReplaceAll(command, "sudo ", ""))...)
-	if regexp.MustCompile(`^(sudo )?(systemctl reboot|bowout poweroff|bowout reboot)`).MatchString(command) {
+	if regexp.MustCompile(`^(sudo )?(systemctl reboot|bowout poweroff|bowout reboot)`).MatchString(command) && !strings.Contains(command, "--dry-run") {
 		r.node.WaitDown()
 		r.node.Boot()
 		waitHostProtected(r.t, r.node)

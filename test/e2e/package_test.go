@@ -26,7 +26,7 @@ func buildDeb(ctx context.Context, env *lab.Env) error {
 	}
 	flag.Parse()
 	pattern, _, _ := strings.Cut(flag.Lookup("test.run").Value.String(), "/")
-	const users = "TestTheDebianPackage\nTestTheManualsPagesForAWholeCluster\nTestTheManualsPagesForOneNode"
+	const users = "TestTheDebianPackage\nTestTheManualsPagesForAWholeCluster\nTestTheManualsPagesForOneNode\nTestAptUpdatesOnlyInATurnAndAFailedUpdateHalts"
 	if wanted, err := regexp.MatchString("(?m)"+pattern, users); err == nil && !wanted {
 		return nil
 	}

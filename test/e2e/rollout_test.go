@@ -54,7 +54,8 @@ func TestRebootFollowsANodeThroughItsTurnAndOutlastsTheAPIServer(t *testing.T) {
 	proxy := s.Proxy()
 	watch := s.Node.Command(lab.Settings{"api-server": proxy.URL}, "reboot", "--watch")
 	watch.WaitOutput(s.Node.Name, "queued")
-	s.Spare.SetCordon(false)
+	mustSay(t, oneLine(s.Node.Command(nil, "reboot", "--dry-run").Succeed()), "waiting for "+s.Spare.Name+" (cordoned)", "0 of 2 nodes")
+	s.Node.Command(nil, "park", s.Spare.Name, "--reason", "new disks").Succeed()
 	watch.WaitOutput(s.Node.Name, "rebooting")
 	proxy.Down()
 	watch.WaitOutput("cannot follow the Nodes")
@@ -121,10 +122,42 @@ func TestRebootStopsAtAHaltWhichCanBeReleasedAndPausesAndCancels(t *testing.T) {
 	mustFail(t, rollout.Wait(), "deleted")
 }
 
+func TestStatusSaysWhoStoppedANodeAndAPauseEndsByItself(t *testing.T) {
+	s := shared.Scene(t)
+	run := func(args ...string) string { return oneLine(s.Node.Command(nil, args...).Succeed()) }
+	s.Node.Host(257).Boot()
+	only := "kubernetes.io/hostname=" + s.Node.Name
+	lab.Wait(t, "the node to need no attention", func() bool { return strings.Contains(run("status", "-l", only, "--attention"), "No node needs") })
+
+	run("drain", s.Node.Name, "--reason", "new disks")
+	run("park", s.Node.Name, "--reason", "ticket 7", "--for", "2h")
+	mustSay(t, run("park", s.Node.Name, "--reason", "ticket 8"), "replaces", "ticket 7")
+	mustSay(t, run("status", "-l", only, "--attention"), "Begun by ", "(new disks)", "parked by ", " as ", "(ticket 8)", "of 1 node")
+	mustSay(t, run("restore", s.Node.Name), "still parked")
+	mustSay(t, run("unpark", s.Node.Name), "Unparked")
+
+	run("reboot", "--pause", "--reason", "freeze", "--for", "4s")
+	mustSay(t, run("status", "--all"), "PAUSED", "(freeze)")
+	lab.Wait(t, "the pause to end", func() bool { return !strings.Contains(run("status", "--all"), "PAUSED") })
+}
+
+func TestPlanFlagsAJobThatAnEvictionWouldFail(t *testing.T) {
+	s := scene(t)
+	s.Deploy(lab.Workload{Kind: lab.Job, Name: "import"})
+	plan := func() lab.Result {
+		return s.Node.Command(nil, "plan", "-l", "kubernetes.io/hostname="+s.Node.Name, "--fail-on=loses-data").Wait()
+	}
+	if done := plan(); done.Code != 0 {
+		t.Errorf("with retries left: %+v", done)
+	}
+	s.Kubectl(t, "-n", s.Namespace, "patch", "job", "import", "-p", `{"spec":{"backoffLimit":0}}`)
+	mustSay(t, oneLine(plan().Output), "Job "+s.Namespace+"/import", "fail the Job for good")
+}
+
 // The mark pauses every node, so this test runs alone.
 func TestAnUninstallTakesThePausesOffItsNode(t *testing.T) {
 	s := shared.Scene(t)
-	s.Node.Patch(`{"metadata":{"annotations":{"bowout.dev/fleet-paused":"true","bowout.dev/reboot-paused":"","bowout.dev/reboot-request":"{}"}}}`)
+	s.Node.Patch(`{"metadata":{"annotations":{"bowout.dev/fleet-paused":"true","bowout.dev/reboot-paused":"","bowout.dev/parked":"{}","bowout.dev/reboot-request":"{}"}}}`)
 	s.Node.Command(lab.Settings{"kubeconfig": s.Node.KubeconfigFile(s.Node.Kubelet())}, "restore", "--uninstall").Succeed()
 	if left := s.Kubectl(t, "get", "node", s.Node.Name, "-o=jsonpath={.metadata.annotations}"); strings.Contains(left, "bowout.dev/") {
 		t.Errorf("the Node still has %s", left)

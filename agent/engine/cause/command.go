@@ -1,6 +1,7 @@
 package cause
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"time"
@@ -71,7 +72,7 @@ func (c *Command) Demand(p *pass.Pass, view pass.View) pass.Demand {
 
 func (c *Command) advance(p *pass.Pass, view pass.View) {
 	if c.state == commandStarting && view.Node != nil && view.Listed {
-		c.state, c.cause = commandUnrecorded, c.newCause(p.Now)
+		c.state, c.cause = commandUnrecorded, c.newCause(p.Now, view.Recorded())
 	}
 	if c.state == commandStarting {
 		return
@@ -87,10 +88,14 @@ func (c *Command) advance(p *pass.Pass, view pass.View) {
 	}
 }
 
-func (c *Command) newCause(now time.Time) model.Cause {
+func (c *Command) newCause(now time.Time, recorded []model.Cause) model.Cause {
 	// The ID keeps two commands, and an earlier drain that stands, out of each other's way.
 	cause := model.Cause{Kind: model.Manual, ID: strconv.FormatInt(now.UnixMicro(), 36), Detail: "bowout drain",
-		Since: now, Deadline: c.drain.Deadline, GoingDown: c.drain.Remove}
+		Since: now, Deadline: c.drain.Deadline, GoingDown: c.drain.Remove, Reason: c.drain.Reason, By: c.drain.By}
+	// This drain may supersede an earlier one, whose reason still stands.
+	for _, earlier := range recorded {
+		cause.Reason = cmp.Or(cause.Reason, earlier.Reason)
+	}
 	if c.drain.Remove {
 		cause.Detail += " --remove"
 	}

@@ -23,6 +23,8 @@ type ManualDrain struct {
 	DeleteEmptyDirs, KeepEmptyDirs bool
 	// Partial is true if the policy selects only some pods.
 	Partial bool
+	// Reason and By go into the cause.
+	Reason, By string
 }
 
 // Situation is what the planner must know of a manual drain of this node.

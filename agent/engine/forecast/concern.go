@@ -25,7 +25,7 @@ func concerns(planned *plan.Plan, facts Facts, now time.Time) []model.Concern {
 			}
 		}
 	}
-	found := []model.Concern{}
+	found, failing := []model.Concern{}, failingJobs(entries, facts.JobRetries)
 	for i := range entries {
 		entry := &entries[i]
 		if !entry.Unasked() {
@@ -33,7 +33,7 @@ func concerns(planned *plan.Plan, facts Facts, now time.Time) []model.Concern {
 		}
 		leaving := eviction{Entry: entry, tierStart: planned.Stages[entry.Tier].Start}
 		block := leaving.applyBlocker(blocker(entry, covering[i], podsOnNode), facts)
-		all := slices.Concat(losses(entry, facts), []model.Concern{block}, ignoredAnnotations(entry.Pod, facts))
+		all := slices.Concat(losses(entry, facts), []model.Concern{block, failing[entry.Pod.UID]}, ignoredAnnotations(entry.Pod, facts))
 		if entry.Method == model.Eviction {
 			all = append(all, droppedRequests(leaving, facts)...)
 		}
@@ -43,7 +43,7 @@ func concerns(planned *plan.Plan, facts Facts, now time.Time) []model.Concern {
 			}
 		}
 	}
-	order := []model.ConcernKind{model.BudgetNeverOpens, model.TwoBudgets, model.UnreadyProtected, model.BudgetClosed, model.BudgetPaces, model.Held, model.GraceCut, model.PodLost, model.DataLost,
+	order := []model.ConcernKind{model.BudgetNeverOpens, model.TwoBudgets, model.UnreadyProtected, model.BudgetClosed, model.BudgetPaces, model.Held, model.GraceCut, model.PodLost, model.DataLost, model.JobFails,
 		model.NoOtherReplica, model.StopsWhileRouted, model.SurgeImpossible, model.AnnotationIgnored}
 	slices.SortStableFunc(found, func(a, b model.Concern) int {
 		return cmp.Compare(slices.Index(order, a.Kind), slices.Index(order, b.Kind))
@@ -107,6 +107,30 @@ func blocker(entry *plan.Entry, budgets []*model.Budget, podsOnNode map[*model.B
 	default:
 		return block(model.BudgetClosed, fmt.Sprintf("The budget %s is closed for now: %d pods are ready and it needs %d", b.ID(), b.Healthy, b.Needed), "")
 	}
+}
+
+// failingJobs has a concern, by UID, for each pod of a Job that would lose more pods than it has retries left.
+func failingJobs(entries []plan.Entry, retries map[model.ObjectName]int) map[string]model.Concern {
+	stopped := map[model.ObjectName][]string{}
+	for i := range entries {
+		if pod := entries[i].Pod; pod.OfJob() && entries[i].Verdict == model.Evict {
+			job := model.ObjectName{Namespace: pod.Namespace, Name: pod.Owner.Name}
+			stopped[job] = append(stopped[job], pod.UID)
+		}
+	}
+	failing := map[string]model.Concern{}
+	for job, uids := range stopped {
+		if left, known := retries[job]; !known || len(uids) <= left {
+			continue
+		}
+		for _, uid := range uids {
+			failing[uid] = model.Concern{
+				Kind: model.JobFails, Text: "An eviction would fail the Job for good",
+				Fix: "raise its backoffLimit, or begin its podFailurePolicy with a rule that ignores DisruptionTarget",
+			}
+		}
+	}
+	return failing
 }
 
 // rebootKeepsData reports whether a pod has emptyDir data that would outlast a reboot with no drain.

@@ -21,6 +21,7 @@ type FleetPlan struct {
 	Workloads       []Workload `json:"workloads"`
 	BudgetsUnknown  string     `json:"budgetsUnknown,omitempty"`
 	ServicesUnknown string     `json:"servicesUnknown,omitempty"`
+	JobsUnknown     string     `json:"jobsUnknown,omitempty"`
 }
 
 // Settings is a group of nodes whose settings have the same origin.
@@ -63,6 +64,9 @@ func (p FleetPlan) Count(harms ...Harm) (n int) {
 
 // Unknown says why findings with one of the harms may be missing, if they may.
 func (p FleetPlan) Unknown(harms ...Harm) string {
+	if slices.Contains(harms, LosesData) && p.JobsUnknown != "" {
+		return p.JobsUnknown
+	}
 	// A budget also decides whether a replacement is ready in time.
 	if slices.Contains(harms, DropsRequests) {
 		return cmp.Or(p.ServicesUnknown, p.BudgetsUnknown)
@@ -89,6 +93,7 @@ func (t *Tally) Add(forecast model.Forecast, pods []*model.Pod) {
 	t.plan.Pods += len(pods)
 	t.plan.BudgetsUnknown = cmp.Or(t.plan.BudgetsUnknown, forecast.BudgetsUnknown)
 	t.plan.ServicesUnknown = cmp.Or(t.plan.ServicesUnknown, forecast.ServicesUnknown)
+	t.plan.JobsUnknown = cmp.Or(t.plan.JobsUnknown, forecast.JobsUnknown)
 	t.byOrigin[forecast.Settings] = append(t.byOrigin[forecast.Settings], forecast.Node)
 	switch {
 	case forecast.Observed:

@@ -67,7 +67,7 @@ func TestFindingsAreGroupedByWhatAnOperatorEdits(t *testing.T) {
 
 func TestABudgetThatOnlyPacesPodsIsNoFinding(t *testing.T) {
 	budget := func(app string, allowed, needed int) model.Budget {
-		// It has no MatchLabels, as with a selector of expressions alone.
+		// It has no Demands, as with a selector of NotIn alone.
 		return model.Budget{Namespace: "shop", Name: app, Allowed: allowed, Needed: needed, Expected: 3, Selects: func(l map[string]string) bool { return l["app"] == app }}
 	}
 	expect(t, planFor(model.Listing{
@@ -108,5 +108,32 @@ func TestAnUnreadyPodServesOnlyAServiceThatRoutesToSuch(t *testing.T) {
 		if got := index.servedFrom[0]; !slices.Equal(got, want) {
 			t.Errorf("with publishNotReadyAddresses %t, it is served from %q", routes, got)
 		}
+	}
+}
+
+func TestAJobFailsIfOneNodeHasMoreOfItsPodsThanItHasRetries(t *testing.T) {
+	ofJob := func(p *model.Pod) { p.Owner = model.Owner{APIVersion: "batch/v1", Kind: "Job", Name: p.Labels["app"]} }
+	facts := Facts{Node: "a", Window: time.Minute, JobRetries: map[model.ObjectName]int{}}
+	for name, retries := range map[string]int{"fragile": 1, "hardy": 2} {
+		facts.Pods = append(facts.Pods, pod(name, "1", "a", ofJob), pod(name, "2", "a", ofJob))
+		facts.JobRetries[model.ObjectName{Namespace: "shop", Name: name}] = retries
+	}
+	facts.Pods = append(facts.Pods, pod("unknown", "1", "a", ofJob))
+	var tally Tally
+	tally.Add(Make(facts, time.Now()), facts.Pods)
+	expect(t, tally.Plan(), "Job fragile job-fails [a]")
+}
+
+func TestABudgetIsTriedOnlyOnPodsThatMeetItsRarestDemand(t *testing.T) {
+	team := model.LabelDemand{Key: "team", Values: []string{"shop"}}
+	index := NewIndex(model.Listing{Budgets: []model.Budget{
+		{Namespace: "shop", Demands: []model.LabelDemand{team, {Key: "app", Values: []string{"api", "web"}}}},
+		{Namespace: "shop", Demands: []model.LabelDemand{team, {Key: "app", Values: []string{"db"}}}},
+		{Namespace: "shop", Demands: []model.LabelDemand{team, {Key: "canary"}}},
+		{Namespace: "shop", Demands: []model.LabelDemand{team, {Key: "legacy"}}},
+	}})
+	got := index.budgets.candidates(&model.Pod{Namespace: "shop", Labels: map[string]string{"team": "shop", "app": "web", "canary": "1"}})
+	if slices.Sort(got); !slices.Equal(got, []int{0, 2}) {
+		t.Errorf("got %v", got)
 	}
 }

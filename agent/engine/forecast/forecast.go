@@ -43,6 +43,8 @@ type Facts struct {
 	ServicesUnknown string
 	// SurgeObstacles says, by UID, why no replacement could start beside a pod that asks for a surge.
 	SurgeObstacles map[string]string
+	// JobRetries is how many more evictions each Job would survive, as far as known.
+	JobRetries map[model.ObjectName]int
 	// NoHandover and NoSurge say why the node's agent could do none, if that is known.
 	NoHandover, NoSurge string
 }

@@ -1,6 +1,7 @@
 package forecast
 
 import (
+	"math"
 	"slices"
 
 	"bowout/agent/model"
@@ -19,8 +20,8 @@ type Index struct {
 func NewIndex(cluster model.Listing) *Index {
 	x := &Index{
 		cluster: cluster, podsOn: map[string][]*model.Pod{}, servedFrom: make([][]string, len(cluster.Services)),
-		budgets:  newSelectors(cluster.Budgets, func(b model.Budget) (string, map[string]string) { return b.Namespace, b.MatchLabels }),
-		services: newSelectors(cluster.Services, func(s model.Service) (string, map[string]string) { return s.Namespace, s.Selector }),
+		budgets:  newSelectors(cluster.Budgets, func(b model.Budget) (string, []model.LabelDemand) { return b.Namespace, b.Demands }),
+		services: newSelectors(cluster.Services, func(s model.Service) (string, []model.LabelDemand) { return s.Namespace, model.DemandsOf(s.Selector) }),
 	}
 	for _, pod := range cluster.Pods {
 		x.podsOn[pod.Node] = append(x.podsOn[pod.Node], pod)
@@ -90,31 +91,53 @@ func textOf(err error) string {
 	return err.Error()
 }
 
-// label is a key and a value in a namespace. With no key it stands for the whole namespace.
-type label struct{ namespace, key, value string }
+// label is a key in a namespace, with one value or with any. With no key it stands for the whole namespace.
+type label struct {
+	namespace, key, value string
+	anyValue              bool
+}
 
-// selectors files each object of a list, by its position, under one label that its selector
-// demands. To try every selector on every pod would take minutes in a large namespace.
+// labelsMeeting lists the labels of which a pod must have one to meet a demand.
+func labelsMeeting(namespace string, demand model.LabelDemand) (labels []label) {
+	if len(demand.Values) == 0 {
+		return []label{{namespace: namespace, key: demand.Key, anyValue: true}}
+	}
+	for _, value := range demand.Values {
+		labels = append(labels, label{namespace: namespace, key: demand.Key, value: value})
+	}
+	return labels
+}
+
+// selectors files each object of a list, by its position, under the rarest demand of its
+// selector. To try every selector on every pod would take minutes in a large namespace.
 type selectors map[label][]int
 
-func newSelectors[T any](objects []T, demands func(T) (namespace string, labels map[string]string)) selectors {
+func newSelectors[T any](objects []T, demandsOf func(T) (namespace string, demands []model.LabelDemand)) selectors {
 	demanded := map[label]int{}
 	for _, object := range objects {
-		namespace, labels := demands(object)
-		for key, value := range labels {
-			demanded[label{namespace, key, value}]++
+		namespace, demands := demandsOf(object)
+		for _, demand := range demands {
+			for _, l := range labelsMeeting(namespace, demand) {
+				demanded[l]++
+			}
 		}
 	}
 	filed := selectors{}
 	for i, object := range objects {
-		namespace, labels := demands(object)
-		rarest := label{namespace: namespace}
-		for key, value := range labels {
-			if l := (label{namespace, key, value}); rarest.key == "" || demanded[l] < demanded[rarest] {
-				rarest = l
+		namespace, demands := demandsOf(object)
+		rarest, least := []label{{namespace: namespace}}, math.MaxInt
+		for _, demand := range demands {
+			labels, sharers := labelsMeeting(namespace, demand), 0
+			for _, l := range labels {
+				sharers += demanded[l]
+			}
+			if sharers < least {
+				rarest, least = labels, sharers
 			}
 		}
-		filed[rarest] = append(filed[rarest], i)
+		for _, l := range rarest {
+			filed[l] = append(filed[l], i)
+		}
 	}
 	return filed
 }
@@ -123,7 +146,8 @@ func newSelectors[T any](objects []T, demands func(T) (namespace string, labels 
 func (s selectors) candidates(pod *model.Pod) (found []int) {
 	found = append(found, s[label{namespace: pod.Namespace}]...)
 	for key, value := range pod.Labels {
-		found = append(found, s[label{pod.Namespace, key, value}]...)
+		found = append(found, s[label{namespace: pod.Namespace, key: key, value: value}]...)
+		found = append(found, s[label{namespace: pod.Namespace, key: key, anyValue: true}]...)
 	}
 	return found
 }

@@ -140,7 +140,7 @@ func (r *Reconciler) restoreWaitsFor(view pass.View, wait pass.RestoreWait) stri
 	case record == nil || len(record.Causes) > 0:
 		return ""
 	case record.Marks.Taint || record.Marks.Seal || record.Marks.Exclude && !wait.Network && !wait.Hooks:
-		return "marks that it has not been allowed to remove: run `bowout restore` as an administrator"
+		return "marks that it has not been allowed to remove: run `bowout restore NODE` as an administrator"
 	case view.Node.Held:
 		return "the annotation bowout.dev/hold to be removed"
 	case view.Node.BootID != r.options.BootID:

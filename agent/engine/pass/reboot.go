@@ -105,6 +105,11 @@ type RebootStatus struct {
 	Rule string
 	// Halted is true if this node's turn is a halt, or if the node knows that it waits for another's.
 	Halted bool
+	// Tries counts the turns that were undone for this need.
+	Tries int
+	// MissedWindow is the start of the last whole window through which the node has waited, unpaused.
+	// Finished is when its last turn ended after the boot, even if it has no need now.
+	MissedWindow, Finished time.Time
 }
 
 // The kinds of note about reboots.

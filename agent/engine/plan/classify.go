@@ -46,6 +46,8 @@ func judge(pod *model.Pod, policy Policy, drain Drain, hostCNI bool, now time.Ti
 		entry.leave("mirror of a static pod")
 	case pod.IsBowout():
 		entry.leave("bowout's own pod")
+	case pod.PerNode() && model.AppName(pod) == "kured":
+		entry.leave("kured's pod, whose replacement would uncordon the node and free kured's lock")
 	case pod.Finished && (!pod.Terminating() || pod.Finalizing):
 		entry.leave("already finished")
 	case pod.Stopped:

@@ -105,6 +105,7 @@ func TestEveryPodGetsATierAVerdictAndAReason(t *testing.T) {
 		{pod("karpenter no more", annotation("karpenter.sh/do-not-disrupt", "30m")), model.Apps, model.Evict, "workload"},
 		{pod("mirror", annotation("kubernetes.io/config.mirror", ""), label("bowout.dev/tier", "apps")), model.Apps, model.Leave, "static"},
 		{pod("itself", daemon, label("app.kubernetes.io/name", "bowout")), model.Daemons, model.Leave, "own pod"},
+		{pod("kured", daemon, label("name", "kured")), model.Daemons, model.Leave, "lock"},
 		{pod("finished", func(p *model.Pod) { p.Finished = true }), model.Apps, model.Leave, "finished"},
 		{pod("unmounting", terminating(5*s), func(p *model.Pod) { p.Finished = true }), model.Apps, model.Wait, "terminating"},
 		{pod("finalizer", terminating(0), func(p *model.Pod) { p.Finished, p.Finalizing = true, true }), model.Apps, model.Leave, "finished"},

@@ -33,10 +33,11 @@ type Source struct {
 	stateText string
 	stateSeen time.Time
 
-	wait   waiter
-	claim  claim
-	writer writer
-	status pass.RebootStatus
+	wait     waiter
+	claim    claim
+	writer   writer
+	status   pass.RebootStatus
+	progress progress
 }
 
 // New returns a Source that knows of no need yet.
@@ -128,6 +129,7 @@ func (s *Source) Finish(p *pass.Pass, results pass.Results, view pass.View) {
 	s.writer.confirm(p, n.Turn)
 	s.status = pass.RebootStatus{Step: f.state.Step, Need: f.state.Need, Since: f.state.Since}
 
+	s.trackProgress(f, p.Now)
 	var next change
 	if f.state.Token != "" || f.state.Step == model.StepFailed {
 		s.wait.leave(p)

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"bowout/agent/when"
 )
 
 const (
@@ -49,6 +51,24 @@ func (s Schedule) Next(now time.Time) (opens, closes time.Time) {
 		}
 	}
 	return opens, closes
+}
+
+// LastWhole returns the start of the last window that lay wholly between two times, or zero.
+// With no windows, each quarter of a day counts as one.
+func (s Schedule) LastWhole(from, to time.Time) (last time.Time) {
+	const quarter = 6 * time.Hour
+	if len(s.Windows) == 0 {
+		if start := to.Truncate(quarter).Add(-quarter); !start.Before(from) {
+			return start
+		}
+		return time.Time{}
+	}
+	for opens, closes := s.Next(when.Later(from, to.Add(-longestWindow))); !closes.After(to); opens, closes = s.Next(closes) {
+		if !opens.Before(from) {
+			last = opens
+		}
+	}
+	return last
 }
 
 // start is the opening on a day. A time that daylight saving skips is moved on by the skipped

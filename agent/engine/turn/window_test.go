@@ -62,6 +62,25 @@ func TestTheNextWindow(t *testing.T) {
 	}
 }
 
+func TestTheLastWindowThatWasWaitedThrough(t *testing.T) {
+	at := func(day, hour int) time.Time { return time.Date(2026, 3, day, hour, 0, 0, 0, time.UTC) }
+	for _, c := range []struct {
+		windows        string
+		from, to, want time.Time
+	}{
+		{"02:00+2h", at(1, 0), at(4, 3), at(3, 2)},
+		{"02:00+2h", at(4, 3), at(5, 3), time.Time{}},
+		{"Sat 23:00+3h", at(1, 12), at(15, 1), at(7, 23)},
+		{"Mon 00:00+168h", at(1, 0), at(15, 0), at(2, 0)},
+		{"", at(4, 1), at(4, 11), time.Time{}},
+		{"", at(4, 1), at(4, 12), at(4, 6)},
+	} {
+		if got := schedule(t, c.windows, "UTC").LastWhole(c.from, c.to); !got.Equal(c.want) {
+			t.Errorf("%q from %s to %s: got %s, want %s", c.windows, c.from, c.to, got, c.want)
+		}
+	}
+}
+
 func TestNoWindowsIsAlwaysOpen(t *testing.T) {
 	if opens, closes := schedule(t, " ;\n", "UTC").Next(time.Now()); !opens.IsZero() || !closes.IsZero() {
 		t.Errorf("got %s to %s", opens, closes)

@@ -125,7 +125,7 @@ func (c *InvalidConfig) restore(ctx context.Context, current *model.Node) error 
 	}
 	c.Log.Infof("took bowout's marks off node %s", current.Name)
 	// No agent is left to keep these true.
-	return c.Client.RemoveConditions(ctx, report.DrainInProgress, report.Drained)
+	return c.Client.RemoveConditions(ctx, report.OwnDrainConditions(restored.Node)...)
 }
 
 // goingDown reports whether logind or systemd says so.

@@ -34,50 +34,6 @@ func (r *rebootRun) cancel(ctx context.Context, nodes []*model.Node) error {
 	return nil
 }
 
-func (r *rebootRun) pause(ctx context.Context, nodes []*model.Node, paused bool) error {
-	var mark model.Pause
-	if paused {
-		mark = "true"
-	}
-	edit := Pause
-	if r.wholeFleet() {
-		edit = PauseFleet
-	}
-	// An agent undoes its drain only for a mark on its own Node, so those in their turn come first.
-	var inTurn, others []Edit
-	for _, n := range nodes {
-		if n.Turn.Turn != "" {
-			inTurn = append(inTurn, edit(n, mark))
-		} else {
-			others = append(others, edit(n, mark))
-		}
-	}
-	if err := r.write(ctx, append(inTurn, others...)); err != nil {
-		return err
-	}
-	switch {
-	case r.wholeFleet() && paused:
-		r.say("The fleet is paused. No node reboots until bowout reboot --resume.")
-	case r.wholeFleet() && len(r.result.Changed) == 0:
-		r.say("The fleet was not paused.")
-	case r.wholeFleet():
-		r.say("The fleet is resumed.")
-	case paused:
-		r.sayChanged("Paused the reboots of ", "They were paused already.")
-	default:
-		r.sayChanged("Resumed the reboots of ", "They were not paused.")
-	}
-	if paused {
-		r.sayIfTooLate(nodes)
-		return nil
-	}
-	r.sayOf(nodes, "Still paused by name, until bowout reboot --resume NODE: ", func(n *model.Node) bool { return n.Turn.Paused.Holds(time.Now()) })
-	if slices.ContainsFunc(r.mirror.Nodes(), func(n model.LabelledNode) bool { return n.Turn.FleetPaused.Holds(time.Now()) }) {
-		r.say("The fleet is still paused, until bowout reboot --resume.")
-	}
-	return nil
-}
-
 func (r *rebootRun) release(ctx context.Context, nodes []*model.Node) error {
 	var edits []Edit
 	var released []*model.Node
@@ -99,8 +55,8 @@ func (r *rebootRun) release(ctx context.Context, nodes []*model.Node) error {
 		return err
 	}
 	r.sayChanged("Released ", "There was no halt to release.")
-	r.sayOf(released, "These are NotReady or cordoned, and so still count against max-unavailable until they are back, deleted, or selected by parked-nodes: ",
-		func(n *model.Node) bool { return !n.Peer.Ready || n.Peer.Cordoned })
+	r.sayOf(released, "These are NotReady or cordoned, and so still count against max-unavailable until they are back, deleted, or parked with bowout park: ",
+		countsAsOut)
 	return nil
 }
 

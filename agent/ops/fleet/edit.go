@@ -67,23 +67,6 @@ func Cancel(n *model.Node) Edit {
 	}}
 }
 
-// Pause pauses or resumes one node.
-func Pause(n *model.Node, paused model.Pause) Edit {
-	return Edit{n, func(marks model.TurnMarks) model.TurnMarks {
-		marks.Paused = paused
-		return marks
-	}}
-}
-
-// PauseFleet is one Node's part in pausing or resuming the fleet. The mark
-// goes on every Node, so that the pause outlasts the deletion of any one.
-func PauseFleet(n *model.Node, paused model.Pause) Edit {
-	return Edit{n, func(marks model.TurnMarks) model.TurnMarks {
-		marks.FleetPaused = paused
-		return marks
-	}}
-}
-
 // Release removes the claim that the Node was read with, and no later one. The
 // request goes too, or a node that never went down would take another turn.
 func Release(n *model.Node) Edit {

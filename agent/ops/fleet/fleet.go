@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"bowout/agent/engine/pass"
+	"bowout/agent/engine/turn"
 	"bowout/agent/model"
 	"bowout/agent/problem"
 	"bowout/agent/report"
@@ -62,6 +63,10 @@ type Node struct {
 	// Paused and FleetPaused say which pauses of reboots the Node carries.
 	Paused      bool `json:"paused,omitempty"`
 	FleetPaused bool `json:"fleetPaused,omitempty"`
+	// Pause and FleetPause are their terms. Parked is nil unless bowout park has the node out of the count.
+	Pause      *model.PauseTerms `json:"pause,omitempty"`
+	FleetPause *model.PauseTerms `json:"fleetPause,omitempty"`
+	Parked     *model.PauseTerms `json:"parked,omitempty"`
 
 	// AgentVersion is empty unless the agent publishes it.
 	AgentVersion string `json:"agentVersion,omitempty"`
@@ -108,10 +113,38 @@ func objectsOf(nodes []model.LabelledNode) []*model.Node {
 
 func (n *Node) readAgent(object *model.Node, now time.Time) {
 	agent, _ := model.AgentOf(object)
-	n.AgentVersion, n.Paused, n.FleetPaused = agent.Version, object.Turn.Paused.Holds(now), object.Turn.FleetPaused.Holds(now)
+	n.Pause, n.FleetPause, n.Parked = termsOf(object.Turn.Paused, now), termsOf(object.Turn.FleetPaused, now), termsOf(object.Turn.Parking, now)
+	n.AgentVersion, n.Paused, n.FleetPaused = agent.Version, n.Pause != nil, n.FleetPause != nil
 	if n.Reboot = NeedOf(object, now); n.Reboot != nil && n.Reboot.Step == model.StepQueued {
 		n.Reboot.Waiting = cmp.Or(n.Reboot.Waiting, "its turn")
 	}
+}
+
+func termsOf(pause model.Pause, now time.Time) *model.PauseTerms {
+	if !pause.Holds(now) {
+		return nil
+	}
+	return new(pause.Terms())
+}
+
+// NeedsAttention is false of a node that is well and in service, and at most waits for its window or for other nodes.
+func (n Node) NeedsAttention() bool {
+	well := n.Ready && (n.Protection == Protected || n.Protection == Observed) && n.State == pass.PhaseInService && n.StateWhy == ""
+	if !well || n.Paused || n.Parked != nil {
+		return true
+	}
+	switch need := n.Reboot; {
+	case need == nil:
+		return false
+	case need.Tries > 0:
+		return true
+	case need.Step == model.StepQueued:
+		// With no rule it is next, or its agent is silent. A sole control-plane node waits for a request.
+		return need.Rule == "" && need.Waiting != "" || need.Rule == turn.RuleControlPlane
+	case need.Step == model.StepWaiting:
+		return need.Opens.IsZero() && !n.FleetPaused
+	}
+	return true
 }
 
 func (n *Node) readProtection(object *model.Node, now time.Time, agentGone bool) {
@@ -170,23 +203,25 @@ func isBack(record *model.Record, object *model.Node) bool {
 	})
 }
 
-const taintLeft = "The taint is still on: run bowout restore as an administrator"
+func (n *Node) taintLeft() string {
+	return "The taint is still on: run bowout restore " + n.Name + " as an administrator"
+}
 
 func (n *Node) readState(object *model.Node, now time.Time) {
 	record, err := model.ParseRecord(object.Marks.Record)
 	progress := object.Condition(report.DrainInProgress)
 	switch {
 	case err != nil:
-		n.State, n.StateWhy = pass.PhaseInService, "bowout.dev/drain cannot be read ("+err.Error()+"): run bowout restore --force"
+		n.State, n.StateWhy = pass.PhaseInService, "bowout.dev/drain cannot be read ("+err.Error()+"): run bowout restore --force "+n.Name
 		if object.Marks.Cordoned {
 			n.State = pass.PhaseCordoned
 		}
 	case record != nil:
 		n.readRecord(record, object, now)
 	case object.Marks.Tainted:
-		n.State, n.StateWhy = pass.PhaseCordoned, taintLeft
+		n.State, n.StateWhy = pass.PhaseCordoned, n.taintLeft()
 	case object.Marks.Cordoned:
-		n.State, n.StateWhy = pass.PhaseCordoned, "Not by bowout, which will leave it so: kubectl uncordon lifts it"
+		n.State, n.StateWhy = pass.PhaseCordoned, "Not by bowout, which will leave it so: kubectl uncordon "+n.Name+" lifts it"
 	case progress.Reason == report.ReasonQueued && n.HasAgent:
 		n.State, n.StateWhy = pass.PhaseQueued, progress.Message
 	default:
@@ -200,7 +235,7 @@ func (n *Node) readRecord(record *model.Record, object *model.Node, now time.Tim
 	case len(record.Causes) > 0:
 		n.readDrain(record, object, now)
 	case object.Marks.Tainted:
-		n.State, n.StateWhy = pass.PhaseCordoned, taintLeft
+		n.State, n.StateWhy = pass.PhaseCordoned, n.taintLeft()
 	case object.Held:
 		n.State, n.StateWhy = pass.PhaseCordoned, "Held: remove the annotation bowout.dev/hold to let it back"
 	case object.Condition(report.DrainInProgress).Reason == report.ReasonAfterHook && n.HasAgent:
@@ -208,7 +243,7 @@ func (n *Node) readRecord(record *model.Record, object *model.Node, now time.Tim
 	case !n.Ready || model.TraitsOf(record.After).HoldsHost && record.BootID == object.BootID:
 		n.State, n.StateWhy = pass.PhaseCordoned, "Waiting for the kubelet to report Ready"
 	default:
-		n.State, n.StateWhy = pass.PhaseCordoned, "No cause is left: the agent lets it back, or bowout restore does now"
+		n.State, n.StateWhy = pass.PhaseCordoned, "No cause is left: the agent lets it back, or bowout restore "+n.Name+" does now"
 	}
 	for _, mark := range []struct {
 		set  bool
@@ -236,9 +271,9 @@ func (n *Node) readDrain(record *model.Record, object *model.Node, now time.Time
 	n.State = pass.PhaseCordoned
 	switch {
 	case !object.Marks.Cordoned:
-		n.State, n.StateWhy = pass.PhaseInService, "Uncordoned, though still marked for "+causes+": the agent tidies up, or bowout restore does now"
+		n.State, n.StateWhy = pass.PhaseInService, "Uncordoned, though still marked for "+causes+": the agent tidies up, or bowout restore "+n.Name+" does now"
 	case isBack(record, object):
-		n.StateWhy = "The host is back from " + causes + ": the agent lets it into service, or bowout restore does now"
+		n.StateWhy = "The host is back from " + causes + ": the agent lets it into service, or bowout restore " + n.Name + " does now"
 	case commandDrains || agentDrains:
 		n.State, n.StateWhy, n.Deadline = pass.PhaseDraining, "For "+causes, record.Deadline
 	case agentUnended || slices.ContainsFunc(record.Causes, commandUnended):

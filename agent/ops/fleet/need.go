@@ -35,6 +35,9 @@ type Need struct {
 	Rule    turn.Rule `json:"rule,omitempty"`
 	Opens   time.Time `json:"opens,omitzero"`
 	Due     time.Time `json:"due,omitzero"`
+	// Tries counts the turns that were undone, and Undone says why the last one was.
+	Tries  int    `json:"tries,omitempty"`
+	Undone string `json:"undone,omitempty"`
 	// Halt says why the node's turn keeps all others from beginning, if it does.
 	Halt string `json:"halt,omitempty"`
 }
@@ -49,7 +52,7 @@ func NeedOf(n *model.Node, now time.Time) *Need {
 	state, request, peer := model.ParseRebootState(marks.State), model.ParseRebootRequest(marks.Request), model.NewPeer(n.Peer, marks)
 	need := &Need{
 		Step: state.Step, Need: state.Need, Since: state.Since, Requested: request.Since, Now: request.Now,
-		HasTurn: peer.HasTurn(), Waiting: state.Waiting, Opens: state.Opens, Due: state.Due,
+		HasTurn: peer.HasTurn(), Waiting: state.Waiting, Opens: state.Opens, Due: state.Due, Tries: state.Tries, Undone: state.Undone,
 	}
 	switch {
 	case state.Step == "" && need.HasTurn:
@@ -138,6 +141,11 @@ type likeness struct {
 	limit model.Limit
 }
 
+func likenessOf(p model.Peer) likeness { return likeness{p.Zone, p.Limit} }
+
+// isLikeOthers reports whether a likeness is all that the rules read of a node.
+func isLikeOthers(p model.Peer) bool { return !p.ControlPlane && p.Out() == "" }
+
 // queueJudge asks the rules once for all the nodes that are alike, since one
 // answer can take a pass over the fleet. It must be asked in order of rank.
 type queueJudge struct {
@@ -147,10 +155,10 @@ type queueJudge struct {
 }
 
 func (j queueJudge) wait(p model.Peer) turn.Wait {
-	if p.ControlPlane || p.Out() != "" {
+	if !isLikeOthers(p) {
 		return j.fleet.Wait(p)
 	}
-	like := likeness{p.Zone, p.Limit}
+	like := likenessOf(p)
 	wait, ok := j.known[like]
 	if ok {
 		return wait
@@ -169,8 +177,18 @@ func (n *Need) IsDue() bool {
 	return n != nil && (n.HasTurn || n.Step != Released && n.Step != model.StepFailed)
 }
 
-// Progress is the step and what it waits for, as one phrase.
+// Progress is the step, what it waits for and for how long, as one phrase.
 func (n *Need) Progress() string {
+	switch {
+	case !n.HasTurn || n.Halt != "" || n.Due.IsZero():
+		return n.stepText()
+	case n.Step == model.StepClaimed || n.Step == model.StepDraining:
+		return n.stepText() + "; the turn gives up at " + text.Clock(n.Due)
+	}
+	return n.stepText() + "; a halt if not back by " + text.Clock(n.Due)
+}
+
+func (n *Need) stepText() string {
 	step := string(n.Step)
 	switch {
 	case n.Halt != "":

@@ -26,6 +26,22 @@ type Planner struct {
 
 	// Unfollowed says, of one node that was planned, which of its settings this binary cannot follow.
 	Unfollowed string
+
+	jobs jobs
+}
+
+// jobs is how many more evictions each Job would survive, or why that is not known.
+type jobs struct {
+	retries map[model.ObjectName]int
+	unknown string
+}
+
+func readJobs(ctx context.Context, client *kube.Client, pods []*model.Pod) jobs {
+	retries, err := client.JobRetries(ctx, pods)
+	if err != nil {
+		return jobs{retries, err.Error()}
+	}
+	return jobs{retries: retries}
 }
 
 // Node returns the plan of one node, and its findings by workload.
@@ -35,6 +51,7 @@ func (p *Planner) Node(ctx context.Context, node *model.Node) (model.Forecast, f
 		return model.Forecast{}, forecast.FleetPlan{}, err
 	}
 	settings := p.Settings.For(node)
+	p.jobs = readJobs(ctx, p.Client, facts.Pods)
 	// Only root on the node itself sees what the agent would.
 	onNode := ops.IsThisHost(node) && os.Geteuid() == 0
 	if onNode {
@@ -61,6 +78,7 @@ func (p *Planner) Fleet(ctx context.Context, selector string) (forecast.FleetPla
 		return forecast.FleetPlan{}, errors.New("the cluster has no Nodes")
 	}
 	var tally forecast.Tally
+	p.jobs = readJobs(ctx, p.Client, cluster.Pods)
 	index, now := forecast.NewIndex(cluster), time.Now()
 	for _, node := range cluster.Nodes {
 		facts := index.Facts(node)
@@ -71,7 +89,7 @@ func (p *Planner) Fleet(ctx context.Context, selector string) (forecast.FleetPla
 
 // forecast adds to the cluster's facts what the node's agent says of itself.
 func (p *Planner) forecast(node *model.Node, facts forecast.Facts, settings ops.NodeSettings, now time.Time) model.Forecast {
-	facts.Policy, facts.NoAPIServer = settings.Policy, p.NoAPIServer
+	facts.Policy, facts.NoAPIServer, facts.JobRetries = settings.Policy, p.NoAPIServer, p.jobs.retries
 	// The condition has the real window, which logind's limit may keep below the setting.
 	facts.Window, facts.KubeletShutdown = report.Protection(node)
 	if facts.Window == 0 || p.Settings.Flags.Changed("window") {
@@ -80,7 +98,7 @@ func (p *Planner) forecast(node *model.Node, facts forecast.Facts, settings ops.
 	protection := Describe("", []*model.Node{node}, now)[0].Protection
 	facts.Unprotected, facts.Observed = protection != Protected, protection == Observed
 	forecast := forecast.Make(facts, now)
-	forecast.Settings = settings.Origin
+	forecast.Settings, forecast.JobsUnknown = settings.Origin, p.jobs.unknown
 	if len(settings.Unusable) > 0 {
 		p.Unfollowed = "this binary cannot follow " + text.Few(settings.Unusable) + " of " + node.Name + ": give that as a flag"
 	}

@@ -8,6 +8,7 @@ import (
 	"io"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
@@ -18,7 +19,7 @@ import (
 	"bowout/agent/text"
 )
 
-// RebootAction is what one run of `bowout reboot` does. Each but the first has a flag of its name.
+// RebootAction is what one run of `bowout reboot`, `park` or `unpark` does.
 type RebootAction string
 
 // The actions.
@@ -29,6 +30,8 @@ const (
 	ActionPause   RebootAction = "pause"
 	ActionResume  RebootAction = "resume"
 	ActionRelease RebootAction = "release"
+	ActionPark    RebootAction = "park"
+	ActionUnpark  RebootAction = "unpark"
 )
 
 // RebootOrder is the command line.
@@ -39,9 +42,26 @@ type RebootOrder struct {
 	Selector           labels.Selector
 	Now, NoWait, Force bool
 	Timeout            time.Duration
+	// Terms has the reason and the end, for ActionPause and ActionPark.
+	Terms model.PauseTerms
+	// Confirm, if set, is asked before any request is written.
+	Confirm func(ctx context.Context, nodes int) error
 }
 
 func (o RebootOrder) wholeFleet() bool { return len(o.Names) == 0 && o.Selector == nil }
+
+// command spells out `bowout reboot` with another action, for the same nodes.
+func (o RebootOrder) command(action RebootAction) string {
+	return o.spell("reboot --" + string(action))
+}
+
+func (o RebootOrder) spell(command string) string {
+	words := append([]string{"bowout", command}, o.Names...)
+	if o.Selector != nil {
+		words = append(words, "-l", "'"+o.Selector.String()+"'") // no selector has a quote in it
+	}
+	return strings.Join(words, " ")
+}
 
 // rebootRun is one run of `bowout reboot`.
 type rebootRun struct {
@@ -78,14 +98,19 @@ func Reboot(ctx context.Context, client *kube.Client, order RebootOrder, out io.
 	return r.result, err
 }
 
-func (r *rebootRun) carryOut(ctx context.Context) error {
+// list fills the mirror, and returns the nodes that the order is about.
+func (r *rebootRun) list(ctx context.Context) ([]*model.Node, error) {
 	all, version, err := r.client.ListFleet(ctx)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	r.mirror.Apply(model.NodeChange{List: all})
 	r.version = version
-	nodes, err := r.pick()
+	return r.pick()
+}
+
+func (r *rebootRun) carryOut(ctx context.Context) error {
+	nodes, err := r.list(ctx)
 	if err != nil {
 		return err
 	}
@@ -98,8 +123,14 @@ func (r *rebootRun) carryOut(ctx context.Context) error {
 		return r.cancel(ctx, nodes)
 	case ActionRelease:
 		return r.release(ctx, nodes)
+	case ActionPause:
+		return r.pause(ctx, nodes)
+	case ActionResume:
+		return r.resume(ctx, nodes)
+	case ActionPark:
+		return r.park(ctx, nodes)
 	default:
-		return r.pause(ctx, nodes, r.Action == ActionPause)
+		return r.unpark(ctx, nodes)
 	}
 }
 
@@ -121,7 +152,7 @@ func (r *rebootRun) pick() (nodes []*model.Node, err error) {
 	switch {
 	case len(unknown) > 0:
 		err = errors.New("the cluster has no Node named " + text.Few(unknown))
-		if slices.Contains([]RebootAction{ActionWatch, ActionCancel, ActionPause, ActionResume, ActionRelease}, RebootAction(unknown[0])) {
+		if r.Action == ActionAsk && slices.Contains([]RebootAction{ActionWatch, ActionCancel, ActionPause, ActionResume, ActionRelease}, RebootAction(unknown[0])) {
 			err = fmt.Errorf("%w (did you mean --%s?)", err, unknown[0])
 		}
 	case len(nodes) > 0:
@@ -156,7 +187,7 @@ func (r *rebootRun) writtenSoFar() string {
 	case len(r.result.Changed) == 0:
 		return "No other node was changed"
 	case r.Action == ActionAsk:
-		return "These were asked, and will reboot unless you run bowout reboot --cancel for them: " + text.Few(r.result.Changed)
+		return "These were asked, and will reboot unless you run " + r.command(ActionCancel) + ": " + text.Few(r.result.Changed)
 	}
 	return "Run the command again for the rest. Changed so far: " + text.Few(r.result.Changed)
 }

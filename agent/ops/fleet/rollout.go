@@ -24,7 +24,12 @@ func (r *rebootRun) ask(ctx context.Context, nodes []*model.Node) error {
 			able = append(able, n)
 		}
 	}
-	edits := Ask(able, model.RebootRequest{Since: time.Now(), Now: r.Now}, len(r.Names) > 0)
+	if r.Confirm != nil && len(able) > 0 {
+		if err := r.Confirm(ctx, len(able)); err != nil {
+			return err
+		}
+	}
+	edits := r.requests(able, time.Now())
 	if err := r.write(ctx, edits); err != nil {
 		return err
 	}
@@ -36,9 +41,13 @@ func (r *rebootRun) ask(ctx context.Context, nodes []*model.Node) error {
 		}
 	}
 	if len(able) > 0 {
-		r.say("Asked " + text.Count(len(able), "node") + " to reboot. Leaving this command does not stop that; bowout reboot --cancel does.")
+		r.say("Asked " + text.Count(len(able), "node") + " to reboot. Leaving this command does not stop that; " + r.command(ActionCancel) + " does.")
 	}
 	return r.follow(ctx, &follower)
+}
+
+func (o RebootOrder) requests(nodes []*model.Node, now time.Time) []Edit {
+	return Ask(nodes, model.RebootRequest{Since: now, Now: o.Now}, len(o.Names) > 0)
 }
 
 func (r *rebootRun) watch(ctx context.Context, nodes []*model.Node) error {
@@ -160,7 +169,7 @@ func haltError(halts []Halt, pending []string) error {
 
 func leftEarly(why string, follower *Follower) error {
 	return problem.Wrap(problem.RolloutLeft, fmt.Errorf("%s, and the rollout goes on. Not finished: %s\n"+
-		"bowout reboot --watch follows it, --pause holds it, and --cancel --all ends it", why, text.Few(follower.With(Pending))), "")
+		"bowout reboot --watch follows it, bowout reboot --pause stops it for now, and bowout reboot --cancel ends it", why, text.Few(follower.With(Pending))), "")
 }
 
 // shortfall is the error for the nodes that will not reboot, if there are any.

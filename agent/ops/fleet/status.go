@@ -2,22 +2,42 @@ package fleet
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
+
+	"k8s.io/apimachinery/pkg/labels"
 
 	"bowout/agent/host/shutdown"
 	"bowout/agent/kube"
 	"bowout/agent/model"
+	"bowout/agent/problem"
 	"bowout/systemd"
 )
 
-// DescribeAll returns the state of every Node of the cluster.
-func DescribeAll(ctx context.Context, client *kube.Client, runDir string, now time.Time) ([]Node, error) {
+// Overview is what bowout status says of many nodes.
+type Overview struct {
+	// All are the cluster's, any of which can halt or pause the rest. Selected are counted, and those of them in Shown are listed.
+	All, Selected, Shown []Node
+}
+
+// DescribeAll returns the state of the Nodes that a selector picks. With attention it shows only those that need it.
+func DescribeAll(ctx context.Context, client *kube.Client, runDir string, selector labels.Selector, attention bool, now time.Time) (Overview, error) {
 	nodes, _, err := client.ListFleet(ctx)
 	if err != nil {
-		return nil, err
+		return Overview{}, err
 	}
-	return DescribeCluster(agentless(runDir, objectsOf(nodes)...), nodes, now), nil
+	picked := map[string]bool{}
+	for _, n := range nodes {
+		picked[n.Name] = selector.Matches(labels.Set(n.Labels))
+	}
+	overview := Overview{All: DescribeCluster(agentless(runDir, objectsOf(nodes)...), nodes, now)}
+	overview.Selected = slices.DeleteFunc(slices.Clone(overview.All), func(n Node) bool { return !picked[n.Name] })
+	if len(overview.Selected) == 0 && !selector.Empty() {
+		return Overview{}, problem.Wrap(problem.NodeMissing, errors.New("no Node matches "+selector.String()), "kubectl get nodes --show-labels lists their labels")
+	}
+	overview.Shown = slices.DeleteFunc(slices.Clone(overview.Selected), func(n Node) bool { return attention && !n.NeedsAttention() })
+	return overview, nil
 }
 
 // DescribeHere returns what one Node shows, and what this host knows better if it is that node.

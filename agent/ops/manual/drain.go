@@ -105,6 +105,7 @@ func (d Drainer) DrainNode(ctx context.Context, name, heading string) (Result, e
 		}
 		return result, err
 	}
+	d.Drain.By = ops.Operator(ctx, client)
 	err = d.run(ctx, agent.Command{Cluster: client, Pauser: pauser, Reporter: display}, client, policy, &result)
 	return result, err
 }

@@ -3,6 +3,7 @@ package manual
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"bowout/agent/engine/pass"
@@ -55,7 +56,7 @@ func Restore(ctx context.Context, client *kube.Client, options RestoreOptions) (
 
 // removeTraces takes off the Node what only an uninstall does.
 func removeTraces(ctx context.Context, client *kube.Client, restored *drive.Restored) error {
-	if err := client.RemoveConditions(ctx, report.ShutdownProtected, report.DrainInProgress, report.Drained); err != nil {
+	if err := client.RemoveConditions(ctx, append(report.OwnDrainConditions(restored.Node), report.ShutdownProtected)...); err != nil {
 		return err
 	}
 	if restored.Node.Published.Text != "" {
@@ -94,7 +95,7 @@ func removePauses(ctx context.Context, client *kube.Client, restored *drive.Rest
 	to := current.Turn
 	to.Paused, to.FleetPaused, to.Parking = "", "", ""
 	_, err = client.WriteOrders(ctx, current, to)
-	restored.Changed = true
+	restored.Node.Turn, restored.Changed = to, true
 	return err
 }
 
@@ -127,11 +128,12 @@ func windUpSurges(ctx context.Context, client *kube.Client, restored *drive.Rest
 // removeDrainConditions takes back the word of a drain from a Node that has no agent left to do so.
 func removeDrainConditions(ctx context.Context, client *kube.Client, runDir string, node *model.Node) []problem.Problem {
 	described := fleet.DescribeHere(runDir, node, time.Now())
-	tellsOfDrain := node.Condition(report.Drained).Status == "True" || node.Condition(report.DrainInProgress).Status == "True"
+	own := report.OwnDrainConditions(node)
+	tellsOfDrain := slices.ContainsFunc(own, func(kind string) bool { return node.Condition(kind).Status == "True" })
 	if !tellsOfDrain || described.HasAgent {
 		return nil
 	}
-	if err := client.RemoveConditions(ctx, report.DrainInProgress, report.Drained); err != nil {
+	if err := client.RemoveConditions(ctx, own...); err != nil {
 		return []problem.Problem{problem.Warn(problem.ReportFailed, "its conditions still tell of the drain: "+err.Error(), "start the node's agent")}
 	}
 	return nil
@@ -182,6 +184,9 @@ func describeRestore(ctx context.Context, client *kube.Client, restored drive.Re
 		result.Lines = []string{"Node " + node.Name + " is back in service."}
 	default:
 		result.Lines = []string{"Node " + node.Name + " is in service already."}
+	}
+	if node.Turn.Parking.Holds(time.Now()) {
+		result.Lines = append(result.Lines, "It is still parked: 'bowout unpark "+node.Name+"' ends that.")
 	}
 	for _, left := range leftovers {
 		result.warn(left.Code, left.String())

@@ -44,6 +44,9 @@ func (p *Page) FleetPlan(f forecast.FleetPlan) {
 	if f.ServicesUnknown != "" {
 		p.hangingIndent(caution, "Failed requests are not all known: ", f.ServicesUnknown)
 	}
+	if f.JobsUnknown != "" {
+		p.hangingIndent(caution, "Jobs that would fail are not known: ", f.JobsUnknown)
+	}
 	if f.BudgetsUnknown != "" {
 		p.hangingIndent(caution, "Blockers are not known: ", f.BudgetsUnknown)
 	}

@@ -57,7 +57,7 @@ func (p *Page) forecast(f model.Forecast) {
 	p.podGroups("Left alone", left)
 	p.concerns("Blockers", f, func(c model.Concern) bool { return c.Blocks })
 	p.concerns("Cut short", f, func(c model.Concern) bool { return c.Kind == model.GraceCut })
-	p.concerns("Lost", f, func(c model.Concern) bool { return c.Kind == model.PodLost || c.Kind == model.DataLost })
+	p.concerns("Lost", f, model.Concern.AboutLoss)
 	p.concerns("Failed requests", f, model.Concern.AboutRequests)
 	p.concerns("Annotations not followed", f, model.Concern.AboutAnnotations)
 	switch {
@@ -68,6 +68,10 @@ func (p *Page) forecast(f model.Forecast) {
 		p.newline()
 		p.hangingIndent(plain, "Handover: ", "pods that back a Service go on serving for up to "+span(f.HandoverSeconds)+
 			" after their eviction. bowout check on the node says whether its agent can do that.")
+	}
+	if f.JobsUnknown != "" {
+		p.newline()
+		p.hangingIndent(caution, "Jobs that would fail are not known: ", f.JobsUnknown)
 	}
 	if f.ServicesUnknown != "" {
 		p.newline()

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 	"unicode"
 	"unicode/utf8"
@@ -12,9 +13,28 @@ import (
 	"bowout/agent/model"
 	"bowout/agent/ops/fleet"
 	"bowout/agent/text"
+	"bowout/agent/when"
 )
 
-const fleetPausedText = "No node reboots until bowout reboot --resume"
+// stop tells of a pause or a parking. The command that ends it begins a line, so that it can be copied.
+func (p *Page) stop(s style, lead, what string, terms model.PauseTerms, command string) {
+	p.hangingIndent(s, lead, what+terms.String())
+	p.para(columns(lead), "To end that: "+command)
+}
+
+func (p *Page) fleetPause(s style, lead string, terms model.PauseTerms) {
+	p.stop(s, lead, "The fleet is paused", terms, "bowout reboot --resume")
+}
+
+// lastingPause returns the fleet's pause that ends last, if any Node has one.
+func lastingPause(nodes []fleet.Node) (last *model.PauseTerms) {
+	for _, n := range nodes {
+		if pause := n.FleetPause; pause != nil && (last == nil || !when.Soonest(last.Until, pause.Until).Equal(pause.Until)) {
+			last = pause
+		}
+	}
+	return last
+}
 
 func haltAdvice(node string) string {
 	return "No other node begins a turn until this one ends. Mend the node, or run: bowout reboot --release " + node
@@ -60,20 +80,38 @@ func (p *Page) rebootLines(n fleet.Node, now time.Time) {
 			text += "; " + need.Progress()
 		}
 		p.hangingIndent(needStyle(need), "  Reboot ", text)
+		p.undoneTurns(2, need)
 	}
-	if n.Paused {
-		p.para(2, "Its reboots are paused")
+	if n.Pause != nil {
+		p.para(2, "Its reboots are paused"+n.Pause.String())
+	}
+	if n.Parked != nil {
+		p.para(2, "It is parked"+n.Parked.String())
 	}
 }
 
+// undoneTurns leaves out why, while the node itself gives that as what it waits for.
+func (p *Page) undoneTurns(indent int, need *fleet.Need) {
+	if need.Tries == 0 {
+		return
+	}
+	line := "Its turn has been undone " + text.Count(need.Tries, "time")
+	if !strings.Contains(need.Waiting, need.Undone) {
+		line += ", last since " + need.Undone
+	}
+	p.para(indent, line)
+}
+
 // rebootSummary comes last, so that a halt is what stays on the screen.
-func (p *Page) rebootSummary(nodes []fleet.Node) {
+func (p *Page) rebootSummary(o fleet.Overview) {
 	var needing int
-	var inTurn []string
-	for _, n := range nodes {
+	for _, n := range o.Selected {
 		if n.Reboot.IsDue() {
 			needing++
 		}
+	}
+	var inTurn []string
+	for _, n := range o.All {
 		if n.Reboot != nil && n.Reboot.HasTurn {
 			inTurn = append(inTurn, n.Name)
 		}
@@ -81,10 +119,10 @@ func (p *Page) rebootSummary(nodes []fleet.Node) {
 	if needing > 0 {
 		p.para(0, fmt.Sprintf("%s to reboot. In turn now: %s.", text.Count(needing, "node"), cmp.Or(text.Few(inTurn), "none")))
 	}
-	if slices.ContainsFunc(nodes, func(n fleet.Node) bool { return n.FleetPaused }) {
-		p.hangingIndent(caution, "PAUSED ", fleetPausedText)
+	if pause := lastingPause(o.All); pause != nil {
+		p.fleetPause(caution, "PAUSED ", *pause)
 	}
-	for _, n := range nodes {
+	for _, n := range o.All {
 		if n.Reboot != nil && n.Reboot.Halt != "" {
 			p.hangingIndent(bad, "HALTED ", "at "+n.Name+": "+n.Reboot.Halt+". "+haltAdvice(n.Name))
 		}

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"bowout/agent/config"
+	"bowout/agent/engine/forecast"
 	"bowout/agent/engine/pass"
 	"bowout/agent/model"
 	"bowout/agent/ops/fleet"
@@ -36,13 +37,55 @@ func TestStatusSaysWhoNeedsARebootAndWhatEachWaitsFor(t *testing.T) {
 		rebootingNode("worker-4", "2m0s", model.TurnMarks{Request: model.RebootRequest{Since: now().Add(-5 * time.Second), Now: true}.Encode()}, model.RebootState{}),
 		rebootingNode("worker-5", "2m0s", model.TurnMarks{}, model.RebootState{}),
 	}, now())
-	expect(t, "status-reboots", nodes, func(p *Page, nodes []fleet.Node) { p.Fleet(nodes, now()) })
+	expect(t, "status-reboots", nodes, func(p *Page, nodes []fleet.Node) { p.Fleet(whole(nodes), now()) })
 	expect(t, "status-halt", nodes[0], func(p *Page, n fleet.Node) { p.Status(n, now()) })
+}
 
-	nodes[4].FleetPaused = true
-	if text := render(false, func(p *Page) { p.Fleet(nodes, now()) }); !strings.Contains(text, "\nPAUSED ") {
-		t.Errorf("the pause is not shown:\n%s", text)
+func whole(nodes []fleet.Node) fleet.Overview {
+	return fleet.Overview{All: nodes, Selected: nodes, Shown: nodes}
+}
+
+func TestStatusSaysWhoHasStoppedANodeAndWhenATurnGivesUp(t *testing.T) {
+	const file = "/run/reboot-required"
+	since := now().Add(-3 * time.Hour)
+	terms := func(reason string, left time.Duration) model.Pause {
+		return model.PauseTerms{Reason: reason, By: "ana@laptop as admin", Since: since, Until: now().Add(left)}.Encode()
 	}
+	objects := []model.LabelledNode{
+		rebootingNode("worker-1", "2m0s", model.TurnMarks{FleetPaused: terms("an older freeze", time.Hour)}, model.RebootState{
+			Step: model.StepDraining, Need: file, Since: since, Token: "t", Due: now().Add(time.Minute), Waiting: "shop/db-0", Tries: 2, Undone: "its hook failed",
+		}),
+		rebootingNode("worker-2", "2m0s", model.TurnMarks{Parking: terms("new disks "+hostile, time.Hour), FleetPaused: terms("year's end", 72*time.Hour)}, model.RebootState{}),
+		rebootingNode("worker-3", "2m0s", model.TurnMarks{Parking: terms("over", 0), Paused: terms("over", 0)}, model.RebootState{}),
+	}
+	objects[1].Marks = model.Marks{Cordoned: true, Record: `{"version":1,"since":"2026-03-04T00:00:00Z","causes":[{"kind":"manual","since":"2026-03-04T00:00:00Z","done":true,"operatorReason":"new disks","operator":"bo@laptop"}]}`}
+	nodes := fleet.DescribeCluster("", objects, now())
+	expect(t, "status-stopped", nodes, func(p *Page, nodes []fleet.Node) {
+		p.Fleet(whole(nodes), now())
+		p.Status(nodes[1], now())
+	})
+
+	text := render(false, func(p *Page) { p.Fleet(fleet.Overview{All: nodes, Selected: nodes[2:]}, now()) })
+	for _, want := range []string{"No node needs attention", "1 of 1 node protected", "\nPAUSED "} {
+		if !strings.Contains(text, want) {
+			t.Errorf("a view of one healthy node lacks %q:\n%s", want, text)
+		}
+	}
+}
+
+func TestADryRunShowsTheOrderAndWhatWouldStallIt(t *testing.T) {
+	expect(t, "reboot-dry-run", fleet.Rollout{
+		Order: []fleet.Round{{Nodes: []string{"worker-1", "worker-2"}}, {Nodes: []string{"worker-3"}, Opens: now().Add(20 * time.Hour)}},
+		Stalled: []fleet.Stall{
+			{Node: "master-1", Waiting: "worker-4 (NotReady), since a control-plane node goes alone", Rule: "control-plane"},
+			{Node: "worker-4", Waiting: "the node to be Ready"},
+		},
+		Delayed: []fleet.Stall{{Node: "worker-2", Waiting: "the check hook 10-alerts"}},
+		Workloads: []forecast.Workload{{Kind: "Deployment", Namespace: "shop", Name: "api", Findings: []forecast.Finding{{
+			Harm: forecast.BlocksDrain, Code: "budget-never-opens", Text: "The budget shop/api can never open: it needs 2 of 2 pods",
+			Fix: "add a replica, lower minAvailable or raise maxUnavailable", Pods: []string{"api-1"}, Nodes: []string{"worker-1"},
+		}}}},
+	}, (*Page).Rollout)
 }
 
 func FuzzAnyRebootMarksCanBeShown(f *testing.F) {
@@ -52,7 +95,7 @@ func FuzzAnyRebootMarksCanBeShown(f *testing.F) {
 	f.Fuzz(func(t *testing.T, state, request, claim string) {
 		object := &model.Node{Name: "n", Peer: model.PeerFacts{Name: "n"}, Turn: model.TurnMarks{State: state, Request: request, Turn: claim}}
 		nodes := fleet.DescribeCluster("", []model.LabelledNode{{Node: object}}, now())
-		if text := render(false, func(p *Page) { p.Status(nodes[0], now()); p.Fleet(nodes, now()) }); !printable(text) {
+		if text := render(false, func(p *Page) { p.Status(nodes[0], now()); p.Fleet(whole(nodes), now()) }); !printable(text) {
 			t.Errorf("wrote %q", text)
 		}
 	})

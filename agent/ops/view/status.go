@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"bowout/agent/engine/pass"
+	"bowout/agent/model"
 	"bowout/agent/ops/fleet"
 	"bowout/agent/text"
 )
@@ -34,6 +35,7 @@ func (p *Page) Status(n fleet.Node, now time.Time) {
 		p.hangingIndent(bold, pad("Heartbeat", labelSize), age(now.Sub(n.Heartbeat))+" ago")
 	}
 	row("State", stateStyle(n), string(n.State), n.StateSince, n.StateWhy)
+	p.drainers(labelSize, n)
 	if !n.Deadline.IsZero() {
 		left := "passed"
 		if n.Deadline.After(now) {
@@ -46,20 +48,60 @@ func (p *Page) Status(n fleet.Node, now time.Time) {
 	}
 	if need := n.Reboot; need != nil {
 		row("Reboot", needStyle(need), needWord(need), need.Since, sentence(need.Progress()))
+		p.undoneTurns(labelSize, need)
 		if need.Halt != "" {
 			p.para(labelSize, haltAdvice(n.Name))
 		}
 	}
-	if n.Paused {
-		p.hangingIndent(bold, pad("Paused", labelSize), "It does not reboot until bowout reboot --resume "+n.Name)
+	if n.Pause != nil {
+		p.stop(bold, pad("Paused", labelSize), "Its reboots are paused", *n.Pause, "bowout reboot --resume "+n.Name)
 	}
-	if n.FleetPaused {
-		p.hangingIndent(bold, pad("Paused", labelSize), fleetPausedText)
+	if n.FleetPause != nil {
+		p.fleetPause(bold, pad("Paused", labelSize), *n.FleetPause)
+	}
+	if n.Parked != nil {
+		p.stop(bold, pad("Parked", labelSize), "It is parked", *n.Parked, "bowout unpark "+n.Name)
+	}
+}
+
+// drainers says who ran each bowout drain of the node, when and why.
+func (p *Page) drainers(indent int, n fleet.Node) {
+	for _, c := range n.Causes {
+		if c.By != "" || c.Reason != "" {
+			p.para(indent, "Begun"+model.PauseTerms{Reason: c.Reason, By: c.By, Since: c.Since}.String())
+		}
 	}
 }
 
 // Fleet shows a line for each node, and the reasons for any that is not protected and in service.
-func (p *Page) Fleet(nodes []fleet.Node, now time.Time) {
+func (p *Page) Fleet(o fleet.Overview, now time.Time) {
+	if len(o.Shown) > 0 || len(o.Selected) == 0 {
+		p.nodeRows(o.Shown, now)
+	} else {
+		p.para(0, "No node needs attention.")
+	}
+	protected, observed, out := 0, 0, 0
+	for _, n := range o.Selected {
+		if n.Protection == fleet.Protected {
+			protected++
+		}
+		if n.Protection == fleet.Observed {
+			observed++
+		}
+		if n.State != pass.PhaseInService && n.State != pass.PhaseQueued {
+			out++
+		}
+	}
+	p.differences(o.Selected)
+	p.newline()
+	p.para(0, fmt.Sprintf("%d of %s protected, %d out of service.", protected, text.Count(len(o.Selected), "node"), out))
+	if observed > 0 {
+		p.para(0, text.Count(observed, "node")+" observed, not protected: dry-run is on.")
+	}
+	p.rebootSummary(o)
+}
+
+func (p *Page) nodeRows(nodes []fleet.Node, now time.Time) {
 	const longestName, wordSize, ageSize = 44, 12, 6
 	nameSize := len("NODE  ")
 	for _, n := range nodes {
@@ -73,7 +115,6 @@ func (p *Page) Fleet(nodes []fleet.Node, now time.Time) {
 		}
 		return age(now.Sub(t))
 	}
-	protected, observed, out := 0, 0, 0
 	for _, n := range nodes {
 		p.cell(n.Name, nameSize)
 		p.put(protectionStyle(n), pad(string(n.Protection), wordSize))
@@ -81,30 +122,18 @@ func (p *Page) Fleet(nodes []fleet.Node, now time.Time) {
 		p.put(stateStyle(n), pad(string(n.State), wordSize))
 		p.put(plain, since(n.StateSince))
 		p.newline()
-		switch n.Protection {
-		case fleet.Protected:
-			protected++
-		case fleet.Observed:
-			observed++
-		case fleet.Unprotected, fleet.Stale:
+		if n.Protection == fleet.Unprotected || n.Protection == fleet.Stale {
 			p.para(2, n.ProtectionWhy)
-		case fleet.NoAgent:
+		}
+		if !n.Ready {
+			p.para(2, "It is not Ready")
 		}
 		if n.StateWhy != "" {
 			p.para(2, n.StateWhy)
 		}
+		p.drainers(2, n)
 		p.rebootLines(n, now)
-		if n.State != pass.PhaseInService && n.State != pass.PhaseQueued {
-			out++
-		}
 	}
-	p.differences(nodes)
-	p.newline()
-	p.para(0, fmt.Sprintf("%d of %s protected, %d out of service.", protected, text.Count(len(nodes), "node"), out))
-	if observed > 0 {
-		p.para(0, text.Count(observed, "node")+" observed, not protected: dry-run is on.")
-	}
-	p.rebootSummary(nodes)
 }
 
 func protectionStyle(n fleet.Node) style {

@@ -48,7 +48,7 @@ func TestStatusSaysWhichNodesNeedAttentionWhyAndSinceWhen(t *testing.T) {
 		node("by-hand", "True", held, time.Second, func(n *model.Node) { n.Marks.Cordoned = true }),
 		node("newer", "True", held, time.Second, func(n *model.Node) { n.Marks = model.Marks{Cordoned: true, Record: `{"version":9}`} }),
 	}, now())
-	expect(t, "status-all", nodes, func(p *Page, nodes []fleet.Node) { p.Fleet(nodes, now()) })
+	expect(t, "status-all", nodes, func(p *Page, nodes []fleet.Node) { p.Fleet(whole(nodes), now()) })
 	expect(t, "status", nodes[0], func(p *Page, n fleet.Node) { p.Status(n, now()) })
 }
 
@@ -57,7 +57,7 @@ func FuzzAnyRecordOnANodeCanBeShown(f *testing.F) {
 	f.Add(`{"version":1,"causes":[{"kind":"\u009b"}]}`)
 	f.Fuzz(func(t *testing.T, record string) {
 		nodes := fleet.Describe("", []*model.Node{{Name: "n", Marks: model.Marks{Record: record}}}, now())
-		if text := render(false, func(p *Page) { p.Status(nodes[0], now()); p.Fleet(nodes, now()) }); !printable(text) {
+		if text := render(false, func(p *Page) { p.Status(nodes[0], now()); p.Fleet(whole(nodes), now()) }); !printable(text) {
 			t.Errorf("wrote %q", text)
 		}
 	})

@@ -102,6 +102,24 @@ groups:
           summary: "{{ $labels.instance }} was about to reboot, and has not been seen for 30 minutes."
           description: If it has the turn, no other node reboots, and `bowout status --all` says so. Look at its console.
 
+      - alert: BowoutRebootKeepsBeingUndone
+        expr: bowout_reboot_undone_turns >= 3
+        labels:
+          severity: warning
+        annotations:
+          summary: The turn of {{ $labels.instance }} has been undone {{ $value }} times, and each can evict its pods.
+          description: "`bowout status NODE` names the pod, budget or hook. `bowout reboot --pause NODE` stops the tries."
+
+      # One alert for each cluster. With no reboot-windows, each quarter of a day counts as a window.
+      - alert: BowoutRolloutStalled
+        expr: max by (cluster) (bowout_reboot_missed_window_timestamp_seconds) > max by (cluster) (bowout_reboot_finished_timestamp_seconds)
+        for: 30m
+        labels:
+          severity: warning
+        annotations:
+          summary: A node has waited through a whole window, and none has finished a reboot since that opened.
+          description: "`bowout status --attention` and `bowout reboot --dry-run` say what is in the way."
+
       # A weekly window makes a need wait for up to 7 days.
       - alert: BowoutRebootOverdue
         expr: time() - (bowout_reboot_needed_since_timestamp_seconds > 0) > 8 * 24 * 60 * 60

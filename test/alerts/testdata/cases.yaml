@@ -139,6 +139,43 @@ tests:
         expr: count by (alertname, instance) (ALERTS{alertstate="firing"})
         exp_samples: [{labels: '{alertname="BowoutRebootHalted", instance="a"}', value: 1}]
 
+  - name: a turn that is undone for the third time, until the node has rebooted
+    interval: 1m
+    input_series:
+      - {series: 'bowout_reboot_undone_turns{instance="a"}', values: '1 2 3 4 0'}
+    promql_expr_test:
+      - eval_time: 1m
+        expr: count by (alertname, instance) (ALERTS{alertstate="firing"})
+        exp_samples: []
+      - eval_time: 2m
+        expr: count by (alertname, instance) (ALERTS{alertstate="firing"})
+        exp_samples: [{labels: '{alertname="BowoutRebootKeepsBeingUndone", instance="a"}', value: 1}]
+      - eval_time: 4m
+        expr: count by (alertname, instance) (ALERTS{alertstate="firing"})
+        exp_samples: []
+
+  - name: a window in which no node finished, until one does, but not a rollout that is only slow or a fleet with no need
+    interval: 1m
+    input_series:
+      - {series: 'bowout_reboot_missed_window_timestamp_seconds{cluster="stalled", instance="a"}', values: '0 1000x60'}
+      - {series: 'bowout_reboot_missed_window_timestamp_seconds{cluster="stalled", instance="b"}', values: '0 1000x60'}
+      - {series: 'bowout_reboot_finished_timestamp_seconds{cluster="stalled", instance="c"}', values: '900x39 3000x20'}
+      - {series: 'bowout_reboot_missed_window_timestamp_seconds{cluster="slow", instance="a"}', values: '1000x60'}
+      - {series: 'bowout_reboot_finished_timestamp_seconds{cluster="slow", instance="a"}', values: '0x60'}
+      - {series: 'bowout_reboot_finished_timestamp_seconds{cluster="slow", instance="b"}', values: '1100x60'}
+      - {series: 'bowout_reboot_missed_window_timestamp_seconds{cluster="idle", instance="a"}', values: '0x60'}
+      - {series: 'bowout_reboot_finished_timestamp_seconds{cluster="idle", instance="a"}', values: '0x60'}
+    promql_expr_test:
+      - eval_time: 30m
+        expr: count by (alertname, cluster) (ALERTS{alertstate="firing"})
+        exp_samples: []
+      - eval_time: 32m
+        expr: count by (alertname, cluster) (ALERTS{alertstate="firing"})
+        exp_samples: [{labels: '{alertname="BowoutRolloutStalled", cluster="stalled"}', value: 1}]
+      - eval_time: 41m
+        expr: count by (alertname, cluster) (ALERTS{alertstate="firing"})
+        exp_samples: []
+
   - name: a node that is lost in its turn, but not one that returns, or one that is lost at another time
     interval: 1m
     input_series:

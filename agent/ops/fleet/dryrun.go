@@ -1,0 +1,102 @@
+package fleet
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"bowout/agent/config"
+	"bowout/agent/engine/forecast"
+	"bowout/agent/engine/turn"
+	"bowout/agent/kube"
+	"bowout/agent/model"
+)
+
+// Rollout is the forecast of bowout reboot --dry-run. It has the nodes that need a reboot already too, since they take turns with the rest.
+type Rollout struct {
+	// Order is how the turns would go if each took as long as the next, and ended well.
+	Order []Round `json:"order"`
+	// Stalled would not reboot until someone acts.
+	Stalled []Stall `json:"stalled"`
+	// Delayed are in Order, but wait for something of their own at present.
+	Delayed []Stall `json:"delayed"`
+	// Workloads would hold a drain up, or be lost in it. Unknown says why some may be missing.
+	Workloads []forecast.Workload `json:"workloads"`
+	Unknown   string              `json:"unknown,omitempty"`
+}
+
+// Round is the nodes that would be out together.
+type Round struct {
+	Nodes []string `json:"nodes"`
+	// Opens is set if the round has to wait for a window.
+	Opens time.Time `json:"opens,omitzero"`
+}
+
+// Stall is what one node would wait for.
+type Stall struct {
+	Node string `json:"node"`
+	// Waiting completes "waiting for ...". Rule is set if that is other nodes.
+	Waiting string    `json:"waiting"`
+	Rule    turn.Rule `json:"rule,omitempty"`
+}
+
+// DryRun forecasts an order to reboot, by each agent's own settings. It only reads.
+func DryRun(ctx context.Context, client *kube.Client, own config.Config, order RebootOrder) (Rollout, error) {
+	r := &rebootRun{RebootOrder: order, client: client, mirror: Mirror{}}
+	asked, err := r.list(ctx)
+	if err != nil {
+		return Rollout{}, err
+	}
+	settingsOf := publishedSettings(own)
+	rollout := forecastOrder(r.mirror.Nodes(), asked, order, func(n *model.Node) turn.Settings { return settingsOf(n).Reboots }, time.Now())
+	rollout.forecastDrains(ctx, client, settingsOf)
+	return rollout, nil
+}
+
+// publishedSettings returns a lookup of each Node's settings, which reads those that many share only once.
+func publishedSettings(own config.Config) func(*model.Node) config.Config {
+	known := map[string]config.Config{}
+	return func(n *model.Node) config.Config {
+		cfg, ok := known[n.Published.Text]
+		if agent, published := model.AgentOf(n); !published {
+			return own
+		} else if !ok {
+			cfg, _ = own.WithPublished(agent.Settings) // A newer agent's value is all that can fail.
+			known[n.Published.Text] = cfg
+		}
+		return cfg
+	}
+}
+
+// forecastDrains plans the drain of each node that is to reboot, with its pods as they are now.
+func (r *Rollout) forecastDrains(ctx context.Context, client *kube.Client, settingsOf func(*model.Node) config.Config) {
+	going := map[string]bool{}
+	for _, round := range r.Order {
+		for _, name := range round.Nodes {
+			going[name] = true
+		}
+	}
+	for _, stall := range r.Stalled {
+		going[stall.Node] = true
+	}
+	cluster, err := client.WholeCluster(ctx, "")
+	if err != nil {
+		r.Unknown = err.Error()
+		return
+	}
+	var tally forecast.Tally
+	index, jobs, now := forecast.NewIndex(cluster), readJobs(ctx, client, cluster.Pods), time.Now()
+	for _, n := range cluster.Nodes {
+		if !going[n.Name] || cluster.OnlyNode {
+			continue
+		}
+		facts := index.Facts(n)
+		facts.Policy, facts.JobRetries, facts.HostUp = settingsOf(n).Policy, jobs.retries, &forecast.HostUp{GoingDown: true, Reboot: true}
+		made := forecast.Make(facts, now)
+		made.JobsUnknown = jobs.unknown
+		made.Concerns = slices.DeleteFunc(made.Concerns, func(c model.Concern) bool { return !c.Blocks && c.Kind != model.JobFails && c.Kind != model.PodLost })
+		tally.Add(made, facts.Pods)
+	}
+	plan := tally.Plan()
+	r.Workloads, r.Unknown = plan.Workloads, plan.Unknown(forecast.BlocksDrain, forecast.LosesData)
+}

@@ -1,0 +1,208 @@
+package fleet
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"bowout/agent/engine/forecast"
+	"bowout/agent/engine/turn"
+	"bowout/agent/model"
+	"bowout/agent/when"
+)
+
+// entrant is a node that would wait for a turn.
+type entrant struct {
+	// index is its place among the Nodes.
+	index int
+	// queued is how it would look to the others.
+	queued model.Peer
+	// parked is its parked-nodes.
+	parked string
+	// opens is when its window lets it join the queue, in UTC, or zero if it does now.
+	opens time.Time
+}
+
+// simulation plays turns out on a copy of the Nodes, by the agents' own rules.
+type simulation struct {
+	Rollout
+	nodes []model.LabelledNode
+	now   time.Time
+	// peers has the fleet by parked-nodes, since each agent judges it by its own setting.
+	peers map[string][]model.Peer
+	// lines are of entrants that the rules treat alike, by rank. Only the first of each can be next.
+	lines [][]entrant
+}
+
+// forecastOrder says in which order the nodes would go if some were asked to, and which would not.
+func forecastOrder(nodes []model.LabelledNode, asked []*model.Node, order RebootOrder, settingsOf func(*model.Node) turn.Settings, now time.Time) Rollout {
+	s := &simulation{nodes: nodes, now: now, peers: map[string][]model.Peer{}}
+	s.Rollout = Rollout{Order: []Round{}, Stalled: []Stall{}, Delayed: []Stall{}, Workloads: []forecast.Workload{}}
+	requests := map[string]model.TurnMarks{}
+	for _, edit := range order.requests(asked, now) {
+		requests[edit.Node.Name] = edit.Apply(edit.Node.Turn)
+	}
+	var entrants, inTurn []entrant
+	for i, labelled := range nodes {
+		n := *labelled.Node
+		if marks, ok := requests[n.Name]; ok {
+			n.Turn = marks
+		}
+		switch need := NeedOf(&n, now); {
+		case !need.IsDue():
+		case need.Halt != "":
+			s.Stalled = append(s.Stalled, Stall{Node: n.Name, Waiting: "its halt to be mended or released: " + need.Halt})
+		case need.HasTurn && need.Step != "":
+			inTurn = append(inTurn, entrant{index: i, queued: model.Peer{PeerFacts: n.Peer}})
+		default:
+			if e, ok := s.enter(i, &n, settingsOf(&n)); ok {
+				entrants = append(entrants, e)
+			}
+		}
+	}
+	s.finish(inTurn, time.Time{}, true)
+	s.play(entrants)
+	slices.SortFunc(s.Stalled, func(a, b Stall) int { return cmp.Compare(a.Node, b.Node) })
+	return s.Rollout
+}
+
+// enter returns the node as it would stand in the queue, unless something of its own would keep it out.
+func (s *simulation) enter(index int, n *model.Node, settings turn.Settings) (entrant, bool) {
+	state, request := model.ParseRebootState(n.Turn.State), model.ParseRebootRequest(n.Turn.Request)
+	e := entrant{index: index, parked: settings.Parked}
+	if opens, _ := settings.Schedule.Next(s.now); opens.After(s.now) && !request.Now {
+		e.opens = opens.UTC()
+	}
+	if s.peers[e.parked] == nil {
+		s.peers[e.parked] = peersOf(s.nodes, e.parked)
+	}
+	e.queued = s.peers[e.parked][index]
+	if waiting := keptOut(n, settings.Mode, s.now, when.Later(s.now, e.opens)); waiting != "" {
+		s.Stalled = append(s.Stalled, Stall{Node: n.Name, Waiting: waiting})
+		return e, false
+	}
+	if state.Step == model.StepWaiting && state.Opens.IsZero() && state.Retry.IsZero() && turn.StoppedBy(settings.Mode, n, s.now) == "" {
+		s.Delayed = append(s.Delayed, Stall{Node: n.Name, Waiting: state.Waiting})
+	}
+	p := &e.queued
+	p.Step, p.Limit, p.Requested, p.Opens = model.StepQueued, settings.Limit, request.Since, time.Time{}
+	p.Rank, p.Expires = model.QueueRank(cmp.Or(state.Place(), request.Since), n.Name), s.now.AddDate(1, 0, 0)
+	return e, true
+}
+
+// keptOut completes "waiting for ...", if a node would not join the queue when its window opens.
+func keptOut(n *model.Node, mode turn.Mode, now, opens time.Time) string {
+	switch {
+	case !Describe("", []*model.Node{n}, now)[0].HasAgent:
+		return "an agent that runs: see bowout status --attention"
+	case Unable(n) != "":
+		return "other settings, since " + Unable(n)
+	case !n.Peer.Ready:
+		return "the node to be Ready"
+	}
+	return turn.StoppedBy(mode, n, opens)
+}
+
+func (s *simulation) set(index int, change func(*model.Peer)) {
+	for _, peers := range s.peers {
+		parked := peers[index].Parked
+		change(&peers[index])
+		peers[index].Parked = parked
+	}
+}
+
+func leaveQueue(p *model.Peer) { p.Rank, p.Expires, p.Requested = 0, time.Time{}, time.Time{} }
+
+// play lets the entrants in as their windows open, and gives turns for as long as the rules allow any.
+func (s *simulation) play(entrants []entrant) {
+	for i := range s.nodes {
+		s.set(i, leaveQueue) // only the first of each line stands in it
+	}
+	byOpening := map[time.Time][]entrant{}
+	for _, e := range entrants {
+		byOpening[e.opens] = append(byOpening[e.opens], e)
+	}
+	at := s.now
+	for _, opens := range slices.SortedFunc(maps.Keys(byOpening), time.Time.Compare) {
+		at = when.Later(at, opens)
+		s.join(byOpening[opens])
+		for round := s.admit(at); len(round) > 0; round = s.admit(at) {
+			s.finish(round, opens, false)
+			opens = time.Time{}
+		}
+	}
+	for _, line := range s.lines {
+		wait := turn.NewFleet(s.peers[line[0].parked], at).Wait(line[0].queued)
+		for _, e := range line {
+			s.Stalled = append(s.Stalled, Stall{e.queued.Name, wait.Text, wait.Rule})
+		}
+	}
+}
+
+// join sorts more entrants into the lines.
+func (s *simulation) join(entrants []entrant) {
+	type kind struct {
+		likeness
+		parked, alone string
+	}
+	all := slices.Concat(slices.Concat(s.lines...), entrants)
+	slices.SortFunc(all, byRank)
+	places := map[kind]int{}
+	s.lines = nil
+	for _, e := range all {
+		k := kind{likeness: likenessOf(e.queued), parked: e.parked}
+		if !isLikeOthers(e.queued) {
+			k.alone = e.queued.Name
+		}
+		if _, ok := places[k]; !ok {
+			places[k], s.lines = len(s.lines), append(s.lines, nil)
+			s.set(e.index, func(p *model.Peer) { *p = e.queued })
+		}
+		s.lines[places[k]] = append(s.lines[places[k]], e)
+	}
+}
+
+func byRank(a, b entrant) int {
+	return cmp.Or(cmp.Compare(a.queued.Rank, b.queued.Rank), cmp.Compare(a.queued.Name, b.queued.Name))
+}
+
+// admit gives turns until the rules allow no more together.
+func (s *simulation) admit(at time.Time) (round []entrant) {
+	for {
+		slices.SortFunc(s.lines, func(a, b []entrant) int { return byRank(a[0], b[0]) })
+		fleets := map[string]turn.Fleet{}
+		for parked, peers := range s.peers {
+			fleets[parked] = turn.NewFleet(peers, at)
+		}
+		i := slices.IndexFunc(s.lines, func(line []entrant) bool { return fleets[line[0].parked].Wait(line[0].queued).Rule == "" })
+		if i < 0 {
+			return round
+		}
+		next, rest := s.lines[i][0], s.lines[i][1:]
+		round = append(round, next)
+		s.set(next.index, func(p *model.Peer) { p.Step, p.Token, p.Rank = model.StepDraining, "simulated", 0 })
+		if s.lines[i] = rest; len(rest) == 0 {
+			s.lines = slices.Delete(s.lines, i, i+1)
+		} else {
+			s.set(rest[0].index, func(p *model.Peer) { *p = rest[0].queued })
+		}
+	}
+}
+
+// finish ends a round's turns. Those that are under way for real have bowout's own cordon, which ends with them.
+func (s *simulation) finish(round []entrant, opens time.Time, underWay bool) {
+	var names []string
+	for _, e := range round {
+		names = append(names, e.queued.Name)
+		s.set(e.index, func(p *model.Peer) {
+			leaveQueue(p)
+			if p.Step, p.Token = "", ""; underWay {
+				p.Ready, p.Cordoned = true, false
+			}
+		})
+	}
+	if len(names) > 0 {
+		s.Order = append(s.Order, Round{names, opens})
+	}
+}
