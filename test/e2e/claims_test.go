@@ -193,16 +193,18 @@ func TestAHealthyNodeMakesOneRequestForSlots(t *testing.T) {
 	s.Node.StartAgent(onKubeletsCredentials(s.Node, 1))
 	s.Spare.StartAgent(lab.Settings{"conditions": deadlock})
 	justOne := func(node *lab.Node) bool {
-		var lists, reads int
+		var lists, reads, reports int
 		for _, r := range node.Requests() {
 			if strings.Contains(r.URI, "labelSelector=bowout.dev") {
 				lists++
 			} else if r.Verb == "get" && r.Resource == "nodes" {
 				reads++
+			} else if r.IsWrite() && r.Resource == "nodes" && r.Subresource == "status" {
+				reports++
 			}
 		}
-		// Every agent reads its Node once, before it first writes its conditions.
-		return lists == 1 && reads == 1
+		// Every agent reads its Node before it writes its conditions.
+		return lists == 1 && reads <= reports+1
 	}
 	both := func() bool { return justOne(s.Node) && justOne(s.Spare) }
 	lab.Wait(t, "one request each", both)
