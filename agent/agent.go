@@ -64,6 +64,7 @@ type Memory interface {
 	RememberPods(pods pass.RememberPods)
 	RememberGraces(graces pass.RememberGraces)
 	RememberCordon(cordon pass.RememberCordon)
+	RememberTurn(turn pass.RememberTurn)
 }
 
 // Runtime stops pods through the host. Every method returns once its context ends.
@@ -105,6 +106,10 @@ type Turns interface {
 	WriteTurn(ctx context.Context, write pass.WriteTurn) pass.TurnWritten
 	ListPeers(ctx context.Context, list pass.ListPeers) pass.PeersListed
 	FollowQueue(ctx context.Context, follow pass.FollowQueue, report func(pass.Event))
+	CheckEvictions(ctx context.Context, check pass.CheckEvictions) pass.EvictionsChecked
+	CountHealthy(ctx context.Context, count pass.CountHealthy) pass.HealthyCounted
+	Recount(ctx context.Context, recount pass.Recount) pass.Recounted
+	CheckControlPlane(ctx context.Context) pass.ControlPlaneChecked
 }
 
 // Sentinels reports the files that ask for a reboot, until ctx ends.

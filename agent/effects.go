@@ -93,6 +93,16 @@ func (l *actor) startEffect(ctx context.Context, effect pass.Effect) {
 		ask("peers", strconv.Itoa(int(e.For)), func(ctx context.Context) pass.Event { return l.Turns.ListPeers(ctx, e) })
 	case pass.FollowQueue:
 		l.followQueue(ctx, e)
+	case pass.CheckEvictions:
+		ask("evictions", "", func(ctx context.Context) pass.Event { return l.Turns.CheckEvictions(ctx, e) })
+	case pass.CountHealthy:
+		ask("healthy", "", func(ctx context.Context) pass.Event { return l.Turns.CountHealthy(ctx, e) })
+	case pass.Recount:
+		ask("recount", "", func(ctx context.Context) pass.Event { return l.Turns.Recount(ctx, e) })
+	case pass.CheckControlPlane:
+		ask("control plane", "", func(ctx context.Context) pass.Event { return l.Turns.CheckControlPlane(ctx) })
+	case pass.RememberTurn:
+		l.Memory.RememberTurn(e)
 	case pass.RunCheckHooks:
 		node := l.nodeName
 		ask("check hooks", "", func(ctx context.Context) pass.Event { return l.Hooks.Check(ctx, node, e) })

@@ -66,6 +66,7 @@
 #max-unavailable: 1
 # Example. These Nodes do not count as out when NotReady or cordoned.
 #parked-nodes: pool=spare
+#reboot-zone-label: topology.kubernetes.io/zone
 #reboot-timeout: 30m
 #reboot-soak: 1m
 #hooks-dir: /etc/bowout/hooks.d

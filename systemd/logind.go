@@ -127,6 +127,22 @@ func (l *Logind) Preparing(ctx context.Context) (bool, error) {
 	return preparing, l.diagnose(ctx, "read PreparingForShutdown", err)
 }
 
+// Scheduled returns the shutdown that someone has set for later, as with shutdown -h +30. Its action is empty if there is none.
+func (l *Logind) Scheduled(ctx context.Context) (action string, at time.Time, err error) {
+	var scheduled struct {
+		Action string
+		Micros uint64
+	}
+	if err := l.call(ctx, getProperty, logindManager, "ScheduledShutdown").Store(&scheduled); err != nil {
+		return "", time.Time{}, l.diagnose(ctx, "read ScheduledShutdown", err)
+	}
+	// A shutdown that is under way has an action and no time, and shutdown -k only pretends.
+	if scheduled.Micros == 0 || scheduled.Micros > math.MaxInt64 || strings.HasPrefix(scheduled.Action, "dry-") {
+		return "", time.Time{}, nil
+	}
+	return scheduled.Action, time.UnixMicro(int64(scheduled.Micros)), nil
+}
+
 // Inhibitor is a lock that some process holds.
 type Inhibitor struct {
 	What, Who, Why, Mode string

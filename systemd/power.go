@@ -112,23 +112,29 @@ func (m manager) cancelOtherEndings(ctx context.Context) error {
 	return nil
 }
 
-// RebootUnlessBlocked asks logind for a reboot, or returns a block lock that is in the
-// way. It looks for those itself, since before version 257 logind lets root past them.
+// RebootUnlessBlocked asks logind for a reboot, or names the block lock or the scheduled shutdown that is in the way.
+// It looks for those itself, since logind would drop the schedule, and before version 257 lets root past a lock.
 // With dryRun it only looks.
-func (s System) RebootUnlessBlocked(ctx context.Context, dryRun bool) (*Inhibitor, error) {
+func (s System) RebootUnlessBlocked(ctx context.Context, dryRun bool) (obstacle string, err error) {
 	l, err := s.Logind(ctx)
 	if err != nil {
-		return nil, err
+		return "", err
 	}
 	defer l.Close()
 	locks, err := l.Inhibitors(ctx)
 	if err != nil {
-		return nil, err
+		return "", err
 	}
 	for _, lock := range locks {
 		if strings.HasPrefix(lock.Mode, "block") && lock.coversShutdown() {
-			return &lock, nil
+			return fmt.Sprintf("the block lock of %.60q (pid %d): %.120q", lock.Who, lock.PID, lock.Why), nil
 		}
+	}
+	switch action, at, err := l.Scheduled(ctx); {
+	case err != nil:
+		return "", err
+	case action != "":
+		return fmt.Sprintf("the %.20s that is scheduled for %s; shutdown -c cancels it", action, at.UTC().Format("Mon 2 Jan 15:04 MST")), nil
 	}
 	if !dryRun {
 		wait, cancel := context.WithTimeout(ctx, powerTimeout)
@@ -139,5 +145,5 @@ func (s System) RebootUnlessBlocked(ctx context.Context, dryRun bool) (*Inhibito
 	if errors.Is(err, ErrShuttingDown) {
 		err = nil
 	}
-	return nil, err
+	return "", err
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"regexp"
 	"slices"
+	"strings"
 	"unicode/utf8"
 )
 
@@ -20,6 +21,22 @@ func (m Mistakes) Affect(name string) bool { return m.err != nil && affects(m.er
 // AffectNode reports whether it is in doubt which cluster, or which Node, was meant.
 func (m Mistakes) AffectNode() bool {
 	return slices.ContainsFunc([]string{"kubeconfig", "node-name", "api-server"}, m.Affect)
+}
+
+// OnlyReboots reports whether there are mistakes, and all are in settings that nothing but a reboot's turn reads.
+func (m Mistakes) OnlyReboots() bool { return m.err != nil && onlyReboots(m.err) }
+
+func onlyReboots(err error) bool {
+	if joined, ok := err.(interface{ Unwrap() []error }); ok {
+		return !slices.ContainsFunc(joined.Unwrap(), func(err error) bool { return !onlyReboots(err) })
+	}
+	known, _ := errors.AsType[mistake](err)
+	other := func(name string) bool { return name != "" && !forReboots(name) }
+	return slices.ContainsFunc(known.settings, forReboots) && !slices.ContainsFunc(known.settings, other)
+}
+
+func forReboots(name string) bool {
+	return strings.HasPrefix(name, "reboot") || slices.Contains([]string{"time-zone", "max-unavailable", "parked-nodes"}, name)
 }
 
 // mistake is an error that affects only the named settings. Any other error affects all.
@@ -45,6 +62,9 @@ func meantSettings(key string) []string {
 	}
 	if name, typo := closestSetting(key); typo {
 		return []string{name}
+	}
+	if forReboots(key) { // such as kured's reboot-days
+		return []string{"reboots"}
 	}
 	return nil
 }

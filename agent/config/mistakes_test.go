@@ -42,3 +42,26 @@ func TestAFileThatCannotBeReadAffectsEverySetting(t *testing.T) {
 		t.Errorf("%v leaves settings undoubted", mistakes.Err())
 	}
 }
+
+func TestAMistakeInTheSettingsOfRebootsIsToldFromAnyOther(t *testing.T) {
+	for text, want := range map[string]bool{
+		"reboot-windows: [Sut 23:00+3h]":             true,
+		"reboot-windows: [Sat 23:00+3h":              true,
+		"reboot-windows:\n  - [Sat 23:00+3h":         true,
+		"reboot-days: Sat\ntime-zone: Europe/Berlni": true,
+		"max-unavailable: 0":                         true,
+		"reboot-zone-label: a rack":                  true,
+		"reboots: always\nwindow: 300":               false,
+		"conditions:\n- A\nreboot-windows: [":        false,
+		"zebra: 1":                                   false,
+		"reboots: off":                               false,
+	} {
+		path := filepath.Join(t.TempDir(), "config.yaml")
+		if err := os.WriteFile(path, []byte("node-name: worker-1\n"+text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		if _, mistakes := loadDespiteMistakes(&pflag.FlagSet{}, nil, path); mistakes.OnlyReboots() != want {
+			t.Errorf("%q: got %t for %v", text, !want, mistakes.Err())
+		}
+	}
+}

@@ -19,7 +19,7 @@ func publishedSettings() []string {
 		"window", "budgets", "unmanaged-pods", "emptydir-pods", "control-plane-network", tierRules,
 		"settle", "handover", "min-hold", "stop-in-place", "dry-run",
 		"aws-rebalance", "notice-leads", "conditions", "condition-slots",
-		"reboots", "reboot-windows", "time-zone", "max-unavailable", "parked-nodes", "reboot-timeout", "reboot-soak",
+		"reboots", "reboot-windows", "time-zone", "max-unavailable", "parked-nodes", "reboot-zone-label", "reboot-timeout", "reboot-soak",
 	}
 }
 
@@ -30,6 +30,9 @@ func (c Config) Published() map[string]string {
 		if s, ok := publishedSetting(value.Name); ok {
 			published[s.name] = s.canonical(value.Value)
 		}
+	}
+	if c.Reboots.Mistake != "" {
+		published["reboots"] = "off"
 	}
 	return published
 }

@@ -115,6 +115,8 @@ func settings() []setting {
 			parser: newParser(kindLimit, model.ParseLimit, func(c *Config, v model.Limit) { c.Reboots.Limit = v })},
 		{name: "parked-nodes", help: "Nodes that do not count as out when NotReady or cordoned",
 			parser: newParser(kindSelector, parseSelector, func(c *Config, v string) { c.Reboots.Parked = v })},
+		{name: "reboot-zone-label", defaultText: model.DefaultZoneLabel, help: "the label that all nodes which are out must share, or off",
+			parser: newParser(kindName, parseZoneLabel, func(c *Config, v string) { c.Reboots.ZoneLabel = v })},
 		{name: "reboot-timeout", defaultText: "30m", help: "longest time for a reboot's drain, and again for the return",
 			parser: newParser(kindDuration, parseTimeLimit, func(c *Config, v time.Duration) { c.Reboots.Timeout = v })},
 		{name: "reboot-soak", defaultText: "1m", help: "how long a rebooted node must be well before its turn ends",

@@ -223,6 +223,19 @@ func parseSelector(text string) (string, error) {
 	return parseText(strings.TrimSpace(text))
 }
 
+// parseZoneLabel returns the default as empty.
+func parseZoneLabel(text string) (string, error) {
+	switch {
+	case text == model.DefaultZoneLabel:
+		return "", nil
+	case slices.Contains([]string{model.NoZoneLabel, "none", "false", "no"}, strings.ToLower(text)): // Helm rewrites a bare off as false
+		return model.NoZoneLabel, nil
+	case len(validation.IsQualifiedName(text)) > 0:
+		return "", fmt.Errorf("%.60q is not a label's key: use one such as example.com/rack, or off", text)
+	}
+	return text, nil
+}
+
 func parseTimeLimit(text string) (time.Duration, error) {
 	d, err := parseDuration(text)
 	if err == nil && d < time.Second {

@@ -113,8 +113,9 @@ func (c *cluster) Reconnect(p *pass.Pass, demand pass.Demand, progress pass.Prog
 	if c.options.Command {
 		return // its client is new, and always urgent
 	}
-	on := progress.UnderWay() || !progress.Deadline.IsZero() || marks.Restoring
 	relist := progress.Fresh || c.shouldProbeAPI(p, demand, progress)
+	// A node that is cordoned and empty is drained in the very pass that asks for the relist.
+	on := relist || progress.UnderWay() || !progress.Deadline.IsZero() || marks.Restoring
 	if on != c.urgent || relist {
 		c.urgent = on
 		p.Do(pass.Reconnect{On: on})

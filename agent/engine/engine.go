@@ -75,7 +75,7 @@ func New(options Options, now time.Time) *Engine {
 		e.causes = cause.NewCommand(*options.Manual)
 	} else {
 		e.recovery.BootID = options.BootID
-		e.causes = cause.NewAgent(cause.Options{BootID: options.BootID, Window: options.Window, Conditions: options.Conditions, Slots: options.Slots, Reboots: reboot.New(options.Reboots, options.BootID)})
+		e.causes = cause.NewAgent(cause.Options{BootID: options.BootID, Window: options.Window, Conditions: options.Conditions, Slots: options.Slots, Reboots: reboot.New(options.Reboots, options.Policy, options.BootID)})
 	}
 	return e
 }

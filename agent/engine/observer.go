@@ -243,7 +243,7 @@ func (r *rebootNeed) demand(p *pass.Pass, n *model.Node, demand *pass.Demand) {
 		return
 	}
 	p.WakeAt(n.Turn.NextPauseEnd(p.Now))
-	waiting := turn.StoppedBy(r.settings.Mode, n, p.Now)
+	waiting := r.settings.StoppedBy(n, p.Now)
 	if opens, _ := r.settings.Schedule.Next(p.Now); waiting == "" && !skipsWindow && opens.After(p.Now) {
 		waiting = "its window, which opens at " + opens.UTC().Format(time.RFC3339)
 		p.WakeAt(opens)

@@ -74,7 +74,9 @@ func TestATurnThatTimesOutInItsDrainNamesThePod(t *testing.T) {
 }
 
 func TestATurnThatIsCalledOffSaysAtOnceWhatItWaitsFor(t *testing.T) {
-	r := draining(t)
+	r := newTurnRig(t, nil, awaited(app("job")))
+	r.need()
+	r.run(5 * s)
 	r.changeNode(func(n *model.Node) { n.Held = true })
 	state := model.ParseRebootState(one[pass.WriteTurn](r.rig).To.State)
 	r.wantPhrase("what it waits for", state.Waiting, "bowout.dev/hold")
@@ -168,8 +170,10 @@ func TestOneRequestEndsOneWaitForARetry(t *testing.T) {
 }
 
 func TestAPerNodePodThatIsTerminatingIsNotExpectedBack(t *testing.T) {
-	r := draining(t)
+	r := newTurnRig(t, nil, app("web"), daemon("logs"))
 	r.send(r.changePod("logs", r.terminate(time.Hour)))
+	r.need()
+	r.run(5 * s)
 	r.finishDrain()
 	wantList(r, "the pods that must return", r.state().PerNode, nil)
 }

@@ -26,6 +26,11 @@ type turnRig struct {
 	lists              int
 	following          bool
 	reboots, checks    int
+	// closed is the pod that a budget would not let go, and peerDown what is wrong with the rest of the control plane.
+	closed, peerDown string
+	// count is the one budget or Service, if it has a name.
+	count    model.HealthyCount
+	lastTurn pass.LastTurn
 }
 
 func newTurnRig(t *testing.T, change func(*turn.Settings), pods ...*model.Pod) *turnRig {
@@ -88,6 +93,7 @@ func (r *turnRig) answerOnce() (answered bool) {
 		}
 		events = append(events, pass.RebootAnswered{DryRun: reboot.DryRun, Refusal: refusal})
 	}
+	events = append(events, r.answerAboutWorkloads()...)
 	answered = len(events) > 0
 	if r.following && r.deny != "" {
 		events = append(events, pass.QueueSeen{Denied: r.deny})
@@ -96,6 +102,33 @@ func (r *turnRig) answerOnce() (answered bool) {
 	}
 	r.send(events...)
 	return answered || slices.ContainsFunc(r.effects, func(e pass.Effect) bool { _, ok := e.(pass.WriteTurn); return ok })
+}
+
+func (r *turnRig) answerAboutWorkloads() (events []pass.Event) {
+	for _, check := range take[pass.CheckEvictions](r.rig) {
+		var checked pass.EvictionsChecked
+		if slices.ContainsFunc(check.Pods, func(pod model.Pod) bool { return pod.Name == r.closed }) {
+			checked = pass.EvictionsChecked{UID: r.closed, Refusal: "the budget of " + r.closed}
+		}
+		events = append(events, checked)
+	}
+	for range take[pass.CountHealthy](r.rig) {
+		var counted pass.HealthyCounted
+		if r.count.Name != "" {
+			counted.Counts = []model.HealthyCount{r.count}
+		}
+		events = append(events, counted)
+	}
+	for range take[pass.Recount](r.rig) {
+		events = append(events, pass.Recounted{Count: r.count, Gone: r.count.Name == "", Problem: r.listFails})
+	}
+	for range take[pass.CheckControlPlane](r.rig) {
+		events = append(events, pass.ControlPlaneChecked{Refusal: r.peerDown})
+	}
+	for _, remember := range take[pass.RememberTurn](r.rig) {
+		r.lastTurn = remember.LastTurn
+	}
+	return events
 }
 
 func (r *turnRig) need() { r.send(pass.SentinelSeen{Path: sentinel, Modified: r.now}) }
@@ -263,10 +296,16 @@ func TestANodeJoinsTheQueueAsItsPauseEnds(t *testing.T) {
 
 func TestWhatKeepsANodeOutOfTheQueue(t *testing.T) {
 	for waiting, block := range map[string]func(*turnRig, bool){
-		"this node to be resumed":  func(r *turnRig, on bool) { r.changeNode(func(n *model.Node) { n.Turn.Paused = pauseIf(on) }) },
-		"this node to be unparked": func(r *turnRig, on bool) { r.changeNode(func(n *model.Node) { n.Turn.Parking = pauseIf(on) }) },
-		"the fleet to be resumed":  func(r *turnRig, on bool) { r.changeNode(func(n *model.Node) { n.Turn.FleetPaused = pauseIf(on) }) },
-		"bowout.dev/hold":          func(r *turnRig, on bool) { r.changeNode(func(n *model.Node) { n.Held = on }) },
+		"this node to be resumed":   func(r *turnRig, on bool) { r.changeNode(func(n *model.Node) { n.Turn.Paused = pauseIf(on) }) },
+		"this node to be unparked":  func(r *turnRig, on bool) { r.changeNode(func(n *model.Node) { n.Turn.Parking = pauseIf(on) }) },
+		"the fleet to be resumed":   func(r *turnRig, on bool) { r.changeNode(func(n *model.Node) { n.Turn.FleetPaused = pauseIf(on) }) },
+		"bowout.dev/hold":           func(r *turnRig, on bool) { r.changeNode(func(n *model.Node) { n.Held = on }) },
+		"someone else has cordoned": func(r *turnRig, on bool) { r.changeNode(func(n *model.Node) { n.Marks.Cordoned = on }) },
+		"its removal":               func(r *turnRig, on bool) { r.changeNode(func(n *model.Node) { n.Peer.Leaving = on }) },
+		"etcd on other": func(r *turnRig, on bool) {
+			r.peerDown = map[bool]string{true: "etcd on other"}[on]
+			r.changeNode(func(n *model.Node) { n.Peer.ControlPlane = true })
+		},
 		"did not set": func(r *turnRig, on bool) {
 			r.changeNode(func(n *model.Node) { n.Turn.Turn = map[bool]string{true: "mine"}[on] })
 		},
@@ -286,10 +325,10 @@ func TestWhatKeepsANodeOutOfTheQueue(t *testing.T) {
 			r.run(time.Minute)
 			r.wantStep(model.StepWaiting, waiting)
 			wantEqual(r, "the place in the queue", r.node.Turn.Queue, "")
-			wantEqual(r, "in service", r.inService(), true)
+			wantEqual(r, "the record", r.node.Marks.Record, "")
 			wantEqual(r, "the reason on the Node", strings.Contains(r.node.Turn.State, waiting), true)
 			block(r, false)
-			r.run(20 * s)
+			r.run(25 * s)
 			wantEqual(r, "the number of reboots", r.reboots, 1)
 		})
 	}
@@ -415,7 +454,7 @@ func TestATurnThatEndsLeavesTheClaimOfACondition(t *testing.T) {
 	r.wantSlot("admitted")
 	slot := r.node.Turn.Slot
 	r.send(pass.SentinelSeen{})
-	r.run(s)
+	r.run(5 * s)
 	if want := (model.TurnMarks{Turn: model.SlotToken, Slot: slot}); r.node.Turn != want {
 		t.Errorf("the marks are %+v, want %+v", r.node.Turn, want)
 	}

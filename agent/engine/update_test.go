@@ -52,6 +52,9 @@ func TestAFailedUpdateIsAHaltThatKeepsTheCordonUntilItIsReleased(t *testing.T) {
 	r.listHooks()
 	r.run(s)
 	wantEqual(r, "in service", r.inService(), true)
+	wantEqual(r, "in its turn until all is back", r.inTurn(), true)
+	r.daemonReady(true)
+	r.run(2 * time.Minute)
 	wantEqual(r, "the marks", r.node.Turn, model.TurnMarks{})
 	wantEqual(r, "the number of reboots", r.reboots, 0)
 }
@@ -81,6 +84,8 @@ func TestNothingThatEndsATurnKillsItsUpdate(t *testing.T) {
 				r.wantCordon(name != "an uncordon")
 				if r.endHook(update, result); result == pass.HookRan {
 					r.endHook(r.wantHook("drained/tidy"), pass.HookRan)
+					r.run(s)
+					r.listHooks()
 				}
 				r.run(time.Minute)
 				wantEqual(r, "a halt to others", r.peers()[1].Halts(r.now), result == pass.HookFailed)

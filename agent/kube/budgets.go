@@ -42,11 +42,17 @@ func (c *Client) WatchBudgets(ctx context.Context, namespace string, report func
 
 // Budgets lists a namespace's PDBs.
 func (c *Client) Budgets(ctx context.Context, namespace string) ([]model.Budget, error) {
-	var list policyv1.PodDisruptionBudgetList
-	if err := c.api.Do(ctx, budgetsIn(namespace), &list); conn.AnswerOf(err).Code == problem.APIForbidden {
+	budgets, err := c.listBudgets(ctx, budgetsIn(namespace))
+	if conn.AnswerOf(err).Code == problem.APIForbidden {
 		return nil, listError("disruption budgets", err)
-	} else if err != nil {
-		return nil, listError("the disruption budgets in "+namespace, err)
+	}
+	return budgets, listError("the disruption budgets in "+namespace, err)
+}
+
+func (c *Client) listBudgets(ctx context.Context, request conn.Request) ([]model.Budget, error) {
+	var list policyv1.PodDisruptionBudgetList
+	if err := c.api.Do(ctx, request, &list); err != nil {
+		return nil, err
 	}
 	budgets := make([]model.Budget, len(list.Items))
 	for i := range list.Items {

@@ -133,5 +133,6 @@ func ordersPatch(from *model.Node, to model.TurnMarks) *patch {
 	p.annotations.change(model.PausedKey, string(from.Turn.Paused), string(to.Paused))
 	p.annotations.change(model.FleetPausedKey, string(from.Turn.FleetPaused), string(to.FleetPaused))
 	p.annotations.change(model.ParkedKey, string(from.Turn.Parking), string(to.Parking))
+	p.autoscalers(from.Turn, to)
 	return p
 }

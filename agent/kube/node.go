@@ -1,12 +1,12 @@
 package kube
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -108,6 +108,8 @@ func nodeOf(n *corev1.Node) *model.Node {
 	}
 	noteBlank(n.Annotations, recordKey, handledKey, unreadableKey, model.RebootStateKey, model.SlotKey, model.RebootRequestKey)
 	noteBlank(n.Annotations, model.PausedKey, model.FleetPausedKey, model.ParkedKey)
+	autoscalerKeys := model.AutoscalerKeys()
+	noteBlank(n.Annotations, autoscalerKeys[:]...)
 	noteBlank(n.Labels, sealKey, model.TurnLabel, model.QueueLabel)
 	for _, taint := range n.Spec.Taints {
 		if taint.Effect != corev1.TaintEffectNoSchedule {
@@ -143,12 +145,16 @@ func has(keys map[string]string, key string) bool {
 
 // isControlPlane is the one meaning of "control plane", for drains and for reboots.
 func isControlPlane(n *corev1.Node) bool {
-	return slices.ContainsFunc([]string{
+	return slices.ContainsFunc(controlPlaneLabels(), func(label string) bool { return has(n.Labels, label) })
+}
+
+func controlPlaneLabels() []string {
+	return []string{
 		"node-role.kubernetes.io/control-plane",
 		"node-role.kubernetes.io/master",
 		"node-role.kubernetes.io/etcd",             // k3s and RKE2 can run etcd on nodes that have no API server
 		"node.kubernetes.io/microk8s-controlplane", // MicroK8s sets no role
-	}, func(label string) bool { return has(n.Labels, label) })
+	}
 }
 
 // hasGPUs goes by labels too, since the capacity appears only once a device plugin runs.
@@ -176,7 +182,7 @@ func managedByRancher(n *corev1.Node) bool {
 // factsOf returns what the rules for reboots read of a Node, but for Parked.
 func factsOf(n *corev1.Node) model.PeerFacts {
 	return model.PeerFacts{
-		Name: n.Name, Zone: cmp.Or(n.Labels[corev1.LabelTopologyZone], n.Labels[corev1.LabelFailureDomainBetaZone]),
+		Name: n.Name, Zone: model.ZoneOf(n.Labels, ""), Joining: neverReady(n), GoingDown: goingDown(n),
 		ControlPlane: isControlPlane(n), Cordoned: n.Spec.Unschedulable,
 		Ready: slices.ContainsFunc(n.Status.Conditions, func(c corev1.NodeCondition) bool {
 			return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
@@ -186,6 +192,29 @@ func factsOf(n *corev1.Node) model.PeerFacts {
 			return t.Key == "ToBeDeletedByClusterAutoscaler" || t.Key == "karpenter.sh/disrupted"
 		}),
 	}
+}
+
+// neverReady reports whether a Node is still as it registered. In doubt it is not, and counts as out.
+func neverReady(n *corev1.Node) bool {
+	const skew = 5 * time.Second
+	i := slices.IndexFunc(n.Status.Conditions, func(c corev1.NodeCondition) bool { return c.Type == corev1.NodeReady })
+	if i < 0 {
+		return true
+	}
+	ready := n.Status.Conditions[i]
+	unchanged := ready.Status == corev1.ConditionFalse && !ready.LastTransitionTime.IsZero() && ready.LastTransitionTime.Sub(n.CreationTimestamp.Time) <= skew
+	// The taint that a Node is created with has no time. One that was lifted and set again does.
+	taintedAgain := n.Status.NodeInfo.BootID != "" && slices.ContainsFunc(n.Spec.Taints, func(t corev1.Taint) bool {
+		return t.Key == corev1.TaintNodeNotReady && t.Effect == corev1.TaintEffectNoSchedule && t.TimeAdded != nil
+	})
+	return unchanged && !taintedAgain || ready.Reason == "NodeStatusNeverUpdated"
+}
+
+// goingDown goes by bowout's record, and by the taint under which Karpenter reboots a node.
+func goingDown(n *corev1.Node) bool {
+	record, _ := model.ParseRecord(n.Annotations[recordKey]) // one that cannot be read says nothing
+	return record != nil && slices.ContainsFunc(record.Causes, func(c model.Cause) bool { return c.GoingDown && !c.Done }) ||
+		slices.ContainsFunc(n.Spec.Taints, func(t corev1.Taint) bool { return t.Key == "karpenter.sh/rebooting" })
 }
 
 func labelledNode(n *corev1.Node) model.LabelledNode {

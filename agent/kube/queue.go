@@ -27,7 +27,7 @@ const (
 
 // ListPeers lists the Nodes that a claim is judged by. The list is consistent: it has every claim that was stored before it began.
 func (c *Client) ListPeers(ctx context.Context, list pass.ListPeers) pass.PeersListed {
-	peers, _, err := c.allPeers(ctx, list.For, parkedSelector(list.Parked))
+	peers, _, err := c.allPeers(ctx, list.For, newPeerReader(list.Parked, list.ZoneLabel))
 	if err != nil {
 		return pass.PeersListed{For: list.For, Problem: conn.ErrorText(err), Denied: apierrors.IsForbidden(err)}
 	}
@@ -57,7 +57,7 @@ func (c *Client) FollowQueue(ctx context.Context, follow pass.FollowQueue, repor
 // followQueueOnce returns nil when the node's place in the queue has changed.
 func (c *Client) followQueueOnce(ctx context.Context, follow pass.FollowQueue, report func(pass.Event)) error {
 	if follow.For == pass.ForSlot {
-		return c.followFleet(ctx, follow.For, model.Peer{}, labels.Nothing(), report)
+		return c.followFleet(ctx, follow.For, model.Peer{}, newPeerReader("", ""), report)
 	}
 	name, err := c.nodeName(ctx)
 	if err != nil {
@@ -67,13 +67,13 @@ func (c *Client) followQueueOnce(ctx context.Context, follow pass.FollowQueue, r
 	if err := c.get(ctx, &own, nodesPath, name); err != nil {
 		return fmt.Errorf("read Node %s: %w", name, err)
 	}
-	parked := parkedSelector(follow.Parked)
-	self := peerOf(&own, parked)
+	reader := newPeerReader(follow.Parked, follow.ZoneLabel)
+	self := reader.read(&own)
 	self.Rank = follow.Rank
 
 	var ahead model.Peer
 	older := conn.Get(nodesPath).With(byLabel, model.QueueLabel+"<"+strconv.FormatInt(follow.Rank, 10))
-	version, err := c.pagePeers(ctx, older, parked, firstPage, func(page []model.Peer) bool {
+	version, err := c.pagePeers(ctx, older, reader, firstPage, func(page []model.Peer) bool {
 		ahead = model.NearestPeer(page, self, time.Now())
 		return ahead.Name == ""
 	})
@@ -81,14 +81,14 @@ func (c *Client) followQueueOnce(ctx context.Context, follow pass.FollowQueue, r
 	case err != nil:
 		return err
 	case ahead.Name == "":
-		return c.followFleet(ctx, follow.For, self, parked, report)
+		return c.followFleet(ctx, follow.For, self, reader, report)
 	}
 	report(pass.QueueSeen{Behind: ahead.Name})
-	return c.followPeer(ctx, ahead, self, parked, version)
+	return c.followPeer(ctx, ahead, self, reader, version)
 }
 
 // followPeer watches one Node for as long as it precedes this one.
-func (c *Client) followPeer(ctx context.Context, ahead, self model.Peer, parked labels.Selector, version string) error {
+func (c *Client) followPeer(ctx context.Context, ahead, self model.Peer, reader peerReader, version string) error {
 	watching, end := context.WithCancel(ctx)
 	defer end()
 	expiry := time.AfterFunc(time.Until(ahead.Expires), end)
@@ -98,7 +98,7 @@ func (c *Client) followPeer(ctx context.Context, ahead, self model.Peer, parked 
 		if !ok {
 			return
 		}
-		if ahead = peerOf(node, parked); event.Type == watch.Deleted || !ahead.Precedes(self, time.Now()) {
+		if ahead = reader.read(node); event.Type == watch.Deleted || !ahead.Precedes(self, time.Now()) {
 			end()
 		}
 		expiry.Reset(time.Until(ahead.Expires))
@@ -110,8 +110,8 @@ func (c *Client) followPeer(ctx context.Context, ahead, self model.Peer, parked 
 }
 
 // followFleet reports the Nodes that a claim is judged by, for as long as none precedes this one.
-func (c *Client) followFleet(ctx context.Context, kind pass.ClaimKind, self model.Peer, parked labels.Selector, report func(pass.Event)) error {
-	listed, version, err := c.allPeers(ctx, kind, parked)
+func (c *Client) followFleet(ctx context.Context, kind pass.ClaimKind, self model.Peer, reader peerReader, report func(pass.Event)) error {
+	listed, version, err := c.allPeers(ctx, kind, reader)
 	if err != nil {
 		return err
 	}
@@ -128,7 +128,7 @@ func (c *Client) followFleet(ctx context.Context, kind pass.ClaimKind, self mode
 		if !ok {
 			return
 		}
-		switch peer := peerOf(node, parked); {
+		switch peer := reader.read(node); {
 		case event.Type == watch.Deleted:
 			delete(peers, peer.Name)
 		case peer.Precedes(self, time.Now()):
@@ -147,8 +147,8 @@ func (c *Client) followFleet(ctx context.Context, kind pass.ClaimKind, self mode
 	return err
 }
 
-func (c *Client) allPeers(ctx context.Context, kind pass.ClaimKind, parked labels.Selector) (peers []model.Peer, version string, err error) {
-	version, err = c.pagePeers(ctx, peersFor(kind), parked, fullPage, func(page []model.Peer) bool {
+func (c *Client) allPeers(ctx context.Context, kind pass.ClaimKind, reader peerReader) (peers []model.Peer, version string, err error) {
+	version, err = c.pagePeers(ctx, peersFor(kind), reader, fullPage, func(page []model.Peer) bool {
 		peers = append(peers, page...)
 		return true
 	})
@@ -156,7 +156,7 @@ func (c *Client) allPeers(ctx context.Context, kind pass.ClaimKind, parked label
 }
 
 // pagePeers lists Nodes consistently, a page at a time, for as long as visit asks for more.
-func (c *Client) pagePeers(ctx context.Context, from conn.Request, parked labels.Selector, first int64, visit func([]model.Peer) (more bool)) (version string, err error) {
+func (c *Client) pagePeers(ctx context.Context, from conn.Request, reader peerReader, first int64, visit func([]model.Peer) (more bool)) (version string, err error) {
 	err = followPages(from, first, fullPage, func(request conn.Request) (string, error) {
 		var list corev1.NodeList
 		if err := c.api.Do(ctx, request, &list); err != nil {
@@ -164,7 +164,7 @@ func (c *Client) pagePeers(ctx context.Context, from conn.Request, parked labels
 		}
 		page := make([]model.Peer, len(list.Items))
 		for i := range list.Items {
-			page[i] = peerOf(&list.Items[i], parked)
+			page[i] = reader.read(&list.Items[i])
 		}
 		if version = list.ResourceVersion; !visit(page) {
 			return "", nil
@@ -174,17 +174,23 @@ func (c *Client) pagePeers(ctx context.Context, from conn.Request, parked labels
 	return version, err
 }
 
-// parkedSelector reads parked-nodes. One that is empty or cannot be read parks no Node.
-func parkedSelector(text string) labels.Selector {
-	selector, err := labels.Parse(text)
-	if err != nil || selector.Empty() {
-		return labels.Nothing()
-	}
-	return selector
+// peerReader reads Nodes as this node's settings have it.
+type peerReader struct {
+	parked    labels.Selector
+	zoneLabel string
 }
 
-func peerOf(n *corev1.Node, parked labels.Selector) model.Peer {
+// newPeerReader takes parked-nodes and reboot-zone-label. A selector that is empty or cannot be read parks no Node.
+func newPeerReader(parked, zoneLabel string) peerReader {
+	selector, err := labels.Parse(parked)
+	if err != nil || selector.Empty() {
+		selector = labels.Nothing()
+	}
+	return peerReader{selector, zoneLabel}
+}
+
+func (r peerReader) read(n *corev1.Node) model.Peer {
 	facts := factsOf(n)
-	facts.Parked = parked.Matches(labels.Set(n.Labels))
+	facts.Parked, facts.Zone = r.parked.Matches(labels.Set(n.Labels)), model.ZoneOf(n.Labels, r.zoneLabel)
 	return model.NewPeer(facts, model.TurnMarksOf(n.Labels, n.Annotations))
 }

@@ -53,5 +53,12 @@ func turnPatch(write pass.WriteTurn) *patch {
 	p.labels.set(model.TurnLabel, from.Turn, to.Turn)
 	p.labels.change(model.QueueLabel, from.Queue, to.Queue)
 
+	p.autoscalers(from, to)
 	return p
+}
+
+func (p *patch) autoscalers(from, to model.TurnMarks) {
+	for i, key := range model.AutoscalerKeys() {
+		p.annotations.change(key, from.Autoscalers[i], to.Autoscalers[i])
+	}
 }

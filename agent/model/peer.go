@@ -1,6 +1,7 @@
 package model
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"hash/fnv"
@@ -15,10 +16,31 @@ type PeerFacts struct {
 	ControlPlane bool
 	Ready        bool
 	Cordoned     bool
+	// Joining is true if the Node has never been Ready.
+	Joining bool
+	// GoingDown is true if the Node shows that its host is about to, though it may still be Ready.
+	GoingDown bool
 	// Leaving is true if the Node is being deleted, or an autoscaler is draining it.
 	Leaving bool
 	// Parked is true if the parked-nodes of whoever asks selects the Node.
 	Parked bool
+}
+
+// The values of reboot-zone-label that are the default, and that name no label.
+const (
+	DefaultZoneLabel = "topology.kubernetes.io/zone"
+	NoZoneLabel      = "off"
+)
+
+// ZoneOf reads a Node's failure domain. An empty zoneLabel is the default.
+func ZoneOf(labels map[string]string, zoneLabel string) string {
+	switch zoneLabel {
+	case NoZoneLabel:
+		return ""
+	case "", DefaultZoneLabel:
+		return cmp.Or(labels[DefaultZoneLabel], labels["failure-domain.beta.kubernetes.io/zone"])
+	}
+	return labels[zoneLabel]
 }
 
 // Peer is all that is kept of a Node to apply the rules. It can be compared.
@@ -89,10 +111,12 @@ func (p Peer) Out() string {
 		return "in its turn"
 	case p.Token != "":
 		return "drained for a condition"
-	case p.Parked:
+	case p.Parked, p.Joining:
 		return ""
 	case !p.Ready:
 		return "NotReady"
+	case p.GoingDown:
+		return "going down"
 	case p.Cordoned:
 		return "cordoned"
 	case p.Leaving:
@@ -100,6 +124,9 @@ func (p Peer) Out() string {
 	}
 	return ""
 }
+
+// Serves reports whether a Node that is out is only cordoned or being removed, so that it takes nothing from its zone.
+func (p Peer) Serves() bool { return p.Token == "" && p.Ready && !p.GoingDown }
 
 // sitsOut reports whether an operator has paused or parked this one Node.
 func (p Peer) sitsOut(now time.Time) bool { return p.Paused.Holds(now) || p.Parking.Holds(now) }
@@ -159,6 +186,9 @@ func (l Limit) Of(nodes int) int {
 	}
 	return max(1, l.n)
 }
+
+// OnlyOne reports whether the limit is one in a fleet of any size.
+func (l Limit) OnlyOne() bool { return !l.percent && l.n <= 1 }
 
 func (l Limit) String() string {
 	if l.percent {

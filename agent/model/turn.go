@@ -33,15 +33,18 @@ const SlotToken = "condition"
 type TurnMarks struct {
 	Turn, Queue          string
 	State, Slot, Request string
-	Paused, FleetPaused  Pause
-	Parking              Pause
+	// Autoscalers are the values of AutoscalerKeys, whoever set them.
+	Autoscalers         [2]string
+	Paused, FleetPaused Pause
+	Parking             Pause
 }
 
 // TurnMarksOf picks the marks out of a Node's labels and annotations.
 func TurnMarksOf(labels, annotations map[string]string) TurnMarks {
 	return TurnMarks{
 		Turn: labels[TurnLabel], Queue: labels[QueueLabel],
-		State: annotations[RebootStateKey], Slot: annotations[SlotKey], Request: annotations[RebootRequestKey],
+		Autoscalers: [2]string{annotations[AutoscalerKeys()[0]], annotations[AutoscalerKeys()[1]]},
+		State:       annotations[RebootStateKey], Slot: annotations[SlotKey], Request: annotations[RebootRequestKey],
 		Paused: pauseOf(annotations, PausedKey), FleetPaused: pauseOf(annotations, FleetPausedKey), Parking: pauseOf(annotations, ParkedKey),
 	}
 }
@@ -54,7 +57,7 @@ func (m TurnMarks) WithoutTurn() TurnMarks {
 	} else {
 		m.Turn = ""
 	}
-	return m
+	return m.LetAutoscalersBack()
 }
 
 // RebootStep is how far a node has come with its need of a reboot.
@@ -67,8 +70,10 @@ const (
 	// StepQueued waits for other nodes.
 	StepQueued RebootStep = "queued"
 	// StepClaimed has yet to learn whether all the claims together keep the rules.
-	StepClaimed   RebootStep = "claimed"
-	StepDraining  RebootStep = "draining"
+	StepClaimed  RebootStep = "claimed"
+	StepDraining RebootStep = "draining"
+	// StepUndoing has given its drain up, and waits for what that disturbed to recover.
+	StepUndoing   RebootStep = "undoing"
 	StepRebooting RebootStep = "rebooting"
 	// StepReturning has booted, and is not yet back in service for long enough.
 	StepReturning RebootStep = "returning"
@@ -88,6 +93,8 @@ type RebootState struct {
 	BootID string `json:"bootID"`
 	// Survived is true if the sentinel file has outlasted a turn's boot, so that only the request counts.
 	Survived bool `json:"survived,omitempty"`
+	// Repeats counts the reboots in a row soon after which the sentinel file came back.
+	Repeats int `json:"repeats,omitempty"`
 	// HookFailed names the drained hook whose failure has halted the turn.
 	HookFailed string `json:"hookFailed,omitempty"`
 
@@ -99,15 +106,26 @@ type RebootState struct {
 	// Expires is when others stop letting this node go first, since its agent may be dead.
 	// It is zero if they need not do so at all. A claim never expires.
 	Expires time.Time `json:"expires,omitzero"`
-	// Limit and Parked are the node's max-unavailable and parked-nodes.
-	Limit  string `json:"limit"`
-	Parked string `json:"parked,omitempty"`
+	// Yields is true if the node lets the others go first, since its turn would have to wait for a pod.
+	Yields bool `json:"yields,omitempty"`
+	// Limit, Parked and ZoneLabel are the node's max-unavailable, parked-nodes and reboot-zone-label.
+	ZoneLabel string `json:"zoneLabel,omitempty"`
+	Limit     string `json:"limit"`
+	Parked    string `json:"parked,omitempty"`
 	// Token is the claim's.
 	Token string `json:"token,omitempty"`
 	// Began is when the claim was made.
 	Began time.Time `json:"began,omitzero"`
-	// PerNode names the DaemonSets and static pods that were Ready before the reboot.
-	PerNode []string `json:"perNode,omitempty"`
+	// CordonOnly is true while a drain evicts nothing, since one of its pods cannot go yet. WaitEnded is when that ended.
+	CordonOnly bool      `json:"cordonOnly,omitempty"`
+	WaitEnded  time.Time `json:"waitEnded,omitzero"`
+	// Replaced has what each of AutoscalerKeys was before the turn set it, which is empty if it was not there.
+	Replaced map[string]string `json:"replaced,omitempty"`
+	// PerNode names the DaemonSets and static pods that were Ready before the reboot, and Workloads the other controllers.
+	PerNode   []string `json:"perNode,omitempty"`
+	Workloads []string `json:"workloads,omitempty"`
+	// Counts are from before the first eviction.
+	Counts []HealthyCount `json:"counts,omitempty"`
 	// Due is when a drain is undone, or when a node that has rebooted and is not back is a halt.
 	Due time.Time `json:"due,omitzero"`
 	// Retry is when a turn that was undone may be tried again, and Tries how many have been.
@@ -131,24 +149,36 @@ func ParseRebootState(text string) RebootState {
 	return state
 }
 
+// Recurs reports whether reboots have been seen not to cure the need.
+func (s RebootState) Recurs() bool { return s.Repeats >= 2 }
+
 // Failure says why the step is StepFailed.
 func (s RebootState) Failure() string {
-	if s.HookFailed != "" {
+	switch {
+	case s.HookFailed != "":
 		return "its update failed, in " + s.HookFailed
+	case s.Recurs():
+		return s.Need + " has come back soon after each of its last two reboots"
 	}
 	return "it has rebooted, and " + s.Need + " is still there"
 }
 
 // Place is the time that ranks the node in the queue. A turn that is undone sends it to the
 // back, or a few old needs on nodes that cannot be drained would take every turn between them.
-func (s RebootState) Place() time.Time { return cmp.Or(s.UndoneAt, s.Since) }
+func (s RebootState) Place() time.Time {
+	place := cmp.Or(s.UndoneAt, s.Since)
+	if s.Yields {
+		return place.AddDate(100, 0, 0) // behind any need that does not
+	}
+	return place
+}
 
 // Encode returns the text of StateKey, which is empty for the zero State.
 func (s RebootState) Encode() string {
 	if s.Step == "" {
 		return ""
 	}
-	for _, t := range []*time.Time{&s.Since, &s.Requested, &s.Opens, &s.Expires, &s.Began, &s.Due, &s.Retry, &s.UndoneAt} {
+	for _, t := range []*time.Time{&s.Since, &s.Requested, &s.Opens, &s.Expires, &s.Began, &s.WaitEnded, &s.Due, &s.Retry, &s.UndoneAt} {
 		*t = t.UTC()
 	}
 	text, _ := EncodeKeeping(s, s.Extra) // Extra came from valid JSON
@@ -161,6 +191,8 @@ type RebootRequest struct {
 	Since time.Time `json:"since"`
 	// Now skips the window.
 	Now bool `json:"now,omitempty"`
+	// Named is true if the node was asked for by name, which overrides a cordon.
+	Named bool `json:"named,omitempty"`
 }
 
 // ParseRebootRequest returns the zero Request, which asks for nothing, for a text that is empty or cannot be read.

@@ -103,7 +103,7 @@ func (r *Reporter) writeMetrics(out io.Writer) {
 
 func (e exposition) reboot(s *state) {
 	steps := e.family("reboot_step", "1 for how far the node's reboot has come. All are 0 if it needs none.")
-	for _, step := range []model.RebootStep{model.StepWaiting, model.StepQueued, model.StepClaimed, model.StepDraining, model.StepRebooting, model.StepReturning, model.StepFailed} {
+	for _, step := range []model.RebootStep{model.StepWaiting, model.StepQueued, model.StepClaimed, model.StepDraining, model.StepUndoing, model.StepRebooting, model.StepReturning, model.StepFailed} {
 		steps.sample("step", string(step), boolToInt(s.Reboot.Step == step))
 	}
 	e.family("reboot_needed_since_timestamp_seconds", "When the node's need of a reboot arose, or 0.").value(seconds(s.Reboot.Since))

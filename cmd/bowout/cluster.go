@@ -32,7 +32,9 @@ func loadSettings(cmd *cobra.Command, args []string) (config.Config, error) {
 			return cfg, &exitError{exitUsage, mistakes.Err()}
 		}
 	}
-	if err := mistakes.Err(); err != nil {
+	if mistakes.OnlyReboots() {
+		cmd.PrintErrln("warning: these settings turn this host's reboots off: " + text.Clean(oneLine(mistakes.Err())))
+	} else if err := mistakes.Err(); err != nil {
 		cmd.PrintErrln("warning: no agent can start with these settings, though this command can: " + text.Clean(oneLine(err)))
 	}
 	var err error

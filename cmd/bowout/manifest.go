@@ -17,8 +17,8 @@ func newManifest() *cobra.Command {
 		Use:   "manifest",
 		Short: "Print what a cluster of systemd units needs, for kubectl apply",
 		Long: `Print the seal policy, and roles that let kubelets read Nodes, disruption
-budgets and endpoints. Agents on the kubelet's credentials need these to take
-turns at reboots and at drains for conditions. No write is granted.
+budgets, endpoints and replica counts. Agents on the kubelet's credentials need
+these to take turns at reboots and at drains for conditions. It grants no write.
 
 It needs no cluster and changes nothing. A DaemonSet gets all of this from its
 chart.`,

@@ -47,7 +47,9 @@ credentials. The systemd unit and the DaemonSet both run this.`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			notifier := systemd.NewNotifier()
 			cfg, mistakes := config.LoadDespiteMistakes(cmd.Flags(), os.Environ())
-			if err := mistakes.Err(); err != nil {
+			if mistakes.OnlyReboots() {
+				cfg.Reboots.Mistake = oneLine(mistakes.Err())
+			} else if err := mistakes.Err(); err != nil {
 				return exitForBadSettings(cmd, notifier, cfg, mistakes.AffectNode(), err)
 			}
 			return run(cmd.Context(), cfg, notifier, report.NewLogger(cfg.LogLevel, cfg.LogFormat, cmd.ErrOrStderr()))

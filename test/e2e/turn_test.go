@@ -13,7 +13,7 @@ import (
 )
 
 // The rules count every Node of the cluster, so this test runs alone.
-func TestATurnWaitsForItsGrantAndABlockLockAndHaltsIfItsNeedSurvives(t *testing.T) {
+func TestATurnWaitsForItsGrantABlockLockAndAScheduledShutdownAndHaltsIfItsNeedSurvives(t *testing.T) {
 	s := shared.Scene(t)
 	app, h := s.Deploy(lab.Workload{Name: "app"}), s.Node.Host(252)
 	marks := func() model.TurnMarks { return model.TurnMarksOf(s.Node.State().Labels, s.Node.State().Annotations) }
@@ -35,7 +35,10 @@ func TestATurnWaitsForItsGrantAndABlockLockAndHaltsIfItsNeedSurvives(t *testing.
 	holdBlockLock(t, h)
 	h.Must("touch", "/etc/needs-reboot")
 	await(model.StepWaiting, `the block lock of "upgrade"`)
+	h.Must("shutdown", "-h", "+60")
 	h.Must("systemctl", "stop", "upgrade")
+	await(model.StepWaiting, "the poweroff that is scheduled")
+	h.Must("shutdown", "-c")
 	await(model.StepWaiting, "bowout manifest")
 	swarm.Grant(t, s.Cluster)
 	assertEndedBy(t, h, "reboot", "poweroff")
@@ -54,4 +57,15 @@ func TestATurnWaitsForItsGrantAndABlockLockAndHaltsIfItsNeedSurvives(t *testing.
 	lab.Consistently(t, 5*time.Second, "no second turn", func() bool { return marks().Turn == "" && marks().Queue == "" })
 	h.Must("rm", "/etc/needs-reboot")
 	lab.Wait(t, "the last mark to go", func() bool { return marks() == model.TurnMarks{} })
+}
+
+func TestAMistakeInARebootsWindowLeavesTheShutdownProtected(t *testing.T) {
+	s := scene(t)
+	web := s.Deploy(webApp(1))
+	h := bootNode(s, lab.Settings{"reboots": "when-needed", "reboot-windows": "Sut 23:00+3h"})
+	h.Must("touch", "/run/reboot-required")
+	h.WaitJournal("reboots are off")
+	lab.Wait(t, "the Node to say why it waits", func() bool { return strings.Contains(s.Node.State().Annotations[model.RebootStateKey], "a mistake") })
+	rebootNode(h)
+	lab.AssertClean(t, web)
 }

@@ -36,7 +36,11 @@ type host struct {
 	stuck    bool
 	workload *model.Pod
 	daemon   *model.Pod
-	agent    *process
+	job      *model.Pod
+	// db and update are nil on a host that has none.
+	db     *member
+	update *update
+	agent  *process
 
 	books
 }
@@ -65,6 +69,7 @@ func (h *host) change(edit func(*model.Node)) {
 	h.object, h.peer = &n, model.NewPeer(facts, n.Turn)
 	h.keepBooks(before)
 	h.publish()
+	h.startMember()
 }
 
 func (h *host) publish() {
@@ -141,10 +146,13 @@ func (h *host) pod(name, kind string) *model.Pod {
 }
 
 func (h *host) pods() (pods []*model.Pod) {
-	for _, pod := range []*model.Pod{h.workload, h.daemon} {
+	for _, pod := range []*model.Pod{h.workload, h.daemon, h.job} {
 		if pod != nil {
 			pods = append(pods, pod)
 		}
+	}
+	if h.db != nil && h.db.pod != nil {
+		pods = append(pods, h.db.pod)
 	}
 	return pods
 }
@@ -175,6 +183,11 @@ func (h *host) request() {
 	h.change(func(n *model.Node) { n.Turn.Request = model.RebootRequest{Since: h.now}.Encode() })
 }
 
+// release is an operator's word to go on without the node.
+func (h *host) release() {
+	h.change(func(n *model.Node) { n.Turn = n.Turn.WithoutTurn() })
+}
+
 func (h *host) pauseForAWhile() {
 	h.change(func(n *model.Node) { n.Turn.Paused = "true" })
 	h.after(h.upTo(20*time.Minute), func() { h.change(func(n *model.Node) { n.Turn.Paused = "" }) })
@@ -199,6 +212,36 @@ func (h *host) rebootByHand() {
 	h.log("is rebooted by hand")
 	h.change(func(n *model.Node) { n.Marks.Cordoned = true })
 	h.after(h.upTo(5*time.Minute), func() { h.change(func(n *model.Node) { n.Marks.Cordoned = false }) })
+}
+
+// cordonForAWhile is someone who begins to work on a node that is in service.
+func (h *host) cordonForAWhile() {
+	if h.object == nil || h.object.Marks.Cordoned || h.shutdown != nil {
+		return
+	}
+	h.log("is cordoned by hand")
+	h.reached["someone else's cordon at the step "+string(h.peer.Step)]++
+	h.inUse = true
+	h.change(func(n *model.Node) { n.Marks.Cordoned = true })
+	h.after(h.upTo(30*time.Minute), func() {
+		h.inUse = false
+		h.change(func(n *model.Node) { n.Marks.Cordoned = false })
+	})
+}
+
+// join adds a Node, which may take long to be Ready, or never be.
+func (w *world) join(h *host) {
+	h.log("joins")
+	w.reached["a node that joins"]++
+	w.hosts, h.facts.Joining = append(w.hosts, h), true
+	h.register()
+	if w.chance(0.7) {
+		w.after(w.upTo(15*time.Minute), func() {
+			h.facts.Joining = false
+			h.boot()
+			h.change(func(n *model.Node) { h.reportReady(n, true) })
+		})
+	}
 }
 
 func (h *host) hostSeen() pass.HostSeen {
@@ -227,7 +270,11 @@ func (h *host) releaseAt(at time.Time) {
 
 func (h *host) powerOff() {
 	h.log("is off")
-	h.agent, h.bootID = nil, ""
+	h.agent, h.bootID, h.job = nil, "", nil
+	h.stopMember()
+	if h.update != nil {
+		h.update.last = pass.Hook{}
+	}
 	if !h.needSurvives {
 		h.sentinel = pass.SentinelSeen{}
 	}
@@ -240,7 +287,7 @@ func (h *host) powerOff() {
 	if h.deletedWhileOff && !h.needSurvives {
 		h.log("its Node is deleted")
 		h.reached["a Node deleted in its turn"]++
-		h.object, h.taken, h.takenSick = nil, false, false
+		h.object, h.taken, h.takenSick, h.memberTaken = nil, false, false, false
 		h.publish()
 	}
 	if h.stuck = h.neverReturns; h.stuck {

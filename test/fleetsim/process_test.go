@@ -19,6 +19,8 @@ type process struct {
 	engine *engine.Engine
 	wake   time.Time
 	follow pass.FollowQueue
+	// watched is the Node that is watched for the queue, which is empty for all of them.
+	watched *string
 	// slotWatches counts the watches of the slots. followsSlots is true while the last one runs.
 	slotWatches  int
 	followsSlots bool
@@ -28,7 +30,8 @@ type process struct {
 
 func (h *host) startAgent() {
 	p := &process{host: h, engine: engine.New(engine.Options{
-		Policy: plan.Policy{Budgets: model.UntilDeadline}, Window: time.Minute, BootID: h.bootID, Reboots: h.settings, Seed: h.Uint64(),
+		HookTimeout: map[bool]time.Duration{true: time.Minute}[h.update != nil],
+		Policy:      plan.Policy{Budgets: model.UntilDeadline}, Window: time.Minute, BootID: h.bootID, Reboots: h.settings, Seed: h.Uint64(),
 		Conditions: []cause.ConditionRule{{Type: sickness, Status: "True"}}, Slots: h.slots,
 	}, h.now)}
 	h.agent = p
@@ -113,6 +116,9 @@ func (p *process) watchQueue() {
 	if ahead := model.NearestPeer(peers, self, p.now); ahead.Name != "" {
 		seen = pass.QueueSeen{Behind: ahead.Name}
 	}
+	if p.watched == nil || *p.watched != seen.Behind {
+		p.watched, p.requests = &seen.Behind, p.requests+3 // its own Node, a list and a watch
+	}
 	p.after(p.behind(&p.queueSeen), func() {
 		if p.follow == follow {
 			p.step(seen)
@@ -134,6 +140,7 @@ func (p *process) watchSlots() {
 
 // write sends a request that may be lost, may lose its answer, or may land long after the agent has given up on it.
 func (p *process) write(land func() pass.Event, failure pass.Event) {
+	p.requests++
 	if !p.faulty(p.faultRate) {
 		p.after(p.latency(), func() { p.deliver(p.latency(), land()) })
 		return
@@ -145,12 +152,18 @@ func (p *process) write(land func() pass.Event, failure pass.Event) {
 }
 
 func (p *process) serve(effect pass.Effect) {
+	if answer := p.answerAboutWorkloads(effect); answer != nil {
+		p.requests++
+		p.deliver(p.latency(), answer)
+	}
+	p.serveHooks(effect)
 	switch e := effect.(type) {
 	case pass.WriteTurn:
 		p.write(func() pass.Event { return p.writeTurn(e) }, pass.TurnWritten{For: e.For, Problem: "no answer"})
 	case pass.Mark:
 		p.write(func() pass.Event { return p.mark(e) }, pass.Marked{Mark: e, Answer: pass.Answer{Kind: pass.Unreachable}})
 	case pass.ListPeers:
+		p.requests++
 		if p.faulty(p.faultRate) {
 			p.deliver(p.upTo(5*time.Second), pass.PeersListed{For: e.For, Problem: "no answer"})
 		} else {
@@ -161,7 +174,7 @@ func (p *process) serve(effect pass.Effect) {
 			p.slotWatches, p.followsSlots = p.slotWatches+1, e.Rank != 0
 			p.watchSlots()
 		} else {
-			p.follow = e
+			p.follow, p.watched = e, nil
 			p.watchQueue()
 		}
 	case pass.RunCheckHooks:
@@ -207,8 +220,13 @@ func (h *host) mark(mark pass.Mark) pass.Marked {
 
 func (h *host) evict(stop pass.Stop) pass.Answer {
 	pod := &h.daemon
-	if stop.Name == "web" {
+	switch stop.Name {
+	case "web":
 		pod = &h.workload
+	case "job":
+		pod = &h.job
+	case "db":
+		pod = &h.db.pod
 	}
 	switch {
 	case *pod == nil:
@@ -219,7 +237,10 @@ func (h *host) evict(stop pass.Stop) pass.Answer {
 		}
 		return pass.Answer{Kind: pass.BudgetClosed, Budget: "default/web"}
 	}
-	h.judgeEviction()
+	h.judgeEviction(stop.Name)
+	if stop.Name == "db" {
+		h.stopMember()
+	}
 	*pod = nil
 	h.after(h.upTo(500*time.Millisecond), func() { h.agent.deliver(0, pass.PodGone{UID: stop.UID}) })
 	return pass.Answer{Kind: pass.Accepted}

@@ -35,6 +35,9 @@ type world struct {
 	// lag is the most that a watch falls behind, until the calm.
 	lag time.Duration
 
+	// requests counts those that a turn or the queue makes of the API server.
+	requests int
+
 	trace    []string
 	failures []string
 	reached  map[string]int
@@ -48,6 +51,7 @@ func newWorld(seed uint64, reached map[string]int) *world {
 	limits, zones, controlPlane := []string{"1", "2", "3", "50%"}, pick(w, 1, 1, 3), pick(w, 0, 1, 3)
 	limit, mixed, troubled := pick(w, limits...), w.chance(0.3), w.chance(0.5)
 	slots, epidemic := pick(w, 1, 2, 3), w.chance(0.4)
+	updates := w.chance(0.4)
 	var schedule turn.Schedule
 	if w.chance(0.15) {
 		schedule.Windows, _ = turn.ParseWindows("00:20+25m; 06:00+1h; 12:00+1h; 18:00+1h")
@@ -60,7 +64,19 @@ func newWorld(seed uint64, reached map[string]int) *world {
 		h.settings = turn.Settings{Mode: turn.WhenNeeded, Schedule: schedule, Parked: "parked", Timeout: timeout, Soak: 20 * time.Second}
 		h.settings.Limit, _ = model.ParseLimit(limit)
 		w.hosts = append(w.hosts, h)
-		w.drawHost(h, troubled, epidemic && w.chance(0.8), h.facts.ControlPlane && controlPlane == 1)
+		fallsSick := epidemic && w.chance(0.8)
+		if updates && !fallsSick {
+			h.update = &update{takes: w.upTo(pick(w, time.Minute, 2*timeout)), fails: troubled && w.chance(0.15)}
+		}
+		w.drawHost(h, troubled, fallsSick, h.facts.ControlPlane && controlPlane == 1)
+		if h.reboots && !h.agentless && !fallsSick {
+			// One count cannot tell apart the members of turns that overlap.
+			w.drawWork(h, troubled, limit == "1" && !mixed)
+		}
+	}
+	for i := range pick(w, 0, 0, 2) {
+		h := &host{world: w, slots: 1, settings: w.hosts[0].settings, facts: model.PeerFacts{Name: fmt.Sprint("new-", i), Zone: fmt.Sprint(w.IntN(zones))}}
+		w.after(w.upTo(20*time.Minute), func() { w.join(h) })
 	}
 	w.after(mendAfter, w.mend)
 	return w
@@ -108,14 +124,38 @@ func (w *world) drawHost(h *host, troubled, fallsSick, soleControlPlane bool) {
 	}
 }
 
+// drawWork gives a host what its turn must look out for.
+func (w *world) drawWork(h *host, troubled, memberMayMove bool) {
+	if w.chance(0.6) {
+		h.db = &member{
+			pod: h.pod("db", "StatefulSet"), moves: memberMayMove && w.chance(0.5),
+			startsIn: w.upTo(pick(w, time.Second, timeout/2)), broken: troubled && w.chance(0.1),
+		}
+	}
+	if w.chance(0.15) {
+		h.runJob(w.upTo(calmAfter))
+	}
+	if w.chance(0.15) {
+		w.after(w.upTo(pick(w, 5*time.Second, 20*time.Minute)), h.cordonForAWhile)
+	}
+}
+
 // mend does what an operator would about each host that is at fault. A healthy fleet gets no help.
 func (w *world) mend() {
 	for _, h := range w.hosts {
 		h.neverReturns = false
+		if h.db != nil {
+			h.db.broken = false
+		}
 		switch {
+		case !h.brokenAt.IsZero():
+			h.log("the operator mends the host, and releases the halt")
+			h.brokenAt, h.update.fails = time.Time{}, false
+			h.release()
 		case h.object != nil && model.ParseRebootState(h.object.Turn.State).Step == model.StepFailed && h.object.Turn.Turn != "" && h.needSurvives:
-			h.log("the operator releases the halt")
-			h.change(func(n *model.Node) { n.Turn = n.Turn.WithoutTurn() })
+			h.log("the operator releases the halt, and goes on without its member")
+			h.memberTaken = false
+			h.release()
 		case h.stuck:
 			h.stuck = false
 			h.comeBack()

@@ -15,7 +15,7 @@ const (
 	// RequestRate is how many requests a [Flow] sends each second.
 	RequestRate = 20
 	// longestFlow ends a flow that nobody stops.
-	longestFlow = 5 * time.Minute
+	longestFlow = 15 * time.Minute
 	// requestPatience is how late an answer may be, beyond the work that it was asked to do.
 	requestPatience = 3 * time.Second
 )

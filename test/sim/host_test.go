@@ -61,7 +61,7 @@ func (w *world) startAgent() {
 	w.agent = p
 	options := w.options
 	options.BootID, options.Seed = w.host.bootID, w.rand.Uint64()
-	go agent.Agent{Options: options, Cluster: p, Turns: p, Host: lock{p}, Memory: disk{p}, Runtime: runtimeHost{p}, Pauser: pauser{p}, Hooks: hookHost{p}, Reporter: p, FindCloud: func(string) agent.Cloud { return metadata{p} }}.Run(ctx)
+	go agent.Agent{Options: options, Cluster: p, Turns: slots{process: p}, Host: lock{p}, Memory: disk{p}, Runtime: runtimeHost{p}, Pauser: pauser{p}, Hooks: hookHost{p}, Reporter: p, FindCloud: func(string) agent.Cloud { return metadata{p} }}.Run(ctx)
 }
 
 func (w *world) crash() {

@@ -48,3 +48,5 @@ func (d disk) RememberPods(e pass.RememberPods) {
 func (d disk) RememberCordon(e pass.RememberCordon) {
 	d.submit("disk", func() { d.w.memory.cordon = e.NodeUID })
 }
+
+func (disk) RememberTurn(pass.RememberTurn) {}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"time"
 
+	"bowout/agent"
 	"bowout/agent/engine/cause"
 	"bowout/agent/engine/pass"
 	"bowout/agent/model"
@@ -311,6 +312,14 @@ func (p *process) ChangeTurn(ctx context.Context, change func(model.TurnMarks) m
 	}
 	return true, nil
 }
+
+// slots is the part of agent.Turns that a node with reboots off calls.
+type slots struct {
+	*process
+	onlyInTurns
+}
+
+type onlyInTurns struct{ agent.Turns }
 
 func (p *process) ListPeers(ctx context.Context, list pass.ListPeers) pass.PeersListed {
 	return request(ctx, p, "claims", nil, func() pass.PeersListed { return pass.PeersListed{For: list.For, Peers: p.w.node.claimants()} },

@@ -211,6 +211,7 @@ type (
 )
 
 func (noMemory) Run(context.Context, func(pass.Event)) {}
+func (noMemory) RememberTurn(pass.RememberTurn)        {}
 func (noMemory) RememberPods(pass.RememberPods)        {}
 func (noMemory) RememberGraces(pass.RememberGraces)    {}
 func (noMemory) RememberCordon(pass.RememberCordon)    {}

@@ -20,7 +20,7 @@ func (a *Agent) sources(options Options) []source {
 // Reboots is the source of the cause model.Reboot, which is a part of its own.
 type Reboots interface {
 	Apply(p *pass.Pass, event pass.Event)
-	Demand(view pass.View, demand *pass.Demand)
+	Demand(p *pass.Pass, view pass.View, demand *pass.Demand)
 	Finish(p *pass.Pass, results pass.Results, view pass.View)
 	Describe(status *pass.Status)
 }
@@ -33,7 +33,7 @@ type reboots struct {
 
 func (reboots) owns(cause model.Cause) bool                          { return cause.Kind == model.Reboot }
 func (r reboots) apply(p *pass.Pass, event pass.Event)               { r.Apply(p, event) }
-func (r reboots) demand(_ *pass.Pass, in input, demand *pass.Demand) { r.Demand(in.View, demand) }
+func (r reboots) demand(p *pass.Pass, in input, demand *pass.Demand) { r.Demand(p, in.View, demand) }
 func (r reboots) describe(status *pass.Status)                       { r.Describe(status) }
 
 func (r reboots) finish(p *pass.Pass, results pass.Results, view pass.View) {

@@ -71,11 +71,11 @@ func (ev *evictor) refused(p *pass.Pass, pod *pod, answer pass.Answer) {
 	news := answer.Kind != status.Answer || answer.Budget != "" && answer.Budget != status.Budget
 	pod.state, status.Answer, status.Budget = retrying, answer.Kind, cmp.Or(answer.Budget, status.Budget)
 	if answer.Kind == pass.NotFound || answer.Kind == pass.Replaced {
-		pod.tell(p, pass.NoteRefused, "needs no eviction: "+explain(pod, answer))
+		pod.tell(p, pass.NoteRefused, "needs no eviction: "+answer.Explain(pod.Ready))
 		ev.pods.remove(p, pod)
 		return
 	}
-	status.Blocker = explain(pod, answer)
+	status.Blocker = answer.Explain(pod.Ready)
 	if news {
 		pod.tell(p, pass.NoteRefused, "cannot be stopped yet: "+status.Blocker)
 	}
@@ -107,44 +107,5 @@ func (r *requests) backOff(p *pass.Pass, answer pass.Answer) {
 		r.forbiddenSince = cmp.Or(r.forbiddenSince, p.Now)
 	} else {
 		r.forbiddenSince = time.Time{}
-	}
-}
-
-func explain(pod *pod, answer pass.Answer) string {
-	switch answer.Kind {
-	case pass.BudgetClosed:
-		text := "a disruption budget allows no disruption"
-		if answer.Budget != "" {
-			text = "disruption budget " + answer.Budget + " allows no disruption"
-		}
-		if !pod.Ready {
-			text += ", although the pod is not ready (unhealthyPodEvictionPolicy: AlwaysAllow would let it go)"
-		}
-		return text
-	case pass.Overloaded:
-		return "the API server is overloaded (429): " + answer.Detail
-	case pass.TwoBudgets:
-		return "more than one disruption budget selects it, which forbids any eviction (500); make their selectors disjoint"
-	case pass.NamespaceTerminating:
-		return "its namespace is terminating, which forbids an eviction (403), so it gets a graceful delete"
-	case pass.Forbidden:
-		return "the request is forbidden: " + answer.Detail
-	case pass.Deferred:
-		return "an admission webhook puts its eviction off: " + answer.Detail
-	case pass.NotStopping:
-		return "its eviction was accepted, but it is not terminating; an admission webhook may have made that a dry run"
-	case pass.Unauthorized:
-		return "the credentials do not work: " + answer.Detail
-	case pass.NotFound:
-		return "it is already gone (404)"
-	case pass.Replaced:
-		return "it is gone, and another pod has its name (409)"
-	case pass.Unreachable:
-		if answer.Code != "" && answer.Code != problem.APIUnreachable {
-			return answer.Detail // no request was sent
-		}
-		return "the API server is unreachable: " + answer.Detail
-	default:
-		return "the API server failed: " + answer.Detail
 	}
 }

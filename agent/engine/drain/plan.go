@@ -123,6 +123,9 @@ func (d *Drainer) takeVerdicts(p *pass.Pass, made plan.Plan) []due {
 		}
 		switch entry.Verdict {
 		case model.Unconfirmed:
+			if d.run.situation.Reboot && pod.state == stopping {
+				p.WakeAt(p.Now.Add(time.Millisecond)) // its volumes are no longer waited for
+			}
 			pod.toUnconfirmed(p)
 		case model.Leave:
 			pod.status.Blocker = ""

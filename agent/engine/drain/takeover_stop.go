@@ -146,7 +146,7 @@ func (pod *pod) moved(p *pass.Pass, answer pass.Answer) {
 	if answer.Kind == pass.Accepted {
 		pod.tell(p, pass.NoteCause, "is evicted now that the API server is back, so that it starts elsewhere")
 	} else {
-		pod.tell(p, pass.NoteCause, "stays here until the boot, since it could not be evicted: "+explain(pod, answer))
+		pod.tell(p, pass.NoteCause, "stays here until the boot, since it could not be evicted: "+answer.Explain(pod.Ready))
 	}
 }
 

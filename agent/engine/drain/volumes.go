@@ -75,8 +75,10 @@ func (d *Drainer) busyVolumes(view pass.View) []string {
 	if view.Node != nil && slices.ContainsFunc(d.pods.live, detaches) {
 		inUse = slices.Compact(slices.Sorted(slices.Values(slices.Concat(inUse, view.Node.VolumesAttached))))
 	}
+	inTurn := d.run.situation.Reboot && !d.run.hard()
 	return d.volumesOf(inUse, func(pod *pod) bool {
-		return pod.state == gone || pod.Terminating() && pod.status.Verdict != model.Leave
+		leftToTheReboot := inTurn && pod.state == unconfirmed
+		return pod.state == gone || pod.Terminating() && pod.status.Verdict != model.Leave && !leftToTheReboot
 	})
 }
 

@@ -64,3 +64,43 @@ func IsFault(k AnswerKind) bool {
 
 // NotHeard reports whether a request is not known to have got past authentication.
 func NotHeard(k AnswerKind) bool { return k == Unreachable || k == Unauthorized }
+
+// Explain says why a request has not stopped a pod, which is ready or not.
+func (a Answer) Explain(ready bool) string {
+	switch a.Kind {
+	case BudgetClosed:
+		text := "a disruption budget allows no disruption"
+		if a.Budget != "" {
+			text = "disruption budget " + a.Budget + " allows no disruption"
+		}
+		if !ready {
+			text += ", although the pod is not ready (unhealthyPodEvictionPolicy: AlwaysAllow would let it go)"
+		}
+		return text
+	case Overloaded:
+		return "the API server is overloaded (429): " + a.Detail
+	case TwoBudgets:
+		return "more than one disruption budget selects it, which forbids any eviction (500); make their selectors disjoint"
+	case NamespaceTerminating:
+		return "its namespace is terminating, which forbids an eviction (403), so it gets a graceful delete"
+	case Forbidden:
+		return "the request is forbidden: " + a.Detail
+	case Deferred:
+		return "an admission webhook puts its eviction off: " + a.Detail
+	case NotStopping:
+		return "its eviction was accepted, but it is not terminating; an admission webhook may have made that a dry run"
+	case Unauthorized:
+		return "the credentials do not work: " + a.Detail
+	case NotFound:
+		return "it is already gone (404)"
+	case Replaced:
+		return "it is gone, and another pod has its name (409)"
+	case Unreachable:
+		if a.Code != "" && a.Code != problem.APIUnreachable {
+			return a.Detail // no request was sent
+		}
+		return "the API server is unreachable: " + a.Detail
+	default:
+		return "the API server failed: " + a.Detail
+	}
+}

@@ -34,8 +34,8 @@ type TurnWritten struct {
 
 // ListPeers asks for a consistent list of the Nodes.
 type ListPeers struct {
-	For    ClaimKind
-	Parked string
+	For               ClaimKind
+	Parked, ZoneLabel string
 }
 
 // PeersListed is the result of a ListPeers.
@@ -52,9 +52,9 @@ type PeersListed struct {
 // For a reboot they are about one Node that precedes this one, for as long as there is one. Only then
 // are they about all Nodes, so that few agents of a fleet ever watch it whole.
 type FollowQueue struct {
-	For    ClaimKind
-	Rank   int64
-	Parked string
+	For               ClaimKind
+	Rank              int64
+	Parked, ZoneLabel string
 	// Facts are the node's own. Which Nodes precede it depends on them.
 	Facts model.PeerFacts
 }
@@ -85,7 +85,7 @@ type RunCheckHooks struct{ Cause model.Cause }
 // CheckHooksRan is the result of a RunCheckHooks. Refusal is empty if all passed.
 type CheckHooksRan struct{ Refusal string }
 
-// Reboot asks logind to reboot the host, unless a block lock is held. With DryRun it only looks for one.
+// Reboot asks logind to reboot the host, unless someone is using it. With DryRun it only looks.
 type Reboot struct{ DryRun bool }
 
 // RebootAnswered is the result of a Reboot. Refusal is empty if nothing was in the way.
@@ -93,6 +93,57 @@ type RebootAnswered struct {
 	DryRun  bool
 	Refusal string
 }
+
+// CheckEvictions asks, by dry runs, whether a budget would refuse the eviction of any of some pods.
+type CheckEvictions struct{ Pods []model.Pod }
+
+// EvictionsChecked is the result of a CheckEvictions. UID is that of the first pod that cannot go.
+type EvictionsChecked struct{ UID, Refusal string }
+
+// CountHealthy asks for the counts of the budgets and Services that select some pods.
+type CountHealthy struct{ Pods []model.Pod }
+
+// HealthyCounted is the result of a CountHealthy. Hidden names what the credentials may not read.
+type HealthyCounted struct {
+	Counts []model.HealthyCount
+	Hidden []string
+	// Refusal completes "waiting for ...", after any other failure.
+	Refusal string
+}
+
+// Recount asks for one count again.
+type Recount struct{ Count model.HealthyCount }
+
+// Recounted is the result of a Recount.
+type Recounted struct {
+	Count model.HealthyCount
+	// Gone is true if the budget or the Service has been deleted.
+	Gone    bool
+	Problem string
+}
+
+// CheckControlPlane asks whether the etcd and API server pods of the other nodes are Ready.
+type CheckControlPlane struct{}
+
+// ControlPlaneChecked is the result of a CheckControlPlane. Hidden is true if the credentials may not see those pods.
+type ControlPlaneChecked struct {
+	Refusal string
+	Hidden  bool
+}
+
+// LastTurn is the last turn that ended after a reboot for a sentinel file. The host keeps it, since the Node has no marks then.
+type LastTurn struct {
+	// BootID is the boot in which it ended.
+	BootID  string    `json:"bootID"`
+	Ended   time.Time `json:"ended"`
+	Repeats int       `json:"repeats,omitempty"`
+}
+
+// RememberTurn keeps a LastTurn for a process that takes over.
+type RememberTurn struct{ LastTurn }
+
+// TurnRecalled is what an earlier process last asked to have remembered.
+type TurnRecalled struct{ LastTurn }
 
 // RebootStatus is the node's need of a reboot. The zero value is no need.
 type RebootStatus struct {
@@ -120,14 +171,24 @@ const (
 	NoteHalt NoteKind = "halt"
 )
 
-func (WriteTurn) effect()     {}
-func (ListPeers) effect()     {}
-func (FollowQueue) effect()   {}
-func (RunCheckHooks) effect() {}
-func (Reboot) effect()        {}
-func (TurnWritten) event()    {}
-func (PeersListed) event()    {}
-func (QueueSeen) event()      {}
-func (SentinelSeen) event()   {}
-func (CheckHooksRan) event()  {}
-func (RebootAnswered) event() {}
+func (WriteTurn) effect()          {}
+func (ListPeers) effect()          {}
+func (FollowQueue) effect()        {}
+func (RunCheckHooks) effect()      {}
+func (Reboot) effect()             {}
+func (CheckEvictions) effect()     {}
+func (CountHealthy) effect()       {}
+func (Recount) effect()            {}
+func (CheckControlPlane) effect()  {}
+func (RememberTurn) effect()       {}
+func (TurnWritten) event()         {}
+func (PeersListed) event()         {}
+func (QueueSeen) event()           {}
+func (SentinelSeen) event()        {}
+func (CheckHooksRan) event()       {}
+func (RebootAnswered) event()      {}
+func (EvictionsChecked) event()    {}
+func (HealthyCounted) event()      {}
+func (Recounted) event()           {}
+func (ControlPlaneChecked) event() {}
+func (TurnRecalled) event()        {}

@@ -33,6 +33,10 @@ func judge(pod *model.Pod, policy Policy, drain Drain, hostCNI bool, now time.Ti
 	if override != overrideWait {
 		hold, lapses = doNotDisrupt(pod, now)
 	}
+	// One that has data is kept, and so waited for too.
+	if drain.Reboot && !drain.hard() && pod.OfJob() && !pod.HasData() && pod.Annotations[model.SafeToEvictKey] == "false" {
+		hold, lapses = "a Job's, annotated "+model.SafeToEvictKey+"=false", time.Time{}
+	}
 	spared, kept := whySpared(pod, policy, override, source), whyKept(pod, policy, drain)
 	if inPlace {
 		entry.placeLast(spared)

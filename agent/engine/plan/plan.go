@@ -235,8 +235,8 @@ func (p *planner) count() {
 			p.changesAt(p.policy.Command.waitEnds(entry.Pod))
 		case model.Unconfirmed:
 			p.changesAt(p.policy.Command.waitEnds(entry.Pod))
-			// With time to spare, a pod that may still be running is worth waiting for.
-			if !p.drain.hard() && !p.drain.Blind && !entry.Remains {
+			// With time to spare, a pod that may still be running is worth waiting for, unless the reboot is what will end it.
+			if !p.drain.hard() && !p.drain.Blind && !p.drain.Reboot && !entry.Remains {
 				stage.Pending++
 			}
 		case model.Leave:

@@ -1,11 +1,10 @@
 package reboot
 
 import (
-	"cmp"
-	"slices"
 	"time"
 
 	"bowout/agent/engine/pass"
+	"bowout/agent/engine/turn"
 	"bowout/agent/model"
 	"bowout/agent/text"
 )
@@ -28,28 +27,58 @@ func (s *Source) awaitMend(p *pass.Pass, f facts, state model.RebootState) chang
 	return s.restartTimeout(p, f, state)
 }
 
-// awaitReturn ends the turn once the node has been well for long enough.
+// awaitReturn ends the turn once the node, and all that its turn disturbed, has been well for long enough.
 func (s *Source) awaitReturn(p *pass.Pass, f facts, state model.RebootState) change {
-	c := &s.claim
+	r := &s.claim.recovery
 	if s.survived(state) {
-		s.status.Waiting, s.status.Halted, c.wellSince = survivedText(s.sentinel.Path), true, time.Time{}
-		state.Step, state.Waiting = model.StepFailed, s.status.Waiting
+		*r = recovery{}
+		state.Step, state.Waiting = model.StepFailed, survivedText(s.sentinel.Path)
+		s.status.Waiting, s.status.Halted = state.Waiting, true
 		return change{state, haltNote(s.sentinel.Path+" is still there after the reboot", f.Node.Name)}
 	}
-	state.Step, state.Waiting = model.StepReturning, s.unwell(f)
-	if state.Waiting != "" {
-		c.wellSince = time.Time{}
-	} else {
-		c.wellSince, state.Waiting = cmp.Or(c.wellSince, p.Now), "reboot-soak to pass"
-		if p.DueOrWake(c.wellSince.Add(s.settings.Soak)) {
-			return change{note: rebootNote("the node is back from its reboot, and its turn has ended after " + text.Brief(p.Now.Sub(state.Began)).String())}
-		}
+	absent, over := r.awaitDaemonSets(p, f)
+	waiting := s.awaitRecovery(p, f, s.unwell(f), s.settings.Soak)
+	if waiting == "" && over {
+		return s.endTurn(p, state, absent)
 	}
-	s.status.Waiting = state.Waiting
+	if waiting == "" {
+		waiting = text.Few(absent) + " to have a pod here"
+	}
+	if state.Step != model.StepReturning {
+		state.Step, state.Waiting = model.StepReturning, clip(waiting)
+	}
 	if p.DueOrWake(state.Due) {
-		s.halt(p, f, "the node is not back within reboot-timeout, and waits for "+state.Waiting)
+		s.halt(p, f, "the node is not back within reboot-timeout, and waits for "+waiting)
 	}
-	return change{state: state}
+	return change{state: s.waitingFor(p, state, waiting)}
+}
+
+func (s *Source) endTurn(p *pass.Pass, state model.RebootState, absent []string) change {
+	if state.Need != requested && s.last.BootID != s.bootID {
+		s.last = pass.LastTurn{BootID: s.bootID, Ended: p.Now, Repeats: state.Repeats}
+		p.Do(pass.RememberTurn{LastTurn: s.last})
+	}
+	ended := "the node is back from its reboot, and its turn has ended after " + text.Brief(p.Now.Sub(state.Began)).String()
+	if len(absent) > 0 {
+		ended += "; these DaemonSets have no pod here any more: " + text.Few(absent)
+	}
+	return change{note: rebootNote(ended)}
+}
+
+// repeats counts the reboots in a row that a need which arises now has followed soon.
+func (s *Source) repeats(now time.Time) int {
+	const soon = time.Hour
+	if s.sentinel.Path == "" || s.last.BootID != s.bootID || now.Sub(s.last.Ended) > soon {
+		return 0
+	}
+	return s.last.Repeats + 1
+}
+
+// haltForRepeats claims a turn that is a halt from the start. It disturbs nothing, so no rule need allow it.
+func (s *Source) haltForRepeats(p *pass.Pass, f facts, state model.RebootState) change {
+	state = s.failed(state)
+	state.Token, state.Began = turn.NewToken(p.Now), p.Now
+	return change{state, haltNote(state.Failure(), f.Node.Name)}
 }
 
 // afterRelease keeps a need that survived the boot on the Node, so that it causes no second reboot.
@@ -76,37 +105,4 @@ func (s *Source) failed(state model.RebootState) model.RebootState {
 	return state
 }
 
-func survivedText(path string) string { return path + " to be removed, which a reboot did not do" }
-
-// unwell completes "waiting for ...", if the node is not yet as it was before its reboot.
-func (s *Source) unwell(f facts) string {
-	ready := readyPerNode(f.Pods)
-	missing := slices.DeleteFunc(slices.Clone(f.state.PerNode), func(name string) bool { return slices.Contains(ready, name) })
-	switch {
-	case !f.Node.Ready() || s.goingDown:
-		return "the node to be Ready"
-	case !f.Listed:
-		return "a list of the node's pods"
-	case f.Marks.Restoring || !f.Marks.Settled:
-		return "the node to be restored"
-	case len(missing) > 0:
-		return text.Few(missing) + " to be Ready"
-	}
-	return ""
-}
-
-// readyPerNode names the DaemonSets and static pods that are Ready on the node, which must be so again after a reboot.
-func readyPerNode(pods []*model.Pod) []string {
-	var names []string
-	for _, pod := range pods {
-		switch {
-		case !pod.Ready || pod.Terminating():
-		case pod.Mirror():
-			names = append(names, pod.ID())
-		case pod.Owner.Kind == "DaemonSet":
-			names = append(names, pod.Namespace+"/"+pod.Owner.Name)
-		}
-	}
-	slices.Sort(names)
-	return slices.Compact(names)
-}
+func survivedText(path string) string { return path + " to be removed, since a reboot did not cure it" }

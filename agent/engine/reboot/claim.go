@@ -24,8 +24,8 @@ const (
 // claim is what this process knows of one claim. A process that starts without it asks again.
 type claim struct {
 	token string
-	// recorded is true while the claim's cause is on the Node.
-	recorded bool
+	// recorded is true while the claim's cause is on the Node, and demanded once it has had pods stopped.
+	recorded, demanded bool
 	// undoneBy says why the turn must be given up, if it must.
 	undoneBy string
 	// givingUp is true while no more pods are to be evicted, since the turn ends as soon as its hooks allow.
@@ -33,16 +33,21 @@ type claim struct {
 	// updateFailed is the drained hook that halts the turn, until the Node shows that.
 	updateFailed string
 
-	lister turn.Lister
-	// logind is asked first whether a block lock is held, and later to reboot.
+	// checks are run again after a wait for pods.
+	checks       checks
+	lister       turn.Lister
+	evictions    question[pass.EvictionsChecked]
+	counts       question[pass.HealthyCounted]
+	controlPlane question[pass.ControlPlaneChecked]
+	// logind is asked first whether the host is in use, and later to reboot.
 	locks, reboot askState
 	blockedBy     string
 	askAt         time.Time
 	refusals      int
 	sawShutdown   bool
 
-	wellSince time.Time
-	toldHalt  bool
+	recovery recovery
+	toldHalt bool
 }
 
 func (c *claim) undo(why string) { c.undoneBy = cmp.Or(c.undoneBy, why) }
@@ -53,6 +58,13 @@ func (c *claim) apply(p *pass.Pass, event pass.Event) {
 		if failure := c.lister.Last.Problem; failure != "" {
 			c.blockedBy = "a list of the Nodes: " + failure
 		}
+	}
+	c.checks.apply(p, event)
+	c.evictions.apply(p, event)
+	c.controlPlane.apply(p, event)
+	c.recovery.recount.apply(p, event)
+	if c.counts.apply(p, event) {
+		warnOfHiddenCounts(p, c.counts.answer.Hidden)
 	}
 	if answer, ok := event.(pass.RebootAnswered); ok {
 		c.logindAnswered(p, answer)

@@ -9,8 +9,10 @@ import (
 	"time"
 
 	"bowout/agent/engine/pass"
+	"bowout/agent/engine/plan"
 	"bowout/agent/engine/turn"
 	"bowout/agent/model"
+	"bowout/agent/problem"
 	"bowout/agent/when"
 )
 
@@ -20,6 +22,7 @@ const requested = "requested"
 // Source is the source of the cause model.Reboot.
 type Source struct {
 	settings turn.Settings
+	policy   plan.Policy
 	bootID   string
 
 	host pass.Host
@@ -33,6 +36,10 @@ type Source struct {
 	stateText string
 	stateSeen time.Time
 
+	last pass.LastTurn
+	// toldMistake and toldHidden are true once the mistake in the settings, and a control plane that cannot be seen, have been noted.
+	toldMistake, toldHidden bool
+
 	wait     waiter
 	claim    claim
 	writer   writer
@@ -41,8 +48,8 @@ type Source struct {
 }
 
 // New returns a Source that knows of no need yet.
-func New(settings turn.Settings, bootID string) *Source {
-	s := &Source{settings: settings, bootID: bootID}
+func New(settings turn.Settings, policy plan.Policy, bootID string) *Source {
+	s := &Source{settings: settings, policy: policy, bootID: bootID}
 	if s.settings.Mode != turn.WhenNeeded {
 		s.sentinel = &pass.SentinelSeen{}
 	}
@@ -69,6 +76,15 @@ func (s *Source) Apply(p *pass.Pass, event pass.Event) {
 		s.host = e.Host
 	case pass.SentinelSeen:
 		s.sentinel = &e
+	case pass.TurnRecalled:
+		s.last = cmp.Or(s.last, e.LastTurn)
+	case pass.ControlPlaneChecked:
+		if e.Hidden && !s.toldHidden {
+			s.toldHidden = true
+			p.Warn(pass.NoteReboot, problem.Warn(problem.RightsLimited,
+				"these credentials cannot see the other nodes' etcd and API server pods, so the turn goes by whether their Nodes are Ready",
+				"let them list the pods in kube-system, or look at etcd in a check hook"))
+		}
 	}
 	s.writer.apply(p, event)
 	s.wait.apply(p, event)
@@ -76,7 +92,7 @@ func (s *Source) Apply(p *pass.Pass, event pass.Event) {
 }
 
 // Demand adds the reboot to the other causes, while its turn needs the node drained.
-func (s *Source) Demand(view pass.View, demand *pass.Demand) {
+func (s *Source) Demand(p *pass.Pass, view pass.View, demand *pass.Demand) {
 	s.goingDown = slices.ContainsFunc(demand.Active, model.TakesHostDown)
 	if view.Node == nil {
 		return
@@ -88,9 +104,10 @@ func (s *Source) Demand(view pass.View, demand *pass.Demand) {
 	if s.claim.token != state.Token {
 		s.claim = claim{token: state.Token}
 	}
-	cause := model.RebootCause(state.Need, state.Began)
+	cause := model.RebootCause(state.Need, cmp.Or(state.WaitEnded, state.Began))
+	cause.GoingDown = !state.CordonOnly
 	recorded := model.HasCause(view.Recorded(), cause)
-	if state.HookFailed != "" && holdsTurn(view.Node, state) && recorded && !view.CordonLifted() {
+	if state.HookFailed != "" && recorded && !view.CordonLifted() {
 		demand.Passive = append(demand.Passive, cause) // in any boot, since none is known to mend an update
 	}
 	if state.BootID != s.bootID || state.Step == model.StepFailed || !holdsTurn(view.Node, state) {
@@ -106,12 +123,14 @@ func (s *Source) Demand(view pass.View, demand *pass.Demand) {
 		c.undo("the shutdown was cancelled")
 	}
 	c.recorded = recorded
+	// A drain's first pass evicts nothing, and finds the hook that an earlier process may have left running.
+	stopped := c.demanded && state.Step == model.StepDraining && s.settings.StoppedBy(view.Node, p.Now) != ""
 	switch step := stepOf(state.Step); {
 	case c.undoneBy != "" || !step.beginsDrain && (!step.keepsDrain || !recorded):
-	case c.givingUp:
+	case stopped || c.givingUp || state.CordonOnly:
 		demand.Passive = append(demand.Passive, cause)
 	default:
-		demand.Active = append(demand.Active, cause)
+		c.demanded, demand.Active = true, append(demand.Active, cause)
 	}
 }
 
@@ -123,6 +142,11 @@ func (s *Source) Finish(p *pass.Pass, results pass.Results, view pass.View) {
 	if view.Node == nil || view.Node.BootID != s.bootID || s.sentinel == nil || !s.host.Known {
 		s.wait.queue.Stop(p)
 		return
+	}
+	if s.settings.Mistake != "" && !s.toldMistake {
+		s.toldMistake = true
+		p.Warn(pass.NoteReboot, problem.Warn(problem.SettingsInvalid,
+			"reboots are off, since their settings have a mistake: "+s.settings.Mistake, "correct it, then restart the agent"))
 	}
 	n := view.Node
 	f := facts{view, results, s.state, model.ParseRebootRequest(n.Turn.Request)}
@@ -155,6 +179,7 @@ func (s *Source) marksFor(f facts, next change) model.TurnMarks {
 		}
 		marks.Turn = cmp.Or(next.state.Token, marks.Turn)
 	}
+	marks, next.state.Replaced = autoscalerMarks(marks, f.state, next.state)
 	marks.State, marks.Queue = next.state.Encode(), ""
 	if next.state.Step == model.StepQueued {
 		marks.Queue = model.QueueValue(next.state.Place(), f.Node.Name)
@@ -163,6 +188,17 @@ func (s *Source) marksFor(f facts, next change) model.TurnMarks {
 		marks.Request = ""
 	}
 	return marks
+}
+
+// autoscalerMarks keeps autoscalers from deleting the node that a turn empties, and returns what the next state must remember of that.
+func autoscalerMarks(marks model.TurnMarks, old, next model.RebootState) (model.TurnMarks, map[string]string) {
+	if next.Token != "" && next.Token == marks.Turn && next.Step != model.StepClaimed {
+		return marks.KeepAutoscalersOff(old.Replaced)
+	}
+	if len(old.Replaced) > 0 {
+		marks = marks.LetAutoscalersBack()
+	}
+	return marks, nil
 }
 
 // requestMet reports whether the host has booted since the agent took up the Node's request, whoever rebooted it.
@@ -181,7 +217,7 @@ func (s *Source) withNeed(p *pass.Pass, f facts, state model.RebootState) (model
 		return model.RebootState{}, false
 	}
 	state.Need, state.BootID = cmp.Or(s.sentinel.Path, requested), s.bootID
-	state.Limit, state.Parked = s.settings.Limit.String(), s.settings.Parked
+	state.Limit, state.Parked, state.ZoneLabel = s.settings.Limit.String(), s.settings.Parked, s.settings.ZoneLabel
 	if state.Since.IsZero() {
 		state.Since = when.Earlier(p.Now, when.Soonest(s.sentinel.Modified, state.Requested))
 	}

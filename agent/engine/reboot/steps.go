@@ -7,14 +7,10 @@ import (
 	"time"
 
 	"bowout/agent/engine/pass"
-	"bowout/agent/engine/turn"
 	"bowout/agent/model"
 	"bowout/agent/problem"
 	"bowout/agent/when"
 )
-
-// The wait after a turn that was undone doubles each time, between these two. The first is at most reboot-timeout.
-const firstRetryWait, longestRetryWait = 5 * time.Minute, time.Hour
 
 const (
 	// publishEvery is the least time between two writes that only say what a turn waits for.
@@ -39,8 +35,10 @@ func stepOf(name model.RebootStep) step {
 	switch name {
 	case model.StepClaimed: // to draining; to rebooting, on a cluster's only node; or back to waiting
 		return step{beforeBoot: (*Source).verify, afterBoot: (*Source).restartTimeout}
-	case model.StepDraining: // to rebooting, or back to waiting
+	case model.StepDraining: // to rebooting, to failed, or back through undoing
 		return step{beginsDrain: true, beforeBoot: (*Source).awaitDrain, afterBoot: (*Source).restartTimeout}
+	case model.StepUndoing: // back to waiting
+		return step{afterBoot: (*Source).restartTimeout}
 	case model.StepRebooting: // to returning, or to failed
 		return step{keepsDrain: true, beforeBoot: (*Source).askLogind, afterBoot: (*Source).awaitReturn}
 	case model.StepFailed: // to returning, once the need is gone
@@ -68,6 +66,19 @@ func (s *Source) inTurn(p *pass.Pass, f facts) change {
 		state.Step, state.HookFailed, state.Waiting = model.StepFailed, c.updateFailed, "an operator to mend the host and release it"
 		return change{state, haltNote(state.Failure(), f.Node.Name)}
 	}
+	if f.state.Step == model.StepUndoing {
+		return s.awaitUndo(p, f)
+	}
+	next := s.goOn(p, f, step)
+	if !holdsTurn(f.Node, f.state) {
+		return next
+	}
+	return s.keepUntilRecovered(p, f.state, next)
+}
+
+// goOn takes a turn towards its reboot, unless something ends it.
+func (s *Source) goOn(p *pass.Pass, f facts, step step) change {
+	c := &s.claim
 	underWay := f.state.Step == model.StepRebooting && c.reboot != notAsked
 	timedOut := p.DueOrWake(f.state.Due)
 	overdue := f.state.Step == model.StepRebooting && timedOut
@@ -83,7 +94,7 @@ func (s *Source) inTurn(p *pass.Pass, f facts) change {
 		return change{state: state}
 	}
 	state, needed := s.withNeed(p, f, f.state)
-	stoppedBy := turn.StoppedBy(s.settings.Mode, f.Node, p.Now)
+	stoppedBy := s.settings.StoppedBy(f.Node, p.Now)
 	c.givingUp = state.Step == model.StepDraining && (stoppedBy != "" || timedOut) || !needed && !underWay
 	if f.HookBusy != "" {
 		return s.awaitHook(p, f)
@@ -125,7 +136,7 @@ func (s *Source) awaitHook(p *pass.Pass, f facts) change {
 
 // waitingFor says on the Node what the turn waits for. That can change with every pod, so the writes are paced.
 func (s *Source) waitingFor(p *pass.Pass, state model.RebootState, waiting string) model.RebootState {
-	s.status.Waiting, waiting = waiting, fmt.Sprintf("%.400s", waiting)
+	s.status.Waiting, waiting = waiting, clip(waiting)
 	if waiting == s.state.Waiting {
 		return state
 	}
@@ -135,23 +146,8 @@ func (s *Source) waitingFor(p *pass.Pass, state model.RebootState, waiting strin
 	return state
 }
 
-// awaitRelease is a turn whose update has failed. Nothing but an operator's word shows that the host is mended.
-func (s *Source) awaitRelease(p *pass.Pass, f facts) change {
-	if holdsTurn(f.Node, f.state) {
-		s.status.Waiting, s.status.Halted = f.state.Waiting, true
-		return change{state: f.state}
-	}
-	state, needed := s.withNeed(p, f, f.state)
-	if !needed {
-		return change{state, releasedNote()}
-	}
-	s.claim.undo(f.state.Failure())
-	return s.undone(p, state)
-}
-
-func releasedNote() pass.Note {
-	return pass.Note{Kind: pass.NoteHalt, Text: "an operator has ended this node's turn"}
-}
+// clip bounds text from the cluster that goes onto the Node.
+func clip(text string) string { return fmt.Sprintf("%.400s", text) }
 
 func (*Source) stay(_ *pass.Pass, f facts, _ model.RebootState) change { return change{state: f.state} }
 
@@ -167,68 +163,25 @@ func (s *Source) askLogind(p *pass.Pass, f facts, _ model.RebootState) change {
 
 func (s *Source) holdUp(f facts) string {
 	if waiting := cmp.Or(f.Waiting, s.claim.blockedBy, f.state.Waiting); waiting != "" {
-		return fmt.Sprintf(", waiting for %.400s", waiting)
+		return ", waiting for " + clip(waiting)
 	}
 	return ""
 }
 
-func withoutClaim(state model.RebootState) model.RebootState {
-	state.Step, state.Token, state.Began, state.Due, state.PerNode = model.StepWaiting, "", time.Time{}, time.Time{}, nil
-	state.HookFailed = ""
-	return state
-}
-
-// calledOff gives up a claim with no wait before the next.
-func calledOff(p *pass.Pass, state model.RebootState, waiting string) change {
-	state = withoutClaim(state)
-	state.Waiting, state.Expires = waiting, p.Now.Add(placeLasts)
-	return change{state, rebootNote("the reboot is called off, and waits for " + waiting)}
-}
-
-func (s *Source) undone(p *pass.Pass, state model.RebootState) change {
-	wait := min(min(firstRetryWait, s.settings.Timeout)<<min(state.Tries, 12), longestRetryWait)
-	state = withoutClaim(state)
-	state.Tries, state.Retry, state.Undone = state.Tries+1, p.Now.Add(wait), s.claim.undoneBy
-	state.Waiting, state.Expires, state.UndoneAt = retryText(state), p.Now.Add(placeLasts), p.Now
-	return change{state, warning(pass.NoteReboot, problem.Warn(problem.RebootUndone,
-		"the reboot is undone, since "+state.Undone, "it is tried again in "+wait.String()+", unless the node is paused"))}
-}
-
-// listPeers returns a consistent list that has this node's claim, and this node in it, once there is one.
-func (s *Source) listPeers(p *pass.Pass, f facts) (peers []model.Peer, self model.Peer, ok bool) {
-	peers, self, ok = s.claim.lister.Showing(p.Now, func(peer model.Peer) bool {
-		return peer.Name == f.Node.Name && peer.Token == f.state.Token && peer.Step == f.state.Step
-	})
-	if !ok {
-		s.claim.lister.Relist(p, s.settings.Parked)
-		s.status.Waiting = s.claim.blockedBy
-	}
-	return peers, self, ok
-}
-
-// verify lets a claim go on only if all the claims together keep the rules.
-func (s *Source) verify(p *pass.Pass, f facts, state model.RebootState) change {
-	peers, self, ok := s.listPeers(p, f)
-	if !ok {
-		return change{state: f.state}
-	}
-	if wait := turn.NewFleet(peers, p.Now).Refusal(self); wait.Rule != "" {
-		return change{state: calledOff(p, state, wait.Text).state}
-	}
-	if len(peers) == 1 {
-		return s.rebooting(p, f, state, "rebooting with no drain, since the cluster has no other node")
-	}
-	state.Step = model.StepDraining
-	return change{state, rebootNote("it is this node's turn to reboot (" + state.Need + ")")}
-}
-
-// awaitDrain goes on to the reboot once the node is drained, no lock blocks it, and the rules still hold.
+// awaitDrain goes on to the reboot once the node is drained, nobody is using it, and the rules still hold.
 func (s *Source) awaitDrain(p *pass.Pass, f facts, state model.RebootState) change {
+	if state.CordonOnly {
+		return s.awaitFreePods(p, f, state)
+	}
 	c := &s.claim
-	state = s.waitingFor(p, state, cmp.Or(f.Waiting, c.blockedBy))
+	stay := func(waiting string) change { return change{state: s.waitingFor(p, state, waiting)} }
 	if f.Outcome != pass.OutcomeDrained || !f.Marks.Cordoned || !f.Listed {
 		c.locks = notAsked
-		return change{state: state}
+		return stay(cmp.Or(f.Waiting, c.blockedBy))
+	}
+	if refusal := c.controlPlane.answer.Refusal; f.Node.Peer.ControlPlane && !c.controlPlane.await(p, refusal, pass.CheckControlPlane{}) {
+		c.locks = notAsked
+		return stay(refusal)
 	}
 	mayAsk := p.DueOrWake(c.askAt)
 	if mayAsk && c.locks == notAsked {
@@ -236,28 +189,23 @@ func (s *Source) awaitDrain(p *pass.Pass, f facts, state model.RebootState) chan
 		p.Do(pass.Reboot{DryRun: true})
 	}
 	if c.locks != agreed {
-		return change{state: state}
+		return stay(c.blockedBy)
 	}
-	peers, self, ok := s.listPeers(p, f)
-	if !ok {
-		return change{state: state}
-	}
-	// A node may have failed during the drain. A claim that is not yet verified will see this one, and withdraw.
-	peers = slices.Clone(peers)
-	for i := range peers {
-		if peers[i].Step == model.StepClaimed {
-			peers[i].Token = ""
-		}
-	}
-	if wait := turn.NewFleet(peers, p.Now).Refusal(self); wait.Rule != "" {
-		return calledOff(p, state, wait.Text)
+	switch refusal, judged := s.rejudge(p, f); {
+	case !judged:
+		return stay(c.blockedBy)
+	case refusal != "":
+		return calledOff(p, state, refusal)
+	case f.Reported == pass.OutcomeUnconfirmed:
+		return s.rebooting(p, f, state, "the node reboots, which ends the pods that have not confirmed their exit")
 	}
 	return s.rebooting(p, f, state, "the node is drained, and reboots")
 }
 
 func (s *Source) rebooting(p *pass.Pass, f facts, state model.RebootState, text string) change {
-	state.Step, state.Due, state.PerNode = model.StepRebooting, p.Now.Add(s.settings.Timeout), readyPerNode(f.Pods)
-	state.Waiting = ""
+	state.Step, state.Due, state.Waiting = model.StepRebooting, p.Now.Add(s.settings.Timeout), ""
+	// One that an update has broken since the drain began must come back too.
+	state.PerNode = slices.Compact(slices.Sorted(slices.Values(slices.Concat(state.PerNode, readyPerNode(f.Pods)))))
 	return change{state, rebootNote(text)}
 }
 

@@ -30,11 +30,14 @@ type waiter struct {
 	// toldHalt is true once a wait for another node's halt has been noted.
 	toldHalt bool
 	checks   checks
+	// evictions is asked once the node is next, and never again after a refusal.
+	evictions question[pass.EvictionsChecked]
 }
 
 func (w *waiter) apply(p *pass.Pass, event pass.Event) {
 	w.queue.Apply(event)
 	w.checks.apply(p, event)
+	w.evictions.apply(p, event)
 }
 
 func (w *waiter) leave(p *pass.Pass) {
@@ -52,6 +55,12 @@ func (s *Source) beforeTurn(p *pass.Pass, f facts) change {
 	if !needed {
 		s.wait.leave(p)
 		return change{state, needGone(f.state)}
+	}
+	if old.Step == "" {
+		state.Repeats = s.repeats(p.Now)
+	}
+	if state.Recurs() && state.Requested.IsZero() && f.Node.Turn.WithoutSlot().Turn == "" {
+		return s.haltForRepeats(p, f, state)
 	}
 	askedAgain := !state.Requested.IsZero() && !state.Requested.Equal(old.Requested)
 	clockSetBack := state.Retry.Sub(p.Now) > longestRetryWait
@@ -84,14 +93,10 @@ func needGone(old model.RebootState) pass.Note {
 
 // placeInQueue makes a state Waiting or Queued. It leaves a new need without a step while its first checks run.
 func (s *Source) placeInQueue(p *pass.Pass, f facts, state model.RebootState) model.RebootState {
-	opens, closes := s.settings.Schedule.Next(p.Now)
-	if f.request.Now && !state.Requested.IsZero() {
-		opens, closes = time.Time{}, time.Time{}
-	}
-	for _, t := range []time.Time{opens, closes, state.Retry, f.Node.Turn.NextPauseEnd(p.Now), p.Now.Add(rejudgeEvery)} {
+	for _, t := range []time.Time{state.Retry, f.Node.Turn.NextPauseEnd(p.Now), p.Now.Add(rejudgeEvery)} {
 		p.WakeAt(t)
 	}
-	own := s.ownObstacle(f, state, opens, p.Now)
+	own := s.ownObstacle(f, state, s.awaitWindow(p, f, state), p.Now)
 	if own.text != "" {
 		s.wait.leave(p)
 		return s.waitFor(p, state, own)
@@ -99,16 +104,17 @@ func (s *Source) placeInQueue(p *pass.Pass, f facts, state model.RebootState) mo
 	checks := &s.wait.checks
 	if !checks.passed() {
 		s.wait.queue.Stop(p)
-		checks.run(p, state)
+		checks.run(p, state, f.Node.Peer.ControlPlane)
 		slow := p.DueOrWake(checks.began.Add(slowChecks))
 		if checks.refusal == "" && !slow {
 			return state
 		}
 		return s.waitFor(p, state, obstacle{text: checks.waiting(), passes: true})
 	}
+	state.Yields = s.wait.evictions.answer.Refusal != "" || s.lookAhead(p, f).Awaited != ""
 	// The look at the queue follows the write that joins it, or many nodes would each take themselves for the first.
 	if f.Node.Turn.Queue != "" || s.wait.queue.Rank() != 0 {
-		s.wait.queue.Follow(p, pass.FollowQueue{Rank: model.QueueRank(state.Place(), f.Node.Name), Parked: s.settings.Parked, Facts: f.Node.Peer})
+		s.wait.queue.Follow(p, pass.FollowQueue{Rank: model.QueueRank(state.Place(), f.Node.Name), Parked: s.settings.Parked, ZoneLabel: s.settings.ZoneLabel, Facts: f.Node.Peer})
 	}
 	if denied := s.wait.queue.Seen.Denied; denied != "" {
 		return s.waitFor(p, state, obstacle{text: denied})
@@ -127,17 +133,17 @@ type obstacle struct {
 	opens  time.Time
 }
 
-func (s *Source) ownObstacle(f facts, state model.RebootState, opens, now time.Time) obstacle {
+func (s *Source) ownObstacle(f facts, state model.RebootState, window obstacle, now time.Time) obstacle {
 	label := f.Node.Turn.Turn
-	switch stop := turn.StoppedBy(s.settings.Mode, f.Node, now); {
+	switch stop := s.settings.StoppedBy(f.Node, now); {
 	case stop != "":
 		return obstacle{text: stop}
 	case label != "" && label != model.SlotToken:
 		return obstacle{text: "the label " + model.TurnLabel + ", which this agent did not set, to be removed"}
 	case s.goingDown:
 		return obstacle{text: "the host, which is going down, to come back"}
-	case opens.After(now):
-		return obstacle{text: "its window, which opens " + opens.Format("Mon 2 Jan 15:04 MST"), passes: true, opens: opens}
+	case window.text != "":
+		return window
 	case state.Retry.After(now):
 		return obstacle{text: retryText(state), passes: true}
 	case !s.host.Locked || s.host.Starting:
@@ -197,8 +203,14 @@ func (s *Source) prepareClaim(p *pass.Pass, f facts, state model.RebootState) bo
 	if wait.Text != "" || !f.Listed || !settled {
 		return false
 	}
+	othersWait := slices.ContainsFunc(w.queue.Seen.Peers, func(peer model.Peer) bool { return peer.Name != f.Node.Name && peer.InQueue(p.Now) })
+	if othersWait && !state.Yields {
+		if _, canGo := awaitPods(p, &w.evictions, s.lookAhead(p, f)); !canGo {
+			return false
+		}
+	}
 	if p.Now.Sub(w.checks.ended) > checksLast {
-		w.checks.run(p, state)
+		w.checks.run(p, state, f.Node.Peer.ControlPlane)
 		return false
 	}
 	return true

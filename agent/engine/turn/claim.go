@@ -151,12 +151,12 @@ func (l *Lister) Showing(now time.Time, ownClaim func(model.Peer) bool) (peers [
 func (l *Lister) forget() { l.Last, l.listedAt = pass.PeersListed{}, time.Time{} }
 
 // Relist asks for a new list, as soon as the last one allows.
-func (l *Lister) Relist(p *pass.Pass, parked string) {
+func (l *Lister) Relist(p *pass.Pass, parked, zoneLabel string) {
 	if l.listing {
 		return
 	}
 	if p.DueOrWake(when.Later(l.retry.At, l.listedAt.Add(relistAfter))) {
 		l.listing = true
-		p.Do(pass.ListPeers{For: l.For, Parked: parked})
+		p.Do(pass.ListPeers{For: l.For, Parked: parked, ZoneLabel: zoneLabel})
 	}
 }

@@ -51,8 +51,8 @@ func TestAListCountsOnlyIfItWasAskedForAndIsRecent(t *testing.T) {
 	if l.Apply(p, answer) {
 		t.Error("it took a list that it had not asked for")
 	}
-	l.Relist(p, "")
-	l.Relist(p, "")
+	l.Relist(p, "", "")
+	l.Relist(p, "", "")
 	if got := p.End("").Effects; len(got) != 1 {
 		t.Errorf("the requests are %+v, want one", got)
 	}
@@ -106,12 +106,12 @@ func TestAListerForgetsFailuresAfterASuccess(t *testing.T) {
 	p, l := newPass(), turn.Lister{For: pass.ForSlot}
 	for _, failure := range []string{"a", "b", "c", "d", "e", "", "f"} {
 		p.Now = p.Now.Add(time.Minute)
-		l.Relist(p, "")
+		l.Relist(p, "", "")
 		l.Apply(p, pass.PeersListed{For: pass.ForSlot, Problem: failure})
 	}
 	p.End("")
 	p.Now = p.Now.Add(time.Second)
-	l.Relist(p, "")
+	l.Relist(p, "", "")
 	if got := p.End("").Effects; len(got) != 1 {
 		t.Errorf("a second after one failure the requests are %+v, want one", got)
 	}

@@ -36,7 +36,7 @@ type Wait struct {
 // Fleet is all the Nodes at one moment.
 type Fleet struct {
 	now time.Time
-	// size leaves out parked nodes.
+	// size leaves out nodes that are parked or have never been Ready.
 	size                             int
 	out, controlPlane, queue         []model.Peer
 	halting, pausing, waitingWorkers []string
@@ -47,7 +47,7 @@ func NewFleet(peers []model.Peer, now time.Time) Fleet {
 	f := Fleet{now: now}
 	for _, p := range peers {
 		parked := p.Parking.Holds(now)
-		if !p.Parked && !parked {
+		if !p.Parked && !parked && !p.Joining {
 			f.size++
 		}
 		if p.HasTurn() || p.Out() != "" && !parked {
@@ -90,7 +90,7 @@ func (f Fleet) Refusal(self model.Peer) Wait {
 			limit = min(limit, p.Limit.Of(f.size))
 		}
 	}
-	otherZone := filter(others, func(p model.Peer) bool { return p.Zone != self.Zone })
+	otherZone := filter(others, func(p model.Peer) bool { return p.Zone != self.Zone && !p.Serves() })
 	goingAlone := filter(others, func(p model.Peer) bool { return p.ControlPlane && p.HasTurn() })
 	switch {
 	case len(f.halting) > 0:
@@ -160,7 +160,7 @@ func filter(peers []model.Peer, keep func(model.Peer) bool) []model.Peer {
 func describe(peers []model.Peer) string {
 	names := make([]string, len(peers))
 	for i, p := range peers {
-		p.Parked = false // a parked peer of the control plane still has to be Ready
+		p.Parked, p.Joining = false, false // such a peer of the control plane still has to be Ready
 		names[i] = p.Name + " (" + p.Out() + ")"
 	}
 	return text.Few(names)

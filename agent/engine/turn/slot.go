@@ -101,7 +101,7 @@ func (s *Slot) See(n *model.Node) {
 // Probe lists the claims until it is answered or refused, so that credentials which may not are warned of before any fault.
 func (s *Slot) Probe(p *pass.Pass) {
 	if !s.probed {
-		s.lister.Relist(p, "")
+		s.lister.Relist(p, "", "")
 	}
 }
 
@@ -194,7 +194,7 @@ func (s *Slot) verify(p *pass.Pass, n *model.Node, claim model.SlotClaim) {
 	case lost, waitedOut && s.lister.Last.Denied:
 		s.writer.Write(p, n, n.Turn.WithoutSlot())
 	default:
-		s.lister.Relist(p, "")
+		s.lister.Relist(p, "", "")
 	}
 }
 

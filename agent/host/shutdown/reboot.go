@@ -3,7 +3,6 @@ package shutdown
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -67,15 +66,14 @@ func (h Rebooter) Sentinel() (oldest pass.SentinelSeen, err error) {
 	return oldest, err
 }
 
-// Reboot asks logind for a reboot, unless a block lock is held.
-func (Rebooter) Reboot(ctx context.Context, reboot pass.Reboot) pass.RebootAnswered {
-	answer := pass.RebootAnswered{DryRun: reboot.DryRun}
-	lock, err := systemd.System{}.RebootUnlessBlocked(ctx, reboot.DryRun)
-	switch {
-	case err != nil:
-		answer.Refusal = "logind: " + err.Error()
-	case lock != nil:
-		answer.Refusal = fmt.Sprintf("the block lock of %.60q (pid %d): %.120q", lock.Who, lock.PID, lock.Why)
+// Reboot asks logind for a reboot, unless someone is using the host.
+func (h Rebooter) Reboot(ctx context.Context, reboot pass.Reboot) pass.RebootAnswered {
+	obstacle := packageManagerAtWork(h.Root)
+	if obstacle == "" {
+		var err error
+		if obstacle, err = (systemd.System{}).RebootUnlessBlocked(ctx, reboot.DryRun); err != nil {
+			obstacle = "logind: " + err.Error()
+		}
 	}
-	return answer
+	return pass.RebootAnswered{DryRun: reboot.DryRun, Refusal: obstacle}
 }

@@ -20,12 +20,13 @@ type MemoryOptions struct {
 	Failed func(error)
 }
 
-// Memory is three files, each with a writer of its own so that a dead disk stalls only one.
+// Memory is four files, each with a writer of its own so that a dead disk stalls only one.
 type Memory struct {
 	bootID string
 	graces file[graces]
 	pods   file[pods]
 	cordon file[cordon]
+	turn   file[pass.LastTurn]
 }
 
 // graces is <run-dir>/graces.json.
@@ -60,6 +61,7 @@ func NewMemory(o MemoryOptions) *Memory {
 		graces: file[graces]{filepath.Join(o.RunDir, "graces.json"), make(chan graces, 1), o.Failed},
 		pods:   file[pods]{filepath.Join(o.RunDir, "pods.json"), make(chan pods, 1), o.Failed},
 		cordon: file[cordon]{filepath.Join(o.StateDir, "cordon.json"), make(chan cordon, 1), o.Failed},
+		turn:   file[pass.LastTurn]{filepath.Join(o.RunDir, "turn.json"), make(chan pass.LastTurn, 1), o.Failed},
 	}
 }
 
@@ -86,6 +88,12 @@ func (m *Memory) Run(ctx context.Context, report func(pass.Event)) {
 		report(pass.CordonRecalled(m.cordon.read()))
 		m.cordon.keep(ctx)
 	})
+	writers.Go(func() {
+		if stored := m.turn.read(); stored.BootID == m.bootID {
+			report(pass.TurnRecalled{LastTurn: stored})
+		}
+		m.turn.keep(ctx)
+	})
 	writers.Wait()
 }
 
@@ -103,6 +111,9 @@ func (m *Memory) RememberPods(e pass.RememberPods) { m.pods.put(pods{m.bootID, e
 
 // RememberCordon replaces the cordon. Only one goroutine may call it.
 func (m *Memory) RememberCordon(e pass.RememberCordon) { m.cordon.put(cordon(e)) }
+
+// RememberTurn replaces the last turn. Only one goroutine may call it.
+func (m *Memory) RememberTurn(e pass.RememberTurn) { m.turn.put(e.LastTurn) }
 
 // Uptime is the boot's clock, which nobody can set.
 func Uptime() time.Duration {

@@ -123,6 +123,10 @@ func Judge(facts Facts) Result {
 func (j *judge) settings(facts Facts) {
 	const fix = "correct that, then restart the agent"
 	switch err, h := facts.Mistakes.Err(), facts.Host; {
+	case facts.Mistakes.OnlyReboots():
+		for line := range strings.SplitSeq(err.Error(), "\n") {
+			j.add("settings", Warning, problem.SettingsInvalid, "this mistake turns reboots off: "+line, fix)
+		}
 	case err != nil:
 		level := Failed
 		if h.Verdict != nil && h.Verdict.Protected {

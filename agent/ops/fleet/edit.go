@@ -40,8 +40,12 @@ func ask(n *model.Node, request model.RebootRequest) Edit {
 			// It has been met meanwhile, and to ask again would be a second reboot.
 		case old.Since.IsZero():
 			marks.Request = request.Encode()
-		case request.Now && !old.Now:
-			old.Now = true
+		default:
+			// A new time ends the wait after a turn that was undone. Otherwise it would only cost the node its place.
+			if model.ParseRebootState(marks.State).Retry.After(request.Since) {
+				old.Since = request.Since
+			}
+			old.Now, old.Named = old.Now || request.Now, old.Named || request.Named
 			marks.Request = old.Encode()
 		}
 		return marks

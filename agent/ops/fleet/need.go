@@ -83,6 +83,8 @@ func haltText(n *model.Node, state model.RebootState) string {
 		return state.Failure()
 	case state.Step == model.StepClaimed || state.Step == model.StepDraining:
 		return "its drain was to be over by " + due + ", and its agent has not ended it"
+	case state.Step == model.StepUndoing:
+		return "its drain was undone, all was to have recovered by " + due + ", and it waits for " + state.Waiting
 	case n.BootID == state.BootID:
 		return "it was to be back by " + due + ", and has not reported a new boot"
 	case !n.Ready():
@@ -94,8 +96,8 @@ func haltText(n *model.Node, state model.RebootState) string {
 // Needs returns the need of each Node that has one, by name. The Nodes must be all of the cluster's.
 func Needs(nodes []model.LabelledNode, now time.Time) map[string]*Need {
 	needs := map[string]*Need{}
-	// queued has the places in nodes, by parked-nodes: each agent judges the fleet by its own setting.
-	queued := map[string][]int{}
+	// queued has the places in nodes, by how their agents read the fleet.
+	queued := map[reading][]int{}
 	for i, n := range nodes {
 		need := NeedOf(n.Node, now)
 		if need == nil {
@@ -103,12 +105,13 @@ func Needs(nodes []model.LabelledNode, now time.Time) map[string]*Need {
 		}
 		needs[n.Name] = need
 		if need.Step == model.StepQueued && need.Waiting == "" {
-			parked := model.ParseRebootState(n.Turn.State).Parked
-			queued[parked] = append(queued[parked], i)
+			state := model.ParseRebootState(n.Turn.State)
+			by := reading{state.Parked, state.ZoneLabel}
+			queued[by] = append(queued[by], i)
 		}
 	}
-	for parked, places := range queued {
-		peers := peersOf(nodes, parked)
+	for by, places := range queued {
+		peers := peersOf(nodes, by)
 		slices.SortFunc(places, func(a, b int) int {
 			return cmp.Or(cmp.Compare(peers[a].Rank, peers[b].Rank), cmp.Compare(peers[a].Name, peers[b].Name))
 		})
@@ -121,8 +124,11 @@ func Needs(nodes []model.LabelledNode, now time.Time) map[string]*Need {
 	return needs
 }
 
-func peersOf(nodes []model.LabelledNode, parkedNodes string) []model.Peer {
-	parked, err := labels.Parse(parkedNodes)
+// reading is an agent's parked-nodes and reboot-zone-label, by which it judges the fleet.
+type reading struct{ parked, zoneLabel string }
+
+func peersOf(nodes []model.LabelledNode, by reading) []model.Peer {
+	parked, err := labels.Parse(by.parked)
 	if err != nil || parked.Empty() {
 		parked = labels.Nothing()
 	}
@@ -130,6 +136,9 @@ func peersOf(nodes []model.LabelledNode, parkedNodes string) []model.Peer {
 	for i, n := range nodes {
 		facts := n.Peer
 		facts.Parked = parked.Matches(labels.Set(n.Labels))
+		if by.zoneLabel != "" {
+			facts.Zone = model.ZoneOf(n.Labels, by.zoneLabel)
+		}
 		peers[i] = model.NewPeer(facts, n.Turn)
 	}
 	return peers

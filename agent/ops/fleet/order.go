@@ -17,9 +17,8 @@ type entrant struct {
 	// index is its place among the Nodes.
 	index int
 	// queued is how it would look to the others.
-	queued model.Peer
-	// parked is its parked-nodes.
-	parked string
+	queued  model.Peer
+	reading reading
 	// opens is when its window lets it join the queue, in UTC, or zero if it does now.
 	opens time.Time
 }
@@ -29,15 +28,15 @@ type simulation struct {
 	Rollout
 	nodes []model.LabelledNode
 	now   time.Time
-	// peers has the fleet by parked-nodes, since each agent judges it by its own setting.
-	peers map[string][]model.Peer
+	// peers has the fleet as each agent reads it.
+	peers map[reading][]model.Peer
 	// lines are of entrants that the rules treat alike, by rank. Only the first of each can be next.
 	lines [][]entrant
 }
 
 // forecastOrder says in which order the nodes would go if some were asked to, and which would not.
 func forecastOrder(nodes []model.LabelledNode, asked []*model.Node, order RebootOrder, settingsOf func(*model.Node) turn.Settings, now time.Time) Rollout {
-	s := &simulation{nodes: nodes, now: now, peers: map[string][]model.Peer{}}
+	s := &simulation{nodes: nodes, now: now, peers: map[reading][]model.Peer{}}
 	s.Rollout = Rollout{Order: []Round{}, Stalled: []Stall{}, Delayed: []Stall{}, Workloads: []forecast.Workload{}}
 	requests := map[string]model.TurnMarks{}
 	for _, edit := range order.requests(asked, now) {
@@ -70,14 +69,14 @@ func forecastOrder(nodes []model.LabelledNode, asked []*model.Node, order Reboot
 // enter returns the node as it would stand in the queue, unless something of its own would keep it out.
 func (s *simulation) enter(index int, n *model.Node, settings turn.Settings) (entrant, bool) {
 	state, request := model.ParseRebootState(n.Turn.State), model.ParseRebootRequest(n.Turn.Request)
-	e := entrant{index: index, parked: settings.Parked}
+	e := entrant{index: index, reading: reading{settings.Parked, settings.ZoneLabel}}
 	if opens, _ := settings.Schedule.Next(s.now); opens.After(s.now) && !request.Now {
 		e.opens = opens.UTC()
 	}
-	if s.peers[e.parked] == nil {
-		s.peers[e.parked] = peersOf(s.nodes, e.parked)
+	if s.peers[e.reading] == nil {
+		s.peers[e.reading] = peersOf(s.nodes, e.reading)
 	}
-	e.queued = s.peers[e.parked][index]
+	e.queued = s.peers[e.reading][index]
 	if waiting := keptOut(n, settings.Mode, s.now, when.Later(s.now, e.opens)); waiting != "" {
 		s.Stalled = append(s.Stalled, Stall{Node: n.Name, Waiting: waiting})
 		return e, false
@@ -106,9 +105,9 @@ func keptOut(n *model.Node, mode turn.Mode, now, opens time.Time) string {
 
 func (s *simulation) set(index int, change func(*model.Peer)) {
 	for _, peers := range s.peers {
-		parked := peers[index].Parked
+		parked, zone := peers[index].Parked, peers[index].Zone
 		change(&peers[index])
-		peers[index].Parked = parked
+		peers[index].Parked, peers[index].Zone = parked, zone
 	}
 }
 
@@ -133,7 +132,7 @@ func (s *simulation) play(entrants []entrant) {
 		}
 	}
 	for _, line := range s.lines {
-		wait := turn.NewFleet(s.peers[line[0].parked], at).Wait(line[0].queued)
+		wait := turn.NewFleet(s.peers[line[0].reading], at).Wait(line[0].queued)
 		for _, e := range line {
 			s.Stalled = append(s.Stalled, Stall{e.queued.Name, wait.Text, wait.Rule})
 		}
@@ -144,14 +143,15 @@ func (s *simulation) play(entrants []entrant) {
 func (s *simulation) join(entrants []entrant) {
 	type kind struct {
 		likeness
-		parked, alone string
+		reading
+		alone string
 	}
 	all := slices.Concat(slices.Concat(s.lines...), entrants)
 	slices.SortFunc(all, byRank)
 	places := map[kind]int{}
 	s.lines = nil
 	for _, e := range all {
-		k := kind{likeness: likenessOf(e.queued), parked: e.parked}
+		k := kind{likeness: likenessOf(e.queued), reading: e.reading}
 		if !isLikeOthers(e.queued) {
 			k.alone = e.queued.Name
 		}
@@ -171,11 +171,11 @@ func byRank(a, b entrant) int {
 func (s *simulation) admit(at time.Time) (round []entrant) {
 	for {
 		slices.SortFunc(s.lines, func(a, b []entrant) int { return byRank(a[0], b[0]) })
-		fleets := map[string]turn.Fleet{}
-		for parked, peers := range s.peers {
-			fleets[parked] = turn.NewFleet(peers, at)
+		fleets := map[reading]turn.Fleet{}
+		for by, peers := range s.peers {
+			fleets[by] = turn.NewFleet(peers, at)
 		}
-		i := slices.IndexFunc(s.lines, func(line []entrant) bool { return fleets[line[0].parked].Wait(line[0].queued).Rule == "" })
+		i := slices.IndexFunc(s.lines, func(line []entrant) bool { return fleets[line[0].reading].Wait(line[0].queued).Rule == "" })
 		if i < 0 {
 			return round
 		}
@@ -198,7 +198,7 @@ func (s *simulation) finish(round []entrant, opens time.Time, underWay bool) {
 		s.set(e.index, func(p *model.Peer) {
 			leaveQueue(p)
 			if p.Step, p.Token = "", ""; underWay {
-				p.Ready, p.Cordoned = true, false
+				p.Ready, p.Cordoned, p.GoingDown = true, false, false
 			}
 		})
 	}

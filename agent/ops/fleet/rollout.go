@@ -47,7 +47,7 @@ func (r *rebootRun) ask(ctx context.Context, nodes []*model.Node) error {
 }
 
 func (o RebootOrder) requests(nodes []*model.Node, now time.Time) []Edit {
-	return Ask(nodes, model.RebootRequest{Since: now, Now: o.Now}, len(o.Names) > 0)
+	return Ask(nodes, model.RebootRequest{Since: now, Now: o.Now, Named: len(o.Names) > 0}, len(o.Names) > 0)
 }
 
 func (r *rebootRun) watch(ctx context.Context, nodes []*model.Node) error {

@@ -112,7 +112,7 @@ func TestNodesThatShareAnAnswerGetWhatTheRulesWouldTellEach(t *testing.T) {
 	random, rules := rand.New(rand.NewPCG(1, 2)), map[turn.Rule]bool{}
 	for round := range 500 {
 		nodes := randomFleet(random, 10)
-		needs, peers := Needs(nodes, now()), peersOf(nodes, "")
+		needs, peers := Needs(nodes, now()), peersOf(nodes, reading{})
 		for _, p := range peers {
 			want, got := turn.NewFleet(peers, now()).Wait(p), needs[p.Name]
 			if rules[got.Rule] = true; p.Step == model.StepQueued && (got.Rule != want.Rule || got.Waiting != want.Text) {
@@ -251,5 +251,19 @@ func TestTheMirrorKeepsAWriteFromTheWatchThatLagsBehindIt(t *testing.T) {
 	}
 	if m.Apply(model.NodeChange{List: []model.LabelledNode{}}); len(m) != 0 {
 		t.Errorf("a list left %+v", m)
+	}
+}
+
+func TestAskingAgainRenewsOnlyTheRequestOfANodeThatWaitsForAnotherTry(t *testing.T) {
+	first := time.Unix(1e9, 0).UTC()
+	again := first.Add(time.Hour)
+	for retry, want := range map[time.Time]time.Time{{}: first, again.Add(time.Minute): again} {
+		n := &model.Node{Turn: model.TurnMarks{
+			Request: model.RebootRequest{Since: first}.Encode(), State: model.RebootState{Step: model.StepWaiting, Retry: retry}.Encode(),
+		}}
+		got := model.ParseRebootRequest(Ask([]*model.Node{n}, model.RebootRequest{Since: again, Named: true}, true)[0].Apply(n.Turn).Request)
+		if !got.Since.Equal(want) || !got.Named {
+			t.Errorf("with another try at %s: got %+v, want a request by name of %s", retry, got, want)
+		}
 	}
 }

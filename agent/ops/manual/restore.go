@@ -72,7 +72,7 @@ func removeTurn(ctx context.Context, client *kube.Client, restored *drive.Restor
 	change := model.TurnMarks.WithoutTurn
 	if uninstall {
 		change = func(m model.TurnMarks) model.TurnMarks {
-			return model.TurnMarks{Paused: m.Paused, FleetPaused: m.FleetPaused, Parking: m.Parking}
+			return model.TurnMarks{Autoscalers: m.LetAutoscalersBack().Autoscalers, Paused: m.Paused, FleetPaused: m.FleetPaused, Parking: m.Parking}
 		}
 	}
 	if change(restored.Node.Turn) == restored.Node.Turn {

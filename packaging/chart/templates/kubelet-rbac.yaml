@@ -41,6 +41,13 @@ rules:
   - apiGroups: [""]
     resources: [endpoints]
     verbs: [get, list, watch]
+  # For a turn: whether a Service has recovered, or was scaled down meanwhile.
+  - apiGroups: [discovery.k8s.io]
+    resources: [endpointslices]
+    verbs: [list]
+  - apiGroups: [apps]
+    resources: [deployments/scale, replicasets/scale, statefulsets/scale]
+    verbs: [get]
   # For bowout check.
   - apiGroups: [admissionregistration.k8s.io]
     resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]

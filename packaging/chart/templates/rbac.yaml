@@ -67,6 +67,13 @@ rules:
   - apiGroups: [apps.kruise.io]
     resources: [broadcastjobs]
     verbs: [list]
+  # For a turn: whether a Service has recovered, or was scaled down meanwhile.
+  - apiGroups: [discovery.k8s.io]
+    resources: [endpointslices]
+    verbs: [list]
+  - apiGroups: [apps]
+    resources: [deployments/scale, replicasets/scale, statefulsets/scale]
+    verbs: [get]
   # For bowout check.
   - apiGroups: [admissionregistration.k8s.io]
     resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
