@@ -42,8 +42,11 @@ this. The agent gets the pod's BOWOUT_* variables, and those that are named.`,
 		environment := chart.Environment(os.Environ(), names)
 		cfg, mistakes := config.LoadDespiteMistakes(cmd.Flags(), environment)
 		launcher := chart.Launcher{
-			Environment: environment, HooksDir: cfg.HooksDir, Mistake: mistakes.Err(),
+			Environment: environment, HooksDir: cfg.HooksDir,
 			Log: report.NewLogger(cfg.LogLevel, cfg.LogFormat, cmd.ErrOrStderr()), Output: cmd.ErrOrStderr(),
+		}
+		if !mistakes.OnlyReboots() { // With those the agent runs on.
+			launcher.Mistake = mistakes.Err()
 		}
 		launcher.Run(ctx)
 		return nil

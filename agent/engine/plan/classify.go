@@ -33,6 +33,10 @@ func judge(pod *model.Pod, policy Policy, drain Drain, hostCNI bool, now time.Ti
 	if override != overrideWait {
 		hold, lapses = doNotDisrupt(pod, now)
 	}
+	// One that has data is kept, and so waited for too.
+	if drain.Reboot && !drain.hard() && pod.OfJob() && !pod.HasData() && pod.Annotations[model.SafeToEvictKey] == "false" {
+		hold, lapses = "a Job's, annotated "+model.SafeToEvictKey+"=false", time.Time{}
+	}
 	spared, kept := whySpared(pod, policy, override, source), whyKept(pod, policy, drain)
 	if inPlace {
 		entry.placeLast(spared)
@@ -46,6 +50,8 @@ func judge(pod *model.Pod, policy Policy, drain Drain, hostCNI bool, now time.Ti
 		entry.leave("mirror of a static pod")
 	case pod.IsBowout():
 		entry.leave("bowout's own pod")
+	case pod.PerNode() && model.AppName(pod) == "kured":
+		entry.leave("kured's pod, whose replacement would uncordon the node and free kured's lock")
 	case pod.Finished && (!pod.Terminating() || pod.Finalizing):
 		entry.leave("already finished")
 	case pod.Stopped:

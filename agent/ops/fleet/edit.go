@@ -40,8 +40,12 @@ func ask(n *model.Node, request model.RebootRequest) Edit {
 			// It has been met meanwhile, and to ask again would be a second reboot.
 		case old.Since.IsZero():
 			marks.Request = request.Encode()
-		case request.Now && !old.Now:
-			old.Now = true
+		default:
+			// A new time ends the wait after a turn that was undone. Otherwise it would only cost the node its place.
+			if model.ParseRebootState(marks.State).Retry.After(request.Since) {
+				old.Since = request.Since
+			}
+			old.Now, old.Named = old.Now || request.Now, old.Named || request.Named
 			marks.Request = old.Encode()
 		}
 		return marks
@@ -63,23 +67,6 @@ func HasRequest(n *model.Node) bool { return !model.ParseRebootRequest(n.Turn.Re
 func Cancel(n *model.Node) Edit {
 	return Edit{n, func(marks model.TurnMarks) model.TurnMarks {
 		marks.Request = ""
-		return marks
-	}}
-}
-
-// Pause pauses or resumes one node.
-func Pause(n *model.Node, paused model.Pause) Edit {
-	return Edit{n, func(marks model.TurnMarks) model.TurnMarks {
-		marks.Paused = paused
-		return marks
-	}}
-}
-
-// PauseFleet is one Node's part in pausing or resuming the fleet. The mark
-// goes on every Node, so that the pause outlasts the deletion of any one.
-func PauseFleet(n *model.Node, paused model.Pause) Edit {
-	return Edit{n, func(marks model.TurnMarks) model.TurnMarks {
-		marks.FleetPaused = paused
 		return marks
 	}}
 }

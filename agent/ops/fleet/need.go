@@ -35,6 +35,9 @@ type Need struct {
 	Rule    turn.Rule `json:"rule,omitempty"`
 	Opens   time.Time `json:"opens,omitzero"`
 	Due     time.Time `json:"due,omitzero"`
+	// Tries counts the turns that were undone, and Undone says why the last one was.
+	Tries  int    `json:"tries,omitempty"`
+	Undone string `json:"undone,omitempty"`
 	// Halt says why the node's turn keeps all others from beginning, if it does.
 	Halt string `json:"halt,omitempty"`
 }
@@ -49,7 +52,7 @@ func NeedOf(n *model.Node, now time.Time) *Need {
 	state, request, peer := model.ParseRebootState(marks.State), model.ParseRebootRequest(marks.Request), model.NewPeer(n.Peer, marks)
 	need := &Need{
 		Step: state.Step, Need: state.Need, Since: state.Since, Requested: request.Since, Now: request.Now,
-		HasTurn: peer.HasTurn(), Waiting: state.Waiting, Opens: state.Opens, Due: state.Due,
+		HasTurn: peer.HasTurn(), Waiting: state.Waiting, Opens: state.Opens, Due: state.Due, Tries: state.Tries, Undone: state.Undone,
 	}
 	switch {
 	case state.Step == "" && need.HasTurn:
@@ -80,6 +83,8 @@ func haltText(n *model.Node, state model.RebootState) string {
 		return state.Failure()
 	case state.Step == model.StepClaimed || state.Step == model.StepDraining:
 		return "its drain was to be over by " + due + ", and its agent has not ended it"
+	case state.Step == model.StepUndoing:
+		return "its drain was undone, all was to have recovered by " + due + ", and it waits for " + state.Waiting
 	case n.BootID == state.BootID:
 		return "it was to be back by " + due + ", and has not reported a new boot"
 	case !n.Ready():
@@ -91,8 +96,8 @@ func haltText(n *model.Node, state model.RebootState) string {
 // Needs returns the need of each Node that has one, by name. The Nodes must be all of the cluster's.
 func Needs(nodes []model.LabelledNode, now time.Time) map[string]*Need {
 	needs := map[string]*Need{}
-	// queued has the places in nodes, by parked-nodes: each agent judges the fleet by its own setting.
-	queued := map[string][]int{}
+	// queued has the places in nodes, by how their agents read the fleet.
+	queued := map[reading][]int{}
 	for i, n := range nodes {
 		need := NeedOf(n.Node, now)
 		if need == nil {
@@ -100,12 +105,13 @@ func Needs(nodes []model.LabelledNode, now time.Time) map[string]*Need {
 		}
 		needs[n.Name] = need
 		if need.Step == model.StepQueued && need.Waiting == "" {
-			parked := model.ParseRebootState(n.Turn.State).Parked
-			queued[parked] = append(queued[parked], i)
+			state := model.ParseRebootState(n.Turn.State)
+			by := reading{state.Parked, state.ZoneLabel}
+			queued[by] = append(queued[by], i)
 		}
 	}
-	for parked, places := range queued {
-		peers := peersOf(nodes, parked)
+	for by, places := range queued {
+		peers := peersOf(nodes, by)
 		slices.SortFunc(places, func(a, b int) int {
 			return cmp.Or(cmp.Compare(peers[a].Rank, peers[b].Rank), cmp.Compare(peers[a].Name, peers[b].Name))
 		})
@@ -118,8 +124,11 @@ func Needs(nodes []model.LabelledNode, now time.Time) map[string]*Need {
 	return needs
 }
 
-func peersOf(nodes []model.LabelledNode, parkedNodes string) []model.Peer {
-	parked, err := labels.Parse(parkedNodes)
+// reading is an agent's parked-nodes and reboot-zone-label, by which it judges the fleet.
+type reading struct{ parked, zoneLabel string }
+
+func peersOf(nodes []model.LabelledNode, by reading) []model.Peer {
+	parked, err := labels.Parse(by.parked)
 	if err != nil || parked.Empty() {
 		parked = labels.Nothing()
 	}
@@ -127,6 +136,9 @@ func peersOf(nodes []model.LabelledNode, parkedNodes string) []model.Peer {
 	for i, n := range nodes {
 		facts := n.Peer
 		facts.Parked = parked.Matches(labels.Set(n.Labels))
+		if by.zoneLabel != "" {
+			facts.Zone = model.ZoneOf(n.Labels, by.zoneLabel)
+		}
 		peers[i] = model.NewPeer(facts, n.Turn)
 	}
 	return peers
@@ -138,6 +150,11 @@ type likeness struct {
 	limit model.Limit
 }
 
+func likenessOf(p model.Peer) likeness { return likeness{p.Zone, p.Limit} }
+
+// isLikeOthers reports whether a likeness is all that the rules read of a node.
+func isLikeOthers(p model.Peer) bool { return !p.ControlPlane && p.Out() == "" }
+
 // queueJudge asks the rules once for all the nodes that are alike, since one
 // answer can take a pass over the fleet. It must be asked in order of rank.
 type queueJudge struct {
@@ -147,10 +164,10 @@ type queueJudge struct {
 }
 
 func (j queueJudge) wait(p model.Peer) turn.Wait {
-	if p.ControlPlane || p.Out() != "" {
+	if !isLikeOthers(p) {
 		return j.fleet.Wait(p)
 	}
-	like := likeness{p.Zone, p.Limit}
+	like := likenessOf(p)
 	wait, ok := j.known[like]
 	if ok {
 		return wait
@@ -169,8 +186,18 @@ func (n *Need) IsDue() bool {
 	return n != nil && (n.HasTurn || n.Step != Released && n.Step != model.StepFailed)
 }
 
-// Progress is the step and what it waits for, as one phrase.
+// Progress is the step, what it waits for and for how long, as one phrase.
 func (n *Need) Progress() string {
+	switch {
+	case !n.HasTurn || n.Halt != "" || n.Due.IsZero():
+		return n.stepText()
+	case n.Step == model.StepClaimed || n.Step == model.StepDraining:
+		return n.stepText() + "; the turn gives up at " + text.Clock(n.Due)
+	}
+	return n.stepText() + "; a halt if not back by " + text.Clock(n.Due)
+}
+
+func (n *Need) stepText() string {
 	step := string(n.Step)
 	switch {
 	case n.Halt != "":
