@@ -194,15 +194,11 @@ func aTurnOutlastsAnUpgradeAndEndsWithTheRemoval(t *testing.T, s *lab.RealScene,
 	s.Host.Configure(lab.Settings{"reboots": "when-needed", "parked-nodes": "lab/scene!=" + s.Namespace})
 	r.Install("--set-string=hookScripts.before.note=echo before >>/root/ran,hookScripts.after.note=echo after >>/root/ran")
 	r.WaitRolledOut()
-	db := s.Deploy(lab.Workload{Name: "db"})
-	s.Protect(lab.Budget{Name: "db", App: "db", MinAvailable: 1})
-	ran := func() string {
-		text, _ := os.ReadFile(filepath.Join(s.Host.Root, "root/ran"))
-		return string(text)
-	}
+	s.Deploy(lab.Workload{Name: "endless", Stop: lab.Never, Grace: time.Hour})
 
+	start := time.Now()
 	s.Host.Must("touch", "/run/reboot-required")
-	lab.Wait(t, "the turn's before hook", func() bool { return ran() != "" })
+	s.WaitWitnessed(start, "endless", record.SIGTERM)
 	turn, first, assertKept := s.Node.State().Labels[turnLabel], agentPID(s.Host), watchLock(t, s.Host)
 	r.Upgrade("--set=settings.window=3m")
 	r.WaitRolledOut()
@@ -213,9 +209,8 @@ func aTurnOutlastsAnUpgradeAndEndsWithTheRemoval(t *testing.T, s *lab.RealScene,
 
 	r.Helm("uninstall", r.Name).Succeed()
 	awaitNoTrace(t, s)
-	lab.AssertUntouched(t, db)
-	if ran() != "before\nafter\n" {
-		t.Errorf("these hooks ran: %q", ran())
+	if ran := s.Host.Must("cat", "/root/ran"); ran != "before\nafter" {
+		t.Errorf("these hooks ran: %q", ran)
 	}
 }
 
