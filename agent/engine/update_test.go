@@ -91,6 +91,9 @@ func TestNothingThatEndsATurnKillsItsUpdate(t *testing.T) {
 				wantEqual(r, "a halt to others", r.peers()[1].Halts(r.now), result == pass.HookFailed)
 				wantEqual(r, "in its turn", r.peers()[1].HasTurn(), result == pass.HookFailed)
 				wantEqual(r, "the number of reboots", r.reboots, 0)
+				r.changeNode(func(n *model.Node) { n.Turn = n.Turn.WithoutTurn() })
+				r.run(s)
+				wantEqual(r, "a halt after a release", r.peers()[1].Halts(r.now), false)
 			})
 		}
 	}

@@ -15,6 +15,7 @@ import (
 //nolint:gochecknoglobals // Flags of a test have no other place.
 var (
 	seeds = flag.Uint64("seeds", 150, "how many fleets to run")
+	from  = flag.Uint64("first", 1, "the first fleet's seed")
 	seed  = flag.Uint64("seed", 0, "replay one fleet, with its trace")
 )
 
@@ -201,7 +202,7 @@ func (w *world) unfinished() string {
 
 func TestPromisesHoldInFleets(t *testing.T) {
 	reached := map[string]int{}
-	first, last := uint64(1), *seeds
+	first, last := *from, *from+*seeds-1
 	if *seed != 0 {
 		first, last = *seed, *seed
 	}

@@ -56,6 +56,9 @@ func (h *host) startMember() {
 			h.after(time.Minute, turnReady)
 		default:
 			h.log("its member is Ready")
+			if !h.memberTaken {
+				h.maskMovedMembers()
+			}
 			db.down, db.starting, h.memberTaken = false, false, false
 			if !db.moves {
 				db.pod = new(*pod)
@@ -65,6 +68,13 @@ func (h *host) startMember() {
 		}
 	}
 	h.after(db.startsIn, turnReady)
+}
+
+// maskMovedMembers is for a member that recovers outside any turn. A count cannot tell it from the one that a turn waits for.
+func (w *world) maskMovedMembers() {
+	for _, h := range w.hosts {
+		h.memberTaken = h.memberTaken && !h.db.moves
+	}
 }
 
 func (h *host) stopMember() {

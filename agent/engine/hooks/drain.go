@@ -149,7 +149,7 @@ func (h *Plan) Run(p *pass.Pass, demand pass.Demand, progress pass.Progress, vie
 	}
 	h.finishUpdate(p, demand, view)
 	results := h.turnResults()
-	if results.HookBusy == "" && (d.undone || len(demand.Passive) == 0) {
+	if results.HookBusy == "" && (d.undone || results.UpdateFailed != "" || len(demand.Passive) == 0) {
 		h.stop(p, pass.HookFailed, "killed, since the drain was called off")
 		h.drain, h.listAsked, h.afresh = nil, time.Time{}, true
 	}

@@ -1,6 +1,7 @@
 package reboot
 
 import (
+	"cmp"
 	"time"
 
 	"bowout/agent/engine/turn"
@@ -19,15 +20,16 @@ type progress struct {
 // trackProgress adds to the status when the node last finished a turn, and how it has waited in vain since.
 func (s *Source) trackProgress(f facts, now time.Time) {
 	g := &s.progress
-	if g.freeSince.IsZero() || turn.StoppedBy(s.settings.Mode, f.Node, now) != "" {
-		g.freeSince = now
-	}
+	g.freeSince = cmp.Or(g.freeSince, now)
 	if g.returning && f.state.Step != model.StepReturning && f.state.Step != model.StepFailed {
 		g.finished = now
 	}
 	g.returning, s.status.Finished = f.state.Step == model.StepReturning, g.finished
 	if f.state.Step == "" || f.state.Step == model.StepFailed || f.state.BootID != s.bootID {
 		return
+	}
+	if turn.StoppedBy(s.settings.Mode, f.Node, now) != "" {
+		g.freeSince = now
 	}
 	s.status.Tries = f.state.Tries
 	schedule := s.settings.Schedule
