@@ -208,6 +208,20 @@ func TestAPodThatNeverExitsAndItsVolumeDoNotStopTheReboot(t *testing.T) {
 	wantEqual(r, "the drain's outcome", r.drain().Outcome, pass.OutcomeUnconfirmed)
 }
 
+func TestAVolumeThatOutlivesItsPodIsLeftToTheRebootAndNamed(t *testing.T) {
+	r := newTurnRig(t, nil, claiming(app("db")))
+	r.mount("db")
+	r.resolve()
+	r.need()
+	r.run(5 * s)
+	r.exit(r.wantStops("db"))
+	r.run(115 * s)
+	r.wantStep(model.StepDraining, "volumes to be unmounted")
+	r.run(10 * s)
+	wantEqual(r, "the number of reboots", r.reboots, 1)
+	wantList(r, "the volumes that were given up on", r.drain().Volumes, []string{"db of default/db"})
+}
+
 func TestADaemonSetThatPutsNoPodOnTheNodeIsNotWaitedFor(t *testing.T) {
 	r := rebooting(t)
 	r.options.Reboots.Soak = 0

@@ -40,7 +40,8 @@ func TestAFailedUpdateIsAHaltThatKeepsTheCordonUntilItIsReleased(t *testing.T) {
 	r.endHook(update, pass.HookFailed)
 	for _, happen := range []func(){func() {}, func() { r.restart(nil); r.send(pass.SentinelSeen{}) }, func() { r.bootAgain(pass.SentinelSeen{}) }} {
 		happen()
-		r.run(time.Hour)
+		r.pass(time.Hour)
+		r.run(s)
 		r.wantStep(model.StepFailed, "an operator")
 		r.wantPhrase("the failure", r.state().Failure(), "the drained hook 45m: exit status 1")
 		wantEqual(r, "a halt to others", r.peers()[1].Halts(r.now), true)
@@ -78,7 +79,8 @@ func TestNothingThatEndsATurnKillsItsUpdate(t *testing.T) {
 			t.Run(name+", and it "+string(result), func(t *testing.T) {
 				r, update := updating(t)
 				interrupt(r)
-				r.run(40 * time.Minute)
+				r.run(5 * s)
+				r.pass(40 * time.Minute)
 				wantNone[pass.StopHook](r.rig)
 				wantEqual(r, "in its turn", r.peers()[1].HasTurn(), true)
 				r.wantCordon(name != "an uncordon")

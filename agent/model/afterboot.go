@@ -13,7 +13,8 @@ import (
 // Ready in this boot. That also keeps it off another machine's Node.
 func AfterBoot(n *Node, bootID string, now time.Time) (marks Marks, wait bool) {
 	record, err := ParseRecord(n.Marks.Record)
-	if err != nil || record == nil {
+	halfUpdated := n.Turn.Turn != "" && ParseRebootState(n.Turn.State).HookFailed != ""
+	if err != nil || record == nil || halfUpdated {
 		return n.Marks, false
 	}
 	standing := slices.DeleteFunc(slices.Clone(record.Causes), func(c Cause) bool {

@@ -43,3 +43,13 @@ func TestAfterABootTheCauseThatStandsIsAllThatIsRecorded(t *testing.T) {
 		t.Errorf("got %s, %v", marks.Record, err)
 	}
 }
+
+func TestAfterABootANodeWhoseUpdateFailedStaysCordoned(t *testing.T) {
+	now := time.Now()
+	record := Record{Since: now, BootID: "old", Marks: OwnedMarks{Cordon: true}, Causes: []Cause{RebootCause("requested", now)}}
+	n := &Node{BootID: "new", Marks: Marks{Cordoned: true, Record: record.encode()}, Conditions: []StatusCondition{{Type: "Ready", Status: "True"}}}
+	n.Turn = TurnMarks{Turn: "token", State: RebootState{Step: StepFailed, HookFailed: "the hook"}.Encode()}
+	if marks, _ := AfterBoot(n, "new", now); marks != n.Marks {
+		t.Errorf("got %+v", marks)
+	}
+}

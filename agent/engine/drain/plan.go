@@ -86,7 +86,7 @@ func (d *Drainer) situation(p *pass.Pass, in input) plan.Drain {
 		Daemons: demand.Daemons, DaemonsLate: demand.DaemonsLate, KubeletShutdown: demand.KubeletShutdown,
 		Force: demand.Force, Blind: demand.Blind, PowerCut: demand.PowerCut, Hooks: in.hooks.AwaitedHooks,
 		KubeletAvailableAt: when.Later(d.handover.endsAt(), t.since),
-		VolumesBusy:        !demand.Blind && len(d.busyVolumes(in.view)) > 0,
+		VolumesBusy:        d.awaitVolumes(p, in),
 		Shutdown:           !r.signal.IsZero(), Reboot: slices.ContainsFunc(demand.Active, model.EndsInReboot), Manual: d.options.Command,
 		InPlace: t.inPlace(), NoWay: t.rest == takeoverFailed, Costs: t.costs, KubeletStopped: t.kubeletStopped(), NoAPI: t.offline,
 	}

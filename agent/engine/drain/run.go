@@ -39,6 +39,8 @@ type run struct {
 
 	// volumes names the volumes that the run did not see unmounted, once it has ended.
 	volumes []string
+	// volumesBusy is true while stopped pods have volumes in use, waited for or not.
+	volumesBusy bool
 
 	// situation and the rest are what the planner was told, and said, in this pass.
 	// planned are the pods that are still to stop, and due those of them whose turn has come.

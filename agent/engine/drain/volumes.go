@@ -1,10 +1,13 @@
 package drain
 
 import (
+	"cmp"
 	"slices"
+	"time"
 
 	"bowout/agent/engine/pass"
 	"bowout/agent/model"
+	"bowout/agent/when"
 )
 
 // mostLookUps bounds the look-ups under way, so that a fleet of agents that start together is no burden.
@@ -64,6 +67,23 @@ func (pod *pod) unknownVolumes() int {
 	return len(pod.Claims)
 }
 
+// turnVolumeTimeout is how long a turn, which has no deadline, waits for an unmount. A dead mount takes the reboot.
+const turnVolumeTimeout = 2 * time.Minute
+
+// awaitVolumes reports whether stopped pods have volumes in use that are still waited for.
+func (d *Drainer) awaitVolumes(p *pass.Pass, in input) bool {
+	r := d.run
+	r.volumesBusy = !in.demand.Blind && len(d.busyVolumes(in.view)) > 0
+	if !r.volumesBusy || r.hard() || !slices.ContainsFunc(in.demand.Active, model.EndsInReboot) {
+		return r.volumesBusy
+	}
+	lastStop := r.started
+	for _, pod := range slices.Concat(d.pods.live, d.pods.exited) {
+		lastStop = when.Later(lastStop, cmp.Or(pod.status.Exited, pod.GraceEnds))
+	}
+	return !p.DueOrWake(lastStop.Add(turnVolumeTimeout))
+}
+
 // busyVolumes names the volumes that stopped pods have not given up yet.
 func (d *Drainer) busyVolumes(view pass.View) []string {
 	if d.takeover.kubeletStopped() {
@@ -86,7 +106,7 @@ func (d *Drainer) busyVolumes(view pass.View) []string {
 func (d *Drainer) unconfirmedVolumes(view pass.View) []string {
 	r := d.run
 	names := slices.Concat(d.takeover.givenUp, d.pods.withMounts(mountsStuck))
-	if r.gates.LosesVolumes && r.situation.VolumesBusy {
+	if r.gates.LosesVolumes && r.volumesBusy {
 		names = append(names, d.busyVolumes(view)...)
 	}
 	return names

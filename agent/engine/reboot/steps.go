@@ -197,7 +197,7 @@ func (s *Source) awaitDrain(p *pass.Pass, f facts, state model.RebootState) chan
 	case refusal != "":
 		return calledOff(p, state, refusal)
 	case f.Reported == pass.OutcomeUnconfirmed:
-		return s.rebooting(p, f, state, "the node reboots, which ends the pods that have not confirmed their exit")
+		return s.rebooting(p, f, state, "the node reboots, which ends the pods and mounts that its drain could not")
 	}
 	return s.rebooting(p, f, state, "the node is drained, and reboots")
 }

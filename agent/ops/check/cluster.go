@@ -161,6 +161,8 @@ type Reboots struct {
 	// Granted is true if the credentials may list and watch all Nodes. Unknown is why that could not be asked.
 	Granted bool
 	Unknown error
+	// ScalesDenied is true if they may not read how many replicas a workload should have.
+	ScalesDenied bool
 }
 
 func readReboots(ctx context.Context, api API, mode turn.Mode) Reboots {
@@ -168,7 +170,8 @@ func readReboots(ctx context.Context, api API, mode turn.Mode) Reboots {
 		return Reboots{}
 	}
 	granted, err := api.CanReadFleet(ctx)
-	return Reboots{Mode: mode, Granted: granted, Unknown: err}
+	scales, scalesErr := api.Can(ctx, "get", "deployments.apps/scale", "")
+	return Reboots{Mode: mode, Granted: granted, Unknown: err, ScalesDenied: !scales && scalesErr == nil}
 }
 
 func (j *judge) reboots(r Reboots) {
@@ -178,6 +181,8 @@ func (j *judge) reboots(r Reboots) {
 		j.add("reboots", Warning, problem.RightsUnknown, "cannot tell whether these credentials may list and watch all Nodes: "+r.Unknown.Error(), manifestFix)
 	case !r.Granted:
 		j.add("reboots", Warning, problem.RightsLimited, "these credentials may not list and watch all Nodes, so this node never takes a turn to reboot", manifestFix)
+	case r.ScalesDenied:
+		j.add("reboots", Warning, problem.RightsLimited, "these credentials may not read replica counts, so a Service that is scaled down during a turn halts it", manifestFix)
 	default:
 		j.ok("reboots", string(r.Mode)+"; these credentials may list and watch all Nodes, as a turn needs")
 	}

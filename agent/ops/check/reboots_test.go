@@ -17,6 +17,7 @@ func TestRebootsWithoutTheirGrantSayWhatToApplyAndLeaveTheHostProtected(t *testi
 		{Reboots{}, ""},
 		{Reboots{Mode: turn.OnRequest, Granted: true}, OK},
 		{Reboots{Mode: turn.WhenNeeded}, Warning},
+		{Reboots{Mode: turn.WhenNeeded, Granted: true, ScalesDenied: true}, Warning},
 		{Reboots{Mode: turn.WhenNeeded, Unknown: errors.New("refused")}, Warning},
 	} {
 		facts := healthy()
