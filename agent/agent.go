@@ -27,8 +27,8 @@ type Cluster interface {
 	ResolveVolumes(ctx context.Context, pod pass.ResolveVolumes) pass.VolumesResolved
 	Survey(ctx context.Context, survey pass.Survey) pass.Surveyed
 	FindServices(ctx context.Context, find pass.FindServices) pass.ServicesFound
-	// AwaitEndpoint returns when there is one.
-	AwaitEndpoint(ctx context.Context, await pass.AwaitEndpoint)
+	FollowEndpoints(ctx context.Context, follow pass.FollowEndpoints, report func(pass.Event))
+	HasBalancer(ctx context.Context) (bool, error)
 	Surge(ctx context.Context, surge pass.Surge) pass.Answer
 }
 
@@ -80,6 +80,8 @@ type Runtime interface {
 // Pauser pauses the kubelet for a handover.
 type Pauser interface {
 	Pause(ctx context.Context, pause pass.PauseKubelet) pass.KubeletPaused
+	// AwaitExit returns when a container has exited, or ctx ends.
+	AwaitExit(ctx context.Context, await pass.AwaitExit) pass.ContainerExited
 	// Resume also ends a pause that an earlier process began.
 	Resume(ctx context.Context) pass.KubeletResumed
 }
@@ -135,6 +137,8 @@ type Agent struct {
 	Pauser   Pauser
 	Rebooter Rebooter
 	Hooks    Hooks
+	// ProbeProxy is called only on a node that has a kube-proxy pod.
+	ProbeProxy func(ctx context.Context) pass.ProxyProbed
 	// FindCloud returns the cloud to listen to, or nil if there is none. It is
 	// called at the start with no provider ID, and then with the Node's.
 	FindCloud func(providerID string) Cloud

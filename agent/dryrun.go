@@ -112,7 +112,7 @@ func (r *recorder) readRest(ctx context.Context, facts forecast.Facts) (forecast
 	read, err := forecast.Gather(ctx, knownPods{r.Cluster, facts.Pods}, &model.Node{Name: facts.Node})
 	facts.OnlyNode = facts.OnlyNode || read.OnlyNode // false is also the answer to a request that failed
 	facts.Budgets, facts.BudgetsUnknown = read.Budgets, read.BudgetsUnknown
-	facts.Backends, facts.SurgeObstacles, facts.ServicesUnknown = read.Backends, read.SurgeObstacles, read.ServicesUnknown
+	facts.Backends, facts.SurgeObstacles, facts.ServicesUnknown, facts.Balanced = read.Backends, read.SurgeObstacles, read.ServicesUnknown, read.Balanced
 	return facts, err == nil && ctx.Err() == nil
 }
 

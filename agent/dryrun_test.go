@@ -71,7 +71,7 @@ func (*world) SurgeObstacle(context.Context, *model.Pod) string                 
 func (*world) FindServices(context.Context, pass.FindServices) (found pass.ServicesFound) {
 	return found
 }
-func (*world) ReadyElsewhere(context.Context, pass.AwaitEndpoint) (bool, error) { return true, nil }
+func (*world) HasBalancer(context.Context) (bool, error) { return false, nil }
 
 func (w *world) Budgets(ctx context.Context, _ string) ([]model.Budget, error) {
 	if w.silent {

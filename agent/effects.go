@@ -49,14 +49,23 @@ func (l *actor) startEffect(ctx context.Context, effect pass.Effect) {
 		ask("services", strconv.Itoa(l.requests), func(ctx context.Context) pass.Event { return l.Cluster.FindServices(ctx, e) })
 	case pass.PauseKubelet:
 		ask("pause", "", func(ctx context.Context) pass.Event { return l.Pauser.Pause(ctx, e) })
-	case pass.AwaitEndpoint:
-		ask("endpoint", e.Namespace+"/"+e.Service, func(ctx context.Context) pass.Event {
-			l.Cluster.AwaitEndpoint(ctx, e)
-			return pass.EndpointReady(e)
+	case pass.FindBalancer:
+		ask("balancer", "", func(ctx context.Context) pass.Event {
+			found, err := l.Cluster.HasBalancer(ctx)
+			if err != nil {
+				return pass.BalancerFound{Failure: err.Error()}
+			}
+			return pass.BalancerFound{Found: found}
 		})
+	case pass.FollowEndpoints:
+		l.tasks.Go(ctx, task.Key{Kind: "in pause", ID: e.Namespace + "/" + e.Service}, func(ctx context.Context) { l.Cluster.FollowEndpoints(ctx, e, l.inbox.put) })
+	case pass.AwaitExit:
+		ask("in pause", "exit", func(ctx context.Context) pass.Event { return l.Pauser.AwaitExit(ctx, e) })
 	case pass.ResumeKubelet:
-		l.tasks.CancelKind("endpoint")
+		l.tasks.CancelKind("in pause")
 		ask("pause", "", func(ctx context.Context) pass.Event { return l.Pauser.Resume(ctx) })
+	case pass.ProbeProxy:
+		ask("proxy", "", func(ctx context.Context) pass.Event { return l.ProbeProxy(ctx) })
 	case pass.Surge:
 		ask("surge", e.UID, func(ctx context.Context) pass.Event {
 			return pass.Surged{Surge: e, Answer: l.Cluster.Surge(ctx, e)}

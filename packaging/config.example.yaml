@@ -27,10 +27,12 @@
 # Example. Each rule is TIER:NAMESPACE[:SELECTOR].
 #tier-rules: ["app-support:storage:app=minio"]
 # Time for load balancers: before the first eviction, and before the network goes.
+# auto is 20s if the cluster has a Service of type LoadBalancer.
 #settle: 0s
-#min-hold: 0s
+#min-hold: auto
 # Pause the kubelet for up to this long, so that evicted pods serve until they are replaced.
-#handover: 0s
+# auto is 20s before a reboot, and 0s is off.
+#handover: auto
 # When a shutdown stops pods where they are, with no eviction: auto, always or never.
 #stop-in-place: auto
 # Example. Unset, the container runtime's socket is found.

@@ -197,7 +197,7 @@ func (c Config) warnings() []string {
 		}
 	}
 	warnIf(c.Policy.Settle >= c.Window, "settle is not shorter than window, so it will be cut short: lower it or raise window")
-	warnIf(c.Policy.MinHold >= c.Window, "min-hold is not shorter than window, so it will be cut short: lower it or raise window")
+	warnIf(c.Policy.MinHold >= c.Window && !c.Policy.AutoMinHold, "min-hold is not shorter than window, so it will be cut short: lower it or raise window")
 	warnIf(c.MetadataURL != "" && c.Cloud == "none", "metadata-url has no effect with cloud: none")
 	warnIf(c.AWSRebalance && c.Cloud != "auto" && c.Cloud != "aws", "aws-rebalance has no effect with cloud: "+c.Cloud)
 	warnIf(c.Reboots.Mode.On() && c.Reboots.Soak >= c.Reboots.Timeout,

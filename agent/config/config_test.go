@@ -77,7 +77,7 @@ func TestTheFirstReleasesFileIsStillRead(t *testing.T) {
 		Window: 90 * time.Second, ClearDeadPods: true,
 		Policy: plan.Policy{
 			Budgets: model.Always, InPlace: plan.InPlaceAuto, Unmanaged: plan.SkipPods, EmptyDir: plan.SkipPods, EvictControlPlaneNetwork: true,
-			Settle: 5 * time.Second, MinHold: 20 * time.Second, Rules: []plan.Rule{{TierOverride: "skip"}, {TierOverride: "network"}},
+			Handover: plan.LongestPause, AutoHandover: true, Settle: 5 * time.Second, MinHold: 20 * time.Second, Rules: []plan.Rule{{TierOverride: "skip"}, {TierOverride: "network"}},
 		},
 		Cloud: "aws", MetadataURL: "http://127.0.0.1:1338", AWSRebalance: true, ConditionSlots: 2,
 		Conditions: []cause.ConditionRule{{Type: "KernelDeadlock", Status: "True"}, {Type: "Ready", Status: "False", For: 10 * time.Minute}},
@@ -339,5 +339,19 @@ func TestAHookCanRunBowoutWithNoWarningAboutItsVariables(t *testing.T) {
 	})
 	if len(warnings) > 0 || err != nil {
 		t.Errorf("the warnings are %q, and the error is %v", warnings, err)
+	}
+}
+
+func TestHandoverAndMinHoldTakeAutoOrADuration(t *testing.T) {
+	for text, want := range map[string]plan.Policy{
+		"Auto": {Handover: 20 * time.Second, MinHold: 20 * time.Second, AutoHandover: true, AutoMinHold: true},
+		"0s":   {},
+		"7s":   {Handover: 7 * time.Second, MinHold: 7 * time.Second},
+		"45s":  {Handover: 20 * time.Second, MinHold: 45 * time.Second},
+	} {
+		got := input{file: "handover: " + text + "\nmin-hold: " + text}.mustLoad(t).Policy
+		if got.Handover != want.Handover || got.MinHold != want.MinHold || got.AutoHandover != want.AutoHandover || got.AutoMinHold != want.AutoMinHold {
+			t.Errorf("%s: got %+v", text, got)
+		}
 	}
 }

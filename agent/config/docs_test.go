@@ -29,6 +29,9 @@ func table() string {
 		case kindSwitch:
 			values = code("true", "false")
 		default:
+			if len(s.choices) > 0 {
+				values += ", " + code(s.choices...)
+			}
 		}
 		fmt.Fprintf(&out, "| `%s` | %s | %s | %s |\n", s.name, code(s.defaultText), values, s.help)
 	}

@@ -52,6 +52,7 @@ func (s setting) canonical(text string) string {
 		if d, err := time.ParseDuration(text); err == nil {
 			return d.String()
 		}
+		return strings.ToLower(text)
 	case kindSwitch:
 		if on, err := parseSwitch(text); err == nil {
 			return strconv.FormatBool(on)

@@ -19,6 +19,8 @@ func schemaOf(t *testing.T, s setting) string {
 	switch {
 	case s.name == tierRules:
 		return `{"type": ["string", "array"], "items": {"$ref": "#/definitions/tierRule"}}`
+	case s.kind == kindDuration && len(s.choices) > 0:
+		return `{"anyOf": [{"$ref": "#/definitions/duration"}, {"enum": ["auto"]}]}`
 	case s.kind == kindChoice:
 		choices := `"` + strings.Join(s.choices, `", "`) + `"`
 		if slices.Contains(s.choices, "off") {

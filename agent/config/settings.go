@@ -77,10 +77,12 @@ func settings() []setting {
 			parser: newParser(kindRules, parseTierRules, func(c *Config, v []plan.Rule) { c.Policy.Rules = v })},
 		{name: "settle", defaultText: "0s", help: "pause before the first eviction, for load balancers",
 			parser: newParser(kindDuration, parseDuration, func(c *Config, v time.Duration) { c.Policy.Settle = v })},
-		{name: "handover", defaultText: "0s", help: "longest pause of the kubelet, in which evicted pods go on serving",
-			parser: newParser(kindDuration, parseHandover, func(c *Config, v time.Duration) { c.Policy.Handover = v })},
-		{name: "min-hold", defaultText: "0s", help: "least time before the network tier and the release",
-			parser: newParser(kindDuration, parseDuration, func(c *Config, v time.Duration) { c.Policy.MinHold = v })},
+		{name: "handover", defaultText: "auto", help: "longest pause of the kubelet, in which evicted pods go on serving; auto is 20s before a reboot",
+			parser: autoDuration(plan.LongestPause, func(c *Config, v time.Duration, auto bool) {
+				c.Policy.Handover, c.Policy.AutoHandover = min(v, plan.LongestPause), auto
+			})},
+		{name: "min-hold", defaultText: "auto", help: "least time before the network tier and the release; auto is 20s with a LoadBalancer Service",
+			parser: autoDuration(plan.AutoMinHold, func(c *Config, v time.Duration, auto bool) { c.Policy.MinHold, c.Policy.AutoMinHold = v, auto })},
 		{name: "stop-in-place", defaultText: "auto", help: "when a shutdown stops pods where they are, with no eviction",
 			parser: choice(func(c *Config, v string) { c.Policy.InPlace = plan.InPlaceMode(v) },
 				string(plan.InPlaceAuto), string(plan.InPlaceAlways), string(plan.InPlaceNever))},

@@ -160,14 +160,21 @@ func parseURL(text string) (string, error) {
 	return parseSecretURL(text)
 }
 
-func parseHandover(text string) (time.Duration, error) {
-	// With up to 10 s since the kubelet last renewed its Lease, a longer pause could turn the Node NotReady.
-	const longest = 30 * time.Second
-	d, err := parseDuration(text)
-	if err == nil && d > longest {
-		return 0, fmt.Errorf("%s is longer than %s, after which the Node could turn NotReady", d, longest)
-	}
-	return d, err
+// autoDuration takes a duration, or auto for the usual one.
+func autoDuration(usual time.Duration, store func(c *Config, d time.Duration, auto bool)) parser {
+	const auto = "auto"
+	return parser{kind: kindDuration, choices: []string{auto}, apply: func(c *Config, text string) error {
+		if strings.EqualFold(text, auto) {
+			store(c, usual, true)
+			return nil
+		}
+		d, err := parseDuration(text)
+		if err != nil {
+			return fmt.Errorf("%w; 0s is off, and the default is auto", err)
+		}
+		store(c, d, false)
+		return nil
+	}}
 }
 
 func rebootMode() parser {

@@ -23,9 +23,9 @@ func (r *rig) findServices(names string) {
 	for _, find := range take[pass.FindServices](r) {
 		var found pass.ServicesFound
 		for _, pod := range find.Pods {
-			backend := pass.Backend{UID: pod.UID}
+			backend := model.Backend{UID: pod.UID}
 			if strings.Contains(names, pod.Name) {
-				backend.Services = []string{pod.Name}
+				backend.Services, backend.NoReplacement = []string{pod.Name}, pod.WhyNoReplacement()
 			}
 			found.Pods = append(found.Pods, backend)
 		}
@@ -50,8 +50,8 @@ func (r *rig) resume(after time.Duration) {
 	r.send(pass.KubeletResumed{})
 }
 
-func ready(service string) pass.EndpointReady {
-	return pass.EndpointReady{Namespace: "default", Service: service}
+func ready(service string) pass.EndpointsSeen {
+	return pass.EndpointsSeen{Service: pass.FollowEndpoints{Namespace: "default", Service: service}, Elsewhere: true}
 }
 
 func TestAPodServesUntilItsServiceHasAnEndpointElsewhere(t *testing.T) {
@@ -62,7 +62,7 @@ func TestAPodServesUntilItsServiceHasAnEndpointElsewhere(t *testing.T) {
 	r.exit(r.wantStops("batch"))
 	r.pause(s, 20*s)
 	r.accept(r.wantStops("web solo"))
-	wantEqual(r, "a wait for each Service", len(take[pass.AwaitEndpoint](r)), 2)
+	wantEqual(r, "a wait for each Service", len(take[pass.FollowEndpoints](r)), 2)
 	r.send(ready("web"))
 	r.arrive(app("late"))
 	r.findServices("")
@@ -94,7 +94,7 @@ func TestAHandoverWaitsForTheBalancerOfALocalService(t *testing.T) {
 			options.Policy.MinHold = c.minHold
 			r := newRig(t, options, app("web"))
 			r.shutDown(2 * time.Minute)
-			r.send(pass.ServicesFound{Pods: []pass.Backend{{UID: "web", Services: []string{"web"}, Local: c.local}}})
+			r.send(pass.ServicesFound{Pods: []model.Backend{{UID: "web", Services: []string{"web"}, Local: c.local}}})
 			r.pause(0, 20*s)
 			r.accept(r.wantStops("web"))
 			r.send(ready("web"))
@@ -110,10 +110,10 @@ func TestWhatEndsAHandover(t *testing.T) {
 		after  time.Duration
 		end    pass.HandoverEnd
 	}{
-		"no replacement comes": {found: pass.ServicesFound{Pods: []pass.Backend{{UID: "db", Services: []string{"db"}}}}, after: 20 * s, end: pass.HandoverLimit},
-		"unknown Services": {found: pass.ServicesFound{Pods: []pass.Backend{{UID: "db"}}, Failure: problem.Warn(problem.ServicesUnknown, "no", "")},
+		"no replacement comes": {found: pass.ServicesFound{Pods: []model.Backend{{UID: "db", Services: []string{"db"}}}}, after: 20 * s, end: pass.HandoverLimit},
+		"unknown Services": {found: pass.ServicesFound{Pods: []model.Backend{model.UnreadBackend(app("db"))}, Failure: problem.Warn(problem.ServicesUnknown, "no", "")},
 			after: 20 * s, end: pass.HandoverLimit},
-		"ReadWriteOnce": {found: pass.ServicesFound{Pods: []pass.Backend{{UID: "db", Services: []string{"db"}, NoReplacement: "its volume"}}}},
+		"ReadWriteOnce": {found: pass.ServicesFound{Pods: []model.Backend{{UID: "db", Services: []string{"db"}, NoReplacement: "its volume"}}}},
 		"StatefulSet":   {change: func(p *model.Pod) { p.Owner.Kind = "StatefulSet" }},
 		"pinned":        {change: func(p *model.Pod) { p.Pinned = true }},
 	} {
@@ -121,7 +121,7 @@ func TestWhatEndsAHandover(t *testing.T) {
 			db := app("db")
 			if c.change != nil {
 				c.change(db)
-				c.found.Pods = []pass.Backend{{UID: "db", Services: []string{"db"}}}
+				c.found.Pods = []model.Backend{{UID: "db", Services: []string{"db"}, NoReplacement: db.WhyNoReplacement()}}
 			}
 			if c.end == "" {
 				c.after, c.end = 2*s, pass.HandoverRouted
@@ -156,7 +156,7 @@ func TestAPauseEndsBeforeAnotherPodsLastSafeMoment(t *testing.T) {
 	r.shutDown(46 * s)
 	r.findServices("web")
 	r.answer(r.wantStops("db"), pass.Answer{Kind: pass.Overloaded, RetryAfter: 3 * s})
-	r.pause(s, 14*s)
+	r.pause(s, 13500*ms)
 }
 
 func TestPodsThatABudgetPacesEachGetAHandover(t *testing.T) {
@@ -210,7 +210,7 @@ func TestTheKubeletIsResumedWhenTheDrainEnds(t *testing.T) {
 func TestAKubeletThatCannotBePausedCostsOnlyTheHandover(t *testing.T) {
 	r := newRig(t, handingOver(engine.Options{}), app("web"))
 	r.shutDown(time.Minute)
-	next[pass.PauseKubelet](r) // after 2 s with no word of the Services
+	next[pass.PauseKubelet](r) // after 4 s with no word of the Services
 	r.send(pass.KubeletPaused{Failure: problem.Warn(problem.HandoverImpossible, "k3s", "")})
 	r.wantStops("web")
 	r.want(r.told("no handover: k3s"), "a warning")
@@ -270,12 +270,9 @@ func TestASurgeThatOutlivesItsDrainLeavesOneCopy(t *testing.T) {
 }
 
 func TestMinHoldCountsFromTheServiceProxysStop(t *testing.T) {
-	proxy := with(cni(), func(p *model.Pod) {
-		p.UID, p.Name, p.Owner.UID, p.Labels = "proxy", "proxy", "proxy", map[string]string{"k8s-app": "kube-proxy"}
-	})
 	options := inPlace(plan.InPlaceAuto)
 	options.Policy.MinHold = 7 * s
-	r := newRig(t, options, app("web"), cni(), proxy)
+	r := newRig(t, options, app("web"), cni(), kubeProxy())
 	r.shutDownAmongOthers(2 * time.Minute)
 	r.pass(3 * s)
 	r.exit(r.wantStops("web"))

@@ -119,9 +119,26 @@ func TestNoServiceIsLeftFirstWhereNoClientCouldGain(t *testing.T) {
 	r.takeOver(true)
 	r.wantInPlace("web")
 
-	r = newRig(t, inPlace(plan.InPlaceAuto), with(cni(), served))
+	r = newRig(t, inPlace(plan.InPlaceAuto), with(cni(), func(p *model.Pod) { served(p); p.Labels["k8s-app"] = "kube-proxy" }))
 	r.shutDownAmongOthers(time.Minute)
 	r.takeOver(false)
-	r.accept(take[pass.Stop](r))
 	r.wantInPlace("wires")
+}
+
+func TestAnyDaemonSetLeavesItsServiceBeforeItsSIGTERM(t *testing.T) {
+	for name, pod := range map[string]*model.Pod{
+		"of the network":             cni(),
+		"with a grace that is cut":   with(daemon("ingress"), func(p *model.Pod) { p.Grace = 5 * time.Minute }),
+		"with a grace that fits now": daemon("ingress"),
+	} {
+		t.Run(name, func(t *testing.T) {
+			pod.Labels = map[string]string{"service": "front"}
+			r := newRig(t, inPlace(plan.InPlaceAuto), pod)
+			r.shutDownAmongOthers(time.Minute)
+			r.takeOver(false)
+			r.accept(take[pass.Stop](r))
+			_, after := next[pass.StopInPlace](r)
+			wantEqual(r, "the wait for the routes", after, 2*s)
+		})
+	}
 }

@@ -141,7 +141,7 @@ func (o *Observer) facts(demand pass.Demand, view pass.View, now time.Time) fore
 	facts := forecast.Facts{
 		Node: cmp.Or(view.Name, o.nodeName), ControlPlane: view.ControlPlane, OnlyNode: o.onlyNode, Pods: slices.Collect(maps.Values(o.pods)),
 		Policy: o.policy, KubeletShutdown: demand.KubeletShutdown, PowerCut: demand.PowerCut, NoAPIServer: !view.Listed,
-		Unprotected: true, Observed: true, BudgetsUnknown: unread, ServicesUnknown: unread,
+		ChecksKubelet: view.Node.ChecksKubelet(), Unprotected: true, Observed: true, BudgetsUnknown: unread, ServicesUnknown: unread,
 	}
 	if demand.Bypass {
 		facts.NoHandover = "the shutdown skipped logind"

@@ -118,11 +118,11 @@ func TestTheKubeletHearsOfARetriedEvictionBeforeItIsPaused(t *testing.T) {
 func TestServicesThatAreFoundLateStillEndThePause(t *testing.T) {
 	r := newRig(t, handingOver(engine.Options{}), app("web"))
 	r.shutDown(2 * time.Minute)
-	r.pause(2*s, 20*s)
+	r.pause(4*s, 20*s)
 	r.accept(r.wantStops("web"))
 	r.findServices("web")
 	r.pass(s)
-	wantEqual(r, "one wait for the Service", len(take[pass.AwaitEndpoint](r)), 1)
+	wantEqual(r, "one wait for the Service", len(take[pass.FollowEndpoints](r)), 1)
 	r.send(ready("web"))
 	r.resume(2 * s)
 }
@@ -149,42 +149,23 @@ func TestAPodThatWasGivenBackIsSurgedAgain(t *testing.T) {
 	wantEqual(r, "a second surge", len(take[pass.Surge](r)), 1)
 }
 
-func TestNoPauseComesBetweenTheStepsOfAnotherPodsStop(t *testing.T) {
-	for name, change := range map[string]func(*model.Pod){
-		"a preStop hook": func(p *model.Pod) { p.HasPreStop = true },
-		"a sidecar":      func(p *model.Pod) { p.Sidecars = []string{"proxy"} },
-	} {
-		t.Run(name, func(t *testing.T) {
-			stopping := func(grace time.Duration) *rig {
-				r := newRig(t, handingOver(engine.Options{}), app("web"), with(app("batch"), func(p *model.Pod) { change(p); p.Grace = grace }))
-				r.shutDown(2 * time.Minute)
-				r.findServices("web")
-				r.accept(r.wantStops("batch"))
-				return r
-			}
-			stopping(10*s).pause(10*s, 20*s)
-			stopping(time.Minute).pause(20*s, 20*s)
-			r := stopping(10 * s)
-			r.pass(3 * s)
-			r.send(r.removePod("batch"))
-			r.pause(0, 20*s)
-		})
-	}
-}
-
-func TestAPauseWaitsForItsEvictionsAnswerButNotPastTheDrain(t *testing.T) {
+func TestAPauseEndsSoonIfNoEvictionIsAcceptedAndWithItsDrain(t *testing.T) {
 	r := newRig(t, handingOver(engine.Options{}), app("web"))
 	r.shutDown(2 * time.Minute)
 	r.pauseForWeb()
-	r.resume(20 * s)
+	r.resume(4 * s)
 	wantEqual(r, "no handover on record for a pod that was not evicted", r.noted(pass.NoteHandedOver), 0)
 
 	r = newRig(t, handingOver(engine.Options{}), app("web"))
 	r.shutDown(2 * time.Minute)
-	r.pauseForWeb()
-	r.send(clusterLost("refused"))
-	r.resume(10 * s)
-	wantEqual(r, "a drain that has given up", r.drain().Outcome, pass.OutcomeUnreachable)
+	r.answer(r.pauseForWeb(), pass.Answer{Kind: pass.ServerError})
+	r.resume(0)
+	for range 5 {
+		stops, _ := next[pass.Stop](r)
+		r.want(stops[0].DryRun, "dry runs until one passes")
+		r.answer(stops, pass.Answer{Kind: pass.ServerError})
+	}
+	wantEqual(r, "pauses meanwhile", len(take[pass.PauseKubelet](r)), 0)
 
 	r = newRig(t, handingOver(watching(0)), app("web"))
 	r.setCondition("A", "True")
@@ -254,11 +235,11 @@ func TestServicesThatAreFoundAfterTheDrainChangeNothing(t *testing.T) {
 	r := newRig(t, handingOver(engine.Options{}), app("web"))
 	r.shutDown(time.Minute)
 	r.send(host(nil))
-	r.send(pass.ServicesFound{Pods: []pass.Backend{{UID: "web"}}, Failure: problem.Warn(problem.ServicesUnknown, "forbidden", "")})
+	r.send(pass.ServicesFound{Pods: []model.Backend{{UID: "web"}}, Failure: problem.Warn(problem.ServicesUnknown, "forbidden", "")})
 	r.want(!r.told("forbidden"), "no warning")
 	r.shutDown(time.Minute)
-	r.send(pass.ServicesFound{Pods: []pass.Backend{{UID: "gone"}}, Failure: problem.Warn(problem.ServicesUnknown, "forbidden", "")})
-	r.want(r.told("serve requests: forbidden"), "a warning in a drain")
+	r.send(pass.ServicesFound{Pods: []model.Backend{{UID: "gone"}, {UID: "web", Unread: true}}, Failure: problem.Warn(problem.ServicesUnknown, "forbidden", "")})
+	r.want(r.told("what the pods serve: forbidden"), "a warning in a drain")
 }
 
 func TestAnUnansweredRequestPutsAPauseOffOnlyForAMoment(t *testing.T) {
@@ -267,7 +248,7 @@ func TestAnUnansweredRequestPutsAPauseOffOnlyForAMoment(t *testing.T) {
 	r.shutDown(2 * time.Minute)
 	r.findServices("web")
 	r.wantStops("batch")
-	r.pause(s, 20*s)
+	r.pause(2*s, 20*s)
 	r.accept(r.wantStops("web"))
 	r.resume(2 * s)
 }

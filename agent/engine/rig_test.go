@@ -30,6 +30,8 @@ type rig struct {
 	notes   []pass.Note
 
 	holdWrites, holdLists, holdSlots bool
+	// balanced is true if the cluster has a Service of type LoadBalancer.
+	balanced bool
 	// rivals are the other Nodes that claim a slot.
 	rivals []model.Peer
 	// refuse fails the writes for which it returns an answer.
@@ -135,6 +137,10 @@ func (r *rig) serve(effect pass.Effect) pass.Event {
 		if r.options.Policy.Handover == 0 {
 			return servicesByLabel(e)
 		}
+	case pass.FindBalancer:
+		if !r.holdLists {
+			return pass.BalancerFound{Found: r.balanced}
+		}
 	case pass.RememberGraces:
 		r.graces = e.Grants
 	case pass.RememberCordon:
@@ -196,7 +202,7 @@ func (r *rig) writePod(write pass.WritePod) pass.PodWritten {
 // servicesByLabel puts a pod behind the Service that its label "service" names.
 func servicesByLabel(find pass.FindServices) (found pass.ServicesFound) {
 	for _, pod := range find.Pods {
-		found.Pods = append(found.Pods, pass.Backend{UID: pod.UID, Services: strings.Fields(pod.Labels["service"])})
+		found.Pods = append(found.Pods, model.Backend{UID: pod.UID, Services: strings.Fields(pod.Labels["service"])})
 	}
 	return found
 }

@@ -92,7 +92,7 @@ func (c *Client) WholeCluster(ctx context.Context, selector string) (cluster mod
 		return cluster, err
 	}
 	cluster.OnlyNode = len(cluster.Nodes) == 1 && (selector == "" || c.OnlyNode(ctx))
-	cluster.Claims, cluster.Recreates = map[model.ObjectName]model.VolumeClaim{}, map[model.ObjectName]bool{}
+	cluster.Claims, cluster.Strategies = map[model.ObjectName]model.VolumeClaim{}, map[model.ObjectName]model.Strategy{}
 
 	// Each list fills fields of its own.
 	var lists sync.WaitGroup
@@ -118,19 +118,15 @@ func (c *Client) allBudgets(ctx context.Context, cluster *model.Listing) error {
 
 // allServices also lists what would keep a replacement from serving in a pod's place.
 func (c *Client) allServices(ctx context.Context, cluster *model.Listing) error {
-	if err := eachPage(ctx, c, "Services", conn.Get("/api/v1/services"), func(page *corev1.ServiceList) {
+	if err := eachPage(ctx, c, "Services", conn.Get(servicesPath), func(page *corev1.ServiceList) {
 		for i := range page.Items {
-			s := &page.Items[i]
-			cluster.Services = append(cluster.Services, model.Service{
-				Namespace: s.Namespace, Name: s.Name, Selector: s.Spec.Selector,
-				Local: s.Spec.ExternalTrafficPolicy == corev1.ServiceExternalTrafficPolicyLocal, RoutesUnready: s.Spec.PublishNotReadyAddresses,
-			})
+			cluster.Services = append(cluster.Services, serviceOf(&page.Items[i]))
 		}
 	}); err != nil {
 		return err
 	}
 	if err := eachItem(ctx, c, conn.Get("/apis/apps/v1/deployments"), pageSize, func(d *deploymentStrategy) {
-		cluster.Recreates[d.Metadata] = d.recreates()
+		cluster.Strategies[d.Metadata] = d.strategy()
 	}); err != nil {
 		return listError("Deployments", err)
 	}

@@ -90,6 +90,7 @@ func nodeOf(n *corev1.Node) *model.Node {
 		Shape: model.Shape{HasLabels: len(n.Labels) > 0, HasAnnotations: len(n.Annotations) > 0},
 	}
 	node.GPUs, node.Rancher = hasGPUs(n), managedByRancher(n)
+	node.KubeletEmbedded = strings.Contains(n.Status.NodeInfo.KubeletVersion, "+k3s") || has(n.Labels, "microk8s.io/cluster")
 	node.Turn, node.Peer = model.TurnMarksOf(n.Labels, n.Annotations), factsOf(n)
 	if value, ok := n.Labels[corev1.LabelNodeExcludeBalancers]; ok {
 		// As the service controller reads it: only a value that parses as false does not exclude.

@@ -2,7 +2,9 @@ package kube
 
 import (
 	"bytes"
+	"path"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -67,6 +69,7 @@ func podOf(p *corev1.Pod) *model.Pod {
 	for i := range p.Spec.Containers {
 		readContainer(pod, &p.Spec.Containers[i])
 	}
+	pod.PreStopSleep = commonSleep(p.Spec.Containers)
 	if p.Spec.RestartPolicy != corev1.RestartPolicyAlways {
 		pod.RestartPolicy = string(p.Spec.RestartPolicy)
 	}
@@ -80,11 +83,49 @@ func podOf(p *corev1.Pod) *model.Pod {
 func readContainer(pod *model.Pod, c *corev1.Container) {
 	pod.HasPreStop = pod.HasPreStop || c.Lifecycle != nil && c.Lifecycle.PreStop != nil
 	pod.Attacher = pod.Attacher || strings.HasSuffix(c.Name, "attacher") || strings.Contains(c.Image, "csi-attacher") || strings.Contains(c.Image, "external-attacher")
+	for _, port := range c.Ports {
+		if port.Name != "" {
+			pod.PortNames = append(pod.PortNames, port.Name)
+		}
+	}
 	for name, amount := range c.Resources.Limits {
 		// Every resource with a domain, but Kubernetes' own, is an extended one.
 		domain, _, extended := strings.Cut(string(name), "/")
 		pod.UsesDevices = pod.UsesDevices || extended && !strings.HasSuffix(domain, "kubernetes.io") && !amount.IsZero()
 	}
+}
+
+// commonSleep is how long the containers sleep before their SIGTERM, or 0 unless that is the same for all.
+func commonSleep(containers []corev1.Container) (sleep time.Duration) {
+	for i := range containers {
+		own := preStopSleep(containers[i].Lifecycle)
+		if i > 0 && own != sleep {
+			return 0
+		}
+		sleep = own
+	}
+	return sleep
+}
+
+// preStopSleep knows the sleep action, and the commands that stood for it before Kubernetes had one.
+func preStopSleep(lifecycle *corev1.Lifecycle) time.Duration {
+	if lifecycle == nil || lifecycle.PreStop == nil {
+		return 0
+	}
+	switch hook := lifecycle.PreStop; {
+	case hook.Sleep != nil:
+		return seconds(hook.Sleep.Seconds)
+	case hook.Exec != nil:
+		words := strings.Fields(strings.Join(hook.Exec.Command, " "))
+		if len(words) == 4 && words[1] == "-c" {
+			words = words[2:]
+		}
+		if len(words) == 2 && path.Base(words[0]) == "sleep" {
+			n, _ := strconv.ParseInt(strings.TrimSuffix(words[1], "s"), 10, 32) // 0 for any other form
+			return seconds(n)
+		}
+	}
+	return 0
 }
 
 // seconds bounds a count that could overflow a duration, or a sum of a few.

@@ -48,6 +48,14 @@ func (c *Client) CanReadFleet(ctx context.Context) (bool, error) {
 	return true, nil
 }
 
+// KubeletsReadDeployments asks whether an agent on a kubelet's credentials could read a Deployment's strategy. It takes an administrator.
+func (c *Client) KubeletsReadDeployments(ctx context.Context) (bool, error) {
+	asked := review{APIVersion: "authorization.k8s.io/v1", Kind: "SubjectAccessReview"}
+	asked.Spec.Groups, asked.Spec.ResourceAttributes = []string{"system:nodes"}, access{Verb: "get", Group: "apps", Resource: "deployments"}
+	err := c.review(ctx, &asked, "subjectaccessreviews")
+	return asked.Status.Allowed, err
+}
+
 // reviewRights finds out ahead of a drain whether its writes would be forbidden,
 // and asks again for as long as they would.
 func (c *Client) reviewRights(ctx context.Context, report func(pass.Event)) {
@@ -85,7 +93,7 @@ func (c *Client) HasSealPolicy(ctx context.Context) (bool, error) {
 	return true, nil
 }
 
-// The reviews ask the API server about bowout's own credentials. Their types are
+// The reviews ask the API server about credentials. Their types are
 // spelled out here, since linking their two API groups costs every agent memory.
 
 // access is a request that the credentials may or may not make.
@@ -103,12 +111,13 @@ type accessSelector struct {
 	RawSelector string `json:"rawSelector"`
 }
 
-// review is a SelfSubjectAccessReview or a SelfSubjectReview.
+// review is a SelfSubjectAccessReview, a SubjectAccessReview or a SelfSubjectReview.
 type review struct {
 	APIVersion string `json:"apiVersion"`
 	Kind       string `json:"kind"`
 	Spec       struct {
-		ResourceAttributes access `json:"resourceAttributes"`
+		ResourceAttributes access   `json:"resourceAttributes"`
+		Groups             []string `json:"groups,omitempty"`
 	} `json:"spec,omitzero"`
 	Status struct {
 		Allowed  bool     `json:"allowed"`

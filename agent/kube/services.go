@@ -1,12 +1,16 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"slices"
+	"strings"
+	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/labels"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"bowout/agent/engine/pass"
 	"bowout/agent/kube/conn"
@@ -15,97 +19,166 @@ import (
 	"bowout/agent/task"
 )
 
+const servicesPath = "/api/v1/services"
+
 // endpointPoll is how often a Service's endpoints are read. A kubelet's credentials may get them, but not watch them.
 const endpointPoll = 250 * time.Millisecond
 
-// FindServices finds the Services that select each pod, and whether it can be replaced while it lives.
-func (c *Client) FindServices(ctx context.Context, find pass.FindServices) (found pass.ServicesFound) {
-	var services corev1.ServiceList
-	err := c.api.Do(ctx, fromCache(conn.Get(namespacesPath, find.Namespace, "services")), &services)
-	if err != nil {
-		found.Failure = problem.Warn(problem.ServicesUnknown, "cannot list the Services in "+find.Namespace+": "+conn.ErrorText(err), "`bowout check` lists what the credentials need")
+func serviceOf(s *corev1.Service) model.Service {
+	spec := &s.Spec
+	service := model.Service{
+		Namespace: s.Namespace, Name: s.Name,
+		Local: spec.ExternalTrafficPolicy == corev1.ServiceExternalTrafficPolicyLocal, Balanced: spec.Type == corev1.ServiceTypeLoadBalancer,
 	}
-	recreates := map[string]bool{}
-	for i := range find.Pods {
-		pod := &find.Pods[i]
-		backend := pass.Backend{UID: pod.UID}
-		for j := range services.Items {
-			if spec := &services.Items[j].Spec; len(spec.Selector) > 0 && labels.SelectorFromValidatedSet(spec.Selector).Matches(labels.Set(pod.Labels)) {
-				backend.Services = append(backend.Services, services.Items[j].Name)
-				backend.Local = backend.Local || spec.ExternalTrafficPolicy == corev1.ServiceExternalTrafficPolicyLocal
+	// The first never lists a pod, and the second goes on listing one that is terminating.
+	if spec.Type != corev1.ServiceTypeExternalName && !spec.PublishNotReadyAddresses {
+		service.Selector = spec.Selector
+	}
+	if !slices.ContainsFunc(spec.Ports, func(port corev1.ServicePort) bool { return port.TargetPort.Type == intstr.Int }) {
+		for _, port := range spec.Ports {
+			service.PortNames = append(service.PortNames, port.TargetPort.StrVal)
+		}
+	}
+	return service
+}
+
+// FindServices finds the Services that route to each pod, and what else could serve them.
+func (c *Client) FindServices(ctx context.Context, find pass.FindServices) (found pass.ServicesFound) {
+	unread := func(what string, err error) problem.Problem {
+		return problem.Warn(problem.ServicesUnknown, "cannot "+what+" in "+find.Namespace+": "+conn.ErrorText(err), "`bowout check` lists what the credentials need")
+	}
+	var list corev1.ServiceList
+	if err := c.api.Do(ctx, fromCache(conn.Get(namespacesPath, find.Namespace, "services")), &list); err != nil {
+		for i := range find.Pods {
+			found.Pods = append(found.Pods, model.UnreadBackend(&find.Pods[i]))
+		}
+		found.Failure = unread("list the Services", err)
+		return found
+	}
+
+	routes, failures := make([][]*model.Service, len(find.Pods)), make([]error, len(list.Items))
+	var reads sync.WaitGroup
+	for j := range list.Items {
+		service, routed := serviceOf(&list.Items[j]), false
+		for i := range find.Pods {
+			if service.Routes(&find.Pods[i]) {
+				routes[i], routed = append(routes[i], &service), true
 			}
 		}
-		if len(backend.Services) > 0 {
-			backend.NoReplacement = c.whyNoReplacement(ctx, pod, recreates)
+		if routed {
+			reads.Go(func() { failures[j] = c.readEndpoints(ctx, &service) })
 		}
-		found.Pods = append(found.Pods, backend)
 	}
+	var budgets []model.Budget
+	budgetsRead := false
+	// They matter only where one pod may be kept waiting for another.
+	if slices.ContainsFunc(routes, func(services []*model.Service) bool { return len(services) > 0 }) || slices.ContainsFunc(find.Pods, func(pod model.Pod) bool { return pod.SignalledLate() }) {
+		var err error
+		budgets, err = c.Budgets(ctx, find.Namespace)
+		budgetsRead = err == nil
+	}
+	reads.Wait()
+	if err := cmp.Or(failures...); err != nil {
+		found.Failure = unread("read the endpoints of a Service", err)
+	}
+
+	found.Pods = make([]model.Backend, len(find.Pods))
+	for i := range find.Pods {
+		reads.Go(func() {
+			pod := &find.Pods[i]
+			found.Pods[i] = model.BackendOf(pod, routes[i], c.objects(ctx, find.Namespace))
+			found.Pods[i].Unbudgeted = budgetsRead && !slices.ContainsFunc(budgets, func(b model.Budget) bool { return b.Selects(pod.Labels) })
+		})
+	}
+	reads.Wait()
 	return found
 }
 
-// whyNoReplacement takes whatever it cannot read for no obstacle. recreates caches the answer for each owner.
-func (c *Client) whyNoReplacement(ctx context.Context, pod *model.Pod, recreates map[string]bool) string {
-	return pod.ReplacementObstacle(func(name string) model.VolumeClaim {
-		var claim corev1.PersistentVolumeClaim
-		if c.get(ctx, &claim, namespacesPath, pod.Namespace, "persistentvolumeclaims", name) != nil {
-			return model.VolumeClaim{}
-		}
-		return claimOf(&claim)
-	}, func(deployment string) bool {
-		if _, known := recreates[pod.Owner.UID]; !known {
-			recreates[pod.Owner.UID] = c.recreates(ctx, pod.Namespace, deployment)
-		}
-		return recreates[pod.Owner.UID]
-	})
-}
-
-func (c *Client) recreates(ctx context.Context, namespace, name string) bool {
-	if identity := c.identity.Load(); identity == nil || identity.Kubelet {
-		return false
+// objects reads them from the API server. A claim that cannot be read is no obstacle, and such a strategy is empty.
+func (c *Client) objects(ctx context.Context, namespace string) model.Objects {
+	return model.Objects{
+		Claim: func(name string) model.VolumeClaim {
+			var claim corev1.PersistentVolumeClaim
+			if c.get(ctx, &claim, namespacesPath, namespace, "persistentvolumeclaims", name) != nil {
+				return model.VolumeClaim{}
+			}
+			return claimOf(&claim)
+		},
+		Strategy: func(name string) model.Strategy {
+			var deployment deploymentStrategy
+			if conn.DoJSON(ctx, c.api, conn.Get("/apis/apps/v1/namespaces", namespace, "deployments", name), &deployment) != nil {
+				return ""
+			}
+			return deployment.strategy()
+		},
 	}
-	var deployment deploymentStrategy
-	err := conn.DoJSON(ctx, c.api, conn.Get("/apis/apps/v1/namespaces", namespace, "deployments", name), &deployment)
-	return err == nil && deployment.recreates()
 }
 
-// AwaitEndpoint returns once a Service has a ready endpoint on another node, or ctx ends.
-func (c *Client) AwaitEndpoint(ctx context.Context, await pass.AwaitEndpoint) {
-	for ctx.Err() == nil {
-		ready, err := c.ReadyElsewhere(ctx, await)
-		switch {
-		case ready:
+// FollowEndpoints reports each change in whether a Service is known to have a ready endpoint on another node, until ctx ends.
+func (c *Client) FollowEndpoints(ctx context.Context, follow pass.FollowEndpoints, report func(pass.Event)) {
+	node, _ := c.nodeName(ctx) // known since the drain began
+	for was := false; ; {
+		service, wait := model.Service{Namespace: follow.Namespace, Name: follow.Service}, endpointPoll
+		if err := c.readEndpoints(ctx, &service); err != nil {
+			wait = conn.RetryDelay(err, 3, true)
+		}
+		served := service.ServedElsewhere(node)
+		if served != was && ctx.Err() == nil {
+			report(pass.EndpointsSeen{Service: follow, Elsewhere: served})
+		}
+		if was = served; served {
+			wait *= 2
+		}
+		if !task.Sleep(ctx, wait) {
 			return
-		case err != nil:
-			task.Sleep(ctx, conn.RetryDelay(err, 3, true))
-		default:
-			task.Sleep(ctx, endpointPoll)
 		}
 	}
 }
 
-// ReadyElsewhere reports whether a Service has a ready endpoint on another node.
-// It reads the deprecated Endpoints, since a kubelet's credentials may not list EndpointSlices.
-func (c *Client) ReadyElsewhere(ctx context.Context, await pass.AwaitEndpoint) (bool, error) {
-	node, err := c.nodeName(ctx)
-	if err != nil {
-		return false, err
-	}
+// readEndpoints reads the deprecated Endpoints, since a kubelet's credentials may not list EndpointSlices.
+func (c *Client) readEndpoints(ctx context.Context, service *model.Service) error {
 	var endpoints corev1.Endpoints //nolint:staticcheck // see above
-	if err := c.get(ctx, &endpoints, namespacesPath, await.Namespace, "endpoints", await.Service); err != nil {
-		return false, err
-	}
+	err := c.get(ctx, &endpoints, namespacesPath, service.Namespace, "endpoints", service.Name)
+	service.Unread = err != nil
 	for _, subset := range endpoints.Subsets {
-		if slices.ContainsFunc(subset.Addresses, func(a corev1.EndpointAddress) bool { return a.NodeName != nil && *a.NodeName != node }) {
-			return true, nil
+		for i, address := range slices.Concat(subset.Addresses, subset.NotReadyAddresses) {
+			if address.TargetRef != nil && address.NodeName != nil {
+				service.Endpoints = append(service.Endpoints, model.Endpoint{Pod: address.TargetRef.Name, Node: *address.NodeName, Ready: i < len(subset.Addresses)})
+			}
 		}
 	}
-	return false, nil
+	return err
+}
+
+// HasBalancer reports whether the cluster has a Service of type LoadBalancer.
+func (c *Client) HasBalancer(ctx context.Context) (found bool, err error) {
+	search := func(list conn.Request) error {
+		return eachPage(ctx, c, "Services", list, func(page *corev1.ServiceList) {
+			found = found || slices.ContainsFunc(page.Items, func(s corev1.Service) bool { return s.Spec.Type == corev1.ServiceTypeLoadBalancer })
+		})
+	}
+	// Kubernetes selects by type only from 1.31.
+	if err = search(conn.Get(servicesPath).With(byField, "spec.type=LoadBalancer")); apierrors.IsBadRequest(err) {
+		err = search(conn.Get(servicesPath))
+	}
+	return found, err
 }
 
 // deploymentStrategy is the part of a Deployment that bowout reads.
 type deploymentStrategy struct {
 	Metadata model.ObjectName
-	Spec     struct{ Strategy struct{ Type string } }
+	Spec     struct {
+		Strategy struct {
+			Type          model.Strategy
+			RollingUpdate struct{ MaxSurge *intstr.IntOrString }
+		}
+	}
 }
 
-func (d *deploymentStrategy) recreates() bool { return d.Spec.Strategy.Type == "Recreate" }
+func (d *deploymentStrategy) strategy() model.Strategy {
+	strategy := d.Spec.Strategy
+	if surge := strategy.RollingUpdate.MaxSurge; surge != nil && strings.TrimSuffix(surge.String(), "%") == "0" {
+		return model.NoSurge
+	}
+	return strategy.Type
+}

@@ -1,7 +1,6 @@
 package kube
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 
@@ -66,7 +65,7 @@ func (c *Client) Surge(ctx context.Context, surge pass.Surge) pass.Answer {
 
 // SurgeObstacle says why a replacement could not start beside a pod, as far as the credentials can see.
 func (c *Client) SurgeObstacle(ctx context.Context, pod *model.Pod) string {
-	return cmp.Or(pod.WhyNoReplacement(), c.whyNoReplacement(ctx, pod, map[string]bool{}))
+	return pod.SurgeObstacle(c.objects(ctx, pod.Namespace))
 }
 
 func (c *Client) whyNoSurge(ctx context.Context, pod *model.Pod) string {

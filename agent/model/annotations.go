@@ -7,6 +7,7 @@ const (
 	TierKey         = "bowout.dev/tier"
 	BudgetsKey      = "bowout.dev/budgets"
 	SurgeKey        = "bowout.dev/surge"
+	HandoverKey     = "bowout.dev/handover"
 	MirrorKey       = "kubernetes.io/config.mirror"
 	ClusterAPIKey   = "cluster.x-k8s.io/drain"
 	DSEvictionKey   = "cluster-autoscaler.kubernetes.io/enable-ds-eviction"
@@ -19,7 +20,7 @@ const (
 // large, and need not be kept in memory.
 func ReadsAnnotation(annotation string) bool {
 	switch annotation {
-	case TierKey, BudgetsKey, SurgeKey, MirrorKey, DSEvictionKey, DaemonPodKey, SafeToEvictKey, DoNotDisruptKey:
+	case TierKey, BudgetsKey, SurgeKey, HandoverKey, MirrorKey, DSEvictionKey, DaemonPodKey, SafeToEvictKey, DoNotDisruptKey:
 		return true
 	}
 	return false
@@ -43,17 +44,19 @@ func ParseBudgetMode(text string) (BudgetMode, error) {
 	return "", fmt.Errorf("%.40q is not %s, %s or %s", text, UntilDeadline, Always, Ignore)
 }
 
-// IgnoredAnnotations explains each of the pod's annotations for budgets and surges that has no effect.
+// IgnoredAnnotations explains each of the pod's annotations for budgets, surges and handovers that has no effect.
 func (p *Pod) IgnoredAnnotations() (reasons []string) {
 	if value, set := p.Annotations[BudgetsKey]; set {
 		if _, err := ParseBudgetMode(value); err != nil {
 			reasons = append(reasons, fmt.Sprintf("%s is ignored: %v", BudgetsKey, err))
 		}
 	}
-	switch value, set := p.Annotations[SurgeKey]; {
-	case set && value != "true" && value != "false":
-		reasons = append(reasons, fmt.Sprintf("%s is ignored: %.40q is not true or false", SurgeKey, value))
-	case value == "true" && !p.WantsSurge():
+	for _, key := range []string{SurgeKey, HandoverKey} {
+		if value, set := p.Annotations[key]; set && value != "true" && value != "false" {
+			reasons = append(reasons, fmt.Sprintf("%s is ignored: %.40q is not true or false", key, value))
+		}
+	}
+	if p.Annotations[SurgeKey] == "true" && !p.WantsSurge() {
 		reasons = append(reasons, SurgeKey+" is ignored: only a Deployment's pods can surge")
 	}
 	return reasons

@@ -34,24 +34,6 @@ func (b *Budget) ID() string { return b.Namespace + "/" + b.Name }
 // ObjectName identifies an object of a known kind.
 type ObjectName struct{ Namespace, Name string }
 
-// Service is what decides which pods get a Service's requests.
-type Service struct {
-	Namespace, Name string
-	Selector        map[string]string
-	// Local is true for externalTrafficPolicy: Local, and RoutesUnready for publishNotReadyAddresses.
-	Local, RoutesUnready bool
-}
-
-// Selects reports whether the Service routes to pods with these labels.
-func (s *Service) Selects(labels map[string]string) bool {
-	for key, value := range s.Selector {
-		if got, ok := labels[key]; !ok || got != value {
-			return false
-		}
-	}
-	return len(s.Selector) > 0
-}
-
 // Listing is one listing of the cluster.
 type Listing struct {
 	// Nodes are those to plan for. Pods are those of every node.
@@ -61,8 +43,8 @@ type Listing struct {
 	Budgets  []Budget
 	Services []Service
 	Claims   map[ObjectName]VolumeClaim
-	// Recreates is true of a Deployment whose strategy is Recreate.
-	Recreates map[ObjectName]bool
+	// Strategies are those of the Deployments.
+	Strategies map[ObjectName]Strategy
 	// BudgetsUnknown is why the budgets are incomplete, and ServicesUnknown why the three after them are.
 	BudgetsUnknown, ServicesUnknown error
 }

@@ -16,6 +16,8 @@ type Node struct {
 	GPUs bool
 	// Rancher is true if Rancher manages the Node.
 	Rancher bool
+	// KubeletEmbedded is true if the Node shows a distribution whose kubelet is part of a larger program.
+	KubeletEmbedded bool
 	// Held is true if an operator has set bowout.dev/hold.
 	Held  bool
 	Marks Marks
@@ -86,6 +88,11 @@ type StatusCondition struct {
 	Heartbeat       time.Time
 	// Since is the time of the last transition.
 	Since time.Time
+}
+
+// ChecksKubelet reports whether the Node shows a health checker, which restarts a kubelet that is silent for 10 s. n may be nil.
+func (n *Node) ChecksKubelet() bool {
+	return n != nil && n.Condition("KubeletUnhealthy").Type+n.Condition("KubeletProblem").Type != ""
 }
 
 // Condition returns the condition of a type, or a zero one.

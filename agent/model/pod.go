@@ -44,6 +44,10 @@ type Pod struct {
 	Sidecars []string `json:"Sidecars"`
 	// HasPreStop is true if a container has a preStop hook, which delays its SIGTERM.
 	HasPreStop bool `json:"HasPreStop"`
+	// PreStopSleep is 0 unless every container's hook is a sleep, and nothing else, of this length.
+	PreStopSleep time.Duration `json:"PreStopSleep,omitempty"`
+	// PortNames are those of its containers' ports that have one.
+	PortNames []string `json:"PortNames,omitempty"`
 	// RestartPolicy is Never or OnFailure, or empty for Always.
 	RestartPolicy string `json:"RestartPolicy"`
 	// UsesDevices is true if the pod asks for a device plugin's resource.
@@ -136,6 +140,9 @@ func (p *Pod) WhyNoRestart() string {
 	return ""
 }
 
+// SignalledLate reports whether some of the pod's containers get their SIGTERM only after a preStop hook, or after other containers.
+func (p *Pod) SignalledLate() bool { return p.HasPreStop || len(p.Sidecars) > 0 }
+
 // WantsSurge reports whether the pod asks to be replaced before it is evicted, and a Deployment could do that.
 func (p *Pod) WantsSurge() bool {
 	return p.Annotations[SurgeKey] == "true" && p.Owner.Kind == "ReplicaSet"
@@ -177,4 +184,6 @@ func (p *Pod) Ingress() bool {
 }
 
 // ServiceProxy reports whether the pod is kube-proxy, whose rules go on forwarding once it has stopped.
-func (p *Pod) ServiceProxy() bool { return p.PerNode() && AppName(p) == "kube-proxy" }
+func (p *Pod) ServiceProxy() bool {
+	return (p.PerNode() || p.Static || p.Mirror()) && cmp.Or(AppName(p), p.Labels["component"]) == "kube-proxy"
+}

@@ -26,19 +26,43 @@ type VolumeClaim struct {
 	OwnerUID string
 }
 
-// ReplacementObstacle is like WhyNoReplacement, for what only other objects show: the
-// pod's claims, and whether its Deployment's strategy is Recreate.
-func (p *Pod) ReplacementObstacle(claim func(name string) VolumeClaim, recreates func(deployment string) bool) string {
+// Strategy is how a Deployment replaces its pods. It is empty if that could not be read.
+type Strategy string
+
+// The strategies. Only Rolling says that two copies may run.
+const (
+	Rolling  Strategy = "RollingUpdate"
+	NoSurge  Strategy = "RollingUpdate with maxSurge 0"
+	Recreate Strategy = "Recreate"
+)
+
+// Objects looks up what a pod refers to, by name in its namespace.
+type Objects struct {
+	Claim    func(name string) VolumeClaim
+	Strategy func(deployment string) Strategy
+}
+
+// ReplacementObstacle is like WhyNoReplacement, and also goes by the pod's claims.
+func (p *Pod) ReplacementObstacle(objects Objects) string {
+	if why := p.WhyNoReplacement(); why != "" {
+		return why
+	}
 	for _, name := range p.Claims {
 		// An ephemeral volume's claim belongs to the pod, and a replacement gets its own.
-		if c := claim(name); c.OneNode && c.OwnerUID != p.UID {
+		if c := objects.Claim(name); c.OneNode && c.OwnerUID != p.UID {
 			return "its claim " + name + " can be used on only one node"
 		}
 	}
-	if name := p.Deployment(); name != "" && recreates(name) {
+	return ""
+}
+
+// SurgeObstacle says why no replacement should start beside the pod, if none should.
+func (p *Pod) SurgeObstacle(objects Objects) string {
+	why := p.ReplacementObstacle(objects)
+	if name := p.Deployment(); why == "" && name != "" && objects.Strategy(name) == Recreate {
 		return "its Deployment's strategy is Recreate"
 	}
-	return ""
+	return why
 }
 
 // WhyNoReplacement says why none can be ready elsewhere while the pod lives, as far as the pod itself shows.

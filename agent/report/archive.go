@@ -34,7 +34,7 @@ type drainSummary struct {
 	outcome                        pass.Outcome
 	overrides, unconfirmed, killed int
 	inPlace                        int
-	handovers                      [3]int // by handoverEnds
+	handovers                      [4]int // by handoverEnds
 	longestHandover                float64
 }
 

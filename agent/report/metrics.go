@@ -25,8 +25,8 @@ func refusals() [10]pass.AnswerKind {
 	}
 }
 
-func handoverEnds() [3]pass.HandoverEnd {
-	return [...]pass.HandoverEnd{pass.HandoverReplaced, pass.HandoverRouted, pass.HandoverLimit}
+func handoverEnds() [4]pass.HandoverEnd {
+	return [...]pass.HandoverEnd{pass.HandoverReplaced, pass.HandoverRouted, pass.HandoverLimit, pass.HandoverCut}
 }
 
 // counts is a value, so that a scrape works on a copy.
@@ -35,7 +35,7 @@ type counts struct {
 	refused                                [10]int // by refusals
 	asked, overridden, unconfirmed, killed int
 	inPlace                                int
-	handovers                              [3]int // by handoverEnds
+	handovers                              [4]int // by handoverEnds
 	handoverTime                           time.Duration
 	halts, undone                          int
 }

@@ -17,7 +17,7 @@ func newCheck() *cobra.Command {
 		Short: "Say whether this host is protected, and how to fix it if not",
 		Long: `Check the agent, its lock, logind's limit, the Node, the permissions, the pods,
 their budgets, whether they would fail requests or could be stopped in place,
-and the cloud's notices.
+and the cloud's notices. With -o json it also says what each passed check found.
 Run it as root on the host, or in the agent's pod. It finds credentials as the
 agent does, and changes nothing.
 

@@ -47,7 +47,7 @@ then 1, or 3 if the node could not be put back into service.`,
 		if err != nil {
 			return usage(cmd, err)
 		}
-		if flags.disableEviction && cmd.Flags().Changed("handover") && cfg.Policy.Handover > 0 {
+		if flags.disableEviction && cmd.Flags().Changed("handover") && cfg.Policy.Handover > 0 && !cfg.Policy.AutoHandover {
 			return usage(cmd, errors.New("a handover is for evictions, so --handover cannot go with --disable-eviction"))
 		}
 		if flags.gracePeriod == 0 {

@@ -186,7 +186,8 @@ func TestAFleetIsListedOnceInPagesAndPlannedByEachNodesSettings(t *testing.T) {
 	if code != 0 || found.Nodes != 600 || found.Pods != 1200 {
 		t.Fatalf("exit %d, %d nodes and %d pods: %s", code, found.Nodes, found.Pods, errs)
 	}
-	if got, pages := c.requests.Load(), int32(2+3+4); got != pages {
+	// One more asks what the agents may read.
+	if got, pages := c.requests.Load(), int32(2+3+4); got != pages+1 {
 		t.Errorf("%d requests for %d pages", got, pages)
 	}
 	var lines []string

@@ -138,7 +138,7 @@ func run(ctx context.Context, cfg config.Config, notifier *systemd.Notifier, log
 	agent.Agent{
 		Options: settings, Cluster: cluster, Turns: cluster, Host: readyHost{host, notifier}, Rebooter: rebooter(cfg, log),
 		FindCloud: findCloud, Reporter: freeMemoryWhenIdle{reporter}, Watchdog: watchdog,
-		Hooks: newHooks(cfg, options.Hostname, reporter.Note), Pauser: kubelet.PauserOfThisHost(cfg.RunDir),
+		Hooks: newHooks(cfg, options.Hostname, reporter.Note), Pauser: kubelet.PauserOfThisHost(cfg.RunDir, cfg.RuntimeSocket), ProbeProxy: kubelet.ProbeProxy,
 		Runtime: inplace.New(inplace.Options{RunDir: cfg.RunDir, Socket: cfg.RuntimeSocket, APIOnLoopback: cluster.OnLoopback}),
 		Memory: state.NewMemory(state.MemoryOptions{RunDir: cfg.RunDir, StateDir: cfg.StateDir, BootID: bootID, Failed: func(err error) {
 			log.WithField("code", string(problem.DeadlineUnsaved)).Warnf("a crash would forget what this agent has done: %v", err)

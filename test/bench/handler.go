@@ -17,6 +17,8 @@ type handler struct {
 	name string
 	// bowout holds the agent's settings. If it is nil, the agent does not run.
 	bowout lab.Settings
+	// readsDeployments grants what bowout manifest --read-deployments does.
+	readsDeployments bool
 	// kubelet turns on its graceful node shutdown. kubectl drains before the reboot, and uncordons after it.
 	kubelet, kubectl bool
 }
@@ -50,6 +52,9 @@ func (r *trial) wait(what string, done func() bool) { lab.WaitUpTo(r.t, patience
 
 func (r *trial) install() {
 	r.Host.Configure(r.bowout)
+	if r.readsDeployments {
+		r.LetKubeletsReadDeployments()
+	}
 	if r.bowout == nil {
 		lab.Spawn(r.t, nil, "systemctl", "--root", r.Host.Root, "disable", "bowout").Succeed()
 	}

@@ -79,7 +79,7 @@ func (b realBench) handlers() {
 		{handler: handler{name: "The kubelet's handler", kubelet: true}},
 		{handler: handler{name: "kubectl drain", kubectl: true}},
 		{handler: handler{name: "bowout", bowout: lab.Settings{}}},
-		{handler: handler{name: "bowout with handover", bowout: lab.Settings{"handover": "20s"}}},
+		{handler: handler{name: "bowout, reading Deployments", bowout: lab.Settings{}, readsDeployments: true}},
 	}
 	for range b.rounds {
 		for i := range contenders {

@@ -16,8 +16,8 @@ type cluster struct {
 	host      *lab.Host
 	tiers     []tier
 	simulated bool
-	// shop is nil where the nodes are simulated, since they carry no requests.
-	shop *shop
+	// send is nil where the nodes are simulated, since they carry no requests.
+	send func() *lab.Traffic
 }
 
 func startReal(t lab.T, env *lab.Env) *cluster {
@@ -32,7 +32,7 @@ func startReal(t lab.T, env *lab.Env) *cluster {
 	fmt.Println("Booting two nodes, each with systemd, a kubelet, containerd and runc.")
 	s.Boot()
 	c := &cluster{Scene: s.Scene, host: s.Host, tiers: deploy(s.Scene)}
-	c.shop = openShop(s)
+	c.send = openShop(s)
 	nested = true
 	return c
 }

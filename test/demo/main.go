@@ -33,13 +33,14 @@ func main() {
 }
 
 func run(t lab.T, c *cluster, picture string) {
-	c.ApplySealPolicy(t)
+	fmt.Println("\n$ bowout manifest --read-deployments | kubectl apply -f -")
+	c.Apply(t, lab.Spawn(t, nil, c.Env.Binary, "manifest", "--read-deployments").Succeed())
 	fmt.Printf("\nbowout on worker-1 has the kubelet's credentials.\n  %s\n", c.host.WaitProtected())
 	if c.simulated {
 		showOrder(t, c, picture)
 		return
 	}
-	compareHandover(t, c, func() { showOrder(t, c, picture) })
+	underTraffic(t, c, func() { showOrder(t, c, picture) })
 }
 
 func showOrder(t lab.T, c *cluster, picture string) {

@@ -48,7 +48,7 @@ func TestCheckPassesWithNoSettingsAndFailsOnceTheAgentIsStopped(t *testing.T) {
 	mustSay(t, lines, "ok limit", "zz-bowout.conf")
 	mustSay(t, lines, "ok node", s.Node.Name, lab.KubeletKubeconfig)
 	mustSay(t, lines, "ok bypass", "systemd 257")
-	mustSay(t, lines, "note permissions", "may not taint")
+	mustSay(t, lines, "note seal", "bowout manifest")
 	mustSay(t, lines, "note permissions", "poddisruptionbudgets")
 	mustSay(t, h.Must("bowout", "check", "--cloud=none"), "This host is protected.")
 	lines, _ = findings(t, h, "--conditions=KernelDeadlock")

@@ -35,7 +35,7 @@ func TestRebootFollowsANodeThroughItsTurnAndOutlastsTheAPIServer(t *testing.T) {
 	lab.Wait(t, "the spare's agent to publish", func() bool { return annotated(s.Spare, "bowout.dev/agent") })
 
 	on := lab.Settings{"reboots": "on-request"}
-	mustSay(t, s.Node.Command(on, "check").Wait().Output, "on-request; these credentials may list")
+	mustSay(t, s.Node.Command(on, "check", "-o", "json").Wait().Output, "on-request; these credentials may list")
 	on["kubeconfig"] = s.Node.KubeconfigFile(s.Node.Kubelet())
 	mustSay(t, s.Node.Command(on, "check", "-o", "json").Wait().Output, "never takes a turn")
 

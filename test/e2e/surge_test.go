@@ -14,6 +14,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"bowout/agent/engine/pass"
 	"bowout/agent/kube"
@@ -222,6 +223,16 @@ func TestAKubeletsCredentialsAreEnoughForAHandoverButNotASurge(t *testing.T) {
 	s.DeployAll(webApp(1), lab.Workload{Name: "worker"})
 	solo := deploySolo(s, "solo", 1)
 	s.Kubectl(t, "create", "service", "clusterip", "web", "--tcp=80", "-n", s.Namespace)
+	// None of these stops routing to the pod when it is evicted, if it ever did.
+	selector := map[string]string{"app": "web"}
+	for name, spec := range map[string]corev1.ServiceSpec{
+		"alias":   {Selector: selector, Type: corev1.ServiceTypeExternalName, ExternalName: "example.com"},
+		"metrics": {Selector: selector, Ports: []corev1.ServicePort{{Port: 80, TargetPort: intstr.FromString("metrics")}}},
+		"peers":   {Selector: selector, ClusterIP: corev1.ClusterIPNone, PublishNotReadyAddresses: true},
+	} {
+		_, err := s.Client.CoreV1().Services(s.Namespace).Create(t.Context(), &corev1.Service{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: spec}, metav1.CreateOptions{})
+		lab.Must(t, err)
+	}
 	giveAddress := func(pod *lab.Pod, ip string) {
 		_, err := s.Client.CoreV1().Pods(s.Namespace).Patch(t.Context(), pod.Name, types.MergePatchType,
 			fmt.Appendf(nil, `{"status":{"podIP":%q,"podIPs":[{"ip":%[1]q}]}}`, ip), metav1.PatchOptions{}, "status")
@@ -245,7 +256,7 @@ func TestAKubeletsCredentialsAreEnoughForAHandoverButNotASurge(t *testing.T) {
 	}
 	checked := s.Node.Command(lab.Settings{"kubeconfig": s.Node.KubeconfigFile(s.Node.Kubelet()), "handover": "5s", "cloud": "none"}, "check", "-o", "json").Wait().Stdout
 	mustSay(t, checked, "no other node serves", "Deployment "+s.Namespace+"/web")
-	mustSay(t, checked, "no preStop hook", "Deployment "+s.Namespace+"/web")
+	mustSay(t, checked, "with a preStop sleep")
 	mustSay(t, checked, "may not patch pods", "Deployment "+s.Namespace+"/solo")
 	mustSay(t, checked, "evicted with no handover")
 	for _, unwanted := range []string{"Deployment " + s.Namespace + "/worker", "may not list services", "may not get endpoints", "services-unknown"} {
@@ -255,10 +266,8 @@ func TestAKubeletsCredentialsAreEnoughForAHandoverButNotASurge(t *testing.T) {
 	mustSay(t, surged.Detail, "a kubelet's credentials")
 
 	awaiting, done := context.WithCancel(t.Context())
-	go func() {
-		client.AwaitEndpoint(awaiting, pass.AwaitEndpoint{Namespace: s.Namespace, Service: "web"})
-		done()
-	}()
+	defer done()
+	go client.FollowEndpoints(awaiting, pass.FollowEndpoints{Namespace: s.Namespace, Service: "web"}, func(pass.Event) { done() })
 	lab.Consistently(t, quietPeriod, "the wait to outlast an endpoint on this node", func() bool { return awaiting.Err() == nil })
 	lab.AssertUntouched(t, s.Pods("web"), s.Pods("worker"))
 	giveAddress(s.Deploy(lab.Workload{Name: "other", On: s.Spare})[0], "198.51.100.2")

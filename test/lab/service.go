@@ -1,6 +1,7 @@
 package lab
 
 import (
+	"context"
 	"encoding/base64"
 	"fmt"
 	"net"
@@ -39,7 +40,26 @@ func (s *RealScene) expose(app string, port int32, spec corev1.ServiceSpec) core
 	service, err := s.Client.CoreV1().Services(s.Namespace).Create(s.t.Context(),
 		&corev1.Service{ObjectMeta: metav1.ObjectMeta{Name: app}, Spec: spec}, metav1.CreateOptions{})
 	Must(s.t, err)
+	// A LoadBalancer Service would hold every later scene's hosts.
+	s.t.Cleanup(func() {
+		_ = s.Client.CoreV1().Services(s.Namespace).Delete(context.Background(), app, metav1.DeleteOptions{})
+	})
 	return service.Spec
+}
+
+// LetKubeletsReadDeployments grants, in the scene's namespace, what bowout manifest --read-deployments does in all.
+func (s *Scene) LetKubeletsReadDeployments() {
+	s.t.Helper()
+	s.Kubectl(s.t, "create", "role", "deployments", "--verb=get", "--resource=deployments.apps", "-n", s.Namespace)
+	s.Kubectl(s.t, "create", "rolebinding", "deployments", "--role=deployments", "--group=system:nodes", "-n", s.Namespace)
+}
+
+// KubeletPID is a shell command that sets $kubelet, wherever that process runs.
+const KubeletPID = `kubelet=$(grep -lsx kubelet /proc/[0-9]*/comm | cut -d/ -f3)`
+
+// KubeletIsPaused reports whether the kubelet's process is stopped by a signal.
+func (h *Host) KubeletIsPaused() bool {
+	return h.Run("sh", "-c", KubeletPID+`; grep -q '^State:.T' "/proc/$kubelet/status"`).Code == 0
 }
 
 const webhookManifest = `

@@ -3,7 +3,6 @@
 package nodes
 
 import (
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -12,9 +11,11 @@ import (
 	"bowout/test/vm/record"
 )
 
-func kubeletIsPaused(h *lab.Host) bool {
-	return h.Must("sh", "-c", `cut -d' ' -f3 "/proc/$(systemctl show --value -p MainPID kubelet)/stat"`) == "T"
-}
+// supervised runs the kubelet as a child of the unit's main process, as k0s does, which then moves it out of the unit.
+const supervised = `[Service]
+ExecStart=
+ExecStart=/bin/sh -c '/usr/bin/kubelet --kubeconfig=/etc/kubernetes/kubelet.conf --config=/etc/kubernetes/kubelet.yaml $KUBELET_EXTRA_ARGS & wait'
+`
 
 // The one node has no room for a replacement, so a handover would last until its limit.
 func TestAPausedKubeletRunsAgainWhateverBecomesOfTheAgent(t *testing.T) {
@@ -23,31 +24,37 @@ func TestAPausedKubeletRunsAgainWhateverBecomesOfTheAgent(t *testing.T) {
 	const hang = "systemctl kill --signal=STOP bowout; shutdown -c; "
 	for name, c := range map[string]struct {
 		handover, fate string
-		bySystemd      bool
+		bySystemd, k0s bool
 	}{
-		"the shutdown is cancelled": {"30s", "shutdown -c", false},
-		"killed":                    {"30s", hang + "systemctl kill --signal=KILL bowout", false},
-		"stopped":                   {"12s", hang + "systemctl stop bowout", false},
-		"hung":                      {"12s", hang + "true", true},
+		"the shutdown is cancelled": {"30s", "shutdown -c", false, false},
+		"killed":                    {"30s", hang + "systemctl kill --signal=KILL bowout", false, true},
+		"stopped":                   {"12s", hang + "systemctl stop bowout", false, false},
+		"hung":                      {"12s", hang + "true", true, true},
 		"uninstalled": {"12s", hang + `systemctl disable bowout
 			rm -r /usr/bin/bowout /run/bowout $(systemctl show --value -p FragmentPath bowout)
-			systemctl kill --signal=KILL bowout; systemctl daemon-reload`, true},
+			systemctl kill --signal=KILL bowout; systemctl daemon-reload`, true, false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := scene(t, 1)
 			s.Host.Configure(lab.Settings{"handover": c.handover, "window": "10m", "stop-in-place": "never"})
+			if c.k0s {
+				s.Host.Write("/etc/systemd/system/kubelet.service.d/supervised.conf", supervised)
+			}
 			s.Boot()
+			if c.k0s {
+				s.Host.Must("sh", "-ec", lab.KubeletPID+`; echo $kubelet >/sys/fs/cgroup/system.slice/containerd.service/cgroup.procs`)
+			}
 			s.Expose("web", lab.WitnessPort)
 			web := s.Deploy(lab.Workload{Name: "web", Stop: time.Second})
 			start := s.Host.Reboot()
 			lab.Wait(t, "the eviction", web.Asked)
-			if !kubeletIsPaused(s.Host) || len(s.Witnessed(start).Of("web", record.SIGTERM)) > 0 {
+			if !s.Host.KubeletIsPaused() || len(s.Witnessed(start).Of("web", record.SIGTERM)) > 0 {
 				t.Fatal("the kubelet was not paused for the eviction")
 			}
 
 			s.Host.Must("sh", "-ec", c.fate)
 			s.WaitWitnessed(start, "web", record.Exit)
-			if kubeletIsPaused(s.Host) {
+			if s.Host.KubeletIsPaused() {
 				t.Error("the kubelet is paused again")
 			}
 			if c.bySystemd && !lab.HasLine(s.Host.UnitJournal("bowout-guard-*"), "Resume the paused") {
@@ -70,20 +77,61 @@ func TestTheAdviceHoldsAndADrainByHandHandsOver(t *testing.T) {
 	}
 	s.DeployAll(lab.Workload{Name: "solo", Start: 3 * time.Second}, lab.Workload{Name: "sleeps", PreStop: lab.SleepHook(time.Second)})
 	// The advice is wrapped, so it is read as one line.
-	advice := func(settings ...string) string {
-		return strings.Join(strings.Fields(s.Host.Run(slices.Concat([]string{"env"}, settings, []string{"bowout", "check"})...).Output), " ")
+	if text := strings.Join(strings.Fields(s.Host.Must("bowout", "check")), " "); !lab.HasLine(text, "no other node serves", "/sleeps", "/solo", "manifest --read-deployments") {
+		t.Errorf("neither workload is known to bear two copies: %s", text)
 	}
-	if text := advice(); !lab.HasLine(text, "no preStop hook", "no other node serves", "or set handover") || strings.Count(text, "/solo") != 2 || strings.Count(text, "/sleeps") != 1 {
-		t.Errorf("both workloads need a second replica, and one a hook: %s", text)
+	s.LetKubeletsReadDeployments()
+	checked := s.Host.Must("bowout", "check")
+	if strings.Contains(checked, "warning") || strings.Count(checked, "\n") > 22 {
+		t.Errorf("a protected node's check warns, or does not fit a screen:\n%s", checked)
 	}
-	if text := advice("BOWOUT_HANDOVER=30s"); !strings.Contains(text, "could be paused") || strings.Contains(text, "/solo") {
-		t.Errorf("a handover cures both: %s", text)
-	}
-
 	start := time.Now()
 	s.Host.Must("bowout", "drain", "--handover=30s", "--kubeconfig="+lab.KubeletKubeconfig)
 	s.Witnessed(start).AssertSequence(t, "solo ready", "solo sigterm", "solo exit")
-	if kubeletIsPaused(s.Host) {
+	if s.Host.KubeletIsPaused() {
 		t.Error("the kubelet was left paused")
+	}
+}
+
+// Neither replacement has room, so a pause for roomless would last until its limit.
+func TestAHandoverRunsNoSingletonTwiceAndEndsWhenAContainerCrashes(t *testing.T) {
+	s := scene(t, 1)
+	s.Boot()
+	s.LetKubeletsReadDeployments()
+	for _, app := range []string{"once", "roomless"} {
+		s.Expose(app, lab.WitnessPort)
+	}
+	pods := s.DeployAll(lab.Workload{Name: "once", Stop: 2 * time.Second}, lab.Workload{Name: "roomless", Stop: 3 * time.Second}, lab.Workload{Kind: lab.DaemonSet, Name: "dns"})
+	s.Kubectl(t, "patch", "deployment", "once", "-n", s.Namespace, "-p", `{"spec":{"strategy":{"$retainKeys":["type"],"type":"Recreate"}}}`)
+
+	start := s.Host.Reboot()
+	lab.Wait(t, "the eviction", pods["roomless"].Asked)
+	s.WaitWitnessed(start, "once", record.Exit)
+	lab.Consistently(t, time.Second, "the pause to outlast an exit that was asked for", s.Host.KubeletIsPaused)
+	s.Host.Must("sh", "-ec", `kill -KILL $(grep -lszx "POD=$1" /proc/[0-9]*/environ | cut -d/ -f3)`, "-", pods["dns"][0].Name)
+	s.Host.WaitDown()
+	s.Witnessed(start).AssertSequence(t, "dns ready", "roomless exit", "dns sigterm")
+	s.Boot()
+	report := lastReport(t, s.Host)
+	if once, roomless := report.of(t, pods["once"][0]), report.of(t, pods["roomless"][0]); once.HandoverEnd != "" || roomless.HandoverEnd != "cut-short" {
+		t.Errorf("the report has %+v and %+v", once, roomless)
+	}
+}
+
+func TestAStaticKubeProxyStopsBeforeMinHold(t *testing.T) {
+	s := scene(t, 1)
+	s.Host.Configure(lab.Settings{"min-hold": "3s"})
+	s.Boot()
+	s.DeployAll(
+		lab.Workload{Kind: lab.StaticPod, Name: "proxy", HostNetwork: true, Role: lab.Idle, Labels: map[string]string{"k8s-app": "kube-proxy"}},
+		lab.Workload{Kind: lab.DaemonSet, Name: "cni", HostNetwork: true, Role: lab.Idle, PriorityClass: "system-node-critical"},
+		lab.Workload{Name: "web", Stop: 3 * time.Second},
+	)
+	start := s.Host.Reboot()
+	s.Host.WaitDown()
+	seen := s.Witnessed(start)
+	seen.AssertSequence(t, "web exit", "proxy sigterm", "proxy exit", "cni sigterm")
+	if held := seen.Of("cni", record.SIGTERM)[0].At.Sub(seen.Of("proxy", record.Exit)[0].At); held < 3*time.Second {
+		t.Errorf("the network went %s after the proxy", held)
 	}
 }

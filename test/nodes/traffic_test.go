@@ -25,17 +25,17 @@ const (
 
 // The log of this test is the table in docs/no-failed-request.md. It runs alone, since kube-proxy must keep up.
 func TestRequestsThroughAReboot(t *testing.T) {
-	t.Run("with the defaults", func(t *testing.T) {
-		tallies := rebootUnderTraffic(t, scene(t, 2), nil)
+	t.Run("with no handover or min-hold", func(t *testing.T) {
+		tallies := rebootUnderTraffic(t, scene(t, 2), lab.Settings{"handover": "0s", "min-hold": "0s"})
 		for _, flow := range []string{oneReplica, byConnection} {
 			if len(tallies[flow].Failures) == 0 {
 				t.Errorf("%s: no request failed, so the test cannot show a cure", flow)
 			}
 		}
 	})
-	t.Run("with handover and min-hold", func(t *testing.T) {
+	t.Run("with the defaults", func(t *testing.T) {
 		s := scene(t, 2)
-		tallies := rebootUnderTraffic(t, s, lab.Settings{"handover": "20s", "min-hold": "7s"})
+		tallies := rebootUnderTraffic(t, s, nil)
 		if solo := lastReport(t, s.Host).of(t, s.Pods("solo")[0]); solo.HandoverEnd != "replacement" || solo.HandoverSeconds < 5 {
 			t.Errorf("the replacement took 3 s and the routes 2 s, but the report says %+v", solo)
 		}
@@ -52,6 +52,7 @@ func rebootUnderTraffic(t *testing.T, s *lab.RealScene, settings lab.Settings) m
 	t.Helper()
 	s.Host.Configure(settings)
 	s.Boot()
+	s.LetKubeletsReadDeployments()
 	s.DeployKubeProxy()
 	s.DeployAll(
 		lab.Workload{Name: "pair", Role: lab.Server, Replicas: 2, Spread: true},

@@ -24,8 +24,11 @@ type kubelet struct {
 	// forAll is the scope of the take-over that stopped it.
 	forAll bool
 	// pause is nil unless its process is paused.
-	pause               *pause
-	pausedAt, resumedAt time.Time
+	pause                              *pause
+	firstPausedAt, pausedAt, resumedAt time.Time
+	// pausedBy ended the last pause, or began it. silentSince is when the kubelet last ran for long before that.
+	pausedBy    *process
+	silentSince time.Time
 }
 
 func (k *kubelet) works() bool { return !k.stopped && !k.hung && k.pause == nil }
@@ -120,7 +123,18 @@ func (w *world) syncPod(p *pod) {
 func (w *world) beginStop(p *pod) {
 	run := p.run
 	run.began = time.Now()
-	w.after(p.stopTime, func() { w.exit(p, run, false) })
+	hook := time.Duration(0)
+	if p.HasPreStop {
+		hook = p.stopTime / 2
+	}
+	signal := func() { w.after(p.stopTime-hook, func() { w.exit(p, run, false) }) }
+	w.after(hook, func() {
+		if paused := w.kubelet.pause; paused != nil && run.byKubelet && hook > 0 && paused.since.After(run.began) {
+			paused.atResume = append(paused.atResume, signal)
+		} else {
+			signal()
+		}
+	})
 }
 
 // killAfter ends the grace, if whoever granted it is still there to do that.

@@ -35,6 +35,12 @@ func TestTheSimulationCatchesEachBrokenPromise(t *testing.T) {
 
 		"a hook dropped with time to spare": {"the order of hooks", "agent/engine/hooks/drain.go", "case at.over, outOfTime", "case true, outOfTime"},
 
+		"a pause in a neighbour's hook": {"costs nothing.* is killed", "agent/engine/drain/handover.go", "when.Later(signalledAt, h.answeredAt(pods))", "h.answeredAt(pods)"},
+		"a budget's pace ignored":       {"costs nothing.* against the budget", "agent/engine/drain/handover.go", "needed += budget.pace * 5 / 4", "needed += 0"},
+		"a singleton run twice":         {"costs nothing.* beside its replacement", "agent/engine/plan/handover.go", "wouldRunTwice := backend.Sole &&", "wouldRunTwice := false &&"},
+		"a crash waits for the pause":   {"costs nothing.* has crashed", "agent/engine/drain/handover_pause.go", `case h.exited != "":`, "case false:"},
+		"a replacement that has gone":   {"promise 6.* handed over", "agent/engine/drain/handover_pause.go", "if h.state != paused {", "if h.state != paused || !e.Elsewhere {"},
+
 		"a bare pod evicted":               {"promise 8.*bare.* is evicted", "agent/engine/plan/kept.go", "case pod.Unmanaged() && policy.Unmanaged != EvictPods:", "case false:"},
 		"an annotated emptyDir evicted":    {"promise 8.*precious.* is evicted", "agent/engine/plan/kept.go", `case pod.Annotations[model.SafeToEvictKey] == "false":`, "case false:"},
 		"a kept pod moved after an outage": {"promise 8.* is evicted", "agent/engine/plan/classify.go", `spared == "" && kept == "" && !pod.Unmanaged() &&`, `spared == "" &&`},

@@ -33,7 +33,7 @@ type pod struct {
 	clearable bool
 	// refusal is the answer to every eviction, if one is set. A delete still works.
 	refusal pass.AnswerKind
-	serves  bool
+	traffic
 	// dryRun is true if a webhook makes every eviction of the pod a dry run.
 	dryRun bool
 	// late is true if the pod landed after a drain had finished.
@@ -55,6 +55,9 @@ type pod struct {
 	stoppedBy     *process
 	// overridden is true once the agent has reported an override.
 	overridden bool
+	// beatBudget is true if it was deleted while its budget was closed. onGone lets that recover.
+	beatBudget bool
+	onGone     func()
 	gone       bool
 }
 
@@ -91,11 +94,29 @@ func (w *world) drawPods() {
 	for _, kind := range kinds {
 		w.addPod(kind)
 	}
+	if w.chance(0.25) {
+		w.addReplicas()
+	}
+}
+
+// addReplicas adds a Deployment or a StatefulSet whose budget lets its pods go one or two at a time.
+func (w *world) addReplicas() {
+	b := &budget{name: "replicas", allowed: oneOf(&w.scheduler, 1, 1, 2), recoveryTime: w.between(0.5, 15)}
+	w.budgets = append(w.budgets, b)
+	first := w.addPod("app")
+	first.budget, first.sole, first.reportsExit, first.Owner.Kind = b, false, true, oneOf(&w.scheduler, "ReplicaSet", "StatefulSet")
+	first.replacedIn, first.Grace = b.recoveryTime, oneOf(&w.scheduler, 10*time.Second, 30*time.Second)
+	for range 1 + w.rand.IntN(9) {
+		p := new(*first)
+		p.UID, p.Name, p.run = fmt.Sprint("uid-", len(w.pods)), fmt.Sprint("replica-", len(w.pods)), &containers{}
+		w.pods = append(w.pods, p)
+	}
+	w.logf("replicas of %s, a %s: grace %s, %+v, %+v", first.Name, first.Owner.Kind, first.Grace, first.traffic, *b)
 }
 
 func (w *world) addPod(kind string) *pod {
 	i := len(w.pods)
-	p := &pod{stopTime: w.between(0, 8), reportsExit: !w.chance(0.1), serves: w.chance(0.5), run: &containers{}}
+	p := &pod{stopTime: w.between(0, 8), reportsExit: !w.chance(0.1), traffic: w.drawTraffic(), run: &containers{}}
 	p.Pod = model.Pod{UID: fmt.Sprint("uid-", i), Namespace: "default", Node: nodeName, Ready: true, Created: w.began.Add(-time.Hour),
 		Grace: time.Duration(oneOf(&w.scheduler, 0, 2, 5, 10, 30, 3600)) * time.Second,
 		Owner: model.Owner{APIVersion: "apps/v1", Kind: "ReplicaSet", Name: fmt.Sprint("owner-", i), UID: fmt.Sprint("owner-", i)}}
@@ -103,6 +124,9 @@ func (w *world) addPod(kind string) *pod {
 	p.HasPreStop, p.Generation = w.chance(0.3), 1
 	if p.HasPreStop && w.chance(0.3) {
 		p.stopTime = w.between(20, 50) // its hook outlasts the wait for a silent API server
+	}
+	if p.HasPreStop && w.chance(0.5) {
+		p.PreStopSleep = p.stopTime / 2
 	}
 	if !w.kubelet.old {
 		p.ObservedGeneration = 1
@@ -118,7 +142,7 @@ func (w *world) addPod(kind string) *pod {
 		p.budget = oneOf(&w.scheduler, w.budgets...)
 	}
 	w.pods = append(w.pods, p)
-	w.logf("pod %s: grace %s, stops in %s, hook %t, reports %t, budget %v", p.Name, p.Grace, p.stopTime, p.HasPreStop, p.reportsExit, p.budget)
+	w.logf("pod %s: grace %s, stops in %s, hook %t, reports %t, budget %v, %+v", p.Name, p.Grace, p.stopTime, p.HasPreStop, p.reportsExit, p.budget, p.traffic)
 	return p
 }
 
@@ -256,9 +280,13 @@ func (w *world) stop(by *process, stop pass.Stop) pass.Answer {
 			w.adjust(p.budget, -1)
 		}
 		if b := p.budget; b.recoveryTime > 0 {
-			w.after(b.recoveryTime, func() { w.adjust(b, 1) })
+			if p.onGone = func() { w.after(b.recoveryTime, func() { w.adjust(b, 1) }) }; p.Owner.Kind != "StatefulSet" {
+				p.onGone()
+				p.onGone = nil
+			}
 		}
 	}
+	p.beatBudget = stop.Delete && p.budget != nil && p.budget.allowed <= 0
 	w.logf("%s terminates, with %s of grace", p.Name, stop.Grace)
 	w.see("late pod stopped", p.late)
 	p.stoppedBy, p.evictedForReboot = by, w.host.shutdown != nil && !p.sentAt.Before(w.host.shutdown.Since)
@@ -346,6 +374,9 @@ func (w *world) deleteBudget(b *budget) {
 func (w *world) removePod(p *pod) {
 	w.logf("%s is gone", p.Name)
 	p.gone = true
+	if p.onGone != nil {
+		p.onGone()
+	}
 	if p.Terminating() && p.run.killed && !w.kubelet.stopped {
 		p.Killed = true
 		w.broadcast(pass.PodSeen{Pod: p.object(w)})

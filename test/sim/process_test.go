@@ -19,6 +19,10 @@ type api struct {
 	kubelet, onlyNode, sealPolicy bool
 	down, labelsForbidden         bool
 	downSince                     time.Time
+	// stall is a time in which requests to stop a pod are held up.
+	stall span
+	// balanced is true if the cluster has a Service of type LoadBalancer.
+	balanced bool
 	// recordForbidden refuses any change to the record, as when the annotations are full.
 	recordForbidden bool
 	// skew is how far its clock is ahead of the host's.
@@ -253,6 +257,9 @@ func (p *process) Follow(ctx context.Context, report func(pass.Event)) {
 func (p *process) Reconnect(bool) { p.submit("reconnect", p.relist) }
 
 func (p *process) Stop(ctx context.Context, stop pass.Stop) pass.Answer {
+	if stall := p.w.api.stall; time.Now().After(stall.from) && time.Now().Before(stall.to) {
+		time.Sleep(time.Until(stall.to))
+	}
 	return request(ctx, p, "stop"+stop.UID, func() { p.w.checkStop(p, stop) },
 		func() pass.Answer { return p.w.stop(p, stop) },
 		func(kind pass.AnswerKind) pass.Answer { return p.w.failure(kind) })
@@ -366,12 +373,14 @@ func (p *process) Status(status pass.Status) {
 }
 
 func (p *process) Note(note pass.Note) {
-	if !p.w.tracing && note.Kind != pass.NoteOverridden {
+	if !p.w.tracing && note.Kind != pass.NoteOverridden && note.Kind != pass.NoteHandedOver {
 		return
 	}
 	p.submit(" note", func() {
 		if p.w.logf("  %s: %s", p.name, note.Text); note.Kind == pass.NoteOverridden {
 			p.w.pod(note.Pod.UID).overridden = true
+		} else if note.Kind == pass.NoteHandedOver {
+			p.w.checkHandedOver(*note.Pod)
 		}
 	})
 }

@@ -28,6 +28,15 @@ func (s span) earliestLastSafe() time.Time {
 	return s.from.Add((s.to.Sub(s.from) - model.ReleaseMargin) * 2 / 9)
 }
 
+// minHold is what the setting comes to. Under auto, only an agent that was never cut off is sure to know of a balancer.
+func (w *world) minHold() time.Duration {
+	knows := w.history.healthyAPI && (w.history.crashedAt.IsZero() || !w.kubelet.costs.API)
+	if w.options.Policy.AutoMinHold && (!w.api.balanced || w.api.onlyNode || !knows) {
+		return 0
+	}
+	return w.options.Policy.MinHold
+}
+
 // marksExpected reports whether nothing has kept the marks off the Node.
 func (w *world) marksExpected() bool {
 	return w.history.healthyAPI && !w.history.operatorInterfered && !w.history.labelsWereForbidden && !w.history.powerCut
@@ -58,7 +67,7 @@ func (w *world) checkGates(by *process, p *pod, hard bool) {
 			w.fail(2, "%s is stopped %s before settle has passed", p.Name, settled.Sub(now))
 		}
 	}
-	if p.tier == model.Network && now.Before(shutdown.from.Add(policy.MinHold)) && now.Before(shutdown.lastThird()) {
+	if p.tier == model.Network && now.Before(shutdown.from.Add(w.minHold())) && now.Before(shutdown.lastThird()) {
 		w.fail(2, "%s is stopped before min-hold has passed", p.Name)
 	}
 }
@@ -85,8 +94,9 @@ func (w *world) checkGatesAtRelease() {
 	if w.agent.cutOff() && len(w.agent.toldOf) == 0 {
 		return // it took over from a dead agent, and cannot know that load balancers were told
 	}
-	w.see("release after min-hold", w.options.Policy.MinHold > 0)
-	if now.Before(shutdown.from.Add(w.options.Policy.MinHold)) {
+	w.see("release after min-hold", w.minHold() > 0)
+	w.see("held for a LoadBalancer Service", w.minHold() > 0 && w.options.Policy.AutoMinHold)
+	if now.Before(shutdown.from.Add(w.minHold())) {
 		w.fail(2, "the host is released before min-hold has passed")
 	}
 	w.checkUnmounted(w.agent, "the host is released early")

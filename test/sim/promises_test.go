@@ -27,7 +27,7 @@ type history struct {
 	reconnectedAt                                 time.Time
 	labelRemovedAt, uncordonedAt, conditionGoodAt time.Time
 	soft, feedFailed, labelsWereForbidden         bool
-	kubeletHung                                   bool
+	kubeletHung, notReady                         bool
 	shutdowns                                     int
 }
 

@@ -19,7 +19,9 @@ type scheduler struct {
 	began   time.Time
 	steps   []step
 	tracing bool
-	trace   []string
+	// calm leaves nothing more to chance.
+	calm  bool
+	trace []string
 
 	mu sync.Mutex
 	// calls have been made by the agent's goroutines, and not yet been looked at.
@@ -118,11 +120,20 @@ func (e *scheduler) logf(format string, args ...any) {
 	}
 }
 
-func (e *scheduler) chance(p float64) bool { return e.rand.Float64() < p }
+func (e *scheduler) chance(p float64) bool { return !e.calm && e.rand.Float64() < p }
 
 // between draws a duration, given in seconds, to the millisecond.
 func (e *scheduler) between(least, most float64) time.Duration {
-	return time.Duration((least+(most-least)*e.rand.Float64())*1000) * time.Millisecond
+	share := 0.5
+	if !e.calm {
+		share = e.rand.Float64()
+	}
+	return time.Duration((least+(most-least)*share)*1000) * time.Millisecond
 }
 
-func oneOf[T any](e *scheduler, choices ...T) T { return choices[e.rand.IntN(len(choices))] }
+func oneOf[T any](e *scheduler, choices ...T) T {
+	if e.calm {
+		return choices[0]
+	}
+	return choices[e.rand.IntN(len(choices))]
+}

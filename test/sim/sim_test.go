@@ -35,6 +35,9 @@ func TestThePromisesHold(t *testing.T) {
 		if t.Log(strings.Join(w.trace, "\n")); w.broken != "" {
 			t.Fatal(w.broken)
 		}
+		if cost := costOfHandover(t, *seed, true); cost != "" {
+			t.Fatal(cost)
+		}
 		return
 	}
 	var mu sync.Mutex
@@ -46,6 +49,9 @@ func TestThePromisesHold(t *testing.T) {
 				t.Parallel()
 				for seed, going := *first+worker, true; seed < *first+*seeds && going; seed += workers {
 					w := simulate(t, seed, false)
+					if w.broken == "" {
+						w.broken = costOfHandover(t, seed, false)
+					}
 					mu.Lock()
 					for what, happened := range w.seen {
 						if happened {
@@ -64,6 +70,7 @@ func TestThePromisesHold(t *testing.T) {
 	})
 	// A simulation that never reaches the hard cases would pass and prove nothing.
 	for _, what := range []string{
+		"container crashes in a pause", "handover to a replacement", "handover cut short", "held for a LoadBalancer Service",
 		"second pause", "crash in a pause", "network stopped in place", "stopped in place with no API server", "volume stays mounted", "kubelet handed back",
 		"kubelet handed back with no boot", "notice outlives a boot", "notice beside a garbled entry", "eviction made a dry run", "sibling bound after the cordon", "forbidden record", "killed pod reported",
 		"override", "release when drained", "release at the deadline", "crash in a shutdown", "cancelled shutdown",

@@ -49,7 +49,8 @@ func newWorld(seed uint64, trace bool) *world {
 		Conditions: []cause.ConditionRule{{Type: "KernelDeadlock", Status: "True", For: oneOf(&w.scheduler, 0, 2*time.Second)}},
 	}
 	w.options.Policy.InPlace = oneOf(&w.scheduler, plan.InPlaceAuto, plan.InPlaceAuto, plan.InPlaceAuto, plan.InPlaceAlways, plan.InPlaceNever)
-	w.options.Policy.Handover = oneOf(&w.scheduler, 0, 0, 5*time.Second, 20*time.Second)
+	w.options.Policy.Handover = oneOf(&w.scheduler, 0, 5*time.Second, plan.LongestPause, plan.LongestPause)
+	w.options.Policy.AutoHandover = w.options.Policy.Handover == plan.LongestPause && w.chance(0.7)
 	w.kubelet.hasWay = w.chance(0.6)
 	w.kubelet.costs, w.kubelet.old = model.KubeletCosts{API: w.chance(0.2), Hooks: w.chance(0.1)}, w.chance(0.3)
 	w.options.Policy.Unmanaged = oneOf(&w.scheduler, plan.KeepPods, plan.KeepPods, plan.KeepPods, plan.EvictPods)
@@ -57,8 +58,11 @@ func newWorld(seed uint64, trace bool) *world {
 	w.options.ClearDeadPods = w.chance(0.5)
 	if w.chance(0.25) {
 		w.options.Policy.Settle, w.options.Policy.MinHold = w.between(0, 20), w.between(0, 40)
+	} else if w.chance(0.6) {
+		w.options.Policy.MinHold, w.options.Policy.AutoMinHold = plan.AutoMinHold, true
 	}
 	w.api = api{kubelet: w.chance(0.5), onlyNode: w.chance(0.1), sealPolicy: w.chance(0.5), labelsForbidden: w.chance(0.07), latency: 0.03}
+	w.api.balanced = w.chance(0.3)
 	w.api.recordForbidden, w.api.skew = w.chance(0.04), oneOf(&w.scheduler, 0, 0, 0, -time.Minute, time.Minute)
 	w.history.labelsWereForbidden = w.api.labelsForbidden || w.api.recordForbidden
 	w.node.register(w)
@@ -82,6 +86,7 @@ func (w *world) aimOutageAtHook() {
 		p.Grace = min(p.Grace, 10*time.Second)
 	}
 	p := w.addPod("app")
+	p.PreStopSleep = 0
 	p.HasPreStop, p.Grace, p.stopTime, p.budget = true, 50*time.Second, 40*time.Second, nil
 }
 
@@ -108,6 +113,10 @@ func (w *world) run() {
 	w.checkKeptAreBack()
 	w.checkHooksAtEnd()
 
+	w.finish()
+}
+
+func (w *world) finish() {
 	w.steps = nil // a run that a broken promise cut short would go on to start processes
 	for _, p := range w.processes {
 		p.kill()

@@ -33,7 +33,7 @@ func main() {
 	env := lab.Enter(lab.Needs{RealNodes: true})
 	os.Exit(lab.Run("soak", func(t lab.T) {
 		run := &run{lab: lab.StartReal(t, env), verbose: *verbose, ledger: newLedger(*seed, *rounds, *limit)}
-		run.lab.Apply(t, lab.Spawn(t, nil, env.Binary, "manifest").Succeed())
+		run.lab.Apply(t, lab.Spawn(t, nil, env.Binary, "manifest", "--read-deployments").Succeed())
 		var all sync.WaitGroup
 		for i := range *pairs {
 			all.Go(func() { run.work(fmt.Sprint("pair ", i+1)) })

@@ -17,6 +17,7 @@ const (
 	hooked   = "hooked"
 	notebook = "notebook"
 	stuck    = "stuck"
+	roomless = "roomless"
 	logs     = "logs"
 	network  = "network"
 )
@@ -69,6 +70,7 @@ func newPair(t lab.T, l *lab.Lab) *pair {
 		p.Create(w)
 	}
 	p.DeployKubeProxy()
+	p.Expose(roomless, lab.WitnessPort)
 	p.nodePort = p.Expose(web, lab.WitnessPort)
 	p.awaitWorkloads()
 	p.Protect(lab.Budget{Name: web, App: web, MaxUnavailable: 1})

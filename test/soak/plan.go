@@ -17,6 +17,8 @@ type plan struct {
 	mode mode
 	// obstructed adds a pod that never exits and a budget that never opens, so that only the deadline ends the drain.
 	obstructed bool
+	// futile adds a replica whose replacement has no room, so that its pause lasts until the limit.
+	futile bool
 	// theirLabel has someone else set the load-balancer label first.
 	theirLabel bool
 
@@ -29,9 +31,9 @@ type plan struct {
 type mode string
 
 const (
-	byDefault    mode = "defaults"
-	withHandover mode = "handover"
-	inPlace      mode = "in place"
+	byDefault  mode = "defaults"
+	noHandover mode = "no handover"
+	inPlace    mode = "in place"
 )
 
 type fault string
@@ -44,10 +46,11 @@ const (
 	apiCutOff        fault = "API server cut off"
 	runtimeRestarted fault = "runtime restarted"
 	cancelled        fault = "cancelled"
+	crashInPause     fault = "container crashes in a pause"
 )
 
 func faults() []fault {
-	return []fault{noFault, agentKilled, agentStopped, agentHung, apiCutOff, runtimeRestarted, cancelled}
+	return []fault{noFault, agentKilled, agentStopped, agentHung, apiCutOff, runtimeRestarted, cancelled, crashInPause}
 }
 
 // step is an event of a workload on the node that reboots. The zero step is the cordon.
@@ -67,7 +70,7 @@ func draw(seed uint64) plan {
 	random := rand.New(rand.NewPCG(seed, 0))
 	p := plan{
 		seed: seed, turn: random.IntN(3) == 0, theirLabel: random.IntN(4) == 0,
-		mode:  pick(random, byDefault, byDefault, withHandover, inPlace),
+		mode:  pick(random, byDefault, byDefault, byDefault, byDefault, noHandover, inPlace),
 		fault: pick(random, append(faults(), agentKilled, apiCutOff, cancelled)...),
 		step: pick(random, step{}, step{hooked, record.PreStop}, step{web, record.SIGTERM}, step{web, record.Exit},
 			step{notebook, record.SIGTERM}, step{logs, record.SIGTERM}, step{network, record.SIGTERM}),
@@ -77,6 +80,10 @@ func draw(seed uint64) plan {
 	}
 	// A turn has no deadline, and would wait for the budget for ever. A hung agent uses up half of the window by itself.
 	p.obstructed = random.IntN(5) == 0 && !p.turn && p.fault != agentHung
+	p.futile = random.IntN(6) == 0 && p.fault != agentHung
+	if p.fault == crashInPause {
+		p.mode, p.futile, p.obstructed, p.step = byDefault, true, false, step{}
+	}
 	return p
 }
 
@@ -86,6 +93,9 @@ func (p plan) String() string {
 	text := fmt.Sprintf("seed %d: %s, %s", p.seed, map[bool]string{false: "reboot", true: "turn"}[p.turn], p.mode)
 	if p.obstructed {
 		text += ", obstructed"
+	}
+	if p.futile {
+		text += ", a futile pause"
 	}
 	if p.theirLabel {
 		text += ", their label"
@@ -111,8 +121,8 @@ func (p plan) window() time.Duration {
 func (p plan) settings() lab.Settings {
 	settings := lab.Settings{"window": p.window().String(), "handover": "", "stop-in-place": ""}
 	switch p.mode {
-	case withHandover:
-		settings["handover"] = "8s"
+	case noHandover:
+		settings["handover"] = "0s"
 	case inPlace:
 		settings["stop-in-place"] = "always"
 	case byDefault:
@@ -122,6 +132,9 @@ func (p plan) settings() lab.Settings {
 
 // struck is what a fault's script prints once it has taken effect.
 const struck = "struck"
+
+// stillPaused is what it prints if a kubelet is paused 3 s after a crash.
+const stillPaused = "still-paused"
 
 // script is the fault, as a shell on the node commits it.
 func (p plan) script(apiPort string) string {
@@ -134,6 +147,12 @@ func (p plan) script(apiPort string) string {
 		apiCutOff:        {"iptables --wait --insert " + rule, "iptables --wait --delete " + rule},
 		runtimeRestarted: {strike: "systemctl restart containerd"},
 		cancelled:        {strike: "shutdown -c"},
+		// It is kube-proxy that crashes, whose rules stay. The loops poll 20 times a second.
+		crashInPause: {strike: lab.KubeletPID + `; paused() { grep -q '^State:.T' /proc/$kubelet/status; }
+			until paused; do sleep 0.05; done; sleep 1
+			until paused; do sleep 0.05; done
+			kill -KILL $(grep -lsx kube-proxy /proc/[0-9]*/comm | cut -d/ -f3)
+			for i in $(seq 60); do paused || break; sleep 0.05; done; [ $i -lt 60 ] || echo ` + stillPaused},
 	}[p.fault]
 	script := commands.strike + "; echo " + struck
 	if commands.undo != "" {

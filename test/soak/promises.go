@@ -38,6 +38,7 @@ func (r *round) brokenPromises() []string {
 	v.removedObjects()
 	v.trueReports()
 	v.turns()
+	v.harmlessPauses()
 	return v.broken
 }
 
@@ -195,6 +196,20 @@ func (v *verdict) trueReports() {
 			case !exited.IsZero() && got.Killed:
 				v.breaks(6, "%s exited by itself, and is reported as killed", pod.Name)
 			}
+		}
+	}
+}
+
+func (v *verdict) harmlessPauses() {
+	if v.strike != nil && lab.HasLine(v.strike.Output(), stillPaused) {
+		v.breaks(8, "the kubelet stayed paused although a container had crashed")
+	}
+	for _, s := range v.states(v.target) {
+		// A kubelet that cannot reach its runtime, or the API server, is not Ready whatever bowout does.
+		excused := v.fault == runtimeRestarted || v.fault == apiCutOff || v.wentDown() && s.At.After(v.released)
+		if ready := s.Condition("Ready"); ready.Status == "False" && !excused {
+			v.breaks(8, "the Node turned NotReady at %s: %s", s.At.Format(time.StampMilli), ready.Message)
+			return
 		}
 	}
 }

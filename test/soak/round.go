@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"bowout/test/lab"
 )
 
@@ -17,6 +19,9 @@ const (
 	stateKey   = "bowout.dev/reboot"
 	requestKey = "bowout.dev/reboot-request"
 )
+
+// restWithin is well under a pause's limit, after which systemd resumes the kubelet.
+const restWithin = 10 * time.Second
 
 // round is one reboot of a pair's target, and what was seen of it.
 type round struct {
@@ -75,6 +80,11 @@ func (r *round) prepare() {
 		r.wait("the stuck pod to report", func() bool { return len(r.Serving(stuck)) == 1 })
 		r.Protect(lab.Budget{Name: hooked, App: hooked, MinAvailable: 1})
 	}
+	if r.futile {
+		r.target.Node.Patch(`{"metadata":{"labels":{"room":"yes"}}}`)
+		r.Deploy(lab.Workload{Name: roomless, On: r.target.Node, Grace: grace, Edit: func(pod *corev1.PodTemplateSpec) { pod.Spec.NodeSelector["room"] = "yes" }})
+		r.wait("the roomless pod to report", func() bool { return len(r.Serving(roomless)) == 1 })
+	}
 	if r.theirLabel {
 		r.target.Node.Patch(fmt.Sprintf(`{"metadata":{"labels":{%q:"theirs"}}}`, lab.BalancerLabel))
 	}
@@ -86,6 +96,10 @@ func (r *round) prepare() {
 
 func (r *round) tidy() {
 	r.remove(r.Pods(notebook))
+	if r.futile {
+		r.Kubectl(r.t, "delete", "deployment", roomless, "-n", r.Namespace, "--cascade=foreground")
+		r.target.Node.Patch(`{"metadata":{"labels":{"room":null}}}`)
+	}
 	if r.obstructed {
 		r.Unprotect(hooked)
 		r.remove(r.Pods(stuck))
@@ -160,14 +174,12 @@ func (r *round) awaitEnd() {
 
 // awaitService is promise 5, and the rule that no kubelet stays paused or stopped.
 func (r *round) awaitService() {
-	const kubeletRuns = `systemctl is-active --quiet kubelet &&
-		! grep -q '^State:.T' "/proc/$(systemctl show --value -p MainPID kubelet)/status"`
 	for _, h := range []*lab.Host{r.target, r.other} {
 		r.await("promise 5: "+h.Node.Name+" to be in service", func() bool { return r.inService(h) })
 	}
 	// systemd would mend this by itself in time, but a node that is in service needs its kubelet now.
-	lab.WaitUpTo(r.t, lab.Patience/3, "the kubelet to be neither paused nor stopped", func() bool {
-		return r.target.Run("sh", "-c", kubeletRuns).Code == 0
+	lab.WaitUpTo(r.t, restWithin, "the kubelet to be neither paused nor stopped", func() bool {
+		return r.target.Run("systemctl", "is-active", "--quiet", "kubelet").Code == 0 && !r.target.KubeletIsPaused()
 	})
 	r.target.WaitProtected()
 	r.awaitWorkloads()

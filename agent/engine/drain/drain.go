@@ -99,8 +99,12 @@ func (d *Drainer) Apply(p *pass.Pass, event pass.Event) {
 		}
 	case pass.ServicesFound:
 		d.handover.foundServices(p, e)
-	case pass.EndpointReady:
-		d.handover.endpointReady(p, e)
+	case pass.EndpointsSeen:
+		d.handover.seeEndpoints(p, e)
+	case pass.BalancerFound:
+		if d.run != nil {
+			d.run.foundBalancer(p, e)
+		}
 	case pass.Surged:
 		if pod := d.pods.byUID[e.Surge.UID]; pod != nil && !e.Surge.Undo {
 			pod.surged(p, e.Answer)
@@ -122,6 +126,8 @@ func (d *Drainer) applyFromHost(p *pass.Pass, event pass.Event) {
 		d.takeover.tookOver(p, e)
 	case pass.KubeletPaused:
 		d.handover.began(p, e)
+	case pass.ContainerExited:
+		d.handover.seeExit(e)
 	case pass.KubeletResumed:
 		d.handover.resumed(p, e)
 	case pass.HandedBack:

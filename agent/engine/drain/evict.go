@@ -42,34 +42,51 @@ func (ev *evictor) endRun(p *pass.Pass) {
 
 // request asks the API server to stop pods, at the pace that it, their budgets and the kubelet's pauses allow.
 func (ev *evictor) request(p *pass.Pass, pods []due) {
-	ev.handover.findServices(p, pods)
-	room := ev.room(p.Now)
-	kubeletPaused := ev.handover.holdsKubelet(p)
-	var behindBudgets, handingOver []due
+	h, room := ev.handover, ev.room(p.Now)
+	h.findServices(p, pods, false)
+	send := func(pod due, how model.Method) {
+		if room == 0 {
+			p.WakeAt(p.Now.Add(burstTime))
+			return
+		}
+		room--
+		h.sending(p, pod)
+		pod.send(p, how)
+	}
+	paused := h.holdsKubelet(p)
+	var behindBudgets, handingOver, hooked []due
 	for _, pod := range pods {
 		how, ok := pod.nextRequest(p)
-		inPause := ev.handover.awaits(pod.pod)
-		pod.dryRun = how == model.Eviction && !inPause && ev.handover.wantsHandover(pod, p.Now)
+		inPause, r := h.awaits(pod.pod), &pod.requests
+		wantsPause := how == model.Eviction && !inPause && h.wants(pod, p.Now)
+		// In a pause, dry runs show when a budget opens.
+		pod.dryRun = wantsPause || paused && how == model.Eviction && !inPause && !pod.refusalIsOpaque()
 		switch {
 		case !ok && pod.state == accepted && ev.proofOverdue(p, pod):
 			pod.toConfirming(p)
 		case !ok:
-		case kubeletPaused && !inPause:
-			// A paused kubelet would not hear of it, and the wait would come out of its grace.
-		case how == model.Eviction && pod.requests.budget != nil && !inPause:
+		case inPause:
+			send(pod, how)
+		case how == model.Eviction && r.budget != nil && (pod.dryRun || !paused):
 			behindBudgets = append(behindBudgets, pod)
-		case pod.dryRun:
+		case paused:
+			// The kubelet would not hear of it, and the wait would come out of its grace.
+		case wantsPause && !r.refused:
 			handingOver = append(handingOver, pod)
-		case room == 0:
-			p.WakeAt(p.Now.Add(burstTime))
+		case r.sent.IsZero() && pod.SignalledLate() && h.longest() > 0:
+			hooked = append(hooked, pod)
 		default:
-			room--
-			ev.handover.sending(p, pod.pod)
-			pod.send(p, how)
+			send(pod, how)
 		}
 	}
 	ev.budgets.probe(p, behindBudgets)
-	ev.handover.handOver(p, handingOver, pods)
+	if h.handOver(p, handingOver, hooked) {
+		return
+	}
+	for _, pod := range hooked {
+		how, _ := pod.nextRequest(p)
+		send(pod, how)
+	}
 }
 
 // room is how many more requests may be sent now.

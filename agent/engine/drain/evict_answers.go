@@ -24,6 +24,7 @@ func (ev *evictor) answered(p *pass.Pass, pod *pod, e pass.Answered) {
 	}
 	if how == model.Eviction && !pod.requests.sent.IsZero() {
 		ev.budgets.answered(p, pod, answer, !ev.run.signal.IsZero())
+		ev.timeBudget(p, pod, answer)
 	}
 	if answer.Code == problem.DisruptionUnmarked {
 		p.Warn(pass.NoteCause, problem.Warn(answer.Code, pod.ID()+" is deleted with no DisruptionTarget condition, so a Job may count that as a failure: "+answer.Detail, ""))
@@ -38,7 +39,7 @@ func (ev *evictor) answered(p *pass.Pass, pod *pod, e pass.Answered) {
 	case e.Stop.AsksRoom:
 		ev.admit(p, pod, answer)
 	case e.Stop.DryRun:
-		pod.state = retrying // with no budget in its way, it joins the next pause
+		pod.state, pod.requests.refused = retrying, false // with no budget in its way, it joins the next pause
 		pod.requests.retry.SkipWait()
 	case how == model.Eviction:
 		pod.state, pod.requests.acceptedAt = accepted, p.Now
@@ -97,6 +98,7 @@ func (ev *evictor) refused(p *pass.Pass, pod *pod, answer pass.Answer) {
 
 func (r *requests) backOff(p *pass.Pass, answer pass.Answer) {
 	r.failed(answer.Kind)
+	r.refused = true
 	if answer.Kind == pass.BudgetClosed {
 		r.retry = pass.Retry{Failures: r.retry.Failures + 1} // the budget does the backing off
 	} else {

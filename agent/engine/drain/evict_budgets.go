@@ -35,6 +35,11 @@ type budget struct {
 	open bool
 	// watched is true if a watch says when the budget opens.
 	watched bool
+	// closedAt is when it began to refuse, or zero if it has opened since. closedFor adds up those times.
+	closedAt  time.Time
+	closedFor time.Duration
+	// pace is how long it has needed for each pod, or 0 until it has opened.
+	pace time.Duration
 }
 
 func (b *budgets) named(key string) *budget {
@@ -73,6 +78,25 @@ func (b *budgets) answered(p *pass.Pass, pod *pod, answer pass.Answer, hostWaits
 		r.budget = b.named(cmp.Or(pod.Owner.UID, pod.UID))
 	default:
 		r.budget = nil
+	}
+}
+
+// timeBudget measures the pace of the budget that refuses a pod, or has.
+func (ev *evictor) timeBudget(p *pass.Pass, pod *pod, answer pass.Answer) {
+	switch r := &pod.requests; {
+	case answer.Kind == pass.BudgetClosed:
+		r.pacedBy = r.budget
+		r.pacedBy.closedAt = cmp.Or(r.pacedBy.closedAt, p.Now)
+	case answer.Kind == pass.Accepted && r.pacedBy != nil && !r.pacedBy.closedAt.IsZero():
+		b, evicted := r.pacedBy, 0
+		for _, other := range slices.Concat(ev.pods.live, ev.pods.exited) {
+			// An accepted eviction names no budget, so the first to go are known only by their owner.
+			if other != pod && other.state.granted() && (other.requests.pacedBy == b || other.Owner == pod.Owner) {
+				evicted++
+			}
+		}
+		b.closedFor, b.closedAt = b.closedFor+p.Now.Sub(b.closedAt), time.Time{}
+		b.pace = b.closedFor / time.Duration(max(evicted, 1))
 	}
 }
 

@@ -25,6 +25,10 @@ type requests struct {
 	forbiddenSince time.Time
 	// budget is set while a refusal that is unlikely to pass soon holds the pod.
 	budget *budget
+	// pacedBy is the last budget that did.
+	pacedBy *budget
+	// refused is true if the last answer was not an acceptance, so that only a dry run can show that a pause is of use.
+	refused bool
 	// surgeAsked stays true until the surge is undone, or fails in a way that may pass.
 	surgeAsked bool
 	// probed is the budget that waits for the answer to this pod's eviction.
@@ -41,6 +45,11 @@ func methodOf(stop pass.Stop) model.Method {
 // acceptedGraceEnds is when the grace of an accepted eviction ends.
 func (pod *pod) acceptedGraceEnds() time.Time {
 	return when.Later(pod.requests.acceptedAt, pod.traffic.heardAt).Add(pod.requests.grace)
+}
+
+// refusalIsOpaque reports whether the pod has been refused in a way of which a dry run cannot tell the end.
+func (pod *pod) refusalIsOpaque() bool {
+	return slices.Contains([]pass.AnswerKind{pass.Forbidden, pass.Deferred, pass.TwoBudgets, pass.NotStopping}, pod.status.Answer)
 }
 
 // surgeUndone lets the next refusal ask for another.

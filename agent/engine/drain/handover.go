@@ -1,28 +1,34 @@
 package drain
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
 	"bowout/agent/engine/pass"
+	"bowout/agent/engine/plan"
+	"bowout/agent/model"
 	"bowout/agent/problem"
-	"bowout/agent/text"
 	"bowout/agent/when"
 )
 
+// This file says who gets a pause, and when. Its rule is that a pause costs nothing that a plain eviction would have kept.
+// A short pause only takes pods out of the routes. One that lingers also waits for replacements, or for a load balancer.
+
 const (
-	// restTime is how long the kubelet runs between pauses, to signal pods and renew its Lease.
-	restTime = 2 * time.Second
-	// signalTime is how long it gets to signal the pods that need no handover, before a pause.
+	// signalTime is how long the kubelet gets to signal a pod, before a pause.
 	signalTime = time.Second
-	// guardTime is how long after a pause's limit systemd has surely ended it.
-	guardTime = 2 * time.Second
+	// shortPause is the most that a pause which may not linger lasts past its last eviction.
+	shortPause = 2 * pass.RouteTime
+	// beginTimeout is how long a pod that may lose by it waits for a pause to begin.
+	beginTimeout = 3 * time.Second
 )
 
 // handover pauses the kubelet so that evicted pods go on serving, and knows their Services. Of a pod it owns traffic.
 type handover struct {
 	*shared
 	pause
+
 	// The rest is of the present run. off is true once the kubelet could not be paused, or must not be.
 	off             bool
 	servicesFailure problem.Problem
@@ -30,289 +36,200 @@ type handover struct {
 
 func (h *handover) endRun() { h.off, h.servicesFailure = false, problem.Problem{} }
 
-// holdsKubelet reports whether the kubelet may be paused.
-func (h *handover) holdsKubelet(p *pass.Pass) bool {
-	if h.state == unpaused {
+func (h *handover) longest() time.Duration { return h.run.situation.Handover(h.options.Policy) }
+
+// wants reports whether a pod's eviction should come in a pause, as far as is known.
+func (h *handover) wants(pod due, now time.Time) bool {
+	situation := &h.run.situation
+	// A kubelet that is already late with its Lease, or hangs, is not to be held up further.
+	kubeletFit := !situation.KubeletShutdown && (situation.Object == nil || situation.Object.Ready())
+	if h.longest() == 0 || h.off || !kubeletFit || pod.entry.StopsKubelet || !pod.Ready || pod.refusalIsOpaque() {
 		return false
 	}
-	return !h.leftToSystemd(p)
-}
-
-// sending takes in that a pod's request is about to be sent.
-func (h *handover) sending(p *pass.Pass, pod *pod) {
-	if h.awaits(pod) {
-		pod.traffic.sentIn = h.since
-	} else if pod.requests.sent.IsZero() {
-		h.letSignal(p)
-	}
-}
-
-type pauseState int
-
-const (
-	unpaused pauseState = iota
-	pausing
-	paused
-	// mustResume has no request under way, and a kubelet that may still be paused.
-	mustResume
-	resuming
-)
-
-// pause is one pause of the kubelet, in which evicted pods go on serving. It
-// outlives the run that began it, since the kubelet must always be resumed.
-type pause struct {
-	state pauseState
-	// owner is the run that began the pause, and members are the pods that it is for.
-	owner        *run
-	members      []*pod
-	since, limit time.Time
-	// deadline is the run's, from which the limit was worked out.
-	deadline time.Time
-	// resumedAt is when the last pause ended.
-	resumedAt time.Time
-	// readyAt is when each Service was seen to have an endpoint elsewhere.
-	readyAt map[pass.AwaitEndpoint]time.Time
-	// notBefore is the earliest time for the next pause.
-	notBefore time.Time
-	retry     pass.Retry
-	failure   problem.Problem
-}
-
-// begin asks for a pause, if the kubelet has run for long enough.
-func (h *pause) begin(p *pass.Pass, r *run, pods []due, limit time.Time) {
-	if !p.DueOrWake(h.notBefore) {
-		return
-	}
-	*h = pause{state: pausing, owner: r, limit: limit, deadline: r.deadline, resumedAt: h.resumedAt, readyAt: map[pass.AwaitEndpoint]time.Time{}}
-	for _, pod := range pods {
-		h.members = append(h.members, pod.pod)
-	}
-	p.Do(pass.PauseKubelet{Until: limit})
-}
-
-// letSignal gives the kubelet time to signal a pod that has just been asked to stop.
-func (h *pause) letSignal(p *pass.Pass) { h.notBefore = when.Later(h.notBefore, p.Now.Add(signalTime)) }
-
-func (h *handover) began(p *pass.Pass, e pass.KubeletPaused) {
-	if failure := e.Failure; failure.Code != "" {
-		h.state, h.off, failure.Text = unpaused, h.off || h.owner == h.run, "pods are evicted with no handover: "+failure.Text
-		p.Warn(pass.NoteCause, failure)
-		return
-	}
-	h.state, h.since = paused, p.Now
-	p.Tell(pass.NoteWaiting, "paused the kubelet for at most %s, so that %s can hand over", text.Brief(h.limit.Sub(p.Now)), text.Count(len(h.members), "pod"))
-}
-
-func (h *pause) awaitEndpoints(p *pass.Pass) {
-	for _, pod := range h.members {
-		for _, service := range pod.awaitedServices() {
-			if _, asked := h.readyAt[service]; !asked {
-				h.readyAt[service] = time.Time{}
-				p.Do(service)
-			}
-		}
-	}
-}
-
-func (h *pause) endpointReady(p *pass.Pass, e pass.EndpointReady) {
-	if h.state == paused {
-		h.readyAt[pass.AwaitEndpoint(e)] = p.Now
-	}
-}
-
-// awaits reports whether a pod is still to be evicted in this pause.
-func (h *pause) awaits(pod *pod) bool {
-	return h.state == paused && slices.Contains(h.members, pod) && pod.inDrain() && !pod.traffic.sentIn.Equal(h.since)
-}
-
-// leftToSystemd reports whether the kubelet runs again although no resume has worked.
-func (h *pause) leftToSystemd(p *pass.Pass) bool {
-	if h.state != mustResume && h.state != resuming {
+	if pod.entry.NoTimeToHandOver || pod.hard && h.evictBy(pod).Sub(now) < pass.ShortestPause {
 		return false
 	}
-	return p.DueOrWake(h.limit.Add(guardTime))
-}
-
-// endsAt is when the kubelet was last resumed, or will be at the latest.
-func (h *pause) endsAt() time.Time {
-	if h.state == unpaused {
-		return h.resumedAt
+	if since := pod.traffic.waitsSince; !since.IsZero() && !now.Before(since.Add(beginTimeout)) && h.mayBePaced(pod) {
+		return false
 	}
-	return h.limit
-}
-
-// wanted reports whether the run still has the use, and the time, for the pause.
-func (h *handover) wanted() bool {
-	r := h.run
-	return r == h.owner && !r.suspended && r.outcome == "" && !h.off && r.deadline.Equal(h.deadline)
-}
-
-// follow ends the pause once it has done its work, its time is up, or it is not wanted any more.
-func (h *handover) follow(p *pass.Pass, demand pass.Demand, kubeletStopped bool) {
-	if h.run != nil {
-		// A power cut has no time for it, and from the unit's stop systemd would start nothing to end a pause.
-		unresumable := h.leftToSystemd(p)
-		h.off = h.off || demand.PowerCut || demand.Bypass || kubeletStopped || unresumable
+	if pod.traffic.pending(now) {
+		return pod.Annotations[model.HandoverKey] != "false"
 	}
-	if h.state == paused {
-		h.awaitEndpoints(p)
-		heardAt := h.limit
-		timeUp, done := p.DueOrWake(h.limit), h.done(p)
-		if !h.wanted() || timeUp || done {
-			heardAt = p.Now
-			h.end(p)
-		}
-		for _, pod := range h.pods.live {
-			pod.putOffGrace(h.since, heardAt)
+	return situation.JudgeHandover(h.options.Policy, &pod.Pod, pod.traffic.Backend) == plan.HandsOver
+}
+
+// evictBy is the latest time for a pod's eviction that keeps its grace, and leaves its budget the time for the pods behind it.
+// It is zero with no hard deadline.
+func (h *handover) evictBy(pod due) time.Time {
+	by, budget := pod.entry.LastFullGrace, pod.requests.pacedBy
+	if !pod.hard || budget == nil || budget.pace == 0 {
+		return by
+	}
+	var needed time.Duration
+	for _, other := range h.pods.live {
+		if other != pod.pod && other.requests.pacedBy == budget && !other.state.granted() {
+			needed += budget.pace * 5 / 4 // no two replacements take the same time
 		}
 	}
-	retryDue := p.DueOrWake(h.retry.At)
-	if h.state == mustResume && retryDue {
-		h.state = resuming
-		p.Do(pass.ResumeKubelet{})
-	}
+	return when.Earlier(by, pod.entry.LastSafe.Add(-needed))
 }
 
-func (h *pause) done(p *pass.Pass) bool {
-	return !slices.ContainsFunc(h.members, func(pod *pod) bool {
-		if !pod.state.granted() {
-			return h.awaits(pod) || pod.state == requested
-		}
-		return !h.handedOver(p, pod)
+// mayBePaced reports whether a pod that has not been tried may share a budget with another. How much time they need is then not known.
+func (h *handover) mayBePaced(pod due) bool {
+	return pod.hard && pod.requests.sent.IsZero() && !pod.traffic.Unbudgeted && slices.ContainsFunc(h.run.due, func(other due) bool {
+		return other.pod != pod.pod && other.Namespace == pod.Namespace && other.evictable() && !other.state.granted() && !other.traffic.Unbudgeted
 	})
 }
 
-// handedOver reports whether no node routes to an evicted pod any more, and its Services have somewhere else to go.
-func (h *pause) handedOver(p *pass.Pass, pod *pod) bool {
-	last := when.Later(pod.requests.sent, pod.requests.acceptedAt)
-	for _, service := range pod.awaitedServices() {
-		if h.readyAt[service].IsZero() {
-			return false
-		}
-		last = when.Later(last, h.readyAt[service])
-	}
-	if pod.traffic.lookUp != servicesKnown {
+// handOver pauses the kubelet for the pods whose eviction awaits that. hooked are pods that need no handover, and whose
+// stop would keep a pause from beginning for as long as it lasts. It reports whether those are to wait for this one.
+func (h *handover) handOver(p *pass.Pass, pods, hooked []due) (hookedWait bool) {
+	if len(pods) == 0 {
 		return false
 	}
-	return p.DueOrWake(last.Add(pod.traffic.lag))
+	for _, pod := range slices.Concat(pods, hooked) {
+		pod.traffic.waitsSince = cmp.Or(pod.traffic.waitsSince, p.Now)
+		p.WakeAt(pod.traffic.waitsSince.Add(beginTimeout))
+	}
+	members := make([]*pod, len(pods))
+	for i, pod := range pods {
+		members[i] = pod.pod
+		p.WakeAt(h.evictBy(pod).Add(time.Millisecond - pass.ShortestPause)) // from then it is evicted with none
+	}
+	anyShort := slices.ContainsFunc(members, func(pod *pod) bool { return !h.lingersFor(pod) || pod.traffic.pending(p.Now) })
+	limit, signalledAt := when.Soonest(p.Now.Add(h.longest()), h.dueLimit(p)), h.signalledAt()
+	p.WakeAt(signalledAt)
+	// Such a pod waits for one pause, and only if that begins soon.
+	waitedEnough := func(pod due) bool {
+		return h.resumedAt.After(pod.traffic.waitsSince) || !when.Later(p.Now, signalledAt).Before(pod.traffic.waitsSince.Add(beginTimeout))
+	}
+	if !anyShort && !h.mayLinger(p, members) || limit.Sub(p.Now) < min(pass.RouteTime, h.longest()) || slices.ContainsFunc(hooked, waitedEnough) {
+		return false
+	}
+	if p.DueOrWake(when.Later(signalledAt, h.answeredAt(pods))) {
+		h.begin(p, h.run, members, limit)
+	}
+	return true
 }
 
-func (h *pause) end(p *pass.Pass) {
-	h.state = mustResume
-	var outOfTime []string
-	cutShort := p.Now.Before(h.limit)
-	for _, pod := range h.members {
-		if !pod.state.granted() || !pod.inDrain() {
+// lingersFor reports whether a pod's handover may take much longer than the routes do.
+func (h *handover) lingersFor(pod *pod) bool {
+	return pod.traffic.AwaitsReplacement() || h.routeTime(pod) > pass.RouteTime
+}
+
+// mayLinger reports whether no other pod would lose by a long pause for these members.
+func (h *handover) mayLinger(p *pass.Pass, members []*pod) bool {
+	lingering := func(pod *pod) bool { return slices.Contains(members, pod) && h.lingersFor(pod) }
+	// lastChance is when a whole pause must begin for the members that linger, and hurry is when some other pod must be signalled.
+	var lastChance, hurry time.Time
+	budgetWaits := map[string]bool{}
+	for _, pod := range h.run.due {
+		member, by := slices.Contains(members, pod.pod), h.evictBy(pod)
+		switch r := &pod.requests; {
+		case lingering(pod.pod):
+			lastChance = when.Soonest(lastChance, by)
+		case member && !pod.refusedIn(h.since):
+			hurry = when.Soonest(hurry, by)
+			budgetWaits[pod.Namespace] = budgetWaits[pod.Namespace] || !pod.state.granted()
+		case pod.state.granted() || !pod.evictable():
+		case !r.sent.IsZero():
+			budgetWaits[pod.Namespace] = budgetWaits[pod.Namespace] || r.pacedBy != nil || pod.state == requested
+		case h.mayBePaced(pod):
+			return false
+		default:
+			hurry = when.Soonest(hurry, by)
+		}
+	}
+	whole := h.longest() + pass.ShortestPause
+	canWait := true
+	if !lastChance.IsZero() {
+		canWait = !p.DueOrWake(lastChance.Add(-whole))
+	}
+	if canWait && !hurry.IsZero() && hurry.Sub(p.Now) < whole {
+		return false
+	}
+	// A pod that is replaced only once it is gone is away for as long as the pause lasts. Only a budget's pods are worth a whole handover.
+	return !slices.ContainsFunc(h.pods.live, func(pod *pod) bool {
+		leaving := pod.stillStopping() && pod.state != unconfirmed || pod.state == requested && !pod.requests.dryRun ||
+			slices.Contains(members, pod) && !pod.refusedIn(h.since)
+		return leaving && pod.replacedOnceGone() && !lingering(pod) && (canWait || budgetWaits[pod.Namespace])
+	})
+}
+
+// replacedOnceGone reports whether the pod starts elsewhere only after the kubelet has stopped it.
+func (pod *pod) replacedOnceGone() bool {
+	moves := !pod.Pinned && !pod.LocalVolume && !pod.PerNode() && !pod.Unmanaged()
+	return moves && (pod.Owner.Kind == "StatefulSet" || len(pod.Claims) > 0)
+}
+
+// evictable reports whether nothing but the API server's answer stands between the pod and its eviction.
+func (pod due) evictable() bool { return pod.byAPI() && pod.entry.Verdict == model.Evict }
+
+// dueLimit is when a pause must end for the pods that are due, since it holds their requests up. It is zero if it never must.
+func (h *handover) dueLimit(p *pass.Pass) (limit time.Time) {
+	for _, pod := range h.run.due {
+		switch refused := pod.requests.budget != nil || pod.refusalIsOpaque(); {
+		case !pod.hard || pod.state.granted():
+		case pod.evictable() && !refused:
+			limit = when.Soonest(limit, h.evictBy(pod).Add(-pass.ResumeTime))
+		case pod.entry.LastSafe.After(p.Now) || pod.byAPI() && !pod.entry.Override.IsZero():
+			limit = when.Soonest(limit, pod.entry.LastSafe.Add(-pass.ResumeTime))
+			p.WakeAt(pod.entry.LastSafe)
+		}
+	}
+	return limit
+}
+
+// laterLimit is when a pause that lingers must end for the pods whose turn is still to come, or zero.
+// One whose grace is longer than the time keeps its tier's share, as it does behind any slow pod.
+func (h *handover) laterLimit() (limit time.Time) {
+	for _, pod := range h.run.planned {
+		if pod.entry.Unasked() && !pod.state.granted() && pod.entry.LastFullGrace.After(h.since) {
+			limit = when.Soonest(limit, pod.entry.LastFullGrace.Add(-pass.ResumeTime))
+		}
+	}
+	return limit
+}
+
+// signalledAt is when the kubelet has surely sent every signal that it owes to a terminating pod.
+// It takes any delay of one out of the pod's grace, and the pod meanwhile runs beside its replacement.
+func (h *handover) signalledAt() (at time.Time) {
+	for _, pod := range h.pods.live {
+		graceEnds, grace := pod.GraceEnds, pod.Granted
+		switch {
+		case pod.awaitsProof():
+			graceEnds, grace = pod.acceptedGraceEnds(), pod.requests.grace
+		case pod.state != stopping || pod.Finished:
 			continue
 		}
-		end := pass.HandoverReplaced
-		if !h.handedOver(p, pod) {
-			end, outOfTime = pass.HandoverLimit, append(outOfTime, pod.ID())
-		} else if pod.traffic.noReplacement != "" {
-			end = pass.HandoverRouted
+		began := graceEnds.Add(-grace)
+		switch {
+		case len(pod.Sidecars) > 0 || pod.HasPreStop && pod.PreStopSleep == 0:
+			at = when.Later(at, graceEnds.Add(signalTime))
+		case pod.HasPreStop:
+			at = when.Later(at, began.Add(min(pod.PreStopSleep, grace)+signalTime))
 		}
-		pod.status.Handover, pod.status.HandoverEnd = p.Now.Sub(h.since), end
-		pod.tell(p, pass.NoteHandedOver, "served for "+text.Brief(pod.status.Handover).String()+" after its eviction, "+pod.explainHandover())
-	}
-	switch {
-	case len(outOfTime) == 0:
-	case cutShort:
-		p.Warn(pass.NoteWaiting, problem.Warn(problem.HandoverTimedOut, "requests may fail, since the handover was cut short for "+text.Few(outOfTime), ""))
-	default:
-		p.Warn(pass.NoteWaiting, problem.Warn(problem.HandoverTimedOut, "requests may fail, since the handover ran out of time for "+text.Few(outOfTime),
-			"give such a workload a second replica, or raise handover"))
-	}
-}
-
-func (h *pause) resumed(p *pass.Pass, e pass.KubeletResumed) {
-	if e.Failure.Code == "" {
-		*h = pause{resumedAt: p.Now, notBefore: p.Now.Add(restTime)}
-		return
-	}
-	h.state = mustResume
-	h.retry.Fail(p, 100*time.Millisecond, time.Second)
-	p.WarnOnce(pass.NoteCause, &h.failure, e.Failure)
-}
-
-// putOffGrace moves a grace that began in a pause to when the kubelet hears of it.
-func (pod *pod) putOffGrace(pausedAt, heardAt time.Time) {
-	if !pod.requests.acceptedAt.Before(pausedAt) {
-		pod.traffic.heardAt = heardAt
-	}
-	if pod.state == stopping && !pod.GraceEnds.Before(pausedAt.Add(pod.Granted)) {
-		pod.GraceEnds = heardAt.Add(pod.Granted)
-	}
-}
-
-func (pod *pod) explainHandover() string {
-	switch pod.status.HandoverEnd {
-	case pass.HandoverReplaced:
-		return "until its Services had a ready endpoint elsewhere"
-	case pass.HandoverRouted:
-		return "until it had left the routes; " + pod.traffic.noReplacement
-	default:
-		return "until the time was up"
-	}
-}
-
-// wantsHandover reports whether a pod's eviction should come in a pause, as far as is known.
-func (h *handover) wantsHandover(pod due, now time.Time) bool {
-	r := h.run
-	possible := h.options.Policy.Handover > 0 && !h.off && !r.situation.KubeletShutdown && !pod.entry.StopsKubelet
-	serves := pod.Ready && (pod.traffic.lookUp != servicesKnown || len(pod.traffic.services) > 0)
-	// A dry run cannot tell when these would pass.
-	opaque := slices.Contains([]pass.AnswerKind{pass.Forbidden, pass.Deferred, pass.TwoBudgets, pass.NotStopping}, pod.status.Answer)
-	hasTime := !r.hard() || pod.entry.LastFullGrace.Sub(now) >= pass.ShortestPause
-	return possible && serves && !opaque && hasTime
-}
-
-// handOver pauses the kubelet for pods whose eviction is due. others are all the pods whose turn has come.
-func (h *handover) handOver(p *pass.Pass, pods, others []due) {
-	if len(pods) == 0 {
-		return
-	}
-	limit := p.Now.Add(h.options.Policy.Handover)
-	for _, pod := range pods {
-		if h.run.hard() {
-			limit = when.Earlier(limit, pod.entry.LastFullGrace.Add(-pass.ResumeTime))
-			p.WakeAt(pod.entry.LastFullGrace.Add(time.Millisecond - pass.ShortestPause)) // from then it is evicted with none
+		if pod.ObservedGeneration > 0 && pod.termination.began.IsZero() {
+			at = when.Later(at, began.Add(ackTimeout))
 		}
 	}
-	// No other request goes during the pause, so it ends before any is overdue.
-	for _, pod := range others {
-		lastSafe := pod.entry.LastSafe
-		if pod.state.granted() || !lastSafe.After(p.Now) || h.wantsHandover(pod, p.Now) && pod.requests.budget == nil {
-			continue
-		}
-		if lastSafe.Sub(p.Now) < pass.ShortestPause {
-			p.WakeAt(lastSafe.Add(time.Millisecond))
-			return
-		}
-		limit = when.Earlier(limit, lastSafe)
-	}
-	if p.DueOrWake(h.quietAt(pods, others)) {
-		h.begin(p, h.run, pods, limit)
-	}
+	return at
 }
 
-// quietAt is when a pause for pods has waited long enough for all that should come before it.
-func (h *handover) quietAt(pods, others []due) (at time.Time) {
+// answeredAt is when a pause for pods has waited long enough for the answers that are on their way.
+func (h *handover) answeredAt(pods []due) (at time.Time) {
 	for _, pod := range pods {
 		if pod.traffic.lookUp == servicesAsked {
 			at = when.Later(at, pod.traffic.askedAt.Add(servicesTimeout))
 		}
 	}
-	// One pause serves all the pods whose dry runs pass together, and the kubelet must hear of any other request first.
-	for _, pod := range others {
-		if pod.state == requested {
-			at = when.Later(at, pod.requests.sent.Add(burstTime))
-		}
-	}
-	// Such a pod has signals still to come, and the kubelet would take their delay out of its grace.
-	// The wait has a limit, or one slow pod would use up the time that others' budgets need.
-	for _, pod := range h.pods.live {
-		if pod.state == stopping && (pod.HasPreStop || len(pod.Sidecars) > 0) {
-			at = when.Later(at, pod.GraceEnds.Add(-max(0, pod.Granted-h.options.Policy.Handover)))
+	for _, pod := range h.run.due {
+		switch r := &pod.requests; {
+		case pod.state != requested:
+		case r.dryRun: // one pause serves all the pods whose dry runs pass together
+			at = when.Later(at, r.sent.Add(burstTime))
+		default:
+			at = when.Later(at, r.sent.Add(evictionTimeout))
 		}
 	}
 	return at

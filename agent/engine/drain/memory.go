@@ -24,6 +24,7 @@ func (s *podSet) graceOf(p *pass.Pass, known *pod, seen *model.Pod, listed bool)
 		return seen.Granted, p.Now.Add(seen.Granted)
 	}
 	ends := when.Earlier(p.Now.Add(seen.Granted), when.Monotonic(seen.GraceEnds, p.Now))
+	ends = when.Later(ends, known.runningAt.Add(seen.Granted))
 	if known.mayHaveBeenAsked() {
 		ends = when.Later(ends, known.requests.sent.Add(seen.Granted))
 	}

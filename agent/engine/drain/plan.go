@@ -35,6 +35,9 @@ func (d *Drainer) plan(p *pass.Pass, in input, fresh bool) {
 	if r.outcome == pass.OutcomeDeadline || r.outcome == pass.OutcomeUnreachable || !in.demand.Released.IsZero() {
 		return
 	}
+	if d.options.Policy.AutoMinHold && !in.demand.DownSince.IsZero() && !in.demand.PowerCut {
+		r.findBalancer(p, in.view)
+	}
 	if d.takeover.takeOverIfNeeded(p, in, fresh) {
 		d.conclude(p, in, false)
 		return
@@ -75,6 +78,10 @@ func (d *Drainer) noteProxyStop(p *pass.Pass) {
 	if r := d.run; r.gates.ProxyGoesFirst && (slices.ContainsFunc(d.pods.live, stopped) || slices.ContainsFunc(d.pods.exited, stopped)) {
 		r.proxyStopped = cmp.Or(r.proxyStopped, p.Now)
 	}
+	// A unit that holds the runtime, as k3s's does, holds the service proxy too unless that is a pod.
+	if t := d.takeover; t.kubeletStopped() && t.costs.Hooks && d.run.proxyStopped.IsZero() && !slices.ContainsFunc(d.pods.live, (*pod).ServiceProxy) {
+		d.run.proxyStopped = t.since
+	}
 }
 
 // situation is what the planner must know of the run.
@@ -83,6 +90,7 @@ func (d *Drainer) situation(p *pass.Pass, in input) plan.Drain {
 	situation := plan.Drain{
 		Node: in.view.Name, Object: in.view.Node, ControlPlane: in.view.ControlPlane, OnlyNode: r.count == onlyNode,
 		Start: r.start, Deadline: r.deadline, DownSince: demand.DownSince, Opened: r.opened, ProxyStopped: r.proxyStopped,
+		Balanced: r.balancer.found, BalancerAnswerBy: r.balancer.answerBy, ChecksKubelet: in.view.Node.ChecksKubelet(),
 		Daemons: demand.Daemons, DaemonsLate: demand.DaemonsLate, KubeletShutdown: demand.KubeletShutdown,
 		Force: demand.Force, Blind: demand.Blind, PowerCut: demand.PowerCut, Hooks: in.hooks.AwaitedHooks,
 		KubeletAvailableAt: when.Later(d.handover.endsAt(), t.since),

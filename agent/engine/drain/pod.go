@@ -45,6 +45,8 @@ type pod struct {
 	successor bool
 	// objectless is true if only the runtime is known to have the pod.
 	objectless bool
+	// runningAt is when the object was last seen not to be terminating.
+	runningAt time.Time
 	// deleted is true once the object is known to be terminating.
 	deleted     bool
 	termination termination

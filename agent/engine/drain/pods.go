@@ -120,6 +120,8 @@ func (s *podSet) see(p *pass.Pass, seen *model.Pod, listed bool) {
 		grace, ends := s.graceOf(p, known, seen, listed)
 		s.terminating(p, known, grace, ends, seen.GraceEnds.Add(-seen.Granted))
 		s.seeKubelet(p, known, &before, listed)
+	} else {
+		known.runningAt = p.Now
 	}
 	if seen.Finalizing && !known.host.asked {
 		known.toExited(p)

@@ -34,6 +34,7 @@ type run struct {
 	count        nodeCount
 	perNode      []model.Workload
 
+	balancer balancer
 	// proxyStopped is when the service proxy was seen to have stopped.
 	proxyStopped time.Time
 
@@ -72,6 +73,33 @@ func (r *run) countNodes(p *pass.Pass) {
 	if r.count == uncounted {
 		r.count = counting
 		p.Do(pass.CountNodes{})
+	}
+}
+
+// balancerTimeout is how long from the question the end of a drain waits to hear of a load balancer.
+const balancerTimeout = 2 * time.Second
+
+// balancer is what is known of whether the cluster has a Service of type LoadBalancer.
+type balancer struct {
+	found bool
+	// askedAt is when the last question was sent, and answerBy is zero once it has an answer.
+	askedAt, answerBy time.Time
+	failed            bool
+}
+
+// findBalancer asks once, and again after an outage that may have cost the answer.
+func (r *run) findBalancer(p *pass.Pass, view pass.View) {
+	b := &r.balancer
+	if unanswered := b.failed || !b.answerBy.IsZero(); b.askedAt.IsZero() || unanswered && view.Regained.After(b.askedAt) {
+		*b = balancer{askedAt: p.Now, answerBy: p.Now.Add(balancerTimeout)}
+		p.Do(pass.FindBalancer{})
+	}
+}
+
+func (r *run) foundBalancer(p *pass.Pass, e pass.BalancerFound) {
+	r.balancer = balancer{found: e.Found, askedAt: r.balancer.askedAt, failed: e.Failure != ""}
+	if e.Failure != "" {
+		p.Tell(pass.NoteCause, "no load balancer is waited for: %s", e.Failure)
 	}
 }
 

@@ -77,7 +77,7 @@ func (d *Drainer) status() *pass.DrainStatus {
 	}
 	for _, pod := range d.pods.live {
 		// A static pod that is stopped in place is listed as itself, and not as its mirror.
-		mirror := status.InPlace != "" && pod.Mirror()
+		mirror := pod.Mirror() && (status.InPlace != "" || pod.ServiceProxy() && !r.proxyStopped.IsZero())
 		if pod.status.Verdict != "" && pod.state != gone && !mirror {
 			status.Pods = append(status.Pods, pod.status)
 		}

@@ -50,6 +50,7 @@ func (d *Drainer) stopDue(p *pass.Pass, in input) {
 	if len(byAPI) > 0 && d.takeover.rest != takeoverRequested && d.awaitCordon(p, in) {
 		d.evictor.request(p, byAPI)
 	}
+	d.handover.findServices(p, byAPI, true)
 	d.evictor.askBudgets(p, behindBudgets)
 }
 

@@ -189,7 +189,7 @@ func (t *takeover) takeOverFor(p *pass.Pass, in input, pods, undecided []due) {
 		}
 		return
 	}
-	t.handover.findServices(p, pods)
+	t.handover.findServices(p, pods, false)
 	t.rest = takeoverRequested
 	t.requestTakeover(p, in)
 }
@@ -203,7 +203,7 @@ func (t *takeover) requestTakeover(p *pass.Pass, in input) {
 		return
 	}
 	for _, pod := range t.pods.live {
-		if !take.All && pod.inDrain() && !pod.Pending && !pod.Finished {
+		if !take.All && pod.inDrain() && !pod.Pending && !pod.Finished && !pod.Mirror() {
 			take.Need = append(take.Need, pod.UID)
 		}
 	}
@@ -215,8 +215,8 @@ func (t *takeover) requestTakeover(p *pass.Pass, in input) {
 // prepareForOffline does now what will need the API server later, and reports whether that is over.
 func (t *takeover) prepareForOffline(p *pass.Pass, in input) bool {
 	t.preparedAt = cmp.Or(t.preparedAt, p.Now)
-	t.handover.findServices(p, t.run.planned)
-	underWay := in.marks.Writing || !in.marks.Cordoned
+	t.handover.findServices(p, t.run.planned, false)
+	underWay := in.marks.Writing || !in.marks.Cordoned || !t.run.balancer.answerBy.IsZero()
 	for _, pod := range t.pods.live {
 		// A pod that may have to wait for its budget stays Ready.
 		letGo := pod.inDrain() && (pod.permit.passed || pod.PerNode() && !pod.requests.everRefused())
@@ -256,6 +256,7 @@ func (t *takeover) tookOver(p *pass.Pass, e pass.TookOver) {
 		if e.Warning.Code != "" {
 			p.Warn(pass.NoteCause, e.Warning)
 		}
-		t.pods.findOnHost(p, e.Pods, all)
+		proxyGoesFirst := r.situation.MinHold(t.options.Policy) > 0
+		t.pods.findOnHost(p, e.Pods, func(pod *model.Pod) bool { return all || proxyGoesFirst && pod.Static && pod.ServiceProxy() })
 	}
 }

@@ -40,13 +40,13 @@ const (
 	moveUnderWay
 )
 
-// findOnHost takes in the pods that the runtime has. With adopt, it adds those that are not known.
-func (s *podSet) findOnHost(p *pass.Pass, found []*model.Pod, adopt bool) {
+// findOnHost takes in the pods that the runtime has. Of those that are not known, it adds the ones that adopt picks.
+func (s *podSet) findOnHost(p *pass.Pass, found []*model.Pod, adopt func(*model.Pod) bool) {
 	s.unlisted = map[string]host{}
 	for _, seen := range found {
 		known, present := s.byUID[seen.UID], !seen.Finished || seen.HasVolumes()
 		// A forced delete removes the object and leaves the containers.
-		if adopt && present && (known == nil || known.state == gone) {
+		if adopt(seen) && present && (known == nil || known.state == gone) {
 			s.exited = slices.DeleteFunc(s.exited, func(pod *pod) bool { return pod == known })
 			known = s.adopt(p, seen)
 		}

@@ -17,12 +17,12 @@ const unmountTimeout = 10 * time.Second
 
 // stopInPlace stops pods that keep their objects. The kubelet has been stopped, and cannot start them again.
 func (t *takeover) stopInPlace(p *pass.Pass, pods []due) {
-	t.handover.findServices(p, pods)
+	t.handover.findServices(p, pods, false)
 	for _, pod := range pods {
 		if !t.run.situation.NoAPI {
 			pod.markNotReady(p)
 		}
-		if pod.awaitRoutes(p, pod.object.unreadyAsked) {
+		if !p.DueOrWake(t.handover.routedUntil(pod, pod.object.unreadyAsked)) {
 			continue
 		}
 		pod.overrideHold(p)
@@ -43,6 +43,7 @@ func (t *takeover) finishEvictions(p *pass.Pass, view pass.View) {
 			continue
 		}
 		began, status := t.beganAt(pod.pod, view, p.Now), &pod.status
+		routedUntil := t.handover.routedUntil(pod, status.Asked)
 		status.Method = cmp.Or(status.Method, model.InPlace)
 		switch {
 		case !pod.host.found:
@@ -55,8 +56,8 @@ func (t *takeover) finishEvictions(p *pass.Pass, view pass.View) {
 			asked, grace := status.Asked, status.Grace
 			t.stopOnHost(p, pod.pod, max(time.Second, min(pod.Granted, pod.GraceEnds.Sub(p.Now))), began)
 			status.Asked, status.Grace = asked, grace
-		case pod.awaitRoutes(p, status.Asked):
-			pod.GraceEnds = when.Later(pod.GraceEnds, status.Asked.Add(pod.traffic.lag+pod.Granted))
+		case !p.DueOrWake(routedUntil):
+			pod.GraceEnds = when.Later(pod.GraceEnds, routedUntil.Add(pod.Granted))
 		default:
 			ignored := status.Asked.Before(t.askedAt)
 			t.stopOnHost(p, pod.pod, pod.entry.Grace, began)

@@ -35,7 +35,7 @@ func concerns(planned *plan.Plan, facts Facts, now time.Time) []model.Concern {
 		block := leaving.applyBlocker(blocker(entry, covering[i], podsOnNode), facts)
 		all := slices.Concat(losses(entry, facts), []model.Concern{block, failing[entry.Pod.UID]}, ignoredAnnotations(entry.Pod, facts))
 		if entry.Method == model.Eviction {
-			all = append(all, droppedRequests(leaving, facts)...)
+			all = append(all, droppedRequests(leaving, facts, facts.drain(now)))
 		}
 		for _, c := range all {
 			if c.Kind != "" {

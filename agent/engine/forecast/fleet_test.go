@@ -90,7 +90,7 @@ func TestRequestsDropUnlessAnotherNodeServesThemOrAHandoverCan(t *testing.T) {
 			pod("unserved", "1", "b", nil),
 		},
 		Services: []model.Service{{Namespace: "shop", Name: "external"}},
-		Claims:   map[model.ObjectName]model.VolumeClaim{{Namespace: "shop", Name: "data"}: {OneNode: true}}, Recreates: map[model.ObjectName]bool{{Namespace: "shop", Name: "recreated"}: true},
+		Claims:   map[model.ObjectName]model.VolumeClaim{{Namespace: "shop", Name: "data"}: {OneNode: true}}, Strategies: map[model.ObjectName]model.Strategy{{Namespace: "shop", Name: "recreated"}: model.Recreate},
 	}
 	for _, app := range []string{"spread", "huddled", "recreated", "stateful"} {
 		cluster.Services = append(cluster.Services, model.Service{Namespace: "shop", Name: app, Selector: map[string]string{"app": app}})
@@ -98,17 +98,6 @@ func TestRequestsDropUnlessAnotherNodeServesThemOrAHandoverCan(t *testing.T) {
 	whatever := []string{"Deployment recreated no-other-replica [b]", "Deployment stateful no-other-replica [b]"}
 	expect(t, planFor(cluster, plan.Policy{}), append([]string{"Deployment huddled no-other-replica [a]"}, whatever...)...)
 	expect(t, planFor(cluster, plan.Policy{Handover: 10 * time.Second}), whatever...)
-}
-
-func TestAnUnreadyPodServesOnlyAServiceThatRoutesToSuch(t *testing.T) {
-	unready := pod("web", "1", "b", func(p *model.Pod) { p.Ready, p.Started = false, time.Now() })
-	for routes, want := range map[bool][]string{false: {"a"}, true: {"a", "b"}} {
-		service := model.Service{Namespace: "shop", Selector: map[string]string{"app": "web"}, RoutesUnready: routes}
-		index := NewIndex(model.Listing{Pods: []*model.Pod{pod("web", "1", "a", nil), unready}, Services: []model.Service{service}})
-		if got := index.servedFrom[0]; !slices.Equal(got, want) {
-			t.Errorf("with publishNotReadyAddresses %t, it is served from %q", routes, got)
-		}
-	}
 }
 
 func TestAJobFailsIfOneNodeHasMoreOfItsPodsThanItHasRetries(t *testing.T) {

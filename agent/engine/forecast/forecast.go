@@ -39,8 +39,12 @@ type Facts struct {
 	// BudgetsUnknown says why the budgets could not be read, if they could not.
 	BudgetsUnknown string
 	// Backends is by the pods' UIDs. ServicesUnknown is the first thing that could not be read for it.
-	Backends        map[string]Backend
+	Backends        map[string]model.Backend
 	ServicesUnknown string
+	// Balanced and ChecksKubelet are as in plan.Drain.
+	Balanced, ChecksKubelet bool
+	// StrategiesHidden is true if the node's agent may not read Deployments, whoever read them for these facts.
+	StrategiesHidden bool
 	// SurgeObstacles says, by UID, why no replacement could start beside a pod that asks for a surge.
 	SurgeObstacles map[string]string
 	// JobRetries is how many more evictions each Job would survive, as far as known.
@@ -57,7 +61,7 @@ func (f Facts) drain(now time.Time) plan.Drain {
 	drain := plan.Drain{
 		Node: f.Node, ControlPlane: f.ControlPlane, OnlyNode: f.OnlyNode, KubeletShutdown: f.KubeletShutdown, PowerCut: f.PowerCut,
 		Start: now, DownSince: now, Deadline: now.Add(f.Window), Daemons: true,
-		Shutdown: f.HostUp == nil, NoWay: f.NoWay, Costs: f.Costs,
+		Shutdown: f.HostUp == nil, NoWay: f.NoWay, Costs: f.Costs, Balanced: f.Balanced, ChecksKubelet: f.ChecksKubelet,
 	}
 	drain.InPlace = drain.WhyAllInPlace(f.Policy, f.NoAPIServer)
 	drain.NoAPI = drain.InPlace != "" && (f.NoAPIServer || f.Costs.API)
@@ -97,8 +101,8 @@ func Make(facts Facts, now time.Time) model.Forecast {
 		ServicesUnknown: facts.ServicesUnknown,
 	}
 	if drain.InPlace == "" && !facts.NoAPIServer {
-		forecast.HandoverSeconds = seconds(facts.Policy.Handover)
-		if facts.Policy.Handover > 0 || slices.ContainsFunc(forecast.Concerns, model.Concern.AboutRequests) {
+		forecast.HandoverSeconds = seconds(drain.Handover(facts.Policy))
+		if asked := facts.Policy.Handover > 0 && !facts.Policy.AutoHandover; asked || slices.ContainsFunc(forecast.Concerns, model.Concern.AboutRequests) {
 			forecast.NoHandover = facts.whyNoHandover()
 		}
 	}

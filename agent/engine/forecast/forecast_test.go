@@ -157,12 +157,10 @@ func (c *cluster) FindServices(context.Context, pass.FindServices) (found pass.S
 		found.Failure.Text = err.Error()
 		return found
 	}
-	return pass.ServicesFound{Pods: []pass.Backend{{UID: "db1a", Services: []string{"lonely", "shared"}}, {UID: "web1a", Services: []string{"shared"}}}}
+	return pass.ServicesFound{Pods: []model.Backend{{UID: "db1a", Services: []string{"lonely", "shared"}, Alone: true}, {UID: "web1a", Services: []string{"shared"}}}}
 }
 
-func (c *cluster) ReadyElsewhere(_ context.Context, service pass.AwaitEndpoint) (bool, error) {
-	return service.Service == "shared", c.read(service.Service)
-}
+func (c *cluster) HasBalancer(context.Context) (bool, error) { return true, c.read("balancer") }
 
 func (*cluster) SurgeObstacle(context.Context, *model.Pod) string { return "an obstacle" }
 
@@ -173,7 +171,7 @@ func (*cluster) ResolveVolumes(_ context.Context, pod pass.ResolveVolumes) pass.
 func TestGatherReadsEachThingOnce(t *testing.T) {
 	c := &cluster{}
 	facts, err := Gather(t.Context(), c, &model.Node{Name: "a"})
-	if want := []string{"pods", "budgets", "services", "lonely", "shared"}; err != nil || !slices.Equal(c.reads, want) {
+	if want := []string{"pods", "budgets", "services", "balancer"}; !facts.Balanced || err != nil || !slices.Equal(c.reads, want) {
 		t.Fatalf("read %q, want %q; the error is %v", c.reads, want, err)
 	}
 	if !facts.Backends["db1a"].Alone || facts.Backends["web1a"].Alone {
@@ -188,7 +186,7 @@ func TestGatherReadsEachThingOnce(t *testing.T) {
 }
 
 func TestGatherSaysWhatItCouldNotRead(t *testing.T) {
-	for _, part := range []string{"budgets", "services", "lonely"} {
+	for _, part := range []string{"budgets", "services", "balancer"} {
 		facts, err := Gather(t.Context(), &cluster{broken: []string{part}}, &model.Node{})
 		if unknown := facts.BudgetsUnknown + facts.ServicesUnknown; err != nil || !strings.HasSuffix(unknown, "no "+part) {
 			t.Errorf("%s: got %q and the error %v", part, unknown, err)
@@ -199,24 +197,26 @@ func TestGatherSaysWhatItCouldNotRead(t *testing.T) {
 	}
 }
 
-func TestAPodIsAloneUnlessAnotherNodeIsRoutedTo(t *testing.T) {
-	started := func(p *model.Pod) { p.Ready, p.Started = false, time.Now() }
+func TestWhatAListingSaysOfAPodsReplicas(t *testing.T) {
 	for name, c := range map[string]struct {
-		other                func(*model.Pod)
-		routesUnready, alone bool
+		other             func(*model.Pod)
+		alone, only, sole bool
 	}{
-		"Ready":                   {nil, false, false},
-		"terminating":             {func(p *model.Pod) { p.GraceEnds = time.Now() }, false, true},
-		"not Ready":               {started, false, true},
-		"not Ready, and routed":   {started, true, false},
-		"not started, and routed": {func(p *model.Pod) { p.Ready = false }, true, true},
-		"finished, and routed":    {func(p *model.Pod) { started(p); p.Finished = true }, true, true},
+		"Ready":                {func(*model.Pod) {}, false, false, false},
+		"on the same node":     {func(p *model.Pod) { p.Node = "a" }, true, false, false},
+		"not Ready":            {func(p *model.Pod) { p.Ready = false }, true, true, false},
+		"terminating":          {func(p *model.Pod) { p.GraceEnds = time.Now() }, true, true, true},
+		"finished":             {func(p *model.Pod) { p.Finished = true }, true, true, true},
+		"another Deployment's": {func(p *model.Pod) { p.Name = "canary-1" }, false, false, true},
+		"without the port":     {func(p *model.Pod) { p.PortNames = []string{"metrics"} }, true, true, true},
 	} {
+		replica := func(p *model.Pod) { p.Name, p.PortNames = p.Owner.Name+"-"+p.UID, []string{"http"} }
 		listing := model.Listing{
-			Pods:     []*model.Pod{pod("web", "1", "a", nil), pod("web", "2", "a", nil), pod("web", "1", "b", c.other)},
-			Services: []model.Service{{Namespace: "shop", Name: "web", Selector: map[string]string{"app": "web"}, RoutesUnready: c.routesUnready, Local: true}},
+			Pods:     []*model.Pod{pod("web", "1", "a", replica), pod("web", "1", "b", func(p *model.Pod) { replica(p); c.other(p) })},
+			Services: []model.Service{{Namespace: "shop", Name: "web", Selector: map[string]string{"app": "web"}, PortNames: []string{"http"}, Local: true}},
 		}
-		if got := NewIndex(listing).Facts(&model.Node{Name: "a"}).Backends["web1a"]; got.Alone != c.alone || !got.Local || got.UID != "web1a" {
+		got := NewIndex(listing).Facts(&model.Node{Name: "a"}).Backends["web1a"]
+		if got.Alone != c.alone || got.Only != c.only || got.Sole != c.sole || !got.Local {
 			t.Errorf("with a replica that is %s: got %+v", name, got)
 		}
 	}

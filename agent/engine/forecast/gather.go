@@ -3,7 +3,6 @@ package forecast
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 
@@ -17,7 +16,7 @@ type Cluster interface {
 	Budgets(ctx context.Context, namespace string) ([]model.Budget, error)
 	OnlyNode(ctx context.Context) bool
 	FindServices(ctx context.Context, find pass.FindServices) pass.ServicesFound
-	ReadyElsewhere(ctx context.Context, service pass.AwaitEndpoint) (bool, error)
+	HasBalancer(ctx context.Context) (bool, error)
 	SurgeObstacle(ctx context.Context, pod *model.Pod) string
 	ResolveVolumes(ctx context.Context, pod pass.ResolveVolumes) pass.VolumesResolved
 }
@@ -29,7 +28,8 @@ func Gather(ctx context.Context, cluster Cluster, node *model.Node) (Facts, erro
 	if err != nil {
 		return Facts{}, err
 	}
-	facts := Facts{Node: node.Name, ControlPlane: node.ControlPlane, OnlyNode: cluster.OnlyNode(ctx), Pods: pods}
+	facts := factsOf(node)
+	facts.OnlyNode, facts.Pods = cluster.OnlyNode(ctx), pods
 	byNamespace := map[string][]model.Pod{}
 	for _, pod := range pods {
 		byNamespace[pod.Namespace] = append(byNamespace[pod.Namespace], *pod)
@@ -43,10 +43,16 @@ func Gather(ctx context.Context, cluster Cluster, node *model.Node) (Facts, erro
 		}
 		facts.Budgets = append(facts.Budgets, budgets...)
 	}
-	facts.Backends, facts.SurgeObstacles = map[string]Backend{}, map[string]string{}
+	facts.Backends, facts.SurgeObstacles = map[string]model.Backend{}, map[string]string{}
 	for _, namespace := range namespaces {
-		facts.gatherBackends(ctx, cluster, pass.FindServices{Namespace: namespace, Pods: byNamespace[namespace]})
+		found := cluster.FindServices(ctx, pass.FindServices{Namespace: namespace, Pods: byNamespace[namespace]})
+		facts.ServicesUnknown = cmp.Or(facts.ServicesUnknown, found.Failure.Text)
+		for _, backend := range found.Pods {
+			facts.Backends[backend.UID] = backend
+		}
 	}
+	facts.Balanced, err = cluster.HasBalancer(ctx)
+	facts.ServicesUnknown = cmp.Or(facts.ServicesUnknown, textOf(err))
 	for i, pod := range pods {
 		if len(pod.Claims) > 0 && cluster.ResolveVolumes(ctx, pass.ResolveVolumes{Namespace: pod.Namespace, Claims: pod.Claims}).Local {
 			pods[i] = new(*pod)
@@ -59,23 +65,11 @@ func Gather(ctx context.Context, cluster Cluster, node *model.Node) (Facts, erro
 	return facts, nil
 }
 
-// gatherBackends reads the endpoints of each Service once. One that it cannot read counts as served elsewhere.
-func (f *Facts) gatherBackends(ctx context.Context, cluster Cluster, find pass.FindServices) {
-	found := cluster.FindServices(ctx, find)
-	f.ServicesUnknown = cmp.Or(f.ServicesUnknown, found.Failure.Text)
-	alone := map[string]bool{}
-	for _, pod := range found.Pods {
-		backend := Backend{Backend: pod}
-		for _, name := range pod.Services {
-			if _, read := alone[name]; !read {
-				ready, err := cluster.ReadyElsewhere(ctx, pass.AwaitEndpoint{Namespace: find.Namespace, Service: name})
-				alone[name] = err == nil && !ready
-				if err != nil {
-					f.ServicesUnknown = cmp.Or(f.ServicesUnknown, fmt.Sprintf("cannot read the endpoints of %s/%s: %v", find.Namespace, name, err))
-				}
-			}
-			backend.Alone = backend.Alone || alone[name]
-		}
-		f.Backends[pod.UID] = backend
+// factsOf returns what the Node itself shows.
+func factsOf(node *model.Node) Facts {
+	facts := Facts{Node: node.Name, ControlPlane: node.ControlPlane, ChecksKubelet: node.ChecksKubelet()}
+	if node.KubeletEmbedded {
+		facts.NoHandover = "the kubelet is not a process of its own, so it cannot be paused alone"
 	}
+	return facts
 }

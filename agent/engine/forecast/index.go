@@ -12,46 +12,51 @@ type Index struct {
 	cluster           model.Listing
 	podsOn            map[string][]*model.Pod
 	budgets, services selectors
-	// servedFrom names, for each Service, up to two nodes that have an endpoint of it.
-	servedFrom [][]string
+	balanced          bool
 }
 
 // NewIndex takes time in proportion to the size of the listing.
 func NewIndex(cluster model.Listing) *Index {
 	x := &Index{
-		cluster: cluster, podsOn: map[string][]*model.Pod{}, servedFrom: make([][]string, len(cluster.Services)),
+		cluster: cluster, podsOn: map[string][]*model.Pod{},
 		budgets:  newSelectors(cluster.Budgets, func(b model.Budget) (string, []model.LabelDemand) { return b.Namespace, b.Demands }),
 		services: newSelectors(cluster.Services, func(s model.Service) (string, []model.LabelDemand) { return s.Namespace, model.DemandsOf(s.Selector) }),
 	}
+	x.cluster.Services = slices.Clone(cluster.Services)
+	x.balanced = slices.ContainsFunc(cluster.Services, func(s model.Service) bool { return s.Balanced })
 	for _, pod := range cluster.Pods {
 		x.podsOn[pod.Node] = append(x.podsOn[pod.Node], pod)
-		for _, i := range x.servicesOf(pod) {
-			routed := pod.Ready && !pod.Terminating() || cluster.Services[i].RoutesUnready && !pod.Finished && !pod.Started.IsZero()
-			if nodes := x.servedFrom[i]; routed && len(nodes) < 2 && !slices.Contains(nodes, pod.Node) {
-				x.servedFrom[i] = append(nodes, pod.Node)
-			}
+		if pod.Terminating() || pod.Finished || pod.Node == "" {
+			continue
+		}
+		for _, service := range x.servicesOf(pod) {
+			service.Endpoints = append(service.Endpoints, model.Endpoint{Pod: pod.Name, Node: pod.Node, Ready: pod.Ready})
 		}
 	}
 	return x
 }
 
-func (x *Index) servicesOf(pod *model.Pod) []int {
-	return slices.DeleteFunc(x.services.candidates(pod), func(i int) bool { return !x.cluster.Services[i].Selects(pod.Labels) })
+func (x *Index) servicesOf(pod *model.Pod) (services []*model.Service) {
+	for _, i := range x.services.candidates(pod) {
+		if service := &x.cluster.Services[i]; service.Routes(pod) {
+			services = append(services, service)
+		}
+	}
+	return services
 }
 
 // Facts are those that the cluster holds for one node, as from Gather.
 func (x *Index) Facts(n *model.Node) Facts {
-	facts := Facts{
-		Node: n.Name, ControlPlane: n.ControlPlane, OnlyNode: x.cluster.OnlyNode, Pods: x.podsOn[n.Name],
-		Backends: map[string]Backend{}, SurgeObstacles: map[string]string{},
-		BudgetsUnknown: textOf(x.cluster.BudgetsUnknown), ServicesUnknown: textOf(x.cluster.ServicesUnknown),
-	}
+	facts := factsOf(n)
+	facts.OnlyNode, facts.Pods, facts.Balanced = x.cluster.OnlyNode, x.podsOn[n.Name], x.balanced
+	facts.Backends, facts.SurgeObstacles = map[string]model.Backend{}, map[string]string{}
+	facts.BudgetsUnknown, facts.ServicesUnknown = textOf(x.cluster.BudgetsUnknown), textOf(x.cluster.ServicesUnknown)
 	var budgets []int
 	for _, pod := range facts.Pods {
 		budgets = append(budgets, x.budgets.candidates(pod)...)
-		facts.Backends[pod.UID] = x.backend(pod)
+		facts.Backends[pod.UID] = model.BackendOf(pod, x.servicesOf(pod), x.objects(pod.Namespace))
 		if pod.WantsSurge() {
-			facts.SurgeObstacles[pod.UID] = x.obstacle(pod)
+			facts.SurgeObstacles[pod.UID] = pod.SurgeObstacle(x.objects(pod.Namespace))
 		}
 	}
 	slices.Sort(budgets)
@@ -61,27 +66,15 @@ func (x *Index) Facts(n *model.Node) Facts {
 	return facts
 }
 
-func (x *Index) backend(pod *model.Pod) (backend Backend) {
-	backend.UID = pod.UID
-	for _, i := range x.servicesOf(pod) {
-		service := &x.cluster.Services[i]
-		backend.Services, backend.Local = append(backend.Services, service.Name), backend.Local || service.Local
-		backend.Alone = backend.Alone || !slices.ContainsFunc(x.servedFrom[i], func(name string) bool { return name != pod.Node })
-	}
-	if len(backend.Services) > 0 {
-		backend.NoReplacement = x.obstacle(pod)
-	}
-	return backend
-}
-
-func (x *Index) obstacle(pod *model.Pod) string {
-	return pod.ReplacementObstacle(
-		func(claim string) model.VolumeClaim {
-			return x.cluster.Claims[model.ObjectName{Namespace: pod.Namespace, Name: claim}]
+func (x *Index) objects(namespace string) model.Objects {
+	return model.Objects{
+		Claim: func(name string) model.VolumeClaim {
+			return x.cluster.Claims[model.ObjectName{Namespace: namespace, Name: name}]
 		},
-		func(deployment string) bool {
-			return x.cluster.Recreates[model.ObjectName{Namespace: pod.Namespace, Name: deployment}]
-		})
+		Strategy: func(name string) model.Strategy {
+			return x.cluster.Strategies[model.ObjectName{Namespace: namespace, Name: name}]
+		},
+	}
 }
 
 func textOf(err error) string {

@@ -9,13 +9,6 @@ import (
 	"bowout/agent/model"
 )
 
-// Backend is what is known of the requests that a pod serves.
-type Backend struct {
-	pass.Backend
-	// Alone is true if one of its Services has no ready endpoint on another node.
-	Alone bool
-}
-
 // whyNoHandover is why there would be none, even with the setting.
 func (f Facts) whyNoHandover() string {
 	if f.KubeletShutdown {
@@ -29,7 +22,11 @@ func (f Facts) whyNoSurge(pod *model.Pod) string {
 	if pod.Owner.Kind != "ReplicaSet" || pod.Labels[model.TemplateHashKey] == "" && !pod.Surging {
 		return "it is not a Deployment's"
 	}
-	return cmp.Or(pod.WhyNoReplacement(), f.SurgeObstacles[pod.UID], f.Backends[pod.UID].NoReplacement, f.NoSurge)
+	backend := f.Backends[pod.UID]
+	if backend.Strategy == model.Recreate {
+		return "its Deployment's strategy is Recreate"
+	}
+	return cmp.Or(pod.WhyNoReplacement(), f.SurgeObstacles[pod.UID], backend.NoReplacement, f.NoSurge)
 }
 
 // ignoredAnnotations finds the annotations that would not do what their author meant.
@@ -77,53 +74,75 @@ func (e *eviction) applyBlocker(block model.Concern, facts Facts) model.Concern 
 
 // hasTimeForHandover reports whether the tier has time to spare, since a handover never costs a grace.
 func (e eviction) hasTimeForHandover() bool {
-	return e.LastFullGrace.Sub(e.tierStart) >= pass.ShortestPause
+	return e.LastFullGrace.IsZero() || !e.NoTimeToHandOver && e.LastFullGrace.Sub(e.tierStart) >= pass.ShortestPause
 }
 
-// droppedRequests finds the two ways in which an eviction fails requests.
-func droppedRequests(e eviction, facts Facts) (found []model.Concern) {
+// handoverCure is the step that would give a pod a handover. It is empty if the pod has one, or no step would.
+func (e eviction) handoverCure(facts Facts, drain plan.Drain, backend model.Backend) (handsOver bool, cure string) {
+	verdict := drain.JudgeHandover(facts.Policy, e.Pod, backend)
+	switch {
+	case facts.whyNoHandover() != "" || e.stuck: // a pod that is deleted at its last safe moment has no time left
+	case verdict == plan.NothingToHandTo || verdict == plan.RunsOnce || verdict == plan.NeedsNoHandover:
+	case verdict == plan.OptsOut:
+		return false, "remove the annotation " + model.HandoverKey
+	case facts.Policy.Handover == 0:
+		return false, "set handover to auto"
+	case drain.Handover(facts.Policy) == 0:
+	case !e.hasTimeForHandover():
+		return false, "lower terminationGracePeriodSeconds or raise window, to leave time for a handover"
+	case verdict == plan.MayRunOnce && e.Pod.Deployment() != "":
+		return false, "let the agent see that two copies may run, with bowout manifest --read-deployments | kubectl apply -f -"
+	case verdict == plan.MayRunOnce:
+		return false, "annotate the pods " + model.HandoverKey + "=true, if two copies may run"
+	default:
+		return true, ""
+	}
+	return false, ""
+}
+
+// droppedRequests finds the way in which an eviction fails requests, if it does, and the one step that cures it.
+func droppedRequests(e eviction, facts Facts, drain plan.Drain) model.Concern {
+	const sleep = "a preStop sleep of 5 s"
 	pod, backend := e.Pod, facts.Backends[e.Pod.UID]
 	// Most Services of per-node pods are for metrics. With the kubelet stopped, a pod leaves them before its SIGTERM.
 	if len(backend.Services) == 0 || !pod.Ready || pod.PerNode() && (e.StopsKubelet || !pod.Ingress() && e.Tier != model.Apps) {
-		return nil
+		return model.Concern{}
 	}
-	// A pod that is deleted at its last safe moment has no time left for a handover.
-	possible := facts.whyNoHandover() == "" && !e.stuck
-	handsOver := possible && facts.Policy.Handover > 0 && e.hasTimeForHandover()
-	var orHandover string
+	if facts.StrategiesHidden {
+		backend.Strategy = ""
+	}
+	handsOver, cure := e.handoverCure(facts, drain, backend)
+	replaced := e.replacedFirst || handsOver && backend.NoReplacement == ""
 	switch {
-	case possible && facts.Policy.Handover > 0:
-		orHandover = ", or raise window, which leaves no time for a handover"
-	case possible && e.hasTimeForHandover():
-		orHandover = ", or set handover"
-	case possible:
-		orHandover = ", or set handover and raise window"
-	}
-
-	if !pod.HasPreStop && !handsOver {
-		found = append(found, model.Concern{
+	case backend.Alone && !replaced:
+		alone := model.Concern{Kind: model.NoOtherReplica, Text: "Requests fail until a replacement is ready, since no other node serves the Service", Fix: "run a second replica on another node"}
+		if facts.whyNoHandover() != "" && !pod.HasPreStop {
+			alone.Fix += ", with " + sleep
+		}
+		switch noSurge := facts.whyNoSurge(pod); {
+		case backend.NoReplacement != "":
+			alone.Text += " and " + backend.NoReplacement
+		case drain.JudgeHandover(facts.Policy, pod, backend) == plan.RunsOnce:
+			alone.Text += " and two copies must not run"
+		case e.stuck && noSurge == "":
+			alone.Text, alone.Fix = alone.Text+" and its budget is closed", alone.Fix+", or annotate the pods bowout.dev/surge=true"
+		case e.stuck && noSurge == facts.NoSurge:
+			alone.Text, alone.Fix = alone.Text+" and its budget is closed", alone.Fix+", or annotate the pods bowout.dev/surge=true and install the chart with surge=true"
+		default:
+			alone.Fix = cmp.Or(cure, alone.Fix)
+		}
+		return alone
+	case pod.HasPreStop:
+	case !handsOver:
+		return model.Concern{
 			Kind: model.StopsWhileRouted, Text: "Requests can fail, since pods with no preStop hook get SIGTERM while they are still routed to",
-			Fix: "give them a preStop sleep of 5 s" + orHandover,
-		})
-	}
-	if !pod.HasPreStop && handsOver && backend.Local && facts.Policy.MinHold == 0 {
-		found = append(found, model.Concern{
+			Fix: cmp.Or(cure, "give them "+sleep),
+		}
+	case backend.Local && drain.RouteTime(facts.Policy, backend) == pass.RouteTime:
+		return model.Concern{
 			Kind: model.StopsWhileRouted, Text: "Requests can fail, since with externalTrafficPolicy: Local a load balancer sends to the node until its health check fails",
-			Fix: "set min-hold to the time that the balancer needs, or give the pods a preStop sleep as long",
-		})
+			Fix: "set min-hold to the time that the balancer needs",
+		}
 	}
-	alone := model.Concern{Kind: model.NoOtherReplica, Text: "Requests fail until a replacement is ready, since no other node serves the Service", Fix: "run a second replica on another node"}
-	switch noReplacement := cmp.Or(pod.WhyNoReplacement(), backend.NoReplacement); {
-	case !backend.Alone || e.replacedFirst || handsOver && noReplacement == "":
-		return found
-	case noReplacement != "":
-		alone.Text += " and " + noReplacement
-	case e.stuck && facts.whyNoSurge(pod) == "":
-		alone.Text, alone.Fix = alone.Text+" and its budget is closed", alone.Fix+", or annotate the pods bowout.dev/surge=true"
-	case e.stuck && facts.whyNoSurge(pod) == facts.NoSurge:
-		alone.Text, alone.Fix = alone.Text+" and its budget is closed", alone.Fix+", or annotate the pods bowout.dev/surge=true and install the chart with surge=true"
-	default:
-		alone.Fix += orHandover
-	}
-	return append(found, alone)
+	return model.Concern{}
 }

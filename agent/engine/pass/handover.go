@@ -15,20 +15,19 @@ type FindServices struct {
 
 // ServicesFound is the result of a FindServices. It has an entry for each pod that was asked about.
 type ServicesFound struct {
-	Pods []Backend
-	// Failure says why the Services could not be listed. The entries then have only their UIDs.
+	Pods []model.Backend
+	// Failure says why some are Unread.
 	Failure problem.Problem
 }
 
-// Backend is what a pod's traffic depends on.
-type Backend struct {
-	UID      string
-	Services []string
-	// Local is true if one of them takes outside traffic only on nodes that run its pods,
-	// so that a load balancer must follow the pod.
-	Local bool
-	// NoReplacement says why none can be ready elsewhere while the pod lives, if that is known.
-	NoReplacement string
+// FindBalancer asks whether the cluster has a Service of type LoadBalancer.
+type FindBalancer struct{}
+
+// BalancerFound is the result of a FindBalancer.
+type BalancerFound struct {
+	Found bool
+	// Failure says why that is not known.
+	Failure string
 }
 
 const (
@@ -45,19 +44,41 @@ const (
 type PauseKubelet struct{ Until time.Time }
 
 // KubeletPaused is the result of a PauseKubelet. After a failure the kubelet runs.
-type KubeletPaused struct{ Failure problem.Problem }
+type KubeletPaused struct {
+	Failure problem.Problem
+	// Until, unless it is zero, is an earlier limit that the host sets.
+	Until time.Time
+}
 
-// ResumeKubelet ends a pause, and every AwaitEndpoint.
+// AwaitExit waits until a container has exited that a running kubelet would see to.
+type AwaitExit struct {
+	// Stopping holds the UIDs of the pods whose containers are meant to exit.
+	Stopping []string
+}
+
+// ContainerExited is the result of an AwaitExit.
+type ContainerExited struct{ Name string }
+
+// ResumeKubelet ends a pause, its AwaitExit and every FollowEndpoints.
 type ResumeKubelet struct{}
 
 // KubeletResumed is the result of a ResumeKubelet.
 type KubeletResumed struct{ Failure problem.Problem }
 
-// AwaitEndpoint waits, through any failure, until a Service has a ready endpoint on another node.
-type AwaitEndpoint struct{ Namespace, Service string }
+// FollowEndpoints follows a Service through any failure.
+type FollowEndpoints struct{ Namespace, Service string }
 
-// EndpointReady is the result of an AwaitEndpoint.
-type EndpointReady AwaitEndpoint
+// EndpointsSeen reports a change in whether that is known to have a ready endpoint on another node.
+type EndpointsSeen struct {
+	Service   FollowEndpoints
+	Elsewhere bool
+}
+
+// ProbeProxy asks this host's kube-proxy whether it forwards requests.
+type ProbeProxy struct{}
+
+// ProxyProbed is the result of a ProbeProxy.
+type ProxyProbed struct{ Answered, Healthy bool }
 
 // HandoverEnd is why the pause for a pod ended.
 type HandoverEnd string
@@ -70,6 +91,8 @@ const (
 	HandoverRouted HandoverEnd = "routes"
 	// HandoverLimit ran out of time.
 	HandoverLimit HandoverEnd = "limit"
+	// HandoverCut was ended sooner, since the kubelet was needed or the drain had changed.
+	HandoverCut HandoverEnd = "cut-short"
 )
 
 // Surge takes a pod away from its ReplicaSet, which then starts another. With Undo, it gives the pod back.
@@ -84,14 +107,20 @@ type Surged struct {
 	Answer Answer
 }
 
-func (FindServices) effect()  {}
-func (PauseKubelet) effect()  {}
-func (ResumeKubelet) effect() {}
-func (AwaitEndpoint) effect() {}
-func (Surge) effect()         {}
+func (FindServices) effect()    {}
+func (PauseKubelet) effect()    {}
+func (ResumeKubelet) effect()   {}
+func (FindBalancer) effect()    {}
+func (FollowEndpoints) effect() {}
+func (AwaitExit) effect()       {}
+func (ProbeProxy) effect()      {}
+func (Surge) effect()           {}
 
-func (ServicesFound) event()  {}
-func (KubeletPaused) event()  {}
-func (KubeletResumed) event() {}
-func (EndpointReady) event()  {}
-func (Surged) event()         {}
+func (ServicesFound) event()   {}
+func (KubeletPaused) event()   {}
+func (KubeletResumed) event()  {}
+func (BalancerFound) event()   {}
+func (EndpointsSeen) event()   {}
+func (ContainerExited) event() {}
+func (ProxyProbed) event()     {}
+func (Surged) event()          {}

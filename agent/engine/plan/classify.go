@@ -41,13 +41,17 @@ func judge(pod *model.Pod, policy Policy, drain Drain, hostCNI bool, now time.Ti
 	if inPlace {
 		entry.placeLast(spared)
 	}
+	// A stop in place leaves its rules, so that even a control plane or a static pod's node can do without it.
+	stopsProxy := entry.proxyGoesFirst() && drain.Shutdown && drain.mayStopInPlace(policy)
 	entry.Movable = spared == "" && kept == "" && !pod.Unmanaged() && entry.Tier != model.Network
 
 	switch {
 	case pod.Node != drain.Node:
 		entry.leave("on another node")
-	case pod.Mirror():
+	case pod.Mirror() && (!stopsProxy || drain.KubeletStopped): // from then the static pod itself is known
 		entry.leave("mirror of a static pod")
+	case pod.Static && !inPlace && !stopsProxy:
+		entry.leave("static pod")
 	case pod.IsBowout():
 		entry.leave("bowout's own pod")
 	case pod.PerNode() && model.AppName(pod) == "kured":
@@ -82,9 +86,10 @@ func judge(pod *model.Pod, policy Policy, drain Drain, hostCNI bool, now time.Ti
 	case hold != "" && !drain.hard():
 		// With no deadline it is never evicted, so nothing of it is at risk.
 		entry.Verdict, entry.Reason, entry.lapses = model.Hold, hold, lapses
+	case stopsProxy && !pod.PerNode():
 	case spared != "":
 		entry.remain(spared)
-	case entry.Tier == model.Network && drain.ControlPlane && !policy.EvictControlPlaneNetwork:
+	case entry.Tier == model.Network && drain.ControlPlane && !policy.EvictControlPlaneNetwork && !stopsProxy:
 		entry.leave("the network tier stays on a control-plane node")
 	case kept == "" && pod.Unmanaged() && !drain.Force && !drain.hard():
 		entry.remain(reasonUnmanaged)

@@ -15,6 +15,7 @@ func gates() []gate {
 		settle,
 		volumes,
 		seal,
+		balancer,
 		minHold,
 		lateDaemons,
 		drainedHooks,
@@ -43,6 +44,8 @@ type GateFacts struct {
 	// DownSince is zero unless the node is going down. Settle and MinHold count from it.
 	DownSince       time.Time
 	Settle, MinHold time.Duration
+	// BalancerAnswerBy is zero unless MinHold depends on an answer that is still to come.
+	BalancerAnswerBy time.Time
 	// KubeletShutdown is true if the kubelet is stopping the pods at the same time.
 	KubeletShutdown bool
 	// VolumesBusy is true while stopped pods have volumes in use. LosesVolumes is true if no unmount can follow the drain's end.
@@ -125,13 +128,11 @@ func CheckGates(facts GateFacts, step Step, now time.Time) GateResult {
 
 func (p *planner) gateFacts() GateFacts {
 	policy, drain := p.policy, p.drain
-	proxyGoesFirst := slices.ContainsFunc(p.Entries, func(e Entry) bool {
-		return e.Tier == model.Network && e.rank == rankFirst && e.pending()
-	})
+	proxyGoesFirst := slices.ContainsFunc(p.Entries, func(e Entry) bool { return e.proxyGoesFirst() && e.pending() })
 	// Once the first tier of per-node pods has begun, the others follow it at once.
 	begun := slices.ContainsFunc(drain.Opened[model.Daemons:], func(w Window) bool { return !w.Start.IsZero() })
 	return GateFacts{
-		Node: drain.Object, Hard: drain.hard(), DownSince: drain.DownSince, Settle: policy.Settle, MinHold: policy.MinHold,
+		Node: drain.Object, Hard: drain.hard(), DownSince: drain.DownSince, Settle: policy.Settle, MinHold: drain.MinHold(policy), BalancerAnswerBy: drain.BalancerAnswerBy,
 		KubeletShutdown: drain.KubeletShutdown, DaemonsLate: drain.DaemonsLate && !begun,
 		VolumesBusy: drain.VolumesBusy, LosesVolumes: drain.Daemons || drain.Reboot,
 		ProxyGoesFirst: proxyGoesFirst, ProxyStopped: drain.ProxyStopped, Hooks: drain.Hooks, HookTimes: p.hookTimes(),

@@ -15,6 +15,14 @@ func lateDaemons(f GateFacts, s Step) gateWait {
 	return gateWait{reason: "the shutdown, before per-node pods are stopped", until: s.LatestStart[model.Daemons]}
 }
 
+// balancer keeps what minHold might, until it is known whether the cluster has a load balancer.
+func balancer(f GateFacts, s Step) gateWait {
+	if f.BalancerAnswerBy.IsZero() || s.Point != BeforeEnd && (s.Point != BeforeTier || s.Tier != model.Network) {
+		return gateWait{}
+	}
+	return gateWait{reason: "the Services to be listed", latest: when.Soonest(f.BalancerAnswerBy, s.LatestStart[s.Tier])}
+}
+
 // minHold keeps the network, and then the host, for load balancers that are slow to drop the node.
 //
 // A balancer that probes the service proxy notices nothing until that has stopped.

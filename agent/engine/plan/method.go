@@ -56,7 +56,7 @@ func (p *planner) chooseMethods() {
 		// With the kubelet stopped, no replacement can start on the dying node.
 		e.StopsKubelet = endsShutdown && e.Tier >= model.Daemons && !hookAtStake
 		switch {
-		case drain.KubeletStopped && e.Pod.Undeletable:
+		case drain.KubeletStopped && e.Pod.Undeletable, e.Pod.Static, e.Pod.Mirror():
 			e.Method, e.StopsKubelet = model.InPlace, true
 		case drain.InPlace != "" && e.Movable && e.Pod.WhyNoRestart() != "" && !drain.NoAPI:
 			e.Method, e.budgets = model.Eviction, model.Ignore

@@ -49,6 +49,11 @@ type Drain struct {
 	// KubeletAvailableAt is the end of the kubelet's latest pause, or when bowout could first take its place, or did, or zero.
 	// No pod's exit is overdue before then.
 	KubeletAvailableAt time.Time
+	// ChecksKubelet is as the Node's.
+	ChecksKubelet bool
+	// Balanced is true if the cluster is known to have a Service of type LoadBalancer. BalancerAnswerBy is zero unless that is being asked.
+	Balanced         bool
+	BalancerAnswerBy time.Time
 	// ProxyStopped is when the service proxy was seen to have stopped, or zero.
 	ProxyStopped time.Time
 	// StillMounted names a volume that could not be unmounted after a stop in place.
@@ -112,6 +117,10 @@ type Entry struct {
 	LastSafe time.Time
 	// LastFullGrace is the latest time at which the pod still gets all of its grace, or zero with no hard deadline.
 	LastFullGrace time.Time
+	// NoTimeToHandOver is true if its tier is too short for any pause.
+	NoTimeToHandOver bool
+	// RoutedBy is the latest time until which the agent, in the kubelet's place, waits for requests to stop coming to the pod, or zero with no hard deadline.
+	RoutedBy time.Time
 	// Queued is true if the pod must wait for others even once its tier is open.
 	Queued bool
 

@@ -68,6 +68,8 @@ type Policy struct {
 	EvictControlPlaneNetwork bool
 	// Handover is the longest that the kubelet is paused for evicted pods to go on serving, or 0.
 	Handover time.Duration
+	// AutoHandover and AutoMinHold leave it to the drain whether Handover and MinHold apply.
+	AutoHandover, AutoMinHold bool
 	// Settle delays the first eviction on a node that is going down.
 	Settle time.Duration
 	// MinHold delays the network tier, and the release, on a node that is going down.

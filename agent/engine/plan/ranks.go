@@ -26,6 +26,7 @@ const (
 // placeLast moves to the last tier the pods that only stopping in place touches. spared is why an eviction would not.
 func (e *Entry) placeLast(spared string) {
 	switch {
+	case e.Pod.Static && e.proxyGoesFirst():
 	case e.Pod.Static && e.Pod.Labels["component"] == "etcd":
 		e.Tier, e.rank, e.Reason = model.Network, rankEtcd, "etcd's static pod"
 	case e.Pod.Static:

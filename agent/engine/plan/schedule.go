@@ -166,6 +166,7 @@ func (p *planner) setTimes(entry *Entry) {
 	entry.Grace = max(time.Second, min(own, left.Truncate(time.Second)))
 	entry.LastSafe, entry.LastFullGrace = window.lastSafe(p.graceAtOverride(entry)), window.End.Add(-own)
 
+	entry.RoutedBy, entry.NoTimeToHandOver = window.routedBy(entry), stage.End.Sub(stage.Start) < shortestHandoverTier
 	switch {
 	case entry.budgets == model.Always, entry.Verdict == model.Wait, p.drain.InPlace != "" && entry.Method == model.InPlace:
 		return

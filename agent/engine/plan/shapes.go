@@ -26,10 +26,13 @@ func (e *Entry) placeShape(policy Policy, drain Drain) {
 		e.Tier, e.rank, e.Reason = model.Apps, rankFirst, "ingress controller, which stops while the applications behind it run"
 	case pod.Ingress():
 		e.Tier, e.rank, e.Reason = model.Daemons, rankFirst, "ingress controller, which serves until the workloads have moved"
-	case pod.ServiceProxy() && e.Tier == model.Network && policy.MinHold > 0 && !drain.DownSince.IsZero():
-		e.rank, e.Reason = rankFirst, "service proxy, which stops before min-hold so that health checks fail"
+	case pod.ServiceProxy() && (e.Tier == model.Network || !pod.PerNode()) && drain.MinHold(policy) > 0:
+		e.Tier, e.rank, e.Reason = model.Network, rankFirst, "service proxy, which stops before min-hold so that health checks fail"
 	}
 }
+
+// proxyGoesFirst reports whether the pod is a service proxy that stops before min-hold.
+func (e *Entry) proxyGoesFirst() bool { return e.Tier == model.Network && e.rank == rankFirst }
 
 // carriesAPIAddress reports whether a per-node pod holds the virtual address of the API server.
 func carriesAPIAddress(pod *model.Pod) bool {

@@ -12,8 +12,13 @@ import (
 	"bowout/agent/when"
 )
 
-// networkTimeout is how long a node that has booted waits for its network and critical pods.
-const networkTimeout = time.Minute
+const (
+	// networkTimeout is how long a node that has booted waits for its network and critical pods.
+	networkTimeout = time.Minute
+	// proxyTimeout is how long a kube-proxy that runs may leave its usual port closed, before it is taken to use another.
+	proxyTimeout = 10 * time.Second
+	proxyPoll    = 100 * time.Millisecond
+)
 
 // boot is a boot after a drain, until the node can take traffic.
 type boot struct {
@@ -21,6 +26,36 @@ type boot struct {
 	// drainedAt is the last time in the record. A container that started before it is of the last boot.
 	drainedAt time.Time
 	seenAt    time.Time
+	proxy     proxy
+}
+
+// proxy is what is known of kube-proxy since the boot. Its pod is Ready before its rules are written.
+type proxy struct {
+	pass.ProxyProbed
+	// since is when it was first asked. next is when it is asked again, or zero while it is being.
+	since, next time.Time
+}
+
+// await reports whether kube-proxy is still to be waited for.
+func (x *proxy) await(p *pass.Pass) bool {
+	if x.since.IsZero() {
+		x.since, x.next = p.Now, p.Now
+	}
+	elsewhere := p.DueOrWake(x.since.Add(proxyTimeout))
+	if x.Healthy || elsewhere && !x.Answered {
+		return false
+	}
+	if due := p.DueOrWake(x.next); due && !x.next.IsZero() {
+		x.next = time.Time{}
+		p.Do(pass.ProbeProxy{})
+	}
+	return true
+}
+
+func (r *Recovery) proxyProbed(p *pass.Pass, e pass.ProxyProbed) {
+	if r.boot != nil {
+		r.boot.proxy.ProxyProbed, r.boot.proxy.next = e, p.Now.Add(proxyPoll)
+	}
 }
 
 // inherit notices a record of a drain that the host went down for.
@@ -28,19 +63,23 @@ func (r *Recovery) inherit(p *pass.Pass, record *model.Record) {
 	wentDown := model.Involves(record, func(t model.Traits) bool { return t.GoingDown })
 	// A soft reboot keeps the boot ID, and cannot be told from a release that was called off.
 	if wentDown && r.BootID != "" && record.BootID != r.BootID {
-		r.boot = &boot{record, when.Later(record.Since, record.Ended), p.Now}
+		r.boot = &boot{record: record, drainedAt: when.Later(record.Since, record.Ended), seenAt: p.Now}
 		for _, cause := range record.Causes {
 			r.boot.drainedAt = when.Later(r.boot.drainedAt, cause.Since)
 		}
 	}
 }
 
-// AwaitNetwork reports whether a node that has booted still waits for its network and node-critical pods to be Ready.
+// AwaitNetwork reports whether a node that has booted still waits for its network and node-critical pods to be Ready, and kube-proxy to be healthy.
 func (r *Recovery) AwaitNetwork(p *pass.Pass, progress pass.Progress, view pass.View) bool {
 	if r.boot == nil {
 		return false
 	}
 	missing := r.boot.missing(progress.Pods, r.Policy, view.Node)
+	hasProxy := slices.ContainsFunc(progress.Pods, func(pod *model.Pod) bool { return pod.ServiceProxy() && !pod.Finished })
+	if view.Record != nil && view.Listed && len(missing) == 0 && hasProxy && r.boot.proxy.await(p) {
+		missing = []string{"kube-proxy's health check"}
+	}
 	if view.Record == nil || view.Listed && len(missing) == 0 {
 		r.boot = nil
 		return false

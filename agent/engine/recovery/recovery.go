@@ -39,6 +39,8 @@ func (r *Recovery) Apply(p *pass.Pass, event pass.Event) {
 		r.orphanEvicted(p, e)
 	case pass.Surged:
 		r.orphanGivenBack(p, e)
+	case pass.ProxyProbed:
+		r.proxyProbed(p, e)
 	case pass.RecordInherited:
 		r.inherit(p, e.Record)
 	}

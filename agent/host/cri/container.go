@@ -11,6 +11,8 @@ import (
 // What the kubelet writes on each container.
 const (
 	podUIDLabel       = "io.kubernetes.pod.uid"
+	podNameLabel      = "io.kubernetes.pod.name"
+	podNamespaceLabel = "io.kubernetes.pod.namespace"
 	graceAnnotation   = "io.kubernetes.pod.terminationGracePeriod"
 	preStopAnnotation = "io.kubernetes.container.preStopHandler"
 	portsAnnotation   = "io.kubernetes.container.ports"
@@ -20,6 +22,8 @@ const (
 type Container struct {
 	ID, Name          string
 	PodUID, SandboxID string
+	// PodID is the pod's namespace and name.
+	PodID string
 	// Running is also true if the runtime does not know.
 	Running bool
 	// Grace is the pod's, or else the default of Kubernetes.
@@ -47,6 +51,7 @@ func (c *Client) Containers(ctx context.Context, podUID string) ([]Container, er
 		}
 		containers = append(containers, Container{
 			ID: listed.GetId(), Name: listed.GetMetadata().GetName(), PodUID: uid, SandboxID: listed.GetPodSandboxId(),
+			PodID:   listed.GetLabels()[podNamespaceLabel] + "/" + listed.GetLabels()[podNameLabel],
 			Running: mayRun(listed.GetState()), Grace: grace, preStop: notes[preStopAnnotation], ports: notes[portsAnnotation],
 		})
 	}

@@ -11,8 +11,11 @@ import (
 )
 
 // Sockets are where distributions put the runtime's socket. Those of a single distribution
-// come first, since Docker's containerd may run beside them.
-func Sockets() []string {
+// come first, since Docker's containerd may run beside them. A socket that is set replaces them all.
+func Sockets(set string) []string {
+	if set != "" {
+		return []string{set}
+	}
 	return []string{
 		"/run/k3s/containerd/containerd.sock",
 		"/run/k0s/containerd.sock",
@@ -21,6 +24,11 @@ func Sockets() []string {
 		"/run/cri-dockerd.sock",
 		"/run/containerd/containerd.sock",
 	}
+}
+
+// ScopePatterns match the containers' systemd scopes, which there are with the systemd cgroup driver. The * stands for an ID.
+func ScopePatterns() []string {
+	return []string{"cri-containerd-*.scope", "crio-*.scope", "docker-*.scope"}
 }
 
 // Find returns a client for the runtime that has a ready sandbox, or failing that for one that

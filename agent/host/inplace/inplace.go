@@ -73,12 +73,8 @@ func New(options Options) *Runtime {
 }
 
 func newRuntime(options Options, host system, proc fs.FS) *Runtime {
-	sockets := cri.Sockets()
-	if options.Socket != "" {
-		sockets = []string{options.Socket}
-	}
 	return &Runtime{
-		system: host, proc: proc, apiOnLoopback: options.APIOnLoopback, sockets: sockets, recordPath: filepath.Join(options.RunDir, "takeover.json"),
+		system: host, proc: proc, apiOnLoopback: options.APIOnLoopback, sockets: cri.Sockets(options.Socket), recordPath: filepath.Join(options.RunDir, "takeover.json"),
 		scopes: &scopes{system: host, busy: make(lock, 1)}, busy: make(lock, 1),
 	}
 }

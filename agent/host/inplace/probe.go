@@ -90,8 +90,8 @@ func (r *Runtime) discover(ctx context.Context, earlier *takeover) (found takeov
 	}
 	if found.Unit.HasRuntime && slices.ContainsFunc(found.Pods, isRunningPod) && !slices.ContainsFunc(found.Pods, hasScope) {
 		return found, problem.Warn(problem.ContainersNotFound,
-			"the container runtime stops with "+found.Unit.Name+", and systemd has no scope through which to signal a container",
-			"use the systemd cgroup driver")
+			"the container runtime stops with "+found.Unit.Name+", and with the cgroupfs driver systemd has no scope through which to signal a container",
+			"this needs the systemd cgroup driver: set cgroupDriver: systemd for the kubelet, and SystemdCgroup = true for containerd")
 	}
 	return found, problem.Problem{}
 }

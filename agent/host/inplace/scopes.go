@@ -3,17 +3,16 @@ package inplace
 import (
 	"context"
 	"slices"
+	"strings"
 	"time"
 
+	"bowout/agent/host/cri"
 	"bowout/agent/task"
 )
 
-// scopePrefixes are what runtimes put before a container's ID, with the systemd cgroup driver.
-func scopePrefixes() []string { return []string{"cri-containerd-", "crio-", "docker-"} }
-
 func scopeOf(id string, running []string) string {
-	for _, prefix := range scopePrefixes() {
-		if name := prefix + id + ".scope"; slices.Contains(running, name) {
+	for _, pattern := range cri.ScopePatterns() {
+		if name := strings.Replace(pattern, "*", id, 1); slices.Contains(running, name) {
 			return name
 		}
 	}
@@ -42,12 +41,8 @@ func (s *scopes) running(ctx context.Context) ([]string, error) {
 	if !task.Sleep(ctx, minPause-time.Since(s.asked)) {
 		return nil, ctx.Err()
 	}
-	patterns := scopePrefixes()
-	for i := range patterns {
-		patterns[i] += "*.scope"
-	}
 	asked := time.Now()
-	names, err := s.system.RunningUnits(ctx, patterns...)
+	names, err := s.system.RunningUnits(ctx, cri.ScopePatterns()...)
 	if err == nil {
 		s.asked, s.names = asked, names
 	}

@@ -1,5 +1,5 @@
 // Package kubelet finds the systemd unit that runs this host's kubelet, and pauses its process
-// for a handover. It never signals it before systemd is sure to resume it.
+// for a handover. It never signals it before systemd is sure to resume it. It also asks kube-proxy for its health.
 package kubelet
 
 import (
@@ -80,25 +80,35 @@ func FindUnit(ctx context.Context, system Systemd, proc fs.FS) (Unit, error) {
 	return unit, nil
 }
 
+// process is one of the host's.
+type process struct{ pid, parent uint32 }
+
+// unit is that of the process's supervisor, if it has one: k0s moves its kubelet out of the unit whose stop ends it.
+func (p process) unit(ctx context.Context, system Systemd) string {
+	if p.parent > 1 {
+		if name, _ := system.UnitOf(ctx, p.parent); strings.HasSuffix(name, ".service") {
+			return name
+		}
+	}
+	name, _ := system.UnitOf(ctx, p.pid) // The process may have exited since.
+	return name
+}
+
 // PID returns the kubelet's own process in a unit, or 0 if none is found.
 func PID(ctx context.Context, system Systemd, proc fs.FS, unit Unit) uint32 {
-	for _, pid := range hostProcesses(proc)["kubelet"] {
-		if name, _ := system.UnitOf(ctx, pid); name == unit.Name { // The process may have exited since.
-			return pid
+	for _, p := range hostProcesses(proc)["kubelet"] {
+		if p.unit(ctx, system) == unit.Name {
+			return p.pid
 		}
 	}
 	return 0
 }
 
-func runningUnit(ctx context.Context, system Systemd, pids map[string][]uint32) (Unit, bool) {
-	unitOf := func(pid uint32) string {
-		name, _ := system.UnitOf(ctx, pid) // The process may have exited since.
-		return name
-	}
+func runningUnit(ctx context.Context, system Systemd, processes map[string][]process) (Unit, bool) {
 	for _, program := range []string{"kubelet", "kubelite", "k3s-server", "k3s-agent", "k3s", "microshift"} {
-		for _, pid := range pids[program] {
-			if name := unitOf(pid); strings.HasSuffix(name, ".service") {
-				hasRuntime := slices.ContainsFunc(slices.Concat(pids["containerd"], pids["crio"]), func(pid uint32) bool { return unitOf(pid) == name })
+		for _, p := range processes[program] {
+			if name := p.unit(ctx, system); strings.HasSuffix(name, ".service") {
+				hasRuntime := slices.ContainsFunc(slices.Concat(processes["containerd"], processes["crio"]), func(p process) bool { return p.unit(ctx, system) == name })
 				return Unit{Name: name, Active: true, OwnProcess: program == "kubelet", HasRuntime: hasRuntime}, true
 			}
 		}
@@ -106,11 +116,11 @@ func runningUnit(ctx context.Context, system Systemd, pids map[string][]uint32) 
 	return Unit{}, false
 }
 
-// hostProcesses lists process IDs by program. It leaves out those in a PID namespace
+// hostProcesses lists processes by program. It leaves out those in a PID namespace
 // of their own, such as the kubelet of a cluster that runs inside a pod, and those of
 // users other than root, who can give a process any name.
-func hostProcesses(proc fs.FS) map[string][]uint32 {
-	pids := map[string][]uint32{}
+func hostProcesses(proc fs.FS) map[string][]process {
+	processes := map[string][]process{}
 	entries, _ := fs.ReadDir(proc, ".")
 	for _, entry := range entries {
 		pid, err := strconv.ParseUint(entry.Name(), 10, 32)
@@ -124,8 +134,9 @@ func hostProcesses(proc fs.FS) map[string][]uint32 {
 			status[key] = strings.TrimSpace(value)
 		}
 		if strings.HasPrefix(status["Uid"], "0\t") && !strings.Contains(status["NSpid"], "\t") {
-			pids[status["Name"]] = append(pids[status["Name"]], uint32(pid))
+			parent, _ := strconv.ParseUint(status["PPid"], 10, 32)
+			processes[status["Name"]] = append(processes[status["Name"]], process{uint32(pid), uint32(parent)})
 		}
 	}
-	return pids
+	return processes
 }

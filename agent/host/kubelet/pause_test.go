@@ -35,6 +35,8 @@ type host struct {
 	failing string
 	armTime time.Duration
 	guard   string
+	// scopes are the answers to come about the containers' scopes.
+	scopes [][]string
 }
 
 func newHost(t *testing.T) *host {
@@ -44,7 +46,7 @@ func newHost(t *testing.T) *host {
 // process is a new process of bowout.
 func (h *host) process() *kubelet.Pauser {
 	status := "Name:\t" + h.program + "\nUid:\t0\t0\t0\t0\nNSpid:\t42\n"
-	return kubelet.NewPauser(h, fstest.MapFS{"42/status": {Data: []byte(status)}}, h.runDir)
+	return kubelet.NewPauser(h, fstest.MapFS{"42/status": {Data: []byte(status)}}, h.runDir, h.runDir+"/no.sock")
 }
 
 func (h *host) call(ctx context.Context, format string, args ...any) error {
@@ -86,6 +88,11 @@ func (h *host) Disarm(ctx context.Context, name string) error {
 	return h.call(ctx, disarm)
 }
 
+func (h *host) RunningUnits(context.Context, ...string) (scopes []string, err error) {
+	scopes, h.scopes = h.scopes[0], h.scopes[1:]
+	return scopes, nil
+}
+
 func (h *host) wantCalls(t *testing.T, want ...string) {
 	t.Helper()
 	if !slices.Equal(h.calls, want) {
@@ -108,9 +115,10 @@ func TestTheKubeletIsSignalledOnlyUnderAGuard(t *testing.T) {
 		failure string
 	}{
 		"its own unit":             {func(*host) {}, []string{arm, sigstop}, ""},
-		"under a supervisor":       {func(h *host) { h.service.MainPID = 7 }, []string{arm, `run kill -STOP "$1" [42]`}, ""},
-		"a long watchdog":          {func(h *host) { h.service.Watchdog = 42 * time.Second }, []string{arm, sigstop}, ""},
-		"a short watchdog":         {func(h *host) { h.service.Watchdog = 41 * time.Second }, nil, "watchdog of 41s"},
+		"under a supervisor":       {func(h *host) { h.service.MainPID = 7 }, []string{`arm for 20.5s: sh -c kill -CONT "$1" || true - 42`, `run kill -STOP "$1" [42]`}, ""},
+		"a long watchdog":          {func(h *host) { h.service.Watchdog = 43 * time.Second }, []string{arm, sigstop}, ""},
+		"a short watchdog":         {func(h *host) { h.service.Watchdog = 30 * time.Second }, []string{strings.Replace(arm, "20.5s", "14s", 1), sigstop}, ""},
+		"too short a watchdog":     {func(h *host) { h.service.Watchdog = 7 * time.Second }, nil, "watchdog of 7s"},
 		"k3s":                      {func(h *host) { h.program = "k3s-server" }, nil, "not a process of its own"},
 		"no kubelet":               {func(h *host) { h.program = "sshd" }, nil, "cannot find the kubelet"},
 		"no guard":                 {func(h *host) { h.failing = arm }, []string{arm, sigcont, disarm}, "nothing would resume it: refused"},
@@ -119,7 +127,7 @@ func TestTheKubeletIsSignalledOnlyUnderAGuard(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			h := newHost(t)
 			c.change(h)
-			probed := h.process().Probe(t.Context(), 20*time.Second)
+			_, probed := h.process().Probe(t.Context())
 			if (probed.Code != "") != (c.calls == nil) {
 				t.Errorf("the probe says %q", probed)
 			}
@@ -173,4 +181,22 @@ func TestThePauseOfAnEarlierReleaseIsEnded(t *testing.T) {
 	h.runDir = compat.Dir(t, "e8a0bcc/run")
 	h.process().Resume(t.Context())
 	h.wantCalls(t, sigcont)
+}
+
+func TestALaterProcessResumesAKubeletThatIsOutsideItsUnit(t *testing.T) {
+	h := newHost(t)
+	h.service.MainPID = 7
+	pauseFor(t, h.process(), 20*time.Second)
+	h.calls = nil
+	h.process().Resume(t.Context())
+	h.wantCalls(t, sigcont, `run kill -CONT "$1" || true [42]`, disarm)
+}
+
+func TestWithNoRuntimeTheEndOfAScopeIsAnExit(t *testing.T) {
+	h := newHost(t)
+	h.scopes = [][]string{{"a"}, {"a", "b"}, {"a", "b"}, {"b"}, {"b"}}
+	synctest.Test(t, func(t *testing.T) { h.process().AwaitExit(t.Context(), pass.AwaitExit{}) })
+	if len(h.scopes) != 1 {
+		t.Errorf("the wait ended with %d answers to come, want 1", len(h.scopes))
+	}
 }

@@ -72,7 +72,7 @@ func Gather(ctx context.Context, cfg config.Config, mistakes config.Mistakes, ap
 	if facts.InPlace == nil || facts.InPlace.Mechanism == "" || facts.InPlace.AgentApart {
 		cfg.Policy.InPlace = plan.InPlaceNever // so that the forecast has what evictions would meet
 	}
-	facts.Handover = ProbeHandover(ctx, cfg)
+	facts.Handover = ProbeHandover(ctx, cfg, facts.Cluster.Node)
 	if !mistakes.Affect("hooks-dir") && !mistakes.Affect("host-root") {
 		facts.Hooks = readHooks(cfg, facts.Host)
 	}
@@ -87,6 +87,12 @@ func Gather(ctx context.Context, cfg config.Config, mistakes config.Mistakes, ap
 		facts.Cloud = readCloud(ctx, cfg, providerID)
 	}
 	return facts
+}
+
+// needsSeal reports whether a drain may evict per-node pods while the kubelet runs, which would start their replacements.
+func (f Facts) needsSeal() bool {
+	in := f.InPlace
+	return in == nil || in.Mechanism == "" || in.Off || in.AgentApart || f.Cloud.Provider != ""
 }
 
 func cloudInDoubt(mistakes config.Mistakes) bool {
@@ -105,7 +111,7 @@ func Judge(facts Facts) Result {
 	if facts.Mistakes.AffectNode() {
 		j.add("node", Note, problem.SettingsInvalid, unchecked, fix)
 	} else {
-		j.cluster(facts.Cluster, facts.Host)
+		j.cluster(facts.Cluster, facts.Host, facts.needsSeal())
 		j.requests(facts.Cluster, facts.Handover)
 	}
 	if cloudInDoubt(facts.Mistakes) {

@@ -2,6 +2,7 @@ package check
 
 import (
 	"errors"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -85,10 +86,13 @@ func TestEachFaultIsFoundWithItsFixAndOnlySomeEndProtection(t *testing.T) {
 			}}
 		}, "hooks:note:host-hook-ignored hooks:warning:host-hook-refused hooks:warning:host-hook-ignored"},
 		"the pod may not see the hooks": {func(f *Facts) { f.Hooks = Hooks{AgentApart: true, Files: []hook.File{{Point: "before", Name: "a"}}} }, "hooks:note:not-a-unit"},
-		"a handover can work":           {func(f *Facts) { f.Handover.Setting = time.Second }, ""},
+		"a handover can work":           {func(f *Facts) { f.Handover.Longest = time.Second }, ""},
 		"a handover cannot": {func(f *Facts) {
-			f.Handover, f.Cluster.Forecast.NoHandover = Handover{time.Second, problem.Warn(problem.HandoverImpossible, "k3s", "sleep")}, "k3s"
+			f.Handover, f.Cluster.Forecast.NoHandover = Handover{time.Second, false, problem.Warn(problem.HandoverImpossible, "k3s", "sleep")}, "k3s"
 		}, "handover:warning:handover-impossible"},
+		"nobody asked for the handover that cannot work": {func(f *Facts) {
+			f.Handover = Handover{time.Second, true, problem.Warn(problem.HandoverImpossible, "k3s", "sleep")}
+		}, "handover:note:handover-impossible"},
 		"requests fail, and no handover could help": {func(f *Facts) {
 			f.Handover.Failure, f.Cluster.Forecast.NoHandover = problem.Warn(problem.HandoverImpossible, "k3s", "sleep"), "k3s"
 			f.Cluster.Forecast.Concerns = []model.Concern{{Kind: model.NoOtherReplica, Text: "Alone", Fix: "add one"}}
@@ -128,7 +132,18 @@ func TestOneCommandFixesWhatAKubeletsCredentialsLack(t *testing.T) {
 			got = append(got, string(f.Code))
 		}
 	}
-	if want := "rights-limited taint-forbidden"; strings.Join(got, " ") != want {
+	if want := "rights-limited seal-unknown"; strings.Join(got, " ") != want {
 		t.Errorf("the manifest is the fix for %v, want %s", got, want)
+	}
+}
+
+func TestTheSealIsAskedForOnlyWhereTheKubeletWouldRun(t *testing.T) {
+	for cloud, want := range map[string]bool{"": false, "aws": true} {
+		facts := healthy()
+		facts.Cluster.Sealed, facts.Cloud.Provider = false, cloud
+		facts.InPlace = &InPlace{Probed: inplace.Probed{Mechanism: inplace.ByRuntime}}
+		if got := slices.ContainsFunc(Judge(facts).Findings, func(f Finding) bool { return f.Code == problem.SealMissing }); got != want {
+			t.Errorf("with the cloud %q, a warning of the seal: %t", cloud, got)
+		}
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -86,7 +87,7 @@ func (c Cluster) withRest(ctx context.Context, api API, cfg config.Config, h Hos
 	return c
 }
 
-func (j *judge) cluster(c Cluster, h Host) {
+func (j *judge) cluster(c Cluster, h Host, needsSeal bool) {
 	if c.Problem != nil {
 		// If the agent is protected, it can read the Node: only this command's credentials fail.
 		level := Failed
@@ -100,7 +101,9 @@ func (j *judge) cluster(c Cluster, h Host) {
 	j.node(c, h)
 	j.rights(c)
 	j.reboots(c.Reboots)
-	j.seal(c)
+	if needsSeal {
+		j.seal(c)
+	}
 	j.workloads(c)
 }
 
@@ -125,11 +128,11 @@ func (j *judge) seal(c Cluster) {
 	switch {
 	case c.SealUnknown != nil:
 		j.add("seal", Note, problem.SealUnknown, "these credentials cannot see whether the seal policy is installed; without it, "+without,
-			"as an administrator, run kubectl get validatingadmissionpolicybinding bowout-seal")
+			manifestFix)
 	case c.Sealed:
 		j.ok("seal", "the seal policy is installed")
 	default:
-		j.add("seal", Warning, problem.SealMissing, "the seal policy is not installed, so "+without, "kubectl apply -f seal-policy.yaml, from /usr/share/bowout or packaging/kubernetes")
+		j.add("seal", Warning, problem.SealMissing, "the seal policy is not installed, so "+without, manifestFix)
 	}
 }
 
@@ -140,17 +143,23 @@ func (j *judge) workloads(c Cluster) {
 	}
 	fits := true
 	for _, concern := range c.Forecast.Concerns {
-		if concern.Lasting() {
-			fits = fits && (concern.AboutRequests() || concern.AboutAnnotations())
-			j.add(checkOf(concern), Warning, problem.Code(concern.Kind), strings.ToLower(concern.Text[:1])+concern.Summary()[1:], concern.Fix)
+		if !concern.Lasting() {
+			continue
 		}
+		fits = fits && (concern.AboutRequests() || concern.AboutAnnotations())
+		level := Warning
+		if concern.Kind == model.DataLost {
+			level = Note // nearly every node has such a pod, and every rollout does the same
+		}
+		j.add(checkOf(concern), level, problem.Code(concern.Kind), strings.ToLower(concern.Text[:1])+concern.Summary()[1:], concern.Fix)
 	}
 	if fits {
 		j.ok("pods", fmt.Sprintf("%d on the node; every grace fits the %s that a shutdown is held, and no loss of data was foreseen",
 			len(c.Forecast.Pods), text.Span(seconds(c.Forecast.WindowSeconds))))
 	}
-	if c.Forecast.BudgetsUnknown != "" {
-		j.add("budgets", Note, problem.BudgetsUnknown, "not examined, since these credentials cannot list them", "as an administrator, run bowout plan "+c.Node.Name)
+	// The check "permissions" tells of a right that is missing.
+	if c.Forecast.BudgetsUnknown != "" && !slices.ContainsFunc(c.Rights, func(r Right) bool { return r.Resource == budgetsResource && !r.Allowed }) {
+		j.add("budgets", Note, problem.BudgetsUnknown, "not examined: "+c.Forecast.BudgetsUnknown, "as an administrator, run bowout plan "+c.Node.Name)
 	}
 }
 

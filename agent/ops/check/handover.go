@@ -15,18 +15,19 @@ import (
 
 // Handover is whether this host's kubelet could be paused.
 type Handover struct {
-	// Setting is 0 if there is to be no handover.
-	Setting time.Duration
+	// Longest is 0 if there is to be no handover. Auto is true if nobody has asked for one.
+	Longest time.Duration
+	Auto    bool
 	Failure problem.Problem
 }
 
-// ProbeHandover changes nothing. With handover off it asks about a usual length, so that no cure is offered in vain.
-func ProbeHandover(ctx context.Context, cfg config.Config) Handover {
-	const usual, timeout = 10 * time.Second, 2 * time.Second
-	ctx, cancel := context.WithTimeout(ctx, timeout)
+// ProbeHandover changes nothing. It asks even with handover off, so that no cure is offered in vain.
+func ProbeHandover(ctx context.Context, cfg config.Config, node *model.Node) Handover {
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 	defer cancel()
-	pauser := kubelet.PauserOfThisHost(cfg.RunDir)
-	return Handover{cfg.Policy.Handover, pauser.Probe(ctx, cmp.Or(cfg.Policy.Handover, usual))}
+	longest := plan.Drain{Reboot: true, ChecksKubelet: node.ChecksKubelet()}.Handover(cfg.Policy)
+	allowed, failure := kubelet.PauserOfThisHost(cfg.RunDir, cfg.RuntimeSocket).Probe(ctx)
+	return Handover{min(longest, cmp.Or(allowed, longest)), cfg.Policy.AutoHandover, failure}
 }
 
 // handoverNeeds lists what a handover asks for, beyond an eviction.
@@ -35,9 +36,8 @@ func handoverNeeds(policy plan.Policy) []Need {
 		return nil
 	}
 	return []Need{
-		{Verbs: []string{"list"}, Resource: "services", Level: Warning, Lost: "every ready pod is given the whole handover"},
-		{Verbs: []string{"get"}, Resource: "endpoints", Level: Warning, Lost: "a handover cannot see a replacement, and lasts until its limit"},
-		{Verbs: []string{"get"}, Resource: "deployments.apps", Level: Note, Lost: "the handover of a Deployment whose strategy is Recreate lasts until its limit"},
+		{Verbs: []string{"list"}, Resource: "services", Level: Warning, Lost: "a handover cannot tell which pods serve requests"},
+		{Verbs: []string{"get"}, Resource: "endpoints", Level: Warning, Lost: "a handover cannot see a replica or a replacement"},
 	}
 }
 
@@ -52,14 +52,16 @@ func whyNoSurge(ctx context.Context, api API, h Host) string {
 	return "the agent's credentials may not patch pods"
 }
 
-// handover never fails a check: with no pause, a shutdown still evicts.
+// handover never fails a check: with no pause, a shutdown still evicts. The workloads that this costs requests have findings of their own.
 func (j *judge) handover(h Handover) {
 	switch {
-	case h.Setting == 0:
+	case h.Longest == 0:
+	case h.Failure.Code != "" && h.Auto:
+		j.add("handover", Note, h.Failure.Code, "none is possible: "+h.Failure.Text, h.Failure.Fix)
 	case h.Failure.Code != "":
 		j.add("handover", Warning, h.Failure.Code, "pods would be evicted with no handover: "+h.Failure.Text, h.Failure.Fix)
 	default:
-		j.ok("handover", "the kubelet could be paused for "+text.Span(h.Setting))
+		j.ok("handover", "the kubelet could be paused for "+text.Span(h.Longest))
 	}
 }
 
@@ -70,9 +72,9 @@ func (j *judge) requests(c Cluster, h Handover) {
 		j.add("requests", Note, problem.ServicesUnknown, "not fully examined: "+f.ServicesUnknown, "as an administrator, run bowout plan "+c.Node.Name)
 	}
 	// With the setting on, the check "handover" has told of a failure to pause.
-	if toldAlready := h.Setting > 0 && h.Failure.Code != ""; f.NoHandover != "" && !toldAlready {
+	if toldAlready := h.Longest > 0 && h.Failure.Code != ""; f.NoHandover != "" && !toldAlready {
 		level := Warning
-		if h.Setting == 0 {
+		if h.Longest == 0 || h.Auto {
 			level = Note
 		}
 		j.add("requests", level, problem.HandoverImpossible, "a handover cannot work here: "+f.NoHandover, "give the pods that serve requests a preStop sleep")

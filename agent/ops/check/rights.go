@@ -41,7 +41,7 @@ func Needs() []Need {
 		{Verbs: []string{"create"}, Resource: "events", Level: Warning, Lost: "drains and overrides leave no Events"},
 		{Verbs: []string{"get"}, Resource: "persistentvolumeclaims", Level: Warning, Lost: "the agent cannot tell which volumes to wait for"},
 		{Verbs: []string{"get"}, Resource: "persistentvolumes", Level: Warning, Lost: "the agent cannot tell which volumes to wait for"},
-		{Verbs: []string{"list", "watch"}, Resource: budgetsResource, Level: Note, Lost: "a refused pod is retried on a timer, not the moment that its budget opens"},
+		{Verbs: []string{"list", "watch"}, Resource: budgetsResource, Level: Note, Lost: "budgets are not examined, and a refused pod is retried on a timer"},
 		{Verbs: []string{"patch"}, Resource: "pods/status", Level: Warning, Lost: "a pod that is stopped in place stays Ready, and an interrupted Job may count as complete, or as failed"},
 	}
 }
@@ -90,9 +90,5 @@ func (j *judge) rights(c Cluster) {
 	}
 	if c.SlotsDenied {
 		j.add("permissions", Warning, problem.RightsLimited, "may not list/watch all nodes, so no slot can be taken and conditions never cause a drain", manifestFix)
-	}
-	if sealed := c.Sealed && c.SealUnknown == nil; c.Kubelet && !sealed {
-		j.add("permissions", Note, problem.TaintForbidden, "a kubelet may not taint its node, so while it runs only the seal policy keeps evicted DaemonSet pods down",
-			manifestFix)
 	}
 }

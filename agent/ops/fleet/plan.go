@@ -27,7 +27,14 @@ type Planner struct {
 	// Unfollowed says, of one node that was planned, which of its settings this binary cannot follow.
 	Unfollowed string
 
-	jobs jobs
+	strategiesHidden bool
+	jobs             jobs
+}
+
+// askAgentsRights keeps a plan from counting on what only its own credentials can read.
+func (p *Planner) askAgentsRights(ctx context.Context) {
+	allowed, err := p.Client.KubeletsReadDeployments(ctx)
+	p.strategiesHidden = err == nil && !allowed // a kubelet may not ask, and reads what the agent does
 }
 
 // jobs is how many more evictions each Job would survive, or why that is not known.
@@ -50,12 +57,13 @@ func (p *Planner) Node(ctx context.Context, node *model.Node) (model.Forecast, f
 	if err != nil {
 		return model.Forecast{}, forecast.FleetPlan{}, err
 	}
+	p.askAgentsRights(ctx)
 	settings := p.Settings.For(node)
 	p.jobs = readJobs(ctx, p.Client, facts.Pods)
 	// Only root on the node itself sees what the agent would.
 	onNode := ops.IsThisHost(node) && os.Geteuid() == 0
 	if onNode {
-		facts.NoHandover = check.ProbeHandover(ctx, settings.Config).Failure.Text
+		facts.NoHandover = check.ProbeHandover(ctx, settings.Config, node).Failure.Text
 		way := inplace.New(inplace.Options{RunDir: p.Settings.RunDir, Socket: p.Settings.RuntimeSocket, APIOnLoopback: p.Client.OnLoopback}).Probe(ctx)
 		facts.NoWay, facts.Costs = way.Mechanism == "", way.Costs
 	}
@@ -77,6 +85,7 @@ func (p *Planner) Fleet(ctx context.Context, selector string) (forecast.FleetPla
 	case len(cluster.Nodes) == 0:
 		return forecast.FleetPlan{}, errors.New("the cluster has no Nodes")
 	}
+	p.askAgentsRights(ctx)
 	var tally forecast.Tally
 	p.jobs = readJobs(ctx, p.Client, cluster.Pods)
 	index, now := forecast.NewIndex(cluster), time.Now()
@@ -89,7 +98,8 @@ func (p *Planner) Fleet(ctx context.Context, selector string) (forecast.FleetPla
 
 // forecast adds to the cluster's facts what the node's agent says of itself.
 func (p *Planner) forecast(node *model.Node, facts forecast.Facts, settings ops.NodeSettings, now time.Time) model.Forecast {
-	facts.Policy, facts.NoAPIServer, facts.JobRetries = settings.Policy, p.NoAPIServer, p.jobs.retries
+	facts.Policy, facts.NoAPIServer, facts.StrategiesHidden = settings.Policy, p.NoAPIServer, p.strategiesHidden
+	facts.JobRetries = p.jobs.retries
 	// The condition has the real window, which logind's limit may keep below the setting.
 	facts.Window, facts.KubeletShutdown = report.Protection(node)
 	if facts.Window == 0 || p.Settings.Flags.Changed("window") {

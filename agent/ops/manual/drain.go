@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"math/rand/v2"
+	"os"
 	"time"
 
 	"bowout/agent"
@@ -82,7 +83,7 @@ func (d Drainer) DrainNode(ctx context.Context, name, heading string) (Result, e
 		}
 	}
 	if pauser == nil {
-		policy.Handover = 0
+		policy.Handover, policy.AutoHandover = 0, false
 	}
 
 	display := view.NewQueue(view.NewDisplay(d.Progress, d.Width, time.Now()))
@@ -182,8 +183,11 @@ func (d Drainer) pauserFor(cfg config.Config, node *model.Node) (pauser agent.Pa
 	if cfg.Policy.Handover == 0 {
 		return pauser, nil
 	}
-	if ops.IsThisHost(node) {
-		return kubelet.PauserOfThisHost(cfg.RunDir), nil
+	if ops.IsThisHost(node) && (!cfg.Policy.AutoHandover || os.Geteuid() == 0) {
+		return kubelet.PauserOfThisHost(cfg.RunDir, cfg.RuntimeSocket), nil
+	}
+	if cfg.Policy.AutoHandover {
+		return pauser, nil
 	}
 	elsewhere := fmt.Errorf("a handover pauses the kubelet of this host, and %s does not report this host's boot ID", node.Name)
 	if d.Settings.Flags.Changed("handover") {

@@ -1,16 +1,34 @@
 package view
 
 import (
+	"slices"
+	"strings"
+
 	"bowout/agent/ops/check"
 	"bowout/agent/text"
 )
 
-// Check shows each finding with its fix, and last of all the answer.
+// Check names the checks that passed, shows each other finding with its fix, and last of all the answer.
 func (p *Page) Check(result check.Result) {
 	const levelSize, nameSize = 8, 14
-	styles := map[check.Level]style{check.OK: good, check.Note: accent, check.Warning: caution, check.Failed: bad}
+	styles := map[check.Level]style{check.Note: accent, check.Warning: caution, check.Failed: bad}
 	levels := map[check.Level]int{}
+	var passed []string
 	for _, f := range result.Findings {
+		faulted := slices.ContainsFunc(result.Findings, func(other check.Finding) bool {
+			return other.Check == f.Check && (other.Level == check.Warning || other.Level == check.Failed)
+		})
+		if f.Level == check.OK && !faulted && !slices.Contains(passed, f.Check) {
+			passed = append(passed, f.Check)
+		}
+	}
+	if len(passed) > 0 {
+		p.hangingIndent(good, pad(string(check.OK), levelSize), strings.Join(passed, ", "))
+	}
+	for _, f := range result.Findings {
+		if f.Level == check.OK {
+			continue
+		}
 		levels[f.Level]++
 		word := string(f.Level)
 		if f.Level == check.Failed {

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"bowout/agent/engine/forecast"
-	"bowout/agent/engine/pass"
 	"bowout/agent/engine/plan"
 	"bowout/agent/model"
 )
@@ -24,7 +23,7 @@ func shop(name string) forecast.Facts {
 			deployed("worker", func(p *model.Pod) { p.Grace = 5 * time.Minute }),
 		},
 		Budgets:  []model.Budget{budget("api", "api", 0, 2, 2, 2)},
-		Backends: map[string]forecast.Backend{"web": {Backend: pass.Backend{Services: []string{"web"}}}},
+		Backends: map[string]model.Backend{"web": {Services: []string{"web"}}},
 	}
 }
 

@@ -66,8 +66,7 @@ func (p *Page) forecast(f model.Forecast) {
 		p.hangingIndent(caution, "A handover cannot work: ", f.NoHandover)
 	case f.HandoverSeconds > 0:
 		p.newline()
-		p.hangingIndent(plain, "Handover: ", "pods that back a Service go on serving for up to "+span(f.HandoverSeconds)+
-			" after their eviction. bowout check on the node says whether its agent can do that.")
+		p.hangingIndent(plain, "Handover: ", "pods that need it go on serving for up to "+span(f.HandoverSeconds)+" after their eviction.")
 	}
 	if f.JobsUnknown != "" {
 		p.newline()

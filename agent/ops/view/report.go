@@ -107,6 +107,9 @@ func (p *Page) reportHead(r *history.Report) {
 		if n := r.Handovers(pass.HandoverLimit); n > 0 {
 			message, s = message+"; "+text.Count(n, "pod")+" ran out of time", caution
 		}
+		if n := r.Handovers(pass.HandoverCut); n > 0 {
+			message, s = message+"; cut short for "+text.Count(n, "pod"), caution
+		}
 		p.reportRow(s, "Handover", message)
 	}
 	if failed := r.FailedHooks(); failed > 0 {
@@ -240,6 +243,8 @@ func (p *Page) handover(pod history.Pod) {
 		p.hangingIndent(plain, label, served+"it had left the routes; no replacement could start")
 	case pass.HandoverLimit:
 		p.hangingIndent(caution, label, served+"the limit, so requests may have failed")
+	case pass.HandoverCut:
+		p.hangingIndent(caution, label, served+"it was cut short, so requests may have failed")
 	default: // a newer bowout wrote the report
 		p.hangingIndent(plain, label, served+string(pod.HandoverEnd))
 	}

@@ -27,9 +27,9 @@ func TestPlanShowsWhoGoesFirstAndWhoWouldFailRequests(t *testing.T) {
 			replica("shop/web-7d9f8-abcde", "web"), replica("shop/cart-7d9f8-fghij", "cart"), pod("web/traefik-k2m4n", "DaemonSet", nil),
 			pod("kube-system/flannel-7hx9z", "DaemonSet", critical), pod("kube-system/kube-proxy-p9q8r", "DaemonSet", critical),
 		},
-		Backends: map[string]forecast.Backend{
-			"web":  {Backend: pass.Backend{Services: []string{"web"}}},
-			"cart": {Backend: pass.Backend{Services: []string{"cart"}}, Alone: true},
+		Backends: map[string]model.Backend{
+			"web":  {Services: []string{"web"}},
+			"cart": {Services: []string{"cart"}, Alone: true},
 		},
 	}
 	facts.Pods[4].Labels["k8s-app"] = "kube-proxy"
@@ -41,9 +41,10 @@ func TestAReportSaysHowLongEachHandoverTookAndWhatEndedIt(t *testing.T) {
 		{Name: "web", Result: history.Exited, HandoverSeconds: 2.31, HandoverEnd: pass.HandoverReplaced},
 		{Name: "db", Result: history.Exited, HandoverSeconds: 2, HandoverEnd: pass.HandoverRouted},
 		{Name: "slow", Result: history.Exited, HandoverSeconds: 10, HandoverEnd: pass.HandoverLimit},
+		{Name: "cut", Result: history.Exited, HandoverSeconds: 1, HandoverEnd: pass.HandoverCut},
 	}}
 	text := render(false, func(p *Page) { p.Report(r) })
-	for _, want := range []string{"10.0s at the longest; 1 pod ran out of time", "2.3s, until its Services had a ready", "2.0s, until it had left", "10.0s, until the limit"} {
+	for _, want := range []string{"10.0s at the longest; 1 pod ran out of time; cut short for 1 pod", "1.0s, until it was cut short", "2.3s, until its Services had a ready", "2.0s, until it had left", "10.0s, until the limit"} {
 		if !strings.Contains(text, want) {
 			t.Errorf("no %q in:\n%s", want, text)
 		}

@@ -51,7 +51,7 @@ func Summarize(r *Report) Summary {
 func flawed(pod Pod) bool {
 	mayStillRun := pod.Result != Exited && pod.Result != Left
 	hookMissed := pod.Hook != "" && pod.Hook != pass.HookRan
-	return mayStillRun || hookMissed || pod.Killed || pod.Override != "" || pod.HandoverEnd == pass.HandoverLimit
+	return mayStillRun || hookMissed || pod.Killed || pod.Override != "" || pod.HandoverEnd == pass.HandoverLimit || pod.HandoverEnd == pass.HandoverCut
 }
 
 // String words the counts, as in "3 exited, 1 left; 1 killed; 1 overridden".
