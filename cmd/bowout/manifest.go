@@ -48,8 +48,7 @@ func newManifest() *cobra.Command {
 budgets, endpoints and replica counts. Agents on the kubelet's credentials need
 these to take turns at reboots and at drains for conditions. It grants no write.
 
-It needs no cluster and changes nothing. A DaemonSet gets all of this from its
-chart.`,
+It needs no cluster and changes nothing. The chart grants the same.`,
 		Example: `  bowout manifest | kubectl apply -f -
   bowout manifest --read-deployments | kubectl apply -f -
   bowout manifest --read-deployments | kubectl delete --ignore-not-found -f -`,

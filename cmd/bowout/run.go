@@ -39,7 +39,7 @@ func newRun() *cobra.Command {
 		Short: "Run the agent that protects this node",
 		Long: `Hold logind's delay lock, drain the node when the host shuts down or another
 cause arises, and restore it afterwards. With no settings it uses the kubelet's
-credentials. The systemd unit and the DaemonSet both run this.`,
+credentials. The systemd unit runs this.`,
 		Example: `  bowout run
   bowout run --window 5m --budgets always
   bowout run --conditions KernelDeadlock --conditions Ready=False,10m`,

@@ -124,7 +124,7 @@ func theAgentOutlivesItsPodAndIsUpgradedWithNoGap(t *testing.T, s *lab.RealScene
 	r.Install("--set-string=hookScripts.before.10-old=true")
 	r.WaitRolledOut()
 	assertKept, first := watchLock(t, s.Host), agentPID(s.Host)
-	mustSay(t, inPod(r, "check"), 0, "This host is protected", "from the chart", "before: 10-old")
+	mustSay(t, inPod(r, "check", "--output=json"), 0, "from the chart", "before: 10-old")
 	mustSay(t, inPod(r, "report"), 1, "bowout: ")
 	mustSay(t, r.Kubectl("logs", "daemonset/"+r.Name).Wait(), 0, "INFO node "+s.Node.Name+" is protected")
 
@@ -230,7 +230,7 @@ func oneAgentRunsBesideThePackage(t *testing.T, s *lab.RealScene, r *lab.Release
 	first := agentPID(h)
 	r.Install("--set=settings.window=3m")
 	r.WaitRolledOut()
-	mustSay(t, inPod(r, "check"), 0, "the package's agent runs", "pid "+first)
+	mustSay(t, inPod(r, "check", "--output=json"), 0, "the package's agent runs", "pid "+first)
 
 	h.Must("dpkg", "--remove", "bowout")
 	awaitWindow(3 * time.Minute)
@@ -274,5 +274,5 @@ func aHostThatRunsNothingNeedsInPod(t *testing.T, s *lab.RealScene, r *lab.Relea
 		return h.Run("systemctl", "cat", "bowout").Code != 0 && h.Locked()
 	})
 	r.WaitRolledOut()
-	mustSay(t, inPod(r, "check"), 0, "This host is protected", "DaemonSet pod")
+	mustSay(t, inPod(r, "check", "--output=json"), 0, "DaemonSet pod")
 }

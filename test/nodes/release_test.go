@@ -43,7 +43,7 @@ func TestAnUpgradeFromThePreviousChart(t *testing.T) {
 	h.WaitReady()
 	r.WaitRolledOut()
 	lab.Wait(t, "the node to be in service", s.Node.Restored)
-	mustSay(t, inPod(r, "check"), 0, "This host is protected", "from the chart", "/run/bowout/token")
+	mustSay(t, inPod(r, "check", "--output=json"), 0, "from the chart", "/run/bowout/token")
 	mustSay(t, inPod(r, "report"), 0, logs[0].Name)
 
 	lab.Wait(t, "the DaemonSet's pod", func() bool { return len(s.Pods("logs").Where((*lab.Pod).Running)) > 0 })
@@ -58,7 +58,7 @@ func TestAnUpgradeFromThePreviousChart(t *testing.T) {
 	h.PowerOn()
 	h.WaitReady()
 	r.WaitRolledOut()
-	mustSay(t, inPod(r, "check"), 0, "This host is protected", lab.KubeletKubeconfig, "window is 3m")
+	mustSay(t, inPod(r, "check", "--output=json"), 0, lab.KubeletKubeconfig, "window is 3m")
 	if mayListPods(r) || h.Run("test", "-e", "/run/bowout/token").Code == 0 {
 		t.Error("the node still has the token, or its pod the right to list every pod")
 	}

@@ -177,7 +177,7 @@ func (j *judge) agent(h Host) {
 		j.add("agent", Failed, problem.AgentElsewhere, "logind lists bowout's lock, but no agent runs with this run-dir, so nothing may drain",
 			"give bowout check the agent's run-dir; if it has none of its own, "+seeAgentLog)
 	case h.Holder == "":
-		j.add("agent", Failed, problem.NoAgent, "no agent is running on this host", "systemctl enable --now bowout, or install the DaemonSet")
+		j.add("agent", Failed, problem.NoAgent, "no agent is running on this host", "systemctl enable --now bowout, or install the chart")
 	case v == nil:
 		j.add("agent", Warning, problem.AgentSilent, "the agent ("+h.Holder+") has left no word on whether it can drain", seeAgentLog)
 	case v.Protected:
