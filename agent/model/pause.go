@@ -48,7 +48,7 @@ func (t PauseTerms) String() (phrase string) {
 // Terms reads the pause. One that cannot be read has no end.
 func (p Pause) Terms() PauseTerms {
 	var terms PauseTerms
-	if p == "" || json.Unmarshal([]byte(p), &terms) != nil {
+	if json.Unmarshal([]byte(p), &terms) != nil {
 		return PauseTerms{}
 	}
 	return terms
@@ -56,8 +56,11 @@ func (p Pause) Terms() PauseTerms {
 
 // Holds reports whether there is a pause, and it has not ended.
 func (p Pause) Holds(now time.Time) bool {
+	if p == "" {
+		return false
+	}
 	until := p.Terms().Until
-	return p != "" && (until.IsZero() || now.Before(until))
+	return until.IsZero() || now.Before(until)
 }
 
 func pauseOf(annotations map[string]string, key string) Pause {
@@ -71,8 +74,8 @@ func pauseOf(annotations map[string]string, key string) Pause {
 // NextPauseEnd returns when the next of the Node's pauses ends, or zero if none will.
 func (m TurnMarks) NextPauseEnd(now time.Time) (next time.Time) {
 	for _, pause := range []Pause{m.Paused, m.FleetPaused, m.Parking} {
-		if until := pause.Terms().Until; until.After(now) {
-			next = when.Soonest(next, until)
+		if pause.Holds(now) {
+			next = when.Soonest(next, pause.Terms().Until)
 		}
 	}
 	return next

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"bowout/agent/ops/fleet"
+	"bowout/agent/ops/manual"
 	"bowout/agent/ops/view"
 )
 
@@ -50,7 +51,8 @@ if a node will not reboot, or if the command is left before the end.`,
 	flags.Bool(string(fleet.ActionResume), false, "undo --pause")
 	flags.Bool(string(fleet.ActionRelease), false, "end the nodes' halts")
 	flags.BoolVar(&order.Force, "force", false, "with --release, also end a turn that is not yet a halt")
-	dryRun := flags.Bool("dry-run", false, "show the order and what would stall it, and change nothing")
+	dryRun := manual.DryRunNone
+	flags.VarPF(&dryRun, "dry-run", "", "show the order and what would stall it, and change nothing").NoOptDefVal = string(manual.DryRunClient)
 	yes := flags.BoolP("yes", "y", false, "with --all, do not ask first on a terminal")
 	output, terms := addOutput(cmd), addTermFlags(flags)
 
@@ -62,9 +64,9 @@ if a node will not reboot, or if the command is left before the end.`,
 		switch {
 		case terms.given() && order.Action != fleet.ActionPause:
 			return usage(cmd, errors.New("--reason, --for and --until go only with --pause"))
-		case *dryRun && order.Action != fleet.ActionAsk:
+		case dryRun != manual.DryRunNone && order.Action != fleet.ActionAsk:
 			return usage(cmd, fmt.Errorf("--dry-run does not go with --%s", order.Action))
-		case *dryRun:
+		case dryRun != manual.DryRunNone:
 			return forecastRollout(cmd, output, order)
 		}
 		if all, _ := flags.GetBool("all"); all && !*yes {
@@ -138,7 +140,7 @@ func readRebootNodes(o *fleet.RebootOrder, cmd *cobra.Command, args []string) er
 	all, _ := cmd.Flags().GetBool("all")
 	selector, _ := cmd.Flags().GetString("selector")
 	selects := cmd.Flags().Changed("selector")
-	dryRun, _ := cmd.Flags().GetBool("dry-run")
+	dryRun := cmd.Flags().Changed("dry-run") && cmd.Flag("dry-run").Value.String() != string(manual.DryRunNone)
 	ways := "by name, with -l, or with --all"
 	if cmd.Flags().Lookup("all") == nil {
 		ways = "by name, or with -l"

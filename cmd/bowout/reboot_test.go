@@ -55,6 +55,8 @@ func TestARebootThatIsNotClearlyMeantWritesNothing(t *testing.T) {
 		"--all=false":                {exitUsage, "say which nodes"},
 		"--cancel":                   {0, "no request to cancel"},
 		"--dry-run":                  {0, "0 of 3 nodes would get a turn"},
+		"--all --dry-run=server":     {0, "This is a dry run"},
+		"--dry-run=false":            {exitUsage, "say which nodes"},
 		"--all --dry-run --pause":    {exitUsage, "--dry-run does not go with --pause"},
 		"--all --until=2h":           {exitUsage, "only with --pause"},
 		"--pause --until=2020-01-01": {exitUsage, "not in the future"},
@@ -135,7 +137,7 @@ func TestEveryCommandThatAMessageSuggestsIsUnderstood(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	if lines["reboot --cancel"] == "" || lines["reboot --release b"] == "" {
+	if lines["reboot --resume"] == "" || lines["reboot --release b"] == "" {
 		t.Fatalf("found only %v", lines)
 	}
 	for line, path := range lines {

@@ -133,6 +133,7 @@ func TestStatusSaysWhoStoppedANodeAndAPauseEndsByItself(t *testing.T) {
 	run("park", s.Node.Name, "--reason", "ticket 7", "--for", "2h")
 	mustSay(t, run("park", s.Node.Name, "--reason", "ticket 8"), "replaces", "ticket 7")
 	mustSay(t, run("status", "-l", only, "--attention"), "Begun by ", "(new disks)", "parked by ", " as ", "(ticket 8)", "of 1 node")
+	mustSay(t, run("reboot", "-l", only), "Not asked, since they are parked")
 	mustSay(t, run("restore", s.Node.Name), "still parked")
 	mustSay(t, run("unpark", s.Node.Name), "Unparked")
 

@@ -20,6 +20,8 @@ type Rollout struct {
 	Stalled []Stall `json:"stalled"`
 	// Delayed are in Order, but wait for something of their own at present.
 	Delayed []Stall `json:"delayed"`
+	// Parked would not be asked.
+	Parked []string `json:"parked,omitempty"`
 	// Workloads would hold a drain up, or be lost in it. Unknown says why some may be missing.
 	Workloads []forecast.Workload `json:"workloads"`
 	Unknown   string              `json:"unknown,omitempty"`
@@ -48,9 +50,32 @@ func DryRun(ctx context.Context, client *kube.Client, own config.Config, order R
 		return Rollout{}, err
 	}
 	settingsOf := publishedSettings(own)
-	rollout := forecastOrder(r.mirror.Nodes(), asked, order, func(n *model.Node) turn.Settings { return settingsOf(n).Reboots }, time.Now())
-	rollout.forecastDrains(ctx, client, settingsOf)
+	nodes, now := r.mirror.Nodes(), time.Now()
+	asked, parked := order.withoutParked(asked, now)
+	going := map[string]bool{}
+	for _, n := range nodes {
+		going[n.Name] = NeedOf(n.Node, now).IsDue()
+	}
+	for _, n := range asked {
+		going[n.Name] = true
+	}
+	workloads, unknown := forecastDrains(ctx, client, going, settingsOf)
+	rollout := forecastOrder(nodes, order.requests(asked, now), heldUpBy(workloads), func(n *model.Node) turn.Settings { return settingsOf(n).Reboots }, now)
+	rollout.Parked, rollout.Workloads, rollout.Unknown = parked, workloads, unknown
 	return rollout, nil
+}
+
+// heldUpBy has the nodes whose turns would wait for a pod.
+func heldUpBy(workloads []forecast.Workload) map[string]bool {
+	nodes := map[string]bool{}
+	for _, w := range workloads {
+		for _, f := range w.Findings {
+			for _, name := range f.Nodes {
+				nodes[name] = nodes[name] || f.Harm == forecast.BlocksDrain
+			}
+		}
+	}
+	return nodes
 }
 
 // publishedSettings returns a lookup of each Node's settings, which reads those that many share only once.
@@ -69,20 +94,10 @@ func publishedSettings(own config.Config) func(*model.Node) config.Config {
 }
 
 // forecastDrains plans the drain of each node that is to reboot, with its pods as they are now.
-func (r *Rollout) forecastDrains(ctx context.Context, client *kube.Client, settingsOf func(*model.Node) config.Config) {
-	going := map[string]bool{}
-	for _, round := range r.Order {
-		for _, name := range round.Nodes {
-			going[name] = true
-		}
-	}
-	for _, stall := range r.Stalled {
-		going[stall.Node] = true
-	}
+func forecastDrains(ctx context.Context, client *kube.Client, going map[string]bool, settingsOf func(*model.Node) config.Config) (found []forecast.Workload, unknown string) {
 	cluster, err := client.WholeCluster(ctx, "")
 	if err != nil {
-		r.Unknown = err.Error()
-		return
+		return []forecast.Workload{}, err.Error()
 	}
 	var tally forecast.Tally
 	index, jobs, now := forecast.NewIndex(cluster), readJobs(ctx, client, cluster.Pods), time.Now()
@@ -98,5 +113,5 @@ func (r *Rollout) forecastDrains(ctx context.Context, client *kube.Client, setti
 		tally.Add(made, facts.Pods)
 	}
 	plan := tally.Plan()
-	r.Workloads, r.Unknown = plan.Workloads, plan.Unknown(forecast.BlocksDrain, forecast.LosesData)
+	return plan.Workloads, plan.Unknown(forecast.BlocksDrain, forecast.LosesData)
 }

@@ -194,7 +194,7 @@ func (n *Need) Progress() string {
 	case n.Step == model.StepClaimed || n.Step == model.StepDraining:
 		return n.stepText() + "; the turn gives up at " + text.Clock(n.Due)
 	}
-	return n.stepText() + "; a halt if not back by " + text.Clock(n.Due)
+	return n.stepText() + "; a halt unless over by " + text.Clock(n.Due)
 }
 
 func (n *Need) stepText() string {

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"bowout/agent/engine/forecast"
 	"bowout/agent/engine/turn"
 	"bowout/agent/model"
 	"bowout/agent/when"
@@ -34,12 +33,12 @@ type simulation struct {
 	lines [][]entrant
 }
 
-// forecastOrder says in which order the nodes would go if some were asked to, and which would not.
-func forecastOrder(nodes []model.LabelledNode, asked []*model.Node, order RebootOrder, settingsOf func(*model.Node) turn.Settings, now time.Time) Rollout {
+// forecastOrder says in which order the nodes would go if some were asked to, and which would not. yields has those with a pod to wait for.
+func forecastOrder(nodes []model.LabelledNode, asked []Edit, yields map[string]bool, settingsOf func(*model.Node) turn.Settings, now time.Time) Rollout {
 	s := &simulation{nodes: nodes, now: now, peers: map[reading][]model.Peer{}}
-	s.Rollout = Rollout{Order: []Round{}, Stalled: []Stall{}, Delayed: []Stall{}, Workloads: []forecast.Workload{}}
+	s.Rollout = Rollout{Order: []Round{}, Stalled: []Stall{}, Delayed: []Stall{}}
 	requests := map[string]model.TurnMarks{}
-	for _, edit := range order.requests(asked, now) {
+	for _, edit := range asked {
 		requests[edit.Node.Name] = edit.Apply(edit.Node.Turn)
 	}
 	var entrants, inTurn []entrant
@@ -55,7 +54,7 @@ func forecastOrder(nodes []model.LabelledNode, asked []*model.Node, order Reboot
 		case need.HasTurn && need.Step != "":
 			inTurn = append(inTurn, entrant{index: i, queued: model.Peer{PeerFacts: n.Peer}})
 		default:
-			if e, ok := s.enter(i, &n, settingsOf(&n)); ok {
+			if e, ok := s.enter(i, &n, settingsOf(&n), yields[n.Name]); ok {
 				entrants = append(entrants, e)
 			}
 		}
@@ -67,7 +66,7 @@ func forecastOrder(nodes []model.LabelledNode, asked []*model.Node, order Reboot
 }
 
 // enter returns the node as it would stand in the queue, unless something of its own would keep it out.
-func (s *simulation) enter(index int, n *model.Node, settings turn.Settings) (entrant, bool) {
+func (s *simulation) enter(index int, n *model.Node, settings turn.Settings, yields bool) (entrant, bool) {
 	state, request := model.ParseRebootState(n.Turn.State), model.ParseRebootRequest(n.Turn.Request)
 	e := entrant{index: index, reading: reading{settings.Parked, settings.ZoneLabel}}
 	if opens, _ := settings.Schedule.Next(s.now); opens.After(s.now) && !request.Now {
@@ -81,20 +80,23 @@ func (s *simulation) enter(index int, n *model.Node, settings turn.Settings) (en
 		s.Stalled = append(s.Stalled, Stall{Node: n.Name, Waiting: waiting})
 		return e, false
 	}
-	if state.Step == model.StepWaiting && state.Opens.IsZero() && state.Retry.IsZero() && turn.StoppedBy(settings.Mode, n, s.now) == "" {
+	if state.Step == model.StepWaiting && state.Opens.IsZero() && state.Retry.IsZero() && settings.StoppedBy(s.nodes[index].Node, s.now) == "" {
 		s.Delayed = append(s.Delayed, Stall{Node: n.Name, Waiting: state.Waiting})
 	}
+	state.Since, state.Yields = cmp.Or(state.Since, request.Since), state.Yields || yields
 	p := &e.queued
 	p.Step, p.Limit, p.Requested, p.Opens = model.StepQueued, settings.Limit, request.Since, time.Time{}
-	p.Rank, p.Expires = model.QueueRank(cmp.Or(state.Place(), request.Since), n.Name), s.now.AddDate(1, 0, 0)
+	p.Rank, p.Expires = model.QueueRank(state.Place(), n.Name), s.now.AddDate(1, 0, 0)
 	return e, true
 }
 
 // keptOut completes "waiting for ...", if a node would not join the queue when its window opens.
 func keptOut(n *model.Node, mode turn.Mode, now, opens time.Time) string {
 	switch {
+	case n.Turn.Parking.Holds(opens):
+		return turn.StoppedBy(turn.OnRequest, n, opens)
 	case !Describe("", []*model.Node{n}, now)[0].HasAgent:
-		return "an agent that runs: see bowout status --attention"
+		return "an agent: run bowout check on the node"
 	case Unable(n) != "":
 		return "other settings, since " + Unable(n)
 	case !n.Peer.Ready:

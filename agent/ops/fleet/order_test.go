@@ -23,7 +23,7 @@ func parkedFor(d time.Duration) func(model.LabelledNode) {
 	return func(n model.LabelledNode) { n.Turn.Parking = model.PauseTerms{Until: now().Add(d)}.Encode() }
 }
 
-// orderOf asks the named nodes, in that order. Those whose names begin with "night" have a window at 23:00.
+// orderOf asks the named nodes, in that order. Those whose names begin with "night" have a window at 23:00, and "busy" has a pod to wait for.
 func orderOf(tb testing.TB, limit string, nodes []model.LabelledNode, order RebootOrder) Rollout {
 	tb.Helper()
 	windows, err := turn.ParseWindows("23:00+1h")
@@ -36,7 +36,7 @@ func orderOf(tb testing.TB, limit string, nodes []model.LabelledNode, order Rebo
 	if err != nil {
 		tb.Fatal(err)
 	}
-	return forecastOrder(nodes, asked, order, func(n *model.Node) turn.Settings {
+	return forecastOrder(nodes, order.requests(asked, now()), map[string]bool{"busy": true}, func(n *model.Node) turn.Settings {
 		settings := turn.Settings{Mode: turn.OnRequest}
 		if settings.Limit, _ = model.ParseLimit(limit); strings.HasPrefix(n.Name, "night") {
 			settings.Schedule.Windows = windows
@@ -61,13 +61,14 @@ func TestTheForecastOfARollout(t *testing.T) {
 		"in the order given, the control plane last":  {"1", "m b a", nodes{well("a"), well("b"), well("m", controlPlane)}, "[b] [a] [m]"},
 		"one zone at a time":                          {"2", "a b c d e", nodes{well("a"), well("b", zone("z")), well("c"), well("d"), well("e", zone("z"))}, "[a c] [b e] [d]"},
 		"a turn under way and an older need go first": {"1", "a", nodes{well("a"), well("b", at(model.StepQueued, age(time.Hour))), well("c", at(model.StepRebooting), down), well("idle")}, "[c] [b] [a]"},
-		"a window":                  {"1", "night a m", nodes{well("a"), well("m", controlPlane), well("night")}, "[a] [m] 23:00 [night]"},
-		"a node that is down":       {"1", "a b c", nodes{well("a"), well("b"), well("c", down)}, "a:limit b:limit c:the node to be Ready"},
-		"which is parked":           {"1", "a", nodes{well("a"), well("c", down, parkedFor(time.Hour))}, "[a]"},
-		"but not until the window":  {"1", "night", nodes{well("night"), well("c", down, parkedFor(time.Hour))}, "night:limit"},
-		"a parked node is not next": {"1", "a b", nodes{well("a", parkedFor(time.Hour)), well("b")}, "[b] a:this node to be unparked"},
-		"a halt":                    {"3", "a", nodes{well("a"), well("b", at(model.StepFailed, late))}, "a:halt b:its halt"},
-		"no agent":                  {"1", "a b", nodes{worker("a"), well("b")}, "[b] a:an agent"},
+		"a pod to wait for":                           {"1", "busy a", nodes{well("a"), well("busy")}, "[a] [busy]"},
+		"a window":                                    {"1", "night a m", nodes{well("a"), well("m", controlPlane), well("night")}, "[a] [m] 23:00 [night]"},
+		"a node that is down":                         {"1", "a b c", nodes{well("a"), well("b"), well("c", down)}, "a:limit b:limit c:the node to be Ready"},
+		"which is parked":                             {"1", "a", nodes{well("a"), well("c", down, parkedFor(time.Hour))}, "[a]"},
+		"but not until the window":                    {"1", "night", nodes{well("night"), well("c", down, parkedFor(time.Hour))}, "night:limit"},
+		"a parked node is not next":                   {"1", "a b", nodes{well("a", parkedFor(time.Hour)), well("b")}, "[b] a:this node to be unparked"},
+		"a halt":                                      {"3", "a", nodes{well("a"), well("b", at(model.StepFailed, late))}, "a:halt b:its halt"},
+		"no agent":                                    {"1", "a b", nodes{worker("a"), well("b")}, "[b] a:an agent"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			rollout := orderOf(t, c.limit, c.nodes, RebootOrder{Names: strings.Fields(c.asked)})

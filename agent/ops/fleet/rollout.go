@@ -17,6 +17,10 @@ import (
 func (r *rebootRun) ask(ctx context.Context, nodes []*model.Node) error {
 	var follower Follower
 	var able []*model.Node
+	nodes, parked := r.withoutParked(nodes, time.Now())
+	if len(parked) > 0 {
+		r.say("Not asked, since they are parked: " + text.Few(parked))
+	}
 	for _, n := range nodes {
 		if why := Unable(n); why != "" && !HasRequest(n) {
 			follower.Skip(n.Name, why)
@@ -44,6 +48,18 @@ func (r *rebootRun) ask(ctx context.Context, nodes []*model.Node) error {
 		r.say("Asked " + text.Count(len(able), "node") + " to reboot. Leaving this command does not stop that; " + r.command(ActionCancel) + " does.")
 	}
 	return r.follow(ctx, &follower)
+}
+
+// withoutParked keeps a parked node only if it is asked for by name. A rollout could not end while it waited for one.
+func (o RebootOrder) withoutParked(nodes []*model.Node, now time.Time) (rest []*model.Node, parked []string) {
+	for _, n := range nodes {
+		if len(o.Names) == 0 && n.Turn.Parking.Holds(now) {
+			parked = append(parked, n.Name)
+		} else {
+			rest = append(rest, n)
+		}
+	}
+	return rest, parked
 }
 
 func (o RebootOrder) requests(nodes []*model.Node, now time.Time) []Edit {
@@ -96,9 +112,9 @@ func (r *rebootRun) follow(ctx context.Context, follower *Follower) error {
 			}
 		case <-tick.C:
 		case <-timeout:
-			return leftEarly("stopped waiting after "+r.Timeout.String(), follower)
+			return r.leftEarly("stopped waiting after "+r.Timeout.String(), follower)
 		case <-ctx.Done():
-			return leftEarly("interrupted", follower)
+			return r.leftEarly("interrupted", follower)
 		}
 	}
 }
@@ -167,9 +183,9 @@ func haltError(halts []Halt, pending []string) error {
 	return problem.Wrap(problem.RebootHalted, errors.New(strings.Join(lines, "\n")), "")
 }
 
-func leftEarly(why string, follower *Follower) error {
+func (r *rebootRun) leftEarly(why string, follower *Follower) error {
 	return problem.Wrap(problem.RolloutLeft, fmt.Errorf("%s, and the rollout goes on. Not finished: %s\n"+
-		"bowout reboot --watch follows it, bowout reboot --pause stops it for now, and bowout reboot --cancel ends it", why, text.Few(follower.With(Pending))), "")
+		"To follow it: %s\nTo end it: %s", why, text.Few(follower.With(Pending)), r.command(ActionWatch), r.command(ActionCancel)), "")
 }
 
 // shortfall is the error for the nodes that will not reboot, if there are any.

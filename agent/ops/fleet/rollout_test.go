@@ -80,7 +80,7 @@ func TestWhatANodeWaitsFor(t *testing.T) {
 		"a halt":            {[]model.LabelledNode{worker("a", at(model.StepQueued)), worker("b", at(model.StepFailed))}, 0, "queued, waiting for the halt at b to end or be released"},
 		"a silent agent":    {[]model.LabelledNode{worker("a", at(model.StepQueued))}, time.Hour, "queued, waiting for its agent, which has fallen silent: run bowout check on the node"},
 		"an answer":         {[]model.LabelledNode{worker("a", at(model.StepWaiting), asked)}, 0, "requested"},
-		"its boot":          {[]model.LabelledNode{worker("a", at(model.StepRebooting))}, 0, "rebooting, waiting for the node to come back; a halt if not back by 2026-03-04 03:30:00 UTC"},
+		"its boot":          {[]model.LabelledNode{worker("a", at(model.StepRebooting))}, 0, "rebooting, waiting for the node to come back; a halt unless over by 2026-03-04 03:30:00 UTC"},
 		"never back":        {[]model.LabelledNode{worker("a", at(model.StepRebooting))}, time.Hour, "halted: it was to be back by 2026-03-04 03:30:00 UTC, and has not reported a new boot"},
 		"back, not Ready":   {[]model.LabelledNode{worker("a", at(model.StepReturning), booted, down)}, time.Hour, "halted: it was to be back by 2026-03-04 03:30:00 UTC, and is not Ready"},
 		"a stuck drain":     {[]model.LabelledNode{worker("a", at(model.StepDraining))}, time.Hour, "halted: its drain was to be over by 2026-03-04 03:30:00 UTC, and its agent has not ended it"},
@@ -230,7 +230,7 @@ func TestEachChangeIsToldOnceAndOnlyTheFirstInTheQueueSaysWhyItWaits(t *testing.
 	}
 	if diff := cmp.Diff([]string{
 		"a: draining; the turn gives up at 2026-03-04 03:30:00 UTC", "b: queued, waiting for a (in its turn), since at most 1 may be out", "cp: queued",
-		"a: rebooted", "b: rebooting, waiting for the node to come back; a halt if not back by 2026-03-04 03:30:00 UTC", "cp: queued, waiting for b (in its turn), since at most 1 may be out",
+		"a: rebooted", "b: rebooting, waiting for the node to come back; a halt unless over by 2026-03-04 03:30:00 UTC", "cp: queued, waiting for b (in its turn), since at most 1 may be out",
 		"b: halted: it has rebooted, and /run/reboot-required is still there", "cp: queued, waiting for the halt at b to end or be released",
 	}, lines); diff != "" {
 		t.Error(diff)

@@ -35,6 +35,12 @@ func (p *Page) Rollout(r fleet.Rollout) {
 	}
 	p.newline()
 	p.para(0, fmt.Sprintf("%d of %s would get a turn.", going, text.Count(going+len(r.Stalled), "node")))
+	if len(r.Workloads) > 0 {
+		p.para(0, "Look at "+text.Count(len(r.Workloads), "workload")+" first.")
+	}
+	if len(r.Parked) > 0 {
+		p.para(0, "Not asked, since they are parked: "+text.Few(r.Parked))
+	}
 	if r.Unknown != "" {
 		p.hangingIndent(caution, "What would hold a drain up is not all known: ", r.Unknown)
 	}
