@@ -85,7 +85,7 @@ func Release(n *model.Node) Edit {
 
 // Unable says why a node's agent is known not to reboot on request, and what to do. It is empty if it may.
 func Unable(n *model.Node) string {
-	const turnOn = "set reboots: on-request, and restart the agent"
+	const turnOn = "set reboots: on-request or correct what bowout check names, and restart the agent"
 	agent, known := model.AgentOf(n)
 	switch {
 	case !known:

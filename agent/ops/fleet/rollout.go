@@ -178,7 +178,7 @@ func haltError(halts []Halt, pending []string) error {
 		lines, names = append(lines, text.Clean("the rollout has halted at "+halt.Node+": "+halt.Why)), append(names, halt.Node)
 	}
 	lines = append(lines,
-		"No other node begins a turn until that one ends. Mend the node, or run: bowout reboot --release "+strings.Join(names, " "),
+		"No other node begins a turn until that one ends. Mend the node, and if the halt stays run: bowout reboot --release "+strings.Join(names, " "),
 		"The rollout then goes on by itself, and bowout reboot --watch follows it. Not finished: "+text.Few(pending))
 	return problem.Wrap(problem.RebootHalted, errors.New(strings.Join(lines, "\n")), "")
 }

@@ -37,7 +37,7 @@ func lastingPause(nodes []fleet.Node) (last *model.PauseTerms) {
 }
 
 func haltAdvice(node string) string {
-	return "No other node begins a turn until this one ends. Mend the node, or run: bowout reboot --release " + node
+	return "No other node begins a turn until this one ends. Mend the node, and if the halt stays run: bowout reboot --release " + node
 }
 
 func needStyle(need *fleet.Need) style {
