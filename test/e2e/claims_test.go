@@ -195,11 +195,12 @@ func TestAHealthyNodeMakesOneRequestForSlots(t *testing.T) {
 	justOne := func(node *lab.Node) bool {
 		var lists, reads, reports int
 		for _, r := range node.Requests() {
-			if strings.Contains(r.URI, "labelSelector=bowout.dev") {
+			switch {
+			case strings.Contains(r.URI, "labelSelector=bowout.dev"):
 				lists++
-			} else if r.Verb == "get" && r.Resource == "nodes" {
+			case r.Verb == "get" && r.Resource == "nodes":
 				reads++
-			} else if r.IsWrite() && r.Resource == "nodes" && r.Subresource == "status" {
+			case r.IsWrite() && r.Resource == "nodes" && r.Subresource == "status":
 				reports++
 			}
 		}
