@@ -223,15 +223,21 @@ func TestAVolumeThatOutlivesItsPodIsLeftToTheRebootAndNamed(t *testing.T) {
 }
 
 func TestADaemonSetThatPutsNoPodOnTheNodeIsNotWaitedFor(t *testing.T) {
-	r := rebooting(t)
-	r.options.Reboots.Soak = 0
-	r.bootAgain(pass.SentinelSeen{})
-	r.send(r.removePod("logs"))
-	r.run(15 * s)
-	r.wantStep(model.StepReturning, "default/logs to have a pod here")
-	r.run(10 * s)
-	wantEqual(r, "in its turn", r.inTurn(), false)
-	wantEqual(r, "having named it", r.told("no pod here any more: default/logs"), true)
+	for waiting, priority := range map[string]string{"default/logs to have a pod here": "", "the node to be restored": "system-node-critical"} {
+		r := rebooting(t)
+		r.options.Reboots.Soak = 0
+		r.send(r.changePod("logs", func(p *model.Pod) { p.PriorityClass = priority }))
+		r.shutDown(time.Minute)
+		r.exit(r.wantStops("logs"))
+		r.reboot()
+		r.send(pass.SentinelSeen{})
+		r.changeNode(func(n *model.Node) { n.BootID = "boot-2" })
+		r.run(15 * s)
+		r.wantStep(model.StepReturning, waiting)
+		r.run(10 * s)
+		wantEqual(r, "in its turn", r.inTurn(), false)
+		wantEqual(r, "having named it", r.told("no pod here any more: default/logs"), true)
+	}
 }
 
 func TestOnlyARequestByNameOverridesACordonAndNoneADrainUnderWay(t *testing.T) {

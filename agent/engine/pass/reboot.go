@@ -6,6 +6,10 @@ import (
 	"bowout/agent/model"
 )
 
+// DaemonSetTimeout is how long a DaemonSet gets to put a pod on a node that is Ready after its turn's reboot.
+// One that does not has been deleted, or no longer selects the node. A kubelet's credentials cannot ask it.
+const DaemonSetTimeout = 20 * time.Second
+
 // ClaimKind says which of a node's two claims a request is for. The answer repeats it.
 type ClaimKind int
 

@@ -12,9 +12,6 @@ import (
 	"bowout/agent/text"
 )
 
-// daemonSetTimeout is how long a DaemonSet gets to put a pod on a Ready node. After that it has been deleted, or no longer selects it.
-const daemonSetTimeout = 20 * time.Second
-
 // recovery follows what a turn has disturbed until it is well again.
 //
 // The node must be well for a whole soak. Its workloads must have been whole before the soak and again after it, but need
@@ -105,7 +102,7 @@ func (r *recovery) awaitDaemonSets(p *pass.Pass, f facts) (absent []string, over
 	if _, absent = perNodeNotBack(f); len(absent) == 0 {
 		return nil, true
 	}
-	return absent, p.DueOrWake(r.readySince.Add(daemonSetTimeout))
+	return absent, p.DueOrWake(r.readySince.Add(pass.DaemonSetTimeout))
 }
 
 // perNodeNotBack sorts out those that were Ready before the reboot and are not now. absent are DaemonSets with no pod here.

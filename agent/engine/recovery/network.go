@@ -1,6 +1,7 @@
 package recovery
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -27,6 +28,8 @@ type boot struct {
 	drainedAt time.Time
 	seenAt    time.Time
 	proxy     proxy
+	// readyAt is when the kubelet first reported Ready from this boot.
+	readyAt time.Time
 }
 
 // proxy is what is known of kube-proxy since the boot. Its pod is Ready before its rules are written.
@@ -75,7 +78,7 @@ func (r *Recovery) AwaitNetwork(p *pass.Pass, progress pass.Progress, view pass.
 	if r.boot == nil {
 		return false
 	}
-	missing := r.boot.missing(progress.Pods, r.Policy, view.Node)
+	missing := r.boot.missing(progress.Pods, r.Policy, r.awaitDaemonSets(p, view.Node))
 	hasProxy := slices.ContainsFunc(progress.Pods, func(pod *model.Pod) bool { return pod.ServiceProxy() && !pod.Finished })
 	if view.Record != nil && view.Listed && len(missing) == 0 && hasProxy && r.boot.proxy.await(p) {
 		missing = []string{"kube-proxy's health check"}
@@ -95,8 +98,23 @@ func (r *Recovery) AwaitNetwork(p *pass.Pass, progress pass.Progress, view pass.
 	return false
 }
 
+// awaitDaemonSets reports whether one that has no pod on the node is still waited for. In a turn
+// the rest of the cluster is up, so its controller is not just slow.
+func (r *Recovery) awaitDaemonSets(p *pass.Pass, n *model.Node) bool {
+	b := r.boot
+	if n.Marks.Tainted { // one that these credentials cannot lift is reported as that
+		return false
+	}
+	inTurn := model.Involves(b.record, func(t model.Traits) bool { return t.EndsInReboot })
+	if !inTurn || !n.Ready() || n.BootID != r.BootID {
+		return true
+	}
+	b.readyAt = cmp.Or(b.readyAt, p.Now)
+	return !p.DueOrWake(b.readyAt.Add(pass.DaemonSetTimeout))
+}
+
 // missing names what the node needs before it takes traffic.
-func (b *boot) missing(pods []*model.Pod, policy plan.Policy, n *model.Node) (names []string) {
+func (b *boot) missing(pods []*model.Pod, policy plan.Policy, awaitsAbsent bool) (names []string) {
 	var present []string
 	for _, pod := range pods {
 		if pod.Finished || pod.Terminating() || !pod.PerNode() || plan.TierOf(pod, policy) < model.NodeCritical || pod.Exempt() {
@@ -110,8 +128,7 @@ func (b *boot) missing(pods []*model.Pod, policy plan.Policy, n *model.Node) (na
 		}
 	}
 	for _, workload := range b.record.PerNode {
-		// A taint that these credentials cannot lift is reported as that.
-		if workload.Critical && !slices.Contains(present, workload.String()) && !n.Marks.Tainted {
+		if workload.Critical && !slices.Contains(present, workload.String()) && awaitsAbsent {
 			names = append(names, workload.String())
 		}
 	}
