@@ -226,7 +226,7 @@ func TestADaemonSetThatPutsNoPodOnTheNodeIsNotWaitedFor(t *testing.T) {
 	for waiting, priority := range map[string]string{"default/logs to have a pod here": "", "the node to be restored": "system-node-critical"} {
 		r := rebooting(t)
 		r.options.Reboots.Soak = 0
-		r.send(r.changePod("logs", func(p *model.Pod) { p.PriorityClass = priority }))
+		r.send(pass.Identified{Node: "worker-1", Kubelet: true}, r.changePod("logs", func(p *model.Pod) { p.PriorityClass = priority }))
 		r.shutDown(time.Minute)
 		r.exit(r.wantStops("logs"))
 		r.reboot()
