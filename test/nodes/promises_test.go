@@ -25,7 +25,7 @@ func promises() []promise {
 		{"kept-pods", 1, false, podsThatNothingWouldMakeAgainComeBackWithTheirData},
 		{"crash-and-bypass", 1, false, neitherACrashNorAShutdownThatSkipsLogindCostsTheOrder},
 		{"power-cut", 2, true, aWholeClusterPowersOffAndStartsAgainUnaided},
-		{"turns", 2, true, everyWorkerRebootsInTurnAndNoRequestFails},
+		{"turns", 2, true, everyWorkerRebootsInTurn},
 	}
 }
 
