@@ -138,7 +138,7 @@ type Agent struct {
 	Rebooter Rebooter
 	Hooks    Hooks
 	// ProbeProxy is called only on a node that has a kube-proxy pod.
-	ProbeProxy func(ctx context.Context) pass.ProxyProbed
+	ProbeProxy func(ctx context.Context, probe pass.ProbeProxy) pass.ProxyProbed
 	// FindCloud returns the cloud to listen to, or nil if there is none. It is
 	// called at the start with no provider ID, and then with the Node's.
 	FindCloud func(providerID string) Cloud

@@ -65,7 +65,7 @@ func (l *actor) startEffect(ctx context.Context, effect pass.Effect) {
 		l.tasks.CancelKind("in pause")
 		ask("pause", "", func(ctx context.Context) pass.Event { return l.Pauser.Resume(ctx) })
 	case pass.ProbeProxy:
-		ask("proxy", "", func(ctx context.Context) pass.Event { return l.ProbeProxy(ctx) })
+		ask("proxy", "", func(ctx context.Context) pass.Event { return l.ProbeProxy(ctx, e) })
 	case pass.Surge:
 		ask("surge", e.UID, func(ctx context.Context) pass.Event {
 			return pass.Surged{Surge: e, Answer: l.Cluster.Surge(ctx, e)}

@@ -181,17 +181,43 @@ func TestANeighbourWithAHookWaitsForAPauseOrThePauseForIt(t *testing.T) {
 	}
 }
 
-func TestPodsThatMayShareABudgetDoNotWaitLongForAPause(t *testing.T) {
+func TestPodsThatMayShareABudgetLeaveItTimeWhileTheyWaitForAPause(t *testing.T) {
 	for _, unbudgeted := range []bool{false, true} {
-		r := newRig(t, byDefault(engine.Options{}), app("a"), app("b"), with(hooked("worker", 0), func(p *model.Pod) { p.Grace = time.Hour }))
+		web := func(name string) *model.Pod {
+			return with(app(name), func(p *model.Pod) { p.Owner.Name, p.Owner.UID = "web", "web" })
+		}
+		r := newRig(t, byDefault(engine.Options{}), web("a"), web("b"), web("c"), with(hooked("worker", 0), func(p *model.Pod) { p.Grace = time.Hour }))
 		r.shutDown(2 * time.Minute)
 		r.accept(r.wantStops("worker"))
-		a, b := replica("a"), replica("b")
-		a.Unbudgeted, b.Unbudgeted = unbudgeted, unbudgeted
-		r.found(a, b)
-		r.pass(3 * s)
-		r.wantStops(map[bool]string{false: "a b"}[unbudgeted])
+		backends := []model.Backend{replica("a"), replica("b"), replica("c")}
+		for i := range backends {
+			backends[i].Unbudgeted = unbudgeted
+		}
+		r.found(backends...)
+		stops, after := next[pass.Stop](r)
+		if r.accept(stops); unbudgeted {
+			wantEqual(r, "the wait with no budget", after, 106501*ms)
+		} else {
+			wantEqual(r, "the wait of the first of three", after, 46500*ms)
+			wantEqual(r, "the pods that go then", len(stops), 1)
+		}
+		wantEqual(r, "the first one's handover", r.pod("a").HandoverEnd, pass.HandoverCut)
+		wantEqual(r, "warnings", r.said("allowed no pause"), 1)
 	}
+}
+
+func TestTheRoutesTimeCountsFromWhenThePodIsSeenToHaveLeft(t *testing.T) {
+	r := newRig(t, byDefault(engine.Options{}), app("web"))
+	r.shutDown(2 * time.Minute)
+	r.found(replica("web"))
+	r.pause(0, 20*s)
+	r.accept(r.wantStops("web"))
+	listed := ready("web")
+	listed.Here = []string{"web"}
+	r.send(listed)
+	r.pass(5 * s)
+	r.send(ready("web"))
+	r.resume(2 * s)
 }
 
 func TestABudgetThatIsShortOfTimeLosesItsHandovers(t *testing.T) {

@@ -90,6 +90,9 @@ func nodeOf(n *corev1.Node) *model.Node {
 		Shape: model.Shape{HasLabels: len(n.Labels) > 0, HasAnnotations: len(n.Annotations) > 0},
 	}
 	node.GPUs, node.Rancher = hasGPUs(n), managedByRancher(n)
+	if i := slices.IndexFunc(n.Status.Addresses, func(a corev1.NodeAddress) bool { return a.Type == corev1.NodeInternalIP }); i >= 0 {
+		node.IPv6 = strings.Contains(n.Status.Addresses[i].Address, ":")
+	}
 	node.KubeletEmbedded = strings.Contains(n.Status.NodeInfo.KubeletVersion, "+k3s") || has(n.Labels, "microk8s.io/cluster")
 	node.Turn, node.Peer = model.TurnMarksOf(n.Labels, n.Annotations), factsOf(n)
 	if value, ok := n.Labels[corev1.LabelNodeExcludeBalancers]; ok {

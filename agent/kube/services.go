@@ -114,22 +114,27 @@ func (c *Client) objects(ctx context.Context, namespace string) model.Objects {
 	}
 }
 
-// FollowEndpoints reports each change in whether a Service is known to have a ready endpoint on another node, until ctx ends.
+// FollowEndpoints reports each change in where a Service's requests go, until ctx ends.
 func (c *Client) FollowEndpoints(ctx context.Context, follow pass.FollowEndpoints, report func(pass.Event)) {
 	node, _ := c.nodeName(ctx) // known since the drain began
-	for was := false; ; {
+	for last := (pass.EndpointsSeen{}); ; {
 		service, wait := model.Service{Namespace: follow.Namespace, Name: follow.Service}, endpointPoll
-		if err := c.readEndpoints(ctx, &service); err != nil {
-			wait = conn.RetryDelay(err, 3, true)
+		err := c.readEndpoints(ctx, &service)
+		seen := pass.EndpointsSeen{Service: follow, Elsewhere: service.ServedElsewhere(node)}
+		for _, endpoint := range service.Endpoints {
+			if endpoint.Ready && endpoint.Node == node {
+				seen.Here = append(seen.Here, endpoint.Pod)
+			}
 		}
-		served := service.ServedElsewhere(node)
-		if served != was && ctx.Err() == nil {
-			report(pass.EndpointsSeen{Service: follow, Elsewhere: served})
-		}
-		if was = served; served {
+		if err != nil {
+			seen.Here, wait = last.Here, conn.RetryDelay(err, 3, true)
+		} else if seen.Elsewhere && len(seen.Here) == 0 {
 			wait *= 2
 		}
-		if !task.Sleep(ctx, wait) {
+		if changed := seen.Elsewhere != last.Elsewhere || !slices.Equal(seen.Here, last.Here); changed && ctx.Err() == nil {
+			report(seen)
+		}
+		if last = seen; !task.Sleep(ctx, wait) {
 			return
 		}
 	}

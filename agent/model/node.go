@@ -16,6 +16,8 @@ type Node struct {
 	GPUs bool
 	// Rancher is true if Rancher manages the Node.
 	Rancher bool
+	// IPv6 is true if that is the family of its first internal address.
+	IPv6 bool
 	// KubeletEmbedded is true if the Node shows a distribution whose kubelet is part of a larger program.
 	KubeletEmbedded bool
 	// Held is true if an operator has set bowout.dev/hold.

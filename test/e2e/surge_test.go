@@ -267,7 +267,11 @@ func TestAKubeletsCredentialsAreEnoughForAHandoverButNotASurge(t *testing.T) {
 
 	awaiting, done := context.WithCancel(t.Context())
 	defer done()
-	go client.FollowEndpoints(awaiting, pass.FollowEndpoints{Namespace: s.Namespace, Service: "web"}, func(pass.Event) { done() })
+	go client.FollowEndpoints(awaiting, pass.FollowEndpoints{Namespace: s.Namespace, Service: "web"}, func(event pass.Event) {
+		if seen, _ := event.(pass.EndpointsSeen); seen.Elsewhere && len(seen.Here) == 0 {
+			done()
+		}
+	})
 	lab.Consistently(t, quietPeriod, "the wait to outlast an endpoint on this node", func() bool { return awaiting.Err() == nil })
 	lab.AssertUntouched(t, s.Pods("web"), s.Pods("worker"))
 	giveAddress(s.Deploy(lab.Workload{Name: "other", On: s.Spare})[0], "198.51.100.2")

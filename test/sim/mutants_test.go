@@ -39,7 +39,7 @@ func TestTheSimulationCatchesEachBrokenPromise(t *testing.T) {
 		"a budget's pace ignored":       {"costs nothing.* against the budget", "agent/engine/drain/handover.go", "needed += budget.pace * 5 / 4", "needed += 0"},
 		"a singleton run twice":         {"costs nothing.* beside its replacement", "agent/engine/plan/handover.go", "wouldRunTwice := backend.Sole &&", "wouldRunTwice := false &&"},
 		"a crash waits for the pause":   {"costs nothing.* has crashed", "agent/engine/drain/handover_pause.go", `case h.exited != "":`, "case false:"},
-		"a replacement that has gone":   {"promise 6.* handed over", "agent/engine/drain/handover_pause.go", "if h.state != paused {", "if h.state != paused || !e.Elsewhere {"},
+		"a replacement that has gone":   {"promise 6.* handed over", "agent/engine/drain/handover_pause.go", "if seen == nil {", "if seen == nil || !e.Elsewhere {"},
 
 		"a bare pod evicted":               {"promise 8.*bare.* is evicted", "agent/engine/plan/kept.go", "case pod.Unmanaged() && policy.Unmanaged != EvictPods:", "case false:"},
 		"an annotated emptyDir evicted":    {"promise 8.*precious.* is evicted", "agent/engine/plan/kept.go", `case pod.Annotations[model.SafeToEvictKey] == "false":`, "case false:"},

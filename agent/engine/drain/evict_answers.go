@@ -30,7 +30,7 @@ func (ev *evictor) answered(p *pass.Pass, pod *pod, e pass.Answered) {
 		p.Warn(pass.NoteCause, problem.Warn(answer.Code, pod.ID()+" is deleted with no DisruptionTarget condition, so a Job may count that as a failure: "+answer.Detail, ""))
 	}
 	if answer.Kind == pass.Accepted && !e.Stop.DryRun {
-		ev.handover.letSignal(p)
+		ev.handover.evicted(p, pod)
 	}
 	switch {
 	case pod.state != requested || how != pod.requests.method || e.Stop.DryRun != pod.requests.dryRun:

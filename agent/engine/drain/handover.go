@@ -22,6 +22,8 @@ const (
 	shortPause = 2 * pass.RouteTime
 	// beginTimeout is how long a pod that may lose by it waits for a pause to begin.
 	beginTimeout = 3 * time.Second
+	// guessedPace stands for a budget's pace until one of its pods has been refused.
+	guessedPace = 30 * time.Second
 )
 
 // handover pauses the kubelet so that evicted pods go on serving, and knows their Services. Of a pod it owns traffic.
@@ -30,11 +32,13 @@ type handover struct {
 	pause
 
 	// The rest is of the present run. off is true once the kubelet could not be paused, or must not be.
-	off             bool
-	servicesFailure problem.Problem
+	off                     bool
+	servicesFailure, missed problem.Problem
 }
 
-func (h *handover) endRun() { h.off, h.servicesFailure = false, problem.Problem{} }
+func (h *handover) endRun() {
+	h.off, h.servicesFailure, h.missed = false, problem.Problem{}, problem.Problem{}
+}
 
 func (h *handover) longest() time.Duration { return h.run.situation.Handover(h.options.Policy) }
 
@@ -49,13 +53,16 @@ func (h *handover) wants(pod due, now time.Time) bool {
 	if pod.entry.NoTimeToHandOver || pod.hard && h.evictBy(pod).Sub(now) < pass.ShortestPause {
 		return false
 	}
-	if since := pod.traffic.waitsSince; !since.IsZero() && !now.Before(since.Add(beginTimeout)) && h.mayBePaced(pod) {
-		return false
-	}
 	if pod.traffic.pending(now) {
 		return pod.Annotations[model.HandoverKey] != "false"
 	}
-	return situation.JudgeHandover(h.options.Policy, &pod.Pod, pod.traffic.Backend) == plan.HandsOver
+	until := h.waitUntried(pod)
+	return h.needs(pod.pod) && (until.IsZero() || now.Before(until))
+}
+
+// needs reports whether the pod's requests would gain by a pause.
+func (h *handover) needs(pod *pod) bool {
+	return h.run.situation.JudgeHandover(h.options.Policy, &pod.Pod, pod.traffic.Backend) == plan.HandsOver
 }
 
 // evictBy is the latest time for a pod's eviction that keeps its grace, and leaves its budget the time for the pods behind it.
@@ -74,11 +81,38 @@ func (h *handover) evictBy(pod due) time.Time {
 	return when.Earlier(by, pod.entry.LastSafe.Add(-needed))
 }
 
-// mayBePaced reports whether a pod that has not been tried may share a budget with another. How much time they need is then not known.
-func (h *handover) mayBePaced(pod due) bool {
-	return pod.hard && pod.requests.sent.IsZero() && !pod.traffic.Unbudgeted && slices.ContainsFunc(h.run.due, func(other due) bool {
-		return other.pod != pod.pod && other.Namespace == pod.Namespace && other.evictable() && !other.state.granted() && !other.traffic.Unbudgeted
-	})
+// mayNeed is the time that a budget may need for the pods behind one that has not been tried. Until one is refused nothing shows
+// their pace, and without the right to list budgets not even whether they have one.
+func (h *handover) mayNeed(pod due) (needed time.Duration) {
+	if !pod.hard || !pod.requests.sent.IsZero() || pod.traffic.Unbudgeted {
+		return 0
+	}
+	for _, other := range slices.Backward(h.run.due) {
+		switch {
+		case other.pod == pod.pod:
+			return needed
+		case other.Namespace != pod.Namespace || !other.evictable() || other.state.granted() || other.traffic.Unbudgeted:
+		case other.Owner != pod.Owner:
+			needed += guessedPace / 4 // they seldom share one
+		case other.replacedOnceGone():
+			needed += guessedPace + other.Grace
+		default:
+			needed += guessedPace
+		}
+	}
+	return needed
+}
+
+// waitUntried is when a pod stops waiting for a pause to begin, for the sake of the pods behind it, or zero.
+func (h *handover) waitUntried(pod due) time.Time {
+	if pod.traffic.waitsSince.IsZero() {
+		return time.Time{}
+	}
+	needed := h.mayNeed(pod)
+	if needed == 0 {
+		return time.Time{}
+	}
+	return when.Later(pod.traffic.waitsSince.Add(beginTimeout), pod.entry.LastSafe.Add(-needed-pass.ShortestPause))
 }
 
 // handOver pauses the kubelet for the pods whose eviction awaits that. hooked are pods that need no handover, and whose
@@ -90,6 +124,7 @@ func (h *handover) handOver(p *pass.Pass, pods, hooked []due) (hookedWait bool) 
 	for _, pod := range slices.Concat(pods, hooked) {
 		pod.traffic.waitsSince = cmp.Or(pod.traffic.waitsSince, p.Now)
 		p.WakeAt(pod.traffic.waitsSince.Add(beginTimeout))
+		p.WakeAt(h.waitUntried(pod))
 	}
 	members := make([]*pod, len(pods))
 	for i, pod := range pods {
@@ -134,7 +169,7 @@ func (h *handover) mayLinger(p *pass.Pass, members []*pod) bool {
 		case pod.state.granted() || !pod.evictable():
 		case !r.sent.IsZero():
 			budgetWaits[pod.Namespace] = budgetWaits[pod.Namespace] || r.pacedBy != nil || pod.state == requested
-		case h.mayBePaced(pod):
+		case pod.hard && h.mayNeed(pod) > 0 && pod.entry.LastSafe.Add(-h.mayNeed(pod)).Sub(p.Now) < h.longest()+pass.ShortestPause:
 			return false
 		default:
 			hurry = when.Soonest(hurry, by)

@@ -50,12 +50,21 @@ type pause struct {
 	deadline time.Time
 	// resumedAt is when the last pause ended.
 	resumedAt time.Time
-	// servedSince is zero for a Service unless it has a ready endpoint elsewhere now.
-	servedSince map[pass.FollowEndpoints]time.Time
+	// services are those of the members.
+	services map[pass.FollowEndpoints]*endpoints
 	// notBefore is the earliest time for the next pause.
 	notBefore time.Time
 	retry     pass.Retry
 	failure   problem.Problem
+}
+
+// endpoints is what a pause has seen of a Service.
+type endpoints struct {
+	// servedSince is zero unless it has a ready endpoint elsewhere now.
+	servedSince time.Time
+	// here names the pods of this node that it has routed to since changedAt.
+	here      []string
+	changedAt time.Time
 }
 
 // holdsKubelet reports whether the kubelet may be paused.
@@ -71,7 +80,7 @@ func (h *pause) begin(p *pass.Pass, r *run, members []*pod, limit time.Time) {
 	if !p.DueOrWake(h.notBefore) {
 		return
 	}
-	*h = pause{state: pausing, owner: r, members: members, limit: limit, deadline: r.deadline, resumedAt: h.resumedAt, servedSince: map[pass.FollowEndpoints]time.Time{}}
+	*h = pause{state: pausing, owner: r, members: members, limit: limit, deadline: r.deadline, resumedAt: h.resumedAt, services: map[pass.FollowEndpoints]*endpoints{}}
 	p.Do(pass.PauseKubelet{Until: limit})
 }
 
@@ -85,7 +94,7 @@ func (h *handover) began(p *pass.Pass, e pass.KubeletPaused) {
 	p.Tell(pass.NoteWaiting, "paused the kubelet for at most %s, so that %s can hand over", text.Brief(h.limit.Sub(p.Now)), text.Count(len(h.members), "pod"))
 	var await pass.AwaitExit
 	for _, pod := range slices.Concat(h.pods.live, h.pods.exited) {
-		if pod.state.granted() {
+		if pod.state.granted() || pod.RestartPolicy == "Never" {
 			await.Stopping = append(await.Stopping, pod.UID)
 		}
 	}
@@ -94,11 +103,21 @@ func (h *handover) began(p *pass.Pass, e pass.KubeletPaused) {
 
 // sending takes in that a pod's request is about to be sent.
 func (h *handover) sending(p *pass.Pass, pod due) {
-	switch {
-	case h.awaits(pod.pod):
+	if h.awaits(pod.pod) {
 		pod.traffic.sentIn, h.lastSent = h.since, p.Now
-	case pod.requests.sent.IsZero():
+	} else if pod.requests.sent.IsZero() {
 		h.letSignal(p)
+	}
+}
+
+// evicted takes in an accepted eviction, and says so if the pod has had to go without the pause that it waited for.
+func (h *handover) evicted(p *pass.Pass, pod *pod) {
+	h.letSignal(p)
+	inPause := h.state != unpaused && slices.Contains(h.members, pod)
+	if h.run != nil && !h.off && !inPause && !pod.traffic.waitsSince.IsZero() && len(pod.traffic.Services) > 0 && h.needs(pod) {
+		pod.status.HandoverEnd = pass.HandoverCut
+		p.WarnOnce(pass.NoteWaiting, &h.missed, problem.Warn(problem.HandoverTimedOut,
+			"requests may fail, since other pods or the time left allowed no pause for "+pod.ID(), "give it a preStop sleep and a second replica"))
 	}
 }
 
@@ -107,9 +126,9 @@ func (h *pause) letSignal(p *pass.Pass) { h.notBefore = when.Later(h.notBefore, 
 
 func (h *pause) followEndpoints(p *pass.Pass) {
 	for _, pod := range h.members {
-		for _, service := range pod.awaitedServices() {
-			if _, followed := h.servedSince[service]; !followed {
-				h.servedSince[service] = time.Time{}
+		for _, service := range pod.services() {
+			if h.services[service] == nil {
+				h.services[service] = &endpoints{}
 				p.Do(service)
 			}
 		}
@@ -117,11 +136,15 @@ func (h *pause) followEndpoints(p *pass.Pass) {
 }
 
 func (h *pause) seeEndpoints(p *pass.Pass, e pass.EndpointsSeen) {
-	if h.state != paused {
+	seen := h.services[e.Service]
+	if seen == nil {
 		return
 	}
-	if h.servedSince[e.Service] = (time.Time{}); e.Elsewhere {
-		h.servedSince[e.Service] = p.Now
+	if seen.servedSince = cmp.Or(seen.servedSince, p.Now); !e.Elsewhere {
+		seen.servedSince = time.Time{}
+	}
+	if !slices.Equal(seen.here, e.Here) {
+		seen.here, seen.changedAt = e.Here, p.Now
 	}
 }
 
@@ -221,11 +244,14 @@ func (h *handover) handedOver(p *pass.Pass, pod *pod) bool {
 	if t.NoReplacement == "" && len(t.Services) == 0 && t.Unread {
 		return false
 	}
-	for _, service := range pod.awaitedServices() {
-		if h.servedSince[service].IsZero() {
+	for _, service := range pod.services() {
+		seen := h.services[service]
+		if seen == nil || slices.Contains(seen.here, pod.Name) || t.NoReplacement == "" && seen.servedSince.IsZero() {
 			return false
 		}
-		last = when.Later(last, h.servedSince[service])
+		if last = when.Later(last, seen.changedAt); t.NoReplacement == "" {
+			last = when.Later(last, seen.servedSince)
+		}
 	}
 	// An agent that hung past the limit has not seen the pod serve that long.
 	at := last.Add(h.routeTime(pod))

@@ -47,10 +47,7 @@ func (h *handover) routeTime(pod *pod) time.Duration {
 	return h.run.situation.RouteTime(h.options.Policy, pod.traffic.Backend)
 }
 
-func (pod *pod) awaitedServices() (services []pass.FollowEndpoints) {
-	if pod.traffic.NoReplacement != "" {
-		return nil
-	}
+func (pod *pod) services() (services []pass.FollowEndpoints) {
 	for _, name := range pod.traffic.Services {
 		services = append(services, pass.FollowEndpoints{Namespace: pod.Namespace, Service: name})
 	}

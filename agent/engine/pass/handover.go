@@ -52,7 +52,7 @@ type KubeletPaused struct {
 
 // AwaitExit waits until a container has exited that a running kubelet would see to.
 type AwaitExit struct {
-	// Stopping holds the UIDs of the pods whose containers are meant to exit.
+	// Stopping holds the UIDs of the pods whose containers are not to be started again.
 	Stopping []string
 }
 
@@ -68,14 +68,19 @@ type KubeletResumed struct{ Failure problem.Problem }
 // FollowEndpoints follows a Service through any failure.
 type FollowEndpoints struct{ Namespace, Service string }
 
-// EndpointsSeen reports a change in whether that is known to have a ready endpoint on another node.
+// EndpointsSeen reports a change in that.
 type EndpointsSeen struct {
-	Service   FollowEndpoints
+	Service FollowEndpoints
+	// Elsewhere is true if it is known to have a ready endpoint on another node. Here names those on this one.
 	Elsewhere bool
+	Here      []string
 }
 
 // ProbeProxy asks this host's kube-proxy whether it forwards requests.
-type ProbeProxy struct{}
+type ProbeProxy struct {
+	// IPv6 is true if that is the family of the Node's first address.
+	IPv6 bool
+}
 
 // ProxyProbed is the result of a ProbeProxy.
 type ProxyProbed struct{ Answered, Healthy bool }

@@ -40,7 +40,7 @@ type proxy struct {
 }
 
 // await reports whether kube-proxy is still to be waited for.
-func (x *proxy) await(p *pass.Pass) bool {
+func (x *proxy) await(p *pass.Pass, n *model.Node) bool {
 	if x.since.IsZero() {
 		x.since, x.next = p.Now, p.Now
 	}
@@ -50,7 +50,7 @@ func (x *proxy) await(p *pass.Pass) bool {
 	}
 	if due := p.DueOrWake(x.next); due && !x.next.IsZero() {
 		x.next = time.Time{}
-		p.Do(pass.ProbeProxy{})
+		p.Do(pass.ProbeProxy{IPv6: n.IPv6})
 	}
 	return true
 }
@@ -80,7 +80,7 @@ func (r *Recovery) AwaitNetwork(p *pass.Pass, progress pass.Progress, view pass.
 	}
 	missing := r.boot.missing(progress.Pods, r.Policy, r.awaitDaemonSets(p, view.Node))
 	hasProxy := slices.ContainsFunc(progress.Pods, func(pod *model.Pod) bool { return pod.ServiceProxy() && !pod.Finished })
-	if view.Record != nil && view.Listed && len(missing) == 0 && hasProxy && r.boot.proxy.await(p) {
+	if view.Record != nil && view.Listed && len(missing) == 0 && hasProxy && r.boot.proxy.await(p, view.Node) {
 		missing = []string{"kube-proxy's health check"}
 	}
 	if view.Record == nil || view.Listed && len(missing) == 0 {
