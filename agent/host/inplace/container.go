@@ -33,7 +33,7 @@ func (s podStop) stopContainer(ctx context.Context, t target) exit {
 	if err == nil || t.Scope == "" {
 		if err = s.stopByRuntime(ctx, t, killAt); err == nil {
 			// The runtime's word that it has stopped the container stands unless it takes it back.
-			if ended, seen, err = s.askExit(ctx, t, askTimeout); seen || err != nil {
+			if ended, seen, err = s.awaitExit(ctx, t, time.Now().Add(recordTimeout)); seen || err != nil {
 				return ended
 			}
 			err = errors.New("the runtime says that it still runs")
@@ -70,6 +70,19 @@ func (s podStop) stopByRuntime(ctx context.Context, t target, killAt time.Time) 
 	ctx, cancel := context.WithTimeout(ctx, grace+killTimeout)
 	defer cancel()
 	return s.client.Stop(ctx, t.ID, grace)
+}
+
+// recordTimeout is how long a busy runtime may go on listing a container as running, once it has found its process gone.
+const recordTimeout = time.Second
+
+// awaitExit asks until the runtime says that a container no longer runs, fails, or the time has come.
+func (s podStop) awaitExit(ctx context.Context, t target, until time.Time) (ended exit, seen bool, err error) {
+	for {
+		ended, seen, err = s.askExit(ctx, t, askTimeout)
+		if seen || err != nil || time.Now().After(until) || !task.Sleep(ctx, 50*time.Millisecond) {
+			return ended, seen, err
+		}
+	}
 }
 
 // askExit reports whether the runtime says that a container no longer runs.

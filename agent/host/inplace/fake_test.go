@@ -63,6 +63,8 @@ type fakeContainer struct {
 	deaf     bool
 	code     int32
 	finished time.Time
+	// lag is how long the runtime takes to record its exit.
+	lag time.Duration
 }
 
 // newNode also runs the test beside the others.
@@ -188,7 +190,7 @@ func (c *fakeContainer) receive(signal syscall.Signal) {
 }
 
 func (c *fakeContainer) state() runtimeapi.ContainerState {
-	if c.finished.IsZero() {
+	if c.finished.IsZero() || c.lag > 0 && time.Since(c.finished) < c.lag {
 		return runtimeapi.ContainerState_CONTAINER_RUNNING
 	}
 	return runtimeapi.ContainerState_CONTAINER_EXITED

@@ -241,3 +241,13 @@ func TestAHookThatTheKubeletBeganIsNotBegunAgain(t *testing.T) {
 		})
 	}
 }
+
+func TestAnExitThatTheRuntimeRecordsLateIsSeen(t *testing.T) {
+	n := newNode(t)
+	n.noScopes = true
+	n.addPod("web", &fakeContainer{name: "app", code: 3, lag: 300 * time.Millisecond})
+	got := n.takenOver().StopInPlace(t.Context(), pass.StopInPlace{UID: "web", Grace: time.Hour})
+	if diff := cmp.Diff(pass.StoppedInPlace{UID: "web", ExitCode: 3, HasExitCode: true}, got); diff != "" {
+		t.Error(diff)
+	}
+}
