@@ -281,3 +281,14 @@ func TestALookUpThatAnOutageCostIsMadeAgain(t *testing.T) {
 	r.found(replica("web"))
 	r.pause(0, 20*s)
 }
+
+func TestAPauseDoesNotRenewTheWaitForAPodThatWasGivenUpOn(t *testing.T) {
+	r := newRig(t, byDefault(engine.Options{}), app("stuck"), with(app("web"), func(p *model.Pod) { p.Pinned = true }))
+	r.shutDown(2 * time.Minute)
+	r.found()
+	r.accept(r.wantStops("stuck"))
+	r.pass(20 * s)
+	r.found(replica("web"))
+	r.pause(0, 20*s)
+	r.wantStops("web")
+}

@@ -90,6 +90,8 @@ type Pod struct {
 	Stopped bool `json:"Stopped"`
 	// Unconfirmed is true if a stop in place was not seen to work.
 	Unconfirmed bool `json:"Unconfirmed"`
+	// GivenUp is true if the drain has stopped waiting for its exit.
+	GivenUp bool `json:"-"`
 	// Killed is true if a container of a terminating pod ended by SIGKILL, and not for lack of memory.
 	Killed bool `json:"Killed"`
 	// ExitCode is the highest among the containers of a terminating pod, if HasExitCode.

@@ -24,8 +24,8 @@ type kubelet struct {
 	// forAll is the scope of the take-over that stopped it.
 	forAll bool
 	// pause is nil unless its process is paused.
-	pause                              *pause
-	firstPausedAt, pausedAt, resumedAt time.Time
+	pause               *pause
+	pausedAt, resumedAt time.Time
 	// pausedBy ended the last pause, or began it. silentSince is when the kubelet last ran for long before that.
 	pausedBy    *process
 	silentSince time.Time

@@ -1,7 +1,6 @@
 package sim
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -80,7 +79,6 @@ func (k pauser) Pause(ctx context.Context, e pass.PauseKubelet) pass.KubeletPaus
 		w.see("second pause", !w.kubelet.resumedAt.IsZero())
 		paused := &pause{since: time.Now(), by: k.process}
 		w.kubelet.pause, w.kubelet.pausedAt = paused, paused.since
-		w.kubelet.firstPausedAt = cmp.Or(w.kubelet.firstPausedAt, paused.since)
 		if w.chance(0.05) {
 			w.after(100*time.Millisecond, w.crash)
 		}

@@ -11,13 +11,14 @@ import (
 
 	"bowout/agent/engine/plan"
 	"bowout/agent/model"
+	"bowout/agent/when"
 )
 
 // This file judges a handover by what the same shutdown keeps without one.
 
-// unforeseeable is how long before and after its start a first pause may hold up pods whose need of that time nothing could have
-// shown: its wait for other pods' signals, and the routes' time. A handover must keep what a plain run keeps even if it stalls so.
-const unforeseeable = 3 * time.Second
+// unforeseeable is how long the first pause of a drain may hold up pods whose need of that time nothing could have shown: the
+// wait for it to begin, and the routes' time. A handover must keep what a plain run keeps even if its evictions stall for so long.
+const unforeseeable = 6 * time.Second
 
 // shutDownCalmly shuts a seed's node down once. Evictions stall for a span of the run. Nothing is left to chance from then on, so that two runs differ only in the handover.
 func shutDownCalmly(t *testing.T, seed uint64, handover bool, stall [2]time.Duration, trace bool) (w *world) {
@@ -65,13 +66,22 @@ func (w *world) losses(orKilled bool) map[string]int {
 	return lost
 }
 
+// firstHeldUp is a moment before the plain run sent the first eviction that the other put off.
+func firstHeldUp(with, plain *world) time.Duration {
+	const roundTrips = 200 * time.Millisecond
+	var first time.Time
+	for _, p := range plain.pods {
+		if other := with.pod(p.UID); other != nil && (other.asked.IsZero() || other.asked.Sub(with.began) > p.asked.Sub(plain.began)+roundTrips/4) {
+			first = when.Soonest(first, p.asked)
+		}
+	}
+	return first.Sub(plain.began) - roundTrips
+}
+
 // costOfHandover describes the first thing that a handover loses and a plain run keeps, or is empty.
 func costOfHandover(t *testing.T, seed uint64, trace bool) string {
 	t.Helper()
 	with := shutDownCalmly(t, seed, true, [2]time.Duration{}, trace)
-	if with.kubelet.pausedAt.IsZero() && !trace {
-		return with.broken
-	}
 	plain := shutDownCalmly(t, seed, false, [2]time.Duration{}, trace)
 	if trace {
 		t.Logf("with no handover:\n%s\n\nwith one:\n%s", strings.Join(plain.trace, "\n"), strings.Join(with.trace, "\n"))
@@ -79,13 +89,13 @@ func costOfHandover(t *testing.T, seed uint64, trace bool) string {
 	if broken := cmp.Or(with.broken, plain.broken); broken != "" {
 		return broken
 	}
-	lost, paused := with.losses(false), with.kubelet.firstPausedAt.Sub(with.began)
-	for until := paused - unforeseeable; len(lost) > 0; until += time.Second / 2 {
-		if until > paused+unforeseeable {
+	lost, from := with.losses(false), firstHeldUp(with, plain)
+	for stall := time.Duration(0); len(lost) > 0; stall += time.Second / 2 {
+		if stall > unforeseeable {
 			return harmless + " is broken at its end: " + slices.Min(slices.Collect(maps.Keys(lost)))
 		}
-		if until > paused-unforeseeable {
-			plain = shutDownCalmly(t, seed, false, [2]time.Duration{paused - unforeseeable, until}, false)
+		if stall > 0 {
+			plain = shutDownCalmly(t, seed, false, [2]time.Duration{from, from + stall}, false)
 		}
 		lostAnyway := plain.losses(true)
 		maps.DeleteFunc(lost, func(what string, n int) bool { return n <= lostAnyway[what] })

@@ -93,9 +93,9 @@ func (d *Drainer) situation(p *pass.Pass, in input) plan.Drain {
 		Balanced: r.balancer.found, BalancerAnswerBy: r.balancer.answerBy, ChecksKubelet: in.view.Node.ChecksKubelet(),
 		Daemons: demand.Daemons, DaemonsLate: demand.DaemonsLate, KubeletShutdown: demand.KubeletShutdown,
 		Force: demand.Force, Blind: demand.Blind, PowerCut: demand.PowerCut, Hooks: in.hooks.AwaitedHooks,
-		KubeletAvailableAt: when.Later(d.handover.endsAt(), t.since),
-		VolumesBusy:        d.awaitVolumes(p, in),
-		Shutdown:           !r.signal.IsZero(), Reboot: slices.ContainsFunc(demand.Active, model.EndsInReboot), Manual: d.options.Command,
+		KubeletAvailableAt: t.since, ResumedAt: d.handover.endsAt(),
+		VolumesBusy: d.awaitVolumes(p, in),
+		Shutdown:    !r.signal.IsZero(), Reboot: slices.ContainsFunc(demand.Active, model.EndsInReboot), Manual: d.options.Command,
 		InPlace: t.inPlace(), NoWay: t.rest == takeoverFailed, Costs: t.costs, KubeletStopped: t.kubeletStopped(), NoAPI: t.offline,
 	}
 	if silentSince := in.view.SilentSince; situation.InPlace != "" && !silentSince.IsZero() {

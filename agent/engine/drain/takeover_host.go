@@ -81,7 +81,7 @@ func (s *podSet) showHost(node string, kubeletStopped bool) {
 		neverStarted := kubeletStopped && pod.Pending && !pod.host.found && !pod.deleted
 		pod.Stopped = neverStarted || inPlace && pod.state == exited
 		pod.InlineCSI = pod.InlineCSI || pod.host.mounted // as an NFS volume with no claim is
-		pod.Unconfirmed = inPlace && pod.state == unconfirmed
+		pod.Unconfirmed, pod.GivenUp = inPlace && pod.state == unconfirmed, pod.state == unconfirmed
 		pod.BudgetPassed, pod.LocalVolume = pod.permit.passed, pod.volumes.local
 		if pod.objectless {
 			pod.Node = node

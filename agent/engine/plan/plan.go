@@ -46,9 +46,9 @@ type Drain struct {
 	KubeletStopped, NoAPI bool
 	// PowerCut is true if no budget is waited for, whatever the settings and the pods say.
 	PowerCut bool
-	// KubeletAvailableAt is the end of the kubelet's latest pause, or when bowout could first take its place, or did, or zero.
-	// No pod's exit is overdue before then.
-	KubeletAvailableAt time.Time
+	// KubeletAvailableAt is when bowout could first take the kubelet's place, or did, and ResumedAt the end of its latest pause.
+	// Either may be zero. No pod's exit is overdue before then, but a pause does not renew the wait for one that was given up on.
+	KubeletAvailableAt, ResumedAt time.Time
 	// ChecksKubelet is as the Node's.
 	ChecksKubelet bool
 	// Balanced is true if the cluster is known to have a Service of type LoadBalancer. BalancerAnswerBy is zero unless that is being asked.
@@ -76,7 +76,11 @@ func (d Drain) hard() bool { return !d.Deadline.IsZero() }
 
 // unconfirmedAt is when a terminating pod is given up on.
 func (d Drain) unconfirmedAt(pod *model.Pod) time.Time {
-	return when.Later(pod.GraceEnds, d.KubeletAvailableAt).Add(unconfirmedAfter)
+	from := when.Later(pod.GraceEnds, d.KubeletAvailableAt)
+	if !pod.GivenUp {
+		from = when.Later(from, d.ResumedAt)
+	}
+	return from.Add(unconfirmedAfter)
 }
 
 // Release is when the host is let go, or zero with no hard deadline.
