@@ -338,3 +338,68 @@ func TestAMistakeInTheSettingsBeginsNoTurnAndIsToldOnce(t *testing.T) {
 	r.wantStep(model.StepWaiting, "a mistake in its settings")
 	wantEqual(r, "the warnings", r.said("no such day"), 1)
 }
+
+func TestAMemberThatGoesDownAtTheCordonMustRecover(t *testing.T) {
+	unready := func(p *model.Pod) { p.Ready = false }
+	r := newTurnRig(t, nil, app("web"), daemon("logs"))
+	r.closed, r.count = "web", model.HealthyCount{Kind: model.ServiceCount, Namespace: "default", Name: "db", Healthy: 3}
+	r.need()
+	r.run(time.Minute)
+	r.send(r.changePod("web", unready))
+	r.closed, r.count.Healthy = "", 2
+	r.run(5 * s)
+	r.finishDrain()
+	r.bootAgain(pass.SentinelSeen{})
+	r.daemonReady(true)
+	r.run(2 * time.Minute)
+	r.wantStep(model.StepReturning, "2 of 3")
+	r.count.Healthy = 3
+	r.arrive(with(app("web"), unready))
+	r.run(2 * time.Minute)
+	r.wantStep(model.StepReturning, "default/web to be Ready")
+}
+
+func TestAPodThatIsLeftToFinishIsNotMissedAfterwards(t *testing.T) {
+	r := newTurnRig(t, nil, awaited(app("build")))
+	r.count = model.HealthyCount{Kind: model.ServiceCount, Namespace: "default", Name: "build", Healthy: 1}
+	r.need()
+	r.run(time.Minute)
+	r.wantStep(model.StepDraining, "default/build")
+	wantEqual(r, "the number of counts", len(r.state().Counts), 0)
+}
+
+func TestANeedThatArisesInTheRecoveryIsARepeat(t *testing.T) {
+	r := drainingAQuorum(t)
+	r.finishDrain()
+	r.bootAgain(pass.SentinelSeen{})
+	r.daemonReady(true)
+	r.run(time.Minute)
+	r.restart(nil)
+	r.need()
+	r.run(time.Minute)
+	r.wantStep(model.StepReturning, "2 of 3")
+	r.count.Healthy, r.lock = 3, "dpkg"
+	r.run(2 * time.Minute)
+	r.wantStep(model.StepWaiting, "dpkg")
+	wantEqual(r, "the repeats", r.state().Repeats, 1)
+}
+
+func TestADaemonSetThatIsNewAfterTheBootIsWaitedForAndOneThatWasBrokenIsNot(t *testing.T) {
+	unready := func(p *model.Pod) { p.Ready = false }
+	for _, broken := range [][]*model.Pod{nil, {with(daemon("broken"), unready)}} {
+		r := newTurnRig(t, nil, append(broken, app("web"), daemon("logs"))...)
+		r.need()
+		r.run(5 * s)
+		r.finishDrain()
+		r.bootAgain(pass.SentinelSeen{})
+		r.daemonReady(true)
+		for _, pod := range append(broken, with(daemon("driver"), unready)) {
+			r.arrive(pod)
+		}
+		r.run(5 * time.Minute)
+		r.wantStep(model.StepReturning, "default/driver to be Ready")
+		r.send(r.changePod("driver", func(p *model.Pod) { p.Ready = true }))
+		r.run(2 * time.Minute)
+		wantEqual(r, "in its turn", r.inTurn(), false)
+	}
+}

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"bowout/agent/engine/pass"
+	"bowout/agent/engine/turn"
 	"bowout/agent/model"
 )
 
@@ -12,14 +13,74 @@ import (
 func updating(t *testing.T) (*turnRig, pass.RunHook) {
 	t.Helper()
 	r := newTurnRig(t, nil, app("web"), daemon("logs"))
+	r.beginWithHooks("drained/45m", "drained/tidy")
+	r.finishDrain()
+	return r, r.wantHook("drained/45m")
+}
+
+func (r *turnRig) beginWithHooks(hooks ...string) {
 	r.options.HookTimeout = time.Minute
 	r.restart(nil)
 	r.send(pass.SentinelSeen{})
 	r.request(false)
 	r.run(5 * s)
-	r.listHooks("drained/45m", "drained/tidy")
-	r.finishDrain()
-	return r, r.wantHook("drained/45m")
+	r.listHooks(hooks...)
+}
+
+func TestABootInTheMiddleOfAnUpdateIsAHaltThatKeepsTheCordon(t *testing.T) {
+	for _, finished := range []bool{false, true} {
+		r, update := updating(t)
+		if r.lock = "dpkg"; finished {
+			r.endHook(update, pass.HookRan)
+			r.endHook(r.wantHook("drained/tidy"), pass.HookRan)
+			r.run(s)
+		}
+		r.reboot()
+		r.send(pass.SentinelSeen{})
+		r.changeNode(func(n *model.Node) { n.BootID = "boot-2" })
+		r.run(s)
+		if len(take[pass.ListHooks](r.rig)) > 0 {
+			r.send(pass.HooksListed{Restore: true})
+		}
+		r.run(3 * time.Minute)
+		wantEqual(r, "a halt to others", r.peers()[1].Halts(r.now), !finished)
+		r.wantCordon(!finished)
+	}
+}
+
+func TestAnUpdateStartsOnlyOnceEveryWorkloadHasGoneAndTheNodeSaysSo(t *testing.T) {
+	server := with(app("engine"), func(p *model.Pod) { p.SharesMounts = true })
+	r := newTurnRig(t, nil, server, app("web"))
+	r.beginWithHooks("drained/45m")
+	r.exit(r.wantStops("web"))
+	r.run(5 * s)
+	r.wantHook("")
+	r.exit(r.wantStops("engine"))
+	r.wantHook("")
+	r.run(s)
+	r.wantHook("drained/45m")
+	wantEqual(r, "the update on the Node", r.state().Updating, "the drained hook 45m")
+}
+
+func TestATurnIsGivenBackIfItsBeforeHooksOutlastItsWindow(t *testing.T) {
+	for takes, stops := range map[time.Duration]string{5 * time.Minute: "web", 40 * time.Minute: ""} {
+		r := newTurnRig(t, func(settings *turn.Settings) { settings.Schedule.Windows, _ = turn.ParseWindows("00:00+10m") }, app("web"))
+		r.beginWithHooks("before/45m")
+		download := r.wantHook("before/45m")
+		r.run(takes)
+		wantNone[pass.StopHook](r.rig)
+		r.endHook(download, pass.HookRan)
+		r.run(s)
+		if r.wantStops(stops); stops == "" {
+			r.listHooks()
+			r.run(10 * s)
+			r.wantStep(model.StepWaiting, "its window")
+		} else {
+			r.pass(10 * time.Minute)
+			r.run(s)
+			r.wantStep(model.StepDraining, "")
+		}
+	}
 }
 
 func TestAnUpdateGetsAllOfItsOwnTimeAndTheNodeNamesIt(t *testing.T) {

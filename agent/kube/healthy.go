@@ -35,15 +35,33 @@ func (c *Client) CountHealthy(ctx context.Context, count pass.CountHealthy) (cou
 			counted.Counts = append(counted.Counts, slices.DeleteFunc(counts, func(c model.HealthyCount) bool { return c.Healthy == 0 })...)
 		}
 	}
+	counted.Counts = withoutSharedBudgets(counted.Counts)
 	return counted
+}
+
+// withoutSharedBudgets leaves out a budget that also has other pods, such as a Job's that will end, if a Service counts just the node's workloads.
+func withoutSharedBudgets(counts []model.HealthyCount) []model.HealthyCount {
+	return slices.DeleteFunc(slices.Clone(counts), func(budget model.HealthyCount) bool {
+		shared := budget.Replicas > 0 && budget.Expected > budget.Replicas && len(budget.Families) > 0
+		return shared && slices.ContainsFunc(counts, func(service model.HealthyCount) bool {
+			return service.Kind == model.ServiceCount && service.SamePods(budget) && service.Healthy >= min(budget.Healthy, budget.Replicas)
+		})
+	})
 }
 
 func (c *Client) countBudgets(ctx context.Context, namespace string, pods []model.Pod) (counts []model.HealthyCount, err error) {
 	budgets, err := c.listBudgets(ctx, budgetsIn(namespace))
 	for _, budget := range budgets {
-		if slices.ContainsFunc(pods, func(pod model.Pod) bool { return budget.Selects(pod.Labels) }) {
-			counts = append(counts, budgetCount(budget))
+		selected := slices.DeleteFunc(slices.Clone(pods), func(pod model.Pod) bool { return !budget.Selects(pod.Labels) })
+		if len(selected) == 0 {
+			continue
 		}
+		count := budgetCount(budget)
+		count.Families = model.FamiliesOf(selected)
+		if count.Scales, count.Replicas, err = c.findScales(ctx, namespace, selected); err != nil {
+			return counts, err
+		}
+		counts = append(counts, count)
 	}
 	return counts, err
 }
@@ -67,15 +85,9 @@ func (c *Client) countServices(ctx context.Context, namespace string, pods []mod
 		if len(selected) == 0 {
 			continue
 		}
-		count := model.HealthyCount{Kind: model.ServiceCount, Namespace: namespace, Name: services.Items[i].Name}
-		for _, name := range scalesOf(selected) {
-			switch scale, err := c.readScale(ctx, namespace, name); {
-			case err == nil:
-				// A rollout's extra pods count as replicas that are then scaled away.
-				count.Scales, count.Expected = append(count.Scales, name), count.Expected+max(scale.Spec.Replicas, scale.Status.Replicas)
-			case !apierrors.IsForbidden(err) && !apierrors.IsNotFound(err):
-				return counts, err
-			}
+		count := model.HealthyCount{Kind: model.ServiceCount, Namespace: namespace, Name: services.Items[i].Name, Families: model.FamiliesOf(selected)}
+		if count.Scales, count.Expected, err = c.findScales(ctx, namespace, selected); err != nil {
+			return counts, err
 		}
 		if count.Healthy, err = c.countEndpoints(ctx, count); err != nil && !apierrors.IsNotFound(err) {
 			return counts, err
@@ -83,6 +95,20 @@ func (c *Client) countServices(ctx context.Context, namespace string, pods []mod
 		counts = append(counts, count)
 	}
 	return counts, nil
+}
+
+// findScales names the controllers of some pods whose scales can be read, and adds those up.
+func (c *Client) findScales(ctx context.Context, namespace string, pods []model.Pod) (names []string, replicas int, err error) {
+	for _, name := range scalesOf(pods) {
+		switch scale, err := c.readScale(ctx, namespace, name); {
+		case err == nil:
+			// A rollout's extra pods count as replicas that are then scaled away.
+			names, replicas = append(names, name), replicas+max(scale.Spec.Replicas, scale.Status.Replicas)
+		case !apierrors.IsForbidden(err) && !apierrors.IsNotFound(err):
+			return nil, 0, err
+		}
+	}
+	return names, replicas, nil
 }
 
 // scalesOf names the controllers of some pods whose replicas Kubernetes itself keeps.
@@ -121,7 +147,7 @@ func (c *Client) countEndpoints(ctx context.Context, service model.HealthyCount)
 	err := eachItem(ctx, c, list, pageSize, func(slice *endpointSlice) {
 		found = true
 		for _, endpoint := range slice.Endpoints {
-			if endpoint.Conditions.Serving && !endpoint.Conditions.Terminating {
+			if endpoint.Conditions.Serving && !endpoint.Conditions.Terminating && service.Includes(endpoint.TargetRef.Name) {
 				ready[endpoint.TargetRef.Name] = true // a dual-stack pod is in two slices
 			}
 		}
@@ -133,7 +159,9 @@ func (c *Client) countEndpoints(ctx context.Context, service model.HealthyCount)
 	err = c.get(ctx, &endpoints, namespacesPath, service.Namespace, "endpoints", service.Name)
 	for _, subset := range endpoints.Subsets {
 		for _, address := range subset.Addresses {
-			ready[address.IP] = true
+			if address.TargetRef == nil || service.Includes(address.TargetRef.Name) {
+				ready[address.IP] = true
+			}
 		}
 	}
 	return len(ready), err
@@ -141,7 +169,14 @@ func (c *Client) countEndpoints(ctx context.Context, service model.HealthyCount)
 
 // Recount counts a budget or a Service again.
 func (c *Client) Recount(ctx context.Context, recount pass.Recount) pass.Recounted {
-	count := recount.Count
+	count, replicas := recount.Count, 0
+	for _, name := range count.Scales {
+		scale, err := c.readScale(ctx, count.Namespace, name)
+		if err != nil && !apierrors.IsNotFound(err) {
+			return pass.Recounted{Problem: fmt.Sprintf("read %s: %s", name, conn.ErrorText(err))}
+		}
+		replicas += scale.Spec.Replicas
+	}
 	if count.Kind == model.BudgetCount {
 		budgets, err := c.listBudgets(ctx, budgetsIn(count.Namespace).With(byField, "metadata.name="+count.Name))
 		switch {
@@ -150,7 +185,9 @@ func (c *Client) Recount(ctx context.Context, recount pass.Recount) pass.Recount
 		case len(budgets) == 0:
 			return pass.Recounted{Gone: true}
 		}
-		return pass.Recounted{Count: budgetCount(budgets[0])}
+		count = budgetCount(budgets[0])
+		count.Replicas = replicas
+		return pass.Recounted{Count: count}
 	}
 	var err error
 	if count.Healthy, err = c.countEndpoints(ctx, count); apierrors.IsNotFound(err) {
@@ -158,13 +195,6 @@ func (c *Client) Recount(ctx context.Context, recount pass.Recount) pass.Recount
 	} else if err != nil {
 		return pass.Recounted{Problem: conn.ErrorText(err)}
 	}
-	count.Expected = 0
-	for _, name := range count.Scales {
-		scale, err := c.readScale(ctx, count.Namespace, name)
-		if err != nil && !apierrors.IsNotFound(err) {
-			return pass.Recounted{Problem: fmt.Sprintf("read %s: %s", name, conn.ErrorText(err))}
-		}
-		count.Expected += scale.Spec.Replicas
-	}
+	count.Expected = replicas
 	return pass.Recounted{Count: count}
 }

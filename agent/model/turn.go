@@ -97,6 +97,8 @@ type RebootState struct {
 	Repeats int `json:"repeats,omitempty"`
 	// HookFailed names the drained hook whose failure has halted the turn.
 	HookFailed string `json:"hookFailed,omitempty"`
+	// Updating names a drained hook from before it starts until the last has ended, so that a boot in between is known.
+	Updating string `json:"updating,omitempty"`
 
 	// Waiting completes "waiting for ...", if the node waits for something of its own. In a turn that
 	// is a pod, its budget, a hook or a workload, and Due is when the turn gives up on it.
@@ -124,7 +126,9 @@ type RebootState struct {
 	// PerNode names the DaemonSets and static pods that were Ready before the reboot, and Workloads the other controllers.
 	PerNode   []string `json:"perNode,omitempty"`
 	Workloads []string `json:"workloads,omitempty"`
-	// Counts are from before the first eviction.
+	// Broken names the DaemonSets whose pod was there and not Ready, which tells them from new ones. It is nil until that is noted.
+	Broken []string `json:"broken,omitzero"`
+	// Counts are from before the cordon, and from before the first eviction.
 	Counts []HealthyCount `json:"counts,omitempty"`
 	// Due is when a drain is undone, or when a node that has rebooted and is not back is a halt.
 	Due time.Time `json:"due,omitzero"`

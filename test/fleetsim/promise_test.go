@@ -157,6 +157,7 @@ func (h *host) judgeTaking(did string) {
 			limit = min(limit, other.settings.Limit.Of(size))
 		}
 		down := inTurn || other.memberTaken || !other.downSince.IsZero() && other.downSince.Before(h.claimedAt)
+		onlyCordonedWorker := !other.facts.ControlPlane && !down && !other.taken
 		// While requests fail and agents die, a halt may be slow to reach the Node.
 		haltedAt := when.Later(other.brokenAt, h.start.Add(calmAfter)).Add(5 * time.Minute)
 		switch {
@@ -166,7 +167,7 @@ func (h *host) judgeTaking(did string) {
 			h.fail("%s %s although the member on %s had not recovered", h.facts.Name, did, other.facts.Name)
 		case other.facts.Zone != h.facts.Zone && down:
 			h.fail("%s %s while %s, in another zone, was out", h.facts.Name, did, other.facts.Name)
-		case h.facts.ControlPlane || other.facts.ControlPlane && inTurn:
+		case h.facts.ControlPlane && !onlyCordonedWorker || other.facts.ControlPlane && inTurn:
 			h.fail("%s %s while %s was out, and one of them is of the control plane", h.facts.Name, did, other.facts.Name)
 		case other.stuck && other.rebootedAt.Add(timeout).Before(h.claimedAt):
 			h.fail("%s %s although %s had not come back", h.facts.Name, did, other.facts.Name)

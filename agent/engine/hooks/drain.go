@@ -28,6 +28,8 @@ type drain struct {
 	// turn has a name once the drain has been a turn's. updating is true once that turn has reached its drained hooks.
 	turn     pass.HookCause
 	updating bool
+	// updateDue is true while they wait only for the Node to say so.
+	updateDue bool
 }
 
 // Holds begins a drain's hooks if that is demanded, and says what the drain must wait for.
@@ -140,6 +142,7 @@ func (h *Plan) Run(p *pass.Pass, demand pass.Demand, progress pass.Progress, vie
 	if d == nil {
 		return pass.HookResults{}
 	}
+	d.updateDue = false
 	h.rejoin(p, view)
 	if progress.HasDrain {
 		failure := h.runDue(p, demand, progress, view)
@@ -177,7 +180,10 @@ func (h *Plan) runDue(p *pass.Pass, demand pass.Demand, progress pass.Progress, 
 	run := pass.RunHook{Node: view.Name, Cause: causeOf(demand), Deadline: progress.Deadline}
 	due := progress.Hooks
 	if h.runPoint(p, pass.PointBefore, run, schedule{due.Before, over, due.BeforeBy}) {
-		d.updating = d.updating || due.Drained && run.Cause == d.turn
+		if due.Drained && run.Cause == d.turn && !d.updating {
+			d.updateDue = demand.UpdateUnrecorded && h.next(pass.PointDrained) >= 0
+			d.updating, due.Drained = !d.updateDue, !d.updateDue
+		}
 		if due.Drained && d.drainedSince.IsZero() {
 			d.drainedSince = p.Now
 		}

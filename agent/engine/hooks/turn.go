@@ -39,7 +39,14 @@ func (h *Plan) failedUpdate() string {
 
 func (h *Plan) turnResults() pass.HookResults {
 	results := pass.HookResults{UpdateFailed: h.failedUpdate()}
-	switch next := h.next(pass.PointDrained); {
+	next := h.next(pass.PointDrained)
+	if d := h.drain; d.turn.Name != "" && h.listAsked.IsZero() {
+		results.Preparing, results.Updated = h.next(pass.PointBefore) >= 0, next < 0
+		if next >= 0 && (d.updating || d.updateDue) {
+			results.Updating = h.hooks[next].Title()
+		}
+	}
+	switch {
 	case h.drain.turn.Name == "":
 	case !h.listAsked.IsZero():
 		results.HookBusy = "a list of the hooks"

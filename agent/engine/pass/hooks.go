@@ -84,6 +84,11 @@ type HookResults struct {
 	// HookBusy names the hook for which a turn must not be given up yet. HookEnds is its limit, if it runs.
 	HookBusy string
 	HookEnds time.Time
+	// Preparing is true until a turn's before hooks have ended.
+	Preparing bool
+	// Updating names the drained hook of a turn that runs or is due. Updated is true once none is left.
+	Updating string
+	Updated  bool
 }
 
 // HooksDue is which points a drain has reached.

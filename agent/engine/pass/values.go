@@ -59,6 +59,8 @@ type Demand struct {
 	// Unrecorded is true until a command has seen its cause on the Node. Until
 	// then the cordon is not its own, and the agent may be lifting it.
 	Unrecorded bool
+	// UpdateUnrecorded keeps a turn's drained hooks from starting until the Node says that they may have.
+	UpdateUnrecorded bool
 
 	// Deadline is the earliest hard one, or zero.
 	Deadline time.Time

@@ -18,7 +18,11 @@ func (p *planner) hookTimes() HookTimes {
 		times.BeforeBy = p.perNodeHookLimit(drain.Start)
 		times.DrainedBy = p.perNodeHookLimit(when.Later(drain.Start, cmp.Or(drain.Hooks.DrainedSince, p.now)))
 	}
-	for tier := range model.Daemons {
+	tiers := model.Daemons
+	if drain.Reboot && !drain.hard() && !drain.Daemons {
+		tiers, times.AfterAllTiers = model.TierCount, true
+	}
+	for tier := range tiers {
 		stage, end := &p.Stages[tier], drain.Opened[tier].End
 		if stage.Pending == 0 {
 			continue
@@ -49,6 +53,8 @@ func (p *planner) perNodeHookLimit(start time.Time) time.Time {
 type HookTimes struct {
 	// WorkloadsOver is true once the workloads' tiers have exited or used up their time.
 	WorkloadsOver bool
+	// AfterAllTiers is true in a turn, which evicts only workloads, whatever their tier.
+	AfterAllTiers bool
 	// BeforeBy and DrainedBy are when the drain goes on regardless.
 	BeforeBy, DrainedBy time.Time
 }
@@ -65,7 +71,7 @@ func beforeHooks(f GateFacts, s Step) gateWait {
 
 // drainedHooks keeps the per-node pods, and the end.
 func drainedHooks(f GateFacts, s Step) gateWait {
-	if s.Point == BeforeEnd || s.Point == BeforeTier && s.Tier >= model.Daemons {
+	if s.Point == BeforeEnd || s.Point == BeforeTier && s.Tier >= model.Daemons && !f.HookTimes.AfterAllTiers {
 		return gateWait{reason: f.Hooks.Drained, latest: f.HookTimes.DrainedBy}
 	}
 	return gateWait{}

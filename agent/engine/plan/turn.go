@@ -16,6 +16,8 @@ type TurnOutlook struct {
 	Next    time.Time
 	// Budgeted are the pods that a budget could keep from going.
 	Budgeted []model.Pod
+	// Finishing has the UIDs of the pods that are left to finish.
+	Finishing []string
 }
 
 // LookAhead finds the pods that a turn waits for before it evicts any. It leaves out what serves other pods,
@@ -25,9 +27,13 @@ func LookAhead(pods []*model.Pod, policy Policy, n *model.Node, now time.Time) T
 	outlook := TurnOutlook{Next: made.Next}
 	for _, e := range made.Entries {
 		servesOthers := e.Tier > model.AppSupport || e.Tier == model.AppSupport && (e.tierOverridden || servesStorage(e.Pod))
+		finishing := e.Verdict == model.Hold && !e.AsksBudget
+		if finishing && !servesOthers {
+			outlook.Finishing = append(outlook.Finishing, e.Pod.UID)
+		}
 		switch {
 		case servesOthers || outlook.Awaited != "":
-		case e.Verdict == model.Hold && !e.AsksBudget:
+		case finishing:
 			outlook.Awaited = "the pod " + e.Pod.ID() + " to finish: " + e.Reason
 		case e.Verdict == model.Wait && e.Pod.GraceEnds.Sub(now) > longExit:
 			outlook.Awaited = "the pod " + e.Pod.ID() + " to exit"

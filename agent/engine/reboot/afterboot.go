@@ -10,8 +10,10 @@ import (
 )
 
 // survived reports whether the sentinel file that a turn was for is still there after the boot.
+// One that was gone and is back is a new need, which counts as a repeat once the turn has ended.
 func (s *Source) survived(state model.RebootState) bool {
-	return state.Need != requested && s.sentinel.Path != ""
+	wasGone := state.Step == model.StepReturning || s.sawNoSentinel && state.Step != model.StepFailed
+	return state.Need != requested && s.sentinel.Path != "" && !wasGone
 }
 
 // restartTimeout gives a whole reboot-timeout for its return to a node that someone else has rebooted or mended.

@@ -42,7 +42,7 @@ func (s *Source) rejudge(p *pass.Pass, f facts) (refusal string, judged bool) {
 
 // verify lets a claim go on only if all the claims together keep the rules.
 func (s *Source) verify(p *pass.Pass, f facts, state model.RebootState) change {
-	if closed := s.awaitWindow(p, f, state); closed.text != "" {
+	if closed := s.awaitWindow(p, f.request, state); closed.text != "" {
 		return calledOff(p, state, closed.text)
 	}
 	peers, self, ok := s.listPeers(p, f)
@@ -59,13 +59,16 @@ func (s *Source) verify(p *pass.Pass, f facts, state model.RebootState) change {
 		}
 		return s.rebooting(p, f, state, "rebooting with no drain, since the cluster has no other node")
 	}
+	// A pod that is left to finish is not expected back.
+	f.Pods = slices.DeleteFunc(slices.Clone(f.Pods), func(pod *model.Pod) bool { return slices.Contains(outlook.Finishing, pod.UID) })
 	began := "it is this node's turn to reboot (" + state.Need + ")"
 	switch waiting, canGo := awaitPods(p, &s.claim.evictions, outlook); {
+	case !canGo && waiting == "" || !s.awaitCounts(p, f):
+		return change{state: s.waitingFor(p, f.state, s.claim.counts.answer.Refusal)}
 	case waiting != "":
 		state.Step, state.CordonOnly, state.Waiting = model.StepDraining, true, clip(waiting)
-		return change{state, rebootNote(began + "; before it evicts any pod it waits for " + waiting)}
-	case !canGo || !s.awaitCounts(p, f):
-		return change{state: s.waitingFor(p, f.state, s.claim.counts.answer.Refusal)}
+		// A cordon is enough to make an operator move a primary.
+		return change{s.withBaseline(f, state), rebootNote(began + "; before it evicts any pod it waits for " + waiting)}
 	}
 	return s.evicting(f, state, began)
 }
@@ -73,7 +76,7 @@ func (s *Source) verify(p *pass.Pass, f facts, state model.RebootState) change {
 // awaitFreePods keeps a node cordoned, and otherwise in service, until all its pods can go.
 func (s *Source) awaitFreePods(p *pass.Pass, f facts, state model.RebootState) change {
 	c := &s.claim
-	if closed := s.awaitWindow(p, f, state); closed.text != "" {
+	if closed := s.awaitWindow(p, f.request, state); closed.text != "" {
 		return calledOff(p, state, closed.text)
 	}
 	if !f.Listed {
@@ -84,7 +87,7 @@ func (s *Source) awaitFreePods(p *pass.Pass, f facts, state model.RebootState) c
 	}
 	if waiting, canGo := awaitPods(p, &c.evictions, s.lookAhead(p, f)); !canGo {
 		if waiting != "" {
-			c.checks = checks{}
+			c.checks, c.counts = checks{}, question[pass.HealthyCounted]{}
 		}
 		return stay(waiting)
 	}
@@ -108,13 +111,24 @@ func (s *Source) awaitFreePods(p *pass.Pass, f facts, state model.RebootState) c
 // evicting notes all that must recover, in the write that lets the evictions begin.
 func (s *Source) evicting(f facts, state model.RebootState, text string) change {
 	state.Step, state.CordonOnly, state.Waiting = model.StepDraining, false, ""
-	state.PerNode, state.Workloads, state.Counts = readyPerNode(f.Pods), readyWorkloads(f.Pods), s.claim.counts.answer.Counts
-	return change{state, rebootNote(text)}
+	return change{s.withBaseline(f, state), rebootNote(text)}
+}
+
+// withBaseline adds what is well now to what must recover. An earlier count stays unless the new one makes up for it.
+func (s *Source) withBaseline(f facts, state model.RebootState) model.RebootState {
+	counts := s.claim.counts.answer.Counts
+	earlier := slices.DeleteFunc(slices.Clone(state.Counts), func(old model.HealthyCount) bool {
+		return slices.ContainsFunc(counts, func(now model.HealthyCount) bool {
+			return now.String() == old.String() && now.SamePods(old) && old.Shortfall(now) == ""
+		})
+	})
+	state.Workloads, state.Counts = union(state.Workloads, readyWorkloads(f.Pods)), slices.Concat(earlier, counts)
+	return withPerNode(state, f.Pods)
 }
 
 // awaitWindow returns an obstacle unless the node may begin to disturb its pods now.
-func (s *Source) awaitWindow(p *pass.Pass, f facts, state model.RebootState) obstacle {
-	if f.request.Now && !state.Requested.IsZero() {
+func (s *Source) awaitWindow(p *pass.Pass, request model.RebootRequest, state model.RebootState) obstacle {
+	if request.Now && !state.Requested.IsZero() {
 		return obstacle{}
 	}
 	opens, closes := s.settings.Schedule.Next(p.Now)

@@ -32,6 +32,9 @@ type claim struct {
 	givingUp bool
 	// updateFailed is the drained hook that halts the turn, until the Node shows that.
 	updateFailed string
+	// preparing is true while the before hooks keep every pod. windowClosed completes "waiting for ...", if they have outlasted the window.
+	preparing    bool
+	windowClosed string
 
 	// checks are run again after a wait for pods.
 	checks       checks

@@ -19,7 +19,7 @@ const (
 func withoutClaim(state model.RebootState) model.RebootState {
 	state.Step, state.Token, state.HookFailed, state.CordonOnly = model.StepWaiting, "", "", false
 	state.Began, state.WaitEnded, state.Due = time.Time{}, time.Time{}, time.Time{}
-	state.PerNode, state.Workloads, state.Counts = nil, nil, nil
+	state.PerNode, state.Broken, state.Workloads, state.Counts, state.Updating = nil, nil, nil, nil, ""
 	return state
 }
 

@@ -28,6 +28,8 @@ type Source struct {
 	host pass.Host
 	// sentinel is nil until the host's files have been looked at.
 	sentinel *pass.SentinelSeen
+	// sawNoSentinel is true once there has been none.
+	sawNoSentinel bool
 	// goingDown is true while a shutdown or a notice takes the host down.
 	goingDown bool
 
@@ -75,7 +77,7 @@ func (s *Source) Apply(p *pass.Pass, event pass.Event) {
 	case pass.HostSeen:
 		s.host = e.Host
 	case pass.SentinelSeen:
-		s.sentinel = &e
+		s.sentinel, s.sawNoSentinel = &e, s.sawNoSentinel || e.Path == ""
 	case pass.TurnRecalled:
 		s.last = cmp.Or(s.last, e.LastTurn)
 	case pass.ControlPlaneChecked:
@@ -107,7 +109,7 @@ func (s *Source) Demand(p *pass.Pass, view pass.View, demand *pass.Demand) {
 	cause := model.RebootCause(state.Need, cmp.Or(state.WaitEnded, state.Began))
 	cause.GoingDown = !state.CordonOnly
 	recorded := model.HasCause(view.Recorded(), cause)
-	if state.HookFailed != "" && recorded && !view.CordonLifted() {
+	if (state.HookFailed != "" || s.updateCutShort(state)) && recorded && !view.CordonLifted() {
 		demand.Passive = append(demand.Passive, cause) // in any boot, since none is known to mend an update
 	}
 	if state.BootID != s.bootID || state.Step == model.StepFailed || !holdsTurn(view.Node, state) {
@@ -122,12 +124,15 @@ func (s *Source) Demand(p *pass.Pass, view pass.View, demand *pass.Demand) {
 		// A cause that outlived its shutdown by one pass would begin a new drain, and report it as drained.
 		c.undo("the shutdown was cancelled")
 	}
-	c.recorded = recorded
+	c.recorded, demand.UpdateUnrecorded = recorded, state.Updating == ""
+	if c.preparing && c.windowClosed == "" {
+		c.windowClosed = s.awaitWindow(p, model.ParseRebootRequest(view.Node.Turn.Request), state).text
+	}
 	// A drain's first pass evicts nothing, and finds the hook that an earlier process may have left running.
 	stopped := c.demanded && state.Step == model.StepDraining && s.settings.StoppedBy(view.Node, p.Now) != ""
 	switch step := stepOf(state.Step); {
 	case c.undoneBy != "" || !step.beginsDrain && (!step.keepsDrain || !recorded):
-	case stopped || c.givingUp || state.CordonOnly:
+	case stopped || c.givingUp || c.windowClosed != "" || state.CordonOnly:
 		demand.Passive = append(demand.Passive, cause)
 	default:
 		c.demanded, demand.Active = true, append(demand.Active, cause)
@@ -138,6 +143,7 @@ func (s *Source) Demand(p *pass.Pass, view pass.View, demand *pass.Demand) {
 func (s *Source) Finish(p *pass.Pass, results pass.Results, view pass.View) {
 	s.stateSeen = cmp.Or(s.stateSeen, p.Now)
 	s.claim.updateFailed = cmp.Or(s.claim.updateFailed, results.UpdateFailed)
+	s.claim.preparing = results.Preparing && s.state.Step == model.StepDraining
 	// Until the kubelet reports from this boot, the Node may be another machine's.
 	if view.Node == nil || view.Node.BootID != s.bootID || s.sentinel == nil || !s.host.Known {
 		s.wait.queue.Stop(p)

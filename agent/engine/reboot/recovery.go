@@ -105,10 +105,15 @@ func (r *recovery) awaitDaemonSets(p *pass.Pass, f facts) (absent []string, over
 	return absent, p.DueOrWake(r.readySince.Add(pass.DaemonSetTimeout))
 }
 
-// perNodeNotBack sorts out those that were Ready before the reboot and are not now. absent are DaemonSets with no pod here.
+// perNodeNotBack sorts out those that were Ready before the reboot, or are new, and are not Ready. absent are DaemonSets with no pod here.
 func perNodeNotBack(f facts) (unready, absent []string) {
 	present := perNode(f.Pods)
-	for _, name := range f.state.PerNode {
+	names := f.state.PerNode
+	if f.state.Broken != nil {
+		isOld := func(name string) bool { return slices.Contains(f.state.Broken, name) }
+		names = union(names, slices.DeleteFunc(unreadyDaemonSets(f.Pods), isOld))
+	}
+	for _, name := range names {
 		static := strings.HasSuffix(name, "-"+f.Node.Name)
 		switch ready, there := present[name]; {
 		case ready:
@@ -136,7 +141,25 @@ func perNode(pods []*model.Pod) map[string]bool {
 	return ready
 }
 
-func readyPerNode(pods []*model.Pod) []string { return namesOfReady(perNode(pods)) }
+// withPerNode adds how the per-node pods are now. One that was Ready earlier in the turn must come back even if an update has broken it since.
+func withPerNode(state model.RebootState, pods []*model.Pod) model.RebootState {
+	state.PerNode = union(state.PerNode, namesOfReady(perNode(pods)))
+	state.Broken = append([]string{}, union(state.Broken, unreadyDaemonSets(pods))...)
+	return state
+}
+
+func unreadyDaemonSets(pods []*model.Pod) (names []string) {
+	for _, pod := range pods {
+		if pod.Owner.Kind == "DaemonSet" && !pod.Ready {
+			names = append(names, controllerOf(pod))
+		}
+	}
+	return names
+}
+
+func union(a, b []string) []string {
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b))))
+}
 
 func namesOfReady(ready map[string]bool) []string {
 	maps.DeleteFunc(ready, func(_ string, ready bool) bool { return !ready })

@@ -3,7 +3,6 @@ package reboot
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"time"
 
 	"bowout/agent/engine/pass"
@@ -53,6 +52,9 @@ func (s *Source) inTurn(p *pass.Pass, f facts) change {
 	if f.state.HookFailed != "" {
 		return s.awaitRelease(p, f)
 	}
+	if s.updateCutShort(f.state) && holdsTurn(f.Node, f.state) {
+		return failUpdate(f, f.state.Updating+": the host went down before it had ended")
+	}
 	step := stepOf(f.state.Step)
 	if booted := f.state.BootID != s.bootID || f.state.Step == model.StepFailed; booted {
 		if !holdsTurn(f.Node, f.state) {
@@ -62,18 +64,30 @@ func (s *Source) inTurn(p *pass.Pass, f facts) change {
 	}
 	c := &s.claim
 	if c.updateFailed != "" && holdsTurn(f.Node, f.state) {
-		state := f.state
-		state.Step, state.HookFailed, state.Waiting = model.StepFailed, c.updateFailed, "an operator to mend the host and release it"
-		return change{state, haltNote(state.Failure(), f.Node.Name)}
+		return failUpdate(f, c.updateFailed)
 	}
 	if f.state.Step == model.StepUndoing {
 		return s.awaitUndo(p, f)
 	}
 	next := s.goOn(p, f, step)
-	if !holdsTurn(f.Node, f.state) {
-		return next
+	if holdsTurn(f.Node, f.state) {
+		next = s.keepUntilRecovered(p, f.state, next)
 	}
-	return s.keepUntilRecovered(p, f.state, next)
+	if next.state.Updating = cmp.Or(f.Updating, f.state.Updating); f.Updated || next.state.Step != model.StepDraining {
+		next.state.Updating = ""
+	}
+	return next
+}
+
+// updateCutShort reports whether the host has booted in the middle of a turn's drained hooks.
+func (s *Source) updateCutShort(state model.RebootState) bool {
+	return state.Updating != "" && state.BootID != s.bootID
+}
+
+func failUpdate(f facts, why string) change {
+	state := f.state
+	state.Step, state.HookFailed, state.Updating, state.Waiting = model.StepFailed, why, "", "an operator to mend the host and release it"
+	return change{state, haltNote(state.Failure(), f.Node.Name)}
 }
 
 // goOn takes a turn towards its reboot, unless something ends it.
@@ -94,7 +108,7 @@ func (s *Source) goOn(p *pass.Pass, f facts, step step) change {
 		return change{state: state}
 	}
 	state, needed := s.withNeed(p, f, f.state)
-	stoppedBy := s.settings.StoppedBy(f.Node, p.Now)
+	stoppedBy := cmp.Or(s.settings.StoppedBy(f.Node, p.Now), c.windowClosed)
 	c.givingUp = state.Step == model.StepDraining && (stoppedBy != "" || timedOut) || !needed && !underWay
 	if f.HookBusy != "" {
 		return s.awaitHook(p, f)
@@ -204,9 +218,7 @@ func (s *Source) awaitDrain(p *pass.Pass, f facts, state model.RebootState) chan
 
 func (s *Source) rebooting(p *pass.Pass, f facts, state model.RebootState, text string) change {
 	state.Step, state.Due, state.Waiting = model.StepRebooting, p.Now.Add(s.settings.Timeout), ""
-	// One that an update has broken since the drain began must come back too.
-	state.PerNode = slices.Compact(slices.Sorted(slices.Values(slices.Concat(state.PerNode, readyPerNode(f.Pods)))))
-	return change{state, rebootNote(text)}
+	return change{withPerNode(state, f.Pods), rebootNote(text)}
 }
 
 // halt shows the turn as a halt, and warns of that once.

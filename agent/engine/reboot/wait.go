@@ -96,7 +96,7 @@ func (s *Source) placeInQueue(p *pass.Pass, f facts, state model.RebootState) mo
 	for _, t := range []time.Time{state.Retry, f.Node.Turn.NextPauseEnd(p.Now), p.Now.Add(rejudgeEvery)} {
 		p.WakeAt(t)
 	}
-	own := s.ownObstacle(f, state, s.awaitWindow(p, f, state), p.Now)
+	own := s.ownObstacle(f, state, s.awaitWindow(p, f.request, state), p.Now)
 	if own.text != "" {
 		s.wait.leave(p)
 		return s.waitFor(p, state, own)

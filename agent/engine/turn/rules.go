@@ -112,6 +112,7 @@ func (f Fleet) Refusal(self model.Peer) Wait {
 func (f Fleet) controlPlaneRefusal(self model.Peer, others []model.Peer) Wait {
 	peers := filter(f.controlPlane, func(p model.Peer) bool { return p.Name != self.Name })
 	unready := filter(peers, func(p model.Peer) bool { return !p.Ready })
+	others = filter(others, func(p model.Peer) bool { return p.ControlPlane || !p.Serves() })
 	switch {
 	case len(others) > 0:
 		return Wait{RuleControlPlane, describe(others) + ", since a control-plane node goes alone"}
