@@ -82,8 +82,6 @@ func runContainer(t *testing.T, s *lab.Scene, h *lab.Host, p *lab.Pod) {
 		"[Install]", "WantedBy=multi-user.target",
 		"[Service]", "ExecStart=/usr/bin/bowout " + strings.Join(container.Args, " "),
 		"RootDirectory=/container", "MountAPIVFS=yes", "ProtectSystem=strict", "CapabilityBoundingSet=", "NoNewPrivileges=yes",
-		// On some versions a fresh /proc shows the boot ID of the lab's machine.
-		"BindReadOnlyPaths=/proc/sys/kernel/random/boot_id",
 		"UnsetEnvironment=INVOCATION_ID JOURNAL_STREAM SYSTEMD_EXEC_PID", "StandardOutput=append:/container.log",
 		// Nothing answers at the Service IP, as after kube-proxy has gone.
 		"Environment=KUBERNETES_SERVICE_HOST=10.96.0.1 KUBERNETES_SERVICE_PORT=443 BOWOUT_CLOUD=none",

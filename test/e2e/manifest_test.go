@@ -71,6 +71,8 @@ func TestManifestPodOutlivesABusRestartAndNeverDrainsWhenStopped(t *testing.T) {
 	h := s.Node.BareHost(252)
 	runContainer(t, s, h, agentPod(t, s, s.Namespace))
 	h.Boot()
+	// On this version the container's /proc shows the boot ID of the lab's machine, and the pod is Ready only if its Node does too.
+	s.Node.ReportReady(h.Must("sh", "-c", "cat /proc/$(systemctl show --value -p MainPID "+containerUnit+")/root/proc/sys/kernel/random/boot_id"))
 
 	// To the agent, a rolling update and an uninstall are both a SIGTERM.
 	h.Must("systemctl", "stop", containerUnit)
