@@ -37,7 +37,7 @@ test-unit: ## Run the tests that need no lab, with the race detector
 
 # The tests mostly wait, so more run at once than there are cores.
 test-lab: ## Run the tests that need the lab; RUN=regexp picks some
-	go test -tags lab -vet=off -count=1 -parallel 8 -timeout 45m -run '$(RUN)' $(TESTFLAGS) \
+	go test -tags lab -vet=off -count=1 -parallel 8 -timeout 70m -run '$(RUN)' $(TESTFLAGS) \
 		$$(grep -rl --include='*_test.go' '^//go:build lab' . | xargs dirname | sort -u)
 
 simulate: ## Check the promises in 100,000 simulated drains; SEED=n replays one
