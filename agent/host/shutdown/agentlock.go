@@ -116,11 +116,12 @@ func AgentGone(runDir string) bool {
 
 func identity() string {
 	kind := "process"
-	if os.Getenv("KUBERNETES_SERVICE_HOST") != "" {
+	switch {
+	case os.Getenv("KUBERNETES_SERVICE_HOST") != "":
 		kind = PodKind
-	} else if os.Getenv("BOWOUT_CHART") != "" {
+	case os.Getenv("BOWOUT_CHART") != "":
 		kind = ChartKind
-	} else if os.Getenv("INVOCATION_ID") != "" {
+	case os.Getenv("INVOCATION_ID") != "":
 		kind = UnitKind
 	}
 	return fmt.Sprintf("%s, pid %d", kind, os.Getpid())
