@@ -37,7 +37,8 @@ func assertHostUntouched(t *testing.T, h *lab.Host) {
 func assertOnlyReported(t *testing.T, node *lab.Node) {
 	t.Helper()
 	for _, r := range node.Requests() {
-		if r.IsWrite() && r.Resource+"/"+r.Subresource != "nodes/status" && r.Resource != "events" && !strings.HasPrefix(r.Resource, "selfsubject") {
+		question := strings.HasSuffix(r.Resource, "reviews") // it is created, but never stored
+		if r.IsWrite() && r.Resource+"/"+r.Subresource != "nodes/status" && r.Resource != "events" && !question {
 			t.Errorf("a dry run sent %s %s", r.Verb, r.URI)
 		}
 	}
@@ -159,7 +160,8 @@ func TestAFleetPlanFindsWhatThePlanOfEachNodeDoes(t *testing.T) {
 	for _, node := range []*lab.Node{s.Node, s.Spare} {
 		node.Patch(`{"metadata":{"labels":{"fleet":"` + s.Namespace + `"}}}`)
 	}
-	result := s.Node.CLI("plan", "-l", "fleet="+s.Namespace, "--fail-on=any", "-o", "json")
+	// From afar a plan cannot tell that these hosts have no kubelet to pause.
+	result := s.Node.Command(lab.Settings{"handover": "0s"}, "plan", "-l", "fleet="+s.Namespace, "--fail-on=any", "-o", "json").Wait()
 	var fleet struct {
 		Workloads []struct {
 			Kind, Name string
@@ -173,10 +175,7 @@ func TestAFleetPlanFindsWhatThePlanOfEachNodeDoes(t *testing.T) {
 			found, texts = append(found, w.Kind+" "+w.Name+" "+f.Code), append(texts, f.Text)
 		}
 	}
-	want := []string{
-		"Deployment db budget-never-opens", "Deployment slow grace-cut",
-		"Deployment web no-other-replica", "Deployment web stops-while-routed",
-	}
+	want := []string{"Deployment db budget-never-opens", "Deployment slow grace-cut", "Deployment web no-other-replica"}
 	if !slices.Equal(found, want) || result.Code != 4 {
 		t.Errorf("exit %d with %q, want 4 with %q", result.Code, found, want)
 	}

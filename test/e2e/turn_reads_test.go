@@ -67,7 +67,7 @@ func TestAKubeletWithTheManifestTellsALostMemberFromOneThatWasScaledAway(t *test
 	}
 	await("both to be whole", "", true)
 	s.Node.SetCordon(true)
-	kubectl("delete", "pod", "db-2")
+	kubectl("delete", "pod", "db-2", "--wait=false")
 	await("a member that cannot be scheduled to be missed", "2 of 3 pods are healthy", false)
 	kubectl("scale", "statefulset", "db", "--replicas=2")
 	await("that member to be scaled away", "", true)

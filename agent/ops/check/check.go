@@ -34,6 +34,8 @@ type Finding struct {
 	Code problem.Code `json:"code,omitempty"`
 	Text string       `json:"text"`
 	Fix  string       `json:"fix,omitempty"`
+	// Listing is true if the text names what an operator has installed, and so is worth showing although it is OK.
+	Listing bool `json:"-"`
 }
 
 // Result is every finding, and what they add up to.

@@ -44,7 +44,7 @@ func (j *judge) hooks(h Hooks) {
 			}
 		}
 		if len(names) > 0 {
-			j.ok(name, string(point)+": "+strings.Join(names, ", "))
+			j.findings = append(j.findings, Finding{Check: name, Level: OK, Text: string(point) + ": " + strings.Join(names, ", "), Listing: true})
 		}
 	}
 	for _, file := range h.Files {

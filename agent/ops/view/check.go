@@ -8,17 +8,17 @@ import (
 	"bowout/agent/text"
 )
 
-// Check names the checks that passed, shows each other finding with its fix, and last of all the answer.
+// Check names the checks that passed, shows the hooks and each other finding with its fix, and last of all the answer.
 func (p *Page) Check(result check.Result) {
 	const levelSize, nameSize = 8, 14
-	styles := map[check.Level]style{check.Note: accent, check.Warning: caution, check.Failed: bad}
+	styles := map[check.Level]style{check.OK: good, check.Note: accent, check.Warning: caution, check.Failed: bad}
 	levels := map[check.Level]int{}
 	var passed []string
 	for _, f := range result.Findings {
 		faulted := slices.ContainsFunc(result.Findings, func(other check.Finding) bool {
 			return other.Check == f.Check && (other.Level == check.Warning || other.Level == check.Failed)
 		})
-		if f.Level == check.OK && !faulted && !slices.Contains(passed, f.Check) {
+		if f.Level == check.OK && !f.Listing && !faulted && !slices.Contains(passed, f.Check) {
 			passed = append(passed, f.Check)
 		}
 	}
@@ -26,7 +26,7 @@ func (p *Page) Check(result check.Result) {
 		p.hangingIndent(good, pad(string(check.OK), levelSize), strings.Join(passed, ", "))
 	}
 	for _, f := range result.Findings {
-		if f.Level == check.OK {
+		if f.Level == check.OK && !f.Listing {
 			continue
 		}
 		levels[f.Level]++
