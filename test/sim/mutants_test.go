@@ -79,13 +79,17 @@ func TestTheSimulationCatchesEachBrokenPromise(t *testing.T) {
 			must(t, err)
 			must(t, os.WriteFile(overlay, replace, 0o600))
 
-			// Every seed runs, since the first few to fail may break some other promise.
-			output, _ := exec.CommandContext(t.Context(), "go", "test", "-trimpath", "-overlay", overlay, "-run", "Promises", ".", "-stop-after", "600").CombinedOutput()
-			caught := regexp.MustCompile(`(?m)^.*` + mutant.caught + `.*$`).Find(output)
-			if !bytes.Contains(caught, []byte(" is broken at ")) {
-				t.Fatalf("not caught:\n%s", output)
+			// Every seed runs, since the first few to fail may break some other promise. A rare case needs more of them.
+			var output []byte
+			for _, count := range []string{"600", "5000"} {
+				output, _ = exec.CommandContext(t.Context(), "go", "test", "-trimpath", "-overlay", overlay, "-run", "Promises", ".", "-seeds", count, "-stop-after", count).CombinedOutput()
+				caught := regexp.MustCompile(`(?m)^.*` + mutant.caught + `.*$`).Find(output)
+				if bytes.Contains(caught, []byte(" is broken at ")) {
+					t.Logf("%.200s", bytes.TrimSpace(caught))
+					return
+				}
 			}
-			t.Logf("%.200s", bytes.TrimSpace(caught))
+			t.Fatalf("not caught:\n%s", output)
 		})
 	}
 }
