@@ -28,13 +28,13 @@ func anchors(page string) (names []string) {
 	return names
 }
 
-func TestEveryLinkResolvesAndTheIndexHasEveryPage(t *testing.T) {
-	const index = "../docs/README.md"
+func TestEveryLinkResolvesAndTheReadmeListsEveryPage(t *testing.T) {
+	const index = "../README.md"
 	top, _ := filepath.Glob("../docs/*.md")
 	reference, _ := filepath.Glob("../docs/*/*.md")
 	link := regexp.MustCompile(`\]\(([^)#:]*)(?:#([^)]*))?\)`)
-	indexed := []string{index}
-	for _, page := range slices.Concat([]string{"../README.md"}, top, reference) {
+	var indexed []string
+	for _, page := range slices.Concat([]string{index, "../CHANGELOG.md"}, top, reference) {
 		for _, match := range link.FindAllStringSubmatch(prose(t, page), -1) {
 			target, anchor := page, match[2]
 			if match[1] != "" {

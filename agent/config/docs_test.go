@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
+	"bowout/test/golden"
 )
 
 const manual = "../../docs/reference/settings.md"
@@ -39,21 +39,12 @@ func table() string {
 }
 
 func TestTheManualListsEverySettingAndItsExamplesAreValid(t *testing.T) {
-	data, err := os.ReadFile(manual)
+	golden.InPage(t, manual, "settings", table())
+	page, err := os.ReadFile(manual)
 	if err != nil {
 		t.Fatal(err)
 	}
-	want := regexp.MustCompile(`(?s)(<!-- table: .*? -->\n).*(<!-- end of table)`).ReplaceAllString(string(data), "${1}"+table()+"${2}")
-	if os.Getenv("GOLDEN") == "update" {
-		data = []byte(want)
-		if err := os.WriteFile(manual, data, 0o644); err != nil {
-			t.Fatal(err)
-		}
-	}
-	if diff := cmp.Diff(want, string(data)); diff != "" || !strings.Contains(want, table()) {
-		t.Errorf("%s is out of date; GOLDEN=update rewrites its table:\n%s", manual, diff)
-	}
-	for _, example := range regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllStringSubmatch(want, -1) {
+	for _, example := range regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllStringSubmatch(string(page), -1) {
 		input{file: example[1]}.mustLoad(t)
 	}
 }

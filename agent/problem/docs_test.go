@@ -4,21 +4,22 @@ import (
 	"go/ast"
 	"go/parser"
 	"go/token"
-	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"testing"
+
+	"bowout/test/golden"
 )
 
-// declaredCodes reads the value of every constant of type Code from the package's source.
+// declaredCodes reads the value of every constant of type Code from the package's source. Each must
+// have a comment, since the reference sends its reader there for the meaning.
 func declaredCodes(t *testing.T) (codes []string) {
 	t.Helper()
 	paths, _ := filepath.Glob("*.go")
 	for _, path := range paths {
-		file, err := parser.ParseFile(token.NewFileSet(), path, nil, 0)
+		file, err := parser.ParseFile(token.NewFileSet(), path, nil, parser.ParseComments)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -29,6 +30,9 @@ func declaredCodes(t *testing.T) (codes []string) {
 			}
 			if name, ok := spec.Type.(*ast.Ident); !ok || name.Name != "Code" {
 				continue
+			}
+			if spec.Comment == nil {
+				t.Errorf("%s: say what %s means, at the end of its line", path, spec.Names[0])
 			}
 			for _, value := range spec.Values {
 				literal, ok := value.(*ast.BasicLit)
@@ -43,33 +47,15 @@ func declaredCodes(t *testing.T) (codes []string) {
 	return codes
 }
 
-func TestTheReferenceListsEachCodeOnceAndNoOther(t *testing.T) {
-	reference, err := os.ReadFile("../../docs/reference/formats.md")
-	if err != nil {
-		t.Fatal(err)
-	}
-	_, section, _ := strings.Cut(string(reference), "\n## Problem codes\n")
-	_, table, _ := strings.Cut(section, "| Code | Meaning |\n")
-	table, _, _ = strings.Cut(table, "\n\n")
-	listed := map[string]int{}
-	for _, row := range regexp.MustCompile("(?m)^\\| `([^`]+)` \\| \\S").FindAllStringSubmatch(table, -1) {
-		listed[row[1]]++
-	}
+func TestTheReferenceListsEachCodeOnce(t *testing.T) {
 	codes := declaredCodes(t)
-	if len(codes) == 0 {
-		t.Fatal("found no codes")
-	}
+	slices.Sort(codes)
+	var list strings.Builder
 	for i, code := range codes {
 		if slices.Contains(codes[:i], code) {
 			t.Errorf("two constants have the code %s", code)
 		}
-		if listed[code] != 1 {
-			t.Errorf("docs/reference/formats.md has %d rows for %s under Problem codes, want 1", listed[code], code)
-		}
+		list.WriteString("`" + code + "`\n")
 	}
-	for code := range listed {
-		if !slices.Contains(codes, code) {
-			t.Errorf("docs/reference/formats.md lists %s, which is not a code", code)
-		}
-	}
+	golden.InPage(t, "../../docs/reference/formats.md", "codes", list.String())
 }

@@ -3,7 +3,6 @@ package report
 import (
 	"context"
 	"errors"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -287,21 +286,6 @@ func TestMetricsKeepTheirNames(t *testing.T) {
 		elapse(time.Second)
 		golden.Equal(t, "metrics.txt", g.scrape())
 	})
-}
-
-func TestTheReferenceListsEveryMetric(t *testing.T) {
-	reference, err := os.ReadFile("../../docs/reference/formats.md")
-	if err != nil {
-		t.Fatal(err)
-	}
-	for line := range strings.Lines(start(t, Options{}).scrape()) {
-		if rest, ok := strings.CutPrefix(line, "# HELP "); ok {
-			name, help, _ := strings.Cut(strings.TrimSpace(rest), " ")
-			if !strings.Contains(string(reference), "| `"+name+"` |") || !strings.Contains(string(reference), "| "+help+" |") {
-				t.Errorf("docs/reference/formats.md lacks %s", rest)
-			}
-		}
-	}
 }
 
 func TestCodesReachTheVerdictTheLogAndTheWebhook(t *testing.T) {

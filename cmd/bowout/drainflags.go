@@ -17,7 +17,7 @@ import (
 )
 
 // drainFlags are the flags of drain that are no settings. Most are kubectl's, and
-// docs/manual-drain.md lists each way in which they differ.
+// docs/reference/commands.md says how they differ.
 type drainFlags struct {
 	timeout                  time.Duration
 	daemons, remove, force   bool

@@ -3,7 +3,7 @@
 # installed from a package.
 agents: daemonset
 # Run the agent in the pod itself, for a host that will not run it. That protects
-# less and needs more rights: see docs/install.md.
+# less and needs more rights: see docs/reference/host.md.
 inPod: false
 
 image:
@@ -38,7 +38,7 @@ readDeployments: false
 # it stops working when kube-proxy or the CNI is evicted.
 apiServer: ""
 # With inPod and no apiServer, this one file of the host is mounted, and only the
-# address is read from it. docs/reference/distributions.md has the paths.
+# address is read from it. docs/reference/host.md has the paths.
 kubeletKubeconfig: /etc/kubernetes/kubelet.conf
 # The container runtime's socket, such as /run/containerd/containerd.sock. With
 # inPod it is mounted only if set, and no pod can be stopped in place without it.

@@ -52,7 +52,7 @@ func (r *reader) install() {
 
 // deleteManifestAfterwards takes back what a page grants to every kubelet.
 func (r *reader) deleteManifestAfterwards() {
-	manifest := r.s.WriteFile("manifest.yaml", r.s.Node.Command(nil, "manifest").Succeed())
+	manifest := r.s.WriteFile("manifest.yaml", r.s.Node.Command(nil, "manifest", "--read-deployments").Succeed())
 	r.t.Cleanup(func() { r.s.Kubectl(r.t, "delete", "--ignore-not-found", "-f", manifest) })
 }
 
@@ -144,7 +144,7 @@ func TestTheManualsPagesForAWholeCluster(t *testing.T) {
 func TestTheManualsPagesForOneNode(t *testing.T) {
 	t.Parallel()
 
-	for _, page := range []string{"no-failed-request.md", "power-cuts.md", "manual-drain.md"} {
+	for _, page := range []string{"reboot.md", "power-cuts.md", "manual-drain.md"} {
 		t.Run(page, func(t *testing.T) {
 			r := newReader(t, scene(t))
 			r.install()

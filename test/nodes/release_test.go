@@ -79,7 +79,7 @@ func TestTheManualsCommandsForHelm(t *testing.T) {
 	bootBare(t, s)
 	s.Host.LoadImage(s.Env.Extra[lab.Image])
 
-	followHelm(t, s, r, "try-it.md", "reference/monitoring.md", "no-failed-request.md")
+	followHelm(t, s, r, "try-it.md", "reference/monitoring.md", "reference/requests.md")
 	if !mayListPods(r) {
 		t.Error("surge gave the pod no rights")
 	}

@@ -23,7 +23,7 @@ const (
 	localPolicy    = "HAProxy before externalTrafficPolicy: Local"
 )
 
-// The log of this test is the table in docs/no-failed-request.md. It runs alone, since kube-proxy must keep up.
+// The log of this test is a table in docs/performance.md. It runs alone, since kube-proxy must keep up.
 func TestRequestsThroughAReboot(t *testing.T) {
 	t.Run("with no handover or min-hold", func(t *testing.T) {
 		tallies := rebootUnderTraffic(t, scene(t, 2), lab.Settings{"handover": "0s", "min-hold": "0s"})
