@@ -51,18 +51,24 @@ func (b realBench) try(h handler, nodes int, body func(*trial)) {
 func (r *trial) wait(what string, done func() bool) { lab.WaitUpTo(r.t, patience, what, done) }
 
 func (r *trial) install() {
-	r.Host.Configure(r.bowout)
 	if r.readsDeployments {
 		r.LetKubeletsReadDeployments()
 	}
+	for _, h := range r.Hosts {
+		r.installOn(h)
+	}
+}
+
+func (r *trial) installOn(h *lab.Host) {
+	h.Configure(r.bowout)
 	if r.bowout == nil {
-		lab.Spawn(r.t, nil, "systemctl", "--root", r.Host.Root, "disable", "bowout").Succeed()
+		lab.Spawn(r.t, nil, "systemctl", "--root", h.Root, "disable", "bowout").Succeed()
 	}
 	if r.kubelet {
 		const path = "/etc/kubernetes/kubelet.yaml"
-		config, err := os.ReadFile(filepath.Join(r.Host.Root, path))
+		config, err := os.ReadFile(filepath.Join(h.Root, path))
 		lab.Must(r.t, err)
-		r.Host.Write(path, string(config)+kubeletShutdown)
+		h.Write(path, string(config)+kubeletShutdown)
 	}
 }
 
@@ -73,11 +79,15 @@ func (r *trial) boot() {
 	for _, h := range r.Hosts {
 		h.WaitReady()
 	}
+	r.awaitHandler(r.Host)
+}
+
+func (r *trial) awaitHandler(h *lab.Host) {
 	if r.bowout != nil {
-		r.Host.WaitProtected()
+		h.WaitProtected()
 	}
 	if r.kubelet {
-		r.wait("the kubelet's lock", func() bool { return strings.Contains(r.Host.Must("systemd-inhibit", "--list"), "kubelet") })
+		r.wait("the kubelet's lock", func() bool { return strings.Contains(h.Must("systemd-inhibit", "--list"), "kubelet") })
 	}
 }
 
@@ -85,7 +95,7 @@ func (r *trial) boot() {
 func (r *trial) shutDown() {
 	r.start = time.Now()
 	if r.kubectl {
-		r.Kubectl(r.t, "drain", r.Node.Name, "--ignore-daemonsets")
+		r.Kubectl(r.t, "drain", r.Host.Node.Name, "--ignore-daemonsets")
 	}
 	r.Host.Reboot()
 	r.wait("the host to go down", func() bool { return !r.Host.Up() })
@@ -96,7 +106,7 @@ func (r *trial) comeBack() {
 	r.Host.PowerOn()
 	r.Host.WaitReady()
 	if r.kubectl {
-		r.Kubectl(r.t, "uncordon", r.Node.Name)
+		r.Kubectl(r.t, "uncordon", r.Host.Node.Name)
 	}
-	r.wait("the node to be in service", r.Node.Restored)
+	r.wait("the node to be in service", r.Host.Node.Restored)
 }

@@ -25,9 +25,10 @@ type bench struct {
 // realBench is a benchmark on real nodes. Each of its runs makes a scene of its own.
 type realBench struct {
 	*lab.Lab
-	t       lab.T
-	rounds  int
-	picture string
+	t             lab.T
+	rounds        int
+	picture       string
+	softwareFlags softwareFlags
 }
 
 type benchmark[B bench | realBench] struct {
@@ -51,6 +52,7 @@ func simulatedBenchmarks() []benchmark[bench] {
 
 func realBenchmarks() []benchmark[realBench] {
 	return []benchmark[realBench]{
+		{"software", "Real databases and proxies on three nodes, under each shutdown handler", realBench.software},
 		{"handlers", "One workload through a reboot, under each shutdown handler", realBench.handlers},
 		{"held", "How long 50 pods that take 1 s to exit hold a reboot", realBench.held},
 	}
@@ -58,9 +60,18 @@ func realBenchmarks() []benchmark[realBench] {
 
 func main() {
 	only := flag.String("run", "", "run only the benchmarks whose names match this `regexp`")
-	rounds := flag.Int("rounds", 3, "how many times to repeat each timing")
+	rounds := flag.Int("rounds", 3, "how many times to repeat each timing; software runs once unless this is given")
 	picture := flag.String("picture", "", "draw the requests of the benchmark handlers in this SVG `file`")
+	software := softwareFlags{rounds: 1}
+	flag.StringVar(&software.scenarios, "scenario", "", "in software, only the scenarios that match this `regexp`: one, rolling, power")
+	flag.StringVar(&software.handlers, "handler", "", "in software, only the handlers that match this `regexp`: none, kubelet, kubectl, bowout")
+	flag.BoolVar(&software.verbose, "v", false, "in software, also say when requests failed, and what bowout logged")
 	flag.Parse()
+	flag.Visit(func(given *flag.Flag) {
+		if given.Name == "rounds" {
+			software.rounds = *rounds
+		}
+	})
 	chosen, err := regexp.Compile(*only)
 	if err != nil || *rounds < 1 {
 		refuse("-run takes a regular expression, and -rounds a number from 1")
@@ -72,7 +83,7 @@ func main() {
 	if *picture != "" && !chosen.MatchString("handlers") {
 		refuse("-picture needs the benchmark handlers, which -run leaves out")
 	}
-	env := lab.Enter(lab.Needs{Systemd: []int{systemd}, RealNodes: len(onRealNodes) > 0})
+	env := lab.Enter(lab.Needs{Systemd: []int{systemd}, RealNodes: len(onRealNodes) > 0, Software: chosen.MatchString("software")})
 	fmt.Printf("%d cores, shared by the control plane, the nodes and the tools.\n", runtime.NumCPU())
 	fmt.Println("Figures are medians, with the least and the greatest in brackets.")
 	// The lab has room for one control plane at a time.
@@ -81,7 +92,7 @@ func main() {
 		code |= lab.Run("bench", func(t lab.T) {
 			cluster := lab.StartReal(t, env)
 			cluster.ApplySealPolicy(t)
-			runAll(t, "real", onRealNodes, func(t lab.T) realBench { return realBench{cluster, t, *rounds, *picture} })
+			runAll(t, "real", onRealNodes, func(t lab.T) realBench { return realBench{cluster, t, *rounds, *picture, software} })
 		})
 	}
 	if len(simulated) > 0 {

@@ -25,6 +25,8 @@ type Needs struct {
 	Helm, Promtool bool
 	// RealNodes is for [StartReal].
 	RealNodes bool
+	// Software is for the package software.
+	Software bool
 	// Prepare runs outside the namespaces, as the calling user, and may fill [Env.Extra].
 	Prepare func(ctx context.Context, cache provision.Cache, env *Env) error
 }
@@ -44,6 +46,8 @@ type Env struct {
 	NodeRoot, WitnessImage string
 	// HAProxyRoot is a tree with HAProxy and its libraries.
 	HAProxyRoot string
+	// SoftwareRoot is a tree with Debian's databases and servers, and SoftwareBin a directory with those that Debian lacks.
+	SoftwareRoot, SoftwareBin string
 	// Extra holds what [Needs.Prepare] found or made.
 	Extra map[string]string
 }
@@ -118,6 +122,8 @@ func prepare(ctx context.Context, cache provision.Cache, needs Needs) (*Env, err
 		{needs.Promtool, &env.Promtool, cache.Promtool},
 		{needs.RealNodes, &env.NodeRoot, cache.NodeRoot},
 		{needs.RealNodes, &env.HAProxyRoot, cache.HAProxyRoot},
+		{needs.Software, &env.SoftwareRoot, cache.SoftwareRoot},
+		{needs.Software, &env.SoftwareBin, cache.TraefikAndCoreDNS},
 		{needs.RealNodes, &env.WitnessImage, func(ctx context.Context) (string, error) { return buildWitnessImage(ctx, env) }},
 	} {
 		if !tool.wanted {

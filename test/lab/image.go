@@ -39,16 +39,20 @@ func WitnessArchive(image, architecture string, program []byte) ([]byte, error) 
 	return imageArchive(image, architecture, "witness", program)
 }
 
-// imageArchive wraps a program as `docker save` would. The layer is left uncompressed, which unpacks sooner.
 func imageArchive(image, architecture, path string, program []byte) ([]byte, error) {
-	layer, err := tarball(fstest.MapFS{path: {Data: program, Mode: 0o755}})
+	return ImageOf(image, architecture, fmt.Sprintf(`{"Entrypoint": [%q]}`, "/"+path), fstest.MapFS{path: {Data: program, Mode: 0o755}})
+}
+
+// ImageOf wraps files and a JSON config as `docker save` would. The layer is left uncompressed, which unpacks sooner.
+func ImageOf(image, architecture, config string, files fstest.MapFS) ([]byte, error) {
+	layer, err := tarball(files)
 	if err != nil {
 		return nil, err
 	}
 	return tarball(fstest.MapFS{
 		"layer.tar": {Data: layer},
-		"config.json": {Data: fmt.Appendf(nil, `{"architecture": %q, "os": "linux", "config": {"Entrypoint": [%q]},
-			"rootfs": {"type": "layers", "diff_ids": ["sha256:%x"]}}`, architecture, "/"+path, sha256.Sum256(layer))},
+		"config.json": {Data: fmt.Appendf(nil, `{"architecture": %q, "os": "linux", "config": %s,
+			"rootfs": {"type": "layers", "diff_ids": ["sha256:%x"]}}`, architecture, config, sha256.Sum256(layer))},
 		"manifest.json": {Data: fmt.Appendf(nil, `[{"Config": "config.json", "RepoTags": [%q], "Layers": ["layer.tar"]}]`, image)},
 	})
 }

@@ -73,6 +73,9 @@ func (h *Host) asRealNode(nspawn []string) []string {
 	env := h.Node.scene.Env
 	// The kubelet and runc want cgroup v2 alone. A hybrid machine has it one level down.
 	const unified = `if [ -d /sys/fs/cgroup/unified ]; then mount --bind /sys/fs/cgroup/unified /sys/fs/cgroup; fi && exec "$@"`
+	if env.SoftwareRoot != "" {
+		nspawn = append(nspawn, "--bind-ro="+env.SoftwareRoot+"/usr:/opt/software/usr", "--bind-ro="+env.SoftwareBin+":/opt/software/bin")
+	}
 	return slices.Concat([]string{"unshare", "--mount", "sh", "-c", unified, "sh"}, nspawn, []string{
 		"--network-namespace-path=" + h.Node.link.namespacePath(),
 		"--capability=CAP_NET_ADMIN", "--system-call-filter=bpf @keyring",

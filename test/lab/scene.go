@@ -74,6 +74,9 @@ func (s *Scene) newNode(name string, link *link) *Node {
 	return n
 }
 
+// NodeSelector keeps a pod on the scene's nodes.
+func (s *Scene) NodeSelector() map[string]string { return map[string]string{sceneLabel: s.Namespace} }
+
 // AllPods returns every pod that the lab has ever seen, in any namespace, oldest first.
 func (l *Lab) AllPods() Pods { return l.kubelet.allPods() }
 

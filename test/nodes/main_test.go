@@ -14,7 +14,7 @@ import (
 var shared *lab.Lab //nolint:gochecknoglobals // TestMain has no other way to reach the tests.
 
 func TestMain(m *testing.M) {
-	env := lab.Enter(lab.Needs{RealNodes: true, Helm: true, Prepare: lab.BuildRelease})
+	env := lab.Enter(lab.Needs{RealNodes: true, Software: true, Helm: true, Prepare: lab.BuildRelease})
 	code := 0
 	failed := lab.Run("nodes", func(t lab.T) {
 		shared = lab.StartReal(t, env)

@@ -74,7 +74,8 @@ func (c Cache) release(ctx context.Context, name, baseURL string) (string, error
 			return err
 		}
 		for _, program := range kubernetesPrograms() {
-			if err := fetchVerified(ctx, baseURL+"/"+program, filepath.Join(dir, "bin", program)); err != nil {
+			url := baseURL + "/" + program
+			if err := fetchVerified(ctx, url, url+".sha256", filepath.Join(dir, "bin", program)); err != nil {
 				return err
 			}
 		}
@@ -83,10 +84,10 @@ func (c Cache) release(ctx context.Context, name, baseURL string) (string, error
 	return filepath.Join(dir, "bin"), err
 }
 
-// fetchVerified makes the file executable only once it matches the SHA-256 published beside it.
-func fetchVerified(ctx context.Context, url, path string) error {
+// fetchVerified makes the file executable only once it matches a SHA-256 that is published at checksumsURL.
+func fetchVerified(ctx context.Context, url, checksumsURL, path string) error {
 	var published strings.Builder
-	if err := fetch(ctx, url+".sha256", &published); err != nil {
+	if err := fetch(ctx, checksumsURL, &published); err != nil {
 		return err
 	}
 	file, err := os.Create(path)
@@ -97,9 +98,8 @@ func fetchVerified(ctx context.Context, url, path string) error {
 	if err := errors.Join(fetch(ctx, url, io.MultiWriter(file, hash)), file.Close()); err != nil {
 		return err
 	}
-	want, _, _ := strings.Cut(strings.TrimSpace(published.String()), " ")
-	if got := hex.EncodeToString(hash.Sum(nil)); got != want {
-		return fmt.Errorf("%s has the checksum %s, but %.64q is published", url, got, want)
+	if got := hex.EncodeToString(hash.Sum(nil)); !strings.Contains(published.String(), got) {
+		return fmt.Errorf("%s has the checksum %s, which %s does not list", url, got, checksumsURL)
 	}
 	return os.Chmod(path, 0o755)
 }

@@ -26,6 +26,7 @@ func install(ctx context.Context) error {
 	}
 	for _, tool := range []func(context.Context) (string, error){
 		cache.Etcd, cache.Kubernetes, cache.Helm, cache.Promtool, cache.NodeRoot, cache.HAProxyRoot,
+		cache.SoftwareRoot, cache.TraefikAndCoreDNS,
 	} {
 		if _, err := tool(ctx); err != nil {
 			return err
