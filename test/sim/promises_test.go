@@ -129,11 +129,12 @@ func (w *world) checkOrder(by *process, p *pod, hard bool) {
 	}
 }
 
-// mayPrecede reports whether a pod of app-support may go before a workload. One that
-// is kept needs the kubelet stopped, so what it does not depend on is evicted first.
+// mayPrecede reports whether a pod of app-support may go before a workload. One that is kept needs the kubelet
+// stopped, and one on a local volume is away until the boot, so what they do not depend on is evicted first.
 func (w *world) mayPrecede(support, workload *pod) bool {
 	allInPlaceAtOnce := w.kubelet.forAll && w.history.healthyAPI && !w.history.hadNotice
-	return w.kept(workload) && support.tier == model.AppSupport && (!support.storage || workload.volume == "") && !allInPlaceAtOnce
+	last := w.kept(workload) && (!support.storage || workload.volume == "") || workload.local && !support.storage
+	return last && support.tier == model.AppSupport && !allInPlaceAtOnce
 }
 
 // volumeUserStays reports whether a drain with no deadline leaves a pod running that has a volume.

@@ -73,7 +73,7 @@ func (ev *evictor) request(p *pass.Pass, pods []due) {
 			// The kubelet would not hear of it, and the wait would come out of its grace.
 		case wantsPause && !r.refused:
 			handingOver = append(handingOver, pod)
-		case r.sent.IsZero() && pod.SignalledLate() && h.longest() > 0:
+		case r.sent.IsZero() && (pod.SignalledLate() || pod.LocalVolume) && h.longest() > 0:
 			hooked = append(hooked, pod)
 		default:
 			send(pod, how)

@@ -62,16 +62,16 @@ func (p *planner) askBudgets() {
 	}
 }
 
-// supportGoesFirst reports whether app-support may be evicted while kept workloads still run. Those
-// need the kubelet stopped, and an eviction is better done with it. What they may depend on waits.
+// supportGoesFirst reports whether app-support may be evicted while the last workloads still run. Those are away until
+// the boot, and a kept one needs the kubelet stopped, with which an eviction is better done. What they may depend on waits.
 func (p *planner) supportGoesFirst() bool {
-	kept, hasVolumes := 0, false
+	last, hasVolumes := 0, false
 	for i := range p.Entries {
-		if e := &p.Entries[i]; e.Tier == model.Apps && e.pending() && e.kept {
-			kept, hasVolumes = kept+1, hasVolumes || e.Pod.HasVolumes()
+		if e := &p.Entries[i]; e.Tier == model.Apps && e.pending() && (e.kept || p.lateness(e) == onLocalVolume) {
+			last, hasVolumes = last+1, hasVolumes || e.Pod.HasVolumes()
 		}
 	}
-	if kept < p.Stages[model.Apps].Pending {
+	if last < p.Stages[model.Apps].Pending {
 		return false
 	}
 	return !slices.ContainsFunc(p.Entries, func(e Entry) bool {
@@ -79,33 +79,41 @@ func (p *planner) supportGoesFirst() bool {
 	})
 }
 
-// lateness orders the workloads of a tier: those that can move, those that cannot, and those that are kept.
-func (p *planner) lateness(e *Entry) int {
+// lateness orders the workloads of a tier.
+type lateness int
+
+const (
+	movable lateness = iota
+	pinned
+	onLocalVolume
+	keptInPlace
+)
+
+func (p *planner) lateness(e *Entry) lateness {
 	switch {
 	case e.Tier >= model.Daemons || p.drain.InPlace != "" || p.drain.KubeletShutdown:
-		return 0
+		return movable
 	case e.kept:
-		return 2
+		return keptInPlace
 	case p.drain.DownSince.IsZero(), e.Pod.Unmanaged(): // it is not away until the boot
-		return 0
+		return movable
 	case e.Pod.LocalVolume:
-		return 1
+		return onLocalVolume
 	case e.Pod.Pinned && len(e.Pod.Claims) == 0: // a remote volume's unmount and detach would delay every later tier
-		return 1
+		return pinned
 	}
-	return 0
+	return movable
 }
 
 // queueLate has a workload that is away until the boot run for as long as others are leaving.
 // Unlike a rank it takes no time from them: at its own last safe moment it goes regardless.
 func (p *planner) queueLate() {
-	earliest := [model.TierCount]int{2, 2, 2, 2, 2}
+	earliest := slices.Repeat([]lateness{keptInPlace}, int(model.TierCount))
 	for i := range p.Entries {
 		if e := &p.Entries[i]; e.pending() {
 			earliest[e.Tier] = min(earliest[e.Tier], p.lateness(e))
 		}
 	}
-	evicting := p.drain.VolumesBusy || p.supportFirst && earliest[model.AppSupport] < 2
 	for i := range p.Entries {
 		e := &p.Entries[i]
 		until := e.LastSafe
@@ -116,7 +124,9 @@ func (p *planner) queueLate() {
 		if !e.Unasked() || p.drain.hard() && !p.now.Before(until) {
 			continue
 		}
-		behindOthers := p.lateness(e) > earliest[e.Tier] || p.lateness(e) == 2 && evicting
+		late := p.lateness(e)
+		behindSupport := p.supportFirst && late >= onLocalVolume && late > earliest[model.AppSupport]
+		behindOthers := late > earliest[e.Tier] || behindSupport || late == keptInPlace && p.drain.VolumesBusy
 		// A notice can be withdrawn.
 		awaitsShutdown := e.kept && e.Method == model.InPlace && !p.drain.Shutdown
 		if behindOthers || awaitsShutdown {

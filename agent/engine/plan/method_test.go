@@ -162,6 +162,7 @@ func TestWhichPodsWaitForTheOthersOfTheirTier(t *testing.T) {
 		"on a node that stays up":     {[]*model.Pod{pod("db", local), pod("web")}, plan.Drain{Node: "worker-1"}, false},
 		"where all stop in place":     {[]*model.Pod{pod("db", local), pod("web")}, always, false},
 		"a pod that is destroyed":     {[]*model.Pod{pod("db", local, bare), pod("web")}, plan.Drain{Node: "worker-1", DownSince: t0(), Manual: true, Force: true}, false},
+		"behind support":              {[]*model.Pod{pod("db", local), pod("dns", critical)}, down, true},
 		"a kept pod alone":            {[]*model.Pod{pod("notes", bare)}, down, false},
 		"while a volume is unmounted": {[]*model.Pod{pod("notes", bare)}, busy, true},
 		"while support is evicted":    {[]*model.Pod{pod("notes", bare), pod("dns", critical)}, down, true},
