@@ -14,11 +14,11 @@ func (b realBench) held() {
 	workload := lab.Workload{Name: app, Role: lab.Idle, Replicas: 50, Stop: time.Second}
 	rows := []*struct {
 		handler
-		firstSignal, lastSignal, lastExit, lastFinished, lastGone, released, down samples
+		firstSignal, lastSignal, lastExit, lastGone, released, down samples
 	}{
 		{handler: handler{name: "The kubelet's handler", kubelet: true}},
-		{handler: handler{name: "bowout, evicting", bowout: lab.Settings{"stop-in-place": "never"}}},
-		{handler: handler{name: "bowout, in place", bowout: lab.Settings{"stop-in-place": "always"}}},
+		{handler: handler{name: "bowout", bowout: lab.Settings{}}},
+		{handler: handler{name: "bowout, all in place", bowout: lab.Settings{"stop-in-place": "always"}}},
 	}
 	for range b.rounds {
 		for _, row := range rows {
@@ -37,10 +37,7 @@ func (b realBench) held() {
 				add(&row.firstSignal, signals[0].At)
 				add(&row.lastSignal, signals[len(signals)-1].At)
 				add(&row.lastExit, exits[len(exits)-1].At)
-				// Only an eviction removes a pod, which the kubelet does once it has torn the pod down.
-				if pods.Gone() {
-					finished := times(pods, func(h lab.History) time.Time { return h.Finished })
-					add(&row.lastFinished, finished[len(finished)-1])
+				if pods.Gone() { // only an eviction removes a pod
 					add(&row.lastGone, lastGone(pods))
 				}
 				add(&row.released, released)
@@ -50,10 +47,10 @@ func (b realBench) held() {
 	}
 
 	fmt.Print("Seconds from logind's signal. A ratio is to the kubelet's handler.\n\n")
-	tableHead("Handler", "First SIGTERM", "Last SIGTERM", "Last exit", "Last final status", "Last pod removed", "Lock released", "Ratio", "Host down", "Ratio")
+	tableHead("Handler", "First SIGTERM", "Last SIGTERM", "Last exit", "Last pod removed", "Lock released", "Ratio", "Host down", "Ratio")
 	for _, row := range rows {
 		ratio := func(own, kubelets samples) string { return fmt.Sprintf("%.2f", own.median()/kubelets.median()) }
-		tableRow(row.name, row.firstSignal.cell(2), row.lastSignal.cell(2), row.lastExit.cell(2), row.lastFinished.cell(2), row.lastGone.cell(2),
+		tableRow(row.name, row.firstSignal.cell(2), row.lastSignal.cell(2), row.lastExit.cell(2), row.lastGone.cell(2),
 			row.released.cell(2), ratio(row.released, rows[0].released), row.down.cell(2), ratio(row.down, rows[0].down))
 	}
 }

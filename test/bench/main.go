@@ -55,6 +55,7 @@ func realBenchmarks() []benchmark[realBench] {
 		{"software", "Real databases and proxies on three nodes, under each shutdown handler", realBench.software},
 		{"handlers", "One workload through a reboot, under each shutdown handler", realBench.handlers},
 		{"held", "How long 50 pods that take 1 s to exit hold a reboot", realBench.held},
+		{"boot", "From the boot to the uncordon", realBench.afterBoot},
 	}
 }
 

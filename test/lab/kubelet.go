@@ -122,9 +122,6 @@ func (k *kubelet) onPod(ctx context.Context, object *corev1.Pod, gone bool) {
 			})
 			close(pod.asked)
 		}
-		if phase := object.Status.Phase; h.Finished.IsZero() && (phase == corev1.PodSucceeded || phase == corev1.PodFailed) {
-			h.Finished = now
-		}
 		h.Status = object.Status
 		if gone {
 			h.Gone = now

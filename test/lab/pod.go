@@ -30,8 +30,6 @@ type History struct {
 	Node string
 	// Created, Running, Asked and Gone are when the API showed the pod new, running, terminating and removed.
 	Created, Running, Asked, Gone time.Time
-	// Finished is when the API showed it in the phase Succeeded or Failed.
-	Finished time.Time
 	// Signalled is when it got SIGTERM, and Exited when its containers stopped. That stays zero if
 	// the host went down first. Of a real pod, both are the first that its witness reported.
 	Signalled, Exited time.Time
