@@ -20,6 +20,8 @@ import (
 // wait for it to begin, and the routes' time. A handover must keep what a plain run keeps even if its evictions stall for so long.
 const unforeseeable = 6 * time.Second
 
+const calmShutdownAt = 2 * time.Second
+
 // shutDownCalmly shuts a seed's node down once. Evictions stall for a span of the run. Nothing is left to chance from then on, so that two runs differ only in the handover.
 func shutDownCalmly(t *testing.T, seed uint64, handover bool, stall [2]time.Duration, trace bool) (w *world) {
 	t.Helper()
@@ -35,10 +37,13 @@ func shutDownCalmly(t *testing.T, seed uint64, handover bool, stall [2]time.Dura
 		w.options.Window = max(w.options.Window, oneOf(&w.scheduler, 12*time.Second, 2*time.Minute))
 		hung := w.chance(0.1) && !w.kubelet.old // nothing shows that an old one hangs, so its pods live or die by luck
 		w.kubelet.hasWay, w.history.healthyAPI, w.outageInHook, w.calm = true, true, false, true
+		for _, p := range w.pods {
+			p.neverUnmounts = false // whether its server is left running for it depends on who tried the unmount
+		}
 		w.boot(false)
 		w.after(time.Second, func() { w.hangKubelet(hung) })
 		w.api.stall = span{w.began.Add(stall[0]), w.began.Add(stall[1])}
-		w.after(2*time.Second, w.shutDown)
+		w.after(calmShutdownAt, w.shutDown)
 		w.runFor(5*time.Minute, func() bool { return w.broken != "" && stall[1] == 0 || !w.host.up })
 		w.finish()
 	})
@@ -66,7 +71,7 @@ func (w *world) losses(orKilled bool) map[string]int {
 	return lost
 }
 
-// firstHeldUp is a moment before the plain run sent the first eviction that the other put off.
+// firstHeldUp is a moment before the plain run sent the first eviction that the other put off, or before its first if all are only a look-up later.
 func firstHeldUp(with, plain *world) time.Duration {
 	const roundTrips = 200 * time.Millisecond
 	var first time.Time
@@ -75,7 +80,7 @@ func firstHeldUp(with, plain *world) time.Duration {
 			first = when.Soonest(first, p.asked)
 		}
 	}
-	return first.Sub(plain.began) - roundTrips
+	return cmp.Or(first, plain.began.Add(calmShutdownAt)).Sub(plain.began) - roundTrips
 }
 
 // costOfHandover describes the first thing that a handover loses and a plain run keeps, or is empty.

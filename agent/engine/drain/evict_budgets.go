@@ -87,6 +87,11 @@ func (ev *evictor) timeBudget(p *pass.Pass, pod *pod, answer pass.Answer) {
 	case answer.Kind == pass.BudgetClosed:
 		r.pacedBy = r.budget
 		r.pacedBy.closedAt = cmp.Or(r.pacedBy.closedAt, p.Now)
+		for _, other := range ev.pods.live { // one that waits for a pause has not been tried, and needs its time too
+			if other.Owner == pod.Owner && !other.Unmanaged() && other.requests.sent.IsZero() {
+				other.requests.pacedBy = r.budget
+			}
+		}
 	case answer.Kind == pass.Accepted && r.pacedBy != nil && !r.pacedBy.closedAt.IsZero():
 		b, evicted := r.pacedBy, 0
 		for _, other := range slices.Concat(ev.pods.live, ev.pods.exited) {
@@ -96,7 +101,7 @@ func (ev *evictor) timeBudget(p *pass.Pass, pod *pod, answer pass.Answer) {
 			}
 		}
 		b.closedFor, b.closedAt = b.closedFor+p.Now.Sub(b.closedAt), time.Time{}
-		b.pace = b.closedFor / time.Duration(max(evicted, 1))
+		b.pace = max(b.pace, b.closedFor/time.Duration(max(evicted, 1))) // a budget that reopened unasked would lower the mean
 	}
 }
 

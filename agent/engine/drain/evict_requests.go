@@ -25,7 +25,7 @@ type requests struct {
 	forbiddenSince time.Time
 	// budget is set while a refusal that is unlikely to pass soon holds the pod.
 	budget *budget
-	// pacedBy is the last budget that did.
+	// pacedBy is the last budget that did, or that refused another pod of its controller before it was tried.
 	pacedBy *budget
 	// refused is true if the last answer was not an acceptance, so that only a dry run can show that a pause is of use.
 	refused bool

@@ -87,10 +87,11 @@ func (h *handover) mayNeed(pod due) (needed time.Duration) {
 	if !pod.hard || !pod.requests.sent.IsZero() || pod.traffic.Unbudgeted {
 		return 0
 	}
-	for _, other := range slices.Backward(h.run.due) {
-		switch {
-		case other.pod == pod.pod:
-			return needed
+	behind := false
+	for _, other := range h.run.planned {
+		behind = behind || other.pod == pod.pod
+		switch dueLater := other.entry.Queued || other.entry.Tier > pod.entry.Tier && !other.PerNode(); {
+		case other.pod == pod.pod || !dueLater && (!behind || other.entry.Tier != pod.entry.Tier):
 		case other.Namespace != pod.Namespace || !other.evictable() || other.state.granted() || other.traffic.Unbudgeted:
 		case other.Owner != pod.Owner:
 			needed += guessedPace / 4 // they seldom share one
@@ -116,7 +117,7 @@ func (h *handover) waitUntried(pod due) time.Time {
 }
 
 // handOver pauses the kubelet for the pods whose eviction awaits that. hooked are pods that need no handover, and whose
-// stop would keep a pause from beginning for as long as it lasts. It reports whether those are to wait for this one.
+// stop would keep a pause from beginning for as long as it lasts, or that would be away for all of it. It reports whether those are to wait for this one.
 func (h *handover) handOver(p *pass.Pass, pods, hooked []due) (hookedWait bool) {
 	if len(pods) == 0 {
 		return false
