@@ -71,6 +71,7 @@ type Memory interface {
 type Runtime interface {
 	// Recall reports whether an earlier process left the kubelet stopped.
 	Recall(ctx context.Context) (pass.TakeOverRecalled, bool)
+	AwaitStopped(ctx context.Context, await pass.AwaitStopped) pass.PodsStopped
 	TakeOver(ctx context.Context, take pass.TakeOver) pass.TookOver
 	StopInPlace(ctx context.Context, stop pass.StopInPlace) pass.StoppedInPlace
 	Unmount(ctx context.Context, unmount pass.Unmount) pass.Unmounted

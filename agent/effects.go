@@ -35,7 +35,10 @@ func (l *actor) startEffect(ctx context.Context, effect pass.Effect) {
 		l.Memory.RememberCordon(e)
 	case pass.RememberPods:
 		l.Memory.RememberPods(e)
+	case pass.AwaitStopped:
+		ask("stopped", "", func(ctx context.Context) pass.Event { return l.Runtime.AwaitStopped(ctx, e) })
 	case pass.TakeOver:
+		l.tasks.CancelKind("stopped")
 		ask("kubelet", "", func(ctx context.Context) pass.Event { return l.Runtime.TakeOver(ctx, e) })
 	case pass.StopInPlace:
 		ask("in place", e.UID, func(ctx context.Context) pass.Event { return l.Runtime.StopInPlace(ctx, e) })

@@ -47,6 +47,8 @@ type containers struct {
 	rerun  bool
 
 	exited, killed bool
+	// tornDownAt is when the kubelet can report their exit.
+	tornDownAt time.Time
 	// exitSeenInPlace is true if that agent was alive at their exit.
 	exitSeenInPlace bool
 	// removed is true if the runtime has no trace of how they ended.
@@ -93,6 +95,8 @@ func (w *world) syncPods() {
 func (w *world) syncPod(p *pod) {
 	switch run := p.run; {
 	case p.gone || p.dead || !w.host.up || !w.kubelet.works():
+	case p.Terminating() && !p.runs() && time.Now().Before(run.tornDownAt):
+		w.after(time.Until(run.tornDownAt), func() { w.syncPod(p) })
 	case p.Terminating() && !p.runs():
 		w.reportExit(p)
 	case p.Terminating() && run.began.IsZero():
@@ -154,6 +158,9 @@ func (w *world) exit(p *pod, run *containers, killed bool) {
 	}
 	w.logf("%s has exited, killed: %t", p.Name, killed)
 	run.exited, run.killed = true, killed
+	if !p.OfJob() {
+		run.tornDownAt = time.Now().Add(p.stopTime % time.Second) // as good as a draw, and the same in two runs
+	}
 	run.exitSeenInPlace = run.inPlaceBy != nil && !run.inPlaceBy.dead
 	if run.answer != nil && run.exitSeenInPlace {
 		run.removed = run.rerun && !killed

@@ -53,6 +53,8 @@ type pod struct {
 	// sentAt is when the last request to stop it was sent, and asked when one took effect.
 	sentAt, asked time.Time
 	stoppedBy     *process
+	// shortened is true if a second request has named a shorter grace.
+	shortened bool
 	// overridden is true once the agent has reported an override.
 	overridden bool
 	// beatBudget is true if it was deleted while its budget was closed. onGone lets that recover.
@@ -258,6 +260,7 @@ func (w *world) stop(by *process, stop pass.Stop) pass.Answer {
 	case p == nil || p.gone:
 		return pass.Answer{Kind: oneOf(&w.scheduler, pass.NotFound, pass.Replaced)}
 	case p.Terminating():
+		p.shortened = p.shortened || !stop.Confirm && !stop.DryRun && stop.Grace < p.Granted
 		return pass.Answer{Kind: pass.Accepted}
 	case stop.Confirm:
 		return pass.Answer{Kind: pass.NotStopping}

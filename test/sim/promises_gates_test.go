@@ -45,7 +45,7 @@ func (w *world) marksExpected() bool {
 func (w *world) checkGates(by *process, p *pod, hard bool) {
 	now, shutdown := time.Now(), w.firstShutdown()
 	unhurried := !hard || shutdown != nil && shutdown.to.Sub(now) > 3*time.Second
-	if p.PerNode() && unhurried && w.marksExpected() {
+	if p.PerNode() && unhurried && w.marksExpected() && !w.kubelet.stopped {
 		w.see("stop after the seal", true)
 		if w.node.Marks.Seal == "" {
 			w.fail(2, "%s is stopped before the seal", p.Name)

@@ -160,7 +160,7 @@ func (w *world) checkHookAndGrace(by *process, p *pod, stop pass.StopInPlace) {
 		knows := w.knewStopping(by, p) && now.Before(run.killAt) && (!w.kubelet.old || !heldUp)
 		w.see("kubelet's stop finished by the agent", knows)
 		// A list does not show when the kubelet began, and a second request may name another grace.
-		watched := w.history.healthyAPI && w.history.crashedAt.IsZero() && w.history.reconnectedAt.Before(p.asked) && p.sentAt.Before(p.asked)
+		watched := w.history.healthyAPI && w.history.crashedAt.IsZero() && w.history.reconnectedAt.Before(p.asked) && p.sentAt.Before(p.asked) && !p.shortened
 		switch {
 		case !knows:
 		case p.HasPreStop && stop.Began.IsZero():

@@ -3,6 +3,7 @@ package sim
 import (
 	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	"bowout/agent/engine/pass"
@@ -66,6 +67,26 @@ func (h runtimeHost) TakeOver(ctx context.Context, take pass.TakeOver) pass.Took
 			}
 		}
 		reply(pass.TookOver{Pods: found, Costs: k.costs})
+	})
+}
+
+func (h runtimeHost) AwaitStopped(ctx context.Context, await pass.AwaitStopped) pass.PodsStopped {
+	w := h.w
+	return hostCall(ctx, h.process, "stopped", func(reply func(pass.PodsStopped)) {
+		var poll func()
+		poll = func() {
+			switch {
+			case h.dead || ctx.Err() != nil:
+			case !w.kubelet.hasWay || time.Now().After(await.Until):
+				reply(pass.PodsStopped{})
+			case slices.ContainsFunc(await.UIDs, func(uid string) bool { return w.pod(uid).runs() }):
+				w.after(250*time.Millisecond, poll)
+			default:
+				w.see("exit seen before the kubelet reports it", slices.ContainsFunc(await.UIDs, func(uid string) bool { return !w.pod(uid).gone }))
+				reply(pass.PodsStopped{UIDs: await.UIDs})
+			}
+		}
+		poll()
 	})
 }
 

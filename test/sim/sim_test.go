@@ -82,7 +82,7 @@ func TestThePromisesHold(t *testing.T) {
 		"ended with an unconfirmed pod", "kept pod stopped in place", "kept pod starts again", "kept pods share a budget", "kept pod's budget overridden",
 		"kept pod stopped under a notice", "kept pod outlives a withdrawn notice", "interrupted Job counted as failed", "Job's container removed",
 		"hung kubelet's pod stopped by the agent", "kubelet's stop finished by the agent", "stopped in place with the connection cut",
-		"object removed by the agent", "API server given up on after its silence", "volume given up on",
+		"object removed by the agent", "API server given up on after its silence", "volume given up on", "exit seen before the kubelet reports it",
 	} {
 		if t.Logf("%7d seeds: %s", seen[what], what); seen[what] == 0 && *seeds >= 500 && !t.Failed() {
 			t.Errorf("no seed had: %s", what)

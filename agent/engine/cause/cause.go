@@ -31,7 +31,7 @@ type Set interface {
 
 // sealTime returns when the seal was first needed, which is when per-node pods came due.
 func sealTime(sealed time.Time, progress pass.Progress, now time.Time) time.Time {
-	if sealed.IsZero() && len(progress.PerNode) > 0 {
+	if sealed.IsZero() && progress.NeedsSeal {
 		return now
 	}
 	return sealed

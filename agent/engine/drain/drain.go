@@ -122,6 +122,8 @@ func (d *Drainer) applyFromHost(p *pass.Pass, event pass.Event) {
 		d.pods.recallPods(e.Pods)
 	case pass.TakeOverRecalled:
 		d.takeover.recall(e)
+	case pass.PodsStopped:
+		d.pods.seeStopped(e.UIDs)
 	case pass.TookOver:
 		d.takeover.tookOver(p, e)
 	case pass.KubeletPaused:
@@ -162,8 +164,8 @@ func (d *Drainer) Plan(p *pass.Pass, demand pass.Demand, hooks pass.HookHolds, v
 		reported = view.Record.Outcome
 	}
 	return pass.Progress{
-		HasDrain: true, Fresh: fresh, Deadline: r.deadline, Outcome: r.outcome, Ended: r.ended, PerNode: r.perNode, Pods: d.pods.facts,
-		AwaitsShutdown: r.awaitsShutdown, Hooks: d.hooksDue(p, in), Reported: reported,
+		HasDrain: true, Fresh: fresh, Deadline: r.deadline, Outcome: r.outcome, Ended: r.ended, PerNode: r.perNode, NeedsSeal: r.needsSeal,
+		Pods: d.pods.facts, AwaitsShutdown: r.awaitsShutdown, Hooks: d.hooksDue(p, in), Reported: reported,
 		Offline: d.takeover.cutsConnection(), Waiting: d.turnWaitsFor(marks),
 	}
 }

@@ -65,6 +65,9 @@ func (d *Drainer) plan(p *pass.Pass, in input, fresh bool) {
 	r.openTiers(p, made)
 	d.listPerNode(made)
 	d.takeover.follow(p, in)
+	if made.AwaitsExits {
+		d.takeover.takeOverOnExit(p, in)
+	}
 	if made.Waiting != r.waiting && made.Waiting != "" {
 		p.Tell(pass.NoteWaiting, "waiting for %s", made.Waiting)
 	}
@@ -174,10 +177,15 @@ func (r *run) openTiers(p *pass.Pass, made plan.Plan) {
 	}
 }
 
-// listPerNode names the per-node workloads once the first of their pods is due to be evicted. That is what asks for the seal.
+// listPerNode names the per-node workloads once the first of their pods is due to be evicted.
+//
+// A stopped kubelet needs no seal, which would leave the replacements in the scheduler's back-off for seconds after the boot.
 func (d *Drainer) listPerNode(made plan.Plan) {
 	r := d.run
-	if r.perNode != nil || !slices.ContainsFunc(r.due, func(pod due) bool { return pod.PerNode() && pod.byAPI() }) {
+	evicted := func(pod due) bool { return pod.PerNode() && pod.byAPI() }
+	underKubelet := func(pod due) bool { return evicted(pod) && !pod.entry.StopsKubelet && !r.situation.KubeletStopped }
+	r.needsSeal = r.needsSeal || slices.ContainsFunc(r.due, underKubelet)
+	if r.perNode != nil || !slices.ContainsFunc(r.due, evicted) {
 		return
 	}
 	for _, entry := range made.Entries {

@@ -33,6 +33,7 @@ type run struct {
 	cordonWaived bool
 	count        nodeCount
 	perNode      []model.Workload
+	needsSeal    bool
 
 	balancer balancer
 	// proxyStopped is when the service proxy was seen to have stopped.

@@ -55,6 +55,10 @@ type attempt struct {
 	offline bool
 	// lastSafe is the earliest last safe moment among the pods that were due in the last pass.
 	lastSafe time.Time
+	// evictBy is that among the workloads that were still to be evicted, or zero if none was.
+	evictBy time.Time
+	// watched are the UIDs of the pods whose exit the host was last asked to report.
+	watched []string
 	// givenUp names the volumes that were still in use when the kubelet was stopped, once it has been.
 	givenUp []string
 }
@@ -71,13 +75,16 @@ func (t *takeover) underWay() bool { return t.all == takeoverRequested || t.rest
 
 // follow takes in a plan.
 func (t *takeover) follow(p *pass.Pass, in input) {
-	t.lastSafe = time.Time{}
+	t.lastSafe, t.evictBy = time.Time{}, time.Time{}
 	for _, pod := range t.run.due {
 		t.lastSafe = when.Soonest(t.lastSafe, pod.entry.LastSafe)
 	}
 	for _, pod := range t.run.planned {
 		if pod.awaited() && !pod.host.asked && t.beganAt(pod.pod, in.view, p.Now).IsZero() {
 			t.lastSafe = when.Soonest(t.lastSafe, pod.entry.LastSafe)
+		}
+		if pod.evictable() && !pod.state.granted() && pod.entry.Tier < model.Daemons {
+			t.evictBy = when.Soonest(t.evictBy, pod.entry.LastSafe)
 		}
 	}
 	if !t.kubeletStopped() && t.rest == takeoverUntried && t.kubeletStalled(p, in) {
@@ -121,6 +128,10 @@ func (t *takeover) takeOverIfNeeded(p *pass.Pass, in input, fresh bool) (wait bo
 	// A kubelet that was stopped before the run would act on no eviction.
 	leftStopped := k.held && k.holder == nil && !r.signal.IsZero()
 	if t.rest == takeoverUntried && !t.kubeletStopped() && t.all != takeoverRequested && (leftStopped || open && t.kubeletStalled(p, in)) {
+		if t.costs.API && !leftStopped && !t.handover.off {
+			t.handover.off = true // pods that wait for a pause get this pass to be evicted in, before the connection goes
+			return false
+		}
 		t.rest = takeoverRequested
 	}
 	if t.underWay() {
@@ -194,6 +205,29 @@ func (t *takeover) takeOverFor(p *pass.Pass, in input, pods, undecided []due) {
 	t.requestTakeover(p, in)
 }
 
+// takeOverOnExit has the kubelet stopped as soon as the host shows that the terminating pods have exited.
+func (t *takeover) takeOverOnExit(p *pass.Pass, in input) {
+	// A kubelet that had only begun a teardown would remove no object, and the agent needs the API server for that.
+	if t.rest != takeoverUntried || t.handover.state != unpaused || !in.view.Listed || !in.view.SilentSince.IsZero() {
+		return
+	}
+	var running []string
+	awaited := false
+	for _, pod := range t.run.planned {
+		if awaited = awaited || pod.awaited(); pod.awaited() && !pod.termination.stopped {
+			running = append(running, pod.UID)
+		}
+	}
+	switch unwatched := func(uid string) bool { return !slices.Contains(t.watched, uid) }; {
+	case awaited && len(running) == 0:
+		t.rest = takeoverRequested
+		t.requestTakeover(p, in)
+	case slices.ContainsFunc(running, unwatched):
+		t.watched = running
+		p.Do(pass.AwaitStopped{UIDs: running, Until: t.run.release()})
+	}
+}
+
 func (t *takeover) requestTakeover(p *pass.Pass, in input) {
 	r := t.run
 	take := pass.TakeOver{All: t.all == takeoverRequested, Accepts: t.costs, Deadline: r.deadline, Bypass: in.demand.Bypass}
@@ -203,7 +237,7 @@ func (t *takeover) requestTakeover(p *pass.Pass, in input) {
 		return
 	}
 	for _, pod := range t.pods.live {
-		if !take.All && pod.inDrain() && !pod.Pending && !pod.Finished && !pod.Mirror() {
+		if !take.All && pod.inDrain() && !pod.Pending && !pod.Finished && !pod.termination.stopped && !pod.Mirror() {
 			take.Need = append(take.Need, pod.UID)
 		}
 	}

@@ -21,6 +21,8 @@ const (
 type termination struct {
 	// began is when the kubelet showed that it knows.
 	began time.Time
+	// stopped is true once the host has shown that its containers have exited.
+	stopped bool
 	// goingDown is true if the pod was to be evicted from a node that is going down, and interrupted if it is a Job's that then still ran.
 	goingDown, interrupted bool
 }
@@ -38,6 +40,16 @@ func (s *podSet) seeKubelet(p *pass.Pass, pod *pod, before *model.Pod, listed bo
 		pod.GraceEnds = when.Later(pod.GraceEnds, p.Now.Add(pod.Granted))
 	}
 	pod.termination.began, s.kubeletSeenAt = pod.GraceEnds.Add(-pod.Granted), p.Now
+}
+
+// seeStopped takes in that terminating pods have exited, perhaps before the kubelet said that it knows of them.
+func (s *podSet) seeStopped(uids []string) {
+	for _, uid := range uids {
+		if pod := s.byUID[uid]; pod != nil && pod.awaited() {
+			pod.termination.stopped = true
+			pod.termination.began = when.Soonest(pod.termination.began, when.Soonest(pod.requests.sent, pod.status.Asked))
+		}
+	}
 }
 
 // beganAt is when the kubelet began to stop a terminating pod, or zero if it has not. A kubelet
@@ -61,14 +73,17 @@ func (t *takeover) kubeletStalled(p *pass.Pass, in input) bool {
 		return false
 	}
 	quietSince := when.Later(when.Later(r.start, view.Regained), when.Later(t.handover.endsAt(), t.pods.kubeletSeenAt))
-	var stalledAt time.Time
+	var stalledAt, connectionNeeded time.Time
+	if t.costs.API && !t.evictBy.IsZero() {
+		connectionNeeded = when.Soonest(t.evictBy, t.lastSafe) // a pod that is only overdue is not worth the other pods' budgets
+	}
 	for _, pod := range t.pods.live {
 		switch {
 		case !pod.awaited() || pod.Finished:
 		case t.beganAt(pod, view, p.Now).IsZero() && !pod.overdue(p.Now):
 			stalledAt = when.Soonest(stalledAt, when.Later(quietSince, pod.status.Asked).Add(ackTimeout))
 		default:
-			stalledAt = when.Soonest(stalledAt, when.Later(quietSince, pod.GraceEnds).Add(overdueAfter))
+			stalledAt = when.Soonest(stalledAt, when.Later(when.Later(quietSince, pod.GraceEnds).Add(overdueAfter), connectionNeeded))
 		}
 	}
 	if stalledAt.IsZero() {

@@ -39,6 +39,16 @@ type TookOver struct {
 // TakeOverRecalled says that an earlier process stopped the kubelet, and has not started it again.
 type TakeOverRecalled struct{ All bool }
 
+// AwaitStopped waits until the host runs no process of some pods' containers, which it knows seconds before the kubelet says so.
+// It replaces the last one, and gives up at Until.
+type AwaitStopped struct {
+	UIDs  []string
+	Until time.Time
+}
+
+// PodsStopped is the result of an AwaitStopped. It names no pod unless all have stopped.
+type PodsStopped struct{ UIDs []string }
+
 // HandBack abandons every StopInPlace and Unmount, and starts the kubelet again if bowout stopped it.
 type HandBack struct{}
 
@@ -129,6 +139,7 @@ type RememberPods struct{ Pods []model.Pod }
 type PodsRecalled struct{ Pods []model.Pod }
 
 func (TakeOver) effect()     {}
+func (AwaitStopped) effect() {}
 func (HandBack) effect()     {}
 func (StopInPlace) effect()  {}
 func (Unmount) effect()      {}
@@ -137,6 +148,7 @@ func (RememberPods) effect() {}
 
 func (TookOver) event()         {}
 func (TakeOverRecalled) event() {}
+func (PodsStopped) event()      {}
 func (HandedBack) event()       {}
 func (StoppedInPlace) event()   {}
 func (Unmounted) event()        {}

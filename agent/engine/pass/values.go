@@ -103,6 +103,8 @@ type Progress struct {
 	Offline bool
 	// PerNode lists the per-node workloads, from when the first of their pods is due.
 	PerNode []model.Workload
+	// NeedsSeal is true once one of them is evicted under a kubelet that would start its replacement.
+	NeedsSeal bool
 	// Pods are all that are on the node. They must not be changed, or kept past the pass.
 	Pods []*model.Pod
 }

@@ -79,3 +79,17 @@ func (p *planner) chooseMethods() {
 		}
 	}
 }
+
+// awaitsExits reports whether a shutdown can do without the kubelet's teardown of the evicted pods, which takes seconds on a full node.
+// A pod with volumes needs that, and so may a StatefulSet's, whose replacement can ask for the same address.
+func (p *planner) awaitsExits() bool {
+	drain := p.drain
+	freeToStop := drain.Shutdown && !drain.KubeletStopped && drain.mayStopInPlace(p.policy) && drain.Costs == model.KubeletCosts{}
+	needsKubelet := func(e Entry) bool {
+		if e.Verdict == model.Wait {
+			return e.Pod.HasVolumes() || e.Pod.Owner.Kind == "StatefulSet"
+		}
+		return e.Verdict == model.Hold || e.Verdict == model.Evict && (e.Tier < model.Daemons || e.AsksBudget)
+	}
+	return freeToStop && !drain.VolumesBusy && drain.Hooks.Drained == "" && !slices.ContainsFunc(p.Entries, needsKubelet)
+}

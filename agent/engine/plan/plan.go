@@ -180,6 +180,8 @@ type Plan struct {
 	Drained bool
 	// AwaitsShutdown is true under a notice if all that is left waits for a pod that runs until the shutdown.
 	AwaitsShutdown bool
+	// AwaitsExits is true if the kubelet is needed only until the terminating pods have exited.
+	AwaitsExits bool
 	// Next is when time alone changes the plan, or zero if it never does.
 	Next time.Time
 }
@@ -210,6 +212,7 @@ func Make(pods []*model.Pod, policy Policy, drain Drain, now time.Time) Plan {
 	}
 	p.overridePrimariesLast()
 	p.queueLate()
+	p.AwaitsExits = p.awaitsExits()
 	return p.Plan
 }
 
