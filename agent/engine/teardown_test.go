@@ -55,6 +55,18 @@ func TestAKubeletWhoseStopHasACostIsLeftToItsTeardown(t *testing.T) {
 	r.want(r.released(), "a release")
 }
 
+func TestAnEarlyStopOfTheKubeletThatFailsIsTriedAgainWhenItIsNeeded(t *testing.T) {
+	r := newRig(t, inPlace(plan.InPlaceAuto), app("web"), daemon("logs"))
+	r.shutDownAmongOthers(2 * time.Minute)
+	r.accept(r.wantStops("web"))
+	r.send(pass.PodsStopped{UIDs: []string{"web"}})
+	wantEqual(r, "an early try", len(take[pass.TakeOver](r)), 1)
+	r.send(noWay())
+	wantEqual(r, "no second one", len(take[pass.TakeOver](r)), 0)
+	r.send(r.removePod("web"))
+	r.takeOver(false)
+}
+
 func TestTheSealIsSetOnlyIfTheKubeletCouldStartAReplacement(t *testing.T) {
 	for name, way := range map[string]bool{"with a way to stop it": true, "with none": false} {
 		t.Run(name, func(t *testing.T) {

@@ -59,6 +59,8 @@ type attempt struct {
 	evictBy time.Time
 	// watched are the UIDs of the pods whose exit the host was last asked to report.
 	watched []string
+	// early is true while the kubelet's stop is asked for only to save time, and triedEarly from then on.
+	early, triedEarly bool
 	// givenUp names the volumes that were still in use when the kubelet was stopped, once it has been.
 	givenUp []string
 }
@@ -208,7 +210,7 @@ func (t *takeover) takeOverFor(p *pass.Pass, in input, pods, undecided []due) {
 // takeOverOnExit has the kubelet stopped as soon as the host shows that the terminating pods have exited.
 func (t *takeover) takeOverOnExit(p *pass.Pass, in input) {
 	// A kubelet that had only begun a teardown would remove no object, and the agent needs the API server for that.
-	if t.rest != takeoverUntried || t.handover.state != unpaused || !in.view.Listed || !in.view.SilentSince.IsZero() {
+	if t.rest != takeoverUntried || t.triedEarly || t.handover.state != unpaused || !in.view.Listed || !in.view.SilentSince.IsZero() {
 		return
 	}
 	var running []string
@@ -220,7 +222,7 @@ func (t *takeover) takeOverOnExit(p *pass.Pass, in input) {
 	}
 	switch unwatched := func(uid string) bool { return !slices.Contains(t.watched, uid) }; {
 	case awaited && len(running) == 0:
-		t.rest = takeoverRequested
+		t.rest, t.early, t.triedEarly = takeoverRequested, true, true
 		t.requestTakeover(p, in)
 	case slices.ContainsFunc(running, unwatched):
 		t.watched = running
@@ -275,7 +277,11 @@ func (t *takeover) tookOver(p *pass.Pass, e pass.TookOver) {
 	if all {
 		state, which = &t.all, "all pods"
 	}
+	early := t.early && !all
+	t.early = false
 	switch failure := e.Failure; {
+	case failure.Code != "" && early:
+		*state = takeoverUntried // a runtime that has many exits to record can be slow to answer
 	case failure.Code != "":
 		*state, failure.Text = takeoverFailed, "cannot stop "+which+" in place: "+failure.Text
 		p.Warn(pass.NoteCause, failure)

@@ -42,7 +42,7 @@ func (r *Runtime) Probe(ctx context.Context) Probed {
 	if left != nil {
 		left = &takeover{record: left.record} // The probe closes its client, so it must have its own.
 	}
-	found, failure := r.discover(ctx, left)
+	found, failure := r.discover(ctx, left, false)
 	probed := Probed{Failure: failure, Costs: r.costsOf(found.Unit), Unit: found.Unit.Name, Socket: found.Socket}
 	if found.client != nil {
 		defer found.client.Close()
@@ -73,12 +73,13 @@ const socketFix = "see that the runtime runs, and set runtime-socket to the kube
 
 // discover finds the kubelet's unit and the containers. It goes on from an earlier takeover,
 // which may be nil. The result may hold a client even with a failure.
-func (r *Runtime) discover(ctx context.Context, earlier *takeover) (found takeover, failure problem.Problem) {
+func (r *Runtime) discover(ctx context.Context, earlier *takeover, all bool) (found takeover, failure problem.Problem) {
 	if earlier != nil {
 		found = *earlier
 	} else if found.Unit, failure = r.findKubelet(ctx); failure.Code != "" {
 		return found, failure
 	}
+	found.All = found.All || all
 	pods, err := r.connectAndSurvey(ctx, &found)
 	switch {
 	case err == nil:
@@ -115,7 +116,7 @@ func (r *Runtime) connectAndSurvey(ctx context.Context, t *takeover) (pods []pod
 		}
 		t.Socket = t.client.Socket()
 	}
-	if pods, err = r.survey(ctx, t.client); err != nil {
+	if pods, err = r.survey(ctx, t.client, t.All || t.Unit.HasRuntime); err != nil {
 		return nil, fmt.Errorf("%s: %w", t.Socket, err)
 	}
 	return pods, nil

@@ -13,8 +13,9 @@ import (
 )
 
 // survey lists the pods of this boot. Only the two lists must succeed: a
-// pod that cannot be described in full can still be stopped.
-func (r *Runtime) survey(ctx context.Context, client *cri.Client) ([]pod, error) {
+// pod that cannot be described in full can still be stopped. That takes two calls for each, so
+// it is done only for static pods, unless inFull.
+func (r *Runtime) survey(ctx context.Context, client *cri.Client, inFull bool) ([]pod, error) {
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
 	sandboxes, err := client.Sandboxes(ctx)
@@ -42,6 +43,9 @@ func (r *Runtime) survey(ctx context.Context, client *cri.Client) ([]pod, error)
 	places := make(chan struct{}, 8)
 	for i, sandbox := range sandboxes {
 		pods[i] = describe(sandbox, byPod[sandbox.UID], mounts, scopes)
+		if !inFull && !sandbox.Static {
+			continue
+		}
 		places <- struct{}{}
 		asking.Go(func() {
 			defer func() { <-places }()

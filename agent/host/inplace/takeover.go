@@ -36,7 +36,7 @@ func (r *Runtime) TakeOver(ctx context.Context, take pass.TakeOver) pass.TookOve
 	}
 	defer r.busy.release()
 	earlier := r.current()
-	found, failure := r.discover(ctx, earlier)
+	found, failure := r.discover(ctx, earlier, take.All)
 	defer r.closeUnlessHeld(&found)
 	if failure.Code == "" {
 		failure = found.missing(take)
@@ -48,7 +48,6 @@ func (r *Runtime) TakeOver(ctx context.Context, take pass.TakeOver) pass.TookOve
 	if took.Declined = earlier == nil && took.Costs.Exceed(take.Accepts); took.Declined {
 		return took
 	}
-	found.All = found.All || take.All
 	if earlier == nil {
 		found.Since = time.Now()
 	}
@@ -88,7 +87,7 @@ func (r *Runtime) surveyAgain(ctx context.Context, t *takeover) (pods []pod, ans
 	if !t.usesRuntime() {
 		return nil, false
 	}
-	pods, err := r.survey(ctx, t.client)
+	pods, err := r.survey(ctx, t.client, t.All)
 	return pods, err == nil
 }
 
