@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [lab, vm, mutants]
+  build-tags: [lab, slow, vm, mutants]
   allow-parallel-runners: true
 
 linters:

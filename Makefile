@@ -14,8 +14,11 @@ export GOLANGCI_LINT_CACHE := $(LAB_CACHE)/lint$(CURDIR)
 
 # The packages among PKGS that have tests. The others need no build with the race detector.
 tested = $$(go list -f '{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}}{{end}}' $(PKGS))
+in-the-lab = $$(grep -ls '^//go:build lab' $$(go list -tags $(lab-tags) -f '{{.Dir}}/*_test.go' $(PKGS)) | xargs dirname | sort -u)
+lab-tags := lab
+simulations := PromisesHold|TurnsCost
 
-.PHONY: build help demo picture test test-unit test-lab test-vm compare-vm simulate simulate-fleets mutants soak bench lint vet
+.PHONY: build help demo picture test test-unit test-lab test-slow test-vm compare-vm simulate simulate-fleets mutants soak bench lint vet
 
 build: ## Build bin/bowout
 	go build -tags grpcnotrace -ldflags='-s -w' -o bin/bowout ./cmd/bowout
@@ -32,13 +35,17 @@ picture: ## Redraw docs/timeline.svg from a run of the demo, and docs/requests.s
 
 test: test-unit test-lab ## Run the unit, property and end-to-end tests
 
+# The race detector makes a simulation ten times slower, so it sees only the seeds that are replayed.
 test-unit: ## Run the tests that need no lab, with the race detector
-	CGO_ENABLED=1 go test -race -vet=off -run '$(RUN)' $(tested)
+	CGO_ENABLED=1 go test -race -vet=off -run '$(RUN)' -skip '$(simulations)' $(tested)
+	go list $(PKGS) | grep 'sim$$' | xargs -r go test -vet=off -run '$(RUN)'
 
 # The tests mostly wait, so more run at once than there are cores.
-test-lab: ## Run the tests that need the lab; RUN=regexp picks some
-	go test -tags lab -vet=off -count=1 -parallel 8 -timeout 70m -run '$(RUN)' $(TESTFLAGS) \
-		$$(grep -rl --include='*_test.go' '^//go:build lab' . | xargs dirname | sort -u)
+test-lab: ## Run the tests that need the lab; RUN=regexp and PKGS=./test/nodes pick some
+	go test -tags $(lab-tags) -vet=off -count=1 -parallel 8 -timeout 70m -run '$(RUN)' $(TESTFLAGS) $(in-the-lab)
+
+test-slow: lab-tags := lab,slow
+test-slow: test-lab ## The same, with the slow tests that make test leaves out
 
 simulate: ## Check the promises in 100,000 simulated drains; SEED=n replays one
 	go test -count=1 -v -timeout 0 ./test/sim -run Promises $(if $(SEED),-seed $(SEED),-seeds $(or $(SEEDS),100000))
@@ -65,7 +72,7 @@ lint: $(GOLANGCI_LINT) ## Run golangci-lint; PKGS=./agent/... picks packages
 	$(GOLANGCI_LINT) run $(PKGS)
 
 vet: ## Run go vet
-	go vet -tags lab,vm,mutants $(PKGS)
+	go vet -tags lab,slow,vm,mutants $(PKGS)
 
 $(GOLANGCI_LINT):
 	@echo "installing golangci-lint $(GOLANGCI_LINT_VERSION) in $(GOLANGCI_LINT_DIR)"

@@ -10,10 +10,10 @@ permissions:
 jobs:
   ci:
     uses: ./.github/workflows/ci.yml
-  vm:
-    uses: ./.github/workflows/vm.yml
+  scheduled:
+    uses: ./.github/workflows/scheduled.yml
   release:
-    needs: [ci, vm]
+    needs: [ci, scheduled]
     runs-on: ubuntu-24.04
     timeout-minutes: 30
     permissions:

@@ -32,21 +32,12 @@ func TestABudgetThatTheCordonItselfClosesIsOverriddenAndDoesNotDelayTheRestore(t
 	}
 }
 
-func TestAnUnreadyPodUnderItsOwnBudgetIsExplained(t *testing.T) {
-	s := scene(t)
-	crashing := s.Deploy(lab.Workload{Name: "crashing", Replicas: 2, Unready: true, Stop: stopTime, Grace: 4 * time.Second})
-	s.Protect(lab.Budget{Name: "crashing", App: "crashing", MaxUnavailable: 1})
-	h := bootNode(s, lab.Settings{"window": "10s"})
-
-	rebootNode(h)
-	lab.AssertClean(t, crashing)
-	mustSay(t, h.Journal(), crashing[0].Name, "unhealthyPodEvictionPolicy")
-}
-
-func TestAPodUnderTwoBudgetsStillGetsAGracefulStop(t *testing.T) {
+func TestAPodUnderTwoBudgetsAndAnUnreadyOneAreExplainedAndGetAGracefulStop(t *testing.T) {
 	s := scene(t)
 	twice := s.Deploy(lab.Workload{Name: "twice", Stop: stopTime, Grace: 4 * time.Second})
 	web := s.Deploy(webApp(5))
+	crashing := s.Deploy(lab.Workload{Name: "crashing", Replicas: 2, Unready: true, Stop: stopTime, Grace: 4 * time.Second})
+	s.Protect(lab.Budget{Name: "crashing", App: "crashing", MaxUnavailable: 1})
 	s.Protect(lab.Budget{Name: "first", App: "twice", MaxUnavailable: 1})
 	s.Protect(lab.Budget{Name: "second", App: "twice", MaxUnavailable: 1})
 	h := bootNode(s, lab.Settings{"window": "12s"})
@@ -56,6 +47,8 @@ func TestAPodUnderTwoBudgetsStillGetsAGracefulStop(t *testing.T) {
 	mustBeOverridden(t, s.Node, twice[0])
 	lab.AssertOrder(t, web, twice)
 	mustSay(t, h.Journal(), twice[0].Name, "more than one disruption budget")
+	lab.AssertClean(t, crashing)
+	mustSay(t, h.Journal(), crashing[0].Name, "unhealthyPodEvictionPolicy")
 }
 
 func TestBudgetsSetToAlwaysAreNeverOverridden(t *testing.T) {

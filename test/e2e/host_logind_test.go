@@ -45,7 +45,7 @@ func TestLogindsLimitFollowsTheWindowAndNeverUndercutsAnotherFile(t *testing.T) 
 
 // As in "apt install bowout && reboot".
 func TestAShutdownStraightAfterTheUnitStartsGetsTheWholeWindow(t *testing.T) {
-	onSystemd(t, everySystemd(), func(t *testing.T, s *lab.Scene, h *lab.Host) {
+	alwaysOnSystemd(t, everySystemd(), func(t *testing.T, s *lab.Scene, h *lab.Host) {
 		app := s.Deploy(lab.Workload{Name: "app", Stop: stopTime, Grace: time.Minute})
 		// A reload that takes a while, as it does on a busy host.
 		h.Write("/etc/systemd/logind.conf.d/10-slow.conf", strings.Repeat("# Nothing.\n", 1<<17))

@@ -49,7 +49,7 @@ func allUnitsActive(h *lab.Host, units []string) bool {
 }
 
 func TestAShutdownThatSkipsLogindDrainsWhileAllThatPodsNeedIsUp(t *testing.T) {
-	onSystemd(t, everySystemd(), func(t *testing.T, s *lab.Scene, h *lab.Host) {
+	alwaysOnSystemd(t, everySystemd(), func(t *testing.T, s *lab.Scene, h *lab.Host) {
 		app, shipper := appAndShipper(s, 3*time.Second)
 		services := []string{"kubelet.service", "containerd.service", "k3s.service"}
 		for _, name := range services {

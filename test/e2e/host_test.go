@@ -15,8 +15,14 @@ import (
 	"bowout/test/lab"
 )
 
-// onSystemd runs a test on a host of each version, switched off.
+// onSystemd runs a test on a host of each of [versionsToTry], switched off.
 func onSystemd(t *testing.T, versions []int, test func(*testing.T, *lab.Scene, *lab.Host)) {
+	t.Helper()
+	alwaysOnSystemd(t, versionsToTry(versions), test)
+}
+
+// alwaysOnSystemd leaves no version to the tag slow. It is for the paths that every shutdown takes.
+func alwaysOnSystemd(t *testing.T, versions []int, test func(*testing.T, *lab.Scene, *lab.Host)) {
 	t.Helper()
 	t.Parallel()
 	for _, version := range versions {
@@ -67,11 +73,17 @@ func holdDelayLock(t *testing.T, h *lab.Host, who string) {
 	lab.Wait(t, who+"'s lock", func() bool { return strings.Contains(h.Must("systemd-inhibit", "--list"), who) })
 }
 
-func TestTheUnitShowsALiveLineAndFeedsItsWatchdog(t *testing.T) {
+func TestTheUnitMakesNoCycleWithALateKubeletShowsALiveLineAndFeedsItsWatchdog(t *testing.T) {
 	s := scene(t)
 	app, h := s.Deploy(lab.Workload{Name: "app", Stop: lab.Never}), s.Node.Host(257)
 	h.Write("/etc/systemd/system/bowout.service.d/watchdog.conf", "[Service]\nWatchdogSec=6s\n")
+	h.Write("/etc/systemd/system/kubelet.service", "[Unit]\nAfter=multi-user.target\n[Service]\nExecStart=sleep infinity\n")
+	h.Write("/etc/systemd/system/multi-user.target.d/kubelet.conf", "[Unit]\nWants=kubelet.service\n")
 	h.Boot()
+	h.Must("systemctl", "is-active", "kubelet")
+	if journal := h.Must("journalctl", "--boot", "_PID=1"); strings.Contains(journal, "ordering cycle") {
+		t.Errorf("systemd broke a cycle:\n%s", journal)
+	}
 	waitHostProtected(t, h)
 	h.Reboot()
 	lab.Wait(t, "the eviction", app.Asked)
@@ -80,19 +92,6 @@ func TestTheUnitShowsALiveLineAndFeedsItsWatchdog(t *testing.T) {
 	lab.Wait(t, "the watchdog to be fed during the drain", func() bool { return unitProperty(h, "WatchdogTimestampMonotonic") != fed })
 	if restarts := unitProperty(h, "NRestarts"); restarts != "0" {
 		t.Errorf("the unit restarted %s times", restarts)
-	}
-}
-
-func TestTheUnitMakesNoCycleWithAKubeletThatStartsLast(t *testing.T) {
-	s := scene(t)
-	h := s.Node.Host(257)
-	h.Write("/etc/systemd/system/kubelet.service",
-		"[Unit]\nAfter=multi-user.target\n[Service]\nExecStart=sleep infinity\n")
-	h.Write("/etc/systemd/system/multi-user.target.d/kubelet.conf", "[Unit]\nWants=kubelet.service\n")
-	h.Boot()
-	h.Must("systemctl", "is-active", "kubelet")
-	if journal := h.Must("journalctl", "--boot", "_PID=1"); strings.Contains(journal, "ordering cycle") {
-		t.Errorf("systemd broke a cycle:\n%s", journal)
 	}
 }
 

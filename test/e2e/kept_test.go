@@ -58,11 +58,11 @@ func TestInATurnAStorageServerStaysUntilItsClientHasUnmounted(t *testing.T) {
 
 func TestTheReportNamesAVolumeThatIsNeverUnmountedAndDoesNotSayDrained(t *testing.T) {
 	s := scene(t)
-	deployWithVolume(t, s)
-	s.Deploy(csiPlugin())
+	db, disks := deployWithVolume(t, s), s.Deploy(csiPlugin())
 	h := bootNode(s, lab.Settings{"window": "12s"})
 
 	rebootNode(h)
+	lab.AssertClean(t, db, disks)
 	h.PowerOn()
 	text := h.Must("bowout", "report", "--output=json")
 	var report struct{ Outcome string }
@@ -71,6 +71,7 @@ func TestTheReportNamesAVolumeThatIsNeverUnmountedAndDoesNotSayDrained(t *testin
 		t.Errorf("the outcome is %q", report.Outcome)
 	}
 	volume := s.Namespace + "-db"
+	mustSay(t, h.Journal(), "still in use", volume)
 	mustSay(t, text, volume)
 	mustSay(t, h.Must("bowout", "report"), volume)
 }

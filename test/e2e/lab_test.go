@@ -13,7 +13,7 @@ import (
 // This is the control for every other test: clean exits are bowout's doing, not the lab's.
 func TestWithoutBowoutARebootGivesPodsNoTime(t *testing.T) {
 	t.Parallel()
-	for _, systemd := range []int{247, 252, 257} {
+	for _, systemd := range versionsToTry(everySystemd()) {
 		t.Run(fmt.Sprint(systemd), func(t *testing.T) {
 			s := scene(t)
 			web := s.Deploy(lab.Workload{Name: "web", Replicas: 2, Stop: time.Second})

@@ -54,7 +54,7 @@ func awaitEvent(t *testing.T, s *lab.Scene, object, reason string, words ...stri
 func TestARebootLeavesATraceEverywhereThatAnOperatorLooks(t *testing.T) {
 	s := scene(t)
 	db, web, shipper := deployDBWithClosedBudget(s), s.Deploy(webApp(2)), s.Deploy(logShipper())
-	stuck := s.Deploy(lab.Workload{Name: "stuck", Stop: lab.Never})
+	stuck := s.Deploy(lab.Workload{Name: "stuck", Stop: lab.Never, Grace: time.Hour})
 	var mu sync.Mutex
 	var calls string
 	hook := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
@@ -79,6 +79,11 @@ func TestARebootLeavesATraceEverywhereThatAnOperatorLooks(t *testing.T) {
 	lab.Wait(t, "the condition", func() bool { return s.Node.State().Condition("DrainInProgress").Status == corev1.ConditionTrue })
 	mustSay(t, oneLine(s.Node.CLI("status").Stdout), "draining since", "Deadline")
 	h.WaitDown()
+	lab.AssertClean(t, shipper)
+	if grace := stuck[0].History().Grace; grace < time.Second || grace > 14*time.Second {
+		t.Errorf("the first eviction carried a grace of %s in a window of 14s", grace)
+	}
+	mustSay(t, h.Journal(), stuck[0].Name, "unconfirmed")
 	lab.Wait(t, "the last conditions", func() bool { return s.Node.State().Condition("Drained").Reason == "DeadlineReached" })
 	awaitEvent(t, s, s.Node.Name, "DrainStarted", "shutdown")
 	awaitEvent(t, s, db[0].Name, "BudgetOverridden", "db-budget")

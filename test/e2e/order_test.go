@@ -28,23 +28,6 @@ func TestLabelsAnnotationsAndRulesMoveAPodToAnotherTier(t *testing.T) {
 	lab.AssertOrder(t, tiers...)
 }
 
-func TestEveryWayToSaySkipLeavesAPodAlone(t *testing.T) {
-	s := scene(t)
-	skipped := slices.Concat(
-		s.Deploy(lab.Workload{Name: "own", Labels: map[string]string{"bowout.dev/tier": "skip"}}),
-		s.Deploy(lab.Workload{Name: "capi", Labels: map[string]string{"cluster.x-k8s.io/drain": "skip"}}),
-		s.Deploy(lab.Workload{Kind: lab.DaemonSet, Name: "autoscaler", Annotations: map[string]string{
-			"cluster-autoscaler.kubernetes.io/enable-ds-eviction": "false",
-		}}),
-	)
-	shipper := s.Deploy(logShipper())
-	h := bootNode(s, nil)
-
-	rebootNode(h)
-	lab.AssertClean(t, shipper)
-	lab.AssertUntouched(t, skipped)
-}
-
 func TestEveryWayToSayWaitHoldsAPodUntilTheLastSafeMoment(t *testing.T) {
 	s := scene(t)
 	var held lab.Pods

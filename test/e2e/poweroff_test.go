@@ -34,7 +34,7 @@ func assertEndedBy(t *testing.T, h *lab.Host, want, not string) {
 }
 
 func TestPoweroffIgnoresABlockLockAndHonoursADelayLock(t *testing.T) {
-	onSystemd(t, everySystemd(), func(t *testing.T, s *lab.Scene, h *lab.Host) {
+	alwaysOnSystemd(t, everySystemd(), func(t *testing.T, s *lab.Scene, h *lab.Host) {
 		app := s.Deploy(lab.Workload{Name: "app"})
 		h.Configure(lab.Settings{"stop-in-place": "never"})
 		h.Boot()

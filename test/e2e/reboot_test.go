@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -48,20 +49,6 @@ func TestARebootDrainsFiveTiersInOrderAndTheNodeReturns(t *testing.T) {
 			t.Errorf("bowout wrote to another node: %+v", r)
 		}
 	}
-}
-
-func TestAPodThatNeverExitsCostsNeitherTheDaemonsTheirTurnNorTheShutdown(t *testing.T) {
-	s := scene(t)
-	stuck := s.Deploy(lab.Workload{Name: "stuck", Stop: lab.Never, Grace: time.Hour})
-	shipper := s.Deploy(logShipper())
-	h := bootNode(s, lab.Settings{"window": "15s"})
-
-	rebootNode(h)
-	lab.AssertClean(t, shipper)
-	if grace := stuck[0].History().Grace; grace < time.Second || grace > 15*time.Second {
-		t.Errorf("the first eviction carried a grace of %s in a window of 15s", grace)
-	}
-	mustSay(t, h.Journal(), stuck[0].Name, "unconfirmed")
 }
 
 func TestPodsThatWereAlreadyTerminatingAreWaitedForAndNotAskedAgain(t *testing.T) {
@@ -128,16 +115,23 @@ func TestALateArrivalIsDrainedToo(t *testing.T) {
 	lab.AssertClean(t, s.Pods("late"), db, shipper)
 }
 
-func TestMirrorPodsKeptPodsAndBowoutsOwnPodAreNeverEvicted(t *testing.T) {
+func TestMirrorPodsKeptPodsSkippedPodsAndBowoutsOwnPodAreNeverEvicted(t *testing.T) {
 	s := scene(t)
 	mirror := s.Deploy(lab.Workload{Kind: lab.BarePod, Name: "static", Annotations: map[string]string{corev1.MirrorPodAnnotationKey: "1"}})
 	own := s.Deploy(lab.Workload{Kind: lab.DaemonSet, Name: "renamed", Labels: map[string]string{"app.kubernetes.io/name": "bowout"}})
-	bare, scratch := s.Deploy(barePod()), s.Deploy(emptyDirApp())
+	bare, scratch, shipper := s.Deploy(barePod()), s.Deploy(emptyDirApp()), s.Deploy(logShipper())
+	skipped := slices.Concat(
+		s.Deploy(lab.Workload{Name: "own", Labels: map[string]string{"bowout.dev/tier": "skip"}}),
+		s.Deploy(lab.Workload{Name: "capi", Labels: map[string]string{"cluster.x-k8s.io/drain": "skip"}}),
+		s.Deploy(lab.Workload{Kind: lab.DaemonSet, Name: "autoscaler", Annotations: map[string]string{
+			"cluster-autoscaler.kubernetes.io/enable-ds-eviction": "false",
+		}}),
+	)
 	h := bootNode(s, nil)
 
 	rebootNode(h)
-	mustBeEvicted(t, scratch)
-	lab.AssertUntouched(t, mirror, own, bare)
+	mustBeEvicted(t, scratch, shipper)
+	lab.AssertUntouched(t, mirror, own, bare, skipped)
 	if writes := writesTo(s.Node, "static"); len(writes) > 0 {
 		t.Errorf("the mirror pod got %+v", writes)
 	}

@@ -83,16 +83,6 @@ func TestAStorageServerStaysUntilItsClientHasUnmounted(t *testing.T) {
 	lab.AssertClean(t, client, server)
 }
 
-func TestAVolumeThatIsNeverUnmountedIsNamedAtTheDeadline(t *testing.T) {
-	s := scene(t)
-	db, disks := deployWithVolume(t, s), s.Deploy(csiPlugin())
-	h := bootNode(s, lab.Settings{"window": "12s"})
-
-	rebootNode(h)
-	lab.AssertClean(t, db, disks)
-	mustSay(t, h.Journal(), "still in use", s.Namespace+"-db")
-}
-
 func TestTheVolumeOfAPodThatStaysIsNotWaitedFor(t *testing.T) {
 	s := scene(t)
 	app := lab.Workload{Kind: lab.DaemonSet, Name: "keeper", Labels: map[string]string{"bowout.dev/tier": "skip"}}

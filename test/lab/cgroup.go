@@ -1,6 +1,7 @@
 package lab
 
 import (
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -28,6 +29,18 @@ func cgroups() []string {
 		}
 	}
 	return dirs
+}
+
+// inNewCgroup returns the start of a command line, which runs the rest in a new cgroup inside the lab's.
+func (l *Lab) inNewCgroup(t T, kind string) []string {
+	t.Helper()
+	var script strings.Builder
+	for _, parent := range cgroups() {
+		dir := filepath.Join(parent, fmt.Sprintf("%s-%d", kind, l.serial.Add(1)))
+		Must(t, os.MkdirAll(dir, 0o755))
+		fmt.Fprintf(&script, "echo $$ >'%s/cgroup.procs' && ", dir)
+	}
+	return []string{"sh", "-c", script.String() + `exec "$@"`, "sh"}
 }
 
 func hasCgroupV2() bool {

@@ -5,10 +5,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"os/signal"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -96,7 +98,7 @@ func launch(needs Needs) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	return isolate(ctx, env)
+	return isolate(ctx, env, nil, os.Args[1:], os.Stdout, os.Stderr)
 }
 
 func prepare(ctx context.Context, cache provision.Cache, needs Needs) (*Env, error) {
@@ -164,8 +166,8 @@ func goBuild(ctx context.Context, env *Env, name, pkg string) (string, error) {
 	return binary, provision.Run(cmd)
 }
 
-// isolate runs this program as process 1 of the new namespaces.
-func isolate(ctx context.Context, env *Env) (int, error) {
+// isolate runs this program with some flags as process 1 of new namespaces, under the command wrapper if there is one.
+func isolate(ctx context.Context, env *Env, wrapper, flags []string, stdout, stderr io.Writer) (int, error) {
 	self, err := os.Executable()
 	if err != nil {
 		return 0, err
@@ -182,8 +184,8 @@ func isolate(ctx context.Context, env *Env) (int, error) {
 		}
 	}
 	args = append(args, "unshare", "--net", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc", self)
-	cmd := provision.AsRoot(ctx, append(args, os.Args[1:]...)...)
-	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
+	cmd := provision.AsRoot(ctx, slices.Concat(wrapper, args, flags)...)
+	cmd.Stdout, cmd.Stderr = stdout, stderr
 
 	// The lab ends when its input does. Unlike a signal, that passes through sudo,
 	// and it happens even if this process is killed.

@@ -155,13 +155,6 @@ func (h *Host) PowerOn() {
 	if h.Up() {
 		h.t.Fatalf("%s is already up", h.Node.Name)
 	}
-	// Each boot gets a cgroup of its own, or one host's systemd would manage another's processes.
-	var script strings.Builder
-	for _, parent := range cgroups() {
-		dir := filepath.Join(parent, fmt.Sprintf("boot-%d", h.Node.scene.serial.Add(1)))
-		Must(h.t, os.MkdirAll(dir, 0o755))
-		fmt.Fprintf(&script, "echo $$ >'%s/cgroup.procs' && ", dir)
-	}
 	command := []string{
 		"systemd-nspawn", "--quiet", "--boot", "--directory", h.Root, "--machine", h.name, "--register=no", "--keep-unit",
 		// A console that nobody reads fills up, and systemd then blocks on it.
@@ -172,7 +165,8 @@ func (h *Host) PowerOn() {
 		link.plugIn(h.t, h.Node.scene.links)
 		command = h.asRealNode(command)
 	}
-	nspawn := Spawn(h.t, nil, append([]string{"sh", "-c", script.String() + `exec "$@"`, "sh"}, command...)...)
+	// Each boot gets a cgroup of its own, or one host's systemd would manage another's processes.
+	nspawn := Spawn(h.t, nil, append(h.Node.scene.inNewCgroup(h.t, "boot"), command...)...)
 	down := make(chan struct{})
 	h.nspawn, h.down = nspawn, down
 	h.Node.SetPower(true)

@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"bowout/test/lab/provision"
 )
 
 // StartReal starts a control plane for real nodes, and stops it when t ends. The lab needs [Needs.RealNodes].
@@ -75,6 +77,8 @@ func (s *RealScene) Boot() {
 func (s *RealScene) DeployKubeProxy() Pods {
 	s.t.Helper()
 	const kubeconfig = "/etc/kubernetes/kube-proxy.conf"
+	mode, err := provision.ProxyMode()
+	Must(s.t, err)
 	for _, h := range s.Hosts {
 		h.Write(kubeconfig, s.Kubeconfig(s.t, s.ExternalServer, Identity{User: "system:kube-proxy"}))
 	}
@@ -85,7 +89,7 @@ func (s *RealScene) DeployKubeProxy() Pods {
 			main := &pod.Spec.Containers[0]
 			main.Name, main.Command = "kube-proxy", []string{"/usr/bin/kube-proxy"}
 			main.Args = []string{
-				"--kubeconfig=" + kubeconfig, "--hostname-override=$(NODE)", "--cluster-cidr=" + podNetworks,
+				"--kubeconfig=" + kubeconfig, "--hostname-override=$(NODE)", "--cluster-cidr=" + podNetworks, "--proxy-mode=" + mode,
 				// Each of these would otherwise be written to the kernel, which is not the node's own.
 				"--conntrack-max-per-core=0", "--conntrack-tcp-timeout-established=0", "--conntrack-tcp-timeout-close-wait=0",
 				"--iptables-localhost-nodeports=false", "--oom-score-adj=0",

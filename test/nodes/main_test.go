@@ -24,9 +24,16 @@ func TestMain(m *testing.M) {
 }
 
 // scene gives a test its own namespace and so many nodes, switched off, and runs it beside the others.
-// A test that needs the whole cluster calls shared.RealScene instead, and so runs alone.
+// A test that needs a quiet machine calls shared.RealScene instead, and so runs alone.
 func scene(t *testing.T, nodes int) *lab.RealScene {
 	t.Helper()
 	t.Parallel()
 	return shared.RealScene(t, nodes)
+}
+
+// ranApart runs a test that needs the whole cluster beside the others, in a lab of its own. If it reports true, the test must return.
+func ranApart(t *testing.T) bool {
+	t.Helper()
+	t.Parallel()
+	return shared.RanApart(t)
 }

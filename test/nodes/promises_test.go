@@ -37,8 +37,9 @@ func keepPromises(t *testing.T, chart, alone bool) {
 			continue
 		}
 		t.Run(p.name, func(t *testing.T) {
-			if !alone {
-				t.Parallel()
+			t.Parallel()
+			if alone && shared.RanApart(t) {
+				return
 			}
 			s := shared.RealScene(t, p.nodes)
 			if chart {
@@ -79,6 +80,11 @@ func TestTheChart(t *testing.T) {
 }
 
 func TestAWholeCluster(t *testing.T) {
-	t.Run("package", func(t *testing.T) { keepPromises(t, false, true) })
-	t.Run("chart", func(t *testing.T) { keepPromises(t, true, true) })
+	t.Parallel()
+	for form, chart := range map[string]bool{"package": false, "chart": true} {
+		t.Run(form, func(t *testing.T) {
+			t.Parallel()
+			keepPromises(t, chart, true)
+		})
+	}
 }

@@ -19,8 +19,11 @@ func mayListPods(r *lab.Release) bool {
 	return r.Kubectl("auth", "can-i", "list", "pods", "--all-namespaces", "--as=system:serviceaccount:"+r.Namespace+":"+account).Wait().Code == 0
 }
 
-// It runs alone, since the release has the seal policy and runs on every node.
+// It runs apart, since the release has the seal policy and runs on every node.
 func TestAnUpgradeFromThePreviousChart(t *testing.T) {
+	if ranApart(t) {
+		return
+	}
 	s := shared.RealScene(t, 1)
 	r, h := s.Release("bowout", "kube-system"), s.Host
 	h.Write("/etc/bowout-sees-boot-id", "")
@@ -66,8 +69,11 @@ func TestAnUpgradeFromThePreviousChart(t *testing.T) {
 	mustSay(t, r.Kubectl("get", "clusterrole", r.Name).Wait(), 1, "not found")
 }
 
-// It runs alone, for the same reason. The manifest is there first, with a seal that Helm does not own.
+// It runs apart, for the same reason. The manifest is there first, with a seal that Helm does not own.
 func TestTheManualsCommandsForHelm(t *testing.T) {
+	if ranApart(t) {
+		return
+	}
 	s := shared.RealScene(t, 1)
 	s.Apply(t, s.Node.Command(nil, "manifest").Succeed())
 	for _, kind := range []string{"PodMonitor", "PrometheusRule"} {

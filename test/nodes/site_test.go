@@ -11,7 +11,7 @@ import (
 )
 
 // Promise 5, for a whole cluster. No new pod is admitted without the webhook, which needs kube-proxy
-// and the CNI. It runs alone, because it switches the control plane off.
+// and the CNI. It runs apart, because it switches the control plane off.
 func aWholeClusterPowersOffAndStartsAgainUnaided(t *testing.T, s *lab.RealScene) {
 	for _, h := range s.Hosts {
 		h.Configure(lab.Settings{"window": "10m"})
@@ -72,8 +72,11 @@ func aWholeClusterPowersOffAndStartsAgainUnaided(t *testing.T, s *lab.RealScene)
 	powerCycle(start)
 }
 
-// It runs alone, so that its node is the cluster's only one.
+// It runs apart, so that its node is the cluster's only one.
 func TestASingleNodeWaitsForNoBudgetAndGetsTheSamePodsBack(t *testing.T) {
+	if ranApart(t) {
+		return
+	}
 	s := shared.RealScene(t, 1)
 	s.Host.UseCredentials(s.Node.Operator())
 	rebootInPlace(t, s)

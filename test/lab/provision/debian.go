@@ -99,10 +99,17 @@ func (c Cache) Root(ctx context.Context, systemd int) (string, error) {
 	return c.bootstrap(ctx, "debian-"+suite, fmt.Sprintf("systemd %d", systemd), suite)
 }
 
-// NodeRoot returns a bootable Debian 13 tree with all that a kubelet needs to run containers.
+// NodeRoot returns a bootable Debian 13 tree with all that a kubelet needs to run containers, and kube-proxy in its mode.
 func (c Cache) NodeRoot(ctx context.Context) (string, error) {
-	return c.bootstrap(ctx, "debian-trixie-node", "containerd, runc and CNI plugins", "trixie",
-		"containerd", "runc", "containernetworking-plugins", "iptables", "iproute2", "jq")
+	mode, err := ProxyMode()
+	if err != nil {
+		return "", err
+	}
+	name, packages := "debian-trixie-node", []string{"containerd", "runc", "containernetworking-plugins", "iptables", "iproute2", "jq"}
+	if mode == "nftables" {
+		name, packages = name+"-nftables", append(packages, "nftables")
+	}
+	return c.bootstrap(ctx, name, "containerd, runc and CNI plugins", "trixie", packages...)
 }
 
 // HAProxyRoot returns a tree with Debian 13's HAProxy and the libraries that it needs.

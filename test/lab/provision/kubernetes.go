@@ -1,6 +1,7 @@
 package provision
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -16,16 +17,25 @@ import (
 )
 
 const (
-	kubernetesVersion = "1.34.3"
-	helmVersion       = "4.2.0"
+	defaultKubernetesVersion = "1.34.3"
+	helmVersion              = "4.2.0"
 )
 
 func kubernetesPrograms() []string {
 	return []string{"kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubectl", "kubelet", "kube-proxy"}
 }
 
-// Kubernetes returns a directory that holds the Kubernetes programs: $LAB_KUBE_DIR,
-// else conda-forge's build if micromamba is installed, else the official release.
+// ProxyMode returns the mode that kube-proxy runs in: $LAB_PROXY_MODE, or else iptables.
+func ProxyMode() (string, error) {
+	mode := cmp.Or(os.Getenv("LAB_PROXY_MODE"), "iptables")
+	if mode != "iptables" && mode != "nftables" {
+		return "", fmt.Errorf("LAB_PROXY_MODE is %q: use iptables or nftables", mode)
+	}
+	return mode, nil
+}
+
+// Kubernetes returns a directory that holds the Kubernetes programs: $LAB_KUBE_DIR, else conda-forge's
+// build if micromamba is installed, else the official release. $LAB_KUBE_VERSION picks another version.
 func (c Cache) Kubernetes(ctx context.Context) (string, error) {
 	if dir := os.Getenv("LAB_KUBE_DIR"); dir != "" {
 		for _, program := range kubernetesPrograms() {
@@ -35,11 +45,12 @@ func (c Cache) Kubernetes(ctx context.Context) (string, error) {
 		}
 		return filepath.Abs(dir)
 	}
-	name := "kubernetes-" + kubernetesVersion
+	version := cmp.Or(os.Getenv("LAB_KUBE_VERSION"), defaultKubernetesVersion)
+	name := "kubernetes-" + version
 	if onPath("micromamba") {
-		return c.conda(ctx, name, "kubernetes-server="+kubernetesVersion, "kubernetes-client="+kubernetesVersion)
+		return c.conda(ctx, name, "kubernetes-server="+version, "kubernetes-client="+version)
 	}
-	return c.release(ctx, name, "https://dl.k8s.io/release/v"+kubernetesVersion+"/bin/linux/"+runtime.GOARCH)
+	return c.release(ctx, name, "https://dl.k8s.io/release/v"+version+"/bin/linux/"+runtime.GOARCH)
 }
 
 // Helm returns the path of helm: the user's own, else conda-forge's, else one built from source.
