@@ -38,6 +38,8 @@ func TestFullAnnotationsCostNeitherTheCordonNorTheRestore(t *testing.T) {
 	s := scene(t)
 	web := s.Deploy(webApp(1))
 	h := bootNode(s, nil)
+	// The agent publishes its settings a moment after it protects the node.
+	s.Node.First("the settings", func(n lab.NodeState) bool { return n.Annotations[agentAnnotation] != "" })
 	const limit, key = 256 << 10, "padding"
 	used := len(key)
 	for name, value := range s.Node.State().Annotations {

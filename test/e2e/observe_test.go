@@ -109,6 +109,7 @@ func TestARebootLeavesATraceEverywhereThatAnOperatorLooks(t *testing.T) {
 }
 
 func TestReportersThatAreBrokenCostNeitherTheDrainNorTheRelease(t *testing.T) {
+	t.Parallel()
 	for name, breakDisk := range map[string]string{
 		"full disk":      "mount -t tmpfs -o size=4k tmpfs /var/lib/bowout && { cat /dev/zero >/var/lib/bowout/filler; true; }",
 		"read-only disk": "mount -t tmpfs -o ro,mode=0755 tmpfs /var/lib/bowout",

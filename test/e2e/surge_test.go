@@ -106,6 +106,7 @@ func TestARemovalSurgesAndAnInterruptedOneGivesThePodBack(t *testing.T) {
 }
 
 func TestARestoreWindsUpTheSurgeOfAKilledCommand(t *testing.T) {
+	t.Parallel()
 	for name, asKubelet := range map[string]bool{"by giving the pod back": false, "by an eviction, if it may not change labels": true} {
 		t.Run(name, func(t *testing.T) {
 			s := scene(t)
