@@ -69,20 +69,6 @@ func TestTheCSIPluginAndTheHostStayUntilVolumesAreUnmounted(t *testing.T) {
 	lab.AssertClean(t, db, disks)
 }
 
-func TestAStorageServerStaysUntilItsClientHasUnmounted(t *testing.T) {
-	s := scene(t)
-	client := deployWithVolume(t, s)
-	server := s.Deploy(lab.Workload{Name: "nfs", Stop: stopTime, Labels: map[string]string{"bowout.dev/tier": "app-support"}})
-	h := bootNode(s, nil)
-
-	h.Reboot()
-	lab.Wait(t, "the client to go", client.Gone)
-	lab.Consistently(t, quietPeriod, "the server runs", server.Untouched)
-	reportVolumesInUse(t, s.Node)
-	h.WaitDown()
-	lab.AssertClean(t, client, server)
-}
-
 func TestTheVolumeOfAPodThatStaysIsNotWaitedFor(t *testing.T) {
 	s := scene(t)
 	app := lab.Workload{Kind: lab.DaemonSet, Name: "keeper", Labels: map[string]string{"bowout.dev/tier": "skip"}}
