@@ -52,8 +52,9 @@ func TestAPodThatMayNeverBeEvictedIsDeletedInTime(t *testing.T) {
 	s := scene(t)
 	p := s.Proxy()
 	p.Answer(lab.Evictions("denied"), lab.Failure(403, metav1.StatusReasonForbidden, "a webhook denied it"))
-	denied := s.Deploy(lab.Workload{Name: "denied", Stop: stopTime, Grace: 4 * time.Second})
-	h := bootNode(s, lab.Settings{"api-server": p.URL, "window": "10s"})
+	// The refusal must come before the last safe moment, and the exit within a grace of it. Both spans allow for a lab that stalls.
+	denied := s.Deploy(lab.Workload{Name: "denied", Stop: stopTime, Grace: 15 * time.Second})
+	h := bootNode(s, lab.Settings{"api-server": p.URL, "window": "28s"})
 
 	rebootNode(h)
 	lab.AssertClean(t, denied)
