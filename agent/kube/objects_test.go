@@ -88,3 +88,12 @@ func TestDrainsAndRebootsAgreeOnWhatIsControlPlane(t *testing.T) {
 		}
 	}
 }
+
+func TestAVolumeWithNoClaimCountsIfItMustBeUnmounted(t *testing.T) {
+	for want, source := range map[bool]corev1.VolumeSource{true: {NFS: &corev1.NFSVolumeSource{}}, false: {Secret: &corev1.SecretVolumeSource{}}} {
+		var pod model.Pod
+		if readVolumes(&pod, &corev1.Pod{Spec: corev1.PodSpec{Volumes: []corev1.Volume{{VolumeSource: source}}}}); pod.HasVolumes() != want {
+			t.Errorf("a pod with %s has volumes: %t", &source, !want)
+		}
+	}
+}

@@ -164,7 +164,7 @@ func readVolumes(pod *model.Pod, p *corev1.Pod) {
 			pod.Claims = append(pod.Claims, volume.PersistentVolumeClaim.ClaimName)
 		case volume.Ephemeral != nil:
 			pod.Claims = append(pod.Claims, p.Name+"-"+volume.Name)
-		case volume.CSI != nil:
+		case volume.CSI != nil, volume.NFS != nil, volume.ISCSI != nil, volume.FC != nil, volume.FlexVolume != nil:
 			pod.InlineCSI = true
 		}
 	}

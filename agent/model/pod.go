@@ -28,7 +28,7 @@ type Pod struct {
 	MemoryDirs []string `json:"MemoryDirs"`
 	// Claims names the persistent volume claims.
 	Claims []string `json:"Claims"`
-	// InlineCSI is true if a CSI driver serves a volume that has no claim.
+	// InlineCSI is true if a CSI driver, or a server such as NFS's, serves a volume that has no claim.
 	InlineCSI bool `json:"InlineCSI"`
 	// SharesMounts is true if what the pod mounts in a host path shows up on the host, as a FUSE daemon's does.
 	SharesMounts bool `json:"SharesMounts"`

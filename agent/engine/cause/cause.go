@@ -29,7 +29,7 @@ type Set interface {
 	Describe(status *pass.Status, view pass.View)
 }
 
-// sealTime returns when the seal was first needed, which is when per-node pods came due.
+// sealTime returns when the seal was first needed.
 func sealTime(sealed time.Time, progress pass.Progress, now time.Time) time.Time {
 	if sealed.IsZero() && progress.NeedsSeal {
 		return now

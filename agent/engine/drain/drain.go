@@ -123,7 +123,7 @@ func (d *Drainer) applyFromHost(p *pass.Pass, event pass.Event) {
 	case pass.TakeOverRecalled:
 		d.takeover.recall(e)
 	case pass.PodsStopped:
-		d.pods.seeStopped(e.UIDs)
+		d.pods.seeStopped(p, e.UIDs)
 	case pass.TookOver:
 		d.takeover.tookOver(p, e)
 	case pass.KubeletPaused:

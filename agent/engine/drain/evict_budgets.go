@@ -88,7 +88,7 @@ func (ev *evictor) timeBudget(p *pass.Pass, pod *pod, answer pass.Answer) {
 		r.pacedBy = r.budget
 		r.pacedBy.closedAt = cmp.Or(r.pacedBy.closedAt, p.Now)
 		for _, other := range ev.pods.live { // one that waits for a pause has not been tried, and needs its time too
-			if other.Owner == pod.Owner && !other.Unmanaged() && other.requests.sent.IsZero() {
+			if other.Owner == pod.Owner && !other.Unmanaged() && other.inDrain() && other.requests.sent.IsZero() {
 				other.requests.pacedBy = r.budget
 			}
 		}

@@ -110,13 +110,15 @@ func (d *Drainer) giveUpOnStopping(p *pass.Pass) {
 
 // flaws names all that keeps a drain from being clean, and reports whether it deserves a warning.
 func (d *Drainer) flaws() (message string, serious bool) {
-	var neverStopped, stillStopping, killed, replacements []string
+	var neverStopped, stillStopping, killed, terminating, replacements []string
 	for _, pod := range slices.Concat(d.pods.live, d.pods.exited) {
 		switch {
 		case pod.status.Killed && pod.inDrain():
 			killed = append(killed, pod.ID()+" ("+pod.graces()+")")
 		case pod.stillStopping():
 			stillStopping = append(stillStopping, pod.ID())
+		case pod.removable():
+			terminating = append(terminating, pod.ID())
 		case !pod.state.begun() && pod.inDrain():
 			neverStopped = append(neverStopped, pod.ID())
 		case !pod.state.begun() && pod.Replacement && !pod.Stopped:
@@ -129,7 +131,7 @@ func (d *Drainer) flaws() (message string, serious bool) {
 		names []string
 	}{
 		{"never stopped", neverStopped}, {"still stopping", stillStopping}, {"killed", killed}, {"volumes still in use", d.run.volumes},
-		{"left running, since they would only be replaced again", replacements},
+		{"exited, but Terminating until the boot", terminating}, {"left running, since they would only be replaced again", replacements},
 	} {
 		if len(part.names) > 0 {
 			fmt.Fprintf(&all, "; %s: %s", part.what, text.Few(part.names))

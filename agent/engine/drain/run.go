@@ -215,6 +215,6 @@ func (d *Drainer) end(p *pass.Pass, view pass.View) {
 	d.last, d.run = d.status(), nil
 	d.evictor.endRun(p)
 	d.handover.endRun()
-	d.takeover.endRun()
+	d.takeover.endRun(p)
 	d.pods.forgetDrain()
 }

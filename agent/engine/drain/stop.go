@@ -22,7 +22,7 @@ func (d *Drainer) stopDue(p *pass.Pass, in input) {
 		d.takeover.removeObjects(p)
 	}
 	facts := r.gates
-	if sealUnderWay(in) {
+	if r.needsSeal && sealUnderWay(in) {
 		facts.SealAsked = cmp.Or(in.demand.Sealed, p.Now)
 	}
 	var behindBudgets, behindKubelet, inPlace, byAPI []due

@@ -37,12 +37,17 @@ type takeover struct {
 	attempt
 }
 
-func (t *takeover) endRun() { t.attempt = attempt{} }
+func (t *takeover) endRun(p *pass.Pass) {
+	if t.watched != nil {
+		p.Do(pass.AwaitStopped{})
+	}
+	t.attempt = attempt{}
+}
 
 // attempt is one run's use of the kubelet's place.
 type attempt struct {
 	// all is the state for stopping every pod in place. rest is for all other needs:
-	// kept pods, the per-node tiers, and evictions that the kubelet has not acted on.
+	// kept pods, the per-node tiers, evictions that the kubelet has not acted on, and pods that it would only tear down.
 	all, rest takeoverState
 	// why is the reason to stop every pod in place.
 	why   string
@@ -292,7 +297,11 @@ func (t *takeover) tookOver(p *pass.Pass, e pass.TookOver) {
 		if all {
 			which, t.rest = which+", since "+t.why, takeoverDone
 		}
-		p.Tell(pass.NoteCause, "stopped the kubelet, to stop in place %s", which)
+		if early {
+			p.Tell(pass.NoteCause, "stopped the kubelet, since the evicted pods have exited")
+		} else {
+			p.Tell(pass.NoteCause, "stopped the kubelet, to stop in place %s", which)
+		}
 		if e.Warning.Code != "" {
 			p.Warn(pass.NoteCause, e.Warning)
 		}

@@ -18,7 +18,12 @@ type object struct {
 	// failed is true once a Job's pod has been marked so.
 	failed bool
 	retry  pass.Retry
+	// retryUntil is how long the end of the drain waits for a write that has failed.
+	retryUntil time.Time
 }
+
+// writeRetryTime outlasts the Retry-After of a server that is throttling a burst.
+const writeRetryTime = 4 * time.Second
 
 func (pod *pod) write(p *pass.Pass, change pass.PodChange) {
 	pod.object.writing, pod.object.sent = pod.object.writing+1, p.Now
@@ -79,6 +84,9 @@ func (t *takeover) podWritten(p *pass.Pass, pod *pod, e pass.PodWritten) {
 			o.notReadyAt = p.Now
 		}
 	case kind != pass.Accepted && !gone:
+		if o.retryUntil.IsZero() && kind != pass.Forbidden && !pass.NotHeard(kind) {
+			o.retryUntil = p.Now.Add(writeRetryTime)
+		}
 		o.retry.Fail(p, 200*time.Millisecond, pass.MaxBackoff)
 		o.retry.Obey(p, e.Answer.RetryAfter)
 	case e.Write.Change == pass.MarkFailed:
@@ -99,8 +107,10 @@ func (t *takeover) awaitWrites(p *pass.Pass, view pass.View) bool {
 			return !p.DueOrWake(view.Regained.Add(evictionTimeout))
 		case o.writing > 0:
 			return !p.DueOrWake(o.sent.Add(evictionTimeout))
+		case o.retry.Failures > 0:
+			return pod.removable() && !p.DueOrWake(o.retryUntil)
 		default:
-			return pod.removable() && o.retry.Failures == 0
+			return pod.removable()
 		}
 	})
 }

@@ -43,9 +43,10 @@ func (s *podSet) seeKubelet(p *pass.Pass, pod *pod, before *model.Pod, listed bo
 }
 
 // seeStopped takes in that terminating pods have exited, perhaps before the kubelet said that it knows of them.
-func (s *podSet) seeStopped(uids []string) {
+// One that may have been killed is left to the kubelet to report, which can remove its containers at any moment.
+func (s *podSet) seeStopped(p *pass.Pass, uids []string) {
 	for _, uid := range uids {
-		if pod := s.byUID[uid]; pod != nil && pod.awaited() {
+		if pod := s.byUID[uid]; pod != nil && pod.awaited() && p.Now.Before(pod.status.Asked.Add(pod.Granted)) {
 			pod.termination.stopped = true
 			pod.termination.began = when.Soonest(pod.termination.began, when.Soonest(pod.requests.sent, pod.status.Asked))
 		}
@@ -83,7 +84,9 @@ func (t *takeover) kubeletStalled(p *pass.Pass, in input) bool {
 		case t.beganAt(pod, view, p.Now).IsZero() && !pod.overdue(p.Now):
 			stalledAt = when.Soonest(stalledAt, when.Later(quietSince, pod.status.Asked).Add(ackTimeout))
 		default:
-			stalledAt = when.Soonest(stalledAt, when.Later(when.Later(quietSince, pod.GraceEnds).Add(overdueAfter), connectionNeeded))
+			lastFullGrace := r.opened[pod.status.Tier].End.Add(-pod.Granted) // it may never have been signalled
+			overdueAt := when.Later(quietSince, pod.GraceEnds).Add(overdueAfter)
+			stalledAt = when.Soonest(stalledAt, when.Later(overdueAt, when.Earlier(connectionNeeded, lastFullGrace)))
 		}
 	}
 	if stalledAt.IsZero() {

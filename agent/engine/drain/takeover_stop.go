@@ -52,7 +52,7 @@ func (t *takeover) finishEvictions(p *pass.Pass, view pass.View) {
 			pod.toExited(p)
 			t.unmount(p, pod.pod)
 			p.WakeAt(p.Now.Add(time.Millisecond))
-		case !began.IsZero() && (pod.Finished || pod.termination.stopped || !pod.overdue(p.Now)):
+		case !began.IsZero() && (pod.Finished || !pod.overdue(p.Now)):
 			asked, grace := status.Asked, status.Grace
 			t.stopOnHost(p, pod.pod, max(time.Second, min(pod.Granted, pod.GraceEnds.Sub(p.Now))), began)
 			status.Asked, status.Grace = asked, grace

@@ -40,7 +40,7 @@ type TookOver struct {
 type TakeOverRecalled struct{ All bool }
 
 // AwaitStopped waits until the host runs no process of some pods' containers, which it knows seconds before the kubelet says so.
-// It replaces the last one, and gives up at Until.
+// It replaces the last one, and gives up at Until, so the zero value only ends the last.
 type AwaitStopped struct {
 	UIDs  []string
 	Until time.Time

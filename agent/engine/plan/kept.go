@@ -2,6 +2,7 @@ package plan
 
 import (
 	"slices"
+	"time"
 
 	"bowout/agent/model"
 	"bowout/agent/when"
@@ -105,6 +106,9 @@ func (p *planner) lateness(e *Entry) lateness {
 	return movable
 }
 
+// longestBehindSupport leaves a pod on a local volume the time that its own budget may need, if one in app-support is held up.
+const longestBehindSupport = 15 * time.Second
+
 // queueLate has a workload that is away until the boot run for as long as others are leaving.
 // Unlike a rank it takes no time from them: at its own last safe moment it goes regardless.
 func (p *planner) queueLate() {
@@ -126,6 +130,11 @@ func (p *planner) queueLate() {
 		}
 		late := p.lateness(e)
 		behindSupport := p.supportFirst && late >= onLocalVolume && late > earliest[model.AppSupport]
+		if behindSupport && late == onLocalVolume {
+			givesUp := p.Stages[model.AppSupport].Start.Add(longestBehindSupport)
+			behindSupport = p.now.Before(givesUp)
+			p.changesAt(givesUp)
+		}
 		behindOthers := late > earliest[e.Tier] || behindSupport || late == keptInPlace && p.drain.VolumesBusy
 		// A notice can be withdrawn.
 		awaitsShutdown := e.kept && e.Method == model.InPlace && !p.drain.Shutdown

@@ -91,5 +91,5 @@ func (p *planner) awaitsExits() bool {
 		}
 		return e.Verdict == model.Hold || e.Verdict == model.Evict && (e.Tier < model.Daemons || e.AsksBudget)
 	}
-	return freeToStop && !drain.VolumesBusy && drain.Hooks.Drained == "" && !slices.ContainsFunc(p.Entries, needsKubelet)
+	return freeToStop && !drain.VolumesBusy && drain.Hooks.Before == "" && drain.Hooks.Drained == "" && !slices.ContainsFunc(p.Entries, needsKubelet)
 }
