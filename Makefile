@@ -16,7 +16,8 @@ export GOLANGCI_LINT_CACHE := $(LAB_CACHE)/lint$(CURDIR)
 tested = $$(go list -f '{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}}{{end}}' $(PKGS))
 in-the-lab = $$(grep -ls '^//go:build lab' $$(go list -tags $(lab-tags) -f '{{.Dir}}/*_test.go' $(PKGS)) | xargs dirname | sort -u)
 lab-tags := lab
-simulations := PromisesHold|TurnsCost
+# The packages that start no goroutine.
+sequential := /agent/engine|/test/fleetsim
 
 .PHONY: build help demo picture test test-unit test-lab test-slow test-vm compare-vm simulate simulate-fleets mutants soak bench lint vet
 
@@ -35,10 +36,10 @@ picture: ## Redraw docs/timeline.svg from a run of the demo, and docs/requests.s
 
 test: test-unit test-lab ## Run the unit, property and end-to-end tests
 
-# The race detector makes a simulation ten times slower, so it sees only the seeds that are replayed.
-test-unit: ## Run the tests that need no lab, with the race detector
-	CGO_ENABLED=1 go test -race -vet=off -run '$(RUN)' -skip '$(simulations)' $(tested)
-	go list $(PKGS) | grep 'sim$$' | xargs -r go test -vet=off -run '$(RUN)'
+# The race detector slows tests tenfold, so it sees only those seeds of the simulation that are replayed.
+test-unit: ## Run the tests that need no lab, with the race detector where there are goroutines
+	echo "$(tested)" | grep -Ev '$(sequential)' | CGO_ENABLED=1 xargs -r go test -race -vet=off -run '$(RUN)' -skip PromisesHold
+	echo "$(tested)" | grep -E '$(sequential)|/test/sim' | xargs -r go test -vet=off -run '$(RUN)'
 
 # The tests mostly wait, so more run at once than there are cores.
 test-lab: ## Run the tests that need the lab; RUN=regexp and PKGS=./test/nodes pick some
