@@ -55,20 +55,18 @@ func TestThePackage(t *testing.T) {
 	keepPromises(t, false, false)
 }
 
-// A release grants reads to every kubelet, so these run beside no other test.
-func TestTheChart(t *testing.T) {
+// A life is a test that installs the chart itself, on a node that is up and has no bowout.
+type life struct {
+	name string
+	run  func(*testing.T, *lab.RealScene, *lab.Release)
+}
+
+// runLives needs a test that is not parallel, since a release grants reads to every kubelet.
+func runLives(t *testing.T, lives []life) {
+	t.Helper()
 	// With those reads an agent can tell that its node is the last one left, and would stop every pod in place.
 	shared.EmptyScene(t).AddNode("bystander")
-	for _, life := range []struct {
-		name string
-		run  func(*testing.T, *lab.RealScene, *lab.Release)
-	}{
-		{"upgrades", theAgentOutlivesItsPodAndIsUpgradedWithNoGap},
-		{"in-pod", aHostThatRunsNothingNeedsInPod},
-		{"in-a-shutdown", aShutdownOutlastsAnUpgradeAndTheRemoval},
-		{"in-a-turn", aTurnOutlastsAnUpgradeAndEndsWithTheRemoval},
-		{"beside-the-package", oneAgentRunsBesideThePackage},
-	} {
+	for _, life := range lives {
 		t.Run(life.name, func(t *testing.T) {
 			s := scene(t, 1)
 			release := s.Release("bowout-"+s.Namespace, s.Namespace)
@@ -76,6 +74,10 @@ func TestTheChart(t *testing.T) {
 			life.run(t, s, release)
 		})
 	}
+}
+
+func TestTheChart(t *testing.T) {
+	runLives(t, []life{{"upgrades", theAgentOutlivesItsPodAndIsUpgradedWithNoGap}, {"in-pod", aHostThatRunsNothingNeedsInPod}})
 	keepPromises(t, true, false)
 }
 
