@@ -124,7 +124,7 @@ func (b fakeBench) time(api *fakeAPI, kubeconfig string, c command) []string {
 		api.requests.Store(0)
 		args := strings.Fields(strings.ReplaceAll(c.line, "NODE", queuedNode))
 		began = time.Now()
-		process := lab.Spawn(b.t, []string{"KUBECONFIG=" + kubeconfig}, slices.Concat([]string{b.env.Binary}, args, []string{"--config", os.DevNull, "--kubeconfig", kubeconfig})...)
+		process := lab.Spawn(b.t, nil, slices.Concat([]string{b.env.Binary}, args, []string{"--config", os.DevNull, "--kubeconfig", kubeconfig})...)
 		peak := peakOf(process)
 		took, result := time.Since(began), process.Wait()
 		// No agent runs here, which fails a check.

@@ -142,7 +142,7 @@ func (c *fakeCluster) addPods(kind, namespace, name string, count int) (pods []*
 	for i := range count {
 		pod := &corev1.Pod{ObjectMeta: named(namespace, fmt.Sprint(owner.Name, "-", i)), Spec: c.template.Spec}
 		pod.Labels, pod.OwnerReferences, pod.ManagedFields = labels, []metav1.OwnerReference{owner}, c.managed
-		// The second term keeps a tenant's pods from always sharing their nodes with the same others.
+		// Each pass over the Nodes begins one further on, so that every Node gets pods of each shape.
 		pod.Spec.NodeName = nodeName((c.pods + c.pods/c.nodes) % c.nodes)
 		pod.Status = corev1.PodStatus{Phase: corev1.PodRunning, Conditions: []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}}
 		if kind == "StatefulSet" {

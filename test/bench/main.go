@@ -78,7 +78,8 @@ func main() {
 		refuse("-run takes a regular expression, and -rounds a number from 1")
 	}
 	simulated, onRealNodes := choose(simulatedBenchmarks(), chosen), choose(realBenchmarks(), chosen)
-	if len(simulated)+len(onRealNodes) == 0 {
+	timesCommands := chosen.MatchString("commands")
+	if len(simulated)+len(onRealNodes) == 0 && !timesCommands {
 		refuse("no benchmark's name matches " + *only)
 	}
 	if *picture != "" && !chosen.MatchString("handlers") {
@@ -101,6 +102,10 @@ func main() {
 			cluster := lab.Start(t, env)
 			runAll(t, "simulated", simulated, func(t lab.T) bench { return bench{cluster.Scene(t), t, *rounds} })
 		})
+	}
+	if timesCommands {
+		fmt.Println("\ncommands: Each command beside a bare client (fake API server)")
+		code |= lab.Run("commands", func(t lab.T) { fakeBench{t, env, *rounds}.commands() })
 	}
 	os.Exit(code)
 }
