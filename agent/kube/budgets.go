@@ -2,6 +2,8 @@ package kube
 
 import (
 	"context"
+	"slices"
+	"sync"
 
 	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -62,14 +64,9 @@ func (c *Client) listBudgets(ctx context.Context, request conn.Request) ([]model
 }
 
 func budgetOf(b *policyv1.PodDisruptionBudget) model.Budget {
-	selector, err := metav1.LabelSelectorAsSelector(b.Spec.Selector)
-	if err != nil {
-		selector = labels.Nothing() // as the API server takes it
-	}
 	policy := b.Spec.UnhealthyPodEvictionPolicy
 	budget := model.Budget{
 		Namespace: b.Namespace, Name: b.Name,
-		Selects: func(podLabels map[string]string) bool { return selector.Matches(labels.Set(podLabels)) },
 		Allowed: int(b.Status.DisruptionsAllowed), Expected: int(b.Status.ExpectedPods),
 		Healthy: int(b.Status.CurrentHealthy), Needed: int(b.Status.DesiredHealthy),
 		FreesUnready: policy != nil && *policy == policyv1.AlwaysAllow,
@@ -82,8 +79,28 @@ func budgetOf(b *policyv1.PodDisruptionBudget) model.Budget {
 			}
 		}
 	}
+	budget.Selects = matcher(b.Spec.Selector, budget.Demands)
 	if c := meta.FindStatusCondition(b.Status.Conditions, policyv1.DisruptionAllowedCondition); c != nil && c.Reason == policyv1.SyncFailedReason {
 		budget.Fault = conn.Clip(c.Message)
 	}
 	return budget
+}
+
+// matcher compiles a selector only once a pod meets its demands. That takes far longer than to match, and a namespace can have thousands.
+func matcher(selector *metav1.LabelSelector, demands []model.LabelDemand) func(podLabels map[string]string) bool {
+	compiled := sync.OnceValue(func() labels.Selector {
+		compiled, err := metav1.LabelSelectorAsSelector(selector)
+		if err != nil {
+			return labels.Nothing() // as the API server takes it
+		}
+		return compiled
+	})
+	return func(podLabels map[string]string) bool {
+		for _, demand := range demands {
+			if value, ok := podLabels[demand.Key]; !ok || len(demand.Values) > 0 && !slices.Contains(demand.Values, value) {
+				return false
+			}
+		}
+		return compiled().Matches(labels.Set(podLabels))
+	}
 }

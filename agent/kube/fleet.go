@@ -85,13 +85,19 @@ func (c *Client) OnlyNode(ctx context.Context) bool {
 	return err == nil && len(list.Items) == 1 && list.Continue == ""
 }
 
-// WholeCluster lists the Nodes that a selector matches, and all that a plan for them
-// needs. Each kind is listed once, in pages. Only Nodes and pods are indispensable.
-func (c *Client) WholeCluster(ctx context.Context, selector string) (cluster model.Listing, err error) {
-	if cluster.Nodes, err = c.selectedNodes(ctx, selector); err != nil || len(cluster.Nodes) == 0 {
-		return cluster, err
+// WholeCluster lists the Nodes that a selector matches, and all that a plan for them needs.
+func (c *Client) WholeCluster(ctx context.Context, selector string) (model.Listing, error) {
+	nodes, err := c.selectedNodes(ctx, selector)
+	if err != nil || len(nodes) == 0 {
+		return model.Listing{}, err
 	}
-	cluster.OnlyNode = len(cluster.Nodes) == 1 && (selector == "" || c.OnlyNode(ctx))
+	cluster, err := c.Workloads(ctx)
+	cluster.Nodes, cluster.OnlyNode = nodes, len(nodes) == 1 && (selector == "" || c.OnlyNode(ctx))
+	return cluster, err
+}
+
+// Workloads is a listing but for its Nodes. Each kind is listed once, in pages. Only the pods are indispensable.
+func (c *Client) Workloads(ctx context.Context) (cluster model.Listing, err error) {
 	cluster.Claims, cluster.Strategies = map[model.ObjectName]model.VolumeClaim{}, map[model.ObjectName]model.Strategy{}
 
 	// Each list fills fields of its own.

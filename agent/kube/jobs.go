@@ -1,9 +1,13 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"slices"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/fields"
 
 	"bowout/agent/kube/conn"
 	"bowout/agent/model"
@@ -11,12 +15,37 @@ import (
 
 // JobRetries says how many more evictions each Job of some pods would survive. It asks nothing if none is a Job's.
 func (c *Client) JobRetries(ctx context.Context, pods []*model.Pod) (map[model.ObjectName]int, error) {
-	retries := map[model.ObjectName]int{}
-	if !slices.ContainsFunc(pods, func(pod *model.Pod) bool { return pod.OfJob() && !pod.Finished }) {
-		return retries, nil
+	lists := jobLists(pods)
+	retries, failures := map[model.ObjectName]int{}, make([]error, len(lists))
+	var mu sync.Mutex
+	var reads sync.WaitGroup
+	for i, list := range lists {
+		reads.Go(func() {
+			failures[i] = eachItem(ctx, c, list, pageSize, func(j *job) {
+				mu.Lock()
+				defer mu.Unlock()
+				retries[j.Metadata] = j.retries()
+			})
+		})
 	}
-	err := eachItem(ctx, c, conn.Get("/apis/batch/v1/jobs"), pageSize, func(j *job) { retries[j.Metadata] = j.retries() })
-	return retries, listError("Jobs", err)
+	reads.Wait()
+	return retries, listError("Jobs", cmp.Or(failures...))
+}
+
+// jobLists asks for one node's Jobs by name, since the cluster may have thousands. A list of one name takes no right to get.
+func jobLists(pods []*model.Pod) (lists []conn.Request) {
+	named := map[model.ObjectName]bool{}
+	for _, pod := range pods {
+		switch job := (model.ObjectName{Namespace: pod.Namespace, Name: pod.Owner.Name}); {
+		case !pod.OfJob() || pod.Finished || named[job]:
+		case pod.Node != pods[0].Node:
+			return []conn.Request{conn.Get("/apis/batch/v1/jobs")}
+		default:
+			named[job] = true
+			lists = append(lists, conn.Get("/apis/batch/v1/namespaces", job.Namespace, "jobs").With(byField, "metadata.name="+fields.EscapeValue(job.Name)))
+		}
+	}
+	return lists
 }
 
 // job is the part of a Job that decides what a failed pod does to it.

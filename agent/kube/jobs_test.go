@@ -2,8 +2,12 @@ package kube
 
 import (
 	"encoding/json"
+	"fmt"
 	"math"
+	"net/http"
 	"testing"
+
+	"bowout/agent/model"
 )
 
 func TestHowManyEvictionsAJobSurvives(t *testing.T) {
@@ -31,6 +35,25 @@ func TestHowManyEvictionsAJobSurvives(t *testing.T) {
 		}
 		if got := j.retries(); got != want {
 			t.Errorf("%s: got %d, want %d", spec, got, want)
+		}
+	}
+}
+
+func TestOnlyAFleetsPlanListsAllJobs(t *testing.T) {
+	client := clientOf(t, func(w http.ResponseWriter, r *http.Request) {
+		items := `{"metadata":{"namespace":"shop","name":"export"},"spec":{"backoffLimit":3}}`
+		if r.URL.Path != "/apis/batch/v1/namespaces/shop/jobs" || r.URL.Query().Get(byField) != "metadata.name=export" {
+			items += `,{"metadata":{"namespace":"shop","name":"other"}}`
+		}
+		_, _ = fmt.Fprintf(w, `{"kind":"JobList","items":[%s]}`, items)
+	})
+	on := func(node string) *model.Pod {
+		return &model.Pod{Namespace: "shop", Node: node, Owner: model.Owner{APIVersion: "batch/v1", Kind: "Job", Name: "export"}}
+	}
+	for want, pods := range [][]*model.Pod{{{Node: "a"}}, {on("a"), on("a")}, {{Node: "a"}, on("b")}} {
+		retries, err := client.JobRetries(t.Context(), pods)
+		if err != nil || len(retries) != want {
+			t.Errorf("got %v and the error %v, want %d Jobs", retries, err, want)
 		}
 	}
 }

@@ -77,6 +77,24 @@ func (own Settings) For(n *model.Node) NodeSettings {
 	return NodeSettings{Config: cfg, Published: true, Origin: text.Clean(origin), Unusable: unusable}
 }
 
+// ForMany returns a For that works out only once the settings that many Nodes share.
+func (own Settings) ForMany() func(*model.Node) NodeSettings {
+	// likeness is all that For reads of a Node.
+	type likeness struct {
+		text, stamp string
+		hasWindow   bool
+	}
+	known := map[likeness]NodeSettings{}
+	return func(n *model.Node) NodeSettings {
+		window, _ := report.Protection(n)
+		like := likeness{n.Published.Text, n.Published.Stamp, window > 0}
+		if _, ok := known[like]; !ok {
+			known[like] = own.For(n)
+		}
+		return known[like]
+	}
+}
+
 // overridesNode reports whether a value was given for this run, and so counts before the Node's.
 // The default file is not: it is that of this host's agent.
 func (own Settings) overridesNode(value config.Value, n *model.Node) bool {

@@ -44,25 +44,8 @@ const (
 
 // newBigCluster has Deployments of ten pods, each with a Service and a budget. That of app-0 can
 // never open. node-0 publishes a window of 20 s, which no pod's grace of 30 s fits.
-func newBigCluster(tb testing.TB, nodes, podsPerNode int) *bigCluster {
-	tb.Helper()
-	return newBigClusterWith(tb, nodes, podsPerNode, byExpressions)
-}
-
-func byLabels(labels map[string]string) *metav1.LabelSelector {
-	return &metav1.LabelSelector{MatchLabels: labels}
-}
-
-func byExpressions(labels map[string]string) *metav1.LabelSelector {
-	return &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{
-		{Key: "team", Operator: metav1.LabelSelectorOpExists},
-		{Key: "track", Operator: metav1.LabelSelectorOpNotIn, Values: []string{"canary"}},
-		{Key: "app", Operator: metav1.LabelSelectorOpIn, Values: []string{labels["app"] + "-old", labels["app"]}},
-	}}
-}
-
-func newBigClusterWith(tb testing.TB, nodes, podsPerNode int, selects func(map[string]string) *metav1.LabelSelector) *bigCluster {
-	tb.Helper()
+func newBigCluster(t *testing.T, nodes, podsPerNode int) *bigCluster {
+	t.Helper()
 	c, apps := &bigCluster{pages: map[string][][]byte{}}, nodes*podsPerNode/replicas
 	selector := func(app int) map[string]string {
 		return map[string]string{"app": fmt.Sprint("app-", app), "team": "shop"}
@@ -70,21 +53,21 @@ func newBigClusterWith(tb testing.TB, nodes, podsPerNode int, selects func(map[s
 	meta := func(app int) metav1.ObjectMeta {
 		return metav1.ObjectMeta{Namespace: "shop", Name: fmt.Sprint("app-", app)}
 	}
-	c.pages["nodes"] = pagesOf(tb, nodes, fleetNode, func(list metav1.ListMeta, items []corev1.Node) runtime.Object {
+	c.pages["nodes"] = pagesOf(t, nodes, fleetNode, func(list metav1.ListMeta, items []corev1.Node) runtime.Object {
 		return &corev1.NodeList{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "NodeList"}, ListMeta: list, Items: items}
 	})
-	c.pages["pods"] = pagesOf(tb, apps*replicas, func(i int) corev1.Pod { return fleetPod(i, i%nodes, selector(i/replicas)) },
+	c.pages["pods"] = pagesOf(t, apps*replicas, func(i int) corev1.Pod { return fleetPod(i, i%nodes, selector(i/replicas)) },
 		func(list metav1.ListMeta, items []corev1.Pod) runtime.Object {
 			return &corev1.PodList{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "PodList"}, ListMeta: list, Items: items}
 		})
-	c.pages["services"] = pagesOf(tb, apps, func(i int) corev1.Service {
+	c.pages["services"] = pagesOf(t, apps, func(i int) corev1.Service {
 		return corev1.Service{ObjectMeta: meta(i), Spec: corev1.ServiceSpec{Selector: selector(i)}}
 	}, func(list metav1.ListMeta, items []corev1.Service) runtime.Object {
 		return &corev1.ServiceList{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "ServiceList"}, ListMeta: list, Items: items}
 	})
-	c.pages["poddisruptionbudgets"] = pagesOf(tb, apps, func(i int) policyv1.PodDisruptionBudget {
+	c.pages["poddisruptionbudgets"] = pagesOf(t, apps, func(i int) policyv1.PodDisruptionBudget {
 		budget := policyv1.PodDisruptionBudget{ObjectMeta: meta(i)}
-		budget.Spec.Selector = selects(selector(i))
+		budget.Spec.Selector = byExpressions(selector(i))
 		budget.Status = policyv1.PodDisruptionBudgetStatus{ExpectedPods: replicas, CurrentHealthy: replicas, DesiredHealthy: replicas}
 		if i > 0 {
 			budget.Status.DisruptionsAllowed, budget.Status.DesiredHealthy = 1, replicas-1
@@ -96,13 +79,21 @@ func newBigClusterWith(tb testing.TB, nodes, podsPerNode int, selects func(map[s
 	c.pages["deployments"], c.pages["persistentvolumeclaims"] = [][]byte{[]byte("{}")}, [][]byte{[]byte("{}")}
 
 	server := httptest.NewServer(c)
-	tb.Cleanup(server.Close)
-	c.kubeconfig = filepath.Join(tb.TempDir(), "kubeconfig")
+	t.Cleanup(server.Close)
+	c.kubeconfig = filepath.Join(t.TempDir(), "kubeconfig")
 	text := `{"current-context":"c","contexts":[{"name":"c","context":{"cluster":"c"}}],"clusters":[{"name":"c","cluster":{"server":"` + server.URL + `"}}]}`
 	if err := os.WriteFile(c.kubeconfig, []byte(text), 0o600); err != nil {
-		tb.Fatal(err)
+		t.Fatal(err)
 	}
 	return c
+}
+
+func byExpressions(labels map[string]string) *metav1.LabelSelector {
+	return &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{
+		{Key: "team", Operator: metav1.LabelSelectorOpExists},
+		{Key: "track", Operator: metav1.LabelSelectorOpNotIn, Values: []string{"canary"}},
+		{Key: "app", Operator: metav1.LabelSelectorOpIn, Values: []string{labels["app"] + "-old", labels["app"]}},
+	}}
 }
 
 func fleetNode(i int) corev1.Node {
@@ -138,8 +129,8 @@ func fleetPod(i, node int, labels map[string]string) corev1.Pod {
 	}
 }
 
-func pagesOf[T any](tb testing.TB, n int, item func(int) T, list func(metav1.ListMeta, []T) runtime.Object) (pages [][]byte) {
-	tb.Helper()
+func pagesOf[T any](t *testing.T, n int, item func(int) T, list func(metav1.ListMeta, []T) runtime.Object) (pages [][]byte) {
+	t.Helper()
 	for from := 0; from < n; from += 500 {
 		var items []T
 		for i := from; i < min(from+500, n); i++ {
@@ -151,7 +142,7 @@ func pagesOf[T any](tb testing.TB, n int, item func(int) T, list func(metav1.Lis
 		}
 		page, err := runtime.Encode(protobuf.NewSerializer(nil, nil), list(meta, items))
 		if err != nil {
-			tb.Fatal(err)
+			t.Fatal(err)
 		}
 		pages = append(pages, page)
 	}
@@ -170,12 +161,12 @@ func (c *bigCluster) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	_, _ = w.Write(c.pages[kind][page])
 }
 
-func (c *bigCluster) plan(tb testing.TB, args ...string) (found forecast.FleetPlan, stderr string, code int) {
-	tb.Helper()
+func (c *bigCluster) plan(t *testing.T, args ...string) (found forecast.FleetPlan, stderr string, code int) {
+	t.Helper()
 	var out, errs strings.Builder
-	code = execute(tb.Context(), append([]string{"bowout", "plan", "--config=" + os.DevNull, "--kubeconfig=" + c.kubeconfig, "-ojson"}, args...), &out, &errs)
+	code = execute(t.Context(), append([]string{"bowout", "plan", "--config=" + os.DevNull, "--kubeconfig=" + c.kubeconfig, "-ojson"}, args...), &out, &errs)
 	if err := json.Unmarshal([]byte(out.String()), &found); err != nil && out.Len() > 0 {
-		tb.Fatal(err)
+		t.Fatal(err)
 	}
 	return found, errs.String(), code
 }
@@ -260,19 +251,5 @@ func TestAFleetPlanRefusesANodeBesideItAndABadSelector(t *testing.T) {
 		if _, errs, code := offline(t, "", append([]string{"plan"}, args...)...); code != exitUsage {
 			t.Errorf("%q: exit %d, printed %q", args, code, errs)
 		}
-	}
-}
-
-func BenchmarkPlanAll(b *testing.B) {
-	for name, selects := range map[string]func(map[string]string) *metav1.LabelSelector{"matchLabels": byLabels, "matchExpressions": byExpressions} {
-		b.Run(name, func(b *testing.B) {
-			c := newBigClusterWith(b, 5000, 30, selects)
-			for b.Loop() {
-				if found, errs, code := c.plan(b, "--all"); code != 0 || found.Pods != 150000 || found.Count(forecast.BlocksDrain) != 1 {
-					b.Fatalf("exit %d with %d pods and %d blockers: %s", code, found.Pods, found.Count(forecast.BlocksDrain), errs)
-				}
-			}
-			b.ReportMetric(float64(c.requests.Load())/float64(b.N), "requests/op")
-		})
 	}
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"encoding/json"
 	"fmt"
 	"io"
 	"io/fs"
@@ -16,17 +17,20 @@ import (
 	"testing"
 )
 
-// mockFleet lists a control-plane node and two workers, and records the writes. It refuses those to one Node.
-func mockFleet(t *testing.T, refused string) (settings string, written func() []string) {
+// mockFleet lists a control-plane node and the workers b, c and any more, and records the writes. It refuses those to one Node.
+func mockFleet(t *testing.T, refused string, more ...string) (settings string, written func() []string) {
 	t.Helper()
 	var mu sync.Mutex
 	var names []string
+	var workers strings.Builder
+	for _, name := range append([]string{"b", "c"}, more...) {
+		fmt.Fprintf(&workers, `,{"metadata":{"name":%q}}`, name)
+	}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
 		switch name := path.Base(r.URL.Path); {
 		case r.Method == http.MethodGet:
-			fmt.Fprint(w, `{"apiVersion":"v1","kind":"NodeList","items":[{"metadata":{"name":"a","labels":{"node-role.kubernetes.io/control-plane":""}}},
-				{"metadata":{"name":"b"}},{"metadata":{"name":"c"}}]}`)
+			fmt.Fprintf(w, `{"apiVersion":"v1","kind":"NodeList","items":[{"metadata":{"name":"a","labels":{"node-role.kubernetes.io/control-plane":""}}}%s]}`, &workers)
 		case name == refused:
 			http.Error(w, "no", http.StatusForbidden)
 		default:
@@ -90,6 +94,28 @@ func TestARequestThatIsRefusedKeepsTheControlPlaneFromBeingAskedAndNamesThoseTha
 	_, errs, code := offline(t, settings, "reboot", "--all")
 	if code != exitFailed || !slices.Equal(written(), []string{"b"}) || !strings.Contains(errs, "Node c") || !strings.HasSuffix(errs, "bowout reboot --cancel: b\n") {
 		t.Errorf("exit %d, wrote to %v, printed %q", code, written(), errs)
+	}
+}
+
+func TestALargeFleetIsWrittenInBatchesThatStopAtARefusalAndAreAllAccountedFor(t *testing.T) {
+	var more []string
+	for i := range 200 {
+		more = append(more, fmt.Sprintf("w%03d", i))
+	}
+	for _, refused := range []string{"w150", "w199"} {
+		settings, written := mockFleet(t, refused, more...)
+		out, errs, code := offline(t, settings, "reboot", "--all", "-ojson")
+		var result struct{ Changed []string }
+		if err := json.Unmarshal([]byte(out), &result); err != nil || code != exitFailed {
+			t.Fatalf("exit %d, printed %q and %q", code, out, errs)
+		}
+		got := slices.Sorted(slices.Values(written()))
+		if !slices.Equal(result.Changed, got) {
+			t.Errorf("reported %v, and wrote to %v", result.Changed, got)
+		}
+		if ahead := slices.Index(more, refused) + 2; len(got) < ahead || len(got) >= ahead+16 || slices.Contains(got, "a") {
+			t.Errorf("with %s refused, wrote to %v", refused, got)
+		}
 	}
 }
 

@@ -3,8 +3,12 @@ package forecast
 import (
 	"context"
 	"errors"
+	"fmt"
+	"math/rand/v2"
+	"reflect"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -126,10 +130,13 @@ func TestWhyThereIsNoHandoverIsSaidOnlyWhereItMatters(t *testing.T) {
 // cluster has two pods behind the Services "lonely" and "shared". Reads of the parts in broken fail.
 type cluster struct {
 	broken []string
+	mu     sync.Mutex
 	reads  []string
 }
 
 func (c *cluster) read(part string) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	c.reads = append(c.reads, part)
 	if slices.Contains(c.broken, part) {
 		return errors.New("no " + part)
@@ -171,7 +178,8 @@ func (*cluster) ResolveVolumes(_ context.Context, pod pass.ResolveVolumes) pass.
 func TestGatherReadsEachThingOnce(t *testing.T) {
 	c := &cluster{}
 	facts, err := Gather(t.Context(), c, &model.Node{Name: "a"})
-	if want := []string{"pods", "budgets", "services", "balancer"}; !facts.Balanced || err != nil || !slices.Equal(c.reads, want) {
+	slices.Sort(c.reads)
+	if want := []string{"balancer", "budgets", "pods", "services"}; !facts.Balanced || err != nil || !slices.Equal(c.reads, want) {
 		t.Fatalf("read %q, want %q; the error is %v", c.reads, want, err)
 	}
 	if !facts.Backends["db1a"].Alone || facts.Backends["web1a"].Alone {
@@ -218,6 +226,29 @@ func TestWhatAListingSaysOfAPodsReplicas(t *testing.T) {
 		got := NewIndex(listing).Facts(&model.Node{Name: "a"}).Backends["web1a"]
 		if got.Alone != c.alone || got.Only != c.only || got.Sole != c.sole || !got.Local {
 			t.Errorf("with a replica that is %s: got %+v", name, got)
+		}
+	}
+}
+
+func TestAFewOfAServicesEndpointsTellWhatAllWould(t *testing.T) {
+	for seed := range uint64(2000) {
+		random := rand.New(rand.NewPCG(seed, 0))
+		owners := []string{"a", "a-1", "b", strings.Repeat("c", 60) + "1", strings.Repeat("c", 60) + "2"}
+		service := model.Service{Namespace: "shop", Name: "all", Selector: map[string]string{"team": "shop"}}
+		listing := model.Listing{Services: []model.Service{service}}
+		for i := range 1 + random.IntN(12) {
+			p := pod("web", fmt.Sprint(i), fmt.Sprint(random.IntN(3)), func(p *model.Pod) { p.Labels, p.Ready = service.Selector, random.IntN(3) == 0 })
+			p.Owner.Name = owners[random.IntN(len(owners))]
+			p.Name = fmt.Sprintf("%.58s%d", p.Owner.Name+"-", i)
+			listing.Pods = append(listing.Pods, p)
+			service.Endpoints = append(service.Endpoints, model.Endpoint{Pod: p.Name, Node: p.Node, Ready: p.Ready})
+		}
+		index := NewIndex(listing)
+		for _, p := range listing.Pods {
+			got, want := index.Facts(&model.Node{Name: p.Node}).Backends[p.UID], model.BackendOf(p, []*model.Service{&service}, index.objects("shop"))
+			if !reflect.DeepEqual(got, want) {
+				t.Fatalf("seed %d, pod %s: got %+v, want %+v from %+v", seed, p.Name, got, want, service.Endpoints)
+			}
 		}
 	}
 }

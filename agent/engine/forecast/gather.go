@@ -29,40 +29,91 @@ func Gather(ctx context.Context, cluster Cluster, node *model.Node) (Facts, erro
 		return Facts{}, err
 	}
 	facts := factsOf(node)
-	facts.OnlyNode, facts.Pods = cluster.OnlyNode(ctx), pods
+	facts.Pods, facts.Backends, facts.SurgeObstacles = pods, map[string]model.Backend{}, map[string]string{}
 	byNamespace := map[string][]model.Pod{}
 	for _, pod := range pods {
 		byNamespace[pod.Namespace] = append(byNamespace[pod.Namespace], *pod)
 	}
-	namespaces := slices.Sorted(maps.Keys(byNamespace))
-	for _, namespace := range namespaces {
-		budgets, err := cluster.Budgets(ctx, namespace)
-		if err != nil {
-			facts.BudgetsUnknown = err.Error()
-			break
-		}
-		facts.Budgets = append(facts.Budgets, budgets...)
+	reads := []read{func() (store func()) {
+		only := cluster.OnlyNode(ctx)
+		return func() { facts.OnlyNode = only }
+	}}
+	for _, namespace := range slices.Sorted(maps.Keys(byNamespace)) {
+		reads = append(reads, facts.readBudgets(ctx, cluster, namespace), facts.readServices(ctx, cluster, namespace, byNamespace[namespace]))
 	}
-	facts.Backends, facts.SurgeObstacles = map[string]model.Backend{}, map[string]string{}
-	for _, namespace := range namespaces {
-		found := cluster.FindServices(ctx, pass.FindServices{Namespace: namespace, Pods: byNamespace[namespace]})
-		facts.ServicesUnknown = cmp.Or(facts.ServicesUnknown, found.Failure.Text)
-		for _, backend := range found.Pods {
-			facts.Backends[backend.UID] = backend
-		}
-	}
-	facts.Balanced, err = cluster.HasBalancer(ctx)
-	facts.ServicesUnknown = cmp.Or(facts.ServicesUnknown, textOf(err))
+	reads = append(reads, func() (store func()) {
+		balanced, err := cluster.HasBalancer(ctx)
+		return func() { facts.Balanced, facts.ServicesUnknown = balanced, cmp.Or(facts.ServicesUnknown, textOf(err)) }
+	})
 	for i, pod := range pods {
-		if len(pod.Claims) > 0 && cluster.ResolveVolumes(ctx, pass.ResolveVolumes{Namespace: pod.Namespace, Claims: pod.Claims}).Local {
-			pods[i] = new(*pod)
-			pods[i].LocalVolume = true
-		}
-		if pod.WantsSurge() {
-			facts.SurgeObstacles[pod.UID] = cluster.SurgeObstacle(ctx, pod)
+		if len(pod.Claims) > 0 || pod.WantsSurge() {
+			reads = append(reads, facts.readPod(ctx, cluster, i))
 		}
 	}
+	readTogether(reads)
 	return facts, nil
+}
+
+// A read asks the cluster, and returns what stores the answer.
+type read func() (store func())
+
+// readTogether has several reads under way at once, since a node can have pods of a hundred
+// namespaces. It stores the answers in the order of the reads, so that timing decides nothing.
+func readTogether(reads []read) {
+	const atOnce = 16
+	stores, slots := make([]func(), len(reads)), make(chan struct{}, atOnce)
+	for i, read := range reads {
+		slots <- struct{}{}
+		go func() {
+			stores[i] = read()
+			<-slots
+		}()
+	}
+	for range atOnce {
+		slots <- struct{}{} // all are free only once every read has ended
+	}
+	for _, store := range stores {
+		store()
+	}
+}
+
+func (f *Facts) readBudgets(ctx context.Context, cluster Cluster, namespace string) read {
+	return func() (store func()) {
+		budgets, err := cluster.Budgets(ctx, namespace)
+		return func() {
+			if f.BudgetsUnknown = cmp.Or(f.BudgetsUnknown, textOf(err)); f.BudgetsUnknown == "" {
+				f.Budgets = append(f.Budgets, budgets...)
+			}
+		}
+	}
+}
+
+func (f *Facts) readServices(ctx context.Context, cluster Cluster, namespace string, pods []model.Pod) read {
+	return func() (store func()) {
+		found := cluster.FindServices(ctx, pass.FindServices{Namespace: namespace, Pods: pods})
+		return func() {
+			f.ServicesUnknown = cmp.Or(f.ServicesUnknown, found.Failure.Text)
+			for _, backend := range found.Pods {
+				f.Backends[backend.UID] = backend
+			}
+		}
+	}
+}
+
+// readPod looks at the volumes of one of f.Pods, and at whether it could surge.
+func (f *Facts) readPod(ctx context.Context, cluster Cluster, i int) read {
+	return func() (store func()) {
+		pod, obstacle := *f.Pods[i], ""
+		pod.LocalVolume = cluster.ResolveVolumes(ctx, pass.ResolveVolumes{Namespace: pod.Namespace, Claims: pod.Claims}).Local || pod.LocalVolume
+		if pod.WantsSurge() {
+			obstacle = cluster.SurgeObstacle(ctx, &pod)
+		}
+		return func() {
+			if f.Pods[i] = &pod; pod.WantsSurge() {
+				f.SurgeObstacles[pod.UID] = obstacle
+			}
+		}
+	}
 }
 
 // factsOf returns what the Node itself shows.

@@ -1,6 +1,7 @@
 package forecast
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
@@ -12,37 +13,72 @@ type Index struct {
 	cluster           model.Listing
 	podsOn            map[string][]*model.Pod
 	budgets, services selectors
-	balanced          bool
+	// endpoints are those of each of the listing's Services.
+	endpoints []endpoints
+	balanced  bool
 }
 
 // NewIndex takes time in proportion to the size of the listing.
 func NewIndex(cluster model.Listing) *Index {
+	balanced := slices.ContainsFunc(cluster.Services, func(s model.Service) bool { return s.Balanced })
+	// One with no selector demands nothing, and would be tried on every pod of its namespace.
+	cluster.Services = slices.DeleteFunc(slices.Clone(cluster.Services), func(s model.Service) bool { return len(s.Selector) == 0 })
 	x := &Index{
-		cluster: cluster, podsOn: map[string][]*model.Pod{},
+		cluster: cluster, podsOn: map[string][]*model.Pod{}, balanced: balanced, endpoints: make([]endpoints, len(cluster.Services)),
 		budgets:  newSelectors(cluster.Budgets, func(b model.Budget) (string, []model.LabelDemand) { return b.Namespace, b.Demands }),
 		services: newSelectors(cluster.Services, func(s model.Service) (string, []model.LabelDemand) { return s.Namespace, model.DemandsOf(s.Selector) }),
 	}
-	x.cluster.Services = slices.Clone(cluster.Services)
-	x.balanced = slices.ContainsFunc(cluster.Services, func(s model.Service) bool { return s.Balanced })
 	for _, pod := range cluster.Pods {
 		x.podsOn[pod.Node] = append(x.podsOn[pod.Node], pod)
 		if pod.Terminating() || pod.Finished || pod.Node == "" {
 			continue
 		}
-		for _, service := range x.servicesOf(pod) {
-			service.Endpoints = append(service.Endpoints, model.Endpoint{Pod: pod.Name, Node: pod.Node, Ready: pod.Ready})
+		for _, i := range x.routesTo(pod) {
+			x.endpoints[i].add(pod)
 		}
+	}
+	for i := range x.endpoints {
+		slices.SortFunc(x.endpoints[i].byName, func(a, b *model.Pod) int { return cmp.Compare(a.Name, b.Name) })
 	}
 	return x
 }
 
+// routesTo returns the positions of a pod's Services.
+func (x *Index) routesTo(pod *model.Pod) []int {
+	return slices.DeleteFunc(x.services.candidates(pod), func(i int) bool { return !x.cluster.Services[i].Routes(pod) })
+}
+
 func (x *Index) servicesOf(pod *model.Pod) (services []*model.Service) {
-	for _, i := range x.services.candidates(pod) {
-		if service := &x.cluster.Services[i]; service.Routes(pod) {
-			services = append(services, service)
-		}
+	for _, i := range x.routesTo(pod) {
+		service := x.cluster.Services[i]
+		service.Endpoints = x.endpoints[i].telling(pod)
+		services = append(services, &service)
 	}
 	return services
+}
+
+// endpoints are the pods behind a Service.
+type endpoints struct {
+	byName []*model.Pod
+	// ready has the first two that are, and the first that is on another node than the first.
+	ready []*model.Pod
+}
+
+func (e *endpoints) add(pod *model.Pod) {
+	e.byName = append(e.byName, pod)
+	if pod.Ready && (len(e.ready) < 2 || len(e.ready) == 2 && pod.Node != e.ready[0].Node) {
+		e.ready = append(e.ready, pod)
+	}
+}
+
+// telling returns the few from which model.BackendOf learns as much as from all: some that are
+// ready, and those named most like the pod's controller. A Service can select a whole namespace.
+func (e *endpoints) telling(pod *model.Pod) (few []model.Endpoint) {
+	at, _ := slices.BinarySearchFunc(e.byName, pod.Owner.Name+"-", func(p *model.Pod, name string) int { return cmp.Compare(p.Name, name) })
+	for _, p := range slices.Concat(e.ready, e.byName[max(at-2, 0):min(at+2, len(e.byName))]) {
+		few = append(few, model.Endpoint{Pod: p.Name, Node: p.Node, Ready: p.Ready})
+	}
+	return few
 }
 
 // Facts are those that the cluster holds for one node, as from Gather.

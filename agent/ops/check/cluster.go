@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"bowout/agent/config"
@@ -69,13 +70,19 @@ func readNode(ctx context.Context, api API) Cluster {
 
 // withRest adds what can be read once the Node has been.
 func (c Cluster) withRest(ctx context.Context, api API, cfg config.Config, h Host, handover Handover, way *InPlace) Cluster {
-	c.Rights, c.RightsUnknown = readRights(ctx, api, append(Needs(), handoverNeeds(cfg.Policy)...))
-	c.Reboots = readReboots(ctx, api, cfg.Reboots.Mode)
-	c.Sealed, c.SealUnknown = api.HasSealPolicy(ctx)
-
+	var noSurge string
+	var reads sync.WaitGroup
+	reads.Go(func() {
+		c.Rights, c.RightsUnknown = readRights(ctx, api, append(Needs(), handoverNeeds(cfg.Policy)...))
+	})
+	reads.Go(func() { c.Reboots = readReboots(ctx, api, cfg.Reboots.Mode) })
+	reads.Go(func() { c.Sealed, c.SealUnknown = api.HasSealPolicy(ctx) })
+	reads.Go(func() { noSurge = whyNoSurge(ctx, api, h) })
 	facts, err := forecast.Gather(ctx, api, c.Node)
+	reads.Wait()
+
 	facts.Policy, facts.Window, facts.KubeletShutdown = cfg.Policy, h.realWindow(), h.KubeletLock
-	facts.NoHandover, facts.NoSurge = handover.Failure.Text, whyNoSurge(ctx, api, h)
+	facts.NoHandover, facts.NoSurge = handover.Failure.Text, noSurge
 	if way != nil {
 		facts.NoWay, facts.Costs = way.Mechanism == "", way.Costs
 	}

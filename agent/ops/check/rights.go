@@ -1,9 +1,11 @@
 package check
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
+	"sync"
 
 	"bowout/agent/problem"
 )
@@ -47,16 +49,21 @@ func Needs() []Need {
 }
 
 func readRights(ctx context.Context, api API, needs []Need) ([]Right, error) {
-	rights := make([]Right, len(needs))
+	rights, failures := make([]Right, len(needs)), make([]error, len(needs))
+	var reviews sync.WaitGroup
 	for i, need := range needs {
-		rights[i] = Right{Need: need, Allowed: true}
-		for _, verb := range need.Verbs {
-			allowed, err := api.Can(ctx, verb, need.Resource, need.Namespace)
-			if err != nil {
-				return nil, err
+		reviews.Go(func() {
+			rights[i] = Right{Need: need, Allowed: true}
+			for _, verb := range need.Verbs {
+				if rights[i].Allowed {
+					rights[i].Allowed, failures[i] = api.Can(ctx, verb, need.Resource, need.Namespace)
+				}
 			}
-			rights[i].Allowed = rights[i].Allowed && allowed
-		}
+		})
+	}
+	reviews.Wait()
+	if err := cmp.Or(failures...); err != nil {
+		return nil, err
 	}
 	return rights, nil
 }

@@ -28,7 +28,7 @@ func (r *rebootRun) cancel(ctx context.Context, nodes []*model.Node) error {
 	r.sayChanged("Cancelled the request on ", "There was no request to cancel.")
 	r.sayIfTooLate(nodes)
 	r.sayOf(nodes, "These still need a reboot for a sentinel file, which only --pause holds back: ", func(n *model.Node) bool {
-		state := model.ParseRebootState(n.Turn.State)
+		state := stateOf(n.Turn.State)
 		return state.Step != "" && state.Step != model.StepFailed && state.Need != string(Requested) && !pastUndoing(n)
 	})
 	return nil
@@ -62,7 +62,7 @@ func (r *rebootRun) release(ctx context.Context, nodes []*model.Node) error {
 
 // pastUndoing reports whether a node's turn has come as far as its reboot.
 func pastUndoing(n *model.Node) bool {
-	step := model.ParseRebootState(n.Turn.State).Step
+	step := stateOf(n.Turn.State).Step
 	return n.Turn.Turn != "" && (step == model.StepRebooting || step == model.StepReturning)
 }
 

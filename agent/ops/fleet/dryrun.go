@@ -59,7 +59,7 @@ func DryRun(ctx context.Context, client *kube.Client, own config.Config, order R
 	for _, n := range asked {
 		going[n.Name] = true
 	}
-	workloads, unknown := forecastDrains(ctx, client, going, settingsOf)
+	workloads, unknown := forecastDrains(ctx, client, objectsOf(nodes), going, settingsOf)
 	rollout := forecastOrder(nodes, order.requests(asked, now), heldUpBy(workloads), func(n *model.Node) turn.Settings { return settingsOf(n).Reboots }, now)
 	rollout.Parked, rollout.Workloads, rollout.Unknown = parked, workloads, unknown
 	return rollout, nil
@@ -80,29 +80,29 @@ func heldUpBy(workloads []forecast.Workload) map[string]bool {
 
 // publishedSettings returns a lookup of each Node's settings, which reads those that many share only once.
 func publishedSettings(own config.Config) func(*model.Node) config.Config {
-	known := map[string]config.Config{}
+	known := map[[2]string]config.Config{}
 	return func(n *model.Node) config.Config {
-		cfg, ok := known[n.Published.Text]
-		if agent, published := model.AgentOf(n); !published {
-			return own
-		} else if !ok {
+		key := [2]string{n.Published.Text, n.Published.Stamp}
+		cfg, ok := known[key]
+		if !ok {
+			agent, _ := model.AgentOf(n)               // one that publishes nothing leaves the command's own
 			cfg, _ = own.WithPublished(agent.Settings) // A newer agent's value is all that can fail.
-			known[n.Published.Text] = cfg
+			known[key] = cfg
 		}
 		return cfg
 	}
 }
 
 // forecastDrains plans the drain of each node that is to reboot, with its pods as they are now.
-func forecastDrains(ctx context.Context, client *kube.Client, going map[string]bool, settingsOf func(*model.Node) config.Config) (found []forecast.Workload, unknown string) {
-	cluster, err := client.WholeCluster(ctx, "")
+func forecastDrains(ctx context.Context, client *kube.Client, nodes []*model.Node, going map[string]bool, settingsOf func(*model.Node) config.Config) (found []forecast.Workload, unknown string) {
+	cluster, err := client.Workloads(ctx)
 	if err != nil {
 		return []forecast.Workload{}, err.Error()
 	}
 	var tally forecast.Tally
 	index, jobs, now := forecast.NewIndex(cluster), readJobs(ctx, client, cluster.Pods), time.Now()
-	for _, n := range cluster.Nodes {
-		if !going[n.Name] || cluster.OnlyNode {
+	for _, n := range nodes {
+		if !going[n.Name] || len(nodes) == 1 {
 			continue
 		}
 		facts := index.Facts(n)

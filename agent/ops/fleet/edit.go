@@ -42,7 +42,7 @@ func ask(n *model.Node, request model.RebootRequest) Edit {
 			marks.Request = request.Encode()
 		default:
 			// A new time ends the wait after a turn that was undone. Otherwise it would only cost the node its place.
-			if model.ParseRebootState(marks.State).Retry.After(request.Since) {
+			if stateOf(marks.State).Retry.After(request.Since) {
 				old.Since = request.Since
 			}
 			old.Now, old.Named = old.Now || request.Now, old.Named || request.Named

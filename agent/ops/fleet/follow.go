@@ -70,7 +70,7 @@ type target struct {
 func (f *Follower) Add(n *model.Node) {
 	t := &target{Result: Result{Node: n.Name, Outcome: Pending}, uid: n.UID, bootID: n.BootID, hadRequest: HasRequest(n), controlPlane: n.Peer.ControlPlane}
 	// The node may have rebooted already, and be on its way back.
-	state := model.ParseRebootState(n.Turn.State)
+	state := stateOf(n.Turn.State)
 	if state.Step != "" && (!t.hadRequest || state.Requested.Equal(model.ParseRebootRequest(n.Turn.Request).Since)) {
 		t.bootID = state.BootID
 	}

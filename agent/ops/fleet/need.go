@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"cmp"
+	"encoding/json"
 	"slices"
 	"time"
 
@@ -42,6 +43,14 @@ type Need struct {
 	Halt string `json:"halt,omitempty"`
 }
 
+// stateOf is model.ParseRebootState without the fields of a newer agent. To gather those is most of its cost, and no command writes a state.
+func stateOf(text string) (state model.RebootState) {
+	if text == "" || json.Unmarshal([]byte(text), &state) != nil {
+		return model.RebootState{}
+	}
+	return state
+}
+
 // NeedOf returns what one Node says of its need, or nil if it has none. What a
 // queued node waits for takes the other Nodes to tell, so it is left out.
 func NeedOf(n *model.Node, now time.Time) *Need {
@@ -49,7 +58,7 @@ func NeedOf(n *model.Node, now time.Time) *Need {
 	if marks.State == "" && marks.Request == "" && marks.Turn == "" {
 		return nil
 	}
-	state, request, peer := model.ParseRebootState(marks.State), model.ParseRebootRequest(marks.Request), model.NewPeer(n.Peer, marks)
+	state, request, peer := stateOf(marks.State), model.ParseRebootRequest(marks.Request), model.NewPeer(n.Peer, marks)
 	need := &Need{
 		Step: state.Step, Need: state.Need, Since: state.Since, Requested: request.Since, Now: request.Now,
 		HasTurn: peer.HasTurn(), Waiting: state.Waiting, Opens: state.Opens, Due: state.Due, Tries: state.Tries, Undone: state.Undone,
@@ -105,7 +114,7 @@ func Needs(nodes []model.LabelledNode, now time.Time) map[string]*Need {
 		}
 		needs[n.Name] = need
 		if need.Step == model.StepQueued && need.Waiting == "" {
-			state := model.ParseRebootState(n.Turn.State)
+			state := stateOf(n.Turn.State)
 			by := reading{state.Parked, state.ZoneLabel}
 			queued[by] = append(queued[by], i)
 		}

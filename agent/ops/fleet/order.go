@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"sort"
 	"time"
 
 	"bowout/agent/engine/turn"
@@ -67,7 +68,7 @@ func forecastOrder(nodes []model.LabelledNode, asked []Edit, yields map[string]b
 
 // enter returns the node as it would stand in the queue, unless something of its own would keep it out.
 func (s *simulation) enter(index int, n *model.Node, settings turn.Settings, yields bool) (entrant, bool) {
-	state, request := model.ParseRebootState(n.Turn.State), model.ParseRebootRequest(n.Turn.Request)
+	state, request := stateOf(n.Turn.State), model.ParseRebootRequest(n.Turn.Request)
 	e := entrant{index: index, reading: reading{settings.Parked, settings.ZoneLabel}}
 	if opens, _ := settings.Schedule.Next(s.now); opens.After(s.now) && !request.Now {
 		e.opens = opens.UTC()
@@ -181,15 +182,49 @@ func (s *simulation) admit(at time.Time) (round []entrant) {
 		if i < 0 {
 			return round
 		}
-		next, rest := s.lines[i][0], s.lines[i][1:]
-		round = append(round, next)
-		s.set(next.index, func(p *model.Peer) { p.Step, p.Token, p.Rank = model.StepDraining, "simulated", 0 })
-		if s.lines[i] = rest; len(rest) == 0 {
+		line, count := s.lines[i], 1
+		if len(round) >= longRound && len(s.peers) == 1 && s.othersAreRefused(i, fleets[line[0].reading]) {
+			count = s.countAllowed(line, at)
+		}
+		for _, e := range line[:count] {
+			s.set(e.index, e.takeTurn)
+		}
+		round = append(round, line[:count]...)
+		if s.lines[i] = line[count:]; count == len(line) {
 			s.lines = slices.Delete(s.lines, i, i+1)
 		} else {
-			s.set(rest[0].index, func(p *model.Peer) { *p = rest[0].queued })
+			s.set(line[count].index, func(p *model.Peer) { *p = line[count].queued })
 		}
 	}
+}
+
+func (e entrant) takeTurn(p *model.Peer) {
+	*p = e.queued
+	p.Step, p.Token, p.Rank = model.StepDraining, "simulated", 0
+}
+
+// longRound is the length from which a search for a round's end takes fewer passes over the fleet than to give turns one by one.
+const longRound = 8
+
+// othersAreRefused reports whether the rest of the round is one line's, since a refusal stands while more nodes go out.
+func (s *simulation) othersAreRefused(line int, fleet turn.Fleet) bool {
+	for i, other := range s.lines {
+		if i != line && fleet.Refusal(other[0].queued).Rule == "" {
+			return false
+		}
+	}
+	return true
+}
+
+// countAllowed is how many of a line the rules let go together, given that they let the first.
+func (s *simulation) countAllowed(line []entrant, at time.Time) int {
+	return sort.Search(len(line), func(ahead int) bool {
+		peers := slices.Clone(s.peers[line[0].reading])
+		for _, e := range line[:ahead] {
+			e.takeTurn(&peers[e.index])
+		}
+		return turn.NewFleet(peers, at).Refusal(line[ahead].queued).Rule != ""
+	})
 }
 
 // finish ends a round's turns. Those that are under way for real have bowout's own cordon, which ends with them.

@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -89,6 +90,26 @@ func TestTheForecastOfARollout(t *testing.T) {
 				t.Errorf("got %q, want %q", got, c.want)
 			}
 		})
+	}
+}
+
+func TestALongRoundEndsAtTheLimitOrWithItsZone(t *testing.T) {
+	nodes := []model.LabelledNode{worker("m", withAgent, controlPlane)}
+	names := []string{"m"}
+	for i := range 100 {
+		nodes = append(nodes, worker(fmt.Sprint("node-", i), withAgent, zone(fmt.Sprint(i/50))))
+		names = append(names, nodes[i+1].Name)
+	}
+	var sizes []int
+	var order []string
+	for _, round := range orderOf(t, "30", nodes, RebootOrder{Names: names}).Order {
+		sizes, order = append(sizes, len(round.Nodes)), append(order, round.Nodes...)
+	}
+	if want := []int{30, 20, 30, 20, 1}; !slices.Equal(sizes, want) {
+		t.Errorf("got rounds of %v, want %v", sizes, want)
+	}
+	if want := slices.Concat(names[1:], names[:1]); !slices.Equal(order, want) {
+		t.Errorf("got the order %v, want %v", order, want)
 	}
 }
 

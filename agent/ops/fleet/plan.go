@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"sync"
 	"time"
 
 	"bowout/agent/engine/forecast"
@@ -31,10 +32,13 @@ type Planner struct {
 	jobs             jobs
 }
 
-// askAgentsRights keeps a plan from counting on what only its own credentials can read.
-func (p *Planner) askAgentsRights(ctx context.Context) {
+// readRest reads the pods' Jobs, and the agents' rights, which keep a plan from counting on what only its own credentials can read.
+func (p *Planner) readRest(ctx context.Context, pods []*model.Pod) {
+	var reading sync.WaitGroup
+	reading.Go(func() { p.jobs = readJobs(ctx, p.Client, pods) })
 	allowed, err := p.Client.KubeletsReadDeployments(ctx)
 	p.strategiesHidden = err == nil && !allowed // a kubelet may not ask, and reads what the agent does
+	reading.Wait()
 }
 
 // jobs is how many more evictions each Job would survive, or why that is not known.
@@ -57,9 +61,8 @@ func (p *Planner) Node(ctx context.Context, node *model.Node) (model.Forecast, f
 	if err != nil {
 		return model.Forecast{}, forecast.FleetPlan{}, err
 	}
-	p.askAgentsRights(ctx)
+	p.readRest(ctx, facts.Pods)
 	settings := p.Settings.For(node)
-	p.jobs = readJobs(ctx, p.Client, facts.Pods)
 	// Only root on the node itself sees what the agent would.
 	onNode := ops.IsThisHost(node) && os.Geteuid() == 0
 	if onNode {
@@ -85,13 +88,13 @@ func (p *Planner) Fleet(ctx context.Context, selector string) (forecast.FleetPla
 	case len(cluster.Nodes) == 0:
 		return forecast.FleetPlan{}, errors.New("the cluster has no Nodes")
 	}
-	p.askAgentsRights(ctx)
+	p.readRest(ctx, cluster.Pods)
 	var tally forecast.Tally
-	p.jobs = readJobs(ctx, p.Client, cluster.Pods)
+	settingsOf := p.Settings.ForMany()
 	index, now := forecast.NewIndex(cluster), time.Now()
 	for _, node := range cluster.Nodes {
 		facts := index.Facts(node)
-		tally.Add(p.forecast(node, facts, p.Settings.For(node), now), facts.Pods)
+		tally.Add(p.forecast(node, facts, settingsOf(node), now), facts.Pods)
 	}
 	return tally.Plan(), nil
 }

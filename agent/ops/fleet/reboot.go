@@ -9,6 +9,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
@@ -165,21 +166,61 @@ func (r *rebootRun) pick() (nodes []*model.Node, err error) {
 	return nil, problem.Wrap(problem.NodeMissing, err, "nothing was changed")
 }
 
-// write makes the edits in order, and stops at the first that fails.
+// write makes the edits in order, a batch at a time, and stops after a batch in which one fails.
 func (r *rebootRun) write(ctx context.Context, edits []Edit) error {
-	for _, edit := range edits {
-		err := r.writeOne(ctx, edit)
-		switch {
-		case problem.CodeOf(err) == problem.NodeMissing:
-			r.mirror.Apply(model.NodeChange{Gone: edit.Node.Name})
-		case err != nil && ctx.Err() != nil:
-			err = problem.Wrap(problem.RolloutLeft, errors.New("interrupted while writing to Node "+edit.Node.Name), "")
-			fallthrough
-		case err != nil:
-			return fmt.Errorf("%w\n%s", err, r.writtenSoFar())
+	for done := 0; done < len(edits); {
+		batch := edits[done : done+r.batchSize(edits[done:], done)]
+		done += len(batch)
+		var failure error
+		for i, sent := range r.send(ctx, batch) {
+			switch edit, err := batch[i], r.settle(ctx, batch[i], sent); {
+			case problem.CodeOf(err) == problem.NodeMissing:
+				r.mirror.Apply(model.NodeChange{Gone: edit.Node.Name})
+			case err != nil && ctx.Err() != nil:
+				err = problem.Wrap(problem.RolloutLeft, errors.New("interrupted while writing to Node "+edit.Node.Name), "")
+				fallthrough
+			case err != nil:
+				failure = cmp.Or(failure, err)
+			}
+		}
+		if failure != nil {
+			return fmt.Errorf("%w\n%s", failure, r.writtenSoFar())
 		}
 	}
 	return nil
+}
+
+// batchSize is how many of the next edits may be under way together. It grows slowly, so that a refusal meets few of them.
+// The order matters for nodes that are named, of the control plane or in their turn, so each of those goes alone.
+func (r *rebootRun) batchSize(next []Edit, done int) int {
+	const most, growEvery = 16, 8
+	size := min(1+done/growEvery, most, len(next))
+	if i := slices.IndexFunc(next[:size], func(e Edit) bool { return len(r.Names) > 0 || e.Node.Peer.ControlPlane || e.Node.Turn.Turn != "" }); i >= 0 {
+		return max(i, 1)
+	}
+	return size
+}
+
+// attempt is one try at an edit. It is not needed if the Node has the marks already.
+type attempt struct {
+	needed  bool
+	current model.LabelledNode
+	err     error
+}
+
+func (r *rebootRun) send(ctx context.Context, edits []Edit) []attempt {
+	attempts := make([]attempt, len(edits))
+	var writes sync.WaitGroup
+	for i, edit := range edits {
+		if to := edit.Apply(edit.Node.Turn); to != edit.Node.Turn {
+			writes.Go(func() {
+				current, err := r.client.WriteOrders(ctx, edit.Node, to)
+				attempts[i] = attempt{true, current, err}
+			})
+		}
+	}
+	writes.Wait()
+	return attempts
 }
 
 func (r *rebootRun) writtenSoFar() string {
@@ -192,23 +233,20 @@ func (r *rebootRun) writtenSoFar() string {
 	return "Run the command again for the rest. Changed so far: " + text.Few(r.result.Changed)
 }
 
-func (r *rebootRun) writeOne(ctx context.Context, edit Edit) error {
+// settle takes in an attempt, and makes another if the Node had changed.
+func (r *rebootRun) settle(ctx context.Context, edit Edit, sent attempt) error {
 	const tries = 5
-	for n, try := edit.Node, 1; ; try++ {
-		to := edit.Apply(n.Turn)
-		if to == n.Turn {
-			return nil
+	for try := 1; sent.needed; try++ {
+		r.mirror.Apply(model.NodeChange{Seen: sent.current})
+		if sent.err == nil {
+			r.result.Changed = append(r.result.Changed, edit.Node.Name)
 		}
-		current, err := r.client.WriteOrders(ctx, n, to)
-		r.mirror.Apply(model.NodeChange{Seen: current})
-		if err == nil {
-			r.result.Changed = append(r.result.Changed, n.Name)
+		if !errors.Is(sent.err, kube.ErrNodeChanged) || try == tries {
+			return sent.err
 		}
-		if !errors.Is(err, kube.ErrNodeChanged) || try == tries {
-			return err
-		}
-		n = current.Node
+		sent = r.send(ctx, []Edit{{sent.current.Node, edit.Apply}})[0]
 	}
+	return nil
 }
 
 func (r *rebootRun) say(line string) {

@@ -9,6 +9,7 @@ import (
 
 	"bowout/agent/model"
 	"bowout/agent/problem"
+	"bowout/agent/task"
 	"bowout/agent/text"
 )
 
@@ -80,6 +81,9 @@ func (r *rebootRun) watch(ctx context.Context, nodes []*model.Node) error {
 	return r.follow(ctx, &follower)
 }
 
+// restPerNode makes a second for 5,000 Nodes.
+const restPerNode = 200 * time.Microsecond
+
 // follow shows the nodes' progress until none is pending, or there is a halt.
 func (r *rebootRun) follow(ctx context.Context, follower *Follower) error {
 	ctx, stop := context.WithCancel(ctx)
@@ -103,6 +107,8 @@ func (r *rebootRun) follow(ctx context.Context, follower *Follower) error {
 		if changes == nil {
 			changes = r.watchFleet(ctx)
 		}
+		// Some Node of a large fleet has always just changed, so without a rest the looks would take a whole core.
+		task.Sleep(ctx, time.Duration(len(r.mirror))*restPerNode)
 		select {
 		case change := <-changes:
 			// A look at the fleet costs the same however many Nodes have changed.
