@@ -36,7 +36,7 @@ func under(folder string, names ...string) (paths []string) {
 }
 
 func TestImportsPointOneWay(t *testing.T) {
-	leaves := under("agent", "problem", "text", "when")
+	leaves := under("agent", "problem", "sorting", "text", "when")
 	pure := append(under("agent", "engine", "model"), leaves...)
 	adapters := under("agent", "kube", "cloud", "host", "report")
 	// parts each own some of the engine's state.

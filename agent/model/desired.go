@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"bowout/agent/sorting"
 )
 
 // DesiredMarks is what one writer wants of the Node. The agent and the commands turn
@@ -138,7 +140,7 @@ func (d DesiredMarks) record(n *Node, old *Record, now time.Time) Record {
 	}
 	// The sort is stable so that, of two equal workloads, the stored one stays.
 	record.PerNode = slices.Concat(record.PerNode, d.PerNode)
-	slices.SortStableFunc(record.PerNode, func(a, b Workload) int { return strings.Compare(a.String(), b.String()) })
+	sorting.By(record.PerNode, func(a, b Workload) int { return strings.Compare(a.String(), b.String()) })
 	record.PerNode = slices.CompactFunc(record.PerNode, func(a, b Workload) bool { return a.String() == b.String() })
 	return record
 }

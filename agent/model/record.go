@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"bowout/agent/sorting"
 )
 
 const recordVersion = 1
@@ -104,7 +106,7 @@ func (r Record) encode() string {
 		cause.Since, cause.Deadline, cause.Sealed = stamp(cause.Since), stamp(cause.Deadline), stamp(cause.Sealed)
 		cause.ID, cause.Detail = strings.ToValidUTF8(cause.ID, "?"), strings.ToValidUTF8(cause.Detail, "?")
 	}
-	slices.SortStableFunc(r.Causes, func(a, b Cause) int { return strings.Compare(string(KeyOf(a.asStored())), string(KeyOf(b.asStored()))) })
+	sorting.By(r.Causes, func(a, b Cause) int { return strings.Compare(string(KeyOf(a.asStored())), string(KeyOf(b.asStored()))) })
 	text, _ := json.Marshal(r) // only a time can fail to encode, and stamp rules that out
 	return string(text)
 }

@@ -8,6 +8,7 @@ import (
 	"bowout/agent/engine/pass"
 	"bowout/agent/model"
 	"bowout/agent/problem"
+	"bowout/agent/sorting"
 	"bowout/agent/when"
 )
 
@@ -135,7 +136,7 @@ func (b *budgets) stopWatching(p *pass.Pass) {
 
 // probe retries the pods that wait behind budgets, those that have waited longest first.
 func (b *budgets) probe(p *pass.Pass, pods []due) {
-	slices.SortStableFunc(pods, func(a, b due) int { return a.requests.sent.Compare(b.requests.sent) })
+	sorting.By(pods, func(a, b due) int { return a.requests.sent.Compare(b.requests.sent) })
 	for _, pod := range pods {
 		budget := pod.requests.budget
 		// A watch that shows the budget open overrules a Retry-After given while it was not.

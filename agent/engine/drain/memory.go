@@ -8,6 +8,7 @@ import (
 
 	"bowout/agent/engine/pass"
 	"bowout/agent/model"
+	"bowout/agent/sorting"
 	"bowout/agent/when"
 )
 
@@ -33,7 +34,7 @@ func (s *podSet) graceOf(p *pass.Pass, known *pod, seen *model.Pod, listed bool)
 
 // grants lists the graces that are running, or probably are.
 func (s *podSet) grants(now time.Time) []pass.Grant {
-	grants := slices.SortedFunc(maps.Values(s.recalled), func(a, b pass.Grant) int { return cmp.Compare(a.UID, b.UID) })
+	grants := sorting.Collect(maps.Values(s.recalled), func(a, b pass.Grant) int { return cmp.Compare(a.UID, b.UID) })
 	for _, pod := range s.live {
 		switch r := pod.requests; {
 		case pod.awaited():

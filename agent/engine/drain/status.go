@@ -6,6 +6,7 @@ import (
 
 	"bowout/agent/engine/pass"
 	"bowout/agent/model"
+	"bowout/agent/sorting"
 )
 
 // Describe adds the drain to a status, and the phase that it implies.
@@ -85,7 +86,7 @@ func (d *Drainer) status() *pass.DrainStatus {
 	for _, pod := range d.pods.exited {
 		status.Pods = append(status.Pods, pod.status)
 	}
-	slices.SortFunc(status.Pods, func(a, b pass.PodStatus) int {
+	sorting.By(status.Pods, func(a, b pass.PodStatus) int {
 		return cmp.Or(cmp.Compare(a.Tier, b.Tier), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name), cmp.Compare(a.UID, b.UID))
 	})
 	return status

@@ -10,6 +10,7 @@ import (
 	"bowout/agent/engine/plan"
 	"bowout/agent/model"
 	"bowout/agent/problem"
+	"bowout/agent/sorting"
 )
 
 func concerns(planned *plan.Plan, facts Facts, now time.Time) []model.Concern {
@@ -45,7 +46,7 @@ func concerns(planned *plan.Plan, facts Facts, now time.Time) []model.Concern {
 	}
 	order := []model.ConcernKind{model.BudgetNeverOpens, model.TwoBudgets, model.UnreadyProtected, model.BudgetClosed, model.BudgetPaces, model.Held, model.GraceCut, model.PodLost, model.DataLost, model.JobFails,
 		model.NoOtherReplica, model.StopsWhileRouted, model.SurgeImpossible, model.AnnotationIgnored}
-	slices.SortStableFunc(found, func(a, b model.Concern) int {
+	sorting.By(found, func(a, b model.Concern) int {
 		return cmp.Compare(slices.Index(order, a.Kind), slices.Index(order, b.Kind))
 	})
 	return found

@@ -6,6 +6,7 @@ import (
 
 	"bowout/agent/model"
 	"bowout/agent/problem"
+	"bowout/agent/sorting"
 )
 
 // FleetPlan is what shutdowns of the nodes, one at a time, would mean for their workloads.
@@ -149,15 +150,15 @@ func (t *Tally) Plan() FleetPlan {
 	for origin, nodes := range t.byOrigin {
 		p.Settings = append(p.Settings, Settings{origin, nodes})
 	}
-	slices.SortFunc(p.Settings, func(a, b Settings) int {
+	sorting.By(p.Settings, func(a, b Settings) int {
 		return cmp.Or(cmp.Compare(len(b.Nodes), len(a.Nodes)), cmp.Compare(a.Origin, b.Origin))
 	})
 	harms := Harms()
 	for workload, findings := range t.findings {
-		slices.SortStableFunc(findings, func(a, b Finding) int { return cmp.Compare(slices.Index(harms, a.Harm), slices.Index(harms, b.Harm)) })
+		sorting.By(findings, func(a, b Finding) int { return cmp.Compare(slices.Index(harms, a.Harm), slices.Index(harms, b.Harm)) })
 		p.Workloads = append(p.Workloads, Workload{workload.Kind, workload.Namespace, workload.Name, findings})
 	}
-	slices.SortFunc(p.Workloads, func(a, b Workload) int {
+	sorting.By(p.Workloads, func(a, b Workload) int {
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Kind, b.Kind))
 	})
 	return p

@@ -10,6 +10,7 @@ import (
 
 	"bowout/agent/engine/plan"
 	"bowout/agent/model"
+	"bowout/agent/sorting"
 )
 
 // Facts is the cluster and the host as they stand.
@@ -90,7 +91,7 @@ func Make(facts Facts, now time.Time) model.Forecast {
 	if facts.NoAPIServer && drain.InPlace == "" {
 		leaveAll(&planned, facts.whyAllLeft())
 	}
-	slices.SortFunc(planned.Entries, func(a, b plan.Entry) int {
+	sorting.By(planned.Entries, func(a, b plan.Entry) int {
 		return cmp.Or(cmp.Compare(a.Tier, b.Tier), cmp.Compare(a.Pod.Namespace, b.Pod.Namespace), cmp.Compare(a.Pod.Name, b.Pod.Name))
 	})
 	forecast := model.Forecast{

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"bowout/agent/model"
+	"bowout/agent/sorting"
 )
 
 // Index answers from a listing what Gather asks the API server.
@@ -38,7 +39,7 @@ func NewIndex(cluster model.Listing) *Index {
 		}
 	}
 	for i := range x.endpoints {
-		slices.SortFunc(x.endpoints[i].byName, func(a, b *model.Pod) int { return cmp.Compare(a.Name, b.Name) })
+		sorting.By(x.endpoints[i].byName, func(a, b *model.Pod) int { return cmp.Compare(a.Name, b.Name) })
 	}
 	return x
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"bowout/agent/model"
+	"bowout/agent/sorting"
 	"bowout/agent/text"
 )
 
@@ -68,7 +69,7 @@ func NewFleet(peers []model.Peer, now time.Time) Fleet {
 			f.pausing = append(f.pausing, p.Name)
 		}
 	}
-	slices.SortFunc(f.out, func(a, b model.Peer) int { return strings.Compare(a.Name, b.Name) })
+	sorting.By(f.out, func(a, b model.Peer) int { return strings.Compare(a.Name, b.Name) })
 	for _, names := range [][]string{f.halting, f.pausing, f.waitingWorkers} {
 		slices.Sort(names)
 	}

@@ -9,6 +9,7 @@ import (
 
 	"bowout/agent/host/cri"
 	"bowout/agent/model"
+	"bowout/agent/sorting"
 	"bowout/systemd"
 )
 
@@ -66,7 +67,7 @@ func latest(sandboxes []cri.Sandbox) []cri.Sandbox {
 		}
 		return 1
 	}
-	slices.SortFunc(sandboxes, func(a, b cri.Sandbox) int {
+	sorting.By(sandboxes, func(a, b cri.Sandbox) int {
 		return cmp.Or(cmp.Compare(a.UID, b.UID), cmp.Compare(rank(a), rank(b)), b.Created.Compare(a.Created))
 	})
 	return slices.CompactFunc(sandboxes, func(a, b cri.Sandbox) bool { return a.UID == b.UID })

@@ -7,6 +7,7 @@ import (
 
 	"bowout/agent/engine/turn"
 	"bowout/agent/model"
+	"bowout/agent/sorting"
 )
 
 // Edit is a change to one Node's marks.
@@ -55,7 +56,7 @@ func ask(n *model.Node, request model.RebootRequest) Edit {
 // WorkersFirst returns the nodes with the control plane moved to the end.
 func WorkersFirst(nodes []*model.Node) []*model.Node {
 	place := map[bool]int{false: 0, true: 1}
-	return slices.SortedStableFunc(slices.Values(nodes), func(a, b *model.Node) int {
+	return sorting.Collect(slices.Values(nodes), func(a, b *model.Node) int {
 		return cmp.Compare(place[a.Peer.ControlPlane], place[b.Peer.ControlPlane])
 	})
 }

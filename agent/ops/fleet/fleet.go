@@ -12,6 +12,7 @@ import (
 	"bowout/agent/model"
 	"bowout/agent/problem"
 	"bowout/agent/report"
+	"bowout/agent/sorting"
 )
 
 const (
@@ -87,7 +88,7 @@ func Describe(agentless string, nodes []*model.Node, now time.Time) []Node {
 		described[i].readState(object, now)
 		described[i].readAgent(object, now)
 	}
-	slices.SortFunc(described, func(a, b Node) int { return cmp.Compare(a.Name, b.Name) })
+	sorting.By(described, func(a, b Node) int { return cmp.Compare(a.Name, b.Name) })
 	return described
 }
 

@@ -2,10 +2,10 @@ package fleet
 
 import (
 	"cmp"
-	"slices"
 	"time"
 
 	"bowout/agent/model"
+	"bowout/agent/sorting"
 )
 
 // answerWithin is how long a request may go unanswered. An agent that runs answers within a few seconds.
@@ -92,7 +92,7 @@ func (f *Follower) Observe(nodes []model.LabelledNode, now time.Time) (changed [
 			f.halts = append(f.halts, Halt{n.Name, need.Halt})
 		}
 	}
-	slices.SortFunc(f.halts, func(a, b Halt) int { return cmp.Compare(a.Node, b.Node) })
+	sorting.By(f.halts, func(a, b Halt) int { return cmp.Compare(a.Node, b.Node) })
 	var first *target
 	for _, t := range f.targets {
 		// An agent may yet start while the others are followed.

@@ -3,13 +3,13 @@ package fleet
 import (
 	"cmp"
 	"encoding/json"
-	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
 
 	"bowout/agent/engine/turn"
 	"bowout/agent/model"
+	"bowout/agent/sorting"
 	"bowout/agent/text"
 	"bowout/agent/when"
 )
@@ -121,7 +121,7 @@ func Needs(nodes []model.LabelledNode, now time.Time) map[string]*Need {
 	}
 	for by, places := range queued {
 		peers := peersOf(nodes, by)
-		slices.SortFunc(places, func(a, b int) int {
+		sorting.By(places, func(a, b int) int {
 			return cmp.Or(cmp.Compare(peers[a].Rank, peers[b].Rank), cmp.Compare(peers[a].Name, peers[b].Name))
 		})
 		judge := queueJudge{turn.NewFleet(peers, now), now, map[likeness]turn.Wait{}}

@@ -9,6 +9,7 @@ import (
 
 	"bowout/agent/engine/turn"
 	"bowout/agent/model"
+	"bowout/agent/sorting"
 	"bowout/agent/when"
 )
 
@@ -62,7 +63,7 @@ func forecastOrder(nodes []model.LabelledNode, asked []Edit, yields map[string]b
 	}
 	s.finish(inTurn, time.Time{}, true)
 	s.play(entrants)
-	slices.SortFunc(s.Stalled, func(a, b Stall) int { return cmp.Compare(a.Node, b.Node) })
+	sorting.By(s.Stalled, func(a, b Stall) int { return cmp.Compare(a.Node, b.Node) })
 	return s.Rollout
 }
 
@@ -126,7 +127,7 @@ func (s *simulation) play(entrants []entrant) {
 		byOpening[e.opens] = append(byOpening[e.opens], e)
 	}
 	at := s.now
-	for _, opens := range slices.SortedFunc(maps.Keys(byOpening), time.Time.Compare) {
+	for _, opens := range sorting.Collect(maps.Keys(byOpening), time.Time.Compare) {
 		at = when.Later(at, opens)
 		s.join(byOpening[opens])
 		for round := s.admit(at); len(round) > 0; round = s.admit(at) {
@@ -150,7 +151,7 @@ func (s *simulation) join(entrants []entrant) {
 		alone string
 	}
 	all := slices.Concat(slices.Concat(s.lines...), entrants)
-	slices.SortFunc(all, byRank)
+	sorting.By(all, byRank)
 	places := map[kind]int{}
 	s.lines = nil
 	for _, e := range all {
@@ -173,7 +174,7 @@ func byRank(a, b entrant) int {
 // admit gives turns until the rules allow no more together.
 func (s *simulation) admit(at time.Time) (round []entrant) {
 	for {
-		slices.SortFunc(s.lines, func(a, b []entrant) int { return byRank(a[0], b[0]) })
+		sorting.By(s.lines, func(a, b []entrant) int { return byRank(a[0], b[0]) })
 		fleets := map[reading]turn.Fleet{}
 		for by, peers := range s.peers {
 			fleets[by] = turn.NewFleet(peers, at)

@@ -17,6 +17,7 @@ import (
 	"bowout/agent/kube"
 	"bowout/agent/model"
 	"bowout/agent/problem"
+	"bowout/agent/sorting"
 	"bowout/agent/text"
 )
 
@@ -275,5 +276,5 @@ func (m Mirror) Apply(change model.NodeChange) {
 
 // Nodes returns the Nodes in order of their names.
 func (m Mirror) Nodes() []model.LabelledNode {
-	return slices.SortedFunc(maps.Values(m), func(a, b model.LabelledNode) int { return cmp.Compare(a.Name, b.Name) })
+	return sorting.Collect(maps.Values(m), func(a, b model.LabelledNode) int { return cmp.Compare(a.Name, b.Name) })
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strconv"
 	"time"
 
@@ -15,6 +14,7 @@ import (
 	"bowout/agent/model"
 	"bowout/agent/ops/drive"
 	"bowout/agent/problem"
+	"bowout/agent/sorting"
 	"bowout/agent/text"
 )
 
@@ -57,7 +57,7 @@ func (d Drainer) runDry(ctx context.Context, client *kube.Client, n *model.Node,
 		}
 	}
 	entries := plan.Make(pods, policy, d.Drain.Situation(n), time.Now()).Entries
-	slices.SortStableFunc(entries, func(a, b plan.Entry) int { return cmp.Compare(a.Tier, b.Tier) })
+	sorting.By(entries, func(a, b plan.Entry) int { return cmp.Compare(a.Tier, b.Tier) })
 	result.steps = []string{"would cordon " + n.Name}
 	for _, entry := range entries {
 		id := entry.Pod.ID()

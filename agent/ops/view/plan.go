@@ -8,6 +8,7 @@ import (
 
 	"bowout/agent/engine/pass"
 	"bowout/agent/model"
+	"bowout/agent/sorting"
 	"bowout/agent/text"
 )
 
@@ -111,7 +112,7 @@ func (p *Page) podGroups(title string, pods []model.ForecastPod) {
 	var verdicts []string
 	members := map[string][]string{}
 	// Those that wait for others of their tier come last.
-	slices.SortStableFunc(pods, func(a, b model.ForecastPod) int { return cmp.Compare(a.After, b.After) })
+	sorting.By(pods, func(a, b model.ForecastPod) int { return cmp.Compare(a.After, b.After) })
 	for _, pod := range pods {
 		key := verdictText(pod)
 		if pod.After != "" {

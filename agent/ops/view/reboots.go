@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"slices"
 	"strings"
 	"time"
 	"unicode"
@@ -12,6 +11,7 @@ import (
 
 	"bowout/agent/model"
 	"bowout/agent/ops/fleet"
+	"bowout/agent/sorting"
 	"bowout/agent/text"
 	"bowout/agent/when"
 )
@@ -140,7 +140,7 @@ func (p *Page) differences(nodes []fleet.Node) {
 	if len(holders) > 0 {
 		p.heading("Settings that differ")
 	}
-	for _, d := range slices.SortedFunc(maps.Keys(holders), func(a, b model.Difference) int {
+	for _, d := range sorting.Collect(maps.Keys(holders), func(a, b model.Difference) int {
 		return cmp.Or(cmp.Compare(a.Setting, b.Setting), cmp.Compare(a.Value, b.Value))
 	}) {
 		p.hangingIndent(plain, "  - ", fmt.Sprintf("%s is %s on %s; usually %s", d.Setting, shortValue(d.Value), text.Few(holders[d]), shortValue(d.Usual)))

@@ -13,6 +13,7 @@ import (
 
 	"bowout/agent/engine/pass"
 	"bowout/agent/model"
+	"bowout/agent/sorting"
 	"bowout/agent/when"
 )
 
@@ -220,7 +221,7 @@ func (r *Report) Inherit(earlier *Report) {
 			r.Pods = append(r.Pods, old)
 		}
 	}
-	slices.SortStableFunc(r.Pods, func(a, b Pod) int {
+	sorting.By(r.Pods, func(a, b Pod) int {
 		return cmp.Or(cmp.Compare(a.Tier, b.Tier), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 	})
 	for _, old := range earlier.Causes {

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"bowout/agent/model"
+	"bowout/agent/sorting"
 )
 
 // Trail is what the cluster still knows of a node's drains.
@@ -22,7 +23,7 @@ func TrailOf(node string, events []model.Event) Trail {
 	t := Trail{Node: node, Drains: []Summary{}, Events: slices.Clone(events)}
 	// An Event's time is in whole seconds, so only its reason orders a quick drain's.
 	order := []string{"DrainStarted", "DrainFinished", "LatePodsLeft", "NodeRestored"}
-	slices.SortStableFunc(t.Events, func(a, b model.Event) int {
+	sorting.By(t.Events, func(a, b model.Event) int {
 		if !a.Time.Equal(b.Time) {
 			return a.Time.Compare(b.Time)
 		}
@@ -41,6 +42,6 @@ func TrailOf(node string, events []model.Event) Trail {
 			t.Drains = append(t.Drains, summary)
 		}
 	}
-	slices.SortStableFunc(t.Drains, func(a, b Summary) int { return b.Report.Started.Compare(a.Report.Started) })
+	sorting.By(t.Drains, func(a, b Summary) int { return b.Report.Started.Compare(a.Report.Started) })
 	return t
 }
