@@ -222,16 +222,22 @@ func TestTheRoutesTimeCountsFromWhenThePodIsSeenToHaveLeft(t *testing.T) {
 
 func TestABudgetThatIsShortOfTimeLosesItsHandovers(t *testing.T) {
 	refused := pass.Answer{Kind: pass.BudgetClosed, Budget: "web"}
-	for pace, handsOver := range map[time.Duration]bool{20 * s: true, 35 * s: false} {
-		r := newRig(t, byDefault(engine.Options{}), app("a"), app("b"), app("c"), app("d"))
-		start := r.shutDown(2 * time.Minute).Since
+	kept := with(notebook("notes"), func(p *model.Pod) { p.Grace = time.Minute }) // its stop may cut the way to the API server
+	for _, c := range []struct {
+		pace                  time.Duration
+		supervised, handsOver bool
+	}{{20 * s, false, true}, {35 * s, false, false}, {20 * s, true, false}} {
+		r := newRig(t, byDefault(inPlace(plan.InPlaceAuto)), app("a"), app("b"), app("c"), app("d"), kept)
+		pace, start := c.pace, r.shutDownAmongOthers(2*time.Minute).Since
 		r.found(replica("a"), replica("b"), replica("c"), replica("d"))
-		r.pause(0, 20*s)
+		wantEqual(r, "a first pause", len(take[pass.PauseKubelet](r)), 1)
+		r.send(pass.KubeletPaused{Supervised: c.supervised})
 		stops := r.wantStops("a b c d")
 		r.answer(stops[1:], refused)
 		r.accept(stops[:1])
 		r.send(ready("a"))
 		r.resume(2 * s)
+		r.send(r.removePod("a"))
 		for r.now.Before(start.Add(pace)) {
 			r.answer(take[pass.Stop](r), refused)
 			stops, _ = next[pass.Stop](r)
@@ -242,7 +248,7 @@ func TestABudgetThatIsShortOfTimeLosesItsHandovers(t *testing.T) {
 		r.answer(stops[:1], accepted())
 		r.answer(stops[1:], refused)
 		r.pass(s)
-		wantEqual(r, fmt.Sprint("a pause at the pace ", pace), len(take[pass.PauseKubelet](r)) == 1, handsOver)
+		wantEqual(r, fmt.Sprintf("a pause with %+v", c), len(take[pass.PauseKubelet](r)) == 1, c.handsOver)
 	}
 }
 
@@ -268,7 +274,16 @@ func TestAPauseLeavesALaterTierItsGrace(t *testing.T) {
 	r.found(solo())
 	r.pause(0, 20*s)
 	r.accept(r.wantStops("web"))
-	r.resume(9500 * ms)
+	r.resume(5500 * ms)
+}
+
+func TestAPauseLeavesTheTimeToFindThatTheKubeletHangs(t *testing.T) {
+	r := newRig(t, byDefault(engine.Options{}), with(app("web"), func(p *model.Pod) { p.Grace = time.Minute }))
+	r.shutDown(76 * s)
+	r.found(solo())
+	r.pause(0, 14500*ms)
+	r.accept(r.wantStops("web"))
+	r.resume(10500 * ms)
 }
 
 func TestALookUpThatAnOutageCostIsMadeAgain(t *testing.T) {

@@ -144,15 +144,17 @@ func TestAStorageServerThatIsLeftToTheShutdownAsksItsBudget(t *testing.T) {
 }
 
 func TestKeptPodsAskABudgetOnlyOnceItHasCountedTheOneBefore(t *testing.T) {
-	r := newRig(t, inPlace(plan.InPlaceAuto), notebook("a"), notebook("b"))
-	r.shutDownAmongOthers(2 * time.Minute)
-	r.answer(r.wantDryRuns("a"), accepted())
-	r.takeOver(false)
-	r.wantInPlace("a")
-	r.pass(199 * ms)
-	r.wantStops("")
-	r.pass(ms)
-	r.wantDryRuns("b")
+	for _, seenReady := range []bool{true, false} { // the watch may lag
+		r := newRig(t, inPlace(plan.InPlaceAuto), with(notebook("a"), func(p *model.Pod) { p.Ready = seenReady }), notebook("b"))
+		r.shutDownAmongOthers(2 * time.Minute)
+		r.answer(r.wantDryRuns("a"), accepted())
+		r.takeOver(false)
+		r.wantInPlace("a")
+		r.pass(199 * ms)
+		r.wantStops("")
+		r.pass(ms)
+		r.wantDryRuns("b")
+	}
 }
 
 func TestATurnWaitsForTheBudgetOfKeptPods(t *testing.T) {

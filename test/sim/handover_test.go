@@ -100,7 +100,7 @@ func (k pauser) Pause(ctx context.Context, e pass.PauseKubelet) pass.KubeletPaus
 			}
 			w.resumeKubelet()
 		})
-		reply(pass.KubeletPaused{})
+		reply(pass.KubeletPaused{Supervised: w.kubelet.costs.API})
 	})
 }
 

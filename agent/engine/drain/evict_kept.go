@@ -104,7 +104,7 @@ func (ev *evictor) roomFor(p *pass.Pass, pod *pod, answer pass.Answer) pass.Answ
 // read, that says nothing of the pods which stop at the same time, so it is recorded as an override.
 func (ev *evictor) admit(p *pass.Pass, pod *pod, answer pass.Answer) {
 	permit := &pod.permit
-	takesRoom := pod.Ready && answer.Room != pass.NoBudget
+	takesRoom := answer.Room != pass.NoBudget // one that is seen as not Ready may have turned Ready since
 	if takesRoom && answer.Budget == "" && permit.outOfTurn != "" && ev.hasUncounted(p, pod.Namespace) {
 		pod.status.Override = "any budget that it has cannot be read, and does not count the pods that stop with it; " + permit.outOfTurn
 		pod.tell(p, pass.NoteOverridden, "does not wait for its turn: "+pod.status.Override)

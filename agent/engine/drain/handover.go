@@ -30,6 +30,7 @@ const (
 type handover struct {
 	*shared
 	pause
+	supervised bool
 
 	// The rest is of the present run. off is true once the kubelet could not be paused, or must not be.
 	off                     bool
@@ -78,7 +79,18 @@ func (h *handover) evictBy(pod due) time.Time {
 			needed += budget.pace * 5 / 4 // no two replacements take the same time
 		}
 	}
-	return when.Earlier(by, pod.entry.LastSafe.Add(-needed))
+	return when.Earlier(by, h.lastEviction(pod).Add(-needed))
+}
+
+// lastEviction is how long the pod's budget can be waited for. No eviction works once a kept pod's stop has cut the connection.
+func (h *handover) lastEviction(pod due) time.Time {
+	last := pod.entry.LastSafe
+	for _, other := range h.run.planned {
+		if h.supervised && other.entry.StopsKubelet && other.entry.Tier == pod.entry.Tier {
+			last = when.Earlier(last, other.entry.LastSafe)
+		}
+	}
+	return last
 }
 
 // mayNeed is the time that a budget may need for the pods behind one that has not been tried. Until one is refused nothing shows
@@ -216,12 +228,13 @@ func (h *handover) dueLimit(p *pass.Pass) (limit time.Time) {
 	return limit
 }
 
-// laterLimit is when a pause that lingers must end for the pods whose turn is still to come, or zero.
-// One whose grace is longer than the time keeps its tier's share, as it does behind any slow pod.
-func (h *handover) laterLimit() (limit time.Time) {
+// lingerLimit is when a pause that lingers must end for the pods that are still to be signalled, or zero. It leaves the time to find
+// that the kubelet hangs. A pod whose grace is longer than the time keeps its tier's share, as it does behind any slow pod.
+func (h *handover) lingerLimit() (limit time.Time) {
 	for _, pod := range h.run.planned {
-		if pod.entry.Unasked() && !pod.state.granted() && pod.entry.LastFullGrace.After(h.since) {
-			limit = when.Soonest(limit, pod.entry.LastFullGrace.Add(-pass.ResumeTime))
+		unsignalled := pod.entry.Unasked() && !pod.state.granted() || slices.Contains(h.members, pod.pod)
+		if unsignalled && pod.entry.LastFullGrace.After(h.since) {
+			limit = when.Soonest(limit, pod.entry.LastFullGrace.Add(-pass.ResumeTime-ackTimeout))
 		}
 	}
 	return limit

@@ -91,6 +91,7 @@ func (h *handover) began(p *pass.Pass, e pass.KubeletPaused) {
 		return
 	}
 	h.state, h.since, h.lastSent, h.limit = paused, p.Now, p.Now, when.Soonest(h.limit, e.Until)
+	h.supervised = e.Supervised
 	p.Tell(pass.NoteWaiting, "paused the kubelet for at most %s, so that %s can hand over", text.Brief(h.limit.Sub(p.Now)), text.Count(len(h.members), "pod"))
 	var await pass.AwaitExit
 	for _, pod := range slices.Concat(h.pods.live, h.pods.exited) {
@@ -212,7 +213,7 @@ func (h *handover) over(p *pass.Pass) (why string, over bool) {
 		limit = when.Later(limit, pod.requests.acceptedAt.Add(shortPause))
 	}
 	if h.lingers {
-		limit = when.Soonest(h.limit, when.Later(limit, when.Soonest(h.limit, h.laterLimit())))
+		limit = when.Soonest(h.limit, when.Later(limit, when.Soonest(h.limit, h.lingerLimit())))
 	}
 	timeUp, done, needed := p.DueOrWake(h.limit), h.done(p), p.DueOrWake(when.Soonest(limit, h.dueLimit(p)))
 	stray := func(pod *pod) bool { return pod.requests.acceptedAt.After(h.since) && !slices.Contains(h.members, pod) }

@@ -32,7 +32,7 @@ func (pod *pod) write(p *pass.Pass, change pass.PodChange) {
 
 // markNotReady takes a pod that keeps its object out of its Services and its budget's count.
 func (pod *pod) markNotReady(p *pass.Pass) {
-	if pod.object.unreadyAsked.IsZero() && pod.Ready && !pod.deleted && !pod.objectless {
+	if pod.object.unreadyAsked.IsZero() && (pod.Ready || pod.permit.takesRoom) && !pod.deleted && !pod.objectless {
 		pod.object.unreadyAsked = p.Now
 		pod.write(p, pass.MarkNotReady)
 	}

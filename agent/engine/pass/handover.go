@@ -48,6 +48,8 @@ type KubeletPaused struct {
 	Failure problem.Problem
 	// Until, unless it is zero, is an earlier limit that the host sets.
 	Until time.Time
+	// Supervised is true if the kubelet's unit runs more than the kubelet, so that the way to the API server may go with it.
+	Supervised bool
 }
 
 // AwaitExit waits until a container has exited that a running kubelet would see to.

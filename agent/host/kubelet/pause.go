@@ -119,7 +119,7 @@ func (k *Pauser) Pause(ctx context.Context, pause pass.PauseKubelet) pass.Kubele
 	if failure.Code != "" {
 		return pass.KubeletPaused{Failure: failure}
 	}
-	var paused pass.KubeletPaused
+	paused := pass.KubeletPaused{Supervised: found.pid != ""}
 	if found.longest > 0 && found.longest < time.Until(pause.Until) {
 		paused.Until = time.Now().Add(found.longest)
 	}

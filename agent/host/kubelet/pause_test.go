@@ -200,3 +200,13 @@ func TestWithNoRuntimeTheEndOfAScopeIsAnExit(t *testing.T) {
 		t.Errorf("the wait ended with %d answers to come, want 1", len(h.scopes))
 	}
 }
+
+func TestAPauseSaysWhetherTheKubeletHasASupervisor(t *testing.T) {
+	for mainPID, want := range map[uint32]bool{42: false, 7: true} {
+		h := newHost(t)
+		h.service.MainPID = mainPID
+		if got := h.process().Pause(t.Context(), pass.PauseKubelet{Until: time.Now().Add(time.Minute)}); got.Supervised != want {
+			t.Errorf("with the main process %d: got %+v", mainPID, got)
+		}
+	}
+}
