@@ -85,14 +85,17 @@ func podsThatNothingWouldMakeAgainComeBackWithTheirData(t *testing.T, s *lab.Rea
 	assertJobsRunAgain(t, s, start)
 }
 
-// jobs are two that exit with 0 at SIGTERM, as one that saves its place does.
+// jobs are two that exit with 0 at SIGTERM, as one that saves its place does. Nothing changes
+// their pods just before that, so the agent has all of the Job controller's second to correct them.
 func jobs() []lab.Workload {
-	return []lab.Workload{
-		{Kind: lab.Job, Name: "never", Stop: stopTime},
-		{Kind: lab.Job, Name: "on-failure", Stop: stopTime, Edit: func(pod *corev1.PodTemplateSpec) {
-			pod.Spec.RestartPolicy = corev1.RestartPolicyOnFailure
-		}},
+	job := func(name string, policy corev1.RestartPolicy) lab.Workload {
+		return lab.Workload{Kind: lab.Job, Name: name, Stop: 5 * time.Second, Edit: func(pod *corev1.PodTemplateSpec) {
+			main := &pod.Spec.Containers[0]
+			pod.Spec.RestartPolicy, main.StartupProbe, main.ReadinessProbe = policy, main.ReadinessProbe, nil
+			main.StartupProbe.FailureThreshold = 60
+		}}
 	}
+	return []lab.Workload{job("never", corev1.RestartPolicyNever), job("on-failure", corev1.RestartPolicyOnFailure)}
 }
 
 // assertJobsRunAgain waits for a new container of each Job, and fails as soon as one counts as done.

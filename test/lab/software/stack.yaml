@@ -249,6 +249,8 @@ spec:
           exec /opt/traefik --entryPoints.web.address=:8000 --ping --log.level=INFO
           --providers.kubernetesIngress.namespaces={{.Namespace}}
           --global.checkNewVersion=false --global.sendAnonymousUsage=false
+        # It answers /ping before it has read its routes, and meanwhile gives 404.
+        startupProbe: {httpGet: {port: 8000}, periodSeconds: 1, timeoutSeconds: 3, failureThreshold: 300}
         readinessProbe: {httpGet: {port: 8080, path: /ping}, periodSeconds: 1, timeoutSeconds: 3}
         {{- template "container" .}}
 ---
