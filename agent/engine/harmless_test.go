@@ -268,6 +268,17 @@ func TestNoPauseLingersWhileAMemberWaitsToBeReplaced(t *testing.T) {
 	r.wantStops("web")
 }
 
+func TestAPauseEndsIfItsOnlyMemberTurnsOutToGoLast(t *testing.T) {
+	r := newRig(t, byDefault(engine.Options{}), claiming(app("db")), app("batch"))
+	r.shutDown(2 * time.Minute)
+	r.found(replica("db"))
+	r.accept(r.wantStops("batch"))
+	next[pass.PauseKubelet](r)
+	r.send(pass.VolumesResolved{UID: "db", Local: true})
+	r.send(pass.KubeletPaused{})
+	r.resume(0)
+}
+
 func TestAPauseLeavesALaterTierItsGrace(t *testing.T) {
 	r := newRig(t, byDefault(engine.Options{}), app("web"), with(daemon("logs"), func(p *model.Pod) { p.Grace = time.Minute }))
 	r.shutDown(71 * s)

@@ -235,7 +235,8 @@ func (h *handover) done(p *pass.Pass) bool {
 		if pod.state.granted() {
 			return !h.handedOver(p, pod)
 		}
-		return !unanswered && (h.awaits(pod) || pod.state == requested && !pod.requests.dryRun)
+		stillDue := slices.ContainsFunc(h.run.due, func(d due) bool { return d.pod == pod }) // its volume may have turned out to be local
+		return !unanswered && (h.awaits(pod) && stillDue || pod.state == requested && !pod.requests.dryRun)
 	})
 }
 
