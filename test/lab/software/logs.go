@@ -68,3 +68,18 @@ func (l *logServer) arrival(file, words string) (at time.Time, found bool) {
 	}
 	return time.Time{}, false
 }
+
+// search returns the lines of all files that have those words, by the time at which they were written.
+func (l *logServer) search(words string) (found []string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, lines := range l.byFile {
+		for _, line := range lines {
+			if strings.Contains(line.text, words) {
+				found = append(found, line.text)
+			}
+		}
+	}
+	slices.Sort(found) // The runtime begins each line with its time.
+	return found
+}

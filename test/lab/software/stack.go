@@ -139,11 +139,12 @@ func logFile(pod *lab.Pod) string {
 	return fmt.Sprintf("/var/log/pods/%s_%s_%s/%s/%d.log", pod.Namespace, pod.Name, pod.UID, status.Name, status.RestartCount)
 }
 
-// logIfFailed shows why a pod does not run.
+// logIfFailed shows how etcd changed its leader, and why a pod does not run.
 func (s *Stack) logIfFailed() {
 	if !s.t.Failed() {
 		return
 	}
+	s.t.Logf("what etcd logged of its leaders:\n%s", strings.Join(s.logs.search("leader"), "\n"))
 	for _, h := range s.scene.Hosts {
 		for _, pod := range s.scene.AllPods().On(h.Node).Where(func(pod *lab.Pod) bool { return !pod.Gone() && !pod.Ready() }) {
 			log, _ := os.ReadFile(filepath.Join(h.Root, logFile(pod))) // A container that never started has none.
